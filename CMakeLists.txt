@@ -1,0 +1,66 @@
+cmake_minimum_required(VERSION 3.21)
+project(profkit VERSION 0.1.0 LANGUAGES C)
+
+option(PROFKIT_DEVELOPER "Build the tests too, and treat warnings as errors" OFF)
+set(PROFKIT_SANITIZE "" CACHE STRING "What to pass to -fsanitize=, such as address,undefined")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wformat-security)
+if(PROFKIT_DEVELOPER)
+  add_compile_options(-Werror)
+endif()
+
+# The runtime goes into other people's programs, so it takes none of the settings below.
+if(EXISTS ${PROJECT_SOURCE_DIR}/runtime/CMakeLists.txt)
+  add_subdirectory(runtime)
+endif()
+
+add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64 PK_VERSION="${PROJECT_VERSION}")
+add_compile_options(-fno-semantic-interposition)
+include_directories(include src)
+if(PROFKIT_SANITIZE)
+  add_compile_definitions(PK_SANITIZED)
+  add_compile_options(-fsanitize=${PROFKIT_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${PROFKIT_SANITIZE})
+endif()
+
+# Each shared library adds to every start-up, so the program takes the archive of a dependency where there is one.
+find_package(Threads REQUIRED)
+set(shared_dependencies Threads::Threads m ${CMAKE_DL_LIBS})
+set(program_dependencies ${shared_dependencies})
+foreach(name z deflate)
+  find_library(PROFKIT_SHARED_${name} ${name} REQUIRED)
+  find_library(PROFKIT_ARCHIVE_${name} NAMES lib${name}.a ${name} REQUIRED)
+  list(APPEND shared_dependencies ${PROFKIT_SHARED_${name}})
+  list(APPEND program_dependencies ${PROFKIT_ARCHIVE_${name}})
+endforeach()
+
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
+file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.c)
+list(REMOVE_ITEM library_sources ${cli_sources})
+add_library(profkit_objects OBJECT ${library_sources})
+
+add_library(profkit_static STATIC $<TARGET_OBJECTS:profkit_objects>)
+add_library(profkit_shared SHARED $<TARGET_OBJECTS:profkit_objects>)
+set_target_properties(profkit_static profkit_shared PROPERTIES OUTPUT_NAME profkit)
+set_target_properties(profkit_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+target_include_directories(profkit_static INTERFACE include)
+target_include_directories(profkit_shared INTERFACE include)
+target_link_libraries(profkit_static INTERFACE ${program_dependencies})
+target_link_libraries(profkit_shared PRIVATE ${shared_dependencies})
+
+add_executable(profkit ${cli_sources})
+target_link_libraries(profkit PRIVATE -Wl,--as-needed profkit_static)
+
+if(PROFKIT_DEVELOPER)
+  add_subdirectory(tests/unit)
+endif()

@@ -1,0 +1,126 @@
+"""What the benchmarks share: workloads, measurement and tables."""
+
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+SHARED = ROOT.parent / "shared"
+BUILD = ROOT / "build"
+PROFKIT = BUILD / "profkit"
+PROFDATA = "llvm-profdata-22"
+WORK = Path(os.environ.get("PROFKIT_BENCH_DIR", ROOT / "build-bench"))
+
+Command = Sequence[str | Path]
+Row = dict[str, str]
+
+
+@dataclass(frozen=True)
+class Cost:
+    cpu_seconds: float
+    wall_seconds: float
+    peak_megabytes: float
+
+
+@dataclass(frozen=True)
+class Suite:
+    """One table. Each bench/*_bench.py defines SUITE; `measure` gives a workload's row, as heading to text."""
+
+    title: str
+    workloads: Sequence[str]
+    measure: Callable[[str], Row]
+
+
+def scratch(name: str) -> Path:
+    """A directory for a benchmark's own files, kept from run to run."""
+    directory = WORK / "scratch" / name
+    directory.mkdir(parents=True, exist_ok=True)
+    return directory
+
+
+def shared_workload(name: str) -> tuple[Path, list[str]]:
+    """The directory and llvm-profdata arguments of a workload of ../shared, which is made on first use."""
+    directory = WORK / name
+    if not (directory / "args").exists():
+        if not SHARED.is_dir():
+            sys.exit(f"bench: {name} needs ../shared/workloads, which is absent")
+        subprocess.run([SHARED / "workloads" / "make-workloads", WORK, name], check=True)
+    return directory, (directory / "args").read_text().split()
+
+
+def compile_tool(source: Path, *flags: str) -> Path:
+    program = scratch("tools") / source.stem
+    if not program.exists() or program.stat().st_mtime < source.stat().st_mtime:
+        subprocess.run(["gcc", "-O3", *flags, source, "-o", program], check=True)
+    return program
+
+
+def run_once(command: Command, cwd: Path | None = None, env: Mapping[str, str] | None = None) -> Cost:
+    """Measures a command, which must succeed. Its standard output is dropped."""
+    result = scratch("tools") / f"cost-{os.getpid()}"
+    program = shutil.which(command[0]) or command[0]
+    subprocess.run(
+        [compile_tool(ROOT / "bench" / "measure.c"), result, program, *command[1:]],
+        cwd=cwd,
+        env={**os.environ, **(env or {})},
+        stdout=subprocess.DEVNULL,
+        check=True,
+    )
+    cpu, wall, kilobytes = map(float, result.read_text().split())
+    result.unlink()
+    return Cost(cpu, wall, kilobytes / 1024)
+
+
+def measure(
+    command: Command, cwd: Path | None = None, env: Mapping[str, str] | None = None, seconds: float = 2.0
+) -> Cost:
+    """The median of as many runs as fit in `seconds`, at least one and at most 200."""
+    costs = []
+    deadline = time.monotonic() + seconds
+    while not costs or (time.monotonic() < deadline and len(costs) < 200):
+        costs.append(run_once(command, cwd, env))
+    return Cost(
+        statistics.median(cost.cpu_seconds for cost in costs),
+        statistics.median(cost.wall_seconds for cost in costs),
+        statistics.median(cost.peak_megabytes for cost in costs),
+    )
+
+
+def milliseconds(seconds: float) -> str:
+    return f"{seconds * 1000:,.{1 if seconds < 0.1 else 0}f} ms"
+
+
+def comparison(ours: Cost, peer: Cost, goal: float) -> Row:
+    """The usual columns: how many times less CPU and wall time profkit takes, and its share of the peer's memory."""
+    return {
+        "LLVM CPU": milliseconds(peer.cpu_seconds),
+        "profkit CPU": milliseconds(ours.cpu_seconds),
+        "CPU ratio": f"{peer.cpu_seconds / ours.cpu_seconds:.1f}x",
+        "goal": f"{goal:g}x",
+        "wall ratio": f"{peer.wall_seconds / ours.wall_seconds:.1f}x",
+        "memory": f"{ours.peak_megabytes:.0f} MB, {ours.peak_megabytes / peer.peak_megabytes:.0%}",
+    }
+
+
+def require(condition: bool, problem: str) -> None:
+    """A fast wrong answer is no result."""
+    if not condition:
+        sys.exit(f"bench: {problem}")
+
+
+def print_table(title: str, rows: Mapping[str, Row]) -> None:
+    """As Markdown, ready for docs/performance.md."""
+    headings = list(dict.fromkeys(heading for row in rows.values() for heading in row))
+    lines = [["workload", *headings]] + [[name, *(row.get(h, "") for h in headings)] for name, row in rows.items()]
+    widths = [max(len(line[column]) for line in lines) for column in range(len(lines[0]))]
+    lines.insert(1, ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])])
+    print(f"\n{title}\n")
+    for first, *rest in lines:
+        cells = [first.ljust(widths[0]), *(cell.rjust(width) for cell, width in zip(rest, widths[1:], strict=True))]
+        print("| " + " | ".join(cells) + " |", flush=True)

@@ -1,0 +1,9 @@
+/* All of libprofkit. Start with base.h for the conventions. */
+#ifndef PROFKIT_PROFKIT_H
+#define PROFKIT_PROFKIT_H
+
+#include "profkit/base.h"
+#include "profkit/merge.h"
+#include "profkit/names.h"
+
+#endif

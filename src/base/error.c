@@ -1,0 +1,104 @@
+#include "base/error.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+static void set_message(struct pk_error *err, enum pk_status code, const char *format, va_list args) {
+    err->code = code;
+    err->offset = PK_NO_OFFSET;
+    err->line = 0;
+    vsnprintf(err->message, sizeof err->message, format, args);
+}
+
+void pk_error_set(struct pk_error *err, enum pk_status code, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    set_message(err, code, format, args);
+    va_end(args);
+}
+
+void pk_error_prefix(struct pk_error *err, const char *format, ...) {
+    char prefix[sizeof err->message / 2]; // a very long path must not push the cause out
+    va_list args;
+    va_start(args, format);
+    vsnprintf(prefix, sizeof prefix, format, args);
+    va_end(args);
+
+    size_t shift = strlen(prefix) + 2;
+    memmove(err->message + shift, err->message, sizeof err->message - shift);
+    memcpy(err->message, prefix, shift - 2);
+    err->message[shift - 2] = ':';
+    err->message[shift - 1] = ' ';
+    err->message[sizeof err->message - 1] = '\0';
+}
+
+void pk_error_at_offset(struct pk_error *err, uint64_t offset) {
+    err->offset = offset;
+    pk_error_prefix(err, "offset 0x%" PRIx64, offset);
+}
+
+void pk_error_at_line(struct pk_error *err, uint64_t line) {
+    err->line = line;
+    pk_error_prefix(err, "line %" PRIu64, line);
+}
+
+void pk_error_from_errno(struct pk_error *err, const char *path, const char *action) {
+    int number = errno;
+    pk_error_set(err, number == ENOMEM ? PK_ERR_NOMEM : PK_ERR_IO, "cannot %s: %s", action, strerror(number));
+    if (path) pk_error_prefix(err, "%s", path);
+}
+
+void pk_warn(struct pk_warner to, enum pk_status code, const char *format, ...) {
+    if (!to.warn) return;
+    struct pk_error warning;
+    va_list args;
+    va_start(args, format);
+    set_message(&warning, code, format, args);
+    va_end(args);
+    to.warn(to.context, &warning);
+}
+
+struct pk_grouped pk_grouped(uint64_t number) {
+    char digits[21];
+    int n_digits = snprintf(digits, sizeof digits, "%" PRIu64, number);
+    struct pk_grouped out = {{0}};
+    char *next = out.text;
+    for (int i = 0; i < n_digits; i++) {
+        if (i > 0 && (n_digits - i) % 3 == 0) *next++ = ',';
+        *next++ = digits[i];
+    }
+    return out;
+}
+
+struct pk_excerpt pk_excerpt(struct pk_str bytes) {
+    struct pk_excerpt out = {{0}};
+    size_t used = 0;
+    for (size_t i = 0; i < bytes.len; i++) {
+        if (used + sizeof "\\xff..." > sizeof out.text) {
+            memcpy(out.text + used, "...", sizeof "...");
+            break;
+        }
+        unsigned char byte = (unsigned char)bytes.ptr[i];
+        if (byte < ' ' || byte == 0x7f)
+            used += (size_t)snprintf(out.text + used, sizeof "\\xff", "\\x%02x", byte);
+        else
+            out.text[used++] = (char)byte;
+    }
+    return out;
+}
+
+bool pk_opts_copy(void *known, size_t known_size, const void *given, struct pk_error *err) {
+    memset(known, 0, known_size);
+    if (!given) return true;
+    size_t given_size;
+    memcpy(&given_size, given, sizeof given_size);
+    if (given_size < sizeof given_size)
+        return pk_fail(err, PK_ERR_ARGUMENT, "the options' size is not set; set it to sizeof the struct");
+    for (size_t i = known_size; i < given_size; i++)
+        if (((const char *)given)[i])
+            return pk_fail(err, PK_ERR_UNSUPPORTED, "an option needs a newer libprofkit than " PK_VERSION);
+    memcpy(known, given, given_size < known_size ? given_size : known_size);
+    return true;
+}

@@ -1,0 +1,31 @@
+/* Knows a file by its first bytes, never by its suffix. */
+#ifndef PK_BASE_FILETYPE_H
+#define PK_BASE_FILETYPE_H
+
+#include "base/input.h"
+
+enum pk_filetype {
+    PK_FILE_EMPTY,
+    PK_FILE_INSTR_RAW,
+    PK_FILE_INSTR_INDEXED,
+    PK_FILE_INSTR_TEXT, /* any text that is nothing else */
+    PK_FILE_MEMPROF_RAW,
+    PK_FILE_MEMPROF_YAML,
+    PK_FILE_SAMPLE_TEXT,
+    PK_FILE_SAMPLE_BINARY,
+    PK_FILE_SAMPLE_EXTBINARY,
+    PK_FILE_SAMPLE_COMPACT,
+    PK_FILE_SAMPLE_GCC,
+    PK_FILE_ELF,
+    PK_FILE_PERF_DATA,
+    PK_FILE_COMPRESSED,
+    PK_FILE_UNKNOWN,
+};
+
+/* A file that ends inside a signature takes that signature's type, so that its reader calls it truncated. */
+bool pk_filetype_of(struct pk_input *in, enum pk_filetype *type, struct pk_error *err);
+bool pk_filetype_is_sample(enum pk_filetype type);
+/* Fails with "not WANTED: it is an ELF file", and a remedy where there is one. */
+bool pk_fail_foreign(struct pk_error *err, enum pk_filetype type, const char *wanted);
+
+#endif

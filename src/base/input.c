@@ -1,0 +1,127 @@
+#include "base/input.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/pages.h"
+
+enum {
+    READ_AHEAD_BYTES = 192 << 10, // with what it is compared to, this fits a 512 KB cache
+    FIRST_PIPE_BYTES = 64 << 10,
+};
+
+/* Far above any profile, but an endless pipe must not take all memory. */
+#define MAX_PIPE_BYTES ((uint64_t)8 << 30)
+
+static void free_window(struct pk_input *in) {
+    if (in->window) pk_pages_free(in->window, in->window_capacity + PK_INPUT_SLACK_BYTES);
+}
+
+/* Keeps the first `window_size` bytes. */
+static bool reserve_window(struct pk_input *in, uint64_t capacity, struct pk_error *err) {
+    if (in->window && capacity <= in->window_capacity) return true;
+    if (capacity > SIZE_MAX / 2) return pk_fail_nomem(err);
+    capacity += capacity / 16; // the next file is often a little larger
+    uint8_t *grown = pk_pages_alloc(capacity + PK_INPUT_SLACK_BYTES);
+    if (!grown) return pk_fail_nomem(err);
+    if (in->window) memcpy(grown, in->window, in->window_size);
+    free_window(in);
+    in->window = grown;
+    in->window_capacity = capacity;
+    return true;
+}
+
+static bool read_pipe(struct pk_input *in, struct pk_error *err) {
+    for (;;) {
+        if (in->window_size >= MAX_PIPE_BYTES)
+            return pk_fail(err, PK_ERR_LIMIT, "more than 8 GiB from a pipe; save it as a file first");
+        if (in->window_size == in->window_capacity &&
+            !reserve_window(in, PK_MAX(2 * in->window_size, FIRST_PIPE_BYTES), err))
+            return false;
+        ssize_t got = read(in->fd, in->window + in->window_size, in->window_capacity - in->window_size);
+        if (got < 0 && errno != EINTR) return pk_fail_errno(err, NULL, "read");
+        if (got == 0) break;
+        if (got > 0) in->window_size += (size_t)got;
+    }
+    in->size = in->window_size;
+    return true;
+}
+
+bool pk_input_open(struct pk_input *in, const char *path, struct pk_error *err) {
+    pk_input_close(in);
+    in->path = path;
+    bool is_stdin = strcmp(path, "-") == 0;
+    in->fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
+    if (in->fd < 0) return pk_fail_errno(err, NULL, "open");
+    in->is_open = true;
+    struct stat status;
+    if (fstat(in->fd, &status) != 0) return pk_fail_errno(err, NULL, "read");
+    if (is_stdin || !S_ISREG(status.st_mode)) return read_pipe(in, err);
+    in->size = (uint64_t)status.st_size;
+    return true;
+}
+
+void pk_input_close(struct pk_input *in) {
+    if (in->is_open) close(in->fd);
+    *in = (struct pk_input){.path = in->path, .window = in->window, .window_capacity = in->window_capacity};
+}
+
+void pk_input_deinit(struct pk_input *in) {
+    pk_input_close(in);
+    free_window(in);
+    *in = (struct pk_input){0};
+}
+
+static bool check_range(const struct pk_input *in, uint64_t offset, uint64_t size, const char *what,
+                        struct pk_error *err) {
+    uint64_t end;
+    if (__builtin_add_overflow(offset, size, &end))
+        return pk_fail_at(err, PK_ERR_MALFORMED, offset, "damaged: the size of %s is impossible", what);
+    if (end <= in->size) return true;
+    pk_error_truncated(err, offset, in->size, end, what);
+    return false;
+}
+
+static bool read_range(const struct pk_input *in, uint64_t offset, size_t size, uint8_t *to,
+                       struct pk_error *err) {
+    for (size_t done = 0; done < size;) {
+        ssize_t got = pread(in->fd, to + done, size - done, (off_t)(offset + done));
+        if (got < 0 && errno != EINTR) return pk_fail_errno(err, NULL, "read");
+        if (got == 0)
+            return pk_fail_at(err, PK_ERR_TRUNCATED, offset + done,
+                              "truncated: the file shrank from %s bytes while it was being read; wait for "
+                              "its writer to finish",
+                              pk_grouped(in->size).text);
+        if (got > 0) done += (size_t)got;
+    }
+    return true;
+}
+
+const uint8_t *pk_input_refill(struct pk_input *in, uint64_t offset, uint64_t size, const char *what,
+                               struct pk_error *err) {
+    static const uint8_t nothing[PK_INPUT_SLACK_BYTES];
+    if (!check_range(in, offset, size, what, err)) return NULL;
+    if (size == 0) return nothing;
+    uint64_t wanted = PK_MAX(size, PK_MIN(in->size - offset, READ_AHEAD_BYTES));
+    in->window_size = 0;
+    if (!reserve_window(in, wanted, err) || !read_range(in, offset, wanted, in->window, err)) return NULL;
+    in->window_offset = offset;
+    in->window_size = wanted;
+    return in->window;
+}
+
+bool pk_input_copy(const struct pk_input *in, uint64_t offset, uint64_t size, void *to, const char *what,
+                   struct pk_error *err) {
+    if (!check_range(in, offset, size, what, err)) return false;
+    uint64_t skip = offset - in->window_offset;
+    size_t in_window = skip < in->window_size ? PK_MIN(size, in->window_size - skip) : 0;
+    if (in_window) memcpy(to, in->window + skip, in_window);
+    return read_range(in, offset + in_window, size - in_window, (uint8_t *)to + in_window, err);
+}
+
+bool pk_input_all(struct pk_input *in, struct pk_str *bytes, struct pk_error *err) {
+    *bytes = (struct pk_str){(const char *)pk_input_view(in, 0, in->size, "the file", err), in->size};
+    return bytes->ptr != NULL;
+}

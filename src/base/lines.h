@@ -1,0 +1,34 @@
+/* Text as people save it: a UTF-8 BOM, CRLF, trailing white space and a missing last newline make no
+ * difference. */
+#ifndef PK_BASE_LINES_H
+#define PK_BASE_LINES_H
+
+#include "base/input.h"
+#include "base/str.h"
+
+struct pk_lines {
+    struct pk_str rest;
+    uint64_t number; /* of the line taken last, from 1 */
+};
+
+/* Fails, saying so, on UTF-16. */
+bool pk_lines_init(struct pk_lines *lines, struct pk_str text, struct pk_error *err);
+/* The same over the whole file at `path`, which `in` then holds. Errors name the file. */
+bool pk_lines_open(struct pk_lines *lines, struct pk_input *in, const char *path, struct pk_error *err);
+
+/* The next line, without trailing white space. False at the end. */
+static inline bool pk_lines_next(struct pk_lines *lines, struct pk_str *line) {
+    if (lines->rest.len == 0) return false;
+    const char *newline = memchr(lines->rest.ptr, '\n', lines->rest.len);
+    size_t len = newline ? (size_t)(newline - lines->rest.ptr) + 1 : lines->rest.len;
+    *line = pk_str_slice(lines->rest, 0, len);
+    lines->rest = pk_str_slice(lines->rest, len, lines->rest.len);
+    lines->number++;
+    while (line->len && pk_is_space(line->ptr[line->len - 1])) line->len--;
+    return true;
+}
+
+/* The next line that is neither blank nor a # comment, trimmed at both ends. */
+bool pk_lines_next_entry(struct pk_lines *lines, struct pk_str *line);
+
+#endif

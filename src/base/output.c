@@ -1,0 +1,142 @@
+#include "base/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define TEMPORARY_PREFIX ".profkit-tmp-"
+
+enum {
+    MAX_LINKS = 40
+};
+
+bool pk_output_is_temporary_name(const char *name) {
+    return strncmp(name, TEMPORARY_PREFIX, strlen(TEMPORARY_PREFIX)) == 0;
+}
+
+/* The path of `name` in the directory of `path`. */
+static char *sibling(const char *path, const char *name) {
+    const char *slash = strrchr(path, '/');
+    int directory_length = slash && name[0] != '/' ? (int)(slash - path + 1) : 0;
+    char *joined;
+    return asprintf(&joined, "%.*s%s", directory_length, path, name) < 0 ? NULL : joined;
+}
+
+/* Replacing a link would cut it, so go to where it points, even if nothing is there yet. */
+static char *follow_links(const char *path) {
+    char *current = strdup(path);
+    for (int i = 0; current && i < MAX_LINKS; i++) {
+        char target[PATH_MAX];
+        ssize_t length = readlink(current, target, sizeof target - 1);
+        if (length < 0) break;
+        target[length] = '\0';
+        char *next = sibling(current, target);
+        free(current);
+        current = next;
+    }
+    return current;
+}
+
+static int link_descriptor(int fd, const char *path) {
+    char self[32];
+    snprintf(self, sizeof self, "/proc/self/fd/%d", fd);
+    return linkat(AT_FDCWD, self, AT_FDCWD, path, AT_SYMLINK_FOLLOW);
+}
+
+/* Gives the open file a free temporary name, or with no open file creates one under such a name. */
+static bool take_temporary_name(struct pk_output *out) {
+    for (unsigned attempt = 0;; attempt++) {
+        char name[64];
+        snprintf(name, sizeof name, TEMPORARY_PREFIX "%ld-%u", (long)getpid(), attempt);
+        char *path = sibling(out->destination, name);
+        if (!path) return false;
+        int result = out->buf.fd >= 0 ? link_descriptor(out->buf.fd, path)
+                                      : open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        if (result >= 0) {
+            if (out->buf.fd < 0) out->buf.fd = result;
+            out->temporary = path;
+            return true;
+        }
+        free(path);
+        if (errno != EEXIST) return false;
+    }
+}
+
+/* -1 where the system, the file system or a missing /proc rules a nameless file out. */
+static int open_nameless(const char *destination) {
+    int fd = -1;
+#ifdef O_TMPFILE
+    char *directory = sibling(destination, ".");
+    if (directory && access("/proc/self/fd", X_OK) == 0)
+        fd = open(directory, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+    free(directory);
+#endif
+    return fd;
+}
+
+static bool open_replacement(struct pk_output *out, const struct stat *old) {
+    if (old && access(out->path, W_OK) != 0) return false;
+    out->destination = follow_links(out->path);
+    if (!out->destination) return false;
+    out->buf.fd = open_nameless(out->destination);
+    if (out->buf.fd < 0 && !take_temporary_name(out)) return false;
+    if (old) fchmod(out->buf.fd, old->st_mode & 0777); // some file systems have no modes
+    return true;
+}
+
+static bool open_file(struct pk_output *out) {
+    struct stat old;
+    if (stat(out->path, &old) != 0) return errno == ENOENT && open_replacement(out, NULL);
+    bool names_descriptor = strcmp(out->path, "/dev/stdout") == 0 || strncmp(out->path, "/dev/fd/", 8) == 0;
+    if (S_ISREG(old.st_mode) && !names_descriptor) return open_replacement(out, &old);
+    out->buf.fd = open(out->path, O_WRONLY | O_TRUNC | O_CLOEXEC);
+    return out->buf.fd >= 0;
+}
+
+bool pk_output_open(struct pk_output *out, const char *path, struct pk_error *err) {
+    if (strcmp(path, "-") == 0) {
+        *out = (struct pk_output){.buf = {.has_file = true, .fd = STDOUT_FILENO}, .path = "standard output"};
+        return true;
+    }
+    *out = (struct pk_output){.buf = {.has_file = true, .fd = -1}, .path = path, .owns_fd = true};
+    if (open_file(out)) return true;
+    pk_error_from_errno(err, path, "write");
+    pk_output_discard(out);
+    return false;
+}
+
+static bool publish(struct pk_output *out) {
+    pk_buffer_flush(&out->buf);
+    errno = out->buf.failure;
+    if (errno) return false;
+    if (!out->destination) return true;
+    if (!out->temporary) {
+        if (link_descriptor(out->buf.fd, out->destination) == 0) return true;
+        if (errno != EEXIST || !take_temporary_name(out)) return false;
+    }
+    out->owns_fd = false;
+    // A network file system may report a failed write only on close.
+    if (close(out->buf.fd) != 0 || rename(out->temporary, out->destination) != 0) return false;
+    free(out->temporary);
+    out->temporary = NULL;
+    return true;
+}
+
+bool pk_output_commit(struct pk_output *out, struct pk_error *err) {
+    bool published = publish(out) || pk_fail_errno(err, out->path, "write");
+    pk_output_discard(out);
+    return published;
+}
+
+void pk_output_discard(struct pk_output *out) {
+    if (out->owns_fd && out->buf.fd >= 0) close(out->buf.fd);
+    if (out->temporary) unlink(out->temporary);
+    free(out->temporary);
+    free(out->destination);
+    pk_buffer_deinit(&out->buf);
+    *out = (struct pk_output){0};
+}

@@ -1,0 +1,44 @@
+#include "base/pages.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/num.h"
+
+/* Sanitizers see only what comes from malloc. */
+#if defined(MADV_HUGEPAGE) && !defined(PK_SANITIZED)
+
+void *pk_pages_alloc(size_t size) {
+    if (size < PK_HUGE_PAGE_BYTES) return calloc(1, size ? size : 1);
+    if (size > SIZE_MAX / 2) return NULL;
+    size = pk_round_up(size, (size_t)sysconf(_SC_PAGESIZE));
+    char *mapping =
+        mmap(NULL, size + PK_HUGE_PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (mapping == MAP_FAILED) return NULL;
+    size_t lead = -(uintptr_t)mapping & (PK_HUGE_PAGE_BYTES - 1);
+    if (lead) munmap(mapping, lead);
+    munmap(mapping + lead + size, PK_HUGE_PAGE_BYTES - lead);
+    madvise(mapping + lead, size, MADV_HUGEPAGE); // only advice: small pages work too
+    return mapping + lead;
+}
+
+void pk_pages_free(void *block, size_t size) {
+    if (size < PK_HUGE_PAGE_BYTES)
+        free(block);
+    else if (block)
+        munmap(block, size);
+}
+
+#else
+
+void *pk_pages_alloc(size_t size) {
+    return calloc(1, size ? size : 1);
+}
+
+void pk_pages_free(void *block, size_t size) {
+    (void)size;
+    free(block);
+}
+
+#endif

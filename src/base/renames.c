@@ -1,0 +1,47 @@
+#include "base/intern.h"
+#include "base/lines.h"
+#include "profkit/names.h"
+
+struct pk_renames {
+    struct pk_interner old_names;
+    PK_VEC(struct pk_str) new_names; /* by the old name's number */
+};
+
+static bool add_line(pk_renames *renames, struct pk_str line, uint64_t line_number, struct pk_error *err) {
+    struct pk_str rest = line;
+    struct pk_str old_name = pk_str_next_word(&rest), new_name = pk_str_next_word(&rest);
+    if (!new_name.len || rest.len)
+        return pk_fail_line(err, PK_ERR_MALFORMED, line_number,
+                            "expected an old name and a new name, found '%s'", pk_excerpt(line).text);
+    uint32_t id = pk_intern(&renames->old_names, old_name);
+    if (id < renames->new_names.count) return true; // the first line for a name wins
+    new_name = pk_arena_copy_str(&renames->old_names.arena, new_name);
+    return (id != PK_NO_ID && new_name.ptr && pk_vec_push(&renames->new_names, new_name)) ||
+           pk_fail_nomem(err);
+}
+
+pk_renames *pk_renames_open(const char *path, struct pk_error *err) {
+    pk_renames *renames = calloc(1, sizeof *renames);
+    struct pk_input in = {0};
+    struct pk_lines lines;
+    struct pk_str line;
+    bool ok = renames ? pk_lines_open(&lines, &in, path, err) : pk_fail_nomem(err);
+    while (ok && pk_lines_next_entry(&lines, &line))
+        ok = add_line(renames, line, lines.number, err) || pk_fail_in(err, path);
+    pk_input_deinit(&in);
+    if (ok) return renames;
+    pk_renames_close(renames);
+    return NULL;
+}
+
+void pk_renames_close(pk_renames *renames) {
+    if (!renames) return;
+    pk_interner_deinit(&renames->old_names);
+    pk_vec_deinit(&renames->new_names);
+    free(renames);
+}
+
+struct pk_str pk_renames_apply(const pk_renames *renames, struct pk_str name) {
+    uint32_t id = pk_interner_find(&renames->old_names, name);
+    return id == PK_NO_ID ? name : renames->new_names.items[id];
+}

@@ -1,0 +1,108 @@
+/* Keys are sorted by radix, from the highest byte in which they differ. Strings are sorted as keys of seven
+ * bytes at a time: mangled names share long prefixes, and this reads each prefix once instead of at every
+ * comparison. */
+#include "base/sort.h"
+
+#include "base/num.h"
+#include "base/vec.h"
+
+enum {
+    INSERTION_SORT_ITEMS = 48,
+    STRING_BYTES_PER_KEY = 7,
+};
+
+static void insertion_sort(struct pk_keyed *items, size_t n) {
+    for (size_t i = 1; i < n; i++) {
+        struct pk_keyed item = items[i];
+        size_t at = i;
+        for (; at > 0 && items[at - 1].key > item.key; at--) items[at] = items[at - 1];
+        items[at] = item;
+    }
+}
+
+/* Recurses at most eight deep, as each level uses up eight bits. */
+static void radix_sort(struct pk_keyed *items, struct pk_keyed *spare, size_t n) {
+    if (n <= INSERTION_SORT_ITEMS) {
+        insertion_sort(items, n);
+        return;
+    }
+    uint64_t differing = 0;
+    for (size_t i = 1; i < n; i++) differing |= items[i].key ^ items[0].key;
+    if (!differing) return;
+    int shift = PK_MAX(56 - __builtin_clzll(differing), 0);
+
+    size_t next[256 + 1] = {0};
+    for (size_t i = 0; i < n; i++) next[(items[i].key >> shift & 255) + 1]++;
+    for (int digit = 1; digit < 256; digit++) next[digit] += next[digit - 1];
+    for (size_t i = 0; i < n; i++) spare[next[items[i].key >> shift & 255]++] = items[i];
+    memcpy(items, spare, n * sizeof *items);
+    for (size_t digit = 0, start = 0; start < n; start = next[digit++])
+        if (next[digit] - start > 1) radix_sort(items + start, spare, next[digit] - start);
+}
+
+bool pk_sort_keyed(struct pk_keyed *items, size_t n) {
+    struct pk_keyed *spare = NULL;
+    if (n > INSERTION_SORT_ITEMS && !(spare = malloc(n * sizeof *spare))) return false;
+    radix_sort(items, spare, n);
+    free(spare);
+    return true;
+}
+
+/* Seven bytes from `depth` on, then how many bytes there are: 8 stands for more than seven. */
+static uint64_t string_key(struct pk_str s, size_t depth) {
+    size_t left = s.len - depth;
+    if (left > STRING_BYTES_PER_KEY)
+        return (pk_load64(s.ptr + depth, !PK_HOST_IS_BIG_ENDIAN) & ~(uint64_t)255) | 8;
+    uint64_t key = left;
+    for (size_t i = 0; i < left; i++) key |= (uint64_t)(uint8_t)s.ptr[depth + i] << (56 - 8 * i);
+    return key;
+}
+
+/* Strings that are equal in their first `depth` bytes. */
+struct tie {
+    size_t start, n, depth;
+};
+
+static size_t end_of_common_prefix(const struct pk_str *strings, const struct pk_keyed *items,
+                                   struct tie tie) {
+    struct pk_str first = strings[items[0].value];
+    size_t end = first.len;
+    for (size_t i = 1; i < tie.n && end > tie.depth; i++) {
+        struct pk_str other = strings[items[i].value];
+        size_t limit = PK_MIN(end, other.len);
+        end = tie.depth;
+        while (end + 8 <= limit && pk_load_le64(first.ptr + end) == pk_load_le64(other.ptr + end)) end += 8;
+    }
+    return end;
+}
+
+static bool break_ties(const struct pk_str *strings, struct pk_keyed *all, struct pk_keyed *spare, size_t n) {
+    PK_VEC(struct tie) ties = {0};
+    bool ok = pk_vec_push(&ties, (struct tie){0, n, 0});
+    while (ok && ties.count) {
+        struct tie tie = ties.items[--ties.count];
+        struct pk_keyed *items = all + tie.start;
+        size_t depth = end_of_common_prefix(strings, items, tie);
+        for (size_t i = 0; i < tie.n; i++) items[i].key = string_key(strings[items[i].value], depth);
+        radix_sort(items, spare, tie.n);
+        for (size_t start = 0, end = 0; ok && start < tie.n; start = end) {
+            while (end < tie.n && items[end].key == items[start].key) end++;
+            if (end - start > 1 && (items[start].key & 255) > STRING_BYTES_PER_KEY)
+                ok = pk_vec_push(&ties,
+                                 (struct tie){tie.start + start, end - start, depth + STRING_BYTES_PER_KEY});
+        }
+    }
+    pk_vec_deinit(&ties);
+    return ok;
+}
+
+bool pk_sort_strings(const struct pk_str *strings, size_t n, uint32_t *order) {
+    if (n == 0) return true;
+    struct pk_keyed *items = calloc(2 * n, sizeof *items);
+    if (!items) return false;
+    for (size_t i = 0; i < n; i++) items[i].value = i;
+    bool ok = break_ties(strings, items, items + n, n);
+    for (size_t i = 0; i < n; i++) order[i] = (uint32_t)items[i].value;
+    free(items);
+    return ok;
+}

@@ -1,0 +1,17 @@
+/* Stable sorts for large inputs, where qsort's calls would dominate. They fail only when memory is out. */
+#ifndef PK_BASE_SORT_H
+#define PK_BASE_SORT_H
+
+#include "profkit/base.h"
+
+struct pk_keyed {
+    uint64_t key, value;
+};
+
+/* By rising key. */
+bool pk_sort_keyed(struct pk_keyed *items, size_t n);
+
+/* Fills `order` with the indexes of `strings`, in bytewise order of the strings. */
+bool pk_sort_strings(const struct pk_str *strings, size_t n, uint32_t *order);
+
+#endif

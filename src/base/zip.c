@@ -1,0 +1,29 @@
+#include "base/zip.h"
+
+#include <errno.h>
+#include <libdeflate.h>
+#include <zlib.h>
+
+bool pk_inflate(const void *packed, size_t packed_size, void *plain, size_t plain_size,
+                struct pk_error *err) {
+    struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+    if (!inflater) return pk_fail_nomem(err);
+    enum libdeflate_result result =
+        libdeflate_zlib_decompress(inflater, packed, packed_size, plain, plain_size, NULL);
+    libdeflate_free_decompressor(inflater);
+    if (result == LIBDEFLATE_SUCCESS) return true;
+    if (result == LIBDEFLATE_BAD_DATA)
+        return pk_fail(err, PK_ERR_MALFORMED, "damaged: compressed data does not inflate");
+    return pk_fail(err, PK_ERR_MALFORMED, "damaged: compressed data does not inflate to its stated %s bytes",
+                   pk_grouped(plain_size).text);
+}
+
+void pk_put_deflated(struct pk_buffer *out, struct pk_str plain, int level) {
+    uLongf size = compressBound(plain.len);
+    uint8_t *room = pk_buffer_room(out, size);
+    if (!room) return;
+    if (compress2(room, &size, (const Bytef *)plain.ptr, plain.len, level) == Z_OK)
+        out->size += size;
+    else
+        out->failure = ENOMEM; // the room is enough, so nothing else can fail
+}

@@ -1,0 +1,18 @@
+/* zlib streams. libdeflate inflates, as it is the faster; zlib deflates, as only it gives LLVM's bytes. */
+#ifndef PK_BASE_ZIP_H
+#define PK_BASE_ZIP_H
+
+#include "base/buffer.h"
+
+/* Deflate cannot shrink data by more than this, so test a claimed size before allocating it. */
+static inline bool pk_inflated_size_is_possible(uint64_t plain_size, uint64_t packed_size) {
+    return plain_size / 1032 <= packed_size;
+}
+
+/* The stream must give exactly `plain_size` bytes. The error has no place: the caller adds it. */
+bool pk_inflate(const void *packed, size_t packed_size, void *plain, size_t plain_size, struct pk_error *err);
+
+/* Appends the stream to `out`. LLVM uses level 9. */
+void pk_put_deflated(struct pk_buffer *out, struct pk_str plain, int level);
+
+#endif

@@ -1,0 +1,10 @@
+/* The commands. Each has a file of its own, and a row in main.c. */
+#ifndef PK_CLI_COMMANDS_H
+#define PK_CLI_COMMANDS_H
+
+#include "cli/cli.h"
+
+extern const struct cli_command cli_merge_command;
+extern const struct cli_command cli_show_command;
+
+#endif

@@ -1,0 +1,150 @@
+/* Help and the version, made from the tables of commands and flags. */
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/str.h"
+#include "cli/cli.h"
+
+enum {
+    HELP_COLUMN = 34,
+    LINE_WIDTH = 100,
+    LLVM_RELEASE_MATCHED = 22, // whose command line profkit follows
+};
+
+enum request {
+    RUN,
+    HELP,
+    HELP_HIDDEN,
+    VERSION
+};
+enum listing {
+    LIST_NOTHING,
+    LIST_GIVEN,
+    LIST_ALL
+};
+
+struct general_flags {
+    enum request request;
+    enum listing listing;
+};
+
+#define FLAG(name, field, value, ...)                                                                        \
+    CLI_FLAG(name, SWITCH, struct general_flags, field, .constant = value, __VA_ARGS__)
+static const struct cli_flag general_flags[] = {
+    FLAG("help", request, HELP, .alias = "h", .help = "Print this help"),
+    FLAG("help-hidden", request, HELP_HIDDEN, .help = "Print this help with the rarely needed flags too"),
+    FLAG("help-list", request, HELP, .help = "The same as --help", .hidden = true),
+    FLAG("help-list-hidden", request, HELP_HIDDEN, .help = "The same as --help-hidden", .hidden = true),
+    FLAG("version", request, VERSION, .help = "Print the version"),
+    FLAG("print-options", listing, LIST_GIVEN, .hidden = true,
+         .help = "List the values of the flags given, if stderr is a terminal"),
+    FLAG("print-all-options", listing, LIST_ALL, .hidden = true,
+         .help = "List the values of all flags, if stderr is a terminal"),
+};
+const struct cli_group cli_general_group = CLI_GROUP("General", general_flags, struct general_flags, NULL);
+
+static void print_wrapped(int column, const char *text) {
+    if (column >= HELP_COLUMN) column = LINE_WIDTH; // a long flag has its line to itself
+    struct pk_str rest = pk_str_of(text);
+    for (struct pk_str word = pk_str_next_word(&rest); word.len; word = pk_str_next_word(&rest)) {
+        if (column + 1 + (int)word.len > LINE_WIDTH) {
+            putchar('\n');
+            column = 0;
+        }
+        column += printf("%*s%.*s", PK_MAX(HELP_COLUMN - column, 1), "", PK_STR_ARGS(word));
+    }
+    putchar('\n');
+}
+
+static const char *dashes(const char *name) {
+    return name[1] ? "--" : "-";
+}
+
+static void print_group(const struct cli_group *group, bool with_hidden) {
+    bool titled = false;
+    for (const struct cli_flag *flag = group->flags; flag < group->flags + group->n_flags; flag++) {
+        if (flag->hidden && !with_hidden) continue;
+        if (!titled) printf("\n%s:\n", group->title);
+        titled = true;
+        int column = printf("  ");
+        if (flag->alias) column += printf("%s%s, ", dashes(flag->alias), flag->alias);
+        column += printf("%s%s", dashes(flag->name), flag->name);
+        if (flag->value_name) column += printf("=%s", flag->value_name);
+        print_wrapped(column, flag->help);
+    }
+}
+
+static void print_help(const struct cli_args *args, bool with_hidden) {
+    const struct cli_command *command = args->command;
+    printf("%s.\n\nUsage: %s %s %s\n\nExamples:\n", command->summary, args->program, command->name,
+           command->usage);
+    struct pk_str rest = pk_str_of(command->examples), line;
+    while (pk_str_cut(rest, '\n', &line, &rest)) printf("  %.*s\n", PK_STR_ARGS(line));
+    for (size_t i = 0; i < args->groups.count; i++) print_group(args->groups.items[i].group, with_hidden);
+}
+
+void cli_print_overview(const char *program, const struct cli_command *const *commands, size_t n_commands) {
+    printf("The profile-data toolchain for clang, rustc and gcc.\n\nUsage: %s COMMAND [FLAGS] "
+           "...\n\nCommands:\n",
+           program);
+    for (size_t i = 0; i < n_commands; i++) printf("  %-10s %s\n", commands[i]->name, commands[i]->summary);
+    printf("\n'%s COMMAND --help' describes one.\n", program);
+}
+
+void cli_print_version(const char *program) {
+    // Build scripts search for these words, and compare the number with their compiler's.
+    if (pk_str_contains(pk_str_of(program), PK_STR("llvm-"))) {
+        unsigned release = cli_ambient_llvm_release(program);
+        printf("LLVM version %u.0.0\n  Compatible: this is ", release ? release : LLVM_RELEASE_MATCHED);
+    }
+    printf("profkit %s\n", pk_version());
+}
+
+static void list_value(const struct cli_flag *flag, const void *field) {
+    const cli_strings *strings = field;
+    const cli_numbers *numbers = field;
+    const char *const *string = field;
+    struct pk_str choices, choice;
+    fprintf(stderr, "--%s =", flag->name);
+    switch (flag->type) {
+    case CLI_BOOL: fputs(*(const bool *)field ? " true" : " false", stderr); break;
+    case CLI_SWITCH: fputs(*(const int *)field == flag->constant ? " true" : " false", stderr); break;
+    case CLI_UINT: fprintf(stderr, " %u", *(const unsigned *)field); break;
+    case CLI_U64: fprintf(stderr, " %" PRIu64, *(const uint64_t *)field); break;
+    case CLI_DOUBLE: fprintf(stderr, " %g", *(const double *)field); break;
+    case CLI_STRING: fprintf(stderr, " %s", *string ? *string : ""); break;
+    case CLI_STRINGS:
+        for (size_t i = 0; i < strings->count; i++) fprintf(stderr, " %s", strings->items[i]);
+        break;
+    case CLI_NUMBERS:
+        for (size_t i = 0; i < numbers->count; i++) fprintf(stderr, " %" PRIu64, numbers->items[i]);
+        break;
+    case CLI_CHOICE:
+        choices = pk_str_of(flag->value_name);
+        for (int i = 0; i < *(const int *)field; i++) pk_str_cut(choices, '|', &choice, &choices);
+        if (!pk_str_cut(choices, '|', &choice, &choices)) choice = choices;
+        fprintf(stderr, " %.*s", PK_STR_ARGS(choice));
+        break;
+    }
+    fputc('\n', stderr);
+}
+
+static void list_values(const struct cli_args *args, enum listing listing) {
+    for (size_t g = 0; g < args->groups.count; g++) {
+        const struct cli_group *group = args->groups.items[g].group;
+        for (const struct cli_flag *flag = group->flags; flag < group->flags + group->n_flags; flag++)
+            if (listing == LIST_ALL || cli_given(args, flag->name))
+                list_value(flag, (const char *)args->groups.items[g].values + flag->offset);
+    }
+}
+
+bool cli_answer_general_flags(const struct cli_args *args) {
+    const struct general_flags *flags = cli_values(args, &cli_general_group);
+    // llvm-profdata prints nothing for these flags, so a script that passes them must see nothing.
+    if (flags->listing != LIST_NOTHING && isatty(STDERR_FILENO)) list_values(args, flags->listing);
+    if (flags->request == VERSION)
+        cli_print_version(args->program);
+    else if (flags->request != RUN)
+        print_help(args, flags->request == HELP_HIDDEN);
+    return flags->request != RUN;
+}

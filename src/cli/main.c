@@ -1,0 +1,59 @@
+/* Picks the command and runs it. */
+#include <stdio.h>
+
+#include "base/str.h"
+#include "cli/commands.h"
+
+static const struct cli_command *const commands[] = {
+    &cli_merge_command,
+    &cli_show_command,
+};
+
+static const struct cli_command *find_command(const char *name) {
+    for (size_t i = 0; i < PK_COUNT_OF(commands); i++)
+        if (strcmp(commands[i]->name, name) == 0) return commands[i];
+    return NULL;
+}
+
+static int run_command(const char *program, const struct cli_command *command, int argc, char **argv) {
+    struct cli_args args = {.program = program, .command = command};
+    struct pk_error err;
+    int status = 0;
+    if (!cli_parse(&args, argc, argv, &err))
+        status = cli_fail(&err);
+    else if (!cli_answer_general_flags(&args))
+        status = command->run(&args);
+    cli_args_deinit(&args);
+    return status;
+}
+
+static int answer_without_command(const char *program, const char *word) {
+    const char *bare = word + strspn(word, "-");
+    if (strcmp(bare, "version") == 0) {
+        cli_print_version(program);
+        return 0;
+    }
+    if (strcmp(bare, "h") == 0 || pk_str_starts_with(pk_str_of(bare), PK_STR("help"))) {
+        cli_print_overview(program, commands, PK_COUNT_OF(commands));
+        return 0;
+    }
+    struct cli_suggestion suggestion = {.typed = pk_str_of(word)};
+    for (size_t i = 0; i < PK_COUNT_OF(commands); i++) cli_suggestion_offer(&suggestion, commands[i]->name);
+    if (suggestion.best) return cli_error("unknown command '%s'; did you mean '%s'?", word, suggestion.best);
+    return cli_error("unknown command '%s'; '%s --help' lists the commands", word, program);
+}
+
+static int dispatch(const char *program, int argc, char **argv) {
+    if (argc == 0) return cli_error("no command given; '%s --help' lists the commands", program);
+    const struct cli_command *command = find_command(argv[0]);
+    return command ? run_command(program, command, argc - 1, argv + 1)
+                   : answer_without_command(program, argv[0]);
+}
+
+int main(int argc, char **argv) {
+    if (argc < 1) return 1;
+    const char *slash = strrchr(argv[0], '/');
+    int status = dispatch(slash ? slash + 1 : argv[0], argc - 1, argv + 1);
+    if (fflush(stdout) != 0 && status == 0) return cli_error("standard output: cannot write");
+    return status;
+}

@@ -1,0 +1,109 @@
+/* `profkit merge`: the flags for every kind of profile, and the choice of kind. */
+#include "cli/merge.h"
+
+#include <stdio.h>
+
+#include "cli/commands.h"
+
+#define FLAG(name, type, field, ...) CLI_FLAG(name, type, struct cli_merge_flags, field, __VA_ARGS__)
+static const struct cli_flag merge_flags[] = {
+    FLAG("output", STRING, output, .alias = "o", .value_name = "FILE",
+         .help = "Where to write; - is standard output"),
+    FLAG("input-files", STRING, input_list, .alias = "f", .value_name = "LIST",
+         .help = "Also merge the files in LIST, one [WEIGHT,]FILE a line; - is standard input"),
+    FLAG("weighted-input", STRINGS, weighted_inputs, .value_name = "WEIGHT,FILE",
+         .help = "Also merge FILE, with its counts multiplied by WEIGHT"),
+    FLAG("instr", SWITCH, kind, .constant = CLI_KIND_INSTR,
+         .help = "The inputs are instrumentation profiles"),
+    FLAG("sample", SWITCH, kind, .constant = CLI_KIND_SAMPLE,
+         .help = "The inputs are sample profiles; the kind is detected unless they come through a pipe"),
+    FLAG("binary", SWITCH, encoding, .constant = CLI_ENCODING_BINARY,
+         .help = "Write an indexed profile, or a raw binary sample profile"),
+    FLAG("extbinary", SWITCH, encoding, .constant = CLI_ENCODING_EXTBINARY,
+         .help = "Write an indexed profile, or an extensible binary sample profile (the default)"),
+    FLAG("text", SWITCH, encoding, .constant = CLI_ENCODING_TEXT, .help = "Write text"),
+    FLAG("gcc", SWITCH, encoding, .constant = CLI_ENCODING_GCC, .help = "Write a sample profile for gcc"),
+    FLAG("failure-mode", CHOICE, failure_mode, .value_name = "any|all|warn",
+         .help = "Fail if any input is unusable (the default), only if all are, or never"),
+    FLAG("max-loss", DOUBLE, max_loss_percent, .value_name = "PERCENT",
+         .help = "Fail if more than this share of the inputs is unusable or empty"),
+    FLAG("function", STRING, keep_pattern, .value_name = "REGEX",
+         .help = "Keep only the functions that match"),
+    FLAG("no-function", STRING, drop_pattern, .value_name = "REGEX",
+         .help = "Leave out the functions that match"),
+    FLAG("remapping-file", STRING, remapping_file, .alias = "r", .value_name = "FILE",
+         .help = "Rename functions: each line of FILE has an old name and a new one"),
+    FLAG("num-threads", UINT, n_threads, .alias = "j", .value_name = "N",
+         .help = "Use N threads; the default is one for each processor. The output is the same for any N"),
+    FLAG("dump-input-file-list", BOOL, list_inputs, .hidden = true,
+         .help = "Print the inputs and their weights instead of merging"),
+};
+static const struct cli_merge_flags merge_defaults = {.output = "-", .max_loss_percent = 100};
+static const struct cli_group merge_group =
+    CLI_GROUP("Inputs and output", merge_flags, struct cli_merge_flags, &merge_defaults);
+
+bool cli_merge_accept_loss(const struct cli_merge *merge, const struct pk_merge_loss *loss,
+                           struct pk_error *err) {
+    // Like llvm-profdata, the default mode passes over empty files in silence.
+    bool asked = merge->flags->failure_mode != PK_FAIL_IF_ANY || cli_given(merge->args, "max-loss");
+    if (loss->n_left_out == 0 || !asked) return true;
+    double percent = 100.0 * (double)loss->n_left_out / (double)loss->n_inputs;
+    cli_warning("left out %s of %s inputs (%.3g%%, %s empty) and %s of %s bytes",
+                pk_grouped(loss->n_left_out).text, pk_grouped(loss->n_inputs).text, percent,
+                pk_grouped(loss->n_empty).text, pk_grouped(loss->left_out_bytes).text,
+                pk_grouped(loss->input_bytes).text);
+    return percent <= merge->flags->max_loss_percent ||
+           pk_fail(
+               err, PK_ERR_LOSS,
+               "%.3g%% of the inputs were left out, which is more than --max-loss=%g; nothing was written",
+               percent, merge->flags->max_loss_percent);
+}
+
+static bool merge_profiles(struct cli_merge *merge, struct pk_error *err) {
+    const struct cli_merge_flags *flags = merge->flags;
+    if (flags->max_loss_percent < 0 || flags->max_loss_percent > 100)
+        return pk_fail(err, PK_ERR_ARGUMENT, "--max-loss takes a percentage from 0 to 100");
+    if (!cli_llvm_release(merge->args, &merge->llvm_release, err) || !cli_merge_gather_inputs(merge, err))
+        return false;
+    if (flags->list_inputs) {
+        for (size_t i = 0; i < merge->inputs.count; i++)
+            printf("%" PRIu64 ",%s\n", merge->inputs.items[i].weight, merge->inputs.items[i].path);
+        return true;
+    }
+    if (flags->remapping_file && *flags->remapping_file) {
+        merge->renames = pk_renames_open(flags->remapping_file, err);
+        if (!merge->renames) return false;
+    }
+    enum cli_profile_kind kind =
+        flags->kind ? flags->kind : cli_detect_kind(merge->inputs.items, merge->inputs.count);
+    if (kind == CLI_KIND_SAMPLE)
+        return pk_fail(err, PK_ERR_UNSUPPORTED, "sample profiles are not supported yet");
+
+    return pk_fail(err, PK_ERR_UNSUPPORTED, "instrumentation profiles are not supported yet");
+}
+
+static int run_merge(const struct cli_args *args) {
+    struct cli_merge merge = {.args = args, .flags = cli_values(args, &merge_group)};
+    struct pk_error err;
+    bool ok = merge_profiles(&merge, &err);
+    pk_renames_close(merge.renames);
+    pk_vec_deinit(&merge.inputs);
+    pk_arena_deinit(&merge.arena);
+    return ok ? 0 : cli_fail(&err);
+}
+
+const struct cli_command cli_merge_command = {
+    .name = "merge",
+    .summary = "Merge profiles into one that a compiler or llvm-cov can use",
+    .usage = "[FLAGS] FILE|DIRECTORY... -o OUTPUT",
+    .examples = "profkit merge *.profraw -o app.profdata\n"
+                "profkit merge --sparse --failure-mode=all --max-loss=2 profiles/ -o coverage.profdata\n"
+                "profkit merge --llvm-version=16 new.profdata -o old.profdata\n",
+    .groups =
+        (const struct cli_group *const[]){
+            &merge_group,
+            &cli_release_group,
+            NULL,
+        },
+    .run = run_merge,
+};

@@ -1,0 +1,54 @@
+/* `merge`: what the kinds of profile share. merge.c gathers the inputs and hands over to the kind's own file.
+ */
+#ifndef PK_CLI_MERGE_H
+#define PK_CLI_MERGE_H
+
+#include "cli/cli.h"
+#include "profkit/merge.h"
+#include "profkit/names.h"
+
+enum cli_profile_kind {
+    CLI_KIND_DETECT,
+    CLI_KIND_INSTR,
+    CLI_KIND_SAMPLE,
+    CLI_KIND_MEMORY
+};
+enum cli_encoding {
+    CLI_ENCODING_DEFAULT,
+    CLI_ENCODING_BINARY,
+    CLI_ENCODING_EXTBINARY,
+    CLI_ENCODING_TEXT,
+    CLI_ENCODING_GCC
+};
+
+struct cli_merge_flags {
+    const char *output, *input_list, *remapping_file, *keep_pattern, *drop_pattern;
+    cli_strings weighted_inputs;
+    enum cli_profile_kind kind;
+    enum cli_encoding encoding;
+    enum pk_failure_mode failure_mode;
+    double max_loss_percent;
+    unsigned n_threads;
+    bool list_inputs;
+};
+
+struct cli_merge {
+    const struct cli_args *args;
+    const struct cli_merge_flags *flags;
+    PK_VEC(struct pk_merge_input) inputs;
+    pk_renames *renames;   /* or NULL */
+    unsigned llvm_release; /* or 0 */
+    struct pk_arena arena;
+};
+
+/* merge_inputs.c: operands, then --weighted-input, then the list, with directories opened. */
+bool cli_merge_gather_inputs(struct cli_merge *merge, struct pk_error *err);
+
+/* merge.c: call it between merging and writing. Says what was left out, and applies --max-loss. */
+bool cli_merge_accept_loss(const struct cli_merge *merge, const struct pk_merge_loss *loss,
+                           struct pk_error *err);
+
+/* detect_kind.c: by the first file that is a profile; instrumentation if none is. */
+enum cli_profile_kind cli_detect_kind(const struct pk_merge_input *inputs, size_t n_inputs);
+
+#endif

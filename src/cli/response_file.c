@@ -1,0 +1,71 @@
+/* @FILE arguments, split as GCC and LLVM split them: at white space, with quotes and backslashes. */
+#include <unistd.h>
+
+#include "base/buffer.h"
+#include "base/lines.h"
+#include "cli/cli.h"
+
+enum {
+    MAX_NESTING = 16
+};
+
+static bool expand(const char *word, unsigned depth, cli_strings *words, struct pk_arena *arena,
+                   struct pk_error *err);
+
+/* Takes one word off the front of `*rest`, which does not start with white space. False if a quote is open.
+ */
+static bool take_word(struct pk_str *rest, struct pk_buffer *word) {
+    char quote = 0;
+    size_t i = 0;
+    for (; i < rest->len && (quote || !pk_is_space(rest->ptr[i])); i++) {
+        char c = rest->ptr[i];
+        if (c == '\\' && i + 1 < rest->len)
+            pk_put_char(word, rest->ptr[++i]);
+        else if (quote && c == quote)
+            quote = 0;
+        else if (!quote && (c == '"' || c == '\''))
+            quote = c;
+        else
+            pk_put_char(word, c);
+    }
+    *rest = pk_str_slice(*rest, i, rest->len);
+    return !quote;
+}
+
+static bool expand_text(const char *path, struct pk_str rest, unsigned depth, cli_strings *words,
+                        struct pk_arena *arena, struct pk_error *err) {
+    struct pk_buffer word = {0};
+    bool ok = true;
+    for (rest = pk_str_trim(rest); ok && rest.len; rest = pk_str_trim(rest)) {
+        struct pk_str start = rest;
+        word.size = 0;
+        if (!take_word(&rest, &word)) {
+            ok = pk_fail(err, PK_ERR_MALFORMED, "%s: a quote is never closed in: %s", path,
+                         pk_excerpt(start).text);
+        } else if (word.size || word.failure) {
+            const char *copy = pk_arena_copy_str(arena, pk_buffer_str(&word)).ptr;
+            ok = copy && !word.failure ? expand(copy, depth + 1, words, arena, err) : pk_fail_nomem(err);
+        }
+    }
+    pk_buffer_deinit(&word);
+    return ok;
+}
+
+static bool expand(const char *word, unsigned depth, cli_strings *words, struct pk_arena *arena,
+                   struct pk_error *err) {
+    // A file's own name may start with @.
+    if (word[0] != '@' || access(word + 1, F_OK) != 0) return pk_vec_push(words, word) || pk_fail_nomem(err);
+    const char *path = word + 1;
+    if (depth == MAX_NESTING)
+        return pk_fail(err, PK_ERR_LIMIT, "%s: response files nest more than %d deep; does one name itself?",
+                       path, MAX_NESTING);
+    struct pk_input in = {0};
+    struct pk_lines text;
+    bool ok = pk_lines_open(&text, &in, path, err) && expand_text(path, text.rest, depth, words, arena, err);
+    pk_input_deinit(&in);
+    return ok;
+}
+
+bool cli_expand_word(const char *word, cli_strings *words, struct pk_arena *arena, struct pk_error *err) {
+    return expand(word, 0, words, arena, err);
+}

@@ -1,0 +1,15 @@
+import os
+
+import pytest
+
+# A sanitizer's report must not pass for profkit's own exit status of 1.
+os.environ["ASAN_OPTIONS"] = "exitcode=99:allocator_may_return_null=1"
+os.environ["UBSAN_OPTIONS"] = "exitcode=99:print_stacktrace=1"
+for name in ("PROFKIT_LLVM_VERSION", "LLVM_PROFILE_FILE", "DEBUGINFOD_URLS"):
+    os.environ.pop(name, None)
+
+
+@pytest.fixture(autouse=True)
+def in_empty_directory(tmp_path, monkeypatch):
+    """Every test starts in a directory of its own, so it can use plain file names."""
+    monkeypatch.chdir(tmp_path)

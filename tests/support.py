@@ -1,0 +1,53 @@
+"""What the tests share: where things are, and how to run programs."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+SHARED = ROOT.parent / "shared"
+FIXTURES = ROOT / "tests" / "fixtures"
+BUILD = ROOT / "build"
+SANITIZED_BUILD = ROOT / "build-sanitized"
+PROFKIT = SANITIZED_BUILD / "profkit"
+CLANG_RELEASES = [16, 19, 22]
+
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared, which holds the public test files, is absent")
+
+
+def run(*command, status=0, stdin=b"", env=None, cwd=None, timeout=300):
+    """Runs a command and checks its exit status (None takes any). The result also has `out` and `err`, as text."""
+    result = subprocess.run(
+        [str(word) for word in command],
+        input=stdin,
+        env={**os.environ, **{name: str(value) for name, value in (env or {}).items()}},
+        cwd=cwd,
+        capture_output=True,
+        timeout=timeout,
+        check=False,
+    )
+    result.out = result.stdout.decode(errors="replace")
+    result.err = result.stderr.decode(errors="replace")
+    assert status is None or result.returncode == status, f"{command} gave {result.returncode}:\n{result.err[-4000:]}"
+    return result
+
+
+def profkit(*arguments, **options):
+    """Runs profkit under AddressSanitizer and UndefinedBehaviorSanitizer."""
+    return run(PROFKIT, *arguments, **options)
+
+
+def profdata(*arguments, release=22, **options):
+    """Runs the oracle."""
+    return run(f"llvm-profdata-{release}", *arguments, **options)
+
+
+def conformance(*arguments):
+    """Runs the conformance suite with the project's exceptions."""
+    exceptions = ROOT / "tests" / "conformance-exceptions.txt"
+    result = run(
+        SHARED / "conformance" / "run", "--except", exceptions, "-v", *arguments, PROFKIT, status=None, timeout=1800
+    )
+    assert result.returncode == 0, result.out[-8000:] + result.err

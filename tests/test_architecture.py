@@ -1,0 +1,37 @@
+"""The rules of docs/architecture.md that a machine can check."""
+
+import re
+
+from support import BUILD, ROOT, run
+
+LAYERS = [{"base"}, {"instr", "sample", "binary", "mangling"}, {"memprof", "gen", "analysis"}, {"report"}, {"cli"}]
+
+
+def layer(folder):
+    return next(depth for depth, folders in enumerate(LAYERS) if folder in folders)
+
+
+def test_includes_point_one_way():
+    for source in (ROOT / "src").rglob("*.[ch]"):
+        own = source.relative_to(ROOT / "src").parts[0]
+        for used in set(re.findall(r'#include "(\w+)/', source.read_text())) - {own, "profkit"}:
+            assert layer(used) < layer(own), f"{source} includes {used}/"
+
+
+def test_the_library_neither_prints_nor_exits():
+    undefined = set(run("nm", "--undefined-only", "--format=just-symbols", BUILD / "libprofkit.a").out.split())
+    assert "malloc" in undefined
+    assert not undefined & {"printf", "puts", "perror", "stdout", "stderr", "exit", "abort", "__assert_fail"}
+
+
+def test_the_library_has_no_global_state():
+    symbols = run("objdump", "--syms", BUILD / "libprofkit.a").out
+    assert re.search(r" O \.rodata", symbols)
+    assert not re.findall(r" O (?:\.t?bss|\.t?data(?!\.rel\.ro)).*", symbols)
+
+
+def test_the_shared_library_exports_exactly_the_public_headers():
+    headers = "".join(header.read_text() for header in (ROOT / "include" / "profkit").glob("*.h"))
+    declared = set(re.findall(r"(?m)^PK_API [^;(]*?(\w+)\(", headers))
+    exported = set(run("nm", "-D", "--defined-only", "--format=just-symbols", BUILD / "libprofkit.so").out.split())
+    assert exported == declared

@@ -1,0 +1,11 @@
+# Each test_NAME.c is a cmocka program, which tests/test_unit.py runs.
+find_library(CMOCKA_LIBRARY cmocka REQUIRED)
+find_library(MD_LIBRARY md REQUIRED)
+file(GLOB unit_tests CONFIGURE_DEPENDS test_*.c)
+foreach(source ${unit_tests})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE profkit_static ${CMOCKA_LIBRARY} ${MD_LIBRARY})
+  target_compile_options(${name} PRIVATE -Wno-error -Wno-unused-parameter)
+  target_compile_definitions(${name} PRIVATE FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures")
+endforeach()
