@@ -1,0 +1,21 @@
+/* Zydis's entry points, for code that needs more of an x86 instruction than decode.h tells. */
+#ifndef PK_BINARY_DECODE_ZYDIS_H
+#define PK_BINARY_DECODE_ZYDIS_H
+
+#include <Zydis/Zydis.h>
+
+#include "binary/decode.h"
+
+struct pk_zydis {
+    void *library;        /* from dlopen, to look up further entry points */
+    ZydisDecoder decoder; /* ready for the functions below */
+    __typeof__(ZydisDecoderDecodeFull) *decode_full;
+    __typeof__(ZydisDecoderDecodeInstruction) *decode_instruction;
+    __typeof__(ZydisDecoderDecodeOperands) *decode_operands;
+    __typeof__(ZydisRegisterGetLargestEnclosing) *largest_enclosing_register;
+};
+
+/* NULL unless the decoder is for x86. It lives as long as the decoder. */
+const struct pk_zydis *pk_decoder_zydis(const struct pk_decoder *decoder);
+
+#endif
