@@ -1,0 +1,316 @@
+/* Keeping count of whose counts are whose.
+ *
+ * A region normally is the pages of a file, mapped over the section, and that file may already hold the
+ * counts of earlier runs. Two private arrays tell the shares apart:
+ *
+ *     unsaved = live - base          what a reset drops, and a change of file takes along
+ *     own     = unsaved + saved      what the buffer functions report
+ *
+ * For flags, read OR for plus and AND NOT for minus. That loses a flag that is raised again when the base
+ * already has it, which matters only to a program that asks for its own share. Such a program counts
+ * flags in private memory whenever the file has history.
+ *
+ * Most counters are zero, so each pass skips the blank chunks and leaves their pages untouched. */
+#include "counts.h"
+
+#include "interface.h"
+
+#include <sys/mman.h>
+
+struct pk_rt_region pk_rt_regions[PK_RT_N_REGIONS];
+
+/* The compiler defines these when its code adds them to each address (counter relocation). */
+extern intptr_t __llvm_profile_counter_bias PK_RT_OPTIONAL;
+extern intptr_t __llvm_profile_bitmap_bias PK_RT_OPTIONAL;
+/* Defined only if the program calls the functions in api.c. */
+extern const char pk_rt_api_is_linked PK_RT_OPTIONAL;
+
+enum { CHUNK_SIZE = 512 };
+
+static size_t cell_size(const struct pk_rt_region *region) {
+    return region->is_flags ? 1 : sizeof(uint64_t);
+}
+
+/* `base` and `saved` hold plain numbers. `live` and files hold one-byte counters inverted. */
+static uint64_t get_plain(const struct pk_rt_region *region, const uint8_t *cell) {
+    return region->is_flags ? *cell : pk_rt_load64(cell);
+}
+
+static void set_plain(const struct pk_rt_region *region, uint8_t *cell, uint64_t value) {
+    if (region->is_flags)
+        *cell = (uint8_t)value;
+    else
+        pk_rt_store64(cell, value);
+}
+
+static uint64_t get(const struct pk_rt_region *region, const uint8_t *cell) {
+    return get_plain(region, cell) ^ region->blank;
+}
+
+static void set(const struct pk_rt_region *region, uint8_t *cell, uint64_t value) {
+    set_plain(region, cell, value ^ region->blank);
+}
+
+static uint64_t plus(const struct pk_rt_region *region, uint64_t a, uint64_t b) {
+    return region->is_flags ? a | b : a + b;
+}
+
+static uint64_t minus(const struct pk_rt_region *region, uint64_t a, uint64_t b) {
+    return region->is_flags ? a & ~b : a - b;
+}
+
+static void add_plain(const struct pk_rt_region *region, uint8_t *cell, uint64_t amount) {
+    if (amount) set_plain(region, cell, plus(region, get_plain(region, cell), amount));
+}
+
+static void add(const struct pk_rt_region *region, uint8_t *cell, uint64_t amount) {
+    if (amount) set(region, cell, plus(region, get(region, cell), amount));
+}
+
+/* For memory in which other threads may be counting. */
+// NOLINTNEXTLINE(readability-non-const-parameter): the atomic builtins write through it
+static void add_atomically(const struct pk_rt_region *region, uint8_t *cell, uint64_t amount) {
+    if (!amount) return;
+    if (!region->is_flags)
+        __atomic_fetch_add((uint64_t *)(void *)cell, amount, __ATOMIC_RELAXED);
+    else if (region->blank)
+        __atomic_fetch_and(cell, (uint8_t)~amount, __ATOMIC_RELAXED);
+    else
+        __atomic_fetch_or(cell, (uint8_t)amount, __ATOMIC_RELAXED);
+}
+
+/* The offset of the first cell from `at` on that is not blank, or the region's size. */
+static size_t next_used(const struct pk_rt_region *region, const uint8_t *bytes, uint8_t blank, size_t at) {
+    uint64_t blank_cell = region->is_flags ? blank : 0;
+    while (at < region->size) {
+        if (at % CHUNK_SIZE == 0 && at + CHUNK_SIZE <= region->size && bytes[at] == blank &&
+            memcmp(bytes + at, bytes + at + 1, CHUNK_SIZE - 1) == 0)
+            at += CHUNK_SIZE;
+        else if (get_plain(region, bytes + at) == blank_cell)
+            at += cell_size(region);
+        else
+            return at;
+    }
+    return region->size;
+}
+
+#define FOR_EACH_USED(at, region, bytes, blank)                                                              \
+    for (size_t at = next_used(region, bytes, blank, 0); (at) < (region)->size;                              \
+         (at) = next_used(region, bytes, blank, (at) + cell_size(region)))
+
+static uint64_t unsaved_at(const struct pk_rt_region *region, const uint8_t *counts, size_t at) {
+    return minus(region, get(region, counts + at), get_plain(region, region->base + at));
+}
+
+static void clear(const struct pk_rt_region *region, uint8_t *plain) {
+    if (madvise(plain, region->size, MADV_DONTNEED) != 0) memset(plain, 0, region->size);
+}
+
+static void add_saved(const struct pk_rt_region *region, uint8_t *to) {
+    FOR_EACH_USED(at, region, region->saved, 0) add(region, to + at, get_plain(region, region->saved + at));
+}
+
+static bool start_region(struct pk_rt_region *region, struct pk_rt_span section, intptr_t *bias) {
+    region->live = section.start;
+    region->size = section.size;
+    if (!section.size) return true;
+    region->base = pk_rt_pages_new(section.size);
+    region->saved = pk_rt_pages_new(section.size);
+    if (!region->base || !region->saved) return false;
+
+    size_t window_size = pk_rt_round_up(section.size, pk_rt_page_size());
+    uint8_t *window = bias ? pk_rt_pages_new(window_size) : NULL;
+    if (window) {
+        // The bias is set once: running functions keep it in a register. Files are mapped over the window.
+        if (region->blank) memset(window, region->blank, section.size);
+        FOR_EACH_USED(at, region, section.start, region->blank)
+        set(region, window + at, get(region, section.start + at));
+        *bias = (intptr_t)((uintptr_t)window - (uintptr_t)section.start);
+        region->live = window;
+        region->is_relocated = true;
+    }
+    if (window || pk_rt_module_can_remap(section)) region->window_size = window_size;
+    return true;
+}
+
+bool pk_rt_counts_start(void) {
+    struct pk_rt_region *counters = &pk_rt_regions[PK_RT_COUNTERS], *bitmap = &pk_rt_regions[PK_RT_BITMAP];
+    counters->is_flags = pk_rt_counter_size() == 1;
+    counters->blank = counters->is_flags ? 0xff : 0;
+    bitmap->is_flags = true;
+    return start_region(counters, pk_rt_module.counters, &__llvm_profile_counter_bias) &&
+           start_region(bitmap, pk_rt_module.bitmap, &__llvm_profile_bitmap_bias);
+}
+
+void pk_rt_counts_stop(void) {
+    for (struct pk_rt_region *region = pk_rt_regions; region < pk_rt_regions + PK_RT_N_REGIONS; region++) {
+        // A section goes away with its library. A window would hold its file forever, yet cannot be
+        // unmapped: this may be the end of the process, with other threads still counting.
+        if (region->is_relocated)
+            (void)mmap(region->live, region->window_size, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
+        pk_rt_pages_free(region->base, region->size);
+        pk_rt_pages_free(region->saved, region->size);
+        *region = (struct pk_rt_region){0};
+    }
+}
+
+/* Restores the old file to its base, and adds to `live` whatever `sent` does not already account for. */
+static void withdraw(struct pk_rt_region *region, const uint8_t *sent) {
+    FOR_EACH_USED(at, region, region->stored, region->blank) {
+        uint64_t unsaved = unsaved_at(region, region->stored, at);
+        if (!unsaved) continue;
+        set(region, region->stored + at, get_plain(region, region->base + at));
+        add_atomically(region, region->live + at, minus(region, unsaved, get_plain(region, sent + at)));
+    }
+}
+
+/* Moves the mapping `pages` over the live region, taking the unsaved counts along. What `pages` held
+ * becomes the base. On failure nothing has changed, and `pages` is still the caller's.
+ *
+ * A single thread switches first and then moves one counter at a time, so a kill never finds a count in
+ * two files. Other threads could overwrite such an addition, so with threads the bulk is sent ahead. */
+static bool replace_pages(struct pk_rt_region *region, uint8_t *pages, bool are_blank) {
+    uint8_t *base = pk_rt_pages_new(region->size), *sent = pk_rt_pages_new(region->size);
+    bool replaced = false;
+    if (!base || !sent) goto out;
+    if (!are_blank)
+        FOR_EACH_USED(at, region, pages, region->blank) set_plain(region, base + at, get(region, pages + at));
+
+    bool leaves_own_file = region->is_mapped && !region->is_borrowed;
+    if (!region->is_mapped || (leaves_own_file && !*pk_rt_single_thread_flag())) {
+        FOR_EACH_USED(at, region, region->live, region->blank) {
+            uint64_t unsaved = unsaved_at(region, region->live, at);
+            add(region, pages + at, unsaved);
+            add_plain(region, sent + at, unsaved);
+        }
+    }
+    // The last page may also hold the start of the next section.
+    size_t n_neighbours = region->window_size - region->size;
+    if (memcmp(pages + region->size, region->live + region->size, n_neighbours) != 0)
+        memcpy(pages + region->size, region->live + region->size, n_neighbours);
+
+    replaced = mremap(pages, region->window_size, region->window_size, MREMAP_MAYMOVE | MREMAP_FIXED,
+                      region->live) != MAP_FAILED;
+    if (!replaced) {
+        FOR_EACH_USED(at, region, sent, 0) set(region, pages + at, get_plain(region, base + at));
+        goto out;
+    }
+    if (leaves_own_file) withdraw(region, sent);
+    uint8_t *old_base = region->base;
+    region->base = base;
+    base = old_base;
+    region->is_borrowed = false;
+out:
+    pk_rt_pages_free(base, region->size);
+    pk_rt_pages_free(sent, region->size);
+    return replaced;
+}
+
+/* Out of memory, the counts stay with the old file, which from then on is treated as someone else's. */
+static void stop_mapping(struct pk_rt_region *region) {
+    if (!region->is_mapped) return;
+    uint8_t *pages = pk_rt_pages_new(region->window_size);
+    if (pages) {
+        if (region->blank) memset(pages, region->blank, region->size);
+        add_saved(region, pages);
+    }
+    if (pages && replace_pages(region, pages, false)) {
+        region->is_mapped = false;
+    } else {
+        pk_rt_pages_free(pages, region->window_size);
+        region->is_borrowed = true;
+    }
+}
+
+static bool needs_clean_slate(const struct pk_rt_region *region) {
+    return region->is_exposed || (region->is_flags && &pk_rt_api_is_linked);
+}
+
+static bool start_mapping(struct pk_rt_region *region, const struct pk_rt_backing *backing) {
+    if (!region->window_size || !backing->may_map) return false;
+    bool has_saved = needs_clean_slate(region) && next_used(region, region->saved, 0, 0) < region->size;
+    if (needs_clean_slate(region) && (has_saved || !backing->is_fresh)) return false;
+    uint8_t *pages = mmap(NULL, region->window_size, PROT_READ | PROT_WRITE, MAP_SHARED, backing->fd,
+                          (off_t)backing->file_offset);
+    if (pages == MAP_FAILED) return false;
+    if (!replace_pages(region, pages, backing->is_fresh)) {
+        munmap(pages, region->window_size);
+        return false;
+    }
+    region->is_mapped = true;
+    region->has_history = !backing->is_fresh;
+    return true;
+}
+
+void pk_rt_region_attach(struct pk_rt_region *region, const struct pk_rt_backing *backing) {
+    if (!region->size) return;
+    if (!start_mapping(region, backing)) stop_mapping(region);
+    region->stored = backing->stored;
+}
+
+void pk_rt_region_detach(struct pk_rt_region *region) {
+    stop_mapping(region);
+    region->stored = NULL;
+}
+
+void pk_rt_region_commit(struct pk_rt_region *region) {
+    if (!region->stored || region->is_borrowed) return;
+    FOR_EACH_USED(at, region, region->live, region->blank) {
+        uint64_t unsaved = unsaved_at(region, region->live, at);
+        if (!region->is_mapped) add(region, region->stored + at, unsaved);
+        add_plain(region, region->base + at, unsaved);
+        add_plain(region, region->saved + at, unsaved);
+    }
+    // A saved flag may have been raised again since, for this file.
+    if (region->is_flags && !region->is_mapped) add_saved(region, region->stored);
+    region->has_history = true;
+}
+
+void pk_rt_region_reset(struct pk_rt_region *region) {
+    if (!region->size) return;
+    if (region->is_borrowed || (region->has_history && needs_clean_slate(region))) stop_mapping(region);
+    if (region->is_borrowed) return;
+    if (!region->is_mapped) clear(region, region->base);
+    clear(region, region->saved);
+    FOR_EACH_USED(at, region, region->live, region->blank) {
+        if (unsaved_at(region, region->live, at))
+            set(region, region->live + at, get_plain(region, region->base + at));
+    }
+}
+
+void pk_rt_region_disown(struct pk_rt_region *region) {
+    region->stored = NULL;
+    if (!region->is_mapped) {
+        pk_rt_region_reset(region);
+        return;
+    }
+    region->is_borrowed = true;
+    clear(region, region->saved);
+}
+
+void pk_rt_region_expose(struct pk_rt_region *region) {
+    region->is_exposed = true;
+    if (region->is_borrowed || region->has_history) stop_mapping(region);
+}
+
+void pk_rt_region_export(struct pk_rt_region *region, enum pk_rt_share share, uint8_t *out) {
+    if (!region->size) return;
+    memset(out, region->blank, region->size);
+    if (region->is_borrowed) return;
+    FOR_EACH_USED(at, region, region->live, region->blank)
+    set(region, out + at, unsaved_at(region, region->live, at));
+    if (share == PK_RT_OWN || region->is_flags) add_saved(region, out);
+}
+
+void pk_rt_region_settle(struct pk_rt_region *region, const uint8_t *exported) {
+    FOR_EACH_USED(at, region, exported, region->blank) {
+        add_plain(region, region->base + at, get(region, exported + at));
+        add_plain(region, region->saved + at, get(region, exported + at));
+    }
+}
+
+void pk_rt_region_import(struct pk_rt_region *region, const uint8_t *from, uint64_t size) {
+    for (size_t at = 0; at < pk_rt_min(size, region->size); at += cell_size(region))
+        add_atomically(region, region->live + at, get(region, from + at));
+}

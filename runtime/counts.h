@@ -1,0 +1,72 @@
+/* The memory that instrumented code counts into: the counters, and the MC/DC bitmap. */
+#ifndef PK_RT_COUNTS_H
+#define PK_RT_COUNTS_H
+
+#include "module.h"
+
+#pragma GCC visibility push(hidden)
+
+enum { PK_RT_COUNTERS, PK_RT_BITMAP, PK_RT_N_REGIONS };
+
+/* Which of a process's counts to report. */
+enum pk_rt_share {
+    PK_RT_UNSAVED, /* not yet made permanent by a write */
+    PK_RT_OWN,     /* all since the start, the last reset, or the fork */
+};
+
+struct pk_rt_region {
+    uint8_t *live; /* where the instrumented code counts */
+    size_t size;
+    size_t window_size; /* whole pages from `live` that may be remapped; 0 if the link rules that out */
+    bool is_flags;      /* bytes that are ORed, not words that are added */
+    uint8_t blank;      /* the byte that means "nothing happened" */
+    bool is_relocated;  /* `live` is not the section: the code adds a bias */
+
+    uint8_t *stored;  /* the same region in the claimed file, or NULL */
+    bool is_mapped;   /* `live` is a file's pages */
+    bool is_borrowed; /* ...and that file is the parent process's */
+    bool has_history; /* `base` may not be zero */
+    bool is_exposed;  /* the program reads `live` directly */
+
+    uint8_t *base;  /* the part of `live` that is permanent: earlier runs', or already written */
+    uint8_t *saved; /* this process's own counts that are permanent, in whichever file */
+};
+
+extern struct pk_rt_region pk_rt_regions[PK_RT_N_REGIONS];
+
+/* Sets up both regions. False if there is no memory. */
+bool pk_rt_counts_start(void);
+/* Lets go of memory and files before a library is unloaded. */
+void pk_rt_counts_stop(void);
+
+/* Where a region lies in a claimed file. */
+struct pk_rt_backing {
+    uint8_t *stored;
+    int fd;
+    uint64_t file_offset;
+    bool is_fresh; /* nobody has counted into it */
+    bool may_map;
+};
+
+/* Takes the unsaved counts out of the previous file, if any, and counts for the new one from now on. */
+void pk_rt_region_attach(struct pk_rt_region *region, const struct pk_rt_backing *backing);
+/* Takes the unsaved counts out of the file and counts in private memory. */
+void pk_rt_region_detach(struct pk_rt_region *region);
+/* Makes the unsaved counts permanent in the attached file. */
+void pk_rt_region_commit(struct pk_rt_region *region);
+/* Drops the unsaved counts and starts this process's own from zero. */
+void pk_rt_region_reset(struct pk_rt_region *region);
+/* In a forked child: everything counted so far is the parent's. */
+void pk_rt_region_disown(struct pk_rt_region *region);
+/* From now on `live` holds this process's own counts and nothing else. */
+void pk_rt_region_expose(struct pk_rt_region *region);
+
+/* Writes `size` bytes, as a profile holds them. */
+void pk_rt_region_export(struct pk_rt_region *region, enum pk_rt_share share, uint8_t *out);
+/* Marks what an export of the unsaved counts held as permanent. */
+void pk_rt_region_settle(struct pk_rt_region *region, const uint8_t *exported);
+/* Adds the same region of another profile, which may be shorter or longer by its padding. */
+void pk_rt_region_import(struct pk_rt_region *region, const uint8_t *from, uint64_t size);
+
+#pragma GCC visibility pop
+#endif

@@ -1,0 +1,94 @@
+/* The executable or shared library that this copy of the runtime is linked into. */
+#ifndef PK_RT_MODULE_H
+#define PK_RT_MODULE_H
+
+#include "instr/raw_format.h"
+#include "support.h"
+
+#pragma GCC visibility push(hidden)
+
+/* Flags in the version word. */
+#define PK_RT_IR_LEVEL (UINT64_C(1) << 56)
+#define PK_RT_BYTE_COUNTERS (UINT64_C(1) << 60)
+#define PK_RT_TEMPORAL (UINT64_C(1) << 63)
+
+#define PK_RT_MAGIC (sizeof(void *) == 8 ? PK_RAW_MAGIC_64 : PK_RAW_MAGIC_32)
+
+enum { PK_RT_CALL_TARGET, PK_RT_MEMOP_SIZE, PK_RT_VTABLE };
+
+struct pk_rt_span {
+    uint8_t *start;
+    size_t size;
+};
+
+struct pk_rt_vtable {
+    uint64_t name_hash;
+    uintptr_t start;
+    uint32_t size;
+} __attribute__((aligned(8)));
+
+struct pk_rt_module {
+    const struct pk_raw_format *format;
+    const struct pk_raw_record_format *record;
+    uint64_t version_word;
+    size_t n_records;
+    struct pk_rt_span records, counters, bitmap, names, vtables, vtable_names, value_nodes, value_lists;
+    struct pk_rt_span image, code, build_id; /* all loaded segments; the executable one */
+    bool is_library;
+};
+
+extern struct pk_rt_module pk_rt_module;
+
+/* Finds the sections and their layout. False, after a warning, if no layout fits; one is set even then. */
+bool pk_rt_module_start(void);
+/* Starting looks at a sample of the records. This looks at all, once, and warns of a misfit. */
+bool pk_rt_module_is_consistent(void);
+bool pk_rt_record_is_sound(const uint8_t *record);
+/* Whether the pages under a section hold nothing that would suffer from being a shared file's. */
+bool pk_rt_module_can_remap(struct pk_rt_span section);
+
+/* Offsets of a record's counters and bitmap bytes in their sections. */
+size_t pk_rt_record_counters_at(const uint8_t *record);
+size_t pk_rt_record_bitmap_at(const uint8_t *record);
+/* Value sites of all kinds. */
+uint32_t pk_rt_record_all_sites(const uint8_t *record);
+
+static inline const struct pk_raw_record_format *pk_rt_record_format(const struct pk_raw_format *format) {
+    return sizeof(void *) == 8 ? &format->record64 : &format->record32;
+}
+
+static inline size_t pk_rt_counter_size(void) {
+    return pk_rt_module.version_word & PK_RT_BYTE_COUNTERS ? 1 : 8;
+}
+
+static inline const uint8_t *pk_rt_record(size_t index) {
+    return pk_rt_module.records.start + index * pk_rt_module.record->size;
+}
+
+static inline uintptr_t pk_rt_load_pointer(const uint8_t *at) {
+    uintptr_t pointer;
+    memcpy(&pointer, at, sizeof pointer);
+    return pointer;
+}
+
+static inline uint32_t pk_rt_record_counters(const uint8_t *record) {
+    return pk_rt_load32(record + pk_rt_module.record->n_counters);
+}
+
+static inline uint32_t pk_rt_record_bitmap_bytes(const uint8_t *record) {
+    uint8_t field = pk_rt_module.record->n_bitmap_bytes;
+    return field ? pk_rt_load32(record + field) : 0;
+}
+
+static inline uintptr_t pk_rt_record_function(const uint8_t *record) {
+    return pk_rt_load_pointer(record + pk_rt_module.record->function);
+}
+
+static inline uint32_t pk_rt_record_sites(const uint8_t *record, unsigned kind) {
+    uint16_t n_sites;
+    memcpy(&n_sites, record + pk_rt_module.record->n_sites + sizeof n_sites * kind, sizeof n_sites);
+    return n_sites;
+}
+
+#pragma GCC visibility pop
+#endif

@@ -1,0 +1,147 @@
+/* Parsing and expanding file name patterns. As in LLVM's runtime, an unknown %x is dropped. */
+#include "name.h"
+
+#include "image.h"
+#include "module.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct text {
+    char *chars; /* PATH_MAX of them */
+    size_t length;
+    bool overflowed;
+};
+
+static void add_char(struct text *text, char c) {
+    if (text->length + 1 < PATH_MAX)
+        text->chars[text->length++] = c;
+    else
+        text->overflowed = true;
+    text->chars[text->length] = '\0';
+}
+
+static void add(struct text *text, const char *string) {
+    for (; *string; string++) add_char(text, *string);
+}
+
+static void add_escaped(struct text *text, const char *string) {
+    for (; *string; string++) {
+        if (*string == '%') add_char(text, '%');
+        add_char(text, *string);
+    }
+}
+
+static const char *add_host_name(struct text *text) {
+    char host[256] = "";
+    if (gethostname(host, sizeof host - 1) != 0) return "the host name for %h is unknown";
+    add_escaped(text, host);
+    return NULL;
+}
+
+static const char *add_temporary_directory(struct text *text) {
+    const char *directory = getenv("TMPDIR");
+    if (!directory) return "%t needs TMPDIR to be set";
+    add_escaped(text, directory);
+    add_char(text, '/');
+    return NULL;
+}
+
+static const char *add_build_id(struct text *text) {
+    struct pk_rt_span id = pk_rt_module.build_id;
+    if (!id.size) return "%b needs a program linked with --build-id";
+    for (size_t i = 0; i < id.size; i++) {
+        char digits[3];
+        snprintf(digits, sizeof digits, "%02x", id.start[i]);
+        add(text, digits);
+    }
+    return NULL;
+}
+
+/* `*at` is just after a percent sign, and moves to the specifier's last character. */
+static const char *add_pool(struct pk_rt_name *name, struct text *text, const char **at) {
+    size_t n_digits = strspn(*at, "0123456789");
+    if ((*at)[n_digits] != 'm') return NULL;
+    if (name->pool_size) return "%m may appear only once";
+    name->pool_size = PK_RT_POOL_UNBOUNDED;
+    if (n_digits) name->pool_size = (unsigned)pk_rt_max(1, pk_rt_min(strtoull(*at, NULL, 10), INT_MAX));
+    add(text, "%m");
+    *at += n_digits;
+    return NULL;
+}
+
+static const char *add_specifier(struct pk_rt_name *name, struct text *text, const char **at) {
+    switch (**at) {
+    case 'p': add(text, "%p"); return NULL;
+    case 'h': return add_host_name(text);
+    case 't': return add_temporary_directory(text);
+    case 'b': return add_build_id(text);
+    case 'c': name->continuous = true; return NULL;
+    default: return add_pool(name, text, at);
+    }
+}
+
+/* Leaves the name relative if the working directory is unknown or too long. */
+static void make_absolute(struct pk_rt_name *name) {
+    static char directory[PATH_MAX], joined[PATH_MAX];
+    if (!name->pattern[0] || name->pattern[0] == '/' || !getcwd(directory, sizeof directory)) return;
+    struct text text = {.chars = joined};
+    add_escaped(&text, directory);
+    add_char(&text, '/');
+    add(&text, name->pattern);
+    if (text.overflowed) return;
+    memcpy(name->pattern, joined, text.length + 1);
+    name->directory_length = strlen(directory) + 1;
+}
+
+const char *pk_rt_name_parse(struct pk_rt_name *name, const char *pattern) {
+    memset(name, 0, sizeof *name);
+    struct text text = {.chars = name->pattern};
+    for (const char *at = pattern; *at; at++) {
+        if (*at != '%') {
+            add_char(&text, *at);
+            continue;
+        }
+        if (!*++at) break;
+        const char *problem = add_specifier(name, &text, &at);
+        if (problem) return problem;
+    }
+    if (text.overflowed) return "it is too long";
+    make_absolute(name);
+    return NULL;
+}
+
+bool pk_rt_name_expand(const struct pk_rt_name *name, unsigned slot, char path[PATH_MAX]) {
+    struct text text = {.chars = path};
+    path[0] = '\0';
+    for (const char *at = name->pattern; *at; at++) {
+        if (*at != '%' || *++at == '%') {
+            add_char(&text, *at);
+            continue;
+        }
+        char number[48];
+        if (*at == 'p')
+            snprintf(number, sizeof number, "%ld", (long)getpid());
+        else
+            snprintf(number, sizeof number, "%" PRIu64 "_%u", pk_rt_image_signature(), slot);
+        add(&text, number);
+    }
+    if (text.length && !text.overflowed) return true;
+    errno = text.length ? ENAMETOOLONG : ENOENT;
+    return false;
+}
+
+bool pk_rt_name_is_stream(const struct pk_rt_name *name) {
+    // These may lead to a regular file, but one that the host writes to as well.
+    static const char *const descriptors[] = {"/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/fd/"};
+    for (size_t i = 0; i < sizeof descriptors / sizeof *descriptors; i++)
+        if (strncmp(name->pattern, descriptors[i], strlen(descriptors[i])) == 0) return true;
+    static char path[PATH_MAX];
+    struct stat status;
+    return !name->pool_size && pk_rt_name_expand(name, 0, path) && stat(path, &status) == 0 &&
+           !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode);
+}

@@ -1,0 +1,14 @@
+/* Noticing that the host has shut itself in since it started. */
+#ifndef PK_RT_SANDBOX_H
+#define PK_RT_SANDBOX_H
+
+#include <stdbool.h>
+
+#pragma GCC visibility push(hidden)
+
+void pk_rt_sandbox_start(void);
+/* If so, paths may mean something else and a system call may be fatal: use only what is already mapped. */
+bool pk_rt_sandbox_is_entered(void);
+
+#pragma GCC visibility pop
+#endif

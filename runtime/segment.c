@@ -1,0 +1,151 @@
+/* Creating, checking and growing a segment:
+ *
+ *     header, build id, records, note | counters | bitmap | value area
+ *
+ * where each bar is a page boundary. Every step leaves a profile that LLVM's readers accept, and a file's
+ * blocks are reserved before they are mapped, since a full disk would otherwise mean SIGBUS. */
+#include "segment.h"
+
+#include "counts.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+#define NOTE_MAGIC UINT64_C(0x3174696b666f7270) /* "profkit1" */
+
+static uint64_t note_at(uint64_t records_end) {
+    return pk_rt_round_up(records_end, 8);
+}
+
+static struct pk_rt_note *own_note(struct pk_rt_view view) {
+    return (void *)(view.start + note_at(pk_rt_image_records_end()));
+}
+
+struct pk_rt_shape pk_rt_segment_shape(void) {
+    size_t page = pk_rt_page_size();
+    struct pk_rt_shape shape;
+    shape.counters_at = pk_rt_round_up(note_at(pk_rt_image_records_end()) + sizeof(struct pk_rt_note), page);
+    shape.bitmap_at = shape.counters_at + pk_rt_round_up(pk_rt_module.counters.size, page);
+    shape.symbols_at = shape.bitmap_at + pk_rt_round_up(pk_rt_module.bitmap.size, page);
+    return shape;
+}
+
+const struct pk_rt_note *pk_rt_segment_note(const struct pk_rt_profile *profile) {
+    const uint8_t *note = profile->start + note_at(profile->records_end);
+    bool has_room = note_at(profile->records_end) + sizeof(struct pk_rt_note) <= profile->shape.counters_at;
+    return has_room && (uintptr_t)note % 8 == 0 && pk_rt_load64(note) == NOTE_MAGIC ? (const void *)note : NULL;
+}
+
+/* The size changes in one step, so that no reader sees a part of the new space. */
+static bool extend(int fd, uint64_t from, uint64_t to) {
+    if (!pk_rt_may_write_up_to(to) || ftruncate(fd, (off_t)to) != 0) return false;
+    do errno = posix_fallocate(fd, (off_t)from, (off_t)(to - from));
+    while (errno == EINTR);
+    return errno == 0;
+}
+
+static struct pk_rt_sink file_sink(int fd, uint64_t offset, uint64_t position) {
+    return (struct pk_rt_sink){.kind = PK_RT_SINK_FILE, .fd = fd, .file_offset = offset, .position = position};
+}
+
+static bool write_empty_header(int fd, uint64_t offset, uint64_t size) {
+    struct pk_rt_sink sink = file_sink(fd, offset, 0);
+    pk_rt_image_put_empty_header(&sink, size);
+    return pk_rt_sink_flush(&sink);
+}
+
+/* Until the real header is written, in one call, the segment is an empty profile made of padding. */
+uint64_t pk_rt_segment_create(int fd, uint64_t offset, pk_rt_demand *demand) {
+    struct pk_rt_shape shape = pk_rt_segment_shape();
+    struct pk_rt_area_plan plan = pk_rt_area_plan((struct pk_rt_view){0}, demand);
+    uint64_t size = shape.symbols_at + plan.size, header_size = pk_rt_module.format->header.size;
+    if (!pk_rt_may_write_up_to(offset + size) || !write_empty_header(fd, offset, header_size) ||
+        !extend(fd, offset, offset + size) || !write_empty_header(fd, offset, size))
+        return 0;
+
+    struct pk_rt_sink sink = file_sink(fd, offset, header_size);
+    struct pk_rt_note note = {.magic = NOTE_MAGIC, .signature = pk_rt_image_signature(), .size = size};
+    pk_rt_image_put_records(&sink);
+    pk_rt_sink_fill_to(&sink, note_at(sink.position), 0);
+    pk_rt_sink_put(&sink, &note, sizeof note);
+    if (pk_rt_regions[PK_RT_COUNTERS].blank) {
+        pk_rt_sink_fill_to(&sink, shape.counters_at, 0);
+        pk_rt_sink_fill_to(&sink, shape.counters_at + pk_rt_module.counters.size, 0xff);
+    }
+    pk_rt_sink_flush(&sink);
+    sink.position = shape.symbols_at;
+    shape.symbols_at = pk_rt_area_put(&sink, &plan, size);
+    pk_rt_sink_flush(&sink);
+    sink.position = 0;
+    pk_rt_image_put_header(&sink, shape);
+    return pk_rt_sink_flush(&sink) ? size : 0;
+}
+
+static bool is_intact(struct pk_rt_view view) {
+    struct pk_rt_profile profile;
+    if (!pk_rt_profile_parse(&profile, view.start, view.size)) return false;
+    struct pk_rt_shape shape = pk_rt_segment_shape();
+    uint64_t front = shape.symbols_at;
+    shape.symbols_at = profile.shape.symbols_at;
+    struct pk_rt_sink sink = {.kind = PK_RT_SINK_COMPARE, .memory = view.start};
+    pk_rt_image_put_header(&sink, shape);
+    pk_rt_image_put_records(&sink);
+    return !sink.failed && pk_rt_area_verify(view, front);
+}
+
+static uint64_t nanoseconds(struct timespec time) {
+    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+}
+
+/* Comparing every record would cost more than all the rest of a short run. Any write changes a file's
+ * time, so an unbroken seal shows that nobody has touched it. Decay leaves no such trace, hence the
+ * occasional full check. */
+bool pk_rt_segment_open(struct pk_rt_view view, const struct stat *file) {
+    enum { CLAIMS_PER_FULL_CHECK = 128 };
+    if (view.size <= pk_rt_segment_shape().symbols_at) return false;
+    struct pk_rt_note *note = own_note(view);
+    bool is_sealed = note->seal && note->seal == nanoseconds(file->st_mtim);
+    if ((!is_sealed || (note->n_claims + 1) % CLAIMS_PER_FULL_CHECK == 0) && !is_intact(view)) return false;
+    note->seal = 0;
+    note->n_claims++;
+    return true;
+}
+
+void pk_rt_segment_seal(struct pk_rt_view view, const char *path) {
+    struct timespec times[2];
+    if (clock_gettime(CLOCK_REALTIME, &times[0]) != 0) return;
+    times[1] = times[0];
+    own_note(view)->seal = nanoseconds(times[0]);
+    utimensat(AT_FDCWD, path, times, 0);
+}
+
+static bool lengthen(struct pk_rt_view *view, int fd, uint64_t offset, uint64_t size) {
+    struct stat file;
+    uint64_t end = offset + view->size;
+    if (fstat(fd, &file) != 0 || (uint64_t)file.st_size != end) return false;
+    // Remapping keeps the open file that holds the claim.
+    void *moved = extend(fd, end, offset + size) ? mremap(view->start, view->size, size, MREMAP_MAYMOVE)
+                                                 : MAP_FAILED;
+    if (moved == MAP_FAILED) {
+        int ignored = ftruncate(fd, (off_t)end);
+        (void)ignored;
+        return false;
+    }
+    *view = (struct pk_rt_view){moved, size};
+    own_note(*view)->size = size;
+    pk_rt_area_cover(*view);
+    return true;
+}
+
+bool pk_rt_segment_grow(struct pk_rt_view *view, int fd, uint64_t offset, pk_rt_demand *demand) {
+    struct pk_rt_area_plan plan = pk_rt_area_plan(*view, demand);
+    uint64_t start = pk_rt_area_free_place(&plan, pk_rt_segment_shape().symbols_at);
+    if (start + plan.size > view->size && !lengthen(view, fd, offset, start + plan.size)) return false;
+    plan.old = *view;
+    struct pk_rt_sink sink = {.kind = PK_RT_SINK_MEMORY, .memory = view->start, .position = start};
+    pk_rt_area_select(*view, pk_rt_area_put(&sink, &plan, view->size));
+    return true;
+}

@@ -1,0 +1,19 @@
+/* Starts profiling when the module is loaded. The compiler's driver pulls this file in by asking for
+ * __llvm_profile_runtime; a program that defines that itself leaves it out. */
+#include "interface.h"
+#include "session.h"
+
+int __llvm_profile_runtime;
+
+__attribute__((constructor(101))) static void before_constructors(void) {
+    __llvm_profile_initialize();
+}
+
+/* LLVM's runtime starts at this point, so it sees an LLVM_PROFILE_FILE that a constructor has set. */
+__attribute__((constructor)) static void after_constructors(void) {
+    struct pk_rt_visit visit = pk_rt_enter();
+    if (!visit.is_open) return;
+    pk_rt_session_find_name();
+    pk_rt_session_end_start_up();
+    pk_rt_leave(visit);
+}

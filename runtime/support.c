@@ -1,0 +1,120 @@
+/* Messages, memory, descriptors and locks. See support.h. */
+#include "support.h"
+
+#include "interface.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+static void say(const char *level, const char *format, va_list arguments) {
+    int saved_errno = errno;
+    char line[1024];
+    size_t length = (size_t)snprintf(line, sizeof line, "profkit runtime: %s: ", level);
+    vsnprintf(line + length, sizeof line - length - 1, format, arguments);
+    length = strlen(line);
+    line[length++] = '\n';
+    ssize_t ignored = write(STDERR_FILENO, line, length);
+    (void)ignored;
+    errno = saved_errno;
+}
+
+void pk_rt_warn(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    say("warning", format, arguments);
+    va_end(arguments);
+}
+
+void pk_rt_note(const char *format, ...) {
+    if (!getenv("LLVM_PROFILE_VERBOSE")) return;
+    va_list arguments;
+    va_start(arguments, format);
+    say("note", format, arguments);
+    va_end(arguments);
+}
+
+size_t pk_rt_page_size(void) {
+    return (size_t)getpagesize();
+}
+
+void *pk_rt_pages_new(size_t size) {
+    int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+    void *pages = mmap(NULL, size ? size : 1, PROT_READ | PROT_WRITE, flags, -1, 0);
+    return pages == MAP_FAILED ? NULL : pages;
+}
+
+void pk_rt_pages_free(void *pages, size_t size) {
+    if (pages) munmap(pages, size ? size : 1);
+}
+
+int pk_rt_open(const char *path, int flags) {
+    int fd = open(path, flags | O_CLOEXEC | O_NOCTTY, 0666);
+    if (fd < 0 || fd > STDERR_FILENO) return fd;
+    int moved = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    close(fd);
+    return moved;
+}
+
+void pk_rt_make_parents(char *path) {
+    if (!*path) return;
+    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        mkdir(path, __llvm_profile_get_dir_mode()); // a failure that matters shows when the file is opened
+        *slash = '/';
+    }
+}
+
+bool pk_rt_may_write_up_to(uint64_t size) {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || size <= limit.rlim_cur) return true;
+    errno = EFBIG;
+    return false;
+}
+
+struct pk_rt_lock pk_rt_state_lock;
+
+bool pk_rt_try_lock(struct pk_rt_lock *lock) {
+    uintptr_t nobody = 0;
+    return __atomic_compare_exchange_n(&lock->owner, &nobody, (uintptr_t)pthread_self(), false,
+                                       __ATOMIC_ACQUIRE, __ATOMIC_RELAXED);
+}
+
+bool pk_rt_holds_lock(const struct pk_rt_lock *lock) {
+    return __atomic_load_n(&lock->owner, __ATOMIC_RELAXED) == (uintptr_t)pthread_self();
+}
+
+bool pk_rt_lock(struct pk_rt_lock *lock) {
+    enum { SPINS = 200, YIELDS = 50 };
+    if (pk_rt_holds_lock(lock)) return false;
+    for (uint64_t attempt = 0;; attempt++) {
+        if (!__atomic_load_n(&lock->owner, __ATOMIC_RELAXED) && pk_rt_try_lock(lock)) return true;
+        // Sleeping lets an owner of lower priority run. The raw call is no cancellation point.
+        if (attempt > SPINS + YIELDS)
+            syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = 50000}, NULL);
+        else if (attempt > SPINS)
+            sched_yield();
+    }
+}
+
+void pk_rt_unlock(struct pk_rt_lock *lock) {
+    __atomic_store_n(&lock->owner, 0, __ATOMIC_RELEASE);
+}
+
+/* From glibc 2.32. */
+extern char __libc_single_threaded __attribute__((weak, visibility("default")));
+
+const char *pk_rt_single_thread_flag(void) {
+    static const char unknown = 0;
+    return &__libc_single_threaded ? &__libc_single_threaded : &unknown;
+}

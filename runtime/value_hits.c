@@ -1,0 +1,134 @@
+/* What instrumented code calls. A hit on a known value takes no lock; with one thread, no atomic either. */
+#include "interface.h"
+#include "values.h"
+
+#include <errno.h>
+
+/* Hits that cannot be counted yet: the runtime has not started, or this very thread is inside it. Only the
+ * lock's owner gets here after the start, so the array needs no lock of its own. */
+static struct hit {
+    const uint8_t *record;
+    uint32_t site;
+    uint64_t value, count;
+} backlog[256];
+static volatile size_t backlog_length;
+
+static void put_off(struct hit hit) {
+    size_t length = backlog_length;
+    for (struct hit *known = backlog; known < backlog + length; known++) {
+        if (known->count && known->record == hit.record && known->site == hit.site && known->value == hit.value) {
+            known->count += hit.count;
+            return;
+        }
+    }
+    if (length == sizeof backlog / sizeof *backlog) return;
+    backlog_length = length + 1;
+    backlog[length] = hit;
+}
+
+static void count_locked(struct hit hit) {
+    // With correlation, or in an object of another layout, the pointer is not to one of our records.
+    size_t offset = (uintptr_t)hit.record - pk_rt_value_index.records;
+    if (offset >= pk_rt_value_index.records_size || offset % pk_rt_module.record->size) return;
+    size_t index = offset / pk_rt_module.record->size;
+    if (pk_rt_function_find(index) || pk_rt_record_is_sound(hit.record))
+        pk_rt_values_add(index, hit.site, &hit.value, hit.count);
+}
+
+void pk_rt_values_catch_up(void) {
+    for (size_t i = 0; i < backlog_length; i++) {
+        struct hit hit = backlog[i];
+        hit.count = __atomic_exchange_n(&backlog[i].count, 0, __ATOMIC_RELAXED);
+        if (hit.count) count_locked(hit);
+    }
+    backlog_length = 0;
+}
+
+void pk_rt_values_drop_backlog(void) {
+    backlog_length = 0;
+}
+
+__attribute__((noinline)) static void count_slowly(uint64_t value, const void *record, uint32_t site,
+                                                   uint64_t count) {
+    struct hit hit = {record, site, value, count};
+    if (!pk_rt_module.format) {
+        put_off(hit);
+        return;
+    }
+    bool is_counting = __atomic_load_n(&pk_rt_value_index.records_size, __ATOMIC_ACQUIRE);
+    if (!is_counting || pk_rt_tables_are_orphaned()) return;
+    int saved_errno = errno;
+    if (pk_rt_lock(&pk_rt_state_lock)) {
+        count_locked(hit);
+        pk_rt_values_catch_up();
+        pk_rt_unlock(&pk_rt_state_lock);
+    } else {
+        put_off(hit);
+    }
+    errno = saved_errno;
+}
+
+/* If the lock is busy, the entry's next hit tries again. */
+__attribute__((noinline)) static void sync_entry(struct pk_rt_function *function, struct pk_rt_entry *entry) {
+    if (!pk_rt_try_lock(&pk_rt_state_lock)) return;
+    int saved_errno = errno;
+    if (pk_rt_value_index.records_size) pk_rt_values_sync(function, entry);
+    pk_rt_values_catch_up();
+    errno = saved_errno;
+    pk_rt_unlock(&pk_rt_state_lock);
+}
+
+__attribute__((always_inline)) static inline void count_hit(uint64_t value, const void *record, uint32_t site) {
+    const struct pk_rt_value_index *index = &pk_rt_value_index;
+    uintptr_t offset = (uintptr_t)record - index->records;
+    struct pk_rt_function *function = NULL;
+    const struct pk_rt_table *table = NULL;
+    struct pk_rt_entry *entry = NULL;
+    if (__builtin_expect(offset < index->records_size, 1))
+        function = __atomic_load_n(&index->functions[offset >> PK_RT_RECORD_SHIFT], __ATOMIC_ACQUIRE);
+    if (__builtin_expect(function != NULL, 1))
+        table = __atomic_load_n(&function->sites[site].table, __ATOMIC_ACQUIRE);
+    if (__builtin_expect(table != NULL, 1)) entry = pk_rt_table_find(table, value);
+    if (__builtin_expect(!entry, 0)) {
+        count_slowly(value, record, site, 1);
+        return;
+    }
+    uint64_t count;
+    if (__builtin_expect(*index->is_single_threaded, 1)) {
+        count = ++entry->count;
+        *entry->mirror = count;
+    } else {
+        count = __atomic_add_fetch(&entry->count, 1, __ATOMIC_RELAXED);
+    }
+    if (__builtin_expect(count >= __atomic_load_n(&entry->next_sync, __ATOMIC_RELAXED), 0))
+        sync_entry(function, entry);
+}
+
+void __llvm_profile_instrument_target(uint64_t value, void *record, uint32_t site) {
+    count_hit(value, record, site);
+}
+
+/* Sizes up to 8 and powers of two stand for themselves; the others for the lowest size in their range. */
+static uint64_t size_bucket(uint64_t size) {
+    enum { LARGEST_EXACT = 8, LAST_BUCKET = 513 };
+    if (size <= LARGEST_EXACT) return size;
+    size = pk_rt_min(size, LAST_BUCKET);
+    uint64_t power = UINT64_C(1) << (63 - __builtin_clzll(size));
+    return power + (size != power);
+}
+
+void __llvm_profile_instrument_memop(uint64_t size, void *record, uint32_t site) {
+    count_hit(size_bucket(size), record, site);
+}
+
+void __llvm_profile_instrument_target_value(uint64_t value, void *record, uint32_t site, uint64_t count) {
+    if (count) count_slowly(value, record, site, count);
+}
+
+/* Records the order in which functions first run. Zero and all ones both mean "not yet". */
+void __llvm_profile_set_timestamp(void *probe) {
+    static uint32_t last_timestamp;
+    uint64_t timestamp = pk_rt_load64(probe);
+    if (timestamp == 0 || timestamp == UINT64_MAX)
+        pk_rt_store64(probe, __atomic_add_fetch(&last_timestamp, 1, __ATOMIC_RELAXED));
+}

@@ -1,0 +1,88 @@
+/* The values seen at each site, in memory. Except for the two hit functions, all this needs the lock. */
+#ifndef PK_RT_VALUE_TABLE_H
+#define PK_RT_VALUE_TABLE_H
+
+#include "module.h"
+
+#pragma GCC visibility push(hidden)
+
+/* Entries never move, so a thread may go on counting in one whatever the others do. */
+struct pk_rt_entry {
+    uint64_t value, count;
+    uint64_t *mirror;   /* this count's place in the file, or pk_rt_no_mirror */
+    uint64_t next_sync; /* the count at which a hit takes the slow path to bring the file up to date */
+    struct pk_rt_entry *next; /* in order of first sight */
+    uint64_t base, saved;     /* as in counts.c */
+    uint64_t exported;        /* what the last export held */
+    uint64_t head_start;      /* added to the count when choosing whom to evict */
+};
+
+/* Open addressing, at most a quarter full. A larger table replaces it; the old one stays readable. */
+struct pk_rt_table {
+    uint32_t n_slots;
+    struct pk_rt_entry *slots[];
+};
+
+struct pk_rt_site {
+    struct pk_rt_table *table;
+    struct pk_rt_entry *first;
+    struct pk_rt_entry *other; /* hits on targets without an entry; listed, but not in the table */
+    uint32_t n_values, n_misses;
+};
+
+struct pk_rt_function {
+    struct pk_rt_function *next;
+    uint32_t record, n_sites, n_entries;
+    uint32_t n_postponed;  /* reasons to rewrite its block since it was last written */
+    uint64_t least_wanted; /* below this count, an entry cannot win a place in a full block */
+    struct pk_rt_site sites[];
+};
+
+extern uint64_t pk_rt_no_mirror;
+
+/* Records are at least this far apart, so their offset shifted by it is a unique index. */
+enum { PK_RT_RECORD_SHIFT = 5 };
+
+/* What a hit reads. While `records_size` is 0, every hit takes the slow path. */
+struct pk_rt_value_index {
+    uintptr_t records, records_size;
+    struct pk_rt_function **functions;
+    const char *is_single_threaded;
+};
+
+extern struct pk_rt_value_index pk_rt_value_index;
+
+bool pk_rt_tables_start(void);
+void pk_rt_tables_stop(void);
+/* In a forked child: forgets the parent's values. */
+void pk_rt_tables_disown(void);
+/* Whether this is a child that was created without running the fork handlers. */
+bool pk_rt_tables_are_orphaned(void);
+
+/* The functions that have been hit. */
+struct pk_rt_function *pk_rt_functions(void);
+struct pk_rt_function *pk_rt_function_find(size_t record);
+/* NULL if there is no memory. */
+struct pk_rt_function *pk_rt_function_new(size_t record);
+
+/* The entry in which to count `value`: its own, or the site's `other`. NULL if there is no memory.
+ * Sets `*evicted` if another value had to make way. */
+struct pk_rt_entry *pk_rt_site_entry(struct pk_rt_function *function, uint32_t site, uint64_t value,
+                                     bool *evicted);
+struct pk_rt_entry *pk_rt_site_other(struct pk_rt_function *function, uint32_t site);
+
+static inline uint64_t pk_rt_entry_count(const struct pk_rt_entry *entry) {
+    return __atomic_load_n(&entry->count, __ATOMIC_RELAXED);
+}
+
+static inline struct pk_rt_entry *pk_rt_table_find(const struct pk_rt_table *table, uint64_t value) {
+    uint32_t n_slots = table->n_slots;
+    for (size_t i = pk_rt_hash_slot(value, n_slots);; i = (i + 1) & (n_slots - 1)) {
+        struct pk_rt_entry *entry = __atomic_load_n(&table->slots[i], __ATOMIC_ACQUIRE);
+        if (__builtin_expect(!entry || __atomic_load_n(&entry->value, __ATOMIC_RELAXED) == value, 1))
+            return entry;
+    }
+}
+
+#pragma GCC visibility pop
+#endif
