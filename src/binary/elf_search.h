@@ -24,4 +24,10 @@ bool pk_elf_find_debug_file(struct pk_elf *binary, const struct pk_debug_search 
 struct pk_elf *pk_elf_open_by_build_id(struct pk_str build_id, const struct pk_debug_search *search,
                                        struct pk_error *err);
 
+/* Opens the file at the formatted path. If there is no such file, succeeds with `*elf` set to NULL. */
+PK_PRINTF(3) bool pk_elf_open_if_present(struct pk_elf **elf, struct pk_error *err, const char *format, ...);
+
+/* The directory that really holds the file, with links resolved, owned by `elf`. NULL when memory is out. */
+const char *pk_elf_directory(struct pk_elf *elf);
+
 #endif

@@ -9,3 +9,12 @@ foreach(source ${unit_tests})
   target_compile_options(${name} PRIVATE -Wno-error -Wno-unused-parameter)
   target_compile_definitions(${name} PRIVATE FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures")
 endforeach()
+
+# Each tests/PART/NAME_probe.c prints what an inner module finds, for that part's Python tests to judge.
+file(GLOB probes CONFIGURE_DEPENDS ../*/*_probe.c)
+foreach(source ${probes})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE profkit_static)
+  target_compile_options(${name} PRIVATE -Wno-unused-parameter)
+endforeach()
