@@ -37,6 +37,10 @@ static inline bool pk_is_space(char c) {
     return c == ' ' || (c >= '\t' && c <= '\r');
 }
 
+static inline bool pk_is_digit(char c) {
+    return c >= '0' && c <= '9';
+}
+
 bool pk_str_contains(struct pk_str s, struct pk_str part);
 struct pk_str pk_str_trim(struct pk_str s);
 /* Split around the first or last `separator`. Without one they return false and change nothing. */
