@@ -6,5 +6,6 @@
 #include "profkit/mangling.h"
 #include "profkit/merge.h"
 #include "profkit/names.h"
+#include "profkit/sample.h"
 
 #endif

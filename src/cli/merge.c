@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "cli/commands.h"
+#include "cli/sample.h"
 
 #define FLAG(name, type, field, ...) CLI_FLAG(name, type, struct cli_merge_flags, field, __VA_ARGS__)
 static const struct cli_flag merge_flags[] = {
@@ -76,8 +77,9 @@ static bool merge_profiles(struct cli_merge *merge, struct pk_error *err) {
     }
     enum cli_profile_kind kind =
         flags->kind ? flags->kind : cli_detect_kind(merge->inputs.items, merge->inputs.count);
-    if (kind == CLI_KIND_SAMPLE)
-        return pk_fail(err, PK_ERR_UNSUPPORTED, "sample profiles are not supported yet");
+    if (kind == CLI_KIND_SAMPLE) return cli_merge_samples(merge, err);
+    cli_warn_no_effect(merge->args, &cli_merge_sample_group, "instrumentation profiles");
+    cli_warn_no_effect(merge->args, &cli_sample_group, "instrumentation profiles");
 
     return pk_fail(err, PK_ERR_UNSUPPORTED, "instrumentation profiles are not supported yet");
 }
@@ -102,6 +104,8 @@ const struct cli_command cli_merge_command = {
     .groups =
         (const struct cli_group *const[]){
             &merge_group,
+            &cli_merge_sample_group,
+            &cli_sample_group,
             &cli_release_group,
             NULL,
         },

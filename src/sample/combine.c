@@ -1,0 +1,253 @@
+/* Adding functions up. Two sorted arrays are added in place; only when the source has entries that the
+ * destination lacks is there a second pass, from the back, that makes room for them. */
+#include "sample/model.h"
+
+struct adder {
+    struct pk_arena *arena;
+    uint64_t weight;
+    bool overflowed;
+    unsigned mishaps;
+};
+
+static unsigned mishaps_of(const struct adder *adder) {
+    return adder->mishaps | (adder->overflowed ? PK_SAMPLE_OVERFLOWED : 0);
+}
+
+static inline bool is_before(const struct pk_sample_entry *a, const struct pk_sample_entry *b) {
+    return a->site < b->site || (a->site == b->site && a->name < b->name);
+}
+
+static inline bool is_same(const struct pk_sample_entry *a, const struct pk_sample_entry *b) {
+    return a->site == b->site && a->name == b->name;
+}
+
+static inline uint64_t add_weighted(struct adder *adder, uint64_t sum, uint64_t count) {
+    return pk_add_saturating(sum, pk_mul_saturating(count, adder->weight, &adder->overflowed),
+                             &adder->overflowed);
+}
+
+static void add_function(struct adder *adder, pk_sample_function *to, const pk_sample_function *from);
+
+/* `owner` is the function whose inlinees the list holds, or NULL for a list of counts. Returns how many
+ * entries of `from` have no partner. */
+static inline uint32_t add_shared_entries(struct adder *adder, const struct pk_sample_entries *to,
+                                          const struct pk_sample_entries *from,
+                                          const pk_sample_function *owner) {
+    uint32_t n_missing = 0, at = 0;
+    for (uint32_t i = 0; i < from->count; i++) {
+        const struct pk_sample_entry *source = &from->items[i];
+        while (at < to->count && is_before(&to->items[at], source)) at++;
+        if (at == to->count) return n_missing + from->count - i;
+        struct pk_sample_entry *sum = &to->items[at];
+        if (!is_same(sum, source)) {
+            n_missing++;
+            continue;
+        }
+        at++;
+        if (owner)
+            add_function(adder, sum->inlinee, source->inlinee);
+        else
+            sum->count = add_weighted(adder, sum->count, source->count);
+    }
+    return n_missing;
+}
+
+static struct pk_sample_entry copy_entry(struct adder *adder, const struct pk_sample_entry *source,
+                                         const pk_sample_function *owner) {
+    struct pk_sample_entry copy = *source;
+    if (!owner) {
+        copy.count = add_weighted(adder, 0, source->count);
+        return copy;
+    }
+    pk_sample_function *inlinee = pk_arena_array(adder->arena, pk_sample_function, 1);
+    if (!inlinee) {
+        adder->mishaps |= PK_SAMPLE_OUT_OF_MEMORY;
+        return copy;
+    }
+    inlinee->name = source->name;
+    inlinee->attributes = source->inlinee->attributes;
+    inlinee->level = owner->level + 1;
+    add_function(adder, inlinee, source->inlinee);
+    copy.inlinee = inlinee;
+    return copy;
+}
+
+static void insert_missing_entries(struct adder *adder, struct pk_sample_entries *to,
+                                   const struct pk_sample_entries *from, uint32_t n_missing,
+                                   const pk_sample_function *owner) {
+    uint64_t needed = (uint64_t)to->count + n_missing;
+    const struct pk_sample_entry *old = to->items;
+    struct pk_sample_entry *items = to->items;
+    if (needed > to->capacity) {
+        // Growth by a share keeps the arrays that are left behind in proportion to the last one.
+        uint64_t capacity = needed + to->count / 2;
+        items = capacity > UINT32_MAX ? NULL : pk_arena_array(adder->arena, struct pk_sample_entry, capacity);
+        if (!items) {
+            adder->mishaps |= PK_SAMPLE_OUT_OF_MEMORY;
+            return;
+        }
+        to->capacity = (uint32_t)capacity;
+    }
+    uint32_t n_old = to->count, next = (uint32_t)needed;
+    for (uint32_t i = from->count; i-- > 0 && next > n_old;) {
+        const struct pk_sample_entry *source = &from->items[i];
+        while (n_old && is_before(source, &old[n_old - 1])) items[--next] = old[--n_old];
+        if (!n_old || !is_same(source, &old[n_old - 1])) items[--next] = copy_entry(adder, source, owner);
+    }
+    if (n_old && items != old) memcpy(items, old, n_old * sizeof *old);
+    to->items = items;
+    to->count = (uint32_t)needed;
+}
+
+static inline void add_list(struct adder *adder, struct pk_sample_entries *to,
+                            const struct pk_sample_entries *from, const pk_sample_function *owner) {
+    uint32_t n_missing = add_shared_entries(adder, to, from, owner);
+    if (n_missing) insert_missing_entries(adder, to, from, n_missing, owner);
+}
+
+static void add_function(struct adder *adder, pk_sample_function *to, const pk_sample_function *from) {
+    if (adder->mishaps & PK_SAMPLE_OUT_OF_MEMORY) return;
+    if (to->checksum && from->checksum && to->checksum != from->checksum) {
+        adder->mishaps |= PK_SAMPLE_CHECKSUM_DIFFERED;
+        return;
+    }
+    if (!to->checksum) to->checksum = from->checksum;
+    to->total = add_weighted(adder, to->total, from->total);
+    to->head = add_weighted(adder, to->head, from->head);
+    for (int list = 0; list < PK_SAMPLE_INLINEES; list++)
+        add_list(adder, &to->lists[list], &from->lists[list], NULL);
+    add_list(adder, &to->inlinees, &from->inlinees, to);
+}
+
+unsigned pk_sample_combine(struct pk_arena *arena, pk_sample_function *to, const pk_sample_function *from,
+                           uint64_t weight) {
+    struct adder adder = {.arena = arena, .weight = weight};
+    add_function(&adder, to, from);
+    return mishaps_of(&adder);
+}
+
+unsigned pk_sample_combine_counts(struct pk_arena *arena, struct pk_sample_entries *to,
+                                  const struct pk_sample_entries *from) {
+    struct adder adder = {.arena = arena, .weight = 1};
+    add_list(&adder, to, from, NULL);
+    return mishaps_of(&adder);
+}
+
+static int compare_entries(const void *left, const void *right) {
+    const struct pk_sample_entry *a = left, *b = right;
+    return is_same(a, b) ? PK_ORDER(a->arrival, b->arrival) : is_before(a, b) ? -1 : 1;
+}
+
+/* Stable. Files have their sites in order, so insertion mostly has little to do; when it has more, qsort
+ * takes over.
+ */
+static void sort_entries(struct pk_sample_entry *items, uint32_t count, uint32_t n_sorted) {
+    uint64_t moves_left = 8 * (uint64_t)count;
+    for (uint32_t i = n_sorted; i < count; i++) {
+        struct pk_sample_entry entry = items[i];
+        uint32_t at = i;
+        for (; at && is_before(&entry, &items[at - 1]); at--) items[at] = items[at - 1];
+        items[at] = entry;
+        if (i - at > moves_left) {
+            for (uint32_t j = 0; j < count; j++) items[j].arrival = j;
+            qsort(items, count, sizeof *items, compare_entries);
+            return;
+        }
+        moves_left -= i - at;
+    }
+}
+
+unsigned pk_sample_normalize(struct pk_arena *arena, pk_sample_function *function, enum pk_sample_list list) {
+    struct pk_sample_entry *items = function->lists[list].items;
+    uint32_t count = function->lists[list].count, n_sorted = 1;
+    while (n_sorted < count && is_before(&items[n_sorted - 1], &items[n_sorted])) n_sorted++;
+    if (n_sorted >= count) return 0;
+    sort_entries(items, count, n_sorted);
+
+    struct adder adder = {.arena = arena, .weight = 1};
+    struct pk_sample_entry *last = items;
+    for (uint32_t i = 1; i < count; i++) {
+        if (!is_same(last, &items[i]))
+            *++last = items[i];
+        else if (list != PK_SAMPLE_INLINEES)
+            last->count = add_weighted(&adder, last->count, items[i].count);
+        else
+            add_function(&adder, last->inlinee, items[i].inlinee);
+    }
+    function->lists[list].count = (uint32_t)(last - items) + 1;
+    return mishaps_of(&adder);
+}
+
+unsigned pk_sample_renumber(struct pk_arena *arena, pk_sample_function *function, uint32_t first,
+                            const uint32_t *numbers) {
+    unsigned mishaps = 0;
+    for (PK_SAMPLE_EACH(call, function->inlinees)) {
+        if (call->name >= first) call->inlinee->name = numbers[call->name - first];
+        mishaps |= pk_sample_renumber(arena, call->inlinee, first, numbers);
+    }
+    for (int list = PK_SAMPLE_TARGETS; list < PK_SAMPLE_N_LISTS; list++) {
+        for (PK_SAMPLE_EACH(entry, function->lists[list]))
+            if (entry->name >= first) entry->name = numbers[entry->name - first];
+        mishaps |= pk_sample_normalize(arena, function, list);
+    }
+    return mishaps;
+}
+
+bool pk_sample_report(const pk_sample_profile *profile, const char *path, const pk_sample_function *function,
+                      unsigned mishaps, struct pk_error *err) {
+    if (mishaps & PK_SAMPLE_OUT_OF_MEMORY) return pk_fail_nomem(err);
+    if (!mishaps) return true;
+    struct pk_buffer context = {0};
+    pk_sample_put_context(&context, profile, function);
+    struct pk_excerpt name = pk_excerpt(pk_buffer_str(&context));
+    pk_buffer_deinit(&context);
+    const char *separator = path ? ": " : "";
+    if (mishaps & PK_SAMPLE_CHECKSUM_DIFFERED)
+        pk_warn(
+            profile->warner, PK_ERR_INCOMPATIBLE,
+            "%s%s%s: the checksum of the function, or of one inlined in it, differs from that seen first, so "
+            "these samples of it are left out; the profiles come from different builds",
+            path ? path : "", separator, name.text);
+    if (mishaps & PK_SAMPLE_OVERFLOWED)
+        pk_warn(profile->warner, PK_ERR_OVERFLOW, "%s%s%s: Counter overflow", path ? path : "", separator,
+                name.text);
+    return true;
+}
+
+bool pk_sample_settle(pk_sample_profile *profile, struct pk_sample_context *context,
+                      pk_sample_function *function, struct pk_error *err) {
+    if (!context) return pk_fail_nomem(err);
+    if (!context->function) return pk_sample_attach(profile, context, function) || pk_fail_nomem(err);
+    unsigned mishaps = pk_sample_combine(&profile->arena, context->function, function, 1);
+    return pk_sample_report(profile, NULL, context->function, mishaps, err);
+}
+
+struct move {
+    struct pk_sample_context *to;
+    pk_sample_function *function;
+};
+typedef PK_VEC(struct move) moves;
+
+static bool plan_moves(pk_sample_profile *profile, struct pk_sample_context *from,
+                       struct pk_sample_context *to, moves *plan) {
+    if (!to) return false;
+    if (from->function) {
+        if (!pk_vec_push(plan, (struct move){to, from->function})) return false;
+        pk_sample_detach(profile, from->function);
+    }
+    for (struct pk_sample_context *child = from->first_child; child; child = child->next_sibling)
+        if (!plan_moves(profile, child, pk_sample_child(profile, to, child->site, child->name), plan))
+            return false;
+    return true;
+}
+
+bool pk_sample_move_subtree(pk_sample_profile *profile, struct pk_sample_context *from,
+                            struct pk_sample_context *to, struct pk_error *err) {
+    // With recursion the two subtrees overlap, so every function leaves before any arrives.
+    moves plan = {0};
+    bool ok = plan_moves(profile, from, to, &plan) || pk_fail_nomem(err);
+    for (size_t i = 0; ok && i < plan.count; i++)
+        ok = pk_sample_settle(profile, plan.items[i].to, plan.items[i].function, err);
+    pk_vec_deinit(&plan);
+    return ok;
+}

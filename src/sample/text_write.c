@@ -1,0 +1,119 @@
+/* Writes the text format, which text_read.c describes. */
+#include "sample/write.h"
+
+static void put_start(struct pk_buffer *out, unsigned depth, uint64_t site) {
+    pk_put_repeated(out, ' ', depth);
+    pk_sample_put_site(out, site);
+    pk_put_text(out, ": ");
+}
+
+static void put_named_count(const struct pk_sample_printer *printer, uint32_t name, uint64_t count) {
+    pk_put_str(printer->out, pk_sample_name(printer->order->profile, name));
+    pk_put_char(printer->out, ':');
+    pk_put_decimal(printer->out, count);
+}
+
+/* `run` is the vtables of one site. */
+static void put_vtables(const struct pk_sample_printer *printer, unsigned depth,
+                        struct pk_sample_entries run) {
+    if (run.count == 0) return;
+    put_start(printer->out, depth, run.items->site);
+    pk_put_text(printer->out, "vtables ");
+    for (PK_SAMPLE_EACH(vtable, run)) {
+        put_named_count(printer, vtable->name, vtable->count);
+        pk_put_char(printer->out, ' ');
+    }
+    pk_put_char(printer->out, '\n');
+}
+
+static void put_lines(const struct pk_sample_printer *printer, const pk_sample_function *function,
+                      unsigned depth, struct pk_sample_entries vtables) {
+    struct pk_sample_entries targets = pk_sample_in_order(printer, function, PK_SAMPLE_TARGETS);
+    for (PK_SAMPLE_EACH(line, function->lines)) {
+        put_start(printer->out, depth, line->site);
+        pk_put_decimal(printer->out, line->count);
+        struct pk_sample_entries calls = pk_sample_take_site(&targets, line->site);
+        for (PK_SAMPLE_EACH(target, calls)) {
+            pk_put_char(printer->out, ' ');
+            put_named_count(printer, target->name, target->count);
+        }
+        pk_put_char(printer->out, '\n');
+        if (vtables.count) put_vtables(printer, depth, pk_sample_take_site(&vtables, line->site));
+    }
+}
+
+/* The vtables up to `last_site` that no line took with it. Each is written once, or reading would double it.
+ */
+static void put_other_vtables(const struct pk_sample_printer *printer, const pk_sample_function *function,
+                              unsigned depth, struct pk_sample_entries *vtables, uint64_t last_site) {
+    while (vtables->count && vtables->items->site <= last_site) {
+        struct pk_sample_entries run = pk_sample_take_site(vtables, vtables->items->site);
+        if (!pk_sample_find_entry(&function->lines, run.items->site, 0)) put_vtables(printer, depth, run);
+    }
+}
+
+static void put_metadata(struct pk_buffer *out, unsigned depth, const char *key, uint64_t value) {
+    pk_put_repeated(out, ' ', depth);
+    pk_put_text(out, key);
+    pk_put_decimal(out, value);
+    pk_put_char(out, '\n');
+}
+
+static void put_body(const struct pk_sample_printer *printer, const pk_sample_function *function,
+                     unsigned depth) {
+    const struct pk_sample_writer *writer = printer->context;
+    struct pk_sample_entries vtables = pk_sample_in_order(printer, function, PK_SAMPLE_VTABLES);
+    put_lines(printer, function, depth, vtables);
+    for (struct pk_sample_entries rest = pk_sample_in_order(printer, function, PK_SAMPLE_INLINEES);
+         rest.count;) {
+        uint64_t site = rest.items->site;
+        struct pk_sample_entries calls = pk_sample_take_site(&rest, site);
+        for (PK_SAMPLE_EACH(call, calls)) {
+            put_start(printer->out, depth, site);
+            put_named_count(printer, call->name, call->inlinee->total);
+            pk_put_char(printer->out, '\n');
+            put_body(printer, call->inlinee, depth + 1);
+        }
+        put_other_vtables(printer, function, depth, &vtables, site);
+    }
+    put_other_vtables(printer, function, depth, &vtables, UINT64_MAX);
+
+    if (depth > 1 && writer->opts.llvm_release < PK_SINCE_INLINEE_METADATA) return;
+    if (writer->profile->traits & PK_SAMPLE_PROBES)
+        put_metadata(printer->out, depth, "!CFGChecksum: ", function->checksum);
+    if (function->attributes && writer->opts.llvm_release >= PK_SINCE_CONTEXTS)
+        put_metadata(printer->out, depth, "!Attributes: ", function->attributes);
+}
+
+static void put_function(const struct pk_sample_printer *printer, const pk_sample_function *function) {
+    const struct pk_sample_writer *writer = printer->context;
+    struct pk_buffer *out = printer->out;
+    bool has_contexts = writer->profile->traits & PK_SAMPLE_CONTEXTS;
+    if (has_contexts) pk_put_char(out, '[');
+    pk_sample_put_context(out, writer->profile, function);
+    pk_put_text(out, has_contexts ? "]:" : ":");
+    pk_put_decimal(out, function->total);
+    pk_put_char(out, ':');
+    pk_put_decimal(out, function->head);
+    pk_put_char(out, '\n');
+    put_body(printer, function, 1);
+    if (writer->opts.split_layout && function->inlinees.count == 0) pk_put_text(out, " !Flat\n");
+}
+
+bool pk_sample_write_text(const struct pk_sample_writer *writer, struct pk_buffer *out,
+                          struct pk_error *err) {
+    for (size_t i = 0; i < writer->order.n_names; i++) {
+        struct pk_str name = writer->order.names[i];
+        if (memchr(name.ptr, '\n', name.len))
+            return pk_fail(err, PK_ERR_UNSUPPORTED, "text cannot hold the name '%s'; write --extbinary",
+                           pk_excerpt(name).text);
+    }
+    pk_sample_print_all(&(struct pk_sample_print_job){.order = &writer->order,
+                                                      .functions = writer->order.hottest_first,
+                                                      .n_functions = writer->order.n_functions,
+                                                      .print = put_function,
+                                                      .context = writer,
+                                                      .n_threads = writer->opts.n_threads},
+                        out);
+    return true;
+}
