@@ -4,6 +4,7 @@
 
 #include "profkit/base.h"
 #include "profkit/mangling.h"
+#include "profkit/contexts.h"
 #include "profkit/merge.h"
 #include "profkit/names.h"
 #include "profkit/sample.h"

@@ -106,3 +106,15 @@ bool pk_sort_strings(const struct pk_str *strings, size_t n, uint32_t *order) {
     free(items);
     return ok;
 }
+
+size_t pk_keyed_seek(const struct pk_keyed *items, size_t n, uint64_t key) {
+    size_t low = 0, high = n;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (items[middle].key < key)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}

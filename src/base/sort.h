@@ -10,6 +10,8 @@ struct pk_keyed {
 
 /* By rising key. */
 bool pk_sort_keyed(struct pk_keyed *items, size_t n);
+/* The index of the first of the sorted items whose key is not below `key`, or `n`. */
+size_t pk_keyed_seek(const struct pk_keyed *items, size_t n, uint64_t key);
 
 /* Fills `order` with the indexes of `strings`, in bytewise order of the strings. */
 bool pk_sort_strings(const struct pk_str *strings, size_t n, uint32_t *order);
