@@ -3,6 +3,7 @@
 #define PROFKIT_PROFKIT_H
 
 #include "profkit/base.h"
+#include "profkit/instr.h"
 #include "profkit/mangling.h"
 #include "profkit/contexts.h"
 #include "profkit/merge.h"

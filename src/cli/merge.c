@@ -77,11 +77,14 @@ static bool merge_profiles(struct cli_merge *merge, struct pk_error *err) {
     }
     enum cli_profile_kind kind =
         flags->kind ? flags->kind : cli_detect_kind(merge->inputs.items, merge->inputs.count);
-    if (kind == CLI_KIND_SAMPLE) return cli_merge_samples(merge, err);
+    if (kind == CLI_KIND_SAMPLE) {
+        cli_warn_no_effect(merge->args, &cli_merge_instr_group, "sample profiles");
+        return cli_merge_samples(merge, err);
+    }
     cli_warn_no_effect(merge->args, &cli_merge_sample_group, "instrumentation profiles");
     cli_warn_no_effect(merge->args, &cli_sample_group, "instrumentation profiles");
 
-    return pk_fail(err, PK_ERR_UNSUPPORTED, "instrumentation profiles are not supported yet");
+    return cli_merge_instr(merge, err);
 }
 
 static int run_merge(const struct cli_args *args) {
@@ -104,6 +107,7 @@ const struct cli_command cli_merge_command = {
     .groups =
         (const struct cli_group *const[]){
             &merge_group,
+            &cli_merge_instr_group,
             &cli_merge_sample_group,
             &cli_sample_group,
             &cli_release_group,

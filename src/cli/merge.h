@@ -48,6 +48,10 @@ bool cli_merge_gather_inputs(struct cli_merge *merge, struct pk_error *err);
 bool cli_merge_accept_loss(const struct cli_merge *merge, const struct pk_merge_loss *loss,
                            struct pk_error *err);
 
+/* merge_instr.c */
+extern const struct cli_group cli_merge_instr_group;
+bool cli_merge_instr(const struct cli_merge *merge, struct pk_error *err);
+
 /* detect_kind.c: by the first file that is a profile; instrumentation if none is. */
 enum cli_profile_kind cli_detect_kind(const struct pk_merge_input *inputs, size_t n_inputs);
 

@@ -49,7 +49,7 @@ static bool show_profile(struct cli_show *show, struct pk_error *err) {
     if (kind == CLI_KIND_MEMORY)
         return pk_fail(err, PK_ERR_UNSUPPORTED, "MemProf profiles are not supported yet");
 
-    return pk_fail(err, PK_ERR_UNSUPPORTED, "instrumentation profiles are not supported yet");
+    return cli_show_instr(show, err);
 }
 
 static int run_show(const struct cli_args *args) {
@@ -72,6 +72,7 @@ const struct cli_command cli_show_command = {
     .groups =
         (const struct cli_group *const[]){
             &show_group,
+            &cli_show_instr_group,
             NULL,
         },
     .run = run_show,

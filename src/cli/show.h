@@ -26,4 +26,8 @@ struct cli_show {
     struct pk_buffer *out;
 };
 
+/* show_instr.c */
+extern const struct cli_group cli_show_instr_group;
+bool cli_show_instr(const struct cli_show *show, struct pk_error *err);
+
 #endif

@@ -1,0 +1,112 @@
+/* Instrumentation profiles: what programs built with -fprofile-generate, -fprofile-instr-generate or
+ * -Cinstrument-coverage write, and what compilers and llvm-cov read.
+ *
+ * A profile holds one record for each function name and function hash. It never changes once made, so any
+ * number of threads may read it at once. All that it hands out is borrowed, and lives until it is closed. */
+#ifndef PROFKIT_INSTR_H
+#define PROFKIT_INSTR_H
+
+#include "profkit/merge.h"
+#include "profkit/names.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct pk_instr_profile pk_instr_profile;
+typedef struct pk_instr_record pk_instr_record;
+
+/** How the program was instrumented. Without PK_INSTR_IR, it was by the front end. */
+#define PK_INSTR_LOOP_ENTRIES (UINT64_C(1) << 55)
+#define PK_INSTR_IR (UINT64_C(1) << 56)
+#define PK_INSTR_CONTEXT_SENSITIVE (UINT64_C(1) << 57)
+#define PK_INSTR_ENTRY_FIRST (UINT64_C(1) << 58)
+#define PK_INSTR_BYTE_COVERAGE (UINT64_C(1) << 60)
+#define PK_INSTR_ENTRY_ONLY (UINT64_C(1) << 61)
+#define PK_INSTR_TEMPORAL (UINT64_C(1) << 63)
+
+enum pk_value_kind {
+    PK_VALUE_CALL_TARGET, /**< the value is a function's pk_name_hash, or 0 if it is not known */
+    PK_VALUE_MEMOP_SIZE,  /**< the value is a size in bytes */
+    PK_VALUE_VTABLE,      /**< the value is a vtable's pk_name_hash, or 0 */
+};
+
+struct pk_instr_value {
+    uint64_t value, count;
+};
+
+/** Reads a raw, indexed or text profile of any version. The caller closes it. */
+PK_API pk_instr_profile *pk_instr_open(const char *path, struct pk_error *err);
+/** Closing NULL is harmless. */
+PK_API void pk_instr_close(pk_instr_profile *profile);
+
+struct pk_instr_merge_opts {
+    size_t size;
+    unsigned n_threads; /**< 0 is one for each processor; the result is the same for any number */
+    enum pk_failure_mode failure_mode;
+    pk_warn_fn *warn; /**< hears of inputs left out, functions that do not match, and overflow */
+    void *warn_context;
+    struct pk_merge_loss *loss; /**< if not NULL, it is filled even when the merge fails */
+    const pk_renames *renames;
+    /** POSIX extended regular expressions, applied after renaming. */
+    const char *keep_functions, *drop_functions;
+    /** Limits on temporal traces. 0 is the default, 100 traces of 10,000 functions; PK_NONE is none at all.
+     */
+    uint64_t max_traces, max_trace_length;
+};
+
+#define PK_NONE UINT64_MAX
+
+/** Adds up profiles of any formats and versions, as if one by one in the given order. Counts saturate.
+ *  `opts` may be NULL. The caller closes the result. */
+PK_API pk_instr_profile *pk_instr_merge(const struct pk_merge_input *inputs, size_t n_inputs,
+                                        const struct pk_instr_merge_opts *opts, struct pk_error *err);
+
+struct pk_instr_write_opts {
+    size_t size;
+    /** Write what this LLVM release writes, or fail if it cannot hold the data. 0 picks the oldest version
+     *  that holds the data and is right for the compiler that made it. */
+    unsigned llvm_release;
+    unsigned n_threads;
+    pk_warn_fn *warn; /**< hears when the inputs leave the version open */
+    void *warn_context;
+    bool text;
+    bool sparse; /**< leave out the functions that never ran */
+    bool keep_vtable_names;
+    bool uncompressed_vtable_names;
+    bool previous_version; /**< indexed version 11, as llvm-profdata's --write-prev-version */
+};
+
+/** Writes an indexed or text profile, whole or not at all. "-" is standard output. `opts` may be NULL. */
+PK_API bool pk_instr_write(const pk_instr_profile *profile, const char *path,
+                           const struct pk_instr_write_opts *opts, struct pk_error *err);
+
+/** The PK_INSTR_ flags. */
+PK_API uint64_t pk_instr_flags(const pk_instr_profile *profile);
+PK_API size_t pk_instr_record_count(const pk_instr_profile *profile);
+/** Records are in the order first read. NULL past the end. */
+PK_API const pk_instr_record *pk_instr_record_at(const pk_instr_profile *profile, size_t index);
+/** The record of that name with the lowest function hash, or NULL. */
+PK_API const pk_instr_record *pk_instr_find(const pk_instr_profile *profile, struct pk_str name);
+/** The record of the same name with the next higher function hash, or NULL. */
+PK_API const pk_instr_record *pk_instr_find_next(const pk_instr_profile *profile,
+                                                 const pk_instr_record *record);
+/** The function or vtable that a value stands for. Its `ptr` is NULL if the profile lacks the name. */
+PK_API struct pk_str pk_instr_name_of(const pk_instr_profile *profile, uint64_t name_hash);
+
+PK_API struct pk_str pk_instr_record_name(const pk_instr_record *record);
+/** The compiler's hash of the function's control flow. */
+PK_API uint64_t pk_instr_record_hash(const pk_instr_record *record);
+/** There is always at least one. */
+PK_API const uint64_t *pk_instr_record_counters(const pk_instr_record *record, size_t *n_counters);
+/** The MC/DC test vectors that ran. */
+PK_API const uint8_t *pk_instr_record_bitmap(const pk_instr_record *record, size_t *size_bytes);
+PK_API size_t pk_instr_record_site_count(const pk_instr_record *record, enum pk_value_kind kind);
+/** A site's values, most frequent first. None for a site past the end. */
+PK_API const struct pk_instr_value *
+pk_instr_record_values(const pk_instr_record *record, enum pk_value_kind kind, size_t site, size_t *n_values);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,114 @@
+/* The rules of merging: adds inputs to a profile, one at a time and in order. */
+#ifndef PK_INSTR_ACCUMULATOR_H
+#define PK_INSTR_ACCUMULATOR_H
+
+#include "base/filter.h"
+#include "instr/file.h"
+#include "instr/profile.h"
+#include "instr/reservoir.h"
+#include "instr/sites.h"
+
+struct pk_accumulator {
+    pk_instr_profile *profile;
+    const struct pk_merge_input *inputs;
+    uint32_t input; /* the one being added */
+    struct pk_warner warner;
+    const pk_renames *renames;
+    struct pk_filter filter;
+    size_t n_names, n_names_dropped;
+    bool has_placement; /* an input with records has fixed the placement flags */
+    struct pk_reservoir reservoir;
+    struct pk_site_merger sites;
+    PK_VEC(struct pk_name *) names_of_file;
+};
+
+/* How adding an input went. One that is refused has changed nothing; after a failure the profile is of no
+ * use. */
+enum pk_outcome {
+    PK_ADDED,
+    PK_REFUSED,
+    PK_FAILED
+};
+
+/* What decides whether a function's counts can be added to a record. */
+struct pk_shape {
+    uint64_t hash;
+    uint32_t n_counters, bitmap_size;
+    const uint32_t *n_sites;
+    bool is_pseudo;
+};
+
+/* Each leaves more of a function's data out than the one before. */
+enum pk_fit {
+    PK_FITS,
+    PK_SITES_DIFFER,
+    PK_BITMAP_DIFFERS,
+    PK_COUNTERS_DIFFER
+};
+
+/* A function's place in the profile. */
+struct pk_claim {
+    uint32_t record; /* its index plus one; 0 if the filter drops it */
+    bool is_new;     /* it was made just now, with zero counts */
+    uint8_t fit;     /* an enum pk_fit */
+};
+
+/* On failure there is nothing to release. */
+bool pk_accumulator_init(struct pk_accumulator *acc, const struct pk_merge_input *inputs,
+                         const struct pk_instr_merge_opts *opts, struct pk_error *err);
+/* Gives up the finished profile, or with `ok` false drops it. Releases the accumulator either way. */
+pk_instr_profile *pk_accumulator_finish(struct pk_accumulator *acc, bool ok, struct pk_error *err);
+
+/* Adds all of `acc->input`. Errors do not name it. */
+enum pk_outcome pk_accumulator_add_file(struct pk_accumulator *acc, struct pk_instr_file *file,
+                                        struct pk_error *err);
+
+/* The steps of that, for raw files, which add their counters later and all at once. Those that take no error
+ * fail only when memory is out. */
+bool pk_accumulator_admit(struct pk_accumulator *acc, uint64_t flags, bool has_records, struct pk_error *err);
+/* The caller holds the lock of the profile's names. */
+bool pk_accumulator_claim(struct pk_accumulator *acc, struct pk_name *name, const struct pk_shape *shape,
+                          struct pk_claim *claim, struct pk_error *err);
+void pk_accumulator_warn_of_misfit(const struct pk_accumulator *acc, struct pk_claim claim,
+                                   const struct pk_shape *shape);
+bool pk_accumulator_add_labels(struct pk_accumulator *acc, const pk_strs *binary_ids,
+                               const pk_strs *vtable_names);
+/* One site of a kind whose number of sites fits. */
+void pk_accumulator_add_site(struct pk_accumulator *acc, struct pk_claim claim, unsigned kind, uint32_t index,
+                             struct pk_instr_site from);
+
+static inline struct pk_instr_record *pk_claimed(const struct pk_accumulator *acc, struct pk_claim claim) {
+    return &acc->profile->records.items[claim.record - 1];
+}
+
+static inline bool pk_claim_takes_counters(struct pk_claim claim) {
+    return claim.record && claim.fit < PK_COUNTERS_DIFFER;
+}
+
+/* Bitmaps, and the sites of each kind that has the same number. */
+static inline bool pk_claim_takes_extras(struct pk_claim claim) {
+    return claim.record && claim.fit < PK_BITMAP_DIFFERS;
+}
+
+static inline uint64_t pk_input_weight(const struct pk_merge_input *input) {
+    return input->weight ? input->weight : 1;
+}
+
+static inline void pk_record_add_counters(struct pk_instr_record *record, const uint64_t *counters,
+                                          uint64_t weight) {
+    for (uint32_t i = 0; i < record->n_counters; i++) {
+        uint64_t sum;
+        if (__builtin_mul_overflow(counters[i], weight, &sum) ||
+            __builtin_add_overflow(sum, record->counters[i], &sum) || sum > PK_INSTR_MAX_COUNT) {
+            sum = PK_INSTR_MAX_COUNT;
+            record->overflowed = true;
+        }
+        record->counters[i] = sum;
+    }
+}
+
+static inline void pk_record_add_bitmap_bits(struct pk_instr_record *record, const uint8_t *bitmap) {
+    for (uint32_t i = 0; i < pk_record_bitmap_size(record); i++) record->extras->bitmap[i] |= bitmap[i];
+}
+
+#endif

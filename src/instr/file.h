@@ -1,0 +1,58 @@
+/* One instrumentation profile as its file has it: records in file order, repeats included, values unsorted.
+ * `show` reports on this; a merge makes a pk_instr_profile of it. */
+#ifndef PK_INSTR_FILE_H
+#define PK_INSTR_FILE_H
+
+#include "base/filetype.h"
+#include "instr/record.h"
+
+#define PK_EMPTY_PROFILE_MESSAGE "the file is empty, as when a program dies before it writes its profile"
+
+/* Zero it, and set `visit` if wanted. Names may be borrowed from the input, which must stay open. */
+struct pk_instr_file {
+    enum pk_filetype type;
+    uint32_t version; /* 0 for text */
+    uint64_t flags;
+    pk_instr_records records;
+    pk_strs binary_ids, vtable_names;
+    pk_strs target_names; /* text spells out call targets, which need not have records */
+    struct pk_instr_traces traces;
+    struct pk_arena arena;
+
+    bool keep_impossible_counts; /* for a user who wants to see the damage */
+    /* If set, each record goes here instead of to `records`, and is valid only during the call. An indexed
+     * file is then never in memory whole. All else but the target names is filled before the first call. */
+    void (*visit)(void *context, const struct pk_instr_record *record);
+    void *visit_context;
+};
+
+/* Reads an input of the given type, and refuses one that is no instrumentation profile. Errors do not name
+ * the file. The stored name hashes of an indexed file are not checked. */
+bool pk_instr_file_read(struct pk_instr_file *file, struct pk_input *in, enum pk_filetype type,
+                        struct pk_error *err);
+/* Empties the file for the next read, and keeps its memory. */
+void pk_instr_file_reset(struct pk_instr_file *file);
+void pk_instr_file_deinit(struct pk_instr_file *file);
+
+/* For the readers. */
+bool pk_raw_read(struct pk_instr_file *file, struct pk_input *in, struct pk_error *err);
+bool pk_indexed_read(struct pk_instr_file *file, struct pk_input *in, struct pk_error *err);
+bool pk_instr_text_read(struct pk_instr_file *file, struct pk_input *in, struct pk_error *err);
+
+static inline bool pk_instr_file_add(struct pk_instr_file *file, const struct pk_instr_record *record,
+                                     struct pk_error *err) {
+    if (!file->visit) return pk_vec_push(&file->records, *record) || pk_fail_nomem(err);
+    file->visit(file->visit_context, record);
+    return true;
+}
+
+/* Checks the flags of a version word that was read at `offset`. */
+bool pk_instr_check_flags(uint64_t flags, uint64_t offset, struct pk_error *err);
+/* Fails, naming the difference, if counts with these flags cannot be added. `others` reads as "earlier
+ * inputs". */
+bool pk_instr_check_addable(uint64_t flags, uint64_t other_flags, const char *others, struct pk_error *err);
+/* Appends copies of the ids in a section of raw or indexed binary ids. */
+bool pk_read_binary_ids(struct pk_cursor section, bool may_lack_padding, pk_strs *ids,
+                        struct pk_arena *arena);
+
+#endif

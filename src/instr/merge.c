@@ -1,0 +1,191 @@
+/* Shares the inputs of a merge among threads, with the result of taking them one by one.
+ *
+ * Each thread reads and checks the next input, and leaves it in a ring of jobs. Whichever thread completes
+ * the oldest job adds it, and any ready ones after it, to the profile. */
+#include "base/loss.h"
+#include "base/parallel.h"
+#include "instr/raw_merge.h"
+
+/* Enough for the others to stay busy while one thread learns the names of a new binary. */
+enum {
+    JOBS_PER_THREAD = 32
+};
+
+enum job_kind {
+    JOB_EMPTY,
+    JOB_BAD,
+    JOB_RAW,
+    JOB_RECORDS
+};
+
+struct job {
+    bool ready;
+    enum job_kind kind;
+    uint64_t size_bytes;
+    struct pk_raw_remainder remainder;
+    struct pk_instr_file *file; /* its worker's, who waits until the job is added */
+    struct pk_error err;
+};
+
+struct worker {
+    struct pk_input in;
+    struct pk_raw_worker raw;
+    struct pk_instr_file file;
+};
+
+struct merge {
+    struct pk_accumulator acc;
+    struct pk_layout_cache layouts;
+    struct pk_merge_loss loss;
+    struct worker *workers;
+    struct job *jobs;
+    size_t n_jobs;
+    struct pk_error *err;
+
+    pthread_mutex_t lock; /* guards the rest, and each job's `ready` */
+    pthread_cond_t progress;
+    size_t n_added;
+    bool adding, failed;
+};
+
+static enum job_kind read_input(struct worker *worker, const struct pk_merge_input *input, struct job *job) {
+    enum pk_filetype type;
+    bool opened = pk_input_open(&worker->in, input->path, &job->err);
+    job->size_bytes = worker->in.size;
+    if (!opened || !pk_filetype_of(&worker->in, &type, &job->err)) return JOB_BAD;
+    if (type == PK_FILE_EMPTY) return JOB_EMPTY;
+    if (type == PK_FILE_INSTR_RAW) {
+        enum pk_raw_result result =
+            pk_raw_sum_file(&worker->raw, &worker->in, pk_input_weight(input), &job->remainder, &job->err);
+        if (result != PK_RAW_UNSUITED) return result == PK_RAW_SUMMED ? JOB_RAW : JOB_BAD;
+    }
+    job->file = &worker->file;
+    pk_instr_file_reset(job->file);
+    return pk_instr_file_read(job->file, &worker->in, type, &job->err) ? JOB_RECORDS : JOB_BAD;
+}
+
+/* False if the merge cannot go on. */
+static bool add_job(struct merge *merge, struct job *job, size_t index) {
+    struct pk_accumulator *acc = &merge->acc;
+    acc->input = (uint32_t)index;
+    enum pk_outcome outcome = job->kind == JOB_RAW
+                                  ? pk_raw_add_remainder(acc, &merge->layouts, &job->remainder, &job->err)
+                              : job->kind == JOB_RECORDS ? pk_accumulator_add_file(acc, job->file, &job->err)
+                              : job->kind == JOB_EMPTY   ? PK_ADDED
+                                                         : PK_REFUSED;
+    if (outcome != PK_ADDED) pk_error_prefix(&job->err, "%s", acc->inputs[index].path);
+    // Leaving an input out for lack of memory would make the result depend on chance.
+    if (outcome == PK_FAILED || (outcome == PK_REFUSED && job->err.code == PK_ERR_NOMEM)) {
+        *merge->err = job->err;
+        return false;
+    }
+    pk_loss_count(&merge->loss, job->size_bytes, outcome == PK_ADDED ? NULL : &job->err, acc->warner);
+    pk_raw_remainder_clear(&job->remainder, &merge->layouts);
+    pk_raw_add_sums(acc, &merge->layouts, false);
+    return true;
+}
+
+/* The lock is held, except while a job is added. */
+static void add_ready_jobs(struct merge *merge) {
+    if (merge->adding) return;
+    merge->adding = true;
+    for (struct job *job; !merge->failed && (job = &merge->jobs[merge->n_added % merge->n_jobs])->ready;) {
+        size_t index = merge->n_added;
+        pthread_mutex_unlock(&merge->lock);
+        bool ok = add_job(merge, job, index);
+        pthread_mutex_lock(&merge->lock);
+        job->ready = false;
+        merge->n_added++;
+        merge->failed = !ok;
+        pthread_cond_broadcast(&merge->progress);
+    }
+    merge->adding = false;
+}
+
+/* The lock is held. False if the merge has failed. */
+static bool await_added(struct merge *merge, size_t n_inputs) {
+    while (merge->n_added < n_inputs && !merge->failed) pthread_cond_wait(&merge->progress, &merge->lock);
+    return !merge->failed;
+}
+
+static void take_input(void *context, size_t index, unsigned worker) {
+    struct merge *merge = context;
+    pthread_mutex_lock(&merge->lock);
+    bool has_room = await_added(merge, index < merge->n_jobs ? 0 : index - merge->n_jobs + 1);
+    pthread_mutex_unlock(&merge->lock);
+    if (!has_room) return;
+
+    struct job *job = &merge->jobs[index % merge->n_jobs];
+    enum job_kind kind = job->kind = read_input(&merge->workers[worker], &merge->acc.inputs[index], job);
+
+    pthread_mutex_lock(&merge->lock);
+    job->ready = true;
+    add_ready_jobs(merge);
+    if (kind == JOB_RECORDS) await_added(merge, index + 1);
+    pthread_mutex_unlock(&merge->lock);
+}
+
+static bool run(struct merge *merge, size_t n_inputs, unsigned n_threads) {
+    merge->n_jobs = n_threads == 1 ? 1 : PK_MIN(n_inputs, (size_t)n_threads * JOBS_PER_THREAD);
+    merge->jobs = calloc(merge->n_jobs, sizeof *merge->jobs);
+    merge->workers = calloc(n_threads, sizeof *merge->workers);
+    bool ok = (merge->jobs && merge->workers) || pk_fail_nomem(merge->err);
+    if (ok) {
+        for (unsigned i = 0; i < n_threads; i++)
+            merge->workers[i].raw = (struct pk_raw_worker){
+                .cache = &merge->layouts, .names = &merge->acc.profile->names, .number = i};
+        pk_parallel_for(n_threads, n_inputs, take_input, merge);
+        for (size_t i = 0; i < merge->n_jobs; i++)
+            pk_raw_remainder_clear(&merge->jobs[i].remainder, &merge->layouts);
+        for (unsigned i = 0; i < n_threads; i++) {
+            pk_input_deinit(&merge->workers[i].in);
+            pk_raw_worker_deinit(&merge->workers[i].raw);
+            pk_instr_file_deinit(&merge->workers[i].file);
+        }
+        pk_raw_add_sums(&merge->acc, &merge->layouts, true);
+    }
+    free(merge->jobs);
+    free(merge->workers);
+    return ok && !merge->failed;
+}
+
+pk_instr_profile *pk_instr_merge(const struct pk_merge_input *inputs, size_t n_inputs,
+                                 const struct pk_instr_merge_opts *given_opts, struct pk_error *err) {
+    struct pk_instr_merge_opts opts;
+    if (!pk_opts_copy(&opts, sizeof opts, given_opts, err)) return NULL;
+    if (opts.loss) *opts.loss = (struct pk_merge_loss){0};
+    if (n_inputs > UINT32_MAX) {
+        pk_error_set(err, PK_ERR_LIMIT, "more than 4 billion inputs");
+        return NULL;
+    }
+    unsigned n_threads = pk_thread_count(opts.n_threads, n_inputs);
+    struct merge merge = {.layouts = PK_LAYOUT_CACHE_INIT(n_threads),
+                          .err = err,
+                          .lock = PTHREAD_MUTEX_INITIALIZER,
+                          .progress = PTHREAD_COND_INITIALIZER};
+    if (!pk_accumulator_init(&merge.acc, inputs, &opts, err)) return NULL;
+    bool ok = run(&merge, n_inputs, n_threads) && pk_loss_is_tolerated(&merge.loss, opts.failure_mode, err);
+    if (opts.loss) *opts.loss = merge.loss;
+    return pk_accumulator_finish(&merge.acc, ok, err);
+}
+
+static void keep_problem(void *context, const struct pk_error *warning) {
+    *(struct pk_error *)context = *warning;
+}
+
+pk_instr_profile *pk_instr_open(const char *path, struct pk_error *err) {
+    struct pk_error problem;
+    struct pk_merge_loss loss;
+    struct pk_instr_merge_opts opts = {.size = sizeof opts,
+                                       .warn = keep_problem,
+                                       .warn_context = &problem,
+                                       .loss = &loss,
+                                       .max_traces = PK_NONE - 1,
+                                       .max_trace_length = PK_NONE - 1};
+    pk_instr_profile *profile = pk_instr_merge(&(struct pk_merge_input){path, 1}, 1, &opts, err);
+    if (!profile && loss.n_left_out) *err = problem;
+    if (!profile || !loss.n_empty) return profile;
+    pk_instr_close(profile);
+    pk_error_set(err, PK_ERR_FOREIGN, "%s: " PK_EMPTY_PROFILE_MESSAGE, path);
+    return NULL;
+}

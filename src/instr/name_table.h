@@ -1,0 +1,60 @@
+/* Every function name that a merge has met, by its MD5.
+ *
+ * Inflating and hashing names is most of the cost of reading a raw profile, and programs that link the same
+ * object file hold the same compressed chunk, so the table remembers each chunk's names too. */
+#ifndef PK_INSTR_NAME_TABLE_H
+#define PK_INSTR_NAME_TABLE_H
+
+#include <pthread.h>
+
+#include "base/cursor.h"
+#include "base/map.h"
+#include "instr/record.h"
+
+enum pk_name_verdict {
+    PK_NAME_UNJUDGED,
+    PK_NAME_KEPT,
+    PK_NAME_DROPPED
+};
+
+/* Its address, hash and text never change. */
+struct pk_name {
+    uint64_t hash;
+    uint32_t length;
+    uint32_t section_mark;  /* the latest section known to hold it */
+    uint32_t first_record;  /* for the profile that owns the table: an index plus one, or 0 */
+    uint8_t filter_verdict; /* likewise */
+    char text[];
+};
+
+struct pk_name_table {
+    pthread_mutex_t lock;
+    struct pk_map by_hash;
+    struct pk_map chunks; /* by the hash of their bytes */
+    size_t chunk_bytes;
+    uint32_t n_sections;
+    struct pk_arena arena;
+};
+
+#define PK_NAME_TABLE_INIT {.lock = PTHREAD_MUTEX_INITIALIZER}
+
+static inline struct pk_str pk_name_text(const struct pk_name *name) {
+    return (struct pk_str){name->text, name->length};
+}
+
+/* While other threads use the table, these two need its lock held. */
+static inline struct pk_name *pk_name_table_find(const struct pk_name_table *table, uint64_t hash) {
+    return (struct pk_name *)(uintptr_t)pk_map_get(&table->by_hash, hash);
+}
+/* `hash` must be the text's. Fails if another name has it. */
+struct pk_name *pk_name_table_add(struct pk_name_table *table, struct pk_str text, uint64_t hash,
+                                  struct pk_error *err);
+
+/* Adds the names of a raw profile's section, and finds the one for each of n hashes, which lie `stride` bytes
+ * apart in the section's byte order. One that the section lacks is NULL. It takes the lock itself. */
+bool pk_name_table_resolve(struct pk_name_table *table, struct pk_cursor section, const uint8_t *hashes,
+                           size_t stride, size_t n, struct pk_name **names);
+
+void pk_name_table_deinit(struct pk_name_table *table);
+
+#endif

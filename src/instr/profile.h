@@ -1,0 +1,23 @@
+/* The model: a profile with one record for each name and hash, and each site's values by falling count. */
+#ifndef PK_INSTR_PROFILE_H
+#define PK_INSTR_PROFILE_H
+
+#include "base/intern.h"
+#include "instr/name_table.h"
+#include "instr/origin.h"
+
+struct pk_instr_profile {
+    uint64_t flags;
+    pk_instr_records records;
+    struct pk_name_table names; /* leads to each name's first record */
+    struct pk_interner binary_ids, vtable_names;
+    struct pk_map vtables_by_hash; /* a vtable name's number, plus one */
+    struct pk_instr_traces traces; /* each one's hashes are from malloc */
+    struct pk_origin origin;
+    struct pk_arena arena;
+};
+
+/* An empty profile, or NULL. */
+pk_instr_profile *pk_instr_profile_new(void);
+
+#endif

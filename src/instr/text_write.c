@@ -1,0 +1,119 @@
+/* Writes the text format, with llvm-profdata's comments and blank lines. */
+#include "base/str.h"
+#include "instr/text_format.h"
+#include "instr/writer.h"
+
+static void put_line(struct pk_buffer *out, const char *before, uint64_t number) {
+    pk_put_text(out, before);
+    pk_put_decimal(out, number);
+    pk_put_char(out, '\n');
+}
+
+static void write_site(struct pk_buffer *out, const struct pk_instr_site *site, unsigned kind,
+                       struct pk_namer namer) {
+    put_line(out, "", site->n_values);
+    for (uint32_t i = 0; i < site->n_values; i++) {
+        if (kind == PK_VALUE_MEMOP_SIZE) {
+            pk_put_decimal(out, site->values[i].value);
+        } else {
+            struct pk_str name = namer.name_of(namer.context, site->values[i].value);
+            pk_put_str(out, name.len ? name : PK_STR(PK_TEXT_UNKNOWN_TARGET));
+        }
+        put_line(out, ":", site->values[i].count);
+    }
+}
+
+static void write_extras(struct pk_buffer *out, const struct pk_instr_extras *extras, struct pk_namer namer) {
+    static const char *const kind_comments[PK_VALUE_KINDS] = {
+        "# ValueKind = IPVK_IndirectCallTarget:\n",
+        "# ValueKind = IPVK_MemOPSize:\n",
+        "# ValueKind = IPVK_VTableTarget:\n",
+    };
+    if (extras->bitmap_size) {
+        put_line(out, "# Num Bitmap Bytes:\n$", extras->bitmap_size);
+        pk_put_text(out, "# Bitmap Byte Values:\n");
+        for (uint32_t i = 0; i < extras->bitmap_size; i++) pk_printf(out, "0x%x\n", extras->bitmap[i]);
+        pk_put_char(out, '\n');
+    }
+    unsigned n_kinds = 0;
+    for (unsigned kind = 0; kind < PK_VALUE_KINDS; kind++) n_kinds += extras->n_sites[kind] > 0;
+    if (n_kinds) put_line(out, "# Num Value Kinds:\n", n_kinds);
+    for (unsigned kind = 0; kind < PK_VALUE_KINDS; kind++) {
+        if (extras->n_sites[kind] == 0) continue;
+        put_line(out, kind_comments[kind], kind);
+        put_line(out, "# NumValueSites:\n", extras->n_sites[kind]);
+        for (uint32_t i = 0; i < extras->n_sites[kind]; i++)
+            write_site(out, &extras->sites[kind][i], kind, namer);
+    }
+}
+
+void pk_instr_text_write_record(struct pk_buffer *out, const struct pk_instr_record *record,
+                                struct pk_namer namer) {
+    pk_put_str(out, record->name);
+    put_line(out, "\n# Func Hash:\n", record->hash);
+    put_line(out, "# Num Counters:\n", record->n_counters);
+    pk_put_text(out, "# Counter Values:\n");
+    for (uint32_t i = 0; i < record->n_counters; i++) put_line(out, "", record->counters[i]);
+    if (record->extras) write_extras(out, record->extras, namer);
+    pk_put_char(out, '\n');
+}
+
+/* Text names a target only if an indexed file with the same options would. */
+struct written_names {
+    const struct pk_instr_writer *writer;
+    struct pk_map functions;
+};
+
+static struct pk_str written_name(const void *context, uint64_t hash) {
+    const struct written_names *names = context;
+    const struct pk_instr_writer *w = names->writer;
+    bool is_written = pk_map_get(&names->functions, hash) ||
+                      (w->opts->keep_vtable_names && pk_map_get(&w->profile->vtables_by_hash, hash));
+    return is_written ? pk_instr_name_of(w->profile, hash) : PK_STR("");
+}
+
+static void write_traces(struct pk_buffer *out, const struct pk_instr_traces *traces, struct pk_namer namer) {
+    put_line(out, ":temporal_prof_traces\n# Num Temporal Profile Traces:\n", traces->kept.count);
+    put_line(out, "# Temporal Profile Trace Stream Size:\n", traces->n_seen);
+    for (size_t t = 0; t < traces->kept.count; t++) {
+        const struct pk_instr_trace *trace = &traces->kept.items[t];
+        put_line(out, "# Weight:\n", trace->weight);
+        for (size_t i = 0; i < trace->length; i++) {
+            pk_put_str(out, namer.name_of(namer.context, trace->name_hashes[i]));
+            pk_put_char(out, ',');
+        }
+        pk_put_char(out, '\n');
+    }
+    pk_put_char(out, '\n');
+}
+
+static void write_header(const struct pk_instr_writer *w, struct pk_namer namer) {
+    uint64_t flags = w->profile->flags;
+    unsigned release = w->opts->llvm_release ? w->opts->llvm_release : PK_LLVM_NEWEST;
+    if (flags & PK_INSTR_CONTEXT_SENSITIVE)
+        pk_put_text(w->out, "# CSIR level Instrumentation Flag\n:csir\n");
+    else if (flags & PK_INSTR_IR)
+        pk_put_text(w->out, "# IR level Instrumentation Flag\n:ir\n");
+    if (flags & PK_INSTR_ENTRY_FIRST)
+        pk_put_text(w->out, "# Always instrument the function entry block\n:entry_first\n");
+    if (flags & PK_INSTR_LOOP_ENTRIES)
+        pk_put_text(w->out, "# Always instrument the loop entry blocks\n:instrument_loop_entries\n");
+    if (flags & PK_INSTR_BYTE_COVERAGE && release >= 18)
+        pk_put_text(w->out, "# Instrument block coverage\n:single_byte_coverage\n");
+    if (flags & PK_INSTR_TEMPORAL && release >= 17) write_traces(w->out, &w->profile->traces, namer);
+}
+
+bool pk_instr_text_write(const struct pk_instr_writer *w) {
+    struct written_names names = {.writer = w};
+    struct pk_namer namer = {written_name, &names};
+    if (!pk_map_reserve(&names.functions, w->heads.count)) return false;
+    for (size_t i = 0; i < w->heads.count; i++) pk_map_put(&names.functions, w->heads.items[i]->name_hash, 1);
+
+    write_header(w, namer);
+    for (size_t i = 0; i < w->heads.count; i++)
+        for (const struct pk_instr_record *record = w->heads.items[w->by_name[i]]; record;
+             record = pk_instr_find_next(w->profile, record))
+            pk_instr_text_write_record(w->out, record, namer);
+    pk_map_deinit(&names.functions);
+    return true;
+}

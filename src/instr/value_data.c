@@ -1,0 +1,100 @@
+#include "instr/value_data.h"
+
+enum {
+    KIND_HEADER_BYTES = 8,
+    VALUE_BYTES = 16,
+};
+
+static bool read_sites(struct pk_cursor *block, uint32_t n_sites, struct pk_flat_sites *flat) {
+    const uint8_t *sizes = pk_cursor_take(block, pk_round_up(n_sites, 8), 1, "the value sites");
+    if (!sizes) return false;
+    if (!pk_vec_reserve(&flat->sizes, n_sites)) return pk_fail_nomem(block->err);
+    size_t n_values = 0;
+    for (uint32_t i = 0; i < n_sites; i++) n_values += flat->sizes.items[flat->sizes.count++] = sizes[i];
+
+    const uint8_t *next = pk_cursor_take(block, n_values, VALUE_BYTES, "the values");
+    if (!next) return false;
+    if (!pk_vec_reserve(&flat->values, n_values)) return pk_fail_nomem(block->err);
+    for (size_t i = 0; i < n_values; i++, next += VALUE_BYTES)
+        flat->values.items[flat->values.count++] =
+            (struct pk_instr_value){pk_load64(next, block->swap), pk_load64(next + 8, block->swap)};
+    return true;
+}
+
+bool pk_value_block_read(struct pk_cursor *c, struct pk_flat_sites *flat, uint32_t n_sites[PK_VALUE_KINDS]) {
+    memset(n_sites, 0, PK_VALUE_KINDS * sizeof *n_sites);
+    uint32_t size = pk_cursor_u32(c, "the value data");
+    uint32_t n_kinds = pk_cursor_u32(c, "the value data");
+    if (size < PK_VALUE_BLOCK_HEADER_BYTES || size % 8 || n_kinds > PK_VALUE_KINDS)
+        return pk_cursor_fail(c, PK_ERR_MALFORMED, "damaged: value data cannot have %u bytes and %u kinds",
+                              size, n_kinds);
+    struct pk_cursor block = pk_cursor_part(c, size - PK_VALUE_BLOCK_HEADER_BYTES, "the value data");
+
+    for (uint32_t lowest_kind = 0; n_kinds > 0; n_kinds--) {
+        uint32_t kind = pk_cursor_u32(&block, "a value kind");
+        uint32_t n = pk_cursor_u32(&block, "a value kind");
+        if (kind < lowest_kind || kind >= PK_VALUE_KINDS)
+            return pk_cursor_fail(&block, PK_ERR_MALFORMED,
+                                  "damaged: value kind %u is unknown or out of order", kind);
+        if (!read_sites(&block, n, flat)) return false;
+        n_sites[kind] = n;
+        lowest_kind = kind + 1;
+    }
+    if (pk_cursor_left(&block))
+        return pk_cursor_fail(&block, PK_ERR_MALFORMED, "damaged: the value data is longer than its values");
+    return !block.failed;
+}
+
+bool pk_record_take_sites(struct pk_instr_record *record, const uint32_t n_sites[PK_VALUE_KINDS],
+                          struct pk_site_walk *walk, struct pk_arena *arena) {
+    for (unsigned kind = 0; kind < PK_VALUE_KINDS; kind++) {
+        if (n_sites[kind] == 0) continue;
+        struct pk_instr_site *sites = pk_record_add_sites(record, kind, n_sites[kind], arena);
+        if (!sites) return false;
+        for (uint32_t i = 0; i < n_sites[kind]; i++) {
+            sites[i] = pk_site_walk_next(walk);
+            sites[i].values =
+                pk_arena_copy(arena, sites[i].values, sites[i].n_values, sizeof *sites[i].values);
+            if (!sites[i].values) return false;
+        }
+    }
+    return true;
+}
+
+void pk_flat_sites_deinit(struct pk_flat_sites *flat) {
+    pk_vec_deinit(&flat->sizes);
+    pk_vec_deinit(&flat->values);
+}
+
+uint64_t pk_value_block_size(const struct pk_instr_record *record) {
+    uint64_t size = PK_VALUE_BLOCK_HEADER_BYTES;
+    for (unsigned kind = 0; record->extras && kind < PK_VALUE_KINDS; kind++) {
+        uint32_t n_sites = record->extras->n_sites[kind];
+        if (n_sites) size += KIND_HEADER_BYTES + pk_round_up(n_sites, 8);
+        for (uint32_t i = 0; i < n_sites; i++) size += VALUE_BYTES * record->extras->sites[kind][i].n_values;
+    }
+    return size;
+}
+
+void pk_value_block_write(struct pk_buffer *out, const struct pk_instr_record *record) {
+    uint32_t n_kinds = 0;
+    for (unsigned kind = 0; kind < PK_VALUE_KINDS; kind++) n_kinds += pk_record_site_count(record, kind) > 0;
+    pk_put_le32(out, (uint32_t)pk_value_block_size(record));
+    pk_put_le32(out, n_kinds);
+
+    for (unsigned kind = 0; kind < PK_VALUE_KINDS; kind++) {
+        uint32_t n_sites = pk_record_site_count(record, kind);
+        if (n_sites == 0) continue;
+        const struct pk_instr_site *sites = record->extras->sites[kind];
+        pk_put_le32(out, kind);
+        pk_put_le32(out, n_sites);
+        for (uint32_t i = 0; i < n_sites; i++) pk_put_char(out, (char)sites[i].n_values);
+        pk_put_repeated(out, 0, -n_sites % 8);
+        for (uint32_t i = 0; i < n_sites; i++) {
+            for (uint32_t v = 0; v < sites[i].n_values; v++) {
+                pk_put_le64(out, sites[i].values[v].value);
+                pk_put_le64(out, sites[i].values[v].count);
+            }
+        }
+    }
+}

@@ -1,0 +1,25 @@
+/* What the indexed and text writers share. */
+#ifndef PK_INSTR_WRITER_H
+#define PK_INSTR_WRITER_H
+
+#include "base/buffer.h"
+#include "instr/profile.h"
+
+struct pk_instr_writer {
+    const pk_instr_profile *profile;
+    const struct pk_instr_write_opts *opts;
+    uint32_t version;
+    /* The first record of each name to be written, in the profile's order, and their ranking by name. */
+    PK_VEC(const struct pk_instr_record *) heads;
+    uint32_t *by_name;
+    struct pk_buffer *out;
+};
+
+/* These fail only when memory is out. A failure to write is left in the buffer. */
+bool pk_indexed_write(const struct pk_instr_writer *w);
+bool pk_instr_text_write(const struct pk_instr_writer *w);
+
+/* The strings in bytewise order, from malloc, or NULL. */
+struct pk_str *pk_sorted_strings(const struct pk_interner *strings);
+
+#endif
