@@ -83,8 +83,7 @@ static void add_atomically(const struct pk_rt_region *region, uint8_t *cell, uin
 static size_t next_used(const struct pk_rt_region *region, const uint8_t *bytes, uint8_t blank, size_t at) {
     uint64_t blank_cell = region->is_flags ? blank : 0;
     while (at < region->size) {
-        if (at % CHUNK_SIZE == 0 && at + CHUNK_SIZE <= region->size && bytes[at] == blank &&
-            memcmp(bytes + at, bytes + at + 1, CHUNK_SIZE - 1) == 0)
+        if (at % CHUNK_SIZE == 0 && at + CHUNK_SIZE <= region->size && pk_rt_is_blank(bytes + at, CHUNK_SIZE, blank))
             at += CHUNK_SIZE;
         else if (get_plain(region, bytes + at) == blank_cell)
             at += cell_size(region);
@@ -106,8 +105,15 @@ static void clear(const struct pk_rt_region *region, uint8_t *plain) {
     if (madvise(plain, region->size, MADV_DONTNEED) != 0) memset(plain, 0, region->size);
 }
 
+/* To be called before any use of `base`. */
+static void complete_base(struct pk_rt_region *region) {
+    pk_rt_sparse_unpack(&region->history, region->base, region->size, region->blank);
+}
+
 static void add_saved(const struct pk_rt_region *region, uint8_t *to) {
-    FOR_EACH_USED(at, region, region->saved, 0) add(region, to + at, get_plain(region, region->saved + at));
+    FOR_EACH_USED(at, region, region->saved, 0) {
+ add(region, to + at, get_plain(region, region->saved + at));
+}
 }
 
 static bool start_region(struct pk_rt_region *region, struct pk_rt_span section, intptr_t *bias) {
@@ -116,15 +122,16 @@ static bool start_region(struct pk_rt_region *region, struct pk_rt_span section,
     if (!section.size) return true;
     region->base = pk_rt_pages_new(section.size);
     region->saved = pk_rt_pages_new(section.size);
-    if (!region->base || !region->saved) return false;
+    if (!region->base || !region->saved || !pk_rt_sparse_init(&region->history, section.size)) return false;
 
     size_t window_size = pk_rt_round_up(section.size, pk_rt_page_size());
     uint8_t *window = bias ? pk_rt_pages_new(window_size) : NULL;
     if (window) {
         // The bias is set once: running functions keep it in a register. Files are mapped over the window.
         if (region->blank) memset(window, region->blank, section.size);
-        FOR_EACH_USED(at, region, section.start, region->blank)
-        set(region, window + at, get(region, section.start + at));
+        FOR_EACH_USED(at, region, section.start, region->blank) {
+            set(region, window + at, get(region, section.start + at));
+        }
         *bias = (intptr_t)((uintptr_t)window - (uintptr_t)section.start);
         region->live = window;
         region->is_relocated = true;
@@ -151,6 +158,7 @@ void pk_rt_counts_stop(void) {
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
         pk_rt_pages_free(region->base, region->size);
         pk_rt_pages_free(region->saved, region->size);
+        pk_rt_sparse_deinit(&region->history);
         *region = (struct pk_rt_region){0};
     }
 }
@@ -165,46 +173,44 @@ static void withdraw(struct pk_rt_region *region, const uint8_t *sent) {
     }
 }
 
-/* Moves the mapping `pages` over the live region, taking the unsaved counts along. What `pages` held
- * becomes the base. On failure nothing has changed, and `pages` is still the caller's.
+static void send_ahead(struct pk_rt_region *region, uint8_t *pages, uint8_t *sent) {
+    size_t first = region->is_mapped ? 0 : pk_rt_first_touched(region->live, region->size);
+    for (size_t at = next_used(region, region->live, region->blank, first); at < region->size;
+         at = next_used(region, region->live, region->blank, at + cell_size(region))) {
+        uint64_t unsaved = unsaved_at(region, region->live, at);
+        add(region, pages + at, unsaved);
+        add_plain(region, sent + at, unsaved);
+    }
+}
+
+/* Moves the mapping `pages` over the live region, taking the unsaved counts along, and clears the base.
+ * On failure `pages` is still the caller's.
  *
  * A single thread switches first and then moves one counter at a time, so a kill never finds a count in
  * two files. Other threads could overwrite such an addition, so with threads the bulk is sent ahead. */
-static bool replace_pages(struct pk_rt_region *region, uint8_t *pages, bool are_blank) {
-    uint8_t *base = pk_rt_pages_new(region->size), *sent = pk_rt_pages_new(region->size);
-    bool replaced = false;
-    if (!base || !sent) goto out;
-    if (!are_blank)
-        FOR_EACH_USED(at, region, pages, region->blank) set_plain(region, base + at, get(region, pages + at));
-
+static bool replace_pages(struct pk_rt_region *region, uint8_t *pages) {
+    uint8_t *sent = pk_rt_pages_new(region->size);
+    if (!sent) return false;
     bool leaves_own_file = region->is_mapped && !region->is_borrowed;
-    if (!region->is_mapped || (leaves_own_file && !*pk_rt_single_thread_flag())) {
-        FOR_EACH_USED(at, region, region->live, region->blank) {
-            uint64_t unsaved = unsaved_at(region, region->live, at);
-            add(region, pages + at, unsaved);
-            add_plain(region, sent + at, unsaved);
-        }
-    }
+    if (!region->is_mapped || (leaves_own_file && !*pk_rt_single_thread_flag())) send_ahead(region, pages, sent);
     // The last page may also hold the start of the next section.
     size_t n_neighbours = region->window_size - region->size;
-    if (memcmp(pages + region->size, region->live + region->size, n_neighbours) != 0)
+    if (n_neighbours && memcmp(pages + region->size, region->live + region->size, n_neighbours) != 0)
         memcpy(pages + region->size, region->live + region->size, n_neighbours);
 
-    replaced = mremap(pages, region->window_size, region->window_size, MREMAP_MAYMOVE | MREMAP_FIXED,
-                      region->live) != MAP_FAILED;
-    if (!replaced) {
-        FOR_EACH_USED(at, region, sent, 0) set(region, pages + at, get_plain(region, base + at));
-        goto out;
+    bool is_replaced = mremap(pages, region->window_size, region->window_size, MREMAP_MAYMOVE | MREMAP_FIXED,
+                              region->live) != MAP_FAILED;
+    if (is_replaced) {
+        if (leaves_own_file) withdraw(region, sent);
+        clear(region, region->base);
+        region->is_borrowed = false;
+    } else if (!region->is_flags) {
+        FOR_EACH_USED(at, region, sent, 0) {
+            add(region, pages + at, -get_plain(region, sent + at));
+        }
     }
-    if (leaves_own_file) withdraw(region, sent);
-    uint8_t *old_base = region->base;
-    region->base = base;
-    base = old_base;
-    region->is_borrowed = false;
-out:
-    pk_rt_pages_free(base, region->size);
     pk_rt_pages_free(sent, region->size);
-    return replaced;
+    return is_replaced;
 }
 
 /* Out of memory, the counts stay with the old file, which from then on is treated as someone else's. */
@@ -215,7 +221,11 @@ static void stop_mapping(struct pk_rt_region *region) {
         if (region->blank) memset(pages, region->blank, region->size);
         add_saved(region, pages);
     }
-    if (pages && replace_pages(region, pages, false)) {
+    complete_base(region);
+    if (pages && replace_pages(region, pages)) {
+        FOR_EACH_USED(at, region, region->saved, 0) {
+            set_plain(region, region->base + at, get_plain(region, region->saved + at));
+        }
         region->is_mapped = false;
     } else {
         pk_rt_pages_free(pages, region->window_size);
@@ -234,7 +244,10 @@ static bool start_mapping(struct pk_rt_region *region, const struct pk_rt_backin
     uint8_t *pages = mmap(NULL, region->window_size, PROT_READ | PROT_WRITE, MAP_SHARED, backing->fd,
                           (off_t)backing->file_offset);
     if (pages == MAP_FAILED) return false;
-    if (!replace_pages(region, pages, backing->is_fresh)) {
+    complete_base(region);
+    if (!backing->is_fresh) pk_rt_sparse_pack(&region->history, pages, region->size, region->blank);
+    if (!replace_pages(region, pages)) {
+        region->history.n_lines = 0;
         munmap(pages, region->window_size);
         return false;
     }
@@ -256,6 +269,7 @@ void pk_rt_region_detach(struct pk_rt_region *region) {
 
 void pk_rt_region_commit(struct pk_rt_region *region) {
     if (!region->stored || region->is_borrowed) return;
+    complete_base(region);
     FOR_EACH_USED(at, region, region->live, region->blank) {
         uint64_t unsaved = unsaved_at(region, region->live, at);
         if (!region->is_mapped) add(region, region->stored + at, unsaved);
@@ -271,6 +285,7 @@ void pk_rt_region_reset(struct pk_rt_region *region) {
     if (!region->size) return;
     if (region->is_borrowed || (region->has_history && needs_clean_slate(region))) stop_mapping(region);
     if (region->is_borrowed) return;
+    complete_base(region);
     if (!region->is_mapped) clear(region, region->base);
     clear(region, region->saved);
     FOR_EACH_USED(at, region, region->live, region->blank) {
@@ -286,6 +301,7 @@ void pk_rt_region_disown(struct pk_rt_region *region) {
         return;
     }
     region->is_borrowed = true;
+    region->history.n_lines = 0;
     clear(region, region->saved);
 }
 
@@ -298,8 +314,10 @@ void pk_rt_region_export(struct pk_rt_region *region, enum pk_rt_share share, ui
     if (!region->size) return;
     memset(out, region->blank, region->size);
     if (region->is_borrowed) return;
-    FOR_EACH_USED(at, region, region->live, region->blank)
-    set(region, out + at, unsaved_at(region, region->live, at));
+    complete_base(region);
+    FOR_EACH_USED(at, region, region->live, region->blank) {
+        set(region, out + at, unsaved_at(region, region->live, at));
+    }
     if (share == PK_RT_OWN || region->is_flags) add_saved(region, out);
 }
 

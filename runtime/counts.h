@@ -3,6 +3,7 @@
 #define PK_RT_COUNTS_H
 
 #include "module.h"
+#include "sparse.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -30,6 +31,7 @@ struct pk_rt_region {
 
     uint8_t *base;  /* the part of `live` that is permanent: earlier runs', or already written */
     uint8_t *saved; /* this process's own counts that are permanent, in whichever file */
+    struct pk_rt_sparse history; /* the file when it was mapped; goes into `base` if that is ever needed */
 };
 
 extern struct pk_rt_region pk_rt_regions[PK_RT_N_REGIONS];

@@ -78,33 +78,40 @@ __attribute__((noinline)) static void sync_entry(struct pk_rt_function *function
     pk_rt_unlock(&pk_rt_state_lock);
 }
 
+#define likely(condition) __builtin_expect(!!(condition), 1)
+
+/* Most sites only ever see one value, so the first is tried before the hash table. */
+static inline struct pk_rt_entry *find_entry(const struct pk_rt_site *site, uint64_t value) {
+    struct pk_rt_entry *first = __atomic_load_n(&site->first, __ATOMIC_ACQUIRE);
+    if (likely(first && __atomic_load_n(&first->value, __ATOMIC_RELAXED) == value)) return first;
+    const struct pk_rt_table *table = __atomic_load_n(&site->table, __ATOMIC_ACQUIRE);
+    return table ? pk_rt_table_find(table, value) : NULL;
+}
+
 __attribute__((always_inline)) static inline void count_hit(uint64_t value, const void *record, uint32_t site) {
     const struct pk_rt_value_index *index = &pk_rt_value_index;
     uintptr_t offset = (uintptr_t)record - index->records;
     struct pk_rt_function *function = NULL;
-    const struct pk_rt_table *table = NULL;
-    struct pk_rt_entry *entry = NULL;
-    if (__builtin_expect(offset < index->records_size, 1))
+    if (likely(offset < index->records_size))
         function = __atomic_load_n(&index->functions[offset >> PK_RT_RECORD_SHIFT], __ATOMIC_ACQUIRE);
-    if (__builtin_expect(function != NULL, 1))
-        table = __atomic_load_n(&function->sites[site].table, __ATOMIC_ACQUIRE);
-    if (__builtin_expect(table != NULL, 1)) entry = pk_rt_table_find(table, value);
-    if (__builtin_expect(!entry, 0)) {
+    struct pk_rt_entry *entry = likely(function) ? find_entry(&function->sites[site], value) : NULL;
+    if (!likely(entry)) {
         count_slowly(value, record, site, 1);
         return;
     }
     uint64_t count;
-    if (__builtin_expect(*index->is_single_threaded, 1)) {
+    if (likely(*index->is_single_threaded)) {
         count = ++entry->count;
         *entry->mirror = count;
     } else {
         count = __atomic_add_fetch(&entry->count, 1, __ATOMIC_RELAXED);
     }
-    if (__builtin_expect(count >= __atomic_load_n(&entry->next_sync, __ATOMIC_RELAXED), 0))
+    if (!likely(count < __atomic_load_n(&entry->next_sync, __ATOMIC_RELAXED)))
         sync_entry(function, entry);
 }
 
-void __llvm_profile_instrument_target(uint64_t value, void *record, uint32_t site) {
+/* Aligned so that the usual path spans as few cache lines as it can. */
+__attribute__((aligned(64))) void __llvm_profile_instrument_target(uint64_t value, void *record, uint32_t site) {
     count_hit(value, record, site);
 }
 
@@ -117,7 +124,7 @@ static uint64_t size_bucket(uint64_t size) {
     return power + (size != power);
 }
 
-void __llvm_profile_instrument_memop(uint64_t size, void *record, uint32_t site) {
+__attribute__((aligned(64))) void __llvm_profile_instrument_memop(uint64_t size, void *record, uint32_t site) {
     count_hit(size_bucket(size), record, site);
 }
 

@@ -124,7 +124,7 @@ static struct pk_rt_entry *append_entry(struct pk_rt_function *function, struct 
     entry->mirror = &pk_rt_no_mirror;
     struct pk_rt_entry **link = &site->first;
     while (*link) link = &(*link)->next;
-    *link = entry;
+    __atomic_store_n(link, entry, __ATOMIC_RELEASE);
     function->n_entries++;
     return entry;
 }

@@ -6,5 +6,6 @@
 
 extern const struct cli_command cli_merge_command;
 extern const struct cli_command cli_show_command;
+extern const struct cli_command cli_flags_command;
 
 #endif

@@ -1,0 +1,172 @@
+"""The profile runtime beside clang 22's own. Both are linked with the same object files."""
+
+import os
+import re
+import shutil
+import statistics
+import subprocess
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from harness import BUILD, PROFDATA, ROOT, Row, Suite, require, run_once, scratch
+
+CLANG = "clang-22"
+ARCHIVE = BUILD / "libprofkit_rt.a"
+PROGRAMS = ROOT / "bench" / "runtime_programs"
+N_FUNCTIONS = 50_000
+N_CALLED = 100
+FRONT_END = "-fprofile-instr-generate"
+IR = "-fprofile-generate"
+
+Programs = Mapping[str, Path]
+
+
+def compile_once(source: Path, name: str, *flags: str) -> Path:
+    output = scratch("runtime") / f"{name}.o"
+    if not output.exists() or output.stat().st_mtime < source.stat().st_mtime:
+        subprocess.run([CLANG, "-c", *flags, source, "-o", output], check=True)
+    return output
+
+
+def link(name: str, baseline: list[Path], instrumented: list[Path]) -> Programs:
+    inputs: dict[str, list[str | Path]] = {
+        "baseline": [*baseline, IR] if name == "values" else [*baseline],
+        "LLVM": [IR, *instrumented],
+        "profkit": [IR, *instrumented, ARCHIVE],
+    }
+    programs = {runtime: scratch("runtime") / f"{name}-{runtime}" for runtime in inputs}
+    for runtime, words in inputs.items():
+        subprocess.run([CLANG, *words, "-Wl,--build-id", "-pthread", "-o", programs[runtime]], check=True)
+    return programs
+
+
+def large_program(instrumentation: str) -> Programs:
+    source = scratch("runtime") / "large.c"
+    if not source.exists():
+        functions = (
+            f"unsigned f{i}(unsigned x) {{ if (x & 1) return x + {i}; return x > 9 ? x - 1 : x; }}\n"
+            for i in range(N_FUNCTIONS)
+        )
+        calls = (f"x = f{i}(x);" for i in range(0, N_FUNCTIONS, N_FUNCTIONS // N_CALLED))
+        source.write_text("".join(functions) + "unsigned call_some(unsigned x) {" + "".join(calls) + "return x; }\n")
+    driver = compile_once(PROGRAMS / "driver.c", "driver", "-O2")
+    plain = compile_once(source, "large")
+    instrumented = compile_once(source, f"large{instrumentation}", instrumentation)
+    return link(f"large{instrumentation}", [driver, plain], [driver, instrumented])
+
+
+def pool_of(program: Path) -> Path:
+    return program.with_name(program.name + ".pool")
+
+
+def environment(program: Path) -> dict[str, str]:
+    return {"LLVM_PROFILE_FILE": str(pool_of(program) / "%m.profraw")}
+
+
+def take_turns(programs: Programs, rounds: int, measure: Callable[[Path], float]) -> dict[str, float]:
+    """Medians. Taking turns spreads a busy moment over all the programs."""
+    for program in programs.values():
+        shutil.rmtree(pool_of(program), ignore_errors=True)
+        pool_of(program).mkdir()
+    samples = [{runtime: measure(program) for runtime, program in programs.items()} for _ in range(rounds)]
+    return {runtime: statistics.median(sample[runtime] for sample in samples) for runtime in programs}
+
+
+def cpu_milliseconds(*arguments: str) -> Callable[[Path], float]:
+    return lambda program: run_once([program, *arguments], env=environment(program)).cpu_seconds * 1000
+
+
+def require_calls(program: Path, expected: int) -> None:
+    files = sorted(pool_of(program).iterdir())
+    text = subprocess.run([PROFDATA, "merge", "--text", *files], capture_output=True, text=True, check=True).stdout
+    found = re.search(r"(?m)^call_some\n(?:.*\n){5}(\d+)$", text)
+    require(found is not None and int(found[1]) == expected, f"{program} did not count {expected} calls")
+
+
+def row(costs: Mapping[str, float], unit: str, goal: str, *, added: bool = True) -> Row:
+    floor = costs["baseline"] if added else 0
+    theirs, ours = costs["LLVM"] - floor, costs["profkit"] - floor
+    return {
+        "measures": f"{'added ' if added else ''}{unit}",
+        "baseline": f"{costs['baseline']:.2f}",
+        "LLVM": f"{theirs:.2f}",
+        "profkit": f"{ours:.2f}",
+        "ratio": f"{theirs / ours:.2f}x" if ours > 0 else "",
+        "goal": goal,
+    }
+
+
+def per_process(instrumentation: str, goal: str) -> Row:
+    programs, rounds = large_program(instrumentation), 201
+    costs = take_turns(programs, rounds, cpu_milliseconds())
+    require_calls(programs["profkit"], rounds)
+    return row(costs, "CPU ms a process", goal)
+
+
+def per_fork() -> Row:
+    programs, rounds, children = large_program(FRONT_END), 5, 100
+    costs = take_turns(programs, rounds, cpu_milliseconds("fork", str(children)))
+    require_calls(programs["profkit"], rounds * children)
+    return row({runtime: cost / children for runtime, cost in costs.items()}, "CPU ms a child", "")
+
+
+@contextmanager
+def writing_back(directory: Path) -> Iterator[None]:
+    """Does ten times a second what the kernel does twice a minute."""
+    finished = threading.Event()
+
+    def write_back() -> None:
+        while not finished.wait(0.1):
+            for path in directory.iterdir():
+                with path.open("rb") as file:
+                    os.fdatasync(file)
+
+    thread = threading.Thread(target=write_back)
+    thread.start()
+    try:
+        yield
+    finally:
+        finished.set()
+        thread.join()
+
+
+def long_run(*, forced_write_back: bool) -> Row:
+    programs, rounds, calls = large_program(FRONT_END), 5, 500_000
+    plain = cpu_milliseconds("count", str(calls))
+
+    def disturbed(program: Path) -> float:
+        with writing_back(pool_of(program)):
+            return plain(program)
+
+    costs = take_turns(programs, rounds, disturbed if forced_write_back else plain)
+    require_calls(programs["profkit"], rounds * calls)
+    return row(costs, "CPU ms in all", "" if forced_write_back else "1x", added=False)
+
+
+def value_hit(goal: str, *arguments: str) -> Row:
+    source = PROGRAMS / "value_hits.c"
+    without = compile_once(source, "no-values", "-O2", IR, "-mllvm", "-disable-vp")
+    # LLVM's runtime gets as many nodes as it will use.
+    with_values = compile_once(source, "values", "-O2", IR, "-mllvm", "-vp-counters-per-site=64")
+
+    def nanoseconds(program: Path) -> float:
+        return float(subprocess.check_output([program, *arguments], env=environment(program)))
+
+    return row(take_turns(link("values", [without], [with_values]), 15, nanoseconds), "ns a call", goal, added=False)
+
+
+WORKLOADS: dict[str, Callable[[], Row]] = {
+    "rt-process": lambda: per_process(FRONT_END, "4x"),
+    "rt-process-ir": lambda: per_process(IR, ""),
+    "rt-fork": per_fork,
+    "rt-counting": lambda: long_run(forced_write_back=False),
+    "rt-write-back": lambda: long_run(forced_write_back=True),
+    "rt-value-1": lambda: value_hit("1x", "1"),
+    "rt-value-64": lambda: value_hit("3x", "64"),
+    "rt-value-1-threaded": lambda: value_hit("", "1", "threaded"),
+    "rt-value-64-threaded": lambda: value_hit("", "64", "threaded"),
+}
+
+SUITE = Suite("The runtime, beside clang 22's", list(WORKLOADS), lambda name: WORKLOADS[name]())
