@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "base/num.h"
 #include "base/sort.h"
 
 const uint64_t pk_default_cutoffs[PK_N_DEFAULT_CUTOFFS] = {
@@ -31,12 +30,12 @@ bool pk_histogram_cutoffs(const struct pk_histogram *histogram, const uint64_t *
 
     struct pk_cutoff reached = {0};
     uint64_t sum = 0;
-    bool saturated = false; // then the total is too, and the sum has reached every share of it
+
     for (size_t i = 0; sorted && i < n; i++) {
         reached.cutoff = cutoffs[i];
         while (n_groups && sum < share_of(histogram->total, cutoffs[i])) {
             struct pk_keyed group = groups[--n_groups];
-            sum = pk_add_saturating(sum, pk_mul_saturating(group.key, group.value, &saturated), &saturated);
+            sum += group.key * group.value;
             reached.min_count = group.key;
             reached.n_counts += group.value;
         }

@@ -23,7 +23,7 @@ struct pk_cutoff {
 
 /* How often each count occurs. A zeroed struct is empty. */
 struct pk_histogram {
-    uint64_t total, max, n_counts; /* the total saturates */
+    uint64_t total, max, n_counts; /* the total wraps, as LLVM's does: only saturated counts get that far */
     uint64_t small[PK_HISTOGRAM_SMALL_COUNTS];
     struct pk_map large;
     bool out_of_memory;
@@ -32,7 +32,7 @@ struct pk_histogram {
 static inline void pk_histogram_add(struct pk_histogram *histogram, uint64_t count) {
     histogram->n_counts++;
     if (count == 0) return;
-    if (__builtin_add_overflow(histogram->total, count, &histogram->total)) histogram->total = UINT64_MAX;
+    histogram->total += count;
     if (count > histogram->max) histogram->max = count;
     uint64_t *times =
         count < PK_HISTOGRAM_SMALL_COUNTS ? &histogram->small[count] : pk_map_at(&histogram->large, count);

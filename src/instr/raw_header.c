@@ -90,6 +90,21 @@ static bool read_signature(struct pk_raw_header *h, struct pk_input *in, struct 
     return pk_instr_check_flags(h->flags, h->start + 8, err);
 }
 
+/* On Windows the section starts one byte after a marker, and the counters at the next multiple of 8. */
+static bool skip_to_first_counter(struct pk_raw_header *h, struct pk_input *in, struct pk_error *err) {
+    if (h->n_records == 0 || h->n_counters == 0) return true;
+    const uint8_t *record =
+        pk_input_view(in, h->records.offset, h->record->size, "the function records", err);
+    if (!record) return false;
+    uint64_t lead =
+        pk_raw_pointer_offset(h, record + h->record->counters, h->counters_delta, 0) % h->counter_size;
+    if (lead == 0) return true;
+    h->counters_delta += lead;
+    h->n_counters--;
+    h->counters = (struct pk_raw_section){h->counters.offset + lead, h->n_counters * h->counter_size};
+    return true;
+}
+
 bool pk_raw_header_read(struct pk_raw_header *header, struct pk_input *in, uint64_t offset,
                         struct pk_error *err) {
     *header = (struct pk_raw_header){.start = offset};
@@ -108,7 +123,7 @@ bool pk_raw_header_read(struct pk_raw_header *header, struct pk_input *in, uint6
         return pk_fail_at(err, PK_ERR_UNSUPPORTED, offset + at->n_records,
                           "the profile has counters but no functions, as from a program built with "
                           "-profile-correlate; correlation is not supported yet");
-    return true;
+    return skip_to_first_counter(header, in, err);
 }
 
 bool pk_raw_add_flags(uint64_t *flags, bool has_records, const struct pk_raw_header *next,

@@ -1,0 +1,85 @@
+"""Merging and showing instrumentation profiles, beside llvm-profdata and the cost of only reading the inputs."""
+
+import hashlib
+import subprocess
+from pathlib import Path
+
+from harness import (
+    PROFDATA,
+    PROFKIT,
+    SHARED,
+    Row,
+    Suite,
+    comparison,
+    compile_tool,
+    measure,
+    require,
+    scratch,
+    shared_workload,
+)
+
+MERGE_GOALS = {
+    "test-suite": 70,
+    "multi-binary": 25,
+    "rust-tests": 25,
+    "pgo": 30,
+    "one-raw": 4,
+    "shards": 6,
+    "startup": 20,
+}
+SHOW_GOALS = {"lookup": 10, "show-all": 6}
+
+
+def output_digest(command: list[str | Path], cwd: Path | None = None) -> bytes:
+    return hashlib.sha256(subprocess.run(command, cwd=cwd, stdout=subprocess.PIPE, check=True).stdout).digest()
+
+
+def agreement(ours: Path, theirs: Path) -> str:
+    """The records of one name stand in the order of LLVM's hash table, so equal profiles may differ in bytes."""
+    if ours.read_bytes() == theirs.read_bytes():
+        return "same bytes"
+    for view in (["merge", "--text"], ["show", "--detailed-summary", "--binary-ids", "--profile-version"]):
+        require(
+            output_digest([PROFDATA, *view, ours]) == output_digest([PROFDATA, *view, theirs]),
+            f"{ours} differs from {theirs}",
+        )
+    return "same text"
+
+
+def measure_merge(name: str) -> Row:
+    directory, arguments = shared_workload(name)
+    ours, theirs = scratch(name) / "profkit.profdata", scratch(name) / "llvm.profdata"
+    inputs = sorted([*directory.glob("*.profraw"), *directory.glob("*.profdata")])
+    floor_command = [compile_tool(SHARED / "workloads" / "src" / "floor.c", "-march=native"), "read", *inputs]
+    command = [PROFKIT, *arguments, "--llvm-version=22", "-o", ours]
+
+    measure(floor_command, seconds=0)  # brings the inputs into the page cache
+    peer = measure([PROFDATA, *arguments, "-j", "1", "-o", theirs], directory)
+    measure(floor_command, seconds=0)
+    floor = measure(floor_command, seconds=1)
+    one_thread = measure([*command, "-j", "1"], directory)
+    serial_bytes = ours.read_bytes()
+    two_threads = measure([*command, "-j", "2"], directory)
+    require(ours.read_bytes() == serial_bytes, f"{name}: the output depends on the number of threads")
+    return {
+        **comparison(one_thread, peer, MERGE_GOALS[name]),
+        "limit": f"{peer.cpu_seconds / floor.cpu_seconds:.0f}x",
+        "-j 2: speed-up": f"{one_thread.wall_seconds / two_threads.wall_seconds:.2f}x",
+        "-j 2: memory": f"{two_threads.peak_megabytes / peer.peak_megabytes:.0%}",
+        "output": agreement(ours, theirs),
+    }
+
+
+def measure_show(name: str) -> Row:
+    directory, arguments = shared_workload(name)
+    same = output_digest([PROFKIT, *arguments], directory) == output_digest([PROFDATA, *arguments], directory)
+    require(same, f"{name}: the reports differ")
+    peer = measure([PROFDATA, *arguments], directory)
+    return {**comparison(measure([PROFKIT, *arguments], directory), peer, SHOW_GOALS[name]), "output": "same bytes"}
+
+
+SUITE = Suite(
+    "Instrumentation profiles: profkit -j 1 beside llvm-profdata-22 -j 1",
+    [*MERGE_GOALS, *SHOW_GOALS],
+    lambda name: measure_merge(name) if name in MERGE_GOALS else measure_show(name),
+)
