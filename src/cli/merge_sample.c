@@ -80,7 +80,7 @@ static bool rename_functions(const struct job *job, struct pk_error *err) {
 static bool trim_cold_contexts(const struct job *job, struct pk_error *err) {
     const struct sample_flags *flags = job->flags;
     const pk_sample_profile *profile = job->profile;
-    if (!(profile->traits & PK_SAMPLE_CONTEXTS) || (!flags->merge_cold && !flags->trim_cold)) return true;
+    if (!flags->merge_cold && !flags->trim_cold) return true;
     struct pk_sample_trim_opts opts = {.size = sizeof opts,
                                        .n_frames = flags->cold_frames,
                                        .merge = flags->merge_cold,

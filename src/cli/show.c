@@ -4,6 +4,7 @@
 #include "base/cutoffs.h"
 #include "base/output.h"
 #include "cli/commands.h"
+#include "cli/sample.h"
 
 #define FLAG(name, type, field, ...) CLI_FLAG(name, type, struct cli_show_flags, field, __VA_ARGS__)
 static const struct cli_flag show_flags[] = {
@@ -43,8 +44,9 @@ static bool show_profile(struct cli_show *show, struct pk_error *err) {
 
     enum cli_profile_kind kind =
         flags->kind ? flags->kind : cli_detect_kind(&(struct pk_merge_input){show->path, 1}, 1);
-    if (kind == CLI_KIND_SAMPLE)
-        return pk_fail(err, PK_ERR_UNSUPPORTED, "sample profiles are not supported yet");
+    if (kind == CLI_KIND_SAMPLE) return cli_show_samples(show, err);
+    cli_warn_no_effect(show->args, &cli_show_sample_group, "instrumentation profiles");
+    cli_warn_no_effect(show->args, &cli_sample_group, "instrumentation profiles");
 
     if (kind == CLI_KIND_MEMORY)
         return pk_fail(err, PK_ERR_UNSUPPORTED, "MemProf profiles are not supported yet");
@@ -73,6 +75,8 @@ const struct cli_command cli_show_command = {
         (const struct cli_group *const[]){
             &show_group,
             &cli_show_instr_group,
+            &cli_show_sample_group,
+            &cli_sample_group,
             NULL,
         },
     .run = run_show,

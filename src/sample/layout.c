@@ -69,7 +69,7 @@ static pk_sample_function *flat_function(pk_sample_profile *profile, const pk_sa
     flat = pk_sample_base(profile, part->name);
     if (!flat) return NULL;
     flat->checksum = part->checksum;
-    flat->attributes = part->attributes & ~(uint32_t)PK_SAMPLE_COPIED_TO_BASE;
+    flat->attributes = part->attributes;
     return flat;
 }
 
@@ -89,8 +89,7 @@ static bool flatten_part(pk_sample_profile *profile, const pk_sample_function *p
             !pk_sample_count_target(profile, flat, call->site, call->name, n_calls))
             return pk_fail_nomem(err);
         total = pk_add_saturating(total - PK_MIN(total, call->inlinee->total), n_calls, &overflowed);
-        bool is_counted = call->inlinee->attributes & PK_SAMPLE_COPIED_TO_BASE;
-        if (!is_counted && !flatten_part(profile, call->inlinee, err)) return false;
+        if (!flatten_part(profile, call->inlinee, err)) return false;
     }
     flat->total = pk_add_saturating(flat->total, total, &overflowed);
     return pk_sample_report(profile, NULL, flat, mishaps | (overflowed ? PK_SAMPLE_OVERFLOWED : 0), err);

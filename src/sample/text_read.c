@@ -235,11 +235,10 @@ static inline bool parse_located_line(struct parser *parser, const char **at, co
     return true;
 }
 
+/* A line with too many spaces belongs to the innermost function. */
 static inline bool enter_depth(struct parser *parser, size_t depth) {
-    if (depth == parser->stack.count) return true;
     if (depth < parser->stack.count) return close_down_to(parser, depth);
-    return expected(parser, parser->stack.count ? "one space more than the function or inlinee above has"
-                                                : "'NAME:TOTAL:HEAD' in column 0 to start a function");
+    return parser->stack.count || expected(parser, "'NAME:TOTAL:HEAD' in column 0 to start a function");
 }
 
 static bool parse_lines(struct parser *parser, struct pk_str text, bool has_contexts) {
