@@ -1,4 +1,5 @@
 /* What `show` says of a sample profile as a whole: symbols, summary, sections and hot functions. */
+#include "report/cutoff_table.h"
 #include "report/sample_show.h"
 #include "sample/binary.h"
 
@@ -11,17 +12,9 @@ void pk_report_sample_summary(struct pk_buffer *out, const struct pk_sample_summ
     pk_printf(out,
               "Total functions: %" PRIu64 "\nMaximum function count: %" PRIu64
               "\nMaximum internal block count: 0\nTotal number of blocks: %" PRIu64 "\nTotal count: %" PRIu64
-              "\nDetailed summary:\n",
+              "\n",
               summary->n_functions, summary->max_head, summary->n_counts, summary->total);
-    for (size_t i = 0; i < summary->n_cutoffs; i++) {
-        const struct pk_cutoff *entry = &summary->cutoffs[i];
-        // In single precision, to round as LLVM does.
-        float share = summary->n_counts ? 100.0F * (float)entry->n_counts / (float)summary->n_counts : 0;
-        pk_printf(out,
-                  "%" PRIu64 " blocks (%.2f%%) with count >= %" PRIu64
-                  " account for %0.6g%% of the total counts.\n",
-                  entry->n_counts, share, entry->min_count, (float)entry->cutoff / PK_CUTOFF_SCALE * 100);
-    }
+    pk_show_cutoffs(out, summary->cutoffs, summary->n_cutoffs, summary->n_counts);
 }
 
 static const char *section_title(uint64_t type) {
