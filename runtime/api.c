@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 /* See counts.c. */
-__attribute__((visibility("hidden"))) const char pk_rt_api_is_linked = 1;
+__attribute__((visibility("hidden"))) const char pk_rt_api_marker = 1;
 
 static void run(void (*action)(void)) {
     struct pk_rt_visit visit = pk_rt_enter();

@@ -23,7 +23,7 @@ struct pk_rt_region pk_rt_regions[PK_RT_N_REGIONS];
 extern intptr_t __llvm_profile_counter_bias PK_RT_OPTIONAL;
 extern intptr_t __llvm_profile_bitmap_bias PK_RT_OPTIONAL;
 /* Defined only if the program calls the functions in api.c. */
-extern const char pk_rt_api_is_linked PK_RT_OPTIONAL;
+extern const char pk_rt_api_marker PK_RT_OPTIONAL;
 
 enum { CHUNK_SIZE = 512 };
 
@@ -125,7 +125,7 @@ static bool start_region(struct pk_rt_region *region, struct pk_rt_span section,
     if (!region->base || !region->saved || !pk_rt_sparse_init(&region->history, section.size)) return false;
 
     size_t window_size = pk_rt_round_up(section.size, pk_rt_page_size());
-    uint8_t *window = bias ? pk_rt_pages_new(window_size) : NULL;
+    uint8_t *window = pk_rt_is_linked(bias) ? pk_rt_pages_new(window_size) : NULL;
     if (window) {
         // The bias is set once: running functions keep it in a register. Files are mapped over the window.
         if (region->blank) memset(window, region->blank, section.size);
@@ -234,7 +234,7 @@ static void stop_mapping(struct pk_rt_region *region) {
 }
 
 static bool needs_clean_slate(const struct pk_rt_region *region) {
-    return region->is_exposed || (region->is_flags && &pk_rt_api_is_linked);
+    return region->is_exposed || (region->is_flags && pk_rt_is_linked(&pk_rt_api_marker));
 }
 
 static bool start_mapping(struct pk_rt_region *region, const struct pk_rt_backing *backing) {

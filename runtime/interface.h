@@ -8,7 +8,7 @@
 #include <stdint.h>
 #include <stdio.h>
 
-/* For a symbol that may be missing from the link; its address is then null. */
+/* For a symbol that may be missing from the link; see pk_rt_is_linked. */
 #define PK_RT_OPTIONAL __attribute__((weak, visibility("hidden")))
 
 #pragma GCC visibility push(hidden)

@@ -25,12 +25,12 @@ struct pk_rt_module pk_rt_module;
 __asm__(".pushsection __llvm_prf_cnts,\"aw\",%progbits\n"
         ".balign " LARGEST_PAGE "\n"
         ".hidden pk_rt_counters_pad\n.globl pk_rt_counters_pad\npk_rt_counters_pad:\n"
-        ".section __llvm_prf_vnds,\"aw\",%progbits\n"
-        ".balign 8\n"
-        ".hidden pk_rt_filler\n.globl pk_rt_filler\npk_rt_filler: .zero " LARGEST_PAGE "\n"
         ".section __llvm_prf_bits,\"aw\",%progbits\n"
         ".balign " LARGEST_PAGE "\n"
         ".hidden pk_rt_bitmap_pad\n.globl pk_rt_bitmap_pad\npk_rt_bitmap_pad:\n"
+        ".section __llvm_prf_vnds,\"aw\",%progbits\n"
+        ".balign 8\n"
+        ".hidden pk_rt_filler\n.globl pk_rt_filler\npk_rt_filler: .zero " LARGEST_PAGE "\n"
         ".popsection");
 extern char pk_rt_counters_pad[] PK_RT_OPTIONAL, pk_rt_filler[] PK_RT_OPTIONAL;
 extern char pk_rt_bitmap_pad[] PK_RT_OPTIONAL;
@@ -53,6 +53,11 @@ DECLARE_SECTION(__llvm_prf_vals);
 extern const ElfW(Ehdr) __ehdr_start PK_RT_OPTIONAL;
 /* In llvm18.c, which is linked only on request. */
 extern const char profkit_rt_llvm_18 PK_RT_OPTIONAL;
+
+/* In position-independent output, gold resolves a missing symbol to the module's address, not to null. */
+bool pk_rt_is_linked(const void *symbol) {
+    return symbol && symbol != &__ehdr_start;
+}
 
 static void find_sections(struct pk_rt_module *module) {
     // Referring to the pieces above keeps them through --gc-sections.
@@ -159,7 +164,7 @@ static bool try_version(uint32_t version) {
 /* The raw version of the LLVM release that the user has named, or 0. */
 static uint32_t requested_version(void) {
     const char *setting = getenv("PROFKIT_LLVM_VERSION");
-    long release = &profkit_rt_llvm_18 ? 18 : setting ? strtol(setting, NULL, 10) : 0;
+    long release = pk_rt_is_linked(&profkit_rt_llvm_18) ? 18 : setting ? strtol(setting, NULL, 10) : 0;
     static const struct {
         long first_release;
         uint32_t version;

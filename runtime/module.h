@@ -39,6 +39,9 @@ struct pk_rt_module {
 
 extern struct pk_rt_module pk_rt_module;
 
+/* Whether the address of an optional symbol is that of a real one. */
+bool pk_rt_is_linked(const void *symbol);
+
 /* Finds the sections and their layout. False, after a warning, if no layout fits; one is set even then. */
 bool pk_rt_module_start(void);
 /* Starting looks at a sample of the records. This looks at all, once, and warns of a misfit. */

@@ -40,8 +40,7 @@ bool pk_value_block_read(struct pk_cursor *c, struct pk_flat_sites *flat, uint32
         n_sites[kind] = n;
         lowest_kind = kind + 1;
     }
-    if (pk_cursor_left(&block))
-        return pk_cursor_fail(&block, PK_ERR_MALFORMED, "damaged: the value data is longer than its values");
+    // Bytes may be left: LLVM skips them, and profkit's runtime keeps its spare room there.
     return !block.failed;
 }
 
