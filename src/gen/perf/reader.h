@@ -22,7 +22,8 @@ struct pk_perf_binary {
     struct pk_str build_id; /* raw bytes; may be empty */
     const struct pk_perf_segment *segments;
     size_t n_segments;
-    bool is_kernel; /* the kernel's mapping then starts at the first segment */
+    bool is_kernel;
+    uint64_t text_address; /* of a kernel's .text, where that does not start its first segment; else 0 */
 };
 
 struct pk_perf_branch {

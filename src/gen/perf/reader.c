@@ -1,0 +1,109 @@
+/* Picks the reader for a recording, and explains what went wrong with it. */
+#include "gen/perf/reader.h"
+
+#include "base/buffer.h"
+#include "base/filetype.h"
+#include "base/str.h"
+#include "gen/perf/format.h"
+#include "gen/perf/tracker.h"
+
+enum {
+    HEAD_BYTES = 4096
+};
+
+static bool read_either_form(struct pk_perf_tracker *tracker, struct pk_stream *stream,
+                             struct pk_error *err) {
+    if (!pk_stream_fill(stream, HEAD_BYTES, err)) return false;
+    struct pk_str head = {(const char *)stream->next, PK_MIN(stream->n_ready, HEAD_BYTES)};
+    if (pk_str_starts_with(head, PK_STR("2ELIFREP")))
+        return pk_fail(err, PK_ERR_UNSUPPORTED,
+                       "recorded on a big-endian machine; give the text of 'perf script' instead");
+    struct pk_input in = {.size = head.len, .window = stream->buffer, .window_size = head.len};
+    enum pk_filetype type;
+    if (!pk_filetype_of(&in, &type, err)) return false;
+    switch (type) {
+    case PK_FILE_PERF_DATA: return pk_perf_read_data(tracker, stream, err);
+    case PK_FILE_INSTR_TEXT:
+    case PK_FILE_SAMPLE_TEXT: return pk_perf_read_script(tracker, stream, err);
+    default: return pk_fail_foreign(err, type, "a perf recording");
+    }
+}
+
+/* Turns damage into a warning if there are samples to go on with. */
+static bool survive_damage(struct pk_perf_tracker *tracker, const struct pk_error *err) {
+    bool is_damage = err->code == PK_ERR_TRUNCATED || err->code == PK_ERR_MALFORMED;
+    if (!is_damage || tracker->tally.n_samples == 0) return false;
+    tracker->tally.is_damaged = true;
+    pk_warn(tracker->request->warner, err->code, "%s: %s; using the %s samples before that", tracker->path,
+            err->message, pk_grouped(tracker->tally.n_samples).text);
+    return true;
+}
+
+static void put_build_id(struct pk_buffer *out, struct pk_str id) {
+    for (size_t i = 0; i < id.len; i++) pk_put_hex(out, (uint8_t)id.ptr[i], 2);
+}
+
+static void explain_absence(const struct pk_perf_tracker *tracker, struct pk_buffer *out) {
+    const struct pk_perf_binary *binary = &tracker->request->binary;
+    if (tracker->other_build_id.len) {
+        pk_put_text(out, "wrong binary: the one recorded has build id ");
+        put_build_id(out, tracker->other_build_id);
+        pk_printf(out, ", but %s has ", binary->path);
+        put_build_id(out, binary->build_id);
+        pk_put_text(out, "; give the very build that ran, or record this one");
+        return;
+    }
+    pk_printf(out, "wrong binary: no recorded process loaded %s",
+              binary->is_kernel ? "a kernel" : binary->path);
+    for (size_t i = 0; i < tracker->programs.strings.count; i++)
+        pk_printf(out, "%s%s", i ? ", " : "; among the programs recorded: ",
+                  pk_excerpt(tracker->programs.strings.items[i]).text);
+    if (!binary->build_id.len) pk_put_text(out, "; without a build id, a binary must keep its name");
+}
+
+static bool check_binary_was_mapped(const struct pk_perf_tracker *tracker, struct pk_error *err) {
+    if (tracker->tally.binary_was_mapped || tracker->tally.n_samples == 0) return true;
+    if (tracker->is_text && !tracker->other_build_id.len && tracker->tally.n_taken) {
+        pk_warn(tracker->request->warner, PK_ERR_AMBIGUOUS,
+                "%s: no mmap event names %s, so addresses are taken as the binary's own; give perf script "
+                "--show-mmap-events",
+                tracker->path, tracker->request->binary.path);
+        return true;
+    }
+    struct pk_buffer cause = {0};
+    if (tracker->is_text && !tracker->programs.strings.count)
+        pk_printf(&cause,
+                  "no address is in %s, and no mmap event says where it was; give perf script "
+                  "--show-mmap-events",
+                  tracker->request->binary.path);
+    else
+        explain_absence(tracker, &cause);
+    pk_error_set(err, PK_ERR_INCOMPATIBLE, "%.*s", PK_STR_ARGS(pk_buffer_str(&cause)));
+    pk_buffer_deinit(&cause);
+    return false;
+}
+
+static void add_tally(struct pk_perf_tally *sum, const struct pk_perf_tally *part) {
+    sum->n_samples += part->n_samples;
+    sum->n_taken += part->n_taken;
+    sum->n_other_process += part->n_other_process;
+    sum->n_outside += part->n_outside;
+    sum->n_unreadable += part->n_unreadable;
+    sum->n_lost += part->n_lost;
+    sum->is_damaged |= part->is_damaged;
+    sum->binary_was_mapped |= part->binary_was_mapped;
+}
+
+bool pk_perf_read(const char *path, const struct pk_perf_request *request, struct pk_perf_tally *tally,
+                  struct pk_error *err) {
+    struct pk_perf_tracker tracker = {.path = path, .request = request};
+    struct pk_stream stream;
+    bool ok = pk_stream_open(&stream, path, err) && read_either_form(&tracker, &stream, err);
+    if (!tracker.caller_failed)
+        ok = ((ok || survive_damage(&tracker, err)) && check_binary_was_mapped(&tracker, err)) ||
+             pk_fail_in(err, path);
+    add_tally(tally, &tracker.tally);
+    pk_stream_close(&stream);
+    pk_perf_tracker_deinit(&tracker);
+    return ok;
+}

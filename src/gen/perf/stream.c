@@ -1,0 +1,103 @@
+#include "gen/perf/stream.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/input.h"
+
+enum {
+    FIRST_CAPACITY = 256 << 10,
+    MAX_COPY_BYTES = 64 << 20, // of headers, which are small unless damaged
+};
+
+bool pk_stream_open(struct pk_stream *stream, const char *path, struct pk_error *err) {
+    bool is_stdin = strcmp(path, "-") == 0;
+    *stream = (struct pk_stream){.fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                                                : open(path, O_RDONLY | O_CLOEXEC)};
+    struct stat status;
+    if (stream->fd < 0 || fstat(stream->fd, &status) != 0) return pk_fail_errno(err, NULL, "open");
+    stream->is_file = S_ISREG(status.st_mode) && lseek(stream->fd, 0, SEEK_CUR) == 0;
+    stream->size = (uint64_t)status.st_size;
+    return true;
+}
+
+void pk_stream_close(struct pk_stream *stream) {
+    if (stream->fd >= 0) close(stream->fd);
+    free(stream->buffer);
+    *stream = (struct pk_stream){.fd = -1};
+}
+
+bool pk_stream_refill(struct pk_stream *stream, size_t size, struct pk_error *err) {
+    if (stream->n_ready) memmove(stream->buffer, stream->next, stream->n_ready);
+    stream->next = stream->buffer;
+    if (size > stream->capacity) {
+        size_t capacity = PK_MAX(2 * size, FIRST_CAPACITY);
+        uint8_t *grown = realloc(stream->buffer, capacity);
+        if (!grown) return pk_fail_nomem(err);
+        stream->next = stream->buffer = grown;
+        stream->capacity = capacity;
+    }
+    while (stream->n_ready < size) {
+        ssize_t got = read(stream->fd, stream->buffer + stream->n_ready, stream->capacity - stream->n_ready);
+        if (got < 0 && errno != EINTR) return pk_fail_errno(err, NULL, "read");
+        if (got == 0) break;
+        if (got > 0) stream->n_ready += (size_t)got;
+    }
+    return true;
+}
+
+static bool fail_cut(uint64_t offset, const char *what, struct pk_error *err) {
+    return pk_fail_at(err, PK_ERR_TRUNCATED, offset, "truncated: the recording ends inside %s", what);
+}
+
+bool pk_stream_need(struct pk_stream *stream, size_t size, const char *what, struct pk_error *err) {
+    return pk_stream_fill(stream, size, err) &&
+           (stream->n_ready >= size || fail_cut(stream->offset, what, err));
+}
+
+bool pk_stream_skip(struct pk_stream *stream, uint64_t size, const char *what, struct pk_error *err) {
+    while (size) {
+        if (!pk_stream_need(stream, 1, what, err)) return false;
+        size_t step = PK_MIN(size, stream->n_ready);
+        pk_stream_consume(stream, step);
+        size -= step;
+    }
+    return true;
+}
+
+static bool copy_from_pipe(struct pk_stream *stream, uint64_t offset, size_t size, uint8_t *to,
+                           const char *what, struct pk_error *err) {
+    uint64_t distance = offset - stream->offset;
+    if (distance > MAX_COPY_BYTES)
+        return pk_fail_at(err, PK_ERR_UNSUPPORTED, offset, "cannot reach %s in a pipe; name the file instead",
+                          what);
+    if (!pk_stream_need(stream, distance + size, what, err)) return false;
+    memcpy(to, stream->next + distance, size);
+    return true;
+}
+
+static bool copy_from_file(const struct pk_stream *stream, uint64_t offset, size_t size, uint8_t *to,
+                           const char *what, struct pk_error *err) {
+    if (offset > stream->size || size > stream->size - offset) return fail_cut(stream->size, what, err);
+    const struct pk_input file = {.fd = stream->fd, .size = stream->size};
+    return pk_input_copy(&file, offset, size, to, what, err);
+}
+
+uint8_t *pk_stream_copy(struct pk_stream *stream, uint64_t offset, uint64_t size, const char *what,
+                        struct pk_error *err) {
+    if (size > MAX_COPY_BYTES) {
+        pk_error_set(err, PK_ERR_MALFORMED, "damaged: the size of %s is impossible", what);
+        pk_error_at_offset(err, offset);
+        return NULL;
+    }
+    uint8_t *copy = malloc(size + 1);
+    if (!copy) pk_error_set(err, PK_ERR_NOMEM, "out of memory");
+    if (copy && (size == 0 || (stream->is_file ? copy_from_file(stream, offset, size, copy, what, err)
+                                               : copy_from_pipe(stream, offset, size, copy, what, err))))
+        return copy;
+    free(copy);
+    return NULL;
+}
