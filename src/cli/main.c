@@ -8,6 +8,7 @@ static const struct cli_command *const commands[] = {
     &cli_merge_command,
     &cli_show_command,
     &cli_flags_command,
+    &cli_record_command,
 };
 
 static const struct cli_command *find_command(const char *name) {
