@@ -75,8 +75,14 @@ struct pk_sample_tables {
     uint32_t *numbers;    /* in the profile. When functions are selected, PK_NO_ID until one needs the name */
     size_t n_contexts;
     struct pk_sample_context **contexts; /* NULL for one that is not selected */
+    size_t first_piece;                  /* earlier pieces were read with other tables */
     bool has_contexts, has_vtables;
 };
+
+/* The size of the table by which the file refers to functions that are no inlinees. */
+static inline size_t pk_sample_title_count(const struct pk_sample_tables *tables) {
+    return tables->has_contexts ? tables->n_contexts : tables->n_names;
+}
 
 void pk_sample_read_header(struct pk_cursor *c);
 void pk_sample_read_summary(struct pk_cursor *c, struct pk_sample_file *file);

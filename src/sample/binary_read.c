@@ -13,12 +13,15 @@ static PK_COLD bool out_of_memory(struct parser *parser) {
     return false;
 }
 
-static inline bool read_name(struct parser *parser, const char *what, uint32_t *name) {
-    size_t index = pk_sample_read_index(&parser->c, parser->tables->n_names, what);
+static inline bool number_name(struct parser *parser, size_t index, uint32_t *name) {
     if (parser->c.failed) return false;
     *name = parser->tables->numbers[index];
     if (*name == PK_NO_ID) *name = pk_sample_table_number(parser->tables, index);
     return *name != PK_NO_ID || out_of_memory(parser);
+}
+
+static inline bool read_name(struct parser *parser, const char *what, uint32_t *name) {
+    return number_name(parser, pk_sample_read_index(&parser->c, parser->tables->n_names, what), name);
 }
 
 static inline bool read_named_counts(struct parser *parser, enum pk_sample_list list, uint64_t site) {
@@ -76,17 +79,19 @@ static bool read_body(struct parser *parser, uint32_t name, uint32_t level, pk_s
 }
 
 /* Finds the function's place. One that is not selected and has none is given the root. */
-static bool read_title(struct parser *parser, uint32_t *name) {
+static bool read_title(struct parser *parser) {
     const struct pk_sample_tables *tables = parser->tables;
-    if (!tables->has_contexts)
-        return read_name(parser, "a function's name", name) &&
-               (pk_sample_push_frame(tables->stage, parser->worker, 0, *name) || out_of_memory(parser));
-    size_t index = pk_sample_read_index(&parser->c, tables->n_contexts, "a function's context");
+    struct pk_sample_staged *next = &parser->worker->next;
+    size_t index = pk_sample_read_index(&parser->c, pk_sample_title_count(tables), "a function");
     if (parser->c.failed) return false;
-    parser->worker->next.context =
-        tables->contexts[index] ? tables->contexts[index] : tables->stage->profile->root;
-    *name = 0; // the commit takes it from the context, which need not be in the cache now
-    return true;
+    next->table_index = (uint32_t)index;
+    if (tables->has_contexts) {
+        next->context = tables->contexts[index] ? tables->contexts[index] : tables->stage->profile->root;
+        return true;
+    }
+    uint32_t name;
+    return number_name(parser, index, &name) &&
+           (pk_sample_push_frame(tables->stage, parser->worker, 0, name) || out_of_memory(parser));
 }
 
 bool pk_sample_read_functions(struct pk_cursor *c, const struct pk_sample_tables *tables,
@@ -95,9 +100,8 @@ bool pk_sample_read_functions(struct pk_cursor *c, const struct pk_sample_tables
     parser.c.err = &piece->err;
     while (pk_cursor_left(&parser.c)) {
         uint64_t head = pk_sample_read_count(&parser.c, "a head count");
-        uint32_t name;
-        pk_sample_function *function;
-        if (!read_title(&parser, &name) || !read_body(&parser, name, 0, &function)) return false;
+        pk_sample_function *function; // takes its name from its context, at the commit
+        if (!read_title(&parser) || !read_body(&parser, 0, 0, &function)) return false;
         function->head = head;
         if (!pk_sample_emit(piece, worker, function)) return out_of_memory(&parser);
     }

@@ -1,6 +1,6 @@
 /* Adding functions up. Two sorted arrays are added in place; only when the source has entries that the
  * destination lacks is there a second pass, from the back, that makes room for them. */
-#include "sample/model.h"
+#include "sample/prefetch.h"
 
 struct adder {
     struct pk_arena *arena;
@@ -111,11 +111,16 @@ static void add_function(struct adder *adder, pk_sample_function *to, const pk_s
         adder->mishaps |= PK_SAMPLE_CHECKSUM_DIFFERED;
         return;
     }
+    pk_sample_prefetch_lists(to);
     if (!to->checksum) to->checksum = from->checksum;
     to->total = add_weighted(adder, to->total, from->total);
     to->head = add_weighted(adder, to->head, from->head);
-    for (int list = 0; list < PK_SAMPLE_INLINEES; list++)
-        add_list(adder, &to->lists[list], &from->lists[list], NULL);
+    if (from->inlinees.count) pk_sample_prefetch_inlinees(to);
+    add_list(adder, &to->lines, &from->lines, NULL);
+    if (from->targets.count) add_list(adder, &to->targets, &from->targets, NULL);
+    if (from->vtables.count) add_list(adder, &to->vtables, &from->vtables, NULL);
+    if (from->inlinees.count == 0) return;
+    pk_sample_prefetch_inlinee_lists(to);
     add_list(adder, &to->inlinees, &from->inlinees, to);
 }
 

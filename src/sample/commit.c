@@ -1,39 +1,19 @@
-/* Adds a staged input to the profile. One thread gives new names their numbers and finds each function's
- * place. Then all threads add up, which needs no locks because no two of them have the same place; the rare
- * function that an input has twice waits until they are done. */
+/* Adds a staged input to the profile. One thread finds or makes the function that each is added to. Then all
+ * threads add up, which needs no locks because no two of them have the same function; the rare one that an
+ * input has twice waits until they are done. */
 #include "base/parallel.h"
+#include "sample/prefetch.h"
 #include "sample/stage.h"
+
+enum {
+    CONTEXTS_AHEAD = 16
+};
 
 struct commit {
     struct pk_sample_stage *stage;
     uint64_t weight;
     bool moves; /* staged functions become the profile's own, without being copied */
 };
-
-static bool number_new_names(struct pk_sample_stage *stage, struct pk_sample_piece *piece) {
-    size_t n_names = piece->new_names.strings.count;
-    if (n_names == 0) return true;
-    piece->final_numbers = pk_arena_array(&stage->tables, uint32_t, n_names);
-    if (!piece->final_numbers) return false;
-    for (size_t i = 0; i < n_names; i++) {
-        piece->final_numbers[i] = pk_sample_intern(stage->profile, piece->new_names.strings.items[i]);
-        if (piece->final_numbers[i] == PK_NO_ID) return false;
-    }
-    pk_interner_deinit(&piece->new_names);
-    return true;
-}
-
-static struct pk_sample_context *find_place(struct pk_sample_stage *stage,
-                                            const struct pk_sample_piece *piece,
-                                            const struct pk_sample_staged *staged) {
-    struct pk_sample_context *context = staged->context;
-    for (uint32_t i = 0; i < staged->n_new_frames; i++) {
-        uint32_t name = staged->new_frames[i].name;
-        if (name >= stage->first_new_name) name = piece->final_numbers[name - stage->first_new_name];
-        context = pk_sample_child(stage->profile, context, staged->new_frames[i].site, name);
-    }
-    return context;
-}
 
 static bool is_selected(const struct pk_sample_stage *stage, const struct pk_sample_context *context) {
     if (!pk_sample_is_selecting(stage)) return true;
@@ -42,35 +22,48 @@ static bool is_selected(const struct pk_sample_stage *stage, const struct pk_sam
     return false;
 }
 
-static bool claim_place(const struct commit *commit, struct pk_sample_staged *staged) {
+static bool claim_sum(const struct commit *commit, struct pk_sample_staged *staged) {
     struct pk_sample_stage *stage = commit->stage;
     struct pk_sample_context *context = staged->context;
-    if (context->function) {
-        bool *is_claimed = &stage->is_claimed.items[context->function->index];
-        staged->is_repeat = *is_claimed;
-        *is_claimed = true;
-        return true;
+    staged->is_repeat = context->last_commit == stage->n_commits;
+    context->last_commit = stage->n_commits;
+    if (!context->function && commit->moves) {
+        if (!pk_sample_attach(stage->profile, context, staged->function)) return false;
+    } else if (!context->function) {
+        if (!pk_sample_function_of(stage->profile, context)) return false;
+        context->function->attributes = staged->function->attributes;
     }
-    if (!pk_vec_push(&stage->is_claimed, true)) return false;
-    if (commit->moves) return pk_sample_attach(stage->profile, context, staged->function);
-    pk_sample_function *sum = pk_sample_function_of(stage->profile, context);
-    if (sum) sum->attributes = staged->function->attributes;
-    return sum != NULL;
+    staged->sum = context->function;
+    return true;
 }
 
 static bool place_piece(const struct commit *commit, struct pk_sample_piece *piece) {
-    if (!number_new_names(commit->stage, piece)) return false;
+    struct pk_sample_staged *staged = piece->functions.items;
     size_t n_kept = 0;
     for (size_t i = 0; i < piece->functions.count; i++) {
-        struct pk_sample_staged staged = piece->functions.items[i];
-        staged.context = find_place(commit->stage, piece, &staged);
-        if (!staged.context) return false;
-        if (!is_selected(commit->stage, staged.context)) continue;
-        if (!claim_place(commit, &staged)) return false;
-        piece->functions.items[n_kept++] = staged;
+        if (i + CONTEXTS_AHEAD < piece->functions.count) {
+            __builtin_prefetch(&staged[i + CONTEXTS_AHEAD].context->function);
+            __builtin_prefetch(&staged[i + CONTEXTS_AHEAD].context->last_commit);
+        }
+        if (!is_selected(commit->stage, staged[i].context)) continue;
+        if (!claim_sum(commit, &staged[i])) return false;
+        piece->has_repeats |= staged[i].is_repeat;
+        staged[n_kept++] = staged[i];
     }
     piece->functions.count = n_kept;
     return true;
+}
+
+/* Staged functions lie one after the other, so the next one's bytes end where the one after it starts. */
+PK_PREFETCHER prefetch_staged(const struct pk_sample_staged *staged, size_t n_left) {
+    enum {
+        MAX_BYTES = 2048
+    };
+    if (n_left <= 3) return;
+    uintptr_t start = (uintptr_t)staged[2].function,
+              size = PK_MIN((uintptr_t)staged[3].function - start, MAX_BYTES);
+    for (uintptr_t at = 0; at < size; at += PK_CACHE_LINE_BYTES)
+        __builtin_prefetch((const void *)(start + at));
 }
 
 static void add_piece(void *context, size_t step, unsigned worker) {
@@ -79,12 +72,15 @@ static void add_piece(void *context, size_t step, unsigned worker) {
     struct pk_arena *arena = &commit->stage->workers[worker].kept;
     for (size_t i = 0; i < piece->functions.count; i++) {
         struct pk_sample_staged *staged = &piece->functions.items[i];
-        if (piece->final_numbers)
-            staged->mishaps |= pk_sample_renumber(arena, staged->function, commit->stage->first_new_name,
-                                                  piece->final_numbers);
-        if (!staged->is_repeat && !commit->moves)
+        if (staged->has_new_names)
             staged->mishaps |=
-                pk_sample_combine(arena, staged->context->function, staged->function, commit->weight);
+                pk_sample_renumber(arena, staged->function, PK_SAMPLE_FIRST_NEW_NAME, piece->final_numbers);
+        if (staged->is_repeat || commit->moves) continue;
+        // Looking ahead at the sum of a repeat would read what another thread writes.
+        if (!piece->has_repeats)
+            pk_sample_prefetch_ahead(&staged->sum, piece->functions.count - i, sizeof *staged);
+        prefetch_staged(staged, piece->functions.count - i);
+        staged->mishaps |= pk_sample_combine(arena, staged->sum, staged->function, commit->weight);
     }
 }
 
@@ -93,14 +89,19 @@ static bool finish_piece(const struct commit *commit, const struct pk_sample_pie
     pk_sample_profile *profile = commit->stage->profile;
     for (size_t i = 0; i < piece->functions.count; i++) {
         const struct pk_sample_staged *staged = &piece->functions.items[i];
-        if (!staged->mishaps && !staged->is_repeat) continue;
-        pk_sample_function *sum = staged->context->function;
         unsigned mishaps = staged->mishaps;
         if (staged->is_repeat)
-            mishaps |= pk_sample_combine(&profile->arena, sum, staged->function, commit->weight);
-        if (!pk_sample_report(profile, commit->stage->in.path, sum, mishaps, err)) return false;
+            mishaps |= pk_sample_combine(&profile->arena, staged->sum, staged->function, commit->weight);
+        if (mishaps && !pk_sample_report(profile, commit->stage->in.path, staged->sum, mishaps, err))
+            return false;
     }
     return true;
+}
+
+static void keep_scratch(pk_sample_profile *profile, struct pk_sample_worker *worker) {
+    pk_arena_adopt(&profile->arena, &worker->block_memory);
+    pk_arena_adopt(&profile->arena, &worker->for_input);
+    worker->blocks.count = 0;
 }
 
 static bool add_symbols(struct pk_sample_stage *stage) {
@@ -113,14 +114,14 @@ static bool add_symbols(struct pk_sample_stage *stage) {
 
 bool pk_sample_commit(struct pk_sample_stage *stage, uint64_t weight, struct pk_error *err) {
     struct commit commit = {stage, weight, .moves = weight == 1 && stage->profile->functions.count == 0};
-    if (stage->is_claimed.count) memset(stage->is_claimed.items, 0, stage->is_claimed.count * sizeof(bool));
+    stage->n_commits++;
     for (size_t i = 0; i < stage->pieces.count; i++)
         if (!place_piece(&commit, &stage->pieces.items[i])) return pk_fail_nomem(err);
     pk_parallel_for(stage->n_workers, stage->pieces.count, add_piece, &commit);
     for (size_t i = 0; i < stage->pieces.count; i++)
         if (!finish_piece(&commit, &stage->pieces.items[i], err)) return false;
-    for (unsigned i = 0; commit.moves && i < stage->n_workers; i++)
-        pk_arena_adopt(&stage->profile->arena, &stage->workers[i].scratch);
+    if (commit.moves && stage->profile->functions.count)
+        for (unsigned i = 0; i < stage->n_workers; i++) keep_scratch(stage->profile, &stage->workers[i]);
     stage->profile->traits |= stage->traits;
     return add_symbols(stage) || pk_fail_nomem(err);
 }

@@ -10,7 +10,8 @@
 #include "sample/binary.h"
 
 enum {
-    HEADER_BYTES = 28, /* at most: two numbers and a u64 */
+    MAX_ULEB_BYTES = 10,
+    HEADER_BYTES = 2 * MAX_ULEB_BYTES + 8,
     ROW_BYTES = 32,
     MAX_SECTIONS = 1024,
     BINARY_PIECE_BYTES = PK_SAMPLE_PIECE_BYTES / 4, /* as many lines as a piece of text has */
@@ -95,35 +96,45 @@ static struct pk_cursor cursor_over(const struct content *content, const uint8_t
     return c;
 }
 
-/* Finds the stream, and the room to inflate it to. */
-static bool open_packed(struct content *content, struct pk_arena *arena, struct pk_error *err) {
-    struct pk_cursor c = cursor_over(content, content->bytes, 0, content->size, err);
-    uint64_t plain_size = pk_cursor_uleb(&c, "a size"), packed_size = pk_cursor_uleb(&c, "a size");
-    if (!pk_inflated_size_is_possible(plain_size, packed_size))
-        pk_cursor_set_error(&c, PK_ERR_MALFORMED, "damaged: %s bytes cannot inflate to %s",
-                            pk_grouped(packed_size).text, pk_grouped(plain_size).text);
-    content->packed = pk_cursor_take(&c, packed_size, 1, "the compressed data");
-    if (c.failed) return fail_in_section(err, content);
-    content->packed_size = packed_size;
-    content->size = plain_size;
-    content->bytes = pk_arena_alloc(arena, plain_size, 1);
-    return content->bytes || pk_fail_nomem(err);
+static bool is_packed(const struct content *content) {
+    return content->section.flags & PK_SECTION_COMPRESSED;
 }
 
 static bool is_left_in_file(const struct content *content) {
     const struct pk_sample_section *section = &content->section;
     return !section->size || !section_name(section->type) ||
-           (section->type == PK_SECTION_FUNCTIONS && !(section->flags & PK_SECTION_COMPRESSED));
+           (section->type == PK_SECTION_FUNCTIONS && !is_packed(content));
 }
 
-static bool fetch(struct pk_sample_stage *stage, struct content *content, struct pk_error *err) {
+/* Sets the sizes of the content, and of the stream that ends a compressed section. */
+static bool measure(struct pk_input *in, struct content *content, struct pk_error *err) {
     content->size = content->section.size;
+    if (is_left_in_file(content) || !is_packed(content)) return true;
+    uint8_t bytes[2 * MAX_ULEB_BYTES];
+    struct pk_cursor c = cursor_over(content, bytes, 0, PK_MIN(sizeof bytes, content->size), err);
+    if (!pk_input_copy(in, content->section.offset, c.size, bytes, "a section", err)) return false;
+    uint64_t plain_size = pk_cursor_uleb(&c, "a size"), packed_size = pk_cursor_uleb(&c, "a size");
+    if (packed_size == 0 || packed_size != content->size - c.pos ||
+        !pk_inflated_size_is_possible(plain_size, packed_size))
+        pk_cursor_set_error(&c, PK_ERR_MALFORMED, "damaged: its %s bytes cannot be %s that inflate to %s",
+                            pk_grouped(content->size).text, pk_grouped(packed_size).text,
+                            pk_grouped(plain_size).text);
+    content->packed_size = packed_size;
+    content->size = plain_size;
+    return !c.failed || fail_in_section(err, content);
+}
+
+/* Takes the room that it needs off `*room`. */
+static bool fetch(struct pk_input *in, struct content *content, uint8_t **room, struct pk_error *err) {
     if (is_left_in_file(content)) return true;
-    content->bytes = pk_arena_alloc(&stage->tables, content->size, 1);
-    if (!content->bytes) return pk_fail_nomem(err);
-    return pk_input_copy(&stage->in, content->section.offset, content->size, content->bytes,
-                         section_name(content->section.type), err) &&
-           (!(content->section.flags & PK_SECTION_COMPRESSED) || open_packed(content, &stage->tables, err));
+    content->bytes = *room;
+    *room += content->size + content->packed_size;
+    const struct pk_sample_section *section = &content->section;
+    if (!is_packed(content))
+        return pk_input_copy(in, section->offset, section->size, content->bytes, "a section", err);
+    content->packed = content->bytes + content->size;
+    return pk_input_copy(in, section->offset + section->size - content->packed_size, content->packed_size,
+                         content->bytes + content->size, "a section", err);
 }
 
 static void inflate_step(void *context, size_t step, unsigned worker) {
@@ -135,14 +146,27 @@ static void inflate_step(void *context, size_t step, unsigned worker) {
 
 static bool fetch_all(struct reader *reader, struct pk_error *err) {
     struct pk_sample_stage *stage = reader->stage;
-    size_t n_sections = stage->file->sections.count, n_large = 0;
+    size_t n_sections = stage->file->sections.count;
     reader->contents = pk_arena_array(&stage->tables, struct content, n_sections);
     if (!reader->contents) return pk_fail_nomem(err);
+    uint64_t n_bytes = 0;
     for (size_t i = 0; i < n_sections; i++) {
-        reader->contents[i].section = stage->file->sections.items[i];
-        if (!fetch(stage, &reader->contents[i], err)) return false;
-        n_large += reader->contents[i].packed_size > BINARY_PIECE_BYTES;
+        struct content *content = &reader->contents[i];
+        content->section = stage->file->sections.items[i];
+        if (!measure(&stage->in, content, err)) return false;
+        if (!is_left_in_file(content)) n_bytes += content->size + content->packed_size;
     }
+    uint8_t *room = pk_sample_stage_room(stage, n_bytes);
+    if (!room) return pk_fail_nomem(err);
+    for (size_t i = 0; i < n_sections; i++)
+        if (!fetch(&stage->in, &reader->contents[i], &room, err)) return false;
+    return true;
+}
+
+static bool inflate_all(struct reader *reader, struct pk_error *err) {
+    struct pk_sample_stage *stage = reader->stage;
+    size_t n_sections = stage->file->sections.count, n_large = 0;
+    for (size_t i = 0; i < n_sections; i++) n_large += reader->contents[i].packed_size > BINARY_PIECE_BYTES;
     pk_parallel_for(pk_thread_count(stage->n_workers, n_large), n_sections, inflate_step, reader->contents);
     for (size_t i = 0; i < n_sections; i++) {
         const struct content *content = &reader->contents[i];
@@ -188,8 +212,7 @@ static void read_offsets(struct pk_cursor *c, struct reader *reader) {
     const struct pk_sample_tables *tables = &reader->tables;
     reader->offsets.count = 0;
     for (uint64_t n = pk_cursor_uleb(c, "the offsets"); n; n--) {
-        size_t index = pk_sample_read_index(c, tables->has_contexts ? tables->n_contexts : tables->n_names,
-                                            "a function");
+        size_t index = pk_sample_read_index(c, pk_sample_title_count(tables), "a function");
         uint64_t offset = pk_sample_read_count(c, "an offset");
         if (c->failed) return;
         if (!pk_vec_push(&reader->offsets,
@@ -282,7 +305,7 @@ static bool read_section(struct reader *reader, const struct content *content, s
 
 bool pk_sample_read_extbinary(struct pk_sample_stage *stage, struct pk_error *err) {
     struct reader reader = {.stage = stage, .tables = {.stage = stage}};
-    bool ok = read_section_table(stage, err) && fetch_all(&reader, err);
+    bool ok = read_section_table(stage, err) && fetch_all(&reader, err) && inflate_all(&reader, err);
     for (size_t i = 0; ok && i < stage->file->sections.count; i++) {
         const struct content *content = &reader.contents[i];
         if (content->section.type == PK_SECTION_METADATA && content->section.flags & PK_METADATA_CHECKSUMS)

@@ -6,21 +6,20 @@ struct metadata {
     const struct pk_sample_tables *tables;
     uint64_t flags;
     bool has_inlinees;
-    pk_sample_function **staged; /* by the number of their context, or without contexts of their name */
+    pk_sample_function **staged; /* by their index in the tables; NULL in a trial */
 };
 
 static bool index_staged(struct metadata *metadata) {
     struct pk_sample_stage *stage = metadata->tables->stage;
-    bool has_contexts = metadata->tables->has_contexts;
-    size_t n_keys = has_contexts ? stage->profile->contexts.count : stage->profile->names.strings.count;
-    metadata->staged = pk_arena_array(&stage->tables, pk_sample_function *, n_keys);
+    size_t n_titles = pk_sample_title_count(metadata->tables);
+    metadata->staged = pk_arena_array(&stage->tables, pk_sample_function *, n_titles);
     if (!metadata->staged) return false;
-    for (size_t i = 0; i < stage->pieces.count; i++) {
+    for (size_t i = metadata->tables->first_piece; i < stage->pieces.count; i++) {
         const struct pk_sample_piece *piece = &stage->pieces.items[i];
         for (size_t j = 0; j < piece->functions.count; j++) {
-            const struct pk_sample_staged *staged = &piece->functions.items[j];
-            size_t key = has_contexts ? staged->context->number : staged->function->name;
-            if (key < n_keys && !metadata->staged[key]) metadata->staged[key] = staged->function;
+            size_t index = piece->functions.items[j].table_index;
+            if (index < n_titles && !metadata->staged[index])
+                metadata->staged[index] = piece->functions.items[j].function;
         }
     }
     return true;
@@ -33,15 +32,8 @@ static uint32_t read_name(struct pk_cursor *c, const struct pk_sample_tables *ta
 }
 
 static pk_sample_function *read_function(struct pk_cursor *c, const struct metadata *metadata) {
-    const struct pk_sample_tables *tables = metadata->tables;
-    if (!tables->has_contexts) {
-        uint32_t name = read_name(c, tables);
-        return name == PK_NO_ID || !metadata->staged ? NULL : metadata->staged[name];
-    }
-    size_t index = pk_sample_read_index(c, tables->n_contexts, "a function's context");
-    return c->failed || !tables->contexts[index] || !metadata->staged
-               ? NULL
-               : metadata->staged[tables->contexts[index]->number];
+    size_t index = pk_sample_read_index(c, pk_sample_title_count(metadata->tables), "a function");
+    return c->failed || !metadata->staged ? NULL : metadata->staged[index];
 }
 
 /* What follows the name. `function` may be NULL. */

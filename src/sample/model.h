@@ -72,8 +72,9 @@ struct pk_sample_context {
     pk_sample_function *function; /* NULL if this stack has no samples of its own */
     uint64_t site;
     uint32_t name;
-    uint32_t depth;  /* frames; the root has 0 */
-    uint32_t number; /* in the profile's `contexts`, so that side tables can be arrays */
+    uint32_t depth;       /* frames; the root has 0 */
+    uint32_t number;      /* in the profile's `contexts`, so that side tables can be arrays */
+    uint32_t last_commit; /* while files are read: the last that had this context */
 };
 
 typedef PK_VEC(pk_sample_function *) pk_sample_functions;

@@ -1,5 +1,7 @@
 #include "sample/summary.h"
 
+#include "sample/prefetch.h"
+
 static void add_lines(struct pk_histogram *histogram, const pk_sample_function *function) {
     for (PK_SAMPLE_EACH(line, function->lines)) pk_histogram_add(histogram, line->count);
     for (PK_SAMPLE_EACH(call, function->inlinees))
@@ -21,6 +23,7 @@ static bool add_by_name(struct pk_sample_summary *summary, struct pk_histogram *
     pk_sample_function **sums = pk_arena_array(&arena, pk_sample_function *, n_names);
     bool ok = sums != NULL;
     for (size_t i = 0; ok && i < n_functions; i++) {
+        pk_sample_prefetch_ahead(functions + i, n_functions - i, sizeof *functions);
         pk_sample_function **sum = &sums[functions[i]->name];
         if (!*sum) *sum = pk_arena_array(&arena, pk_sample_function, 1);
         pk_sample_function part = *functions[i];
@@ -42,7 +45,10 @@ bool pk_sample_summarize_at(const pk_sample_profile *profile, pk_sample_function
     if (profile->traits & PK_SAMPLE_CONTEXTS && !by_context)
         ok = add_by_name(summary, &histogram, profile, functions, n_functions);
     else
-        for (size_t i = 0; i < n_functions; i++) add_function(summary, &histogram, functions[i]);
+        for (size_t i = 0; i < n_functions; i++) {
+            pk_sample_prefetch_ahead(functions + i, n_functions - i, sizeof *functions);
+            add_function(summary, &histogram, functions[i]);
+        }
     summary->total = histogram.total;
     summary->max_count = histogram.max;
     summary->n_counts = histogram.n_counts;

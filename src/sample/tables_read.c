@@ -59,21 +59,41 @@ uint32_t pk_sample_table_number(const struct pk_sample_tables *tables, size_t in
     struct pk_sample_stage *stage = tables->stage;
     uint32_t *number = &tables->numbers[index];
     if (*number != PK_NO_ID) return *number;
-    if (tables->texts) return *number = pk_sample_intern(stage->profile, tables->texts[index]);
+    if (tables->texts)
+        return *number =
+                   pk_sample_learn_name(stage, tables->texts[index], pk_fingerprint_of(tables->texts[index]));
     *number = pk_sample_intern_md5(stage->profile, tables->md5s[index]);
     if (*number == PK_NO_ID || !pk_map_put(&stage->md5_numbers, tables->md5s[index], (uint64_t)*number + 1))
         *number = PK_NO_ID;
     return *number;
 }
 
+/* In batches, so that the cache misses of one batch overlap. */
+static void find_known_texts(const struct pk_sample_tables *tables, size_t begin, size_t end) {
+    enum {
+        BATCH = 32
+    };
+    const struct pk_fingerprint_table *known = &tables->stage->name_numbers;
+    struct pk_fingerprint prints[BATCH];
+    for (; begin < end; begin += BATCH) {
+        size_t n = PK_MIN(end - begin, BATCH);
+        for (size_t i = 0; i < n; i++) {
+            prints[i] = pk_fingerprint_of(tables->texts[begin + i]);
+            pk_fingerprint_prefetch(known, prints[i]);
+        }
+        for (size_t i = 0; i < n; i++) tables->numbers[begin + i] = pk_fingerprint_find(known, prints[i]);
+    }
+}
+
 static void find_known_names(void *context, size_t step, unsigned worker) {
     (void)worker;
     const struct pk_sample_tables *tables = context;
-    const struct pk_sample_stage *stage = tables->stage;
-    size_t end = PK_MIN((step + 1) * NAMES_PER_STEP, tables->n_names);
-    for (size_t i = step * NAMES_PER_STEP; i < end; i++)
-        tables->numbers[i] = tables->texts ? pk_interner_find(&stage->profile->names, tables->texts[i])
-                                           : (uint32_t)(pk_map_get(&stage->md5_numbers, tables->md5s[i]) - 1);
+    size_t begin = step * NAMES_PER_STEP, end = PK_MIN(begin + NAMES_PER_STEP, tables->n_names);
+    if (tables->texts)
+        find_known_texts(tables, begin, end);
+    else
+        for (size_t i = begin; i < end; i++)
+            tables->numbers[i] = (uint32_t)(pk_map_get(&tables->stage->md5_numbers, tables->md5s[i]) - 1);
 }
 
 static bool number_names(struct pk_sample_tables *tables) {
@@ -93,6 +113,7 @@ void pk_sample_read_names(struct pk_cursor *c, enum pk_name_encoding encoding,
     struct pk_arena *arena = &tables->stage->tables;
     size_t n_names = read_length(c, what);
     tables->n_names = 0;
+    tables->first_piece = tables->stage->pieces.count;
     tables->texts = encoding == PK_NAMES_AS_TEXT ? pk_arena_array(arena, struct pk_str, n_names) : NULL;
     tables->md5s = encoding == PK_NAMES_AS_TEXT ? NULL : pk_arena_array(arena, uint64_t, n_names);
     tables->numbers = pk_arena_array(arena, uint32_t, n_names);

@@ -85,10 +85,10 @@ static PK_COLD bool too_deep(struct parser *parser) {
 }
 
 static bool take_name(struct parser *parser, struct pk_str name, uint32_t *number) {
-    *number = pk_sample_stage_name(parser->stage, parser->piece, name);
+    *number = pk_sample_stage_name(parser->stage, parser->piece, parser->worker, name);
     if (*number == PK_NO_ID) return out_of_memory(parser);
-    // Those that the profile has were checked when they were new.
-    if (*number >= parser->stage->first_new_name && (name.len == 0 || memchr(name.ptr, '\0', name.len)))
+    // None that the profile has holds a NUL.
+    if (name.len == 0 || (*number >= PK_SAMPLE_FIRST_NEW_NAME && memchr(name.ptr, '\0', name.len)))
         return expected(parser, "a name that is not empty and has no NUL");
     return true;
 }
@@ -120,35 +120,36 @@ static bool open_function(struct parser *parser, uint64_t site, uint32_t name, u
     return true;
 }
 
-static bool parse_context(struct parser *parser, struct pk_str title, uint32_t *name) {
+static bool take_frame(struct parser *parser, uint64_t site, struct pk_str name) {
+    uint32_t number;
+    return take_name(parser, name, &number) &&
+           (pk_sample_push_frame(parser->stage, parser->worker, site, number) || out_of_memory(parser));
+}
+
+static bool parse_context(struct parser *parser, struct pk_str title) {
+    if (pk_sample_recall_context(parser->stage, parser->worker, title)) return true;
     if (title.len < 3 || title.ptr[title.len - 1] != ']') return expected(parser, "'[CONTEXT]:TOTAL:HEAD'");
     struct pk_str rest = pk_str_slice(title, 1, title.len - 1), frame;
     uint64_t site = 0, call;
     for (unsigned depth = 0; pk_sample_next_frame(&rest, &frame, &call); depth++, site = call) {
         if (depth == PK_SAMPLE_MAX_DEPTH) return too_deep(parser);
-        if (!take_name(parser, frame, name)) return false;
-        if (!pk_sample_push_frame(parser->stage, parser->worker, site, *name)) return out_of_memory(parser);
+        if (!take_frame(parser, site, frame)) return false;
     }
     return true;
 }
 
 static bool parse_header(struct parser *parser, struct pk_str title, bool has_contexts) {
     uint64_t total, head;
-    uint32_t name = 0;
     if (!cut_number(&title, &head) || !cut_number(&title, &total) || title.len == 0 ||
         pk_is_space(title.ptr[0]))
         return expected(parser, "'NAME:TOTAL:HEAD' to start a function, or spaces to continue one");
     if ((title.ptr[0] == '[') != has_contexts)
         return expected(parser, has_contexts ? "a [CONTEXT], as the first function has"
                                              : "a plain name, as the first function has");
-    if (!close_down_to(parser, 0)) return false;
-    if (has_contexts) {
-        if (!parse_context(parser, title, &name)) return false;
-    } else {
-        if (!take_name(parser, title, &name)) return false;
-        if (!pk_sample_push_frame(parser->stage, parser->worker, 0, name)) return out_of_memory(parser);
-    }
-    return open_function(parser, 0, name, total, head);
+    // The function takes its name from its context, at the commit.
+    return close_down_to(parser, 0) &&
+           (has_contexts ? parse_context(parser, title) : take_frame(parser, 0, title)) &&
+           open_function(parser, 0, 0, total, head);
 }
 
 /* "NAME:COUNT ...". A name may hold spaces and colons: it ends at a colon before a word that is a number. */
@@ -353,7 +354,6 @@ bool pk_sample_read_text(struct pk_sample_stage *stage, struct pk_error *err) {
     uint64_t start, size = stage->in.size;
     if (!survey(&reader, &start, err)) return false;
     if (reader.has_contexts) stage->traits |= PK_SAMPLE_CONTEXTS;
-    stage->first_new_name = (uint32_t)stage->profile->names.strings.count;
     for (uint64_t at = start; at < size; at += PK_SAMPLE_PIECE_BYTES)
         if (!pk_sample_add_piece(stage, at, PK_MIN(at + PK_SAMPLE_PIECE_BYTES, size), err)) return false;
     return pk_sample_parse_pieces(stage, 0, stage->n_workers, parse_piece, &reader, err) ||

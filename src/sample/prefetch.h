@@ -1,0 +1,52 @@
+/* A walk over many functions mostly waits for memory, as each array is reached only through its function, and
+ * each inlinee through an array. These ask for one step's memory while earlier functions are worked on. */
+#ifndef PK_SAMPLE_PREFETCH_H
+#define PK_SAMPLE_PREFETCH_H
+
+#include "sample/model.h"
+
+enum {
+    PK_CACHE_LINE_BYTES = 64
+};
+
+/* gcc finds that a function which only prefetches has no effect, and drops calls to it unless they are
+ * inlined. */
+#define PK_PREFETCHER static inline __attribute__((always_inline)) void
+
+PK_PREFETCHER pk_sample_prefetch_function(const pk_sample_function *function) {
+    __builtin_prefetch(function);
+    __builtin_prefetch((const char *)function + PK_CACHE_LINE_BYTES);
+    __builtin_prefetch((const char *)(function + 1) - 1);
+}
+
+/* The start is enough: the processor follows on by itself. */
+PK_PREFETCHER pk_sample_prefetch_list(struct pk_sample_entries list) {
+    __builtin_prefetch(list.items);
+    __builtin_prefetch((const void *)((uintptr_t)list.items + PK_CACHE_LINE_BYTES));
+}
+
+PK_PREFETCHER pk_sample_prefetch_lists(const pk_sample_function *function) {
+    pk_sample_prefetch_list(function->lines);
+    if (function->targets.count) pk_sample_prefetch_list(function->targets);
+    if (function->inlinees.count) pk_sample_prefetch_list(function->inlinees);
+}
+
+PK_PREFETCHER pk_sample_prefetch_inlinees(const pk_sample_function *function) {
+    for (PK_SAMPLE_EACH(call, function->inlinees)) pk_sample_prefetch_function(call->inlinee);
+}
+
+PK_PREFETCHER pk_sample_prefetch_inlinee_lists(const pk_sample_function *function) {
+    for (PK_SAMPLE_EACH(call, function->inlinees)) pk_sample_prefetch_lists(call->inlinee);
+}
+
+/* Call it before working on the first of `n_left` functions, which are `stride` bytes apart. */
+PK_PREFETCHER pk_sample_prefetch_ahead(pk_sample_function *const *functions, size_t n_left, size_t stride) {
+#define AHEAD(n) (*(pk_sample_function *const *)((const char *)functions + (n) * stride))
+    if (n_left > 4) pk_sample_prefetch_function(AHEAD(4));
+    if (n_left > 3) pk_sample_prefetch_lists(AHEAD(3));
+    if (n_left > 2) pk_sample_prefetch_inlinees(AHEAD(2));
+    if (n_left > 1) pk_sample_prefetch_inlinee_lists(AHEAD(1));
+#undef AHEAD
+}
+
+#endif
