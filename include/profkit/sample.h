@@ -9,6 +9,7 @@
 #ifndef PROFKIT_SAMPLE_H
 #define PROFKIT_SAMPLE_H
 
+#include "profkit/mangling.h"
 #include "profkit/merge.h"
 
 #ifdef __cplusplus
@@ -152,6 +153,20 @@ PK_API void pk_sample_index_close(pk_sample_index *index);
 PK_API const pk_sample_function *pk_sample_index_find(const pk_sample_index *index, struct pk_str symbol);
 /** By pk_name_hash of the name. */
 PK_API const pk_sample_function *pk_sample_index_find_md5(const pk_sample_index *index, uint64_t md5);
+
+/** Finds functions through a remapping file too, as clang does with -fprofile-remapping-file. */
+typedef struct pk_sample_remapped_index pk_sample_remapped_index;
+
+/** Both must outlive the index, unchanged. Fails if the profile has MD5s for names. Any number of threads may
+ *  use the index at once. */
+PK_API pk_sample_remapped_index *pk_sample_remapped_index_open(const pk_sample_profile *profile,
+                                                               const pk_remapping *remapping,
+                                                               struct pk_error *err);
+PK_API void pk_sample_remapped_index_close(pk_sample_remapped_index *index);
+/** Sets `*function` to what pk_sample_index_find gives, else to the hottest function with an equivalent name,
+ *  else to NULL. Fails only when memory is out. */
+PK_API bool pk_sample_remapped_index_find(const pk_sample_remapped_index *index, struct pk_str symbol,
+                                          const pk_sample_function **function, struct pk_error *err);
 
 /* ---- Building ---- */
 

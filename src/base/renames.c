@@ -1,10 +1,13 @@
+#include "base/renames.h"
+
 #include "base/intern.h"
 #include "base/lines.h"
-#include "profkit/names.h"
 
 struct pk_renames {
     struct pk_interner old_names;
-    PK_VEC(struct pk_str) new_names; /* by the old name's number */
+    PK_VEC(struct pk_str) new_names;  /* by the old name's number */
+    const struct pk_renamer *renamer; /* if not NULL, it answers instead */
+    void *state;
 };
 
 static bool add_line(pk_renames *renames, struct pk_str line, uint64_t line_number, struct pk_error *err) {
@@ -34,14 +37,35 @@ pk_renames *pk_renames_open(const char *path, struct pk_error *err) {
     return NULL;
 }
 
+pk_renames *pk_renames_from(const struct pk_renamer *renamer, void *state, struct pk_error *err) {
+    pk_renames *renames = calloc(1, sizeof *renames);
+    if (renames) {
+        *renames = (pk_renames){.renamer = renamer, .state = state};
+    } else {
+        renamer->close(state);
+        pk_error_set(err, PK_ERR_NOMEM, "out of memory");
+    }
+    return renames;
+}
+
+bool pk_renames_cover_references(const pk_renames *renames) {
+    return renames->renamer != NULL;
+}
+
+void pk_renames_review(const pk_renames *renames, pk_warn_fn *warn, void *context) {
+    if (renames->renamer) renames->renamer->review(renames->state, (struct pk_warner){warn, context});
+}
+
 void pk_renames_close(pk_renames *renames) {
     if (!renames) return;
+    if (renames->renamer) renames->renamer->close(renames->state);
     pk_interner_deinit(&renames->old_names);
     pk_vec_deinit(&renames->new_names);
     free(renames);
 }
 
 struct pk_str pk_renames_apply(const pk_renames *renames, struct pk_str name) {
+    if (renames->renamer) return renames->renamer->apply(renames->state, name);
     uint32_t id = pk_interner_find(&renames->old_names, name);
     return id == PK_NO_ID ? name : renames->new_names.items[id];
 }

@@ -5,6 +5,7 @@
 
 #include "cli/commands.h"
 #include "cli/sample.h"
+#include "profkit/mangling.h"
 
 #define FLAG(name, type, field, ...) CLI_FLAG(name, type, struct cli_merge_flags, field, __VA_ARGS__)
 static const struct cli_flag merge_flags[] = {
@@ -34,6 +35,11 @@ static const struct cli_flag merge_flags[] = {
          .help = "Leave out the functions that match"),
     FLAG("remapping-file", STRING, remapping_file, .alias = "r", .value_name = "FILE",
          .help = "Rename functions: each line of FILE has an old name and a new one"),
+    FLAG("itanium-remapping-file", STRING, itanium_remapping_file, .value_name = "FILE",
+         .help = "Rewrite C++ names for renamed namespaces, types and functions: each line of FILE is "
+                 "'name|type|encoding OLD NEW', as for clang's -fprofile-remapping-file"),
+    FLAG("new-symbols", STRING, new_symbols_file, .value_name = "LIST",
+         .help = "With that: take each new name from the equivalent symbol in LIST, which nm prints"),
     FLAG("num-threads", UINT, n_threads, .alias = "j", .value_name = "N",
          .help = "Use N threads; the default is one for each processor. The output is the same for any N"),
     FLAG("dump-input-file-list", BOOL, list_inputs, .hidden = true,
@@ -60,6 +66,21 @@ bool cli_merge_accept_loss(const struct cli_merge *merge, const struct pk_merge_
                percent, merge->flags->max_loss_percent);
 }
 
+static bool open_renames(struct cli_merge *merge, struct pk_error *err) {
+    const struct cli_merge_flags *flags = merge->flags;
+    bool has_table = flags->remapping_file && *flags->remapping_file;
+    if (has_table && flags->itanium_remapping_file)
+        return pk_fail(err, PK_ERR_ARGUMENT,
+                       "--remapping-file and --itanium-remapping-file cannot be used together; merge twice");
+    if (flags->new_symbols_file && !flags->itanium_remapping_file)
+        return pk_fail(err, PK_ERR_ARGUMENT, "--new-symbols needs --itanium-remapping-file");
+    if (!has_table && !flags->itanium_remapping_file) return true;
+    merge->renames =
+        has_table ? pk_renames_open(flags->remapping_file, err)
+                  : pk_renames_open_itanium(flags->itanium_remapping_file, flags->new_symbols_file, err);
+    return merge->renames != NULL;
+}
+
 static bool merge_profiles(struct cli_merge *merge, struct pk_error *err) {
     const struct cli_merge_flags *flags = merge->flags;
     if (flags->max_loss_percent < 0 || flags->max_loss_percent > 100)
@@ -71,10 +92,7 @@ static bool merge_profiles(struct cli_merge *merge, struct pk_error *err) {
             printf("%" PRIu64 ",%s\n", merge->inputs.items[i].weight, merge->inputs.items[i].path);
         return true;
     }
-    if (flags->remapping_file && *flags->remapping_file) {
-        merge->renames = pk_renames_open(flags->remapping_file, err);
-        if (!merge->renames) return false;
-    }
+    if (!open_renames(merge, err)) return false;
     enum cli_profile_kind kind =
         flags->kind ? flags->kind : cli_detect_kind(merge->inputs.items, merge->inputs.count);
     if (kind == CLI_KIND_SAMPLE) {
@@ -91,6 +109,7 @@ static int run_merge(const struct cli_args *args) {
     struct cli_merge merge = {.args = args, .flags = cli_values(args, &merge_group)};
     struct pk_error err;
     bool ok = merge_profiles(&merge, &err);
+    if (ok && merge.renames) pk_renames_review(merge.renames, cli_print_warning, NULL);
     pk_renames_close(merge.renames);
     pk_vec_deinit(&merge.inputs);
     pk_arena_deinit(&merge.arena);

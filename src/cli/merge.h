@@ -23,6 +23,7 @@ enum cli_encoding {
 
 struct cli_merge_flags {
     const char *output, *input_list, *remapping_file, *keep_pattern, *drop_pattern;
+    const char *itanium_remapping_file, *new_symbols_file;
     cli_strings weighted_inputs;
     enum cli_profile_kind kind;
     enum cli_encoding encoding;

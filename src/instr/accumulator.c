@@ -1,6 +1,7 @@
 /* Finds or makes the record for each function, and finishes the profile. */
 #include "instr/accumulator.h"
 
+#include "base/renames.h"
 #include "base/str.h"
 
 bool pk_accumulator_init(struct pk_accumulator *acc, const struct pk_merge_input *inputs,
@@ -77,6 +78,10 @@ static bool append_record(pk_instr_profile *profile, const struct pk_name *name,
 
 static struct pk_name *renamed(struct pk_accumulator *acc, struct pk_name *name, struct pk_error *err) {
     struct pk_str text = pk_renames_apply(acc->renames, pk_name_text(name));
+    if (!text.ptr) {
+        pk_error_set(err, PK_ERR_NOMEM, "out of memory");
+        return NULL;
+    }
     return text.ptr == name->text ? name
                                   : pk_name_table_add(&acc->profile->names, text, pk_name_hash(text), err);
 }
@@ -164,6 +169,8 @@ static void finish_record(struct pk_accumulator *acc, struct pk_instr_record *re
 }
 
 pk_instr_profile *pk_accumulator_finish(struct pk_accumulator *acc, bool ok, struct pk_error *err) {
+    if (ok && acc->renames && pk_renames_cover_references(acc->renames))
+        ok = pk_accumulator_rename_references(acc) || pk_fail_nomem(err);
     for (size_t i = 0; ok && i < acc->profile->records.count; i++)
         finish_record(acc, &acc->profile->records.items[i]);
     if (ok && (acc->filter.has_keep || acc->filter.has_drop))

@@ -77,6 +77,9 @@ bool pk_accumulator_add_labels(struct pk_accumulator *acc, const pk_strs *binary
 void pk_accumulator_add_site(struct pk_accumulator *acc, struct pk_claim claim, unsigned kind, uint32_t index,
                              struct pk_instr_site from);
 
+/* rename_references.c: gives call targets, vtables and traces their new names. False when memory is out. */
+bool pk_accumulator_rename_references(struct pk_accumulator *acc);
+
 static inline struct pk_instr_record *pk_claimed(const struct pk_accumulator *acc, struct pk_claim claim) {
     return &acc->profile->records.items[claim.record - 1];
 }
