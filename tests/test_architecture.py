@@ -4,7 +4,13 @@ import re
 
 from support import BUILD, ROOT, run
 
-LAYERS = [{"base"}, {"instr", "sample", "binary", "mangling"}, {"memprof", "gen", "analysis"}, {"report"}, {"cli"}]
+LAYERS = [
+    {"base"},
+    {"instr", "sample", "binary", "mangling"},
+    {"correlate", "memprof", "gen", "analysis"},
+    {"report"},
+    {"cli"},
+]
 
 
 def layer(folder):

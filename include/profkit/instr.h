@@ -15,6 +15,7 @@ extern "C" {
 
 typedef struct pk_instr_profile pk_instr_profile;
 typedef struct pk_instr_record pk_instr_record;
+typedef struct pk_correlator pk_correlator; /**< see correlate.h */
 
 /** How the program was instrumented. Without PK_INSTR_IR, it was by the front end. */
 #define PK_INSTR_LOOP_ENTRIES (UINT64_C(1) << 55)
@@ -53,6 +54,7 @@ struct pk_instr_merge_opts {
     /** Limits on temporal traces. 0 is the default, 100 traces of 10,000 functions; PK_NONE is none at all.
      */
     uint64_t max_traces, max_trace_length;
+    pk_correlator *correlator; /**< without one, raw files that hold only counters are refused */
 };
 
 #define PK_NONE UINT64_MAX

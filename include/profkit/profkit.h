@@ -3,9 +3,10 @@
 #define PROFKIT_PROFKIT_H
 
 #include "profkit/base.h"
+#include "profkit/contexts.h"
+#include "profkit/correlate.h"
 #include "profkit/instr.h"
 #include "profkit/mangling.h"
-#include "profkit/contexts.h"
 #include "profkit/merge.h"
 #include "profkit/names.h"
 #include "profkit/sample.h"

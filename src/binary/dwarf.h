@@ -73,7 +73,7 @@ struct pk_dwarf_variable {
     const struct pk_dwarf_annotation *annotations; /* valid during the visit only */
     size_t n_annotations;
     struct pk_dwarf_declaration function; /* its parent */
-    struct pk_str function_file;
+    struct pk_str function_file, build_directory;
     uint64_t function_address; /* 0 if the parent has no DW_AT_low_pc */
 };
 

@@ -111,6 +111,7 @@ static bool consider_variable(struct variable_search *search, struct pk_unit *un
     variable.annotations = search->annotations.items;
     variable.n_annotations = search->annotations.count;
     variable.has_address = read_address(search->dwarf, unit, entry, &variable.address);
+    variable.build_directory = pk_entry_string(libdw, &unit->root, DW_AT_comp_dir);
     variable.function = pk_entry_declaration(libdw, parent);
     if (libdw->dwarf_lowpc(parent, &variable.function_address) != 0) variable.function_address = 0;
     return read_declaring_file(search->dwarf, unit, parent, &variable.function_file, err) &&

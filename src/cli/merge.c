@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "cli/commands.h"
+#include "cli/correlate.h"
 #include "cli/sample.h"
 #include "profkit/mangling.h"
 
@@ -97,6 +98,7 @@ static bool merge_profiles(struct cli_merge *merge, struct pk_error *err) {
         flags->kind ? flags->kind : cli_detect_kind(merge->inputs.items, merge->inputs.count);
     if (kind == CLI_KIND_SAMPLE) {
         cli_warn_no_effect(merge->args, &cli_merge_instr_group, "sample profiles");
+        cli_warn_no_effect(merge->args, &cli_merge_correlation_group, "sample profiles");
         return cli_merge_samples(merge, err);
     }
     cli_warn_no_effect(merge->args, &cli_merge_sample_group, "instrumentation profiles");
@@ -127,6 +129,7 @@ const struct cli_command cli_merge_command = {
         (const struct cli_group *const[]){
             &merge_group,
             &cli_merge_instr_group,
+            &cli_merge_correlation_group,
             &cli_merge_sample_group,
             &cli_sample_group,
             &cli_release_group,

@@ -1,6 +1,7 @@
 /* `merge` for instrumentation profiles. */
 #include <unistd.h>
 
+#include "cli/correlate.h"
 #include "cli/merge.h"
 #include "profkit/instr.h"
 
@@ -71,7 +72,9 @@ bool cli_merge_instr(const struct cli_merge *merge, struct pk_error *err) {
         .uncompressed_vtable_names = !flags->compress_names,
         .previous_version = flags->previous_version,
     };
+    if (!cli_open_correlator(merge->args, &merge_opts.correlator, err)) return false;
     pk_instr_profile *profile = pk_instr_merge(merge->inputs.items, merge->inputs.count, &merge_opts, err);
+    pk_correlator_close(merge_opts.correlator);
     bool ok = profile && cli_merge_accept_loss(merge, &loss, err) &&
               pk_instr_write(profile, common->output, &write_opts, err);
     pk_instr_close(profile);

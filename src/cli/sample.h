@@ -20,6 +20,7 @@ bool cli_merge_samples(const struct cli_merge *merge, struct pk_error *err);
 
 /* show_sample.c */
 extern const struct cli_group cli_show_sample_group;
+bool cli_show_lists_symbols(const struct cli_args *args);
 bool cli_show_samples(const struct cli_show *show, struct pk_error *err);
 
 #endif

@@ -4,6 +4,7 @@
 #include "base/cutoffs.h"
 #include "base/output.h"
 #include "cli/commands.h"
+#include "cli/correlate.h"
 #include "cli/sample.h"
 
 #define FLAG(name, type, field, ...) CLI_FLAG(name, type, struct cli_show_flags, field, __VA_ARGS__)
@@ -31,14 +32,19 @@ static const struct cli_show_flags show_defaults = {.output = "-", .hot_cutoff =
 static const struct cli_group show_group =
     CLI_GROUP("Any profile", show_flags, struct cli_show_flags, &show_defaults);
 
+bool cli_show_spares(const struct cli_show *show, const char *input, struct pk_error *err) {
+    return strcmp(input, show->flags->output) != 0 || strcmp(input, "-") == 0 ||
+           pk_fail(err, PK_ERR_ARGUMENT, "%s: the report would replace the input; name another output",
+                   input);
+}
+
 static bool show_profile(struct cli_show *show, struct pk_error *err) {
     const struct cli_show_flags *flags = show->flags;
+    if (cli_given(show->args, "debug-info")) return cli_show_debug_info(show, err);
     if (show->args->operands.count != 1)
         return pk_fail(err, PK_ERR_ARGUMENT, "show takes one profile, not %zu", show->args->operands.count);
     show->path = show->args->operands.items[0];
-    if (strcmp(show->path, flags->output) == 0 && strcmp(show->path, "-") != 0)
-        return pk_fail(err, PK_ERR_ARGUMENT, "%s: the report would replace the profile; name another output",
-                       show->path);
+    if (!cli_show_spares(show, show->path, err)) return false;
     if (flags->all_functions && flags->function && *flags->function)
         cli_warning("--function has no effect beside --all-functions");
 
@@ -75,6 +81,7 @@ const struct cli_command cli_show_command = {
         (const struct cli_group *const[]){
             &show_group,
             &cli_show_instr_group,
+            &cli_show_correlation_group,
             &cli_show_sample_group,
             &cli_sample_group,
             NULL,

@@ -17,6 +17,10 @@ static const struct cli_flag sample_flags[] = {
 const struct cli_group cli_show_sample_group =
     CLI_GROUP("Sample profiles", sample_flags, struct sample_flags, NULL);
 
+bool cli_show_lists_symbols(const struct cli_args *args) {
+    return ((const struct sample_flags *)cli_values(args, &cli_show_sample_group))->symbols;
+}
+
 struct job {
     const struct cli_show *show;
     const struct sample_flags *flags;

@@ -19,6 +19,7 @@ struct pk_instr_file {
     struct pk_instr_traces traces;
     struct pk_arena arena;
 
+    pk_correlator *correlator;   /* for raw files with only counters, or NULL */
     bool keep_impossible_counts; /* for a user who wants to see the damage */
     /* If set, each record goes here instead of to `records`, and is valid only during the call. An indexed
      * file is then never in memory whole. All else but the target names is filled before the first call. */

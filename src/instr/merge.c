@@ -37,6 +37,7 @@ struct merge {
     struct pk_accumulator acc;
     struct pk_layout_cache layouts;
     struct pk_merge_loss loss;
+    pk_correlator *correlator;
     struct worker *workers;
     struct job *jobs;
     size_t n_jobs;
@@ -60,6 +61,7 @@ static enum job_kind read_input(struct worker *worker, const struct pk_merge_inp
         if (result != PK_RAW_UNSUITED) return result == PK_RAW_SUMMED ? JOB_RAW : JOB_BAD;
     }
     job->file = &worker->file;
+    job->file->correlator = worker->raw.correlator;
     pk_instr_file_reset(job->file);
     return pk_instr_file_read(job->file, &worker->in, type, &job->err) ? JOB_RECORDS : JOB_BAD;
 }
@@ -132,8 +134,10 @@ static bool run(struct merge *merge, size_t n_inputs, unsigned n_threads) {
     bool ok = (merge->jobs && merge->workers) || pk_fail_nomem(merge->err);
     if (ok) {
         for (unsigned i = 0; i < n_threads; i++)
-            merge->workers[i].raw = (struct pk_raw_worker){
-                .cache = &merge->layouts, .names = &merge->acc.profile->names, .number = i};
+            merge->workers[i].raw = (struct pk_raw_worker){.cache = &merge->layouts,
+                                                           .names = &merge->acc.profile->names,
+                                                           .correlator = merge->correlator,
+                                                           .number = i};
         pk_parallel_for(n_threads, n_inputs, take_input, merge);
         for (size_t i = 0; i < merge->n_jobs; i++)
             pk_raw_remainder_clear(&merge->jobs[i].remainder, &merge->layouts);
@@ -144,6 +148,8 @@ static bool run(struct merge *merge, size_t n_inputs, unsigned n_threads) {
         }
         pk_raw_add_sums(&merge->acc, &merge->layouts, true);
     }
+    if (merge->correlator)
+        pk_correlator_hooks(merge->correlator)->report(merge->correlator, merge->acc.warner);
     free(merge->jobs);
     free(merge->workers);
     return ok && !merge->failed;
@@ -160,6 +166,7 @@ pk_instr_profile *pk_instr_merge(const struct pk_merge_input *inputs, size_t n_i
     }
     unsigned n_threads = pk_thread_count(opts.n_threads, n_inputs);
     struct merge merge = {.layouts = PK_LAYOUT_CACHE_INIT(n_threads),
+                          .correlator = opts.correlator,
                           .err = err,
                           .lock = PTHREAD_MUTEX_INITIALIZER,
                           .progress = PTHREAD_COND_INITIALIZER};

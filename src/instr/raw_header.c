@@ -105,8 +105,27 @@ static bool skip_to_first_counter(struct pk_raw_header *h, struct pk_input *in, 
     return true;
 }
 
+static bool correlate(struct pk_raw_header *h, struct pk_input *in, pk_correlator *correlator,
+                      struct pk_error *err) {
+    if (!correlator)
+        return pk_fail_at(err, PK_ERR_UNSUPPORTED, h->start + h->format->header.n_records,
+                          "the profile has counters but no functions, as from a program built with "
+                          "-profile-correlate; merge it with --debug-info=PROGRAM or --binary-file=PROGRAM, "
+                          "or find the program by build id with --debug-file-directory or --debuginfod");
+    struct pk_cursor ids =
+        pk_input_cursor(in, h->binary_ids.offset, h->binary_ids.size, "the binary ids", err);
+    ids.swap = h->swap;
+    struct pk_str id = {.len = ids.size ? pk_cursor_u64(&ids, "a binary id's length") : 0};
+    id.ptr = (const char *)pk_cursor_take(&ids, id.len, 1, "a binary id");
+    if (ids.failed || !(h->description = pk_correlator_hooks(correlator)->describe(correlator, h, id, err)))
+        return false;
+    h->n_records = h->description->n_records;
+    h->counters_delta = h->bitmap_delta = 0;
+    return true;
+}
+
 bool pk_raw_header_read(struct pk_raw_header *header, struct pk_input *in, uint64_t offset,
-                        struct pk_error *err) {
+                        pk_correlator *correlator, struct pk_error *err) {
     *header = (struct pk_raw_header){.start = offset};
     if (!read_signature(header, in, err)) return false;
     const struct pk_raw_header_format *at = &header->format->header;
@@ -119,10 +138,7 @@ bool pk_raw_header_read(struct pk_raw_header *header, struct pk_input *in, uint6
                           word(&p, at->last_value_kind));
     place_sections(header, &p);
     if (!check_size(header, p.overflowed, in->size, err)) return false;
-    if (header->n_records == 0 && header->n_counters > 0)
-        return pk_fail_at(err, PK_ERR_UNSUPPORTED, offset + at->n_records,
-                          "the profile has counters but no functions, as from a program built with "
-                          "-profile-correlate; correlation is not supported yet");
+    if (header->n_records == 0 && header->n_counters > 0) return correlate(header, in, correlator, err);
     return skip_to_first_counter(header, in, err);
 }
 

@@ -3,6 +3,7 @@
 #define PK_INSTR_RAW_HEADER_H
 
 #include "base/input.h"
+#include "instr/hooks.h"
 #include "instr/raw_format.h"
 
 struct pk_raw_section {
@@ -20,11 +21,14 @@ struct pk_raw_header {
     uint64_t start;
     struct pk_raw_section binary_ids, records, counters, bitmaps, uniform, names, vtables, vtable_names;
     uint64_t values_offset; /* their size is found only by reading them */
+    /* Set if the file has only counters. Its own records and names are then empty. */
+    const struct pk_raw_description *description;
 };
 
-/* Reads the header at `offset`, and checks that the file holds all that it announces. */
+/* Reads the header at `offset`, and checks that the file holds all that it announces. The correlator
+ * may be NULL. */
 bool pk_raw_header_read(struct pk_raw_header *header, struct pk_input *in, uint64_t offset,
-                        struct pk_error *err);
+                        pk_correlator *correlator, struct pk_error *err);
 /* Gathers a file's flags from its modules, which must agree. One without records has no say beside the
  * others. */
 bool pk_raw_add_flags(uint64_t *flags, bool has_records, const struct pk_raw_header *next,

@@ -33,6 +33,7 @@ static struct fixed_facts fixed_facts(const struct pk_raw_header *h) {
         h->format->relative_pointers ? h->counters_delta : 0,
         h->bitmap_delta,
         h->uniform_delta,
+        (uintptr_t)h->description,
     }};
 }
 
@@ -81,6 +82,9 @@ static bool check_records(struct pk_raw_layout *layout, struct pk_error *err) {
         n_used += (uint64_t)f.n_counters + f.bitmap_size;
         if (!fault && n_used > MAX_SHARING * (h->n_counters + h->bitmaps.size) + (1 << 20))
             fault = "shares its counters with too many others";
+        if (fault && h->description)
+            return pk_fail(err, PK_ERR_INCOMPATIBLE, "function %zu of %s %s; is that the right program?", i,
+                           h->description->path, fault);
         if (fault)
             return pk_fail_at(err, PK_ERR_MALFORMED, h->records.offset + i * h->record->size,
                               "damaged: function record %zu %s", i, fault);
@@ -126,6 +130,7 @@ bool pk_raw_layout_load(struct pk_raw_layout *layout, const struct pk_raw_header
         *parts[i].copy = next;
         next += parts[i].section.size;
     }
+    if (header->description) layout->records = header->description->records;
     build_mask(layout);
     struct pk_cursor ids =
         section_cursor(layout, layout->ids_section, header->binary_ids, "their section", err);
@@ -139,10 +144,18 @@ bool pk_raw_layout_find_names(struct pk_raw_layout *layout, struct pk_name_table
     layout->names = malloc((h->n_records + 1) * sizeof *layout->names);
     if (!layout->names) return pk_fail_nomem(err);
     struct pk_cursor names = section_cursor(layout, layout->names_section, h->names, "their section", err);
+    if (h->description) {
+        names.bytes = (const uint8_t *)h->description->names.ptr;
+        names.size = h->description->names.len;
+        names.origin = 0;
+    }
     if (!pk_name_table_resolve(table, names, layout->records, h->record->size, h->n_records, layout->names))
-        return false;
+        return h->description && pk_fail_in(err, h->description->path);
     for (size_t i = 0; i < h->n_records; i++)
-        if (!layout->names[i])
+        if (!layout->names[i] && h->description)
+            return pk_fail(err, PK_ERR_MALFORMED, "%s: damaged: function %zu has no name among the names",
+                           h->description->path, i);
+        else if (!layout->names[i])
             return pk_fail_at(err, PK_ERR_MALFORMED, h->records.offset + i * h->record->size,
                               "damaged: function record %zu has no name among the names", i);
     names = section_cursor(layout, layout->vtable_names_section, h->vtable_names, "their section", err);
@@ -203,7 +216,7 @@ enum pk_raw_match pk_raw_layout_compare_records(const struct pk_raw_layout *layo
     struct fixed_facts facts = fixed_facts(header), known_facts = fixed_facts(&layout->header);
     if (memcmp(&facts, &known_facts, sizeof facts) != 0) return PK_RAW_DIFFERENT;
     enum pk_raw_match match = compare_section(in, header->binary_ids, layout->ids_section, err);
-    if (match != PK_RAW_SAME) return match;
+    if (match != PK_RAW_SAME || header->description) return match;
 
     const struct pk_kernels *kernels = pk_kernels_for(pk_cpu_level());
     size_t stride = header->record->size;

@@ -19,10 +19,11 @@ struct pk_raw_remainder {
     pk_raw_timestamps timestamps;
 };
 
-/* One thread's memory. Zero it and set the first three. */
+/* One thread's memory. Zero it and set the first four. */
 struct pk_raw_worker {
     struct pk_layout_cache *cache;
     struct pk_name_table *names;
+    pk_correlator *correlator; /* or NULL */
     unsigned number;
     PK_VEC(struct pk_raw_counts) counts; /* by module */
     struct pk_raw_targets targets;

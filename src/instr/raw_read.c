@@ -58,7 +58,7 @@ static bool add_module(struct reader *r, struct pk_raw_layout *layout) {
 
 static bool read_module(struct reader *r, uint64_t *offset) {
     struct pk_raw_header header;
-    if (!pk_raw_header_read(&header, r->in, *offset, r->err)) return false;
+    if (!pk_raw_header_read(&header, r->in, *offset, r->file->correlator, r->err)) return false;
     if (*offset == 0) r->file->version = header.format->version;
     if (!pk_raw_add_flags(&r->file->flags, r->file->records.count > 0, &header, r->err)) return false;
     if (!pk_vec_reserve(&r->targets.addresses, header.n_records + 1)) return pk_fail_nomem(r->err);

@@ -81,7 +81,7 @@ enum pk_raw_result pk_raw_sum_file(struct pk_raw_worker *worker, struct pk_input
                                    struct pk_raw_remainder *remainder, struct pk_error *err) {
     struct module_reader r = {.worker = worker, .in = in, .err = err};
     for (uint64_t offset = 0; offset < in->size;) {
-        if (!pk_raw_header_read(&r.header, in, offset, err)) return PK_RAW_BAD;
+        if (!pk_raw_header_read(&r.header, in, offset, worker->correlator, err)) return PK_RAW_BAD;
         if (r.header.uniform.size) return PK_RAW_UNSUITED;
         if (!read_module(&r, remainder, &offset)) return PK_RAW_BAD;
     }
