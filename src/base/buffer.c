@@ -65,16 +65,22 @@ void pk_put_repeated(struct pk_buffer *buf, char c, size_t n) {
     buf->size += n;
 }
 
-void pk_put_decimal(struct pk_buffer *buf, uint64_t value) {
+void pk_put_long_decimal(struct pk_buffer *buf, uint64_t value) {
     enum {
         MAX_DIGITS = 20
     };
     uint8_t *room = pk_buffer_room(buf, MAX_DIGITS);
     if (!room) return;
-    size_t n_digits = 1;
-    for (uint64_t bound = 10; n_digits < MAX_DIGITS && value >= bound; bound *= 10) n_digits++;
-    buf->size += n_digits;
-    for (; n_digits; value /= 10) room[--n_digits] = (uint8_t)('0' + value % 10);
+    uint8_t digits[2 * MAX_DIGITS] = {0}; // the second half lets the copy have a fixed size
+    uint8_t *first = digits + MAX_DIGITS;
+    do {
+        unsigned pair = (unsigned)(value % 100);
+        *--first = (uint8_t)('0' + pair % 10);
+        *--first = (uint8_t)('0' + pair / 10);
+    } while (value /= 100);
+    first += *first == '0';
+    memcpy(room, first, MAX_DIGITS);
+    buf->size += (size_t)(digits + MAX_DIGITS - first);
 }
 
 void pk_put_hex(struct pk_buffer *buf, uint64_t value, unsigned min_digits) {
@@ -83,7 +89,9 @@ void pk_put_hex(struct pk_buffer *buf, uint64_t value, unsigned min_digits) {
     unsigned n_digits = PK_MAX(min_digits, 1);
     while (n_digits < 16 && value >> 4 * n_digits) n_digits++;
     buf->size += n_digits;
-    for (; n_digits; value >>= 4) room[--n_digits] = (uint8_t)"0123456789abcdef"[value & 15];
+    value <<= 64 - 4 * n_digits;
+#pragma GCC unroll 16
+    for (unsigned i = 0; i < 16; i++) room[i] = (uint8_t)"0123456789abcdef"[value >> (60 - 4 * i) & 15];
 }
 
 void pk_printf(struct pk_buffer *buf, const char *format, ...) {

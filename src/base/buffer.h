@@ -73,7 +73,14 @@ static inline void pk_put_uleb(struct pk_buffer *buf, uint64_t value) {
 }
 
 void pk_put_repeated(struct pk_buffer *buf, char c, size_t n);
-void pk_put_decimal(struct pk_buffer *buf, uint64_t value);
+void pk_put_long_decimal(struct pk_buffer *buf, uint64_t value);
+
+static inline void pk_put_decimal(struct pk_buffer *buf, uint64_t value) {
+    if (value < 10)
+        pk_put_char(buf, (char)('0' + value));
+    else
+        pk_put_long_decimal(buf, value);
+}
 /* Lower case, with no prefix, padded with zeros to `min_digits` (at most 16). */
 void pk_put_hex(struct pk_buffer *buf, uint64_t value, unsigned min_digits);
 PK_PRINTF(2) void pk_printf(struct pk_buffer *buf, const char *format, ...);

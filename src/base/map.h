@@ -26,6 +26,10 @@ static inline struct pk_map_slot *pk_map_probe(const struct pk_map *map, uint64_
     return &map->slots[at];
 }
 
+static inline void pk_map_prefetch(const struct pk_map *map, uint64_t key) {
+    if (map->capacity) __builtin_prefetch(&map->slots[pk_map_home(map, key)]);
+}
+
 /* Zero if absent. */
 static inline uint64_t pk_map_get(const struct pk_map *map, uint64_t key) {
     return map->count ? pk_map_probe(map, key)->value : 0;

@@ -6,6 +6,8 @@
 #include <stdint.h>
 #include <string.h>
 
+/* For a small function in a hot loop, where the compiler would judge otherwise. */
+#define PK_ALWAYS_INLINE inline __attribute__((always_inline))
 #define PK_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define PK_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define PK_MAX(a, b) ((a) > (b) ? (a) : (b))

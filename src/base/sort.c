@@ -20,12 +20,17 @@ static void insertion_sort(struct pk_keyed *items, size_t n) {
     }
 }
 
+static void radix_sort(struct pk_keyed *items, struct pk_keyed *spare, size_t n);
+
+static inline void sort_items(struct pk_keyed *items, struct pk_keyed *spare, size_t n) {
+    if (n <= INSERTION_SORT_ITEMS)
+        insertion_sort(items, n);
+    else
+        radix_sort(items, spare, n);
+}
+
 /* Recurses at most eight deep, as each level uses up eight bits. */
 static void radix_sort(struct pk_keyed *items, struct pk_keyed *spare, size_t n) {
-    if (n <= INSERTION_SORT_ITEMS) {
-        insertion_sort(items, n);
-        return;
-    }
     uint64_t differing = 0;
     for (size_t i = 1; i < n; i++) differing |= items[i].key ^ items[0].key;
     if (!differing) return;
@@ -37,13 +42,13 @@ static void radix_sort(struct pk_keyed *items, struct pk_keyed *spare, size_t n)
     for (size_t i = 0; i < n; i++) spare[next[items[i].key >> shift & 255]++] = items[i];
     memcpy(items, spare, n * sizeof *items);
     for (size_t digit = 0, start = 0; start < n; start = next[digit++])
-        if (next[digit] - start > 1) radix_sort(items + start, spare, next[digit] - start);
+        if (next[digit] - start > 1) sort_items(items + start, spare, next[digit] - start);
 }
 
 bool pk_sort_keyed(struct pk_keyed *items, size_t n) {
     struct pk_keyed *spare = NULL;
     if (n > INSERTION_SORT_ITEMS && !(spare = malloc(n * sizeof *spare))) return false;
-    radix_sort(items, spare, n);
+    sort_items(items, spare, n);
     free(spare);
     return true;
 }
@@ -83,8 +88,12 @@ static bool break_ties(const struct pk_str *strings, struct pk_keyed *all, struc
         struct tie tie = ties.items[--ties.count];
         struct pk_keyed *items = all + tie.start;
         size_t depth = end_of_common_prefix(strings, items, tie);
-        for (size_t i = 0; i < tie.n; i++) items[i].key = string_key(strings[items[i].value], depth);
-        radix_sort(items, spare, tie.n);
+        for (size_t i = 0; i < tie.n; i++) {
+            struct pk_str s = strings[items[i].value];
+            items[i].key = string_key(s, depth);
+            __builtin_prefetch(s.ptr + PK_MIN(depth + 64, s.len)); // for the next rounds
+        }
+        sort_items(items, spare, tie.n);
         for (size_t start = 0, end = 0; ok && start < tie.n; start = end) {
             while (end < tie.n && items[end].key == items[start].key) end++;
             if (end - start > 1 && (items[start].key & 255) > STRING_BYTES_PER_KEY)

@@ -1,60 +1,5 @@
 /* Adds an input that was read into records. */
-#include "base/md5.h"
-#include "base/str.h"
 #include "instr/accumulator.h"
-
-enum {
-    HASH_BATCH = 512,
-    PREFETCH_DISTANCE = 8,
-};
-
-struct new_names {
-    struct pk_str texts[HASH_BATCH];
-    size_t records[HASH_BATCH];
-    size_t count;
-};
-
-static bool fail_for_hash(const struct pk_instr_record *record, struct pk_error *err) {
-    return pk_fail(err, PK_ERR_MALFORMED, "damaged: the name '%s' does not match its stored hash",
-                   pk_excerpt(record->name).text);
-}
-
-static bool add_new_names(struct pk_accumulator *acc, const struct pk_instr_file *file,
-                          struct new_names *batch, struct pk_error *err) {
-    uint64_t hashes[HASH_BATCH];
-    pk_md5_many(pk_cpu_level(), batch->texts, batch->count, hashes);
-    for (size_t i = 0; i < batch->count; i++) {
-        const struct pk_instr_record *record = &file->records.items[batch->records[i]];
-        if (hashes[i] != record->name_hash) return fail_for_hash(record, err);
-        struct pk_name *name = pk_name_table_add(&acc->profile->names, record->name, hashes[i], err);
-        if (!name) return false;
-        acc->names_of_file.items[batch->records[i]] = name;
-    }
-    batch->count = 0;
-    return true;
-}
-
-/* Checks each stored hash too: a name that equals a known one with that hash needs no hashing. */
-static bool find_names(struct pk_accumulator *acc, const struct pk_instr_file *file, struct pk_error *err) {
-    struct pk_name_table *table = &acc->profile->names;
-    const struct pk_instr_record *records = file->records.items;
-    size_t n = file->records.count;
-    if (!pk_vec_reserve(&acc->names_of_file, n) || !pk_map_reserve(&table->by_hash, n))
-        return pk_fail_nomem(err);
-    struct new_names batch;
-    batch.count = 0;
-    for (size_t i = 0; i < n; i++) {
-        if (i + PREFETCH_DISTANCE < n)
-            __builtin_prefetch(&table->by_hash.slots[pk_map_home(&table->by_hash,
-                                                                 records[i + PREFETCH_DISTANCE].name_hash)]);
-        struct pk_name *name = acc->names_of_file.items[i] = pk_name_table_find(table, records[i].name_hash);
-        if (name && pk_str_equal(pk_name_text(name), records[i].name)) continue;
-        batch.texts[batch.count] = records[i].name;
-        batch.records[batch.count++] = i;
-        if (batch.count == HASH_BATCH && !add_new_names(acc, file, &batch, err)) return false;
-    }
-    return add_new_names(acc, file, &batch, err);
-}
 
 /* An input without uniform counts says nothing of them, so the sum has none either. */
 static bool add_uniform_counts(struct pk_accumulator *acc, struct pk_claim claim,
@@ -84,17 +29,17 @@ static void add_extras(struct pk_accumulator *acc, struct pk_claim claim,
     for (unsigned kind = 0; kind < PK_VALUE_KINDS; kind++) {
         if (pk_record_site_count(record, kind) != from->n_sites[kind]) continue;
         for (uint32_t i = 0; i < from->n_sites[kind]; i++)
-            pk_accumulator_add_site(acc, claim, kind, i, from->sites[kind][i]);
+            pk_accumulator_add_site(acc, claim, kind, &record->extras->sites[kind][i], from->sites[kind][i]);
     }
 }
 
-static bool add_record(struct pk_accumulator *acc, struct pk_name *name, const struct pk_instr_record *from,
-                       struct pk_error *err) {
+static bool add_record(struct pk_accumulator *acc, const struct pk_instr_record *from, struct pk_error *err) {
     static const uint32_t no_sites[PK_VALUE_KINDS];
     struct pk_shape shape = {from->hash, from->n_counters, pk_record_bitmap_size(from),
                              from->extras ? from->extras->n_sites : no_sites, pk_record_is_pseudo(from)};
     struct pk_claim claim;
-    if (!pk_accumulator_claim(acc, name, &shape, &claim, err)) return false;
+    if (!pk_accumulator_claim(acc, pk_name_of_text(from->name), &shape, &claim, err)) return false;
+    acc->likely_next = claim.record;
     if (claim.fit != PK_FITS) pk_accumulator_warn_of_misfit(acc, claim, &shape);
     if (!pk_claim_takes_counters(claim)) return true;
 
@@ -113,6 +58,34 @@ static bool add_record(struct pk_accumulator *acc, struct pk_name *name, const s
     return add_uniform_counts(acc, claim, from, weight) || pk_fail_nomem(err);
 }
 
+/* Profiles of one program list the same functions in the same order, so the record after the last is likely
+ * the right one. This takes it if that needs none of the rules. */
+static bool add_to_likely_record(struct pk_accumulator *acc, const struct pk_instr_record *from,
+                                 uint64_t weight) {
+    if (acc->likely_next >= acc->profile->records.count || acc->renames) return false;
+    struct pk_instr_record *record = &acc->profile->records.items[acc->likely_next];
+    if (record->name.ptr != from->name.ptr || record->hash != from->hash ||
+        record->n_counters != from->n_counters || record->extras || from->extras ||
+        pk_record_is_pseudo(record) || pk_record_is_pseudo(from))
+        return false;
+    acc->likely_next++;
+    record->last_input = acc->input;
+    pk_record_add_counters(record, from->counters, weight);
+    return true;
+}
+
+static bool add_records(struct pk_accumulator *acc, const pk_instr_records *records, struct pk_error *err) {
+    if (acc->profile->records.count == 0 && !pk_vec_reserve(&acc->profile->records, records->count))
+        return pk_fail_nomem(err);
+    uint64_t weight = pk_input_weight(&acc->inputs[acc->input]);
+    acc->likely_next = 0;
+    for (size_t i = 0; i < records->count; i++)
+        if (!add_to_likely_record(acc, &records->items[i], weight) &&
+            !add_record(acc, &records->items[i], err))
+            return false;
+    return true;
+}
+
 static bool add_origin(struct pk_accumulator *acc, const struct pk_instr_file *file, struct pk_error *err) {
     struct pk_evidence evidence = {0};
     for (size_t i = 0; !(file->flags & PK_INSTR_IR) && i < file->records.count; i++) {
@@ -123,13 +96,10 @@ static bool add_origin(struct pk_accumulator *acc, const struct pk_instr_file *f
            pk_origin_add(&acc->profile->origin, file->type, file->version, file->flags, &evidence, err);
 }
 
-static enum pk_outcome add_locked(struct pk_accumulator *acc, struct pk_instr_file *file,
-                                  struct pk_error *err) {
-    if (!find_names(acc, file, err) || !pk_accumulator_admit(acc, file->flags, file->records.count > 0, err))
-        return PK_REFUSED;
-    if (!add_origin(acc, file, err)) return PK_FAILED;
-    for (size_t i = 0; i < file->records.count; i++)
-        if (!add_record(acc, acc->names_of_file.items[i], &file->records.items[i], err)) return PK_FAILED;
+enum pk_outcome pk_accumulator_add_file(struct pk_accumulator *acc, struct pk_instr_file *file,
+                                        struct pk_error *err) {
+    if (!pk_accumulator_admit(acc, file->flags, file->records.count > 0, err)) return PK_REFUSED;
+    if (!add_origin(acc, file, err) || !add_records(acc, &file->records, err)) return PK_FAILED;
     // A raw file's trace is one run, so it takes the input's weight. Others have their weights already.
     if (file->type == PK_FILE_INSTR_RAW && file->traces.kept.count)
         file->traces.kept.items[0].weight = pk_input_weight(&acc->inputs[acc->input]);
@@ -137,12 +107,4 @@ static enum pk_outcome add_locked(struct pk_accumulator *acc, struct pk_instr_fi
                pk_reservoir_offer(&acc->reservoir, &acc->profile->traces, &file->traces)) ||
               pk_fail_nomem(err);
     return ok ? PK_ADDED : PK_FAILED;
-}
-
-enum pk_outcome pk_accumulator_add_file(struct pk_accumulator *acc, struct pk_instr_file *file,
-                                        struct pk_error *err) {
-    pthread_mutex_lock(&acc->profile->names.lock);
-    enum pk_outcome outcome = add_locked(acc, file, err);
-    pthread_mutex_unlock(&acc->profile->names.lock);
-    return outcome;
 }

@@ -82,8 +82,12 @@ static struct pk_name *renamed(struct pk_accumulator *acc, struct pk_name *name,
         pk_error_set(err, PK_ERR_NOMEM, "out of memory");
         return NULL;
     }
-    return text.ptr == name->text ? name
-                                  : pk_name_table_add(&acc->profile->names, text, pk_name_hash(text), err);
+    if (text.ptr == name->text) return name;
+    struct pk_name_table *table = &acc->profile->names;
+    pthread_mutex_lock(&table->lock);
+    name = pk_name_table_add(table, text, pk_name_hash(text), err);
+    pthread_mutex_unlock(&table->lock);
+    return name;
 }
 
 bool pk_accumulator_claim(struct pk_accumulator *acc, struct pk_name *name, const struct pk_shape *shape,
@@ -126,10 +130,10 @@ void pk_accumulator_warn_of_misfit(const struct pk_accumulator *acc, struct pk_c
             : "an earlier function with this name and hash differs; are the inputs from different builds?");
 }
 
-void pk_accumulator_add_site(struct pk_accumulator *acc, struct pk_claim claim, unsigned kind, uint32_t index,
-                             struct pk_instr_site from) {
+void pk_accumulator_add_site(struct pk_accumulator *acc, struct pk_claim claim, unsigned kind,
+                             struct pk_instr_site *site, struct pk_instr_site from) {
     struct pk_instr_record *record = pk_claimed(acc, claim);
-    struct pk_instr_site *site = &record->extras->sites[kind][index];
+
     uint64_t weight = pk_input_weight(&acc->inputs[acc->input]);
     record->extras->sites_merged[kind] = !claim.is_new;
     record->overflowed |= (claim.is_new ? pk_site_fill : pk_site_add)(&acc->sites, site, from, weight);
@@ -180,7 +184,7 @@ pk_instr_profile *pk_accumulator_finish(struct pk_accumulator *acc, bool ok, str
     bool had_memory = pk_filter_finish(&acc->filter, &ignored) && !acc->sites.failed;
     ok = ok && (had_memory || pk_fail_nomem(err));
     pk_site_merger_deinit(&acc->sites);
-    pk_vec_deinit(&acc->names_of_file);
+
     if (ok) return acc->profile;
     pk_instr_close(acc->profile);
     return NULL;

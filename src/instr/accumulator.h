@@ -19,7 +19,7 @@ struct pk_accumulator {
     bool has_placement; /* an input with records has fixed the placement flags */
     struct pk_reservoir reservoir;
     struct pk_site_merger sites;
-    PK_VEC(struct pk_name *) names_of_file;
+    size_t likely_next; /* the index after that of the record last added to */
 };
 
 /* How adding an input went. One that is refused has changed nothing; after a failure the profile is of no
@@ -59,14 +59,14 @@ bool pk_accumulator_init(struct pk_accumulator *acc, const struct pk_merge_input
 /* Gives up the finished profile, or with `ok` false drops it. Releases the accumulator either way. */
 pk_instr_profile *pk_accumulator_finish(struct pk_accumulator *acc, bool ok, struct pk_error *err);
 
-/* Adds all of `acc->input`. Errors do not name it. */
+/* Adds all of `acc->input`, which was read with a resolver on the profile's names. Errors do not name it. */
 enum pk_outcome pk_accumulator_add_file(struct pk_accumulator *acc, struct pk_instr_file *file,
                                         struct pk_error *err);
 
 /* The steps of that, for raw files, which add their counters later and all at once. Those that take no error
  * fail only when memory is out. */
 bool pk_accumulator_admit(struct pk_accumulator *acc, uint64_t flags, bool has_records, struct pk_error *err);
-/* The caller holds the lock of the profile's names. */
+
 bool pk_accumulator_claim(struct pk_accumulator *acc, struct pk_name *name, const struct pk_shape *shape,
                           struct pk_claim *claim, struct pk_error *err);
 void pk_accumulator_warn_of_misfit(const struct pk_accumulator *acc, struct pk_claim claim,
@@ -74,8 +74,8 @@ void pk_accumulator_warn_of_misfit(const struct pk_accumulator *acc, struct pk_c
 bool pk_accumulator_add_labels(struct pk_accumulator *acc, const pk_strs *binary_ids,
                                const pk_strs *vtable_names);
 /* One site of a kind whose number of sites fits. */
-void pk_accumulator_add_site(struct pk_accumulator *acc, struct pk_claim claim, unsigned kind, uint32_t index,
-                             struct pk_instr_site from);
+void pk_accumulator_add_site(struct pk_accumulator *acc, struct pk_claim claim, unsigned kind,
+                             struct pk_instr_site *site, struct pk_instr_site from);
 
 /* rename_references.c: gives call targets, vtables and traces their new names. False when memory is out. */
 bool pk_accumulator_rename_references(struct pk_accumulator *acc);

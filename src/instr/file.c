@@ -1,8 +1,7 @@
 #include "instr/file.h"
 
-bool pk_instr_file_read(struct pk_instr_file *file, struct pk_input *in, enum pk_filetype type,
+static bool read_format(struct pk_instr_file *file, struct pk_input *in, enum pk_filetype type,
                         struct pk_error *err) {
-    file->type = type;
     switch (type) {
     case PK_FILE_INSTR_RAW: return pk_raw_read(file, in, err);
     case PK_FILE_INSTR_INDEXED: return pk_indexed_read(file, in, err);
@@ -12,6 +11,16 @@ bool pk_instr_file_read(struct pk_instr_file *file, struct pk_input *in, enum pk
         return pk_fail(err, PK_ERR_UNSUPPORTED, "MemProf profiles are not supported yet");
     default: return pk_fail_foreign(err, type, "an instrumentation profile");
     }
+}
+
+bool pk_instr_file_read(struct pk_instr_file *file, struct pk_input *in, enum pk_filetype type,
+                        struct pk_error *err) {
+    file->type = type;
+    bool ok = read_format(file, in, type, err);
+    if (!file->resolver) return ok;
+    // Checking the waiting names even after a failure makes the error the first in the file, whatever came
+    // before.
+    return pk_name_resolver_flush(file->resolver, &file->records, err) && ok;
 }
 
 void pk_instr_file_reset(struct pk_instr_file *file) {

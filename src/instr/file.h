@@ -4,7 +4,7 @@
 #define PK_INSTR_FILE_H
 
 #include "base/filetype.h"
-#include "instr/record.h"
+#include "instr/name_resolver.h"
 
 #define PK_EMPTY_PROFILE_MESSAGE "the file is empty, as when a program dies before it writes its profile"
 
@@ -25,10 +25,12 @@ struct pk_instr_file {
      * file is then never in memory whole. All else but the target names is filled before the first call. */
     void (*visit)(void *context, const struct pk_instr_record *record);
     void *visit_context;
+    /* Otherwise, if this is set, the records' names belong to its table, and their hashes are checked. */
+    struct pk_name_resolver *resolver;
 };
 
 /* Reads an input of the given type, and refuses one that is no instrumentation profile. Errors do not name
- * the file. The stored name hashes of an indexed file are not checked. */
+ * the file.  */
 bool pk_instr_file_read(struct pk_instr_file *file, struct pk_input *in, enum pk_filetype type,
                         struct pk_error *err);
 /* Empties the file for the next read, and keeps its memory. */
@@ -40,11 +42,14 @@ bool pk_raw_read(struct pk_instr_file *file, struct pk_input *in, struct pk_erro
 bool pk_indexed_read(struct pk_instr_file *file, struct pk_input *in, struct pk_error *err);
 bool pk_instr_text_read(struct pk_instr_file *file, struct pk_input *in, struct pk_error *err);
 
-static inline bool pk_instr_file_add(struct pk_instr_file *file, const struct pk_instr_record *record,
-                                     struct pk_error *err) {
-    if (!file->visit) return pk_vec_push(&file->records, *record) || pk_fail_nomem(err);
-    file->visit(file->visit_context, record);
-    return true;
+static PK_ALWAYS_INLINE bool pk_instr_file_add(struct pk_instr_file *file,
+                                               const struct pk_instr_record *record, struct pk_error *err) {
+    if (file->visit) {
+        file->visit(file->visit_context, record);
+        return true;
+    }
+    if (!pk_vec_push(&file->records, *record)) return pk_fail_nomem(err);
+    return !file->resolver || pk_name_resolver_add(file->resolver, &file->records, err);
 }
 
 /* Checks the flags of a version word that was read at `offset`. */

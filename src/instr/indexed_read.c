@@ -4,6 +4,11 @@
 #include "instr/name_chunks.h"
 #include "instr/value_data.h"
 
+enum {
+    COUNTERS_PER_COPY = PK_INPUT_SLACK_BYTES / 8,
+    COUNTERS_PER_BLOCK = 2048,
+};
+
 struct reader {
     struct pk_instr_file *file;
     struct pk_input *in;
@@ -11,6 +16,8 @@ struct reader {
     uint64_t offset;                        /* of the next thing to read */
     struct pk_arena *records_arena;
     struct pk_arena visited; /* holds one name's records at a time */
+    uint64_t *spare_counters;
+    size_t n_spare_counters;
     struct pk_flat_sites sites;
     struct pk_error *err;
 };
@@ -178,7 +185,7 @@ static bool read_records(struct reader *r, struct pk_cursor *c, struct pk_str na
 }
 
 /* The next bytes of the buckets, which end where their index starts. */
-static const uint8_t *take(struct reader *r, uint64_t size) {
+static PK_ALWAYS_INLINE const uint8_t *take(struct reader *r, uint64_t size) {
     uint64_t end = r->sections[PK_SECTION_BUCKET_INDEX];
     if (r->offset > end || size > end - r->offset) {
         (void)pk_fail_at(r->err, PK_ERR_MALFORMED, r->offset, "damaged: the functions run into their index");
@@ -186,6 +193,39 @@ static const uint8_t *take(struct reader *r, uint64_t size) {
     }
     r->offset += size;
     return pk_input_view(r->in, r->offset - size, size, "the functions", r->err);
+}
+
+/* Most names have one record, with only counters. The number of those, or 0 for any other data. */
+static PK_ALWAYS_INLINE uint32_t plain_counter_count(const uint8_t *data, uint64_t size, uint32_t version) {
+    uint64_t n_empty_parts = (version >= PK_INDEXED_BITMAPS) + (version >= PK_INDEXED_UNIFORMITY);
+    uint64_t fixed_size = 8 * (3 + n_empty_parts);
+    if (version < PK_INDEXED_VALUE_DATA || size <= fixed_size) return 0;
+    const uint8_t *values = data + size - PK_VALUE_BLOCK_HEADER_BYTES;
+    uint64_t n = pk_load_le64(data + 8);
+    bool is_plain = n <= UINT32_MAX && size == fixed_size + 8 * n &&
+                    pk_load_le64(values) == PK_VALUE_BLOCK_HEADER_BYTES &&
+                    (n_empty_parts < 1 || !pk_load_le64(values - 8)) &&
+                    (n_empty_parts < 2 || !pk_load_le64(values - 16));
+    return is_plain ? (uint32_t)n : 0;
+}
+
+/* The copy runs past both ends, which the input's slack and the block allow: a loop of the exact length would
+ * be mispredicted for nearly every function. */
+static PK_ALWAYS_INLINE uint64_t *copy_counters(struct reader *r, const uint8_t *stored, uint32_t n) {
+    if (r->n_spare_counters < (size_t)n + COUNTERS_PER_COPY) {
+        r->n_spare_counters = PK_MAX((size_t)n + COUNTERS_PER_COPY, COUNTERS_PER_BLOCK);
+        if (!(r->spare_counters = pk_arena_array(&r->file->arena, uint64_t, r->n_spare_counters)))
+            return NULL;
+    }
+    uint64_t *counters = r->spare_counters;
+    for (size_t i = 0; i < n; i += COUNTERS_PER_COPY)
+        memcpy(counters + i, stored + 8 * i, 8 * COUNTERS_PER_COPY);
+    for (size_t i = 0; PK_HOST_IS_BIG_ENDIAN && i < n; i++) counters[i] = pk_load_le64(&counters[i]);
+    if (!r->file->visit) {
+        r->spare_counters += n;
+        r->n_spare_counters -= n;
+    }
+    return counters;
 }
 
 static bool read_item(struct reader *r) {
@@ -198,10 +238,17 @@ static bool read_item(struct reader *r) {
     bool overflowed = false;
     const uint8_t *name = take(r, pk_add_saturating(name_size, data_size, &overflowed));
     if (!name) return false;
+    struct pk_instr_record record = {.name = {(const char *)name, name_size}, .name_hash = name_hash};
+    record.n_counters = plain_counter_count(name + name_size, data_size, r->file->version);
+    if (record.n_counters) {
+        record.hash = pk_load_le64(name + name_size);
+        record.counters = copy_counters(r, name + name_size + 16, record.n_counters);
+        return record.counters ? pk_instr_file_add(r->file, &record, r->err) : pk_fail_nomem(r->err);
+    }
     struct pk_cursor data = pk_cursor_over(name + name_size, data_size, r->err);
     data.origin = r->offset - data_size;
     data.container = "the function's data";
-    bool ok = read_records(r, &data, (struct pk_str){(const char *)name, name_size}, name_hash);
+    bool ok = read_records(r, &data, record.name, name_hash);
     pk_arena_reset(&r->visited);
     return ok;
 }
@@ -240,9 +287,9 @@ static bool read_buckets(struct reader *r) {
 bool pk_indexed_read(struct pk_instr_file *file, struct pk_input *in, struct pk_error *err) {
     struct reader r = {.file = file, .in = in, .err = err};
     r.records_arena = file->visit ? &r.visited : &file->arena;
-    struct pk_str whole; // records that are kept borrow their names
-    bool ok = (file->visit || pk_input_all(in, &whole, err)) && read_header(&r) && skip_summaries(&r) &&
-              read_trailing_sections(&r) && read_buckets(&r);
+    struct pk_str whole; // otherwise the records borrow their names
+    bool ok = (file->visit || file->resolver || pk_input_all(in, &whole, err)) && read_header(&r) &&
+              skip_summaries(&r) && read_trailing_sections(&r) && read_buckets(&r);
     pk_arena_deinit(&r.visited);
     pk_flat_sites_deinit(&r.sites);
     return ok;

@@ -135,7 +135,7 @@ static bool plan_buckets(struct plan *plan) {
         // written.
         for (const struct pk_instr_record *record = head; record;
              record = pk_instr_find_next(w->profile, record))
-            pk_instr_summary_add(&plan->summaries[pk_record_is_context_sensitive(record)], record);
+            pk_instr_summary_add(&plan->summaries[pk_record_is_context_sensitive(record)], record, true);
     }
     uint32_t *hashes = malloc((n + 1) * sizeof *hashes);
     plan->items = malloc((n + 1) * sizeof *plan->items);

@@ -141,5 +141,6 @@ void pk_cached_layout_free(struct pk_cached_layout *cached, unsigned n_workers) 
         pk_pages_free(cached->sums[i].counters, sums_size(&cached->layout.header));
     pk_raw_layout_deinit(&cached->layout);
     free(cached->claims);
+    pk_vec_deinit(&cached->site_targets);
     free(cached);
 }

@@ -17,6 +17,12 @@ static inline void pk_raw_sums_add(struct pk_raw_sums *sums, const uint64_t *cou
     for (size_t i = 0; i < header->bitmaps.size; i++) sums->bitmaps[i] |= bitmaps[i];
 }
 
+struct pk_site_target {
+    struct pk_instr_site *site; /* NULL if the site's values are left out */
+    uint32_t profiled;          /* which of the layout's profiled records it is of */
+    uint32_t kind;
+};
+
 enum pk_layout_state {
     PK_LAYOUT_LOADING,
     PK_LAYOUT_NAMING,
@@ -34,7 +40,8 @@ struct pk_cached_layout {
     struct pk_cached_layout *older;
     /* The rest belongs to whichever thread is adding inputs to the profile. */
     struct pk_claim *claims; /* by record; NULL until the first file of this layout is added */
-    size_t n_misfits;
+    size_t n_misfits, n_files_added;
+    PK_VEC(struct pk_site_target) site_targets; /* for each site of the profiled records */
     uint32_t last_input;
     struct pk_raw_sums sums[]; /* by worker, who alone writes it */
 };

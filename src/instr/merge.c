@@ -30,6 +30,7 @@ struct job {
 struct worker {
     struct pk_input in;
     struct pk_raw_worker raw;
+    struct pk_name_resolver resolver;
     struct pk_instr_file file;
 };
 
@@ -62,6 +63,8 @@ static enum job_kind read_input(struct worker *worker, const struct pk_merge_inp
     }
     job->file = &worker->file;
     job->file->correlator = worker->raw.correlator;
+    worker->resolver.table = worker->raw.names;
+    job->file->resolver = &worker->resolver;
     pk_instr_file_reset(job->file);
     return pk_instr_file_read(job->file, &worker->in, type, &job->err) ? JOB_RECORDS : JOB_BAD;
 }
@@ -144,6 +147,7 @@ static bool run(struct merge *merge, size_t n_inputs, unsigned n_threads) {
         for (unsigned i = 0; i < n_threads; i++) {
             pk_input_deinit(&merge->workers[i].in);
             pk_raw_worker_deinit(&merge->workers[i].raw);
+            pk_name_resolver_deinit(&merge->workers[i].resolver);
             pk_instr_file_deinit(&merge->workers[i].file);
         }
         pk_raw_add_sums(&merge->acc, &merge->layouts, true);

@@ -7,19 +7,30 @@
 /* Past this, chunks are no longer remembered, so that memory does not follow the number of programs. */
 #define MAX_REMEMBERED_CHUNK_BYTES ((size_t)128 << 20)
 
+enum {
+    PREFETCH_DISTANCE = 8
+};
+
+/* With the hash beside it, so that a search need not visit the name. */
+struct listed_name {
+    uint64_t hash;
+    struct pk_name *name;
+};
+
 struct known_chunk {
     struct pk_str whole;
     size_t n_names;
-    struct pk_name *names[];
+    struct listed_name names[];
 };
 
 /* One call of pk_name_table_resolve. */
 struct section_reader {
     struct pk_name_table *table;
-    PK_VEC(struct pk_name *) found;
+    PK_VEC(struct listed_name) found;
     struct pk_buffer plain;
     pk_strs texts;
     PK_VEC(uint64_t) hashes;
+    PK_VEC(struct pk_name *) names;
     struct pk_error *err;
 };
 
@@ -46,6 +57,15 @@ struct pk_name *pk_name_table_add(struct pk_name_table *table, struct pk_str tex
     return name;
 }
 
+bool pk_name_table_add_all(struct pk_name_table *table, const struct pk_str *texts, const uint64_t *hashes,
+                           size_t n, struct pk_name **names, struct pk_error *err) {
+    for (size_t i = 0; i < n; i++) {
+        if (i + PREFETCH_DISTANCE < n) pk_map_prefetch(&table->by_hash, hashes[i + PREFETCH_DISTANCE]);
+        if (!(names[i] = pk_name_table_add(table, texts[i], hashes[i], err))) return false;
+    }
+    return true;
+}
+
 static const struct known_chunk *find_chunk(struct pk_name_table *table, uint64_t key, struct pk_str whole) {
     pthread_mutex_lock(&table->lock);
     const struct known_chunk *known = (const void *)(uintptr_t)pk_map_get(&table->chunks, key);
@@ -55,7 +75,7 @@ static const struct known_chunk *find_chunk(struct pk_name_table *table, uint64_
 
 /* It only saves work, so a lack of memory is no failure. */
 static void remember_chunk(struct pk_name_table *table, uint64_t key, struct pk_str whole,
-                           struct pk_name **names, size_t n_names) {
+                           const struct listed_name *names, size_t n_names) {
     size_t size = sizeof(struct known_chunk) + n_names * sizeof *names;
     if (table->chunk_bytes + size + whole.len > MAX_REMEMBERED_CHUNK_BYTES) return;
     table->chunk_bytes += size + whole.len;
@@ -70,15 +90,16 @@ static bool learn_chunk(struct section_reader *r, const struct pk_name_chunk *ch
     if (!pk_name_chunk_split(chunk, &r->plain, &r->texts, r->err)) return false;
     size_t n = r->texts.count;
     if (n == 0) return true;
-    if (!pk_vec_reserve(&r->hashes, n) || !pk_vec_reserve(&r->found, n)) return pk_fail_nomem(r->err);
+    if (!pk_vec_reserve(&r->hashes, n) || !pk_vec_reserve(&r->names, n) || !pk_vec_reserve(&r->found, n))
+        return pk_fail_nomem(r->err);
     pk_md5_many(pk_cpu_level(), r->texts.items, n, r->hashes.items);
 
-    struct pk_name **names = r->found.items + r->found.count;
-    bool ok = true;
+    struct listed_name *listed = r->found.items + r->found.count;
     pthread_mutex_lock(&r->table->lock);
+    bool ok = pk_name_table_add_all(r->table, r->texts.items, r->hashes.items, n, r->names.items, r->err);
     for (size_t i = 0; ok && i < n; i++)
-        ok = (names[i] = pk_name_table_add(r->table, r->texts.items[i], r->hashes.items[i], r->err)) != NULL;
-    if (ok) remember_chunk(r->table, key, chunk->whole, names, n);
+        listed[i] = (struct listed_name){r->hashes.items[i], r->names.items[i]};
+    if (ok) remember_chunk(r->table, key, chunk->whole, listed, n);
     pthread_mutex_unlock(&r->table->lock);
     r->found.count += n;
     return ok;
@@ -95,13 +116,28 @@ static bool read_chunk(struct section_reader *r, struct pk_cursor *section) {
     return true;
 }
 
+/* Compilers and linkers keep records and names in step, though the names repeat those of merged functions.
+ * Returns how many records it could match so. */
+static size_t match_in_order(const struct section_reader *r, const uint8_t *hashes, size_t stride, bool swap,
+                             size_t n, struct pk_name **names) {
+    size_t n_matched = 0;
+    for (size_t i = 0; i < r->found.count && n_matched < n; i++)
+        if (r->found.items[i].hash == pk_load64(hashes + n_matched * stride, swap))
+            names[n_matched++] = r->found.items[i].name;
+    return n_matched;
+}
+
 /* A name from another file does not count: whether this file is whole must not depend on the others. */
 static void match_hashes(struct section_reader *r, const uint8_t *hashes, size_t stride, bool swap, size_t n,
                          struct pk_name **names) {
+    size_t n_matched = match_in_order(r, hashes, stride, swap, n, names);
+    if (n_matched == n) return;
     pthread_mutex_lock(&r->table->lock);
     uint32_t mark = ++r->table->n_sections;
-    for (size_t i = 0; i < r->found.count; i++) r->found.items[i]->section_mark = mark;
-    for (size_t i = 0; i < n; i++) {
+    for (size_t i = 0; i < r->found.count; i++) r->found.items[i].name->section_mark = mark;
+    for (size_t i = n_matched; i < n; i++) {
+        if (i + PREFETCH_DISTANCE < n)
+            pk_map_prefetch(&r->table->by_hash, pk_load64(hashes + (i + PREFETCH_DISTANCE) * stride, swap));
         struct pk_name *name = pk_name_table_find(r->table, pk_load64(hashes + i * stride, swap));
         names[i] = name && name->section_mark == mark ? name : NULL;
     }
@@ -120,6 +156,7 @@ bool pk_name_table_resolve(struct pk_name_table *table, struct pk_cursor section
     pk_buffer_deinit(&r.plain);
     pk_vec_deinit(&r.texts);
     pk_vec_deinit(&r.hashes);
+    pk_vec_deinit(&r.names);
     return ok;
 }
 

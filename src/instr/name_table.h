@@ -42,13 +42,20 @@ static inline struct pk_str pk_name_text(const struct pk_name *name) {
     return (struct pk_str){name->text, name->length};
 }
 
-/* While other threads use the table, these two need its lock held. */
+static inline struct pk_name *pk_name_of_text(struct pk_str text_in_table) {
+    return (struct pk_name *)(text_in_table.ptr - offsetof(struct pk_name, text));
+}
+
+/* While other threads use the table, these three need its lock held. */
 static inline struct pk_name *pk_name_table_find(const struct pk_name_table *table, uint64_t hash) {
     return (struct pk_name *)(uintptr_t)pk_map_get(&table->by_hash, hash);
 }
 /* `hash` must be the text's. Fails if another name has it. */
 struct pk_name *pk_name_table_add(struct pk_name_table *table, struct pk_str text, uint64_t hash,
                                   struct pk_error *err);
+
+bool pk_name_table_add_all(struct pk_name_table *table, const struct pk_str *texts, const uint64_t *hashes,
+                           size_t n, struct pk_name **names, struct pk_error *err);
 
 /* Adds the names of a raw profile's section, and finds the one for each of n hashes, which lie `stride` bytes
  * apart in the section's byte order. One that the section lacks is NULL. It takes the lock itself. */

@@ -17,7 +17,7 @@ static bool claim_records(struct pk_accumulator *acc, struct pk_cached_layout *c
 
     struct pk_evidence evidence = {0};
     bool ok = true;
-    pthread_mutex_lock(&profile->names.lock);
+
     for (size_t i = 0; ok && i < header->n_records; i++) {
         struct pk_raw_function f = pk_raw_layout_function(layout, i);
         struct pk_shape shape = shape_of(&f);
@@ -26,7 +26,7 @@ static bool claim_records(struct pk_accumulator *acc, struct pk_cached_layout *c
         if (!(header->flags & PK_INSTR_IR))
             pk_evidence_add(&evidence, pk_name_text(layout->names[i]), f.hash, f.bitmap_size > 0);
     }
-    pthread_mutex_unlock(&profile->names.lock);
+
     return ok &&
            (header->n_records == 0 || pk_origin_add(&profile->origin, PK_FILE_INSTR_RAW,
                                                     header->format->version, header->flags, &evidence, err));
@@ -41,21 +41,40 @@ static void warn_of_misfits(const struct pk_accumulator *acc, const struct pk_ca
     }
 }
 
-static void add_sites(struct pk_accumulator *acc, struct pk_cached_layout *cached,
-                      struct pk_site_walk *walk) {
-    for (size_t p = 0; p < cached->layout.profiled.count; p++) {
+static bool list_site_targets(struct pk_accumulator *acc, struct pk_cached_layout *cached) {
+    for (uint32_t p = 0; p < cached->layout.profiled.count; p++) {
         const struct pk_raw_profiled *profiled = &cached->layout.profiled.items[p];
-        struct pk_claim *claim = &cached->claims[profiled->index];
+        struct pk_claim claim = cached->claims[profiled->index];
         for (unsigned kind = 0; kind < PK_VALUE_KINDS; kind++) {
             uint32_t n_sites = profiled->n_sites[kind];
-            bool fits = n_sites && pk_claim_takes_extras(*claim) &&
-                        pk_record_site_count(pk_claimed(acc, *claim), kind) == n_sites;
+            bool fits =
+                pk_claim_takes_extras(claim) && pk_record_site_count(pk_claimed(acc, claim), kind) == n_sites;
             for (uint32_t i = 0; i < n_sites; i++) {
-                struct pk_instr_site site = pk_site_walk_next(walk);
-                if (fits) pk_accumulator_add_site(acc, *claim, kind, i, site);
+                struct pk_site_target target = {fits ? &pk_claimed(acc, claim)->extras->sites[kind][i] : NULL,
+                                                p, kind};
+                if (!pk_vec_push(&cached->site_targets, target)) return false;
             }
         }
-        claim->is_new = false;
+    }
+    return true;
+}
+
+static void add_sites(struct pk_accumulator *acc, struct pk_cached_layout *cached,
+                      struct pk_site_walk *walk) {
+    bool is_first = cached->n_files_added == 0, all_merged = cached->n_files_added > 1;
+    cached->n_files_added++;
+    for (size_t i = 0; i < cached->site_targets.count; i++) {
+        struct pk_instr_site from = pk_site_walk_next(walk);
+        // An empty site adds nothing, except that its record then counts as merged.
+        if (from.n_values == 0 && all_merged) continue;
+        struct pk_site_target target = cached->site_targets.items[i];
+        if (!target.site) continue;
+        struct pk_claim claim = cached->claims[cached->layout.profiled.items[target.profiled].index];
+        claim.is_new &= is_first;
+        if (!all_merged)
+            pk_accumulator_add_site(acc, claim, target.kind, target.site, from);
+        else if (pk_site_add(&acc->sites, target.site, from, pk_input_weight(&acc->inputs[acc->input])))
+            pk_claimed(acc, claim)->overflowed = true;
     }
 }
 
@@ -81,7 +100,9 @@ enum pk_outcome pk_raw_add_remainder(struct pk_accumulator *acc, struct pk_layou
 
     struct pk_site_walk walk = pk_site_walk_from(&remainder->sites, 0, 0);
     for (size_t i = 0; i < remainder->modules.count; i++) {
-        if (!modules[i]->claims && !claim_records(acc, modules[i], err)) return PK_FAILED;
+        if (!modules[i]->claims && !(claim_records(acc, modules[i], err) &&
+                                     (list_site_targets(acc, modules[i]) || pk_fail_nomem(err))))
+            return PK_FAILED;
         modules[i]->last_input = acc->input;
         warn_of_misfits(acc, modules[i]);
         add_sites(acc, modules[i], &walk);

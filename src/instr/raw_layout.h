@@ -79,8 +79,8 @@ static inline uint32_t pk_raw_timestamp_slots(const struct pk_raw_header *header
     return header->flags & PK_INSTR_TEMPORAL ? 8 / header->counter_size : 0;
 }
 
-static inline struct pk_raw_function pk_raw_layout_function(const struct pk_raw_layout *layout,
-                                                            size_t index) {
+static PK_ALWAYS_INLINE struct pk_raw_function pk_raw_layout_function(const struct pk_raw_layout *layout,
+                                                                      size_t index) {
     const struct pk_raw_header *h = &layout->header;
     const struct pk_raw_record_format *at = h->record;
     const uint8_t *record = pk_raw_layout_record(layout, index);

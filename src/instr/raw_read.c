@@ -5,6 +5,7 @@
 struct reader {
     struct pk_instr_file *file;
     struct pk_input *in;
+    pk_instr_records records;
     struct pk_name_table names;
     struct pk_raw_counts counts;
     struct pk_raw_targets targets;
@@ -36,7 +37,7 @@ static bool add_record(struct reader *r, const struct pk_raw_layout *layout, siz
             pk_arena_copy(arena, r->counts.uniform.items + f.first_uniform, f.n_counters, sizeof(uint64_t));
         if (!record.extras->uniform) return false;
     }
-    return pk_vec_push(&r->file->records, record);
+    return pk_vec_push(&r->records, record);
 }
 
 static bool append_all(pk_strs *to, const pk_strs *from) {
@@ -60,7 +61,7 @@ static bool read_module(struct reader *r, uint64_t *offset) {
     struct pk_raw_header header;
     if (!pk_raw_header_read(&header, r->in, *offset, r->file->correlator, r->err)) return false;
     if (*offset == 0) r->file->version = header.format->version;
-    if (!pk_raw_add_flags(&r->file->flags, r->file->records.count > 0, &header, r->err)) return false;
+    if (!pk_raw_add_flags(&r->file->flags, r->records.count > 0, &header, r->err)) return false;
     if (!pk_vec_reserve(&r->targets.addresses, header.n_records + 1)) return pk_fail_nomem(r->err);
 
     struct pk_raw_layout layout;
@@ -85,9 +86,8 @@ static bool finish(struct reader *r) {
         if (!trace.name_hashes || !pk_vec_push(&file->traces.kept, trace)) return pk_fail_nomem(r->err);
     }
     // Only now are all the file's flags known.
-    for (size_t i = 0; file->visit && i < file->records.count; i++)
-        file->visit(file->visit_context, &file->records.items[i]);
-    if (file->visit) file->records.count = 0;
+    for (size_t i = 0; i < r->records.count; i++)
+        if (!pk_instr_file_add(file, &r->records.items[i], r->err)) return false;
     return true;
 }
 
@@ -96,6 +96,7 @@ bool pk_raw_read(struct pk_instr_file *file, struct pk_input *in, struct pk_erro
     bool ok = true;
     for (uint64_t offset = 0; ok && offset < in->size;) ok = read_module(&r, &offset);
     ok = ok && finish(&r);
+    pk_vec_deinit(&r.records);
     pk_name_table_deinit(&r.names);
     pk_raw_counts_deinit(&r.counts);
     pk_raw_targets_deinit(&r.targets);

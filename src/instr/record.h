@@ -30,7 +30,7 @@ struct pk_instr_site {
     struct pk_instr_value *values;
     uint32_t n_values;
     uint16_t capacity; /* only a merge uses these two */
-    bool by_value;
+    bool by_value;     /* the values are distinct, and in rising order */
 };
 
 /* What most records lack. */

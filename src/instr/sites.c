@@ -50,7 +50,6 @@ static void put_in_value_order(struct pk_site_merger *m, struct pk_instr_site *s
     if (site->by_value || !load(m, *site, 1, &saturated)) return;
     sort_by_value(m, m->incoming.items, m->incoming.count);
     store(m, site, m->incoming.items, m->incoming.count);
-    site->by_value = true;
 }
 
 bool pk_site_fill(struct pk_site_merger *m, struct pk_instr_site *empty, struct pk_instr_site from,
@@ -83,10 +82,35 @@ static bool unite(struct pk_site_merger *m, const struct pk_instr_site *site, bo
     return repeats;
 }
 
+/* The usual case once a few runs are in: a short site that has each of the values already. */
+static bool add_in_place(struct pk_instr_site *site, struct pk_instr_site from, uint64_t weight,
+                         bool *saturated) {
+    enum {
+        MAX_VALUES = 32
+    };
+    if (site->n_values > MAX_VALUES || from.n_values > site->n_values) return false;
+    uint8_t places[MAX_VALUES];
+    uint32_t taken = 0;
+    for (uint32_t i = 0; i < from.n_values; i++) {
+        uint8_t at = 0;
+        while (at < site->n_values && site->values[at].value != from.values[i].value) at++;
+        if (at == site->n_values || taken >> at & 1) return false;
+        taken |= UINT32_C(1) << at;
+        places[i] = at;
+    }
+    for (uint32_t i = 0; i < from.n_values; i++) {
+        uint64_t *count = &site->values[places[i]].count;
+        *count =
+            pk_add_saturating(*count, pk_mul_saturating(from.values[i].count, weight, saturated), saturated);
+    }
+    return true;
+}
+
 bool pk_site_add(struct pk_site_merger *m, struct pk_instr_site *site, struct pk_instr_site from,
                  uint64_t weight) {
     bool saturated = false;
     if (from.n_values == 0) return false;
+    if (site->by_value && add_in_place(site, from, weight, &saturated)) return saturated;
     put_in_value_order(m, site);
     m->merged.count = 0;
     if (!load(m, from, weight, &saturated) ||

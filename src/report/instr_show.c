@@ -43,13 +43,15 @@ static struct pk_str name_of(const void *context, uint64_t hash) {
     return name ? *name : PK_STR("");
 }
 
-static void put_number(struct pk_buffer *out, const char *before, uint64_t number, const char *after) {
+static PK_ALWAYS_INLINE void put_number(struct pk_buffer *out, const char *before, uint64_t number,
+                                        const char *after) {
     pk_put_text(out, before);
     pk_put_decimal(out, number);
     pk_put_text(out, after);
 }
 
-static void put_name(struct pk_buffer *out, const char *before, struct pk_str name, const char *after) {
+static PK_ALWAYS_INLINE void put_name(struct pk_buffer *out, const char *before, struct pk_str name,
+                                      const char *after) {
     pk_put_text(out, before);
     pk_put_str(out, name);
     pk_put_text(out, after);
@@ -149,12 +151,9 @@ static void visit(void *context, const struct pk_instr_record *record) {
         pk_instr_text_write_record(s->out, record, (struct pk_namer){name_of, &s->names});
         return;
     }
-    pk_instr_summary_add(&s->summary, record);
-    uint64_t max = 0, sum = 0;
-    for (uint32_t i = 0; i < record->n_counters; i++) {
-        max = PK_MAX(max, record->counters[i]);
-        sum += record->counters[i];
-    }
+    struct pk_record_totals totals =
+        pk_instr_summary_add(&s->summary, record, opts->detailed_summary || opts->hot_functions);
+    uint64_t max = totals.max, sum = totals.sum;
 
     if (opts->covered_only) {
         if (max) put_name(s->out, "", record->name, "\n");
