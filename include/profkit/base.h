@@ -26,6 +26,12 @@ struct pk_str {
     size_t len;
 };
 
+/** An option for which zero is a value like any other. Unless it is set, the default applies. */
+struct pk_setting {
+    bool is_set;
+    uint64_t value;
+};
+
 enum pk_status {
     PK_OK,
     PK_ERR_NOMEM,

@@ -5,6 +5,7 @@
 #include "profkit/base.h"
 #include "profkit/contexts.h"
 #include "profkit/correlate.h"
+#include "profkit/gen.h"
 #include "profkit/instr.h"
 #include "profkit/mangling.h"
 #include "profkit/merge.h"

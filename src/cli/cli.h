@@ -18,6 +18,7 @@ enum cli_type {
     CLI_BOOL,    /* bool: --flag, --flag=true, --flag=0 */
     CLI_UINT,    /* unsigned */
     CLI_U64,     /* uint64_t */
+    CLI_SETTING, /* struct pk_setting: a whole number, or -1 to leave it unset */
     CLI_DOUBLE,  /* double */
     CLI_STRING,  /* const char * */
     CLI_STRINGS, /* cli_strings: the flag may be repeated */

@@ -4,6 +4,7 @@
 
 #include "cli/cli.h"
 
+extern const struct cli_command cli_gen_command;
 extern const struct cli_command cli_merge_command;
 extern const struct cli_command cli_record_command;
 extern const struct cli_command cli_show_command;

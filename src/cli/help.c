@@ -104,6 +104,7 @@ static void list_value(const struct cli_flag *flag, const void *field) {
     const cli_strings *strings = field;
     const cli_numbers *numbers = field;
     const char *const *string = field;
+    const struct pk_setting *setting = field;
     struct pk_str choices, choice;
     fprintf(stderr, "--%s =", flag->name);
     switch (flag->type) {
@@ -111,6 +112,9 @@ static void list_value(const struct cli_flag *flag, const void *field) {
     case CLI_SWITCH: fputs(*(const int *)field == flag->constant ? " true" : " false", stderr); break;
     case CLI_UINT: fprintf(stderr, " %u", *(const unsigned *)field); break;
     case CLI_U64: fprintf(stderr, " %" PRIu64, *(const uint64_t *)field); break;
+    case CLI_SETTING:
+        if (setting->is_set) fprintf(stderr, " %" PRIu64, setting->value);
+        break;
     case CLI_DOUBLE: fprintf(stderr, " %g", *(const double *)field); break;
     case CLI_STRING: fprintf(stderr, " %s", *string ? *string : ""); break;
     case CLI_STRINGS:

@@ -5,10 +5,7 @@
 #include "cli/commands.h"
 
 static const struct cli_command *const commands[] = {
-    &cli_merge_command,
-    &cli_show_command,
-    &cli_flags_command,
-    &cli_record_command,
+    &cli_merge_command, &cli_show_command, &cli_flags_command, &cli_record_command, &cli_gen_command,
 };
 
 static const struct cli_command *find_command(const char *name) {
@@ -46,6 +43,9 @@ static int answer_without_command(const char *program, const char *word) {
 }
 
 static int dispatch(const char *program, int argc, char **argv) {
+    /* llvm-profgen has no commands. */
+    if (strstr(program, "llvm-profgen") && (argc == 0 || strcmp(argv[0], cli_gen_command.name) != 0))
+        return run_command(program, &cli_gen_command, argc, argv);
     if (argc == 0) return cli_error("no command given; '%s --help' lists the commands", program);
     const struct cli_command *command = find_command(argv[0]);
     return command ? run_command(program, command, argc - 1, argv + 1)

@@ -83,6 +83,11 @@ static bool store(const struct cli_flag *flag, const char *value, void *field, s
         return true;
     case CLI_U64:
         return pk_str_to_u64(pk_str_of(value), 0, field) || bad_value(flag, value, "a whole number", err);
+    case CLI_SETTING:
+        *(struct pk_setting *)field = (struct pk_setting){.is_set = strcmp(value, "-1") != 0};
+        return !((struct pk_setting *)field)->is_set ||
+               pk_str_to_u64(pk_str_of(value), 0, &((struct pk_setting *)field)->value) ||
+               bad_value(flag, value, "a whole number, or -1", err);
     case CLI_DOUBLE:
         *(double *)field = strtod(value, &end);
         return (end != value && !*end && isfinite(*(double *)field)) ||

@@ -49,6 +49,7 @@ struct pk_perf_request {
     bool has_pid; /* take the samples of one process only */
     uint32_t pid;
     pk_perf_sample_fn *take;
+    void (*note_mapping)(void *context, struct pk_str path, uint64_t start); /* may be NULL */
     void *context;
     struct pk_warner warner;
 };

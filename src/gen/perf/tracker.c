@@ -183,6 +183,7 @@ bool pk_perf_track_mapping(struct pk_perf_tracker *tracker, const struct pk_perf
                            struct pk_error *err) {
     const struct pk_perf_request *request = tracker->request;
     const struct pk_perf_binary *binary = &request->binary;
+    if (request->note_mapping) request->note_mapping(request->context, mapping->path, mapping->start);
     bool is_binary;
     if (!identify(tracker, mapping, &is_binary, err)) return false;
     bool is_empty = mapping->start + mapping->size <= mapping->start;

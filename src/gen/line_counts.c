@@ -1,0 +1,185 @@
+/* From counted instructions to counted source lines.
+ *
+ * A line has several instructions, and some may not run every time, so its count is the largest of theirs. A
+ * function's total adds up every instruction: by its bytes without contexts, once each with them, since the
+ * compiler's thresholds are tuned to what llvm-profgen does. */
+#include "base/num.h"
+#include "gen/gen.h"
+
+static uint64_t site_of(const struct pk_build *build, struct pk_program_frame frame) {
+    return pk_sample_site(frame.line, pk_program_base_discriminator(build->program, frame.discriminator));
+}
+
+static bool raise_line(struct pk_build *build, pk_sample_function *function, struct pk_program_frame frame,
+                       uint64_t count) {
+    uint64_t site = site_of(build, frame);
+    count *= pk_program_duplication_factor(build->program, frame.discriminator);
+    struct pk_sample_entry *line = pk_sample_find_entry(&function->lines, site, 0);
+    if (!line)
+        return pk_sample_count_line(build->profile, function, site, count) || pk_fail_nomem(build->err);
+    line->count = PK_MAX(line->count, count);
+    return true;
+}
+
+/* The function or inlinee that a frame is in, or NULL when memory is out. Adds `samples` to its total and to
+ * those of all that it is inlined in. */
+static pk_sample_function *enter_frame(struct pk_build *build, struct pk_program_frame frame,
+                                       uint64_t samples) {
+    uint32_t name = pk_build_name(build, frame.name);
+    pk_sample_function *function;
+    if (frame.caller == PK_NO_ID) {
+        function = pk_sample_base(build->profile, name);
+    } else {
+        struct pk_program_frame call = pk_program_frame(build->program, frame.caller);
+        function = enter_frame(build, call, samples);
+        if (function) function = pk_sample_inlinee(build->profile, function, site_of(build, call), name);
+    }
+    if (function) pk_add_total(function, samples);
+    return function;
+}
+
+/* Neighbouring instructions that have one frame and one count. */
+struct run {
+    uint32_t frame;
+    uint64_t count, n_instructions, n_bytes;
+};
+
+/* `function` is that of the context, or NULL without contexts. */
+static bool add_run(struct pk_build *build, pk_sample_function *function, struct run run) {
+    if (run.frame == PK_NO_ID) return true;
+    struct pk_program_frame frame = pk_program_frame(build->program, run.frame);
+    bool overflowed;
+    if (function)
+        pk_add_total(function, pk_mul_saturating(run.count, run.n_instructions, &overflowed));
+    else if (!(function = enter_frame(build, frame, pk_mul_saturating(run.count, run.n_bytes, &overflowed))))
+        return pk_fail_nomem(build->err);
+    return raise_line(build, function, frame, run.count);
+}
+
+static bool add_span(struct pk_build *build, pk_sample_function *function, struct pk_span span) {
+    const struct pk_code *code = &build->program->code;
+    struct run run = {.frame = PK_NO_ID};
+    PK_FOR_EACH_INSTRUCTION(address, code, span.start, span.end) {
+        uint32_t frame;
+        if (!pk_program_frame_at(build->program, address, &frame, build->err)) return false;
+        if (frame != run.frame) {
+            if (!add_run(build, function, run)) return false;
+            run = (struct run){.frame = frame, .count = span.count};
+        }
+        run.n_instructions++;
+        run.n_bytes += pk_code_length(code, address);
+    }
+    return add_run(build, function, run);
+}
+
+static bool add_ranges(struct pk_build *build, pk_sample_function *function, uint32_t context) {
+    if (!pk_build_spans(build, context)) return false;
+    for (size_t i = 0; i < build->spans.count; i++)
+        if (!add_span(build, function, build->spans.items[i])) return false;
+    return true;
+}
+
+/* `caller` is the root for a call that has no context. */
+static bool add_call(struct pk_build *build, struct pk_sample_context *caller,
+                     const struct pk_counted *branch) {
+    const struct pk_program_part *part = pk_build_callee(build, branch->to);
+    if (!part) return true;
+    pk_sample_profile *profile = build->profile;
+    bool has_contexts = build->gen->counts.has_contexts;
+    uint32_t name = pk_build_callee_name(build, part), source = PK_NO_ID;
+    if (branch->from != PK_OUTSIDE_CODE && (caller->function || !has_contexts) &&
+        !pk_program_frame_at(build->program, branch->from, &source, build->err))
+        return false;
+
+    uint64_t callee_site = 0;
+    if (source != PK_NO_ID) {
+        struct pk_program_frame frame = pk_program_frame(build->program, source);
+        pk_sample_function *function = has_contexts ? caller->function : enter_frame(build, frame, 0);
+        if (!function ||
+            !pk_sample_count_target(profile, function, site_of(build, frame), name, branch->count))
+            return pk_fail_nomem(build->err);
+        /* The whole discriminator, as in llvm-profgen 22, although the callee's lines go by the base. */
+        if (has_contexts) callee_site = pk_sample_site(frame.line, frame.discriminator);
+    }
+    pk_sample_function *callee =
+        pk_sample_function_of(profile, pk_sample_child(profile, caller, callee_site, name));
+    if (!callee) return pk_fail_nomem(build->err);
+    pk_sample_add_totals(callee, 0, branch->count);
+    return true;
+}
+
+/* NULL when memory is out. */
+static struct pk_sample_context *enter_context(struct pk_build *build, uint32_t context) {
+    size_t n;
+    const uint64_t *frames = pk_counts_context(&build->gen->counts, context, &n);
+    struct pk_sample_context *node = build->profile->root;
+    uint64_t site = 0;
+    for (size_t i = 0; i < n; i++) {
+        struct pk_program_frame frame = pk_program_frame(build->program, (uint32_t)frames[i]);
+        node = pk_sample_child(build->profile, node, site, pk_build_name(build, frame.name));
+        site = pk_sample_site(frame.line, frame.discriminator);
+    }
+    if (n == 0) return node;
+    pk_sample_function *function = pk_sample_function_of(build->profile, node);
+    if (function && pk_map_get(&build->gen->counts.inlined_contexts, context))
+        function->attributes |= PK_SAMPLE_WAS_INLINED;
+    return function ? node : NULL;
+}
+
+static bool add_context(struct pk_build *build, uint32_t context) {
+    const struct pk_counts *counts = &build->gen->counts;
+    struct pk_sample_context *node = enter_context(build, context);
+    if (!node) return pk_fail_nomem(build->err);
+    if ((node->function || !counts->has_contexts) && !add_ranges(build, node->function, context))
+        return false;
+    struct pk_counted_slice branches = pk_counted_of(&counts->branches, context);
+    for (size_t i = 0; i < branches.count; i++)
+        if (!add_call(build, node, &branches.items[i])) return false;
+    return true;
+}
+
+/* No branch leads to an inlined function, so its first line tells how often it was called. Children come
+ * after their parents, so going backwards completes a function before its caller needs it. */
+static bool infer_calls(struct pk_build *build) {
+    pk_sample_profile *profile = build->profile;
+    for (size_t i = profile->contexts.count; i-- > 0;) {
+        const struct pk_sample_context *node = profile->contexts.items[i];
+        if (node->depth < 2 || !node->function || node->function->head) continue;
+        uint64_t count = pk_sample_entry_count(node->function, true);
+        if (count == 0 && node->function->lines.count == 0) count = 1;
+        pk_sample_function *caller = pk_sample_function_of(profile, node->parent);
+        if (!caller || !pk_sample_count_target(profile, caller, node->site, node->name, count) ||
+            !pk_sample_count_line(profile, caller, node->site, count))
+            return pk_fail_nomem(build->err);
+        pk_add_total(caller, count);
+    }
+    return true;
+}
+
+static bool add_vtable_loads(struct pk_build *build) {
+    const struct pk_map *loads = &build->gen->vtable_loads;
+    for (size_t i = 0; i < loads->capacity; i++) {
+        struct pk_map_slot load = loads->slots[i];
+        uint32_t number = PK_NO_ID;
+        if (load.value && !pk_program_frame_at(build->program, build->program->code.base + (load.key >> 32),
+                                               &number, build->err))
+            return false;
+        if (number == PK_NO_ID) continue;
+        struct pk_program_frame frame = pk_program_frame(build->program, number);
+        pk_sample_function *function = enter_frame(build, frame, 0);
+        uint32_t vtable = pk_sample_intern(build->profile, build->program->symbols[(uint32_t)load.key].name);
+        if (!function ||
+            !pk_sample_count_vtable(build->profile, function, site_of(build, frame), vtable, load.value))
+            return pk_fail_nomem(build->err);
+    }
+    return true;
+}
+
+bool pk_build_from_lines(struct pk_build *build) {
+    const struct pk_counts *counts = &build->gen->counts;
+    for (uint32_t context = 0; context < counts->contexts.strings.count; context++)
+        if (!add_context(build, context)) return false;
+    if (!(counts->has_contexts ? infer_calls(build) : add_vtable_loads(build))) return false;
+    pk_build_reconcile(build);
+    return true;
+}

@@ -1,0 +1,228 @@
+/* From counted instructions to counted pseudo-probes. The optimiser copies a probe with its block, so the
+ * counts of all copies add up. A probe's index takes the place of a line.
+ *
+ * Without contexts, the bodies that the binary has inlined become inlinees. With them, each body is a
+ * context: the sampled calls, with tail calls put back, each spelled out by its call probe, and then the
+ * body's own inline stack. */
+#include "gen/gen.h"
+#include "gen/tail_calls.h"
+
+/* What one context has made of a body. */
+struct body_state {
+    uint32_t context; /* plus one; the rest is stale for any other */
+    bool has_zeros;
+    struct pk_sample_context *node;
+};
+
+struct counter {
+    struct pk_build *build;
+    const struct pk_probes *probes;
+    uint32_t context;
+    struct pk_tail_calls *tail_calls; /* NULL if none are to be inferred */
+    struct body_state *states;
+    pk_stack calls, frames; /* a frame is a descriptor above the index of a call's probe */
+};
+
+static uint64_t site_of(const struct pk_probe *probe) {
+    return pk_sample_site(probe->index, probe->discriminator);
+}
+
+static const struct pk_probe_body *body_of(const struct counter *c, uint32_t body) {
+    return &c->probes->bodies.items[body];
+}
+
+static uint64_t checksum_of(const struct counter *c, uint32_t body) {
+    return c->probes->descriptors.items[body_of(c, body)->descriptor].checksum;
+}
+
+/* Index 0 stands for a call whose probe was lost, so the compiler could not follow a stack through it. */
+static bool has_known_caller(const struct pk_probe_body *body) {
+    return body->parent != PK_NO_ID && body->call_index != 0;
+}
+
+/* The function or inlinee of a body, or NULL when memory is out. Adds `samples` to its total and to those of
+ * all that it is inlined in. */
+static pk_sample_function *enter_body(struct counter *c, uint32_t number, uint64_t samples) {
+    pk_sample_profile *profile = c->build->profile;
+    const struct pk_probe_body *body = body_of(c, number);
+    uint32_t name = pk_build_probe_name(c->build, body->descriptor);
+    pk_sample_function *function;
+    if (!has_known_caller(body))
+        function = pk_sample_base(profile, name);
+    else if ((function = enter_body(c, body->parent, samples)))
+        function = pk_sample_inlinee(profile, function, pk_sample_site(body->call_index, 0), name);
+    if (!function) return NULL;
+    function->checksum = checksum_of(c, number);
+    pk_add_total(function, samples);
+    return function;
+}
+
+static bool add_plain_probe(struct counter *c, const struct pk_probe *probe, uint64_t count) {
+    pk_sample_function *function = enter_body(c, probe->body, count);
+    if (!function) return false;
+    if (probe->index == PK_ENTRY_PROBE_INDEX) pk_sample_add_totals(function, 0, count);
+    return pk_sample_count_line(c->build->profile, function, site_of(probe), count);
+}
+
+static bool add_plain_call(struct counter *c, const struct pk_probe *probe, const struct pk_counted *branch) {
+    const struct pk_program_part *callee = pk_build_callee(c->build, branch->to);
+    if (!callee) return true;
+    pk_sample_function *function = enter_body(c, probe->body, 0);
+    return function && pk_sample_count_target(c->build->profile, function, pk_sample_site(probe->index, 0),
+                                              pk_build_callee_name(c->build, callee), branch->count);
+}
+
+static bool list_calls(struct counter *c, uint64_t leaf_address) {
+    size_t n;
+    const uint64_t *sampled = pk_counts_context(&c->build->gen->counts, c->context, &n);
+    c->calls.count = 0;
+    for (size_t i = 0; i < n; i++) {
+        uint64_t next = i + 1 < n ? sampled[i + 1] : leaf_address;
+        if (!pk_vec_push(&c->calls, sampled[i]) ||
+            (c->tail_calls && !pk_tail_calls_between(c->tail_calls, sampled[i], next, &c->calls)))
+            return false;
+    }
+    return true;
+}
+
+/* Appends the frames of a probe in the body, outermost first. */
+static bool push_frames(struct counter *c, uint32_t number, uint32_t index) {
+    const struct pk_probe_body *body = body_of(c, number);
+    if (has_known_caller(body)) {
+        if (!push_frames(c, body->parent, body->call_index)) return false;
+    } else if (body->parent != PK_NO_ID) {
+        c->frames.count = 0;
+    }
+    return pk_vec_push(&c->frames, (uint64_t)body->descriptor << 32 | index);
+}
+
+/* NULL when memory is out. */
+static struct pk_sample_context *find_node(struct counter *c, const struct pk_probe *probe) {
+    if (!list_calls(c, probe->address)) return NULL;
+    c->frames.count = 0;
+    for (size_t i = 0; i < c->calls.count; i++) {
+        const struct pk_probe *call = pk_probes_call_at(c->probes, c->calls.items[i]);
+        if (!call)
+            c->frames.count = 0;
+        else if (!push_frames(c, call->body, call->index))
+            return NULL;
+    }
+    if (!push_frames(c, probe->body, 0)) return NULL;
+
+    const struct pk_gen_opts *opts = &c->build->gen->opts;
+    uint64_t *frames = c->frames.items, site = 0;
+    size_t n = pk_shorten_callers(frames, c->frames.count - 1, opts->max_cycle_frames, opts->max_callers);
+    frames[n] = frames[c->frames.count - 1];
+    struct pk_sample_context *node = c->build->profile->root;
+    for (size_t i = 0; i <= n; i++) {
+        node = pk_sample_child(c->build->profile, node, site, pk_build_probe_name(c->build, frames[i] >> 32));
+        site = pk_sample_site((uint32_t)frames[i], 0);
+    }
+    return node;
+}
+
+/* The probe's body in the current context, with its function made. NULL when memory is out. */
+static struct body_state *enter_context(struct counter *c, const struct pk_probe *probe) {
+    struct body_state *state = &c->states[probe->body];
+    if (state->context == c->context + 1) return state;
+    *state = (struct body_state){.context = c->context + 1, .node = find_node(c, probe)};
+    pk_sample_function *function = pk_sample_function_of(c->build->profile, state->node);
+    if (!function) return NULL;
+    function->checksum = checksum_of(c, probe->body);
+    if (body_of(c, probe->body)->parent != PK_NO_ID) function->attributes |= PK_SAMPLE_WAS_INLINED;
+    return state;
+}
+
+/* Count 0 tells a probe that never ran from one that was optimised away, whose count is unknown. */
+static bool add_zeros(struct counter *c, pk_sample_function *function, const struct pk_probe_body *body) {
+    for (uint32_t i = 0; i < body->n_probes; i++)
+        if (!pk_sample_count_line(c->build->profile, function,
+                                  site_of(&c->probes->probes.items[body->first_probe + i]), 0))
+            return false;
+    return true;
+}
+
+/* No branch leads to an inlined body, so its entry probe counts the call too. */
+static bool add_inlined_call(struct counter *c, const struct pk_sample_context *node, uint32_t inliner,
+                             uint64_t count) {
+    pk_sample_profile *profile = c->build->profile;
+    pk_sample_function *caller = pk_sample_function_of(profile, node->parent);
+    if (!caller) return false;
+    caller->checksum = checksum_of(c, inliner);
+    pk_add_total(caller, count);
+    return pk_sample_count_line(profile, caller, node->site, count) &&
+           pk_sample_count_target(profile, caller, node->site, node->name, count);
+}
+
+static bool add_context_probe(struct counter *c, const struct pk_probe *probe, uint64_t count) {
+    if (probe->type != PK_PROBE_BLOCK) return true;
+    struct body_state *state = enter_context(c, probe);
+    if (!state) return false;
+    const struct pk_probe_body *body = body_of(c, probe->body);
+    pk_sample_function *function = state->node->function;
+    if (!state->has_zeros && !add_zeros(c, function, body)) return false;
+    state->has_zeros = true;
+
+    bool is_entry = probe->index == PK_ENTRY_PROBE_INDEX;
+    pk_sample_add_totals(function, count, is_entry ? count : 0);
+    return pk_sample_count_line(c->build->profile, function, site_of(probe), count) &&
+           (!is_entry || body->parent == PK_NO_ID || state->node->depth == 1 ||
+            add_inlined_call(c, state->node, body->parent, count));
+}
+
+static bool add_context_call(struct counter *c, const struct pk_probe *probe,
+                             const struct pk_counted *branch) {
+    pk_sample_profile *profile = c->build->profile;
+    struct body_state *state = enter_context(c, probe);
+    if (!state) return false;
+    pk_sample_function *function = state->node->function;
+    const struct pk_program_part *callee = pk_build_callee(c->build, branch->to);
+    pk_add_total(function, branch->count);
+    return pk_sample_count_line(profile, function, pk_sample_site(probe->index, 0), branch->count) &&
+           (!callee || pk_sample_count_target(profile, function, site_of(probe),
+                                              pk_build_callee_name(c->build, callee), branch->count));
+}
+
+static bool add_span(struct counter *c, struct pk_span span) {
+    const struct pk_probes *probes = c->probes;
+    bool has_contexts = c->build->gen->counts.has_contexts;
+    for (size_t i = pk_probes_seek(probes, span.start);
+         i < probes->probes.count && probes->by_address[i].key < span.end; i++) {
+        const struct pk_probe *probe = &probes->probes.items[probes->by_address[i].value];
+        if (pk_code_is_instruction(&c->build->program->code, probe->address) &&
+            !(has_contexts ? add_context_probe : add_plain_probe)(c, probe, span.count))
+            return false;
+    }
+    return true;
+}
+
+static bool add_context(struct counter *c) {
+    const struct pk_counts *counts = &c->build->gen->counts;
+    if (!pk_build_spans(c->build, c->context)) return false;
+    for (size_t i = 0; i < c->build->spans.count; i++)
+        if (!add_span(c, c->build->spans.items[i])) return false;
+    struct pk_counted_slice branches = pk_counted_of(&counts->branches, c->context);
+    for (size_t i = 0; i < branches.count; i++) {
+        const struct pk_probe *probe = pk_probes_call_at(c->probes, branches.items[i].from);
+        if (probe &&
+            !(counts->has_contexts ? add_context_call : add_plain_call)(c, probe, &branches.items[i]))
+            return false;
+    }
+    return true;
+}
+
+bool pk_build_from_probes(struct pk_build *build) {
+    const struct pk_counts *counts = &build->gen->counts;
+    struct counter c = {.build = build, .probes = &build->probes};
+    uint64_t max_tail_calls = pk_setting_or(build->gen->opts.max_tail_calls, UINT64_MAX);
+    bool ok = (c.states = calloc(build->probes.bodies.count + 1, sizeof *c.states)) != NULL;
+    if (ok && counts->has_contexts && max_tail_calls)
+        ok = (c.tail_calls = pk_tail_calls_open(build->program, counts, max_tail_calls)) != NULL;
+    for (; ok && c.context < counts->contexts.strings.count; c.context++) ok = add_context(&c);
+    if (ok && !counts->has_contexts) pk_build_reconcile(build);
+    free(c.states);
+    pk_tail_calls_close(c.tail_calls);
+    pk_vec_deinit(&c.calls);
+    pk_vec_deinit(&c.frames);
+    return ok || pk_fail_nomem(build->err);
+}

@@ -1,0 +1,272 @@
+/* A sample has the call stack of its last moment. Going back through its branches, a call takes a frame off
+ * that stack and a return puts one on. Stacks are nodes of a trie, so each step costs one look-up.
+ *
+ * A context is a stack as the compiler will see it: it starts after the last frame outside the binary, has
+ * its recursion compressed and, without probes, spells out inlined frames. Many stacks give one context, and
+ * recursion can make nearly every stack new, so the trie is folded into contexts whenever it grows large. */
+#include "gen/unwind.h"
+
+#include "base/num.h"
+
+enum {
+    EMPTY_STACK = 0,
+    EMPTY_CONTEXT = 0,
+    MAX_UNFOLDED_COUNTS = 1 << 17,
+};
+
+static bool add_count(struct pk_map *counts, uint32_t owner, uint32_t edge, uint64_t count) {
+    uint64_t *sum =
+        owner == PK_NO_ID || edge == PK_NO_ID ? NULL : pk_map_at(counts, (uint64_t)owner << 32 | edge);
+    if (sum) *sum += count;
+    return sum != NULL;
+}
+
+/* PK_NO_ID when memory is out. */
+static uint32_t push_call(struct pk_unwinder *u, uint32_t stack, uint64_t call) {
+    uint64_t key = (uint64_t)stack << 32 | pk_short_address(&u->program->code, call);
+    uint64_t node = pk_map_get(&u->children, key);
+    if (node) return (uint32_t)node;
+    node = u->nodes.count;
+    if (!pk_vec_push(&u->nodes, (struct pk_stack_node){call, stack, PK_NO_ID}) ||
+        !pk_map_put(&u->children, key, node))
+        return PK_NO_ID;
+    return (uint32_t)node;
+}
+
+/* The calls that led to the sampled function. PK_NO_ID when memory is out. */
+static uint32_t sampled_stack(struct pk_unwinder *u, const uint64_t *frames, size_t n_frames) {
+    const struct pk_code *code = &u->program->code;
+    u->scratch.count = 0;
+    if (!pk_vec_reserve(&u->scratch, n_frames)) return PK_NO_ID;
+    bool was_inside = pk_code_is_instruction(code, frames[0]);
+    for (size_t i = 1; i < n_frames; i++) {
+        bool is_inside = pk_code_is_instruction(code, frames[i]);
+        uint64_t call = is_inside ? pk_code_call_before(code, frames[i]) : PK_OUTSIDE_CODE;
+        /* No call returns there: some function keeps no frame pointer, and the rest is noise. */
+        if (is_inside && call == PK_OUTSIDE_CODE) break;
+        if (is_inside || was_inside) u->scratch.items[u->scratch.count++] = call;
+        was_inside = is_inside;
+    }
+    uint32_t stack = EMPTY_STACK;
+    for (size_t i = u->scratch.count; i-- > 0 && stack != PK_NO_ID;)
+        stack = push_call(u, stack, u->scratch.items[i]);
+    return stack;
+}
+
+/* The stack before a branch, given that after it. PK_NO_ID when memory is out. */
+static uint32_t undo_branch(struct pk_unwinder *u, uint32_t stack, const struct pk_step *step) {
+    const struct pk_code *code = &u->program->code;
+    enum pk_flow flow = pk_code_flow(code, step->from);
+    if (step->from == PK_OUTSIDE_CODE)
+        flow = pk_code_call_before(code, step->to) == PK_OUTSIDE_CODE ? PK_FLOW_CALL : PK_FLOW_RETURN;
+    if (flow == PK_FLOW_RETURN) return push_call(u, stack, pk_code_call_before(code, step->to));
+    /* A call that is not on the stack was sampled before its frame was set up. */
+    const struct pk_stack_node *top = &u->nodes.items[stack];
+    return pk_flow_is_call(flow) && top->call == step->from ? top->parent : stack;
+}
+
+static bool check_new_ranges(struct pk_unwinder *u) {
+    const struct pk_edges *ranges = u->ranges.edges;
+    while (u->range_is_possible.count < ranges->list.count) {
+        const struct pk_edge *range = &ranges->list.items[u->range_is_possible.count];
+        if (!pk_vec_push(&u->range_is_possible,
+                         pk_code_falls_through(&u->program->code, range->from, range->to)))
+            return false;
+    }
+    return true;
+}
+
+static bool count_steps(struct pk_unwinder *u, uint32_t stack, const struct pk_step *steps, size_t n_steps,
+                        uint64_t count) {
+    bool has_gap = false; /* branches are missing, so nothing is known of the stack before them */
+    for (size_t i = 0; i < n_steps && stack != PK_NO_ID; i++) {
+        const struct pk_step *step = &steps[i];
+        if (step->range != PK_NO_ID && u->range_is_possible.items[step->range]) {
+            if (!add_count(&u->ranges.by_stack, stack, step->range, count)) return false;
+        } else if (i > 0 && (step->to != PK_OUTSIDE_CODE || steps[i - 1].from != PK_OUTSIDE_CODE)) {
+            has_gap = true;
+        }
+        stack = has_gap ? EMPTY_STACK : undo_branch(u, stack, step);
+        if (step->branch != PK_NO_ID &&
+            !add_count(&u->branches.by_stack, step->from == PK_OUTSIDE_CODE ? EMPTY_STACK : stack,
+                       step->branch, count))
+            return false;
+    }
+    return stack != PK_NO_ID;
+}
+
+static void reverse(uint64_t *items, size_t n) {
+    for (size_t i = 0; i < n / 2; i++) {
+        uint64_t item = items[i];
+        items[i] = items[n - 1 - i];
+        items[n - 1 - i] = item;
+    }
+}
+
+static bool is_known_call(const struct pk_unwinder *u, uint32_t stack) {
+    return stack != EMPTY_STACK && u->nodes.items[stack].call != PK_OUTSIDE_CODE;
+}
+
+/* PK_NO_ID when memory is out. */
+static uint32_t probe_context(struct pk_unwinder *u, uint32_t stack) {
+    uint32_t *context = &u->nodes.items[stack].context;
+    if (*context != PK_NO_ID) return *context;
+    pk_stack *calls = &u->scratch;
+    for (calls->count = 0; is_known_call(u, stack); stack = u->nodes.items[stack].parent)
+        if (!pk_vec_push(calls, u->nodes.items[stack].call)) return PK_NO_ID;
+    reverse(calls->items, calls->count);
+    struct pk_setting limit = u->opts->max_callers, other = u->opts->max_stack_callers;
+    if (other.is_set && (!limit.is_set || other.value < limit.value)) limit = other;
+    size_t n = pk_shorten_callers(calls->items, calls->count, u->opts->max_cycle_frames, limit);
+    return *context = pk_counts_intern_context(u->counts, calls->items, n);
+}
+
+/* Appends the frame and its callers, innermost first, each on its own and with its base discriminator. */
+static bool push_frames(struct pk_unwinder *u, uint32_t number) {
+    while (number != PK_NO_ID) {
+        struct pk_program_frame frame = pk_program_frame(u->program, number);
+        number = frame.caller;
+        frame.caller = PK_NO_ID;
+        frame.discriminator = pk_program_base_discriminator(u->program, frame.discriminator);
+        uint32_t item = pk_program_intern_frame(u->program, frame);
+        if (item == PK_NO_ID || !pk_vec_push(&u->scratch, item)) return false;
+    }
+    return true;
+}
+
+/* `function` is an innermost frame without its line. Any gap in the debug information empties the context. */
+static bool spell_out_context(struct pk_unwinder *u, uint32_t stack, uint32_t function, uint32_t *context,
+                              struct pk_error *err) {
+    pk_stack *frames = &u->scratch;
+    frames->count = 0;
+    if (!push_frames(u, function)) return pk_fail_nomem(err);
+    bool is_inlined = frames->count > 1;
+    for (*context = EMPTY_CONTEXT; is_known_call(u, stack); stack = u->nodes.items[stack].parent) {
+        uint32_t frame;
+        if (!pk_program_frame_at(u->program, u->nodes.items[stack].call, &frame, err)) return false;
+        if (frame == PK_NO_ID) return true;
+        if (!push_frames(u, frame)) return pk_fail_nomem(err);
+    }
+    reverse(frames->items, frames->count);
+    size_t n =
+        pk_shorten_callers(frames->items, frames->count - 1, u->opts->max_cycle_frames, u->opts->max_callers);
+    frames->items[n] = frames->items[frames->count - 1];
+    *context = pk_counts_intern_context(u->counts, frames->items, n + 1);
+    return (*context != PK_NO_ID && (!is_inlined || pk_map_put(&u->counts->inlined_contexts, *context, 1))) ||
+           pk_fail_nomem(err);
+}
+
+/* `known` remembers the answers of one fold. */
+static bool line_context(struct pk_unwinder *u, struct pk_map *known, uint32_t stack, uint32_t frame,
+                         uint32_t *context, struct pk_error *err) {
+    *context = EMPTY_CONTEXT;
+    if (frame == PK_NO_ID) return true;
+    struct pk_program_frame leaf = pk_program_frame(u->program, frame);
+    uint32_t function =
+        pk_program_intern_frame(u->program, (struct pk_program_frame){leaf.caller, leaf.name, 0, 0});
+    if (function == PK_NO_ID) return pk_fail_nomem(err);
+    uint64_t key = (uint64_t)stack << 32 | function, found = pk_map_get(known, key);
+    *context = (uint32_t)found - 1;
+    return found || (spell_out_context(u, stack, function, context, err) &&
+                     (pk_map_put(known, key, (uint64_t)*context + 1) || pk_fail_nomem(err)));
+}
+
+static bool have_one_caller(const struct pk_program *program, uint32_t a, uint32_t b) {
+    return a != PK_NO_ID && b != PK_NO_ID &&
+           pk_program_frame(program, a).caller == pk_program_frame(program, b).caller;
+}
+
+/* A range can pass in and out of inlined functions; each piece has a context of its own. */
+static bool fold_line_range(struct pk_unwinder *u, struct pk_map *known, uint32_t stack, struct pk_edge range,
+                            uint64_t count, struct pk_error *err) {
+    const struct pk_code *code = &u->program->code;
+    for (uint64_t first = range.from, next; first <= range.to; first = next) {
+        uint64_t last = first;
+        uint32_t frame, next_frame, context;
+        if (!pk_program_frame_at(u->program, first, &frame, err)) return false;
+        for (; (next = pk_code_seek(code, last + 1, range.to + 1)) <= range.to; last = next) {
+            if (!pk_program_frame_at(u->program, next, &next_frame, err)) return false;
+            if (!have_one_caller(u->program, frame, next_frame)) break;
+        }
+        if (!line_context(u, known, stack, frame, &context, err)) return false;
+        if (!add_count(&u->ranges.by_context, context, pk_edges_add(u->ranges.edges, code, first, last, 0),
+                       count))
+            return pk_fail_nomem(err);
+    }
+    return true;
+}
+
+static bool fold_count(struct pk_unwinder *u, struct pk_unwound_counts *list, struct pk_map *known,
+                       struct pk_map_slot slot, struct pk_error *err) {
+    uint32_t stack = (uint32_t)(slot.key >> 32), number = (uint32_t)slot.key, frame = PK_NO_ID, context;
+    struct pk_edge edge = list->edges->list.items[number];
+    if (u->program->uses_probes) {
+        context = probe_context(u, stack);
+    } else if (list == &u->ranges) {
+        return fold_line_range(u, known, stack, edge, slot.value, err);
+    } else if ((edge.from != PK_OUTSIDE_CODE && !pk_program_frame_at(u->program, edge.from, &frame, err)) ||
+               !line_context(u, known, stack, frame, &context, err)) {
+        return false;
+    }
+    return add_count(&list->by_context, context, number, slot.value) || pk_fail_nomem(err);
+}
+
+static bool fold_list(struct pk_unwinder *u, struct pk_unwound_counts *list, struct pk_map *known,
+                      struct pk_error *err) {
+    for (size_t i = 0; i < list->by_stack.capacity; i++)
+        if (list->by_stack.slots[i].value && !fold_count(u, list, known, list->by_stack.slots[i], err))
+            return false;
+    pk_map_clear(&list->by_stack);
+    return true;
+}
+
+static bool fold(struct pk_unwinder *u, struct pk_error *err) {
+    struct pk_map known = {0};
+    bool ok = fold_list(u, &u->ranges, &known, err) && fold_list(u, &u->branches, &known, err);
+    pk_map_deinit(&known);
+    pk_map_clear(&u->children);
+    u->nodes.count = 0;
+    return ok;
+}
+
+bool pk_unwind(struct pk_unwinder *unwinder, const uint64_t *frames, size_t n_frames,
+               const struct pk_step *steps, size_t n_steps, uint64_t count, struct pk_error *err) {
+    if ((unwinder->nodes.count == 0 &&
+         !pk_vec_push(&unwinder->nodes, (struct pk_stack_node){.context = EMPTY_CONTEXT})) ||
+        !check_new_ranges(unwinder) ||
+        !count_steps(unwinder, sampled_stack(unwinder, frames, n_frames), steps, n_steps, count))
+        return pk_fail_nomem(err);
+    /* Growing with the result keeps a program that really has many contexts from being folded again and
+     * again. */
+    size_t n_unfolded = unwinder->ranges.by_stack.count + unwinder->nodes.count;
+    return n_unfolded < PK_MAX(MAX_UNFOLDED_COUNTS, unwinder->ranges.by_context.count) || fold(unwinder, err);
+}
+
+static bool hand_over(struct pk_counts *counts, pk_counted_list *to, const struct pk_unwound_counts *from,
+                      struct pk_error *err) {
+    for (size_t i = 0; i < from->by_context.capacity; i++) {
+        struct pk_map_slot slot = from->by_context.slots[i];
+        if (!slot.value) continue;
+        const struct pk_edge *edge = &from->edges->list.items[(uint32_t)slot.key];
+        struct pk_counted item = {edge->from, edge->to, slot.value, (uint32_t)(slot.key >> 32)};
+        if (!pk_counts_add(counts, to, item, err)) return false;
+    }
+    return true;
+}
+
+bool pk_unwinder_finish(struct pk_unwinder *unwinder, struct pk_error *err) {
+    struct pk_counts *counts = unwinder->counts;
+    return fold(unwinder, err) && hand_over(counts, &counts->ranges, &unwinder->ranges, err) &&
+           hand_over(counts, &counts->branches, &unwinder->branches, err);
+}
+
+void pk_unwinder_deinit(struct pk_unwinder *unwinder) {
+    pk_map_deinit(&unwinder->ranges.by_stack);
+    pk_map_deinit(&unwinder->ranges.by_context);
+    pk_map_deinit(&unwinder->branches.by_stack);
+    pk_map_deinit(&unwinder->branches.by_context);
+    pk_vec_deinit(&unwinder->nodes);
+    pk_map_deinit(&unwinder->children);
+    pk_vec_deinit(&unwinder->range_is_possible);
+    pk_vec_deinit(&unwinder->scratch);
+}

@@ -1,0 +1,268 @@
+"""What gen does beyond llvm-profgen: the account, errors that name their cause, and more kinds of input and output."""
+
+import random
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from gen.workshop import ALL_CONTEXTS, PROBES, PROGRAMS, functions, gen, profgen
+from support import PROFKIT, profdata, profkit, run
+
+from gen import walker
+
+
+def fails(*flags):
+    result = profkit("gen", *flags, "-o", "never", status=1)
+    assert not Path("never").exists()
+    return result.err
+
+
+def doubled(profile):
+    """Only for line profiles, in which every number after a colon is a count."""
+    return re.sub(r"(?<=[: ])(?<!  )(?<!\n )\d+(?=[ :\n])", lambda number: str(2 * int(number[0])), profile)
+
+
+def test_every_sample_is_accounted_for(workshop):
+    binary = workshop.binary("c")
+    instructions, starts = walker.disassemble(binary)
+    jump = next(at for at, it in instructions.items() if it.kind == "branch" and it.function == starts["operate"])
+    branch = f" {jump:#x}/{instructions[jump].target:#x}/P/-/-/0"
+    plt = starts["qsort@plt"]
+    extras = [
+        f"\t7f0000000000\n 0x7f0000000010/0x7f0000000020/P/-/-/0\n\n" * 2,
+        f"\t{plt:x}\n {plt:#x}/0x7f0000000020/P/-/-/0\n\n" * 3,
+        f"\t{starts['main']:x}\n{branch}\n\n" * 4,
+        f" {jump:x}{branch}\n" * 5,
+        f"\t{jump:x}\n\n" * 6,
+    ]
+
+    def account(text):
+        Path("script").write_text(text)
+        line = gen(f"--binary={binary}", "--perfscript=script").err.splitlines()[0]
+        return {fate: int(count.replace(",", "")) for count, fate in re.findall(r"(\d[\d,]*) ([a-zA-Z ]+)", line)}
+
+    text = workshop.text("c", call_stacks=True, n_samples=300)
+    before, after = account(text), account(text + "\n" + "".join(extras))
+    assert after["samples"] == sum(after.values()) / 2
+    assert {fate: count - before.get(fate, 0) for fate, count in after.items()} == {
+        "samples": 20,
+        "used": 0,
+        "outside the binary": 2,
+        "at no instruction or in the PLT": 3,
+        "in a prologue or epilogue": 4,
+        "without a call stack": 5,
+        "without a branch stack": 6,
+    }
+
+
+def test_ranges_that_are_left_out_can_be_listed(workshop):
+    warnings = gen(*workshop.inputs("c"), "--show-detailed-warning").err
+    listed = re.findall(r"the range 0x\w+-0x\w+ \(count (\d+)\) runs backwards", warnings)
+    assert re.search(
+        rf"warning: {sum(map(int, listed))} of [\d,]+ ranges between branches are left out, as no", warnings
+    )
+
+
+def test_too_few_samples(workshop):
+    assert "samples are too few" in gen(*workshop.inputs("c"), "--profile-density-threshold=1e6").err
+    assert "samples are too few" not in gen(*workshop.inputs("c"), "--profile-density-threshold=1").err
+
+
+def test_no_debug_information(workshop):
+    assert re.search(r"error: .*c-no-debug: .*debug information", fails(*workshop.inputs("c-no-debug")))
+    assert gen(*workshop.inputs("c-no-debug"), "--skip-symbolization").out
+
+
+def test_no_debug_information_where_the_samples_are():
+    Path("other.c").write_text("int other(void) { return 1; }\n")
+    run("clang-22", "-g", "-c", "other.c")
+    run("clang-22", "-O2", PROGRAMS / "calc.c", "other.o", "-o", "app")
+    Path("script").write_text(walker.recording(Path("app").resolve(), n_samples=100))
+    assert "app: the code that was sampled has no debug information" in fails("--binary=app", "--ps=script")
+
+
+def test_the_wrong_binary(workshop):
+    shutil.copy(workshop.binary("c-gcc"), "c")
+    assert "seems to be another build" in fails("--binary=c", f"--perfscript={workshop.script('c')}")
+
+
+def test_no_samples_in_the_binary(workshop):
+    mapping = workshop.script("c").read_text().split("\n")[0]
+    Path("script").write_text(f"{mapping}\n 7f0000000000 0x7f0000000010/0x7f0000000020/P/-/-/0\n")
+    assert "none of the 1 samples is in the code of" in fails(workshop.inputs("c")[0], "--ps=script")
+
+
+def test_everything_trimmed(workshop):
+    flags = ["--trim-cold-profile", "--profile-summary-cold-count=1000000000"]
+    assert "empty once its cold functions are left out" in fails(*workshop.inputs("c"), *flags)
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--ps=SCRIPT", "--binary=FILE"),
+        ("--binary=BINARY", "give the input with one of"),
+        ("--binary=BINARY --ps=SCRIPT --pd=SCRIPT", "give only one of"),
+        ("--binary=BINARY SCRIPT", "a recording is given as --perfdata=FILE"),
+        ("--binary=BINARY --ps=missing", "missing: cannot open"),
+        ("--binary=SCRIPT --ps=SCRIPT", "not an ELF file"),
+        ("--binary=BINARY --ps=SCRIPT --compress-recursion=-2", "takes a whole number, or -1"),
+        ("--binary=BINARY --ps=SCRIPT --csprof-max-cold-context-depth=0", "must be at least 1"),
+        ("--binary=BINARY --ps=SCRIPT --profile-summary-cutoff-hot=1000000", "at most 999999"),
+        ("--binary=BINARY --ps=SCRIPT --show-source-locations", "needs --show-disassembly-only"),
+        ("--binary=BINARY --ps=SCRIPT --data-access-perftrace=SCRIPT", "no samples with data addresses"),
+    ],
+)
+def test_mistakes_on_the_command_line(workshop, flags, message):
+    flags = flags.replace("BINARY", str(workshop.binary("c"))).replace("SCRIPT", str(workshop.script("c")))
+    assert message in fails(*flags.split())
+
+
+def test_a_flag_that_cannot_apply_warns(workshop):
+    assert "--use-md5 has no effect without --format=extbinary" in gen(*workshop.inputs("c"), "--use-md5").err
+
+
+def test_the_link_name(workshop):
+    Path("llvm-profgen-19").symlink_to(PROFKIT)
+    assert (
+        run("./llvm-profgen-19", *workshop.inputs("c"), "-format", "text", "-o=-").out == gen(*workshop.inputs("c")).out
+    )
+    assert "LLVM version 19" in run("./llvm-profgen-19", "--version").out
+    Path("llvm-profgen-13").symlink_to(PROFKIT)
+    run("./llvm-profgen-13", *workshop.inputs("c"), "-o", "old")
+    assert "fibonacci" in profdata("show", "--sample", "old", release=13).out
+
+
+def test_recordings_add_up(workshop):
+    binary, script = workshop.inputs("c")
+    assert gen(binary, script, script).out == doubled(gen(binary, script).out)
+    assert "has call stacks, unlike the input before it" in fails(binary, script, workshop.inputs("c", True)[1])
+
+
+def test_a_stripped_binary_with_its_debug_file(workshop):
+    for build in ("c", "c-probes"):
+        binary, script = workshop.inputs(build, call_stacks=True)
+        run("llvm-objcopy-22", "--only-keep-debug", workshop.binary(build), "debug")
+        run("llvm-objcopy-22", "--strip-all", workshop.binary(build), build)
+        assert gen(f"--binary={build}", "--debug-binary=debug", script).out == gen(binary, script).out
+
+
+def test_a_package_of_split_dwarf(workshop):
+    run("clang-22", "-O2", "-g", "-fdebug-info-for-profiling", "-gsplit-dwarf", PROGRAMS / "calc.c", "-o", "c")
+    run("llvm-dwp-22", "-e", "c", "-o", "package")
+    next(Path().glob("*.dwo")).unlink()
+    assert gen("--binary=c", "--dwp=package", workshop.inputs("c")[1]).out == gen(*workshop.inputs("c")).out
+
+
+def test_a_kernel_at_a_random_address(workshop):
+    binary = f"--binary={workshop.binary('c-kernel')}"
+    Path("unmoved").write_text(workshop.text("c-kernel"))
+    start = walker.code_segment(workshop.binary("c-kernel"))[1] + 0x200000
+    samples = workshop.text("c-kernel", bias=0x200000).split("\n", 1)[1]
+    Path("moved").write_text(
+        f"PERF_RECORD_MMAP -1/0: [{start:#x}(0x100000) @ {start:#x}]: x [kernel.kallsyms]_text\n{samples}"
+    )
+    assert gen(binary, "--kernel", "--ps=moved").out == profgen(binary, "--ps=unmoved")
+
+
+def test_static_functions_of_one_name_keep_their_own_probes():
+    for name, factor in (("a", 3), ("b", 5)):
+        Path(f"{name}.c").write_text(
+            f"__attribute__((noinline)) static int twin(int x) {{ return x * {factor}; }}\n"
+            f"int {name}(int x) {{ return twin(x) + 1; }}\n"
+        )
+    run("clang-22", "-O2", *PROBES, "-fno-unique-internal-linkage-names", "-shared", "-fPIC", "a.c", "b.c", "-o", "lib")
+    twins = re.findall(r"0*(\w+) t twin", run("llvm-nm-22", "lib").out)
+    Path("counts").write_text(f"2\n{twins[0]}-{twins[0]}:7\n{twins[1]}-{twins[1]}:100\n0\n")
+    assert gen("--binary=lib", "--up=counts", "--use-offset=0").out.startswith("twin:107:107\n")
+
+
+def test_functions_that_only_the_symbol_table_knows(workshop):
+    run("llvm-objcopy-22", "--strip-debug", workshop.binary("c-probes"), "c-probes")
+    binary, script = workshop.inputs("c-probes")
+    assert gen("--binary=c-probes", script).out == gen(binary, script).out == profgen("--binary=c-probes", script)
+    assert "debug information" in fails("--binary=c-probes", script, "--load-function-from-symbol=0")
+
+
+def test_damaged_probes_never_crash(workshop):
+    run("llvm-objcopy-22", "--dump-section=.pseudo_probe=probes", workshop.binary("c-probes"), "unused")
+    original, rng, messages = Path("probes").read_bytes(), random.Random(1), ""
+    for _ in range(25):
+        damaged = bytearray(original[: rng.choice([len(original), rng.randrange(1, len(original))])])
+        damaged[rng.randrange(len(damaged))] = rng.randrange(256)
+        Path("probes").write_bytes(damaged)
+        run("llvm-objcopy-22", "--update-section=.pseudo_probe=probes", workshop.binary("c-probes"), "c-probes")
+        result = gen("--binary=c-probes", workshop.inputs("c-probes", call_stacks=True)[1], status=None)
+        assert result.returncode in (0, 1), result.err
+        messages += result.err
+    assert "error: c-probes: offset 0x" in messages
+
+
+def test_many_distinct_stacks(workshop):
+    """Enough of them that they are folded into contexts on the way, which must change nothing."""
+    instructions, _ = walker.disassemble(workshop.binary("c-probes"))
+    returns = [it.following for it in instructions.values() if it.kind == "call" and it.following][-12:]
+    mapping, *samples = workshop.text("c-probes", call_stacks=True).rstrip().split("\n\n")
+    rng = random.Random(2)
+    deep = [
+        sample.replace("\n ", "".join(f"\n\t{rng.choice(returns):x}" for _ in range(100)) + "\n ", 1)
+        for sample in (re.sub(r"\n\t +7f0000001\w+", "", sample) for sample in samples * 2)
+    ]
+    Path("script").write_text("\n\n".join([mapping, *deep]) + "\n")
+    flags = [workshop.inputs("c-probes")[0], "--ps=script", "--skip-symbolization", "--csprof-max-context-depth=3"]
+    assert gen(*flags).out == profgen(*flags)
+
+
+def test_an_unsymbolized_profile_as_people_save_it(workshop):
+    binary, script = workshop.inputs("c", call_stacks=True)
+    counts = gen(binary, script, "--skip-symbolization").out
+    Path("clean").write_text(counts)
+    Path("saved").write_bytes(b"\xef\xbb\xbf" + counts.replace("\n", " \r\n\r\n").rstrip().encode())
+    assert gen(binary, "--up=saved", *ALL_CONTEXTS).out == gen(binary, "--up=clean", *ALL_CONTEXTS).out
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "the input holds no samples"),
+        ("2\n10-20:1\n", "counts: line 2: truncated: the file ends before a range"),
+        ("1\n10->20:1\n0\n", "counts: line 2: expected a range"),
+        ("1\n20-10:1\n0\n", "counts: line 2: expected a range that does not run backwards"),
+        ("1\n10-20:18446744073709551615\n0\n", "counts: line 2: the counts add up to more than 2^52"),
+        ("[main @ f]\n0\n0\n", "counts: line 1: expected a frame such as main:3.1"),
+        ("[0x10]\n0\n0\n", "as the binary has no pseudo-probes"),
+        ("[" + "f:1 @ " * 2000 + "f]\n0\n0\n", "counts: line 1: the context has more than"),
+        ("[f]\n0\n0\n0\n0\n", "counts: line 4: expected a context in brackets"),
+        ("1\n10000-ffffffffff000000:1\n0\n", "has no debug information"),
+    ],
+)
+def test_bad_unsymbolized_profiles(workshop, text, message):
+    Path("counts").write_text(text)
+    assert message in fails(workshop.inputs("c")[0], "--up=counts")
+
+
+@pytest.mark.parametrize(("build", "flags"), [("c", ["-g", "-fdebug-info-for-profiling"]), ("c-probes", PROBES)])
+@pytest.mark.parametrize("call_stacks", [False, True])
+def test_clang_uses_the_profile(workshop, build, flags, call_stacks):
+    profkit("gen", *workshop.inputs(build, call_stacks), "-o", "profile")
+    command = ["clang-22", "-O2", *flags, "-fprofile-sample-use=profile", "-S", "-emit-llvm", "-o", "-"]
+    result = run(*command, "-Rpass=sample-profile-inline", PROGRAMS / "calc.c")
+    assert "to match profiling context" in result.err
+    assert max(map(int, re.findall(r'"function_entry_count", i64 (\d+)', result.out))) > 100
+
+
+def test_gcc_uses_the_profile(workshop):
+    profkit("gen", *workshop.inputs("c-gcc", call_stacks=True), "--format=gcc", "-o", "profile")
+    run("gcc", "-O2", "-g", "-fauto-profile=profile", "-fdump-ipa-afdo=dump", "-c", PROGRAMS / "calc.c")
+    assert re.search(r"\[count: [1-9]\d\d", Path("dump").read_text())
+    lines = profkit("merge", "--sample", "--text", "profile").out
+    assert len(functions(lines)) > 5
+    assert not re.search(r"(?m)^ +\d+\.\d+:", lines)
+
+
+def test_listing_one_function(workshop):
+    flags = ["--show-disassembly-only", "--disassemble-functions=sum,first_hop"]
+    listing = profkit("gen", workshop.inputs("c")[0], *flags).out
+    assert sorted(re.findall(r"(?m)^<(.*)>:", listing)) == ["first_hop", "sum"]
+    assert re.search(r"<first_hop>:\n +\w+:\txor.*\n +\w+:\tjmp 0x", listing)
