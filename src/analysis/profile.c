@@ -1,0 +1,237 @@
+/* Opens a profile of either kind and adds up what it says of each name. */
+#include "analysis/profile.h"
+
+#include <sys/stat.h>
+
+#include "base/filetype.h"
+#include "instr/profile.h"
+#include "sample/prefetch.h"
+
+/* The function of that hash, made if absent. It moves when the next is made. NULL when memory is out. */
+static struct pk_function *function_named(pk_profile *profile, struct pk_str name, uint64_t name_hash) {
+    uint64_t *place = pk_vec_reserve(&profile->functions, 1) ? pk_map_at(&profile->by_hash, name_hash) : NULL;
+    if (!place) return NULL;
+    if (!*place) {
+        profile->functions.items[profile->functions.count] =
+            (struct pk_function){.name = name, .name_hash = name_hash};
+        *place = ++profile->functions.count;
+    }
+    return &profile->functions.items[*place - 1];
+}
+
+/* ---- Instrumentation ---- */
+
+/* A front end's hashes use the same bit for nothing special. */
+static bool is_second_pass(const pk_instr_profile *instr, const pk_instr_record *record) {
+    return instr->flags & PK_INSTR_CONTEXT_SENSITIVE && pk_record_is_context_sensitive(record);
+}
+
+bool pk_profile_shows_record(const pk_profile *profile, const pk_instr_record *record) {
+    return is_second_pass(profile->instr, record) == profile->context_sensitive;
+}
+
+uint64_t pk_record_weight(const pk_instr_record *record) {
+    uint64_t weight = 0;
+    if (pk_record_is_pseudo(record)) return 0;
+    for (uint32_t i = 0; i < record->n_counters; i++) weight = pk_weight_sum(weight, record->counters[i]);
+    return weight;
+}
+
+static bool choose_pass(pk_profile *profile, bool wants_second, struct pk_error *err) {
+    const pk_instr_profile *instr = profile->instr;
+    size_t n_second = 0;
+    if (instr && instr->flags & PK_INSTR_CONTEXT_SENSITIVE)
+        for (size_t i = 0; i < instr->records.count; i++)
+            n_second += is_second_pass(instr, &instr->records.items[i]);
+    profile->context_sensitive = n_second && (wants_second || n_second == instr->records.count);
+    return profile->context_sensitive || !wants_second ||
+           pk_fail(err, PK_ERR_ARGUMENT,
+                   "%s: there are no context-sensitive records; they come from -fcs-profile-generate",
+                   profile->path);
+}
+
+/* Adds the records of one name, from its first. */
+static bool weigh_records(pk_profile *profile, const pk_instr_record *record) {
+    struct pk_function *function = NULL;
+    uint64_t heaviest = 0;
+    for (; record; record = pk_instr_find_next(profile->instr, record)) {
+        if (!pk_profile_shows_record(profile, record)) continue;
+        uint64_t weight = pk_record_weight(record);
+        bool is_first = !function;
+        if (is_first && !(function = function_named(profile, record->name, record->name_hash))) return false;
+        if (is_first || weight > heaviest) {
+            heaviest = weight;
+            function->hash = record->hash;
+        }
+        if (weight == 0) continue;
+        function->weight = function->inclusive_weight = pk_weight_sum(function->weight, weight);
+        for (uint32_t i = 0; i < record->n_counters; i++)
+            function->max_count = PK_MAX(function->max_count, record->counters[i]);
+        if (pk_profile_has_entry_counts(profile))
+            function->entry_count = pk_weight_sum(function->entry_count, record->counters[0]);
+        profile->weight = pk_weight_sum(profile->weight, weight);
+    }
+    return true;
+}
+
+static bool weigh_instr(pk_profile *profile) {
+    enum {
+        LOOK_AHEAD = 8
+    };
+    const pk_instr_records *records = &profile->instr->records;
+    if (!pk_vec_reserve(&profile->functions, records->count) ||
+        !pk_map_reserve(&profile->by_hash, records->count))
+        return false;
+    for (size_t i = 0; i < records->count; i++) {
+        if (i + LOOK_AHEAD < records->count)
+            pk_map_prefetch(&profile->by_hash, records->items[i + LOOK_AHEAD].name_hash);
+        if (!records->items[i].follows && !weigh_records(profile, &records->items[i])) return false;
+    }
+    return true;
+}
+
+/* ---- Samples ---- */
+
+uint64_t pk_sample_own_weight(const pk_sample_function *function) {
+    uint64_t weight = function->total;
+    for (PK_SAMPLE_EACH(call, function->inlinees)) weight -= PK_MIN(weight, call->inlinee->total);
+    return weight;
+}
+
+static struct pk_function *function_of_part(pk_profile *profile, const pk_sample_function *part) {
+    uint32_t *place = &profile->by_name[part->name];
+    if (*place) return &profile->functions.items[*place - 1];
+    struct pk_str name = pk_sample_name(profile->samples, part->name);
+    struct pk_function *function = function_named(profile, name, pk_sample_name_md5(name));
+    if (function) *place = (uint32_t)(function - profile->functions.items) + 1;
+    return function;
+}
+
+/* `is_open` tells, by name, the functions that `part` is inlined in: recursion must not count twice. */
+static bool weigh_part(pk_profile *profile, const pk_sample_function *part, bool *is_open) {
+    struct pk_function *function = function_of_part(profile, part);
+    if (!function) return false;
+    uint64_t weight = pk_sample_own_weight(part);
+    bool was_open = is_open[part->name];
+    profile->weight = pk_weight_sum(profile->weight, weight);
+    function->weight = pk_weight_sum(function->weight, weight);
+    if (!was_open) function->inclusive_weight = pk_weight_sum(function->inclusive_weight, part->total);
+    function->entry_count =
+        pk_weight_sum(function->entry_count, part->context ? part->head : pk_sample_entry_count(part, false));
+    if (!function->hash) function->hash = part->checksum;
+    for (PK_SAMPLE_EACH(line, part->lines)) function->max_count = PK_MAX(function->max_count, line->count);
+
+    is_open[part->name] = true;
+    for (PK_SAMPLE_EACH(call, part->inlinees))
+        if (!(call->inlinee->attributes & PK_SAMPLE_COPIED_TO_BASE) &&
+            !weigh_part(profile, call->inlinee, is_open))
+            return false;
+    is_open[part->name] = was_open;
+    return true;
+}
+
+static bool weigh_samples(pk_profile *profile) {
+    const pk_sample_functions *parts = &profile->samples->functions;
+    size_t n_names = profile->samples->names.strings.count;
+    bool *is_open = calloc(n_names + 1, sizeof *is_open);
+    profile->by_name = calloc(n_names + 1, sizeof *profile->by_name);
+    bool ok = is_open && profile->by_name && pk_vec_reserve(&profile->functions, n_names) &&
+              pk_map_reserve(&profile->by_hash, n_names);
+    for (size_t i = 0; ok && i < parts->count; i++) {
+        pk_sample_prefetch_ahead(parts->items + i, parts->count - i, sizeof *parts->items);
+        ok = weigh_part(profile, parts->items[i], is_open);
+    }
+    free(is_open);
+    return ok;
+}
+
+/* ---- Either kind ---- */
+
+static bool can_be_read_twice(const char *path) {
+    struct stat status;
+    return strcmp(path, "-") != 0 && (stat(path, &status) != 0 || S_ISREG(status.st_mode));
+}
+
+/* The reader reports whatever is wrong with the file. */
+static bool looks_like_samples(const char *path) {
+    struct pk_input in = {0};
+    struct pk_error ignored;
+    enum pk_filetype type;
+    bool is_sample = can_be_read_twice(path) && pk_input_open(&in, path, &ignored) &&
+                     pk_filetype_of(&in, &type, &ignored) && pk_filetype_is_sample(type);
+    pk_input_deinit(&in);
+    return is_sample;
+}
+
+static bool read_file(pk_profile *profile, const struct pk_profile_opts *opts, struct pk_error *err) {
+    const char *path = profile->path;
+    if (opts->kind == PK_PROFILE_SAMPLE || (opts->kind == PK_PROFILE_DETECT && looks_like_samples(path))) {
+        struct pk_sample_read_opts read_opts = {
+            .size = sizeof read_opts, .warn = opts->warn, .warn_context = opts->warn_context};
+        return (profile->samples = pk_sample_open(path, &read_opts, err)) != NULL;
+    }
+    return (profile->instr = pk_instr_open(path, err)) != NULL;
+}
+
+pk_profile *pk_profile_open(const char *path, const struct pk_profile_opts *opts, struct pk_error *err) {
+    struct pk_profile_opts known;
+    if (!pk_opts_copy(&known, sizeof known, opts, err)) return NULL;
+    pk_profile *profile = calloc(1, sizeof *profile);
+    bool ok = ((profile && (profile->path = strdup(path))) || pk_fail_nomem(err)) &&
+              read_file(profile, &known, err) && choose_pass(profile, known.context_sensitive, err) &&
+              ((profile->instr ? weigh_instr(profile) : weigh_samples(profile)) || pk_fail_nomem(err));
+    if (ok) return profile;
+    pk_profile_close(profile);
+    return NULL;
+}
+
+void pk_profile_close(pk_profile *profile) {
+    if (!profile) return;
+    pk_instr_close(profile->instr);
+    pk_sample_close(profile->samples);
+    pk_vec_deinit(&profile->functions);
+    pk_map_deinit(&profile->by_hash);
+    free(profile->by_name);
+    free(profile->path);
+    free(profile);
+}
+
+const pk_instr_profile *pk_profile_instr(const pk_profile *profile) {
+    return profile->instr;
+}
+
+const pk_sample_profile *pk_profile_samples(const pk_profile *profile) {
+    return profile->samples;
+}
+
+uint64_t pk_profile_weight(const pk_profile *profile) {
+    return profile->weight;
+}
+
+bool pk_profile_has_entry_counts(const pk_profile *profile) {
+    if (!profile->instr) return true;
+    uint64_t flags = profile->instr->flags;
+    return !(flags & PK_INSTR_BYTE_COVERAGE) && (!(flags & PK_INSTR_IR) || flags & PK_INSTR_ENTRY_FIRST);
+}
+
+size_t pk_profile_function_count(const pk_profile *profile) {
+    return profile->functions.count;
+}
+
+const struct pk_function *pk_profile_function_at(const pk_profile *profile, size_t index) {
+    return index < profile->functions.count ? &profile->functions.items[index] : NULL;
+}
+
+const struct pk_function *pk_profile_find(const pk_profile *profile, struct pk_str name) {
+    return pk_profile_find_hash(profile, profile->samples ? pk_sample_name_md5(name) : pk_name_hash(name));
+}
+
+const char *pk_profile_description(const pk_profile *profile) {
+    if (profile->context_sensitive) return "context-sensitive IR instrumentation";
+    if (profile->instr)
+        return profile->instr->flags & PK_INSTR_IR ? "IR instrumentation" : "front-end instrumentation";
+    bool has_contexts = profile->samples->traits & PK_SAMPLE_CONTEXTS;
+    if (profile->samples->traits & PK_SAMPLE_PROBES)
+        return has_contexts ? "samples of probes, with contexts" : "samples of probes";
+    return has_contexts ? "samples of lines, with contexts" : "samples of lines";
+}
