@@ -28,7 +28,7 @@ void pk_gen_close(pk_gen *gen) {
     pk_map_deinit(&gen->hits);
     pk_map_deinit(&gen->vtable_loads);
     pk_counts_deinit(&gen->counts);
-    pk_program_deinit(&gen->program);
+    pk_program_close(&gen->program);
     free(gen);
 }
 

@@ -205,7 +205,7 @@ bool pk_program_open(struct pk_program *program, const char *path, const struct 
     return pk_code_open(&program->code, program->elf, err);
 }
 
-void pk_program_deinit(struct pk_program *program) {
+void pk_program_close(struct pk_program *program) {
     pk_map_deinit(&program->frame_by_address);
     pk_interner_deinit(&program->frames);
     pk_interner_deinit(&program->names);

@@ -59,7 +59,7 @@ struct pk_program {
 
 bool pk_program_open(struct pk_program *program, const char *path, const struct pk_gen_opts *opts,
                      struct pk_error *err);
-void pk_program_deinit(struct pk_program *program);
+void pk_program_close(struct pk_program *program);
 
 /* NULL where there is none. */
 const struct pk_program_part *pk_program_part_at(const struct pk_program *program, uint64_t address);
