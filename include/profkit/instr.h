@@ -1,7 +1,7 @@
 /* Instrumentation profiles: what programs built with -fprofile-generate, -fprofile-instr-generate or
  * -Cinstrument-coverage write, and what compilers and llvm-cov read.
  *
- * A profile holds one record for each function name and function hash. It never changes once made, so any
+ * A profile holds one record for each function name and function hash. Only supplement.h changes it, so any
  * number of threads may read it at once. All that it hands out is borrowed, and lives until it is closed. */
 #ifndef PROFKIT_INSTR_H
 #define PROFKIT_INSTR_H

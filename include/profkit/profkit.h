@@ -11,6 +11,9 @@
 #include "profkit/mangling.h"
 #include "profkit/merge.h"
 #include "profkit/names.h"
+#include "profkit/order.h"
+#include "profkit/overlap.h"
 #include "profkit/sample.h"
+#include "profkit/supplement.h"
 
 #endif

@@ -66,15 +66,25 @@ static uint64_t digest(const struct md5_states *states, size_t lane) {
     return states->words[0][lane] | (uint64_t)states->words[1][lane] << 32;
 }
 
-uint64_t pk_name_hash(struct pk_str name) {
-    struct md5_states states;
+static void hash_one(struct pk_str text, struct md5_states *states) {
     struct message message;
-    start(&message, name, &states, 0);
+    start(&message, text, states, 0);
     while (message.n_tail_blocks) {
         const uint8_t *block = take_block(&message);
-        advance_one(&states, &block);
+        advance_one(states, &block);
     }
+}
+
+uint64_t pk_name_hash(struct pk_str name) {
+    struct md5_states states;
+    hash_one(name, &states);
     return digest(&states, 0);
+}
+
+void pk_md5(struct pk_str text, uint8_t bytes[PK_MD5_BYTES]) {
+    struct md5_states states;
+    hash_one(text, &states);
+    for (size_t i = 0; i < 4; i++) pk_store_le32(bytes + 4 * i, states.words[i][0]);
 }
 
 /* A lane takes the next name as soon as it is done, so that long names do not hold up short ones. */

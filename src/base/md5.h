@@ -5,6 +5,13 @@
 #include "base/cpu.h"
 #include "profkit/base.h"
 
+enum {
+    PK_MD5_BYTES = 16
+};
+
+/* The whole digest, which only the suffixes of -funique-internal-linkage-names use. */
+void pk_md5(struct pk_str text, uint8_t bytes[PK_MD5_BYTES]);
+
 /* hashes[i] = pk_name_hash(names[i]), several times faster: each vector lane works on its own name. */
 void pk_md5_many(enum pk_cpu_level level, const struct pk_str *names, size_t n, uint64_t *hashes);
 

@@ -115,7 +115,20 @@ bool cli_llvm_release(const struct cli_args *args, unsigned *release, struct pk_
 /* The same without the flag and without checks. */
 unsigned cli_ambient_llvm_release(const char *program);
 
+/* llvm_flags.c: for a name that the command's own tables lack. */
+/* A flag that llvm-profdata takes after any command, or NULL. It has no field. */
+const struct cli_flag *cli_find_idle_flag(struct pk_str name);
+bool cli_is_compiler_flag(struct pk_str name);
+
+/* report_output.c: runs `write` into the file at `path`, which appears whole or not at all and must not be an
+ * operand. Returns the exit status. */
+struct pk_buffer;
+typedef bool cli_report_fn(const struct cli_args *args, struct pk_buffer *out, struct pk_error *err);
+int cli_write_report(const struct cli_args *args, const char *path, cli_report_fn *write);
+
 /* messages.c: all go to stderr. The errors return the exit status, 1. */
+/* Without this call, labels are coloured on a terminal unless NO_COLOR is set. */
+void cli_set_color(bool colored);
 PK_PRINTF(1) int cli_error(const char *format, ...);
 int cli_fail(const struct pk_error *err);
 PK_PRINTF(1) void cli_warning(const char *format, ...);

@@ -1,26 +1,64 @@
 /* Tells sample profiles from instrumentation profiles, so that --sample is optional. */
+#include <limits.h>
+#include <stdio.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/filetype.h"
+#include "base/str.h"
 #include "cli/merge.h"
 
-/* CLI_KIND_DETECT if the file does not tell. Its reader will report any error. */
-static enum cli_profile_kind kind_of_file(struct pk_input *in, const char *path) {
-    struct stat status;
-    // A pipe can be read only once.
-    if (strcmp(path, "-") == 0 || stat(path, &status) != 0 || !S_ISREG(status.st_mode))
-        return CLI_KIND_DETECT;
-    struct pk_error ignored;
-    enum pk_filetype type;
-    if (!pk_input_open(in, path, &ignored) || !pk_filetype_of(in, &type, &ignored)) return CLI_KIND_DETECT;
-    if (pk_filetype_is_sample(type)) return CLI_KIND_SAMPLE;
-    return type == PK_FILE_INSTR_RAW || type == PK_FILE_INSTR_INDEXED ? CLI_KIND_INSTR : CLI_KIND_DETECT;
+/* The descriptor that a path such as "-" or the shell's <(...) stands for, or -1. */
+static int descriptor_of(const char *path) {
+    if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdin") == 0) return STDIN_FILENO;
+    struct pk_str directory, name;
+    uint64_t fd;
+    bool is_descriptor =
+        pk_str_cut_last(pk_str_of(path), '/', &directory, &name) &&
+        (pk_str_equal(directory, PK_STR("/dev/fd")) || pk_str_equal(directory, PK_STR("/proc/self/fd")));
+    return is_descriptor && pk_str_to_u64(name, 10, &fd) && fd <= INT_MAX ? (int)fd : -1;
 }
 
-enum cli_profile_kind cli_detect_kind(const struct pk_merge_input *inputs, size_t n_inputs) {
+/* A pipe can be read only once. So it is read into `in`, and `copy` takes its place, holding the same bytes.
+ */
+static bool read_and_replace(struct pk_input *in, const char *path, int fd, FILE *copy,
+                             struct pk_error *err) {
+    struct pk_str bytes;
+    if (!pk_input_open(in, path, err) || !pk_input_all(in, &bytes, err)) return pk_fail_in(err, path);
+    bool ok = fwrite(bytes.ptr, 1, bytes.len, copy) == bytes.len && fflush(copy) == 0 &&
+              dup2(fileno(copy), fd) == fd && lseek(fd, 0, SEEK_SET) == 0;
+    return ok || pk_fail_errno(err, path, "keep a temporary copy (with --instr or --sample none is needed)");
+}
+
+/* Leaves `*kind` alone if the file does not tell. Its reader will report any error in it. */
+static bool detect_one(struct pk_input *in, const char *path, enum cli_profile_kind *kind,
+                       struct pk_error *err) {
+    struct stat status;
+    struct pk_error ignored;
+    if (strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISREG(status.st_mode)) {
+        if (!pk_input_open(in, path, &ignored)) return true;
+    } else {
+        int fd = descriptor_of(path);
+        FILE *copy = fd < 0 ? NULL : tmpfile();
+        if (!copy) return true;
+        bool ok = read_and_replace(in, path, fd, copy, err);
+        fclose(copy);
+        if (!ok) return false;
+    }
+    enum pk_filetype type;
+    if (!pk_filetype_of(in, &type, &ignored)) return true;
+    if (pk_filetype_is_sample(type)) *kind = CLI_KIND_SAMPLE;
+    if (type == PK_FILE_INSTR_RAW || type == PK_FILE_INSTR_INDEXED) *kind = CLI_KIND_INSTR;
+    return true;
+}
+
+bool cli_detect_kind(const struct pk_merge_input *inputs, size_t n_inputs, enum cli_profile_kind *kind,
+                     struct pk_error *err) {
     struct pk_input in = {0};
-    enum cli_profile_kind kind = CLI_KIND_DETECT;
-    for (size_t i = 0; i < n_inputs && kind == CLI_KIND_DETECT; i++) kind = kind_of_file(&in, inputs[i].path);
+    bool ok = true;
+    for (size_t i = 0; ok && i < n_inputs && *kind == CLI_KIND_DETECT; i++)
+        ok = detect_one(&in, inputs[i].path, kind, err);
     pk_input_deinit(&in);
-    return kind == CLI_KIND_DETECT ? CLI_KIND_INSTR : kind;
+    if (*kind == CLI_KIND_DETECT) *kind = CLI_KIND_INSTR;
+    return ok;
 }

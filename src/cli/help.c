@@ -26,6 +26,7 @@ enum listing {
 struct general_flags {
     enum request request;
     enum listing listing;
+    bool colored;
 };
 
 #define FLAG(name, field, value, ...)                                                                        \
@@ -36,6 +37,8 @@ static const struct cli_flag general_flags[] = {
     FLAG("help-list", request, HELP, .help = "The same as --help", .hidden = true),
     FLAG("help-list-hidden", request, HELP_HIDDEN, .help = "The same as --help-hidden", .hidden = true),
     FLAG("version", request, VERSION, .help = "Print the version"),
+    CLI_FLAG("color", BOOL, struct general_flags, colored, .hidden = true,
+             .help = "Colour errors and warnings, or with =false do not; by default only on a terminal"),
     FLAG("print-options", listing, LIST_GIVEN, .hidden = true,
          .help = "List the values of the flags given, if stderr is a terminal"),
     FLAG("print-all-options", listing, LIST_ALL, .hidden = true,
@@ -144,6 +147,7 @@ static void list_values(const struct cli_args *args, enum listing listing) {
 
 bool cli_answer_general_flags(const struct cli_args *args) {
     const struct general_flags *flags = cli_values(args, &cli_general_group);
+    if (cli_given(args, "color")) cli_set_color(flags->colored);
     // llvm-profdata prints nothing for these flags, so a script that passes them must see nothing.
     if (flags->listing != LIST_NOTHING && isatty(STDERR_FILENO)) list_values(args, flags->listing);
     if (flags->request == VERSION)

@@ -5,7 +5,8 @@
 #include "cli/commands.h"
 
 static const struct cli_command *const commands[] = {
-    &cli_merge_command, &cli_show_command, &cli_flags_command, &cli_record_command, &cli_gen_command,
+    &cli_merge_command, &cli_show_command,   &cli_overlap_command, &cli_order_command,
+    &cli_flags_command, &cli_record_command, &cli_gen_command,
 };
 
 static const struct cli_command *find_command(const char *name) {

@@ -19,7 +19,7 @@ static const struct cli_flag merge_flags[] = {
     FLAG("instr", SWITCH, kind, .constant = CLI_KIND_INSTR,
          .help = "The inputs are instrumentation profiles"),
     FLAG("sample", SWITCH, kind, .constant = CLI_KIND_SAMPLE,
-         .help = "The inputs are sample profiles; the kind is detected unless they come through a pipe"),
+         .help = "The inputs are sample profiles; without either flag the kind is detected"),
     FLAG("binary", SWITCH, encoding, .constant = CLI_ENCODING_BINARY,
          .help = "Write an indexed profile, or a raw binary sample profile"),
     FLAG("extbinary", SWITCH, encoding, .constant = CLI_ENCODING_EXTBINARY,
@@ -94,15 +94,18 @@ static bool merge_profiles(struct cli_merge *merge, struct pk_error *err) {
         return true;
     }
     if (!open_renames(merge, err)) return false;
-    enum cli_profile_kind kind =
-        flags->kind ? flags->kind : cli_detect_kind(merge->inputs.items, merge->inputs.count);
+    enum cli_profile_kind kind = flags->kind;
+    if (!cli_detect_kind(merge->inputs.items, merge->inputs.count, &kind, err) ||
+        !cli_merge_check_supplement(merge, kind, err))
+        return false;
     if (kind == CLI_KIND_SAMPLE) {
         cli_warn_no_effect(merge->args, &cli_merge_instr_group, "sample profiles");
         cli_warn_no_effect(merge->args, &cli_merge_correlation_group, "sample profiles");
         return cli_merge_samples(merge, err);
     }
     cli_warn_no_effect(merge->args, &cli_merge_sample_group, "instrumentation profiles");
-    cli_warn_no_effect(merge->args, &cli_sample_group, "instrumentation profiles");
+    if (!cli_merge_supplements(merge->args))
+        cli_warn_no_effect(merge->args, &cli_sample_group, "instrumentation profiles");
 
     return cli_merge_instr(merge, err);
 }
@@ -130,6 +133,7 @@ const struct cli_command cli_merge_command = {
             &merge_group,
             &cli_merge_instr_group,
             &cli_merge_correlation_group,
+            &cli_merge_supplement_group,
             &cli_merge_sample_group,
             &cli_sample_group,
             &cli_release_group,

@@ -4,6 +4,7 @@
 #define PK_CLI_MERGE_H
 
 #include "cli/cli.h"
+#include "profkit/instr.h"
 #include "profkit/merge.h"
 #include "profkit/names.h"
 
@@ -53,7 +54,16 @@ bool cli_merge_accept_loss(const struct cli_merge *merge, const struct pk_merge_
 extern const struct cli_group cli_merge_instr_group;
 bool cli_merge_instr(const struct cli_merge *merge, struct pk_error *err);
 
-/* detect_kind.c: by the first file that is a profile; instrumentation if none is. */
-enum cli_profile_kind cli_detect_kind(const struct pk_merge_input *inputs, size_t n_inputs);
+/* merge_supplement.c: check before merging, and supplement between merging and writing. */
+extern const struct cli_group cli_merge_supplement_group;
+bool cli_merge_supplements(const struct cli_args *args);
+bool cli_merge_check_supplement(const struct cli_merge *merge, enum cli_profile_kind kind,
+                                struct pk_error *err);
+bool cli_merge_supplement(const struct cli_args *args, pk_instr_profile *profile, struct pk_error *err);
+
+/* detect_kind.c: replaces CLI_KIND_DETECT by the kind of the first input that tells, else by instrumentation.
+ * Standard input and the shell's <(...) stay readable; a named pipe is not looked at. */
+bool cli_detect_kind(const struct pk_merge_input *inputs, size_t n_inputs, enum cli_profile_kind *kind,
+                     struct pk_error *err);
 
 #endif

@@ -76,6 +76,7 @@ bool cli_merge_instr(const struct cli_merge *merge, struct pk_error *err) {
     pk_instr_profile *profile = pk_instr_merge(merge->inputs.items, merge->inputs.count, &merge_opts, err);
     pk_correlator_close(merge_opts.correlator);
     bool ok = profile && cli_merge_accept_loss(merge, &loss, err) &&
+              cli_merge_supplement(merge->args, profile, err) &&
               pk_instr_write(profile, common->output, &write_opts, err);
     pk_instr_close(profile);
     return ok;

@@ -129,6 +129,13 @@ static bool unknown_flag(const struct cli_args *args, const char *word, struct p
         find_flag(args, pk_str_slice(name, 0, 1), &field))
         return pk_fail(err, PK_ERR_ARGUMENT, "unknown flag '%s'; did you mean '-%c %s'?", typed.text,
                        name.ptr[0], name.ptr + 1);
+    // A slip of a letter or two is likelier than a compiler's flag.
+    if (cli_is_compiler_flag(name) && !(suggestion.best && suggestion.distance <= 2))
+        return pk_fail(
+            err, PK_ERR_ARGUMENT,
+            "unknown flag '%s'; flags named so belong to the compiler (clang -mllvm) and do nothing "
+            "to a profile, so leave it out",
+            typed.text);
     if (suggestion.best)
         return pk_fail(err, PK_ERR_ARGUMENT, "unknown flag '%s'; did you mean '--%s'?", typed.text,
                        suggestion.best);
@@ -139,12 +146,17 @@ static bool unknown_flag(const struct cli_args *args, const char *word, struct p
 static bool parse_flag(struct cli_args *args, const char *word, struct words *words, struct pk_error *err) {
     struct pk_str name = pk_str_of(word + (word[1] == '-' ? 2 : 1)), after = {0};
     const char *value = pk_str_cut(name, '=', &name, &after) ? after.ptr : NULL;
-    void *field;
+    void *field = NULL;
     const struct cli_flag *flag = find_flag(args, name, &field);
+    if (!flag) flag = cli_find_idle_flag(name);
     if (!flag) return unknown_flag(args, word, name, err);
     if (!value && flag->type != CLI_BOOL && flag->type != CLI_SWITCH) {
         if (!next_word(words, false, &args->arena, &value, err)) return false;
         if (!value) return pk_fail(err, PK_ERR_ARGUMENT, "%s needs a value: %s", word, flag->value_name);
+    }
+    if (!field) {
+        cli_warning("--%s has no effect on %s", flag->name, args->command->name);
+        return true;
     }
     return store(flag, value, field, err) && (pk_vec_push(&args->given, flag) || pk_fail_nomem(err));
 }

@@ -13,7 +13,7 @@ static const struct cli_flag show_flags[] = {
          .help = "Write here, not to standard output"),
     FLAG("instr", SWITCH, kind, .constant = CLI_KIND_INSTR, .help = "The file is an instrumentation profile"),
     FLAG("sample", SWITCH, kind, .constant = CLI_KIND_SAMPLE,
-         .help = "The file is a sample profile; the kind is detected unless it comes through a pipe"),
+         .help = "The file is a sample profile; without such a flag the kind is detected"),
     FLAG("memory", SWITCH, kind, .constant = CLI_KIND_MEMORY, .help = "Show the file's MemProf heap profile"),
     FLAG("all-functions", BOOL, all_functions, .help = "Show every function"),
     FLAG("function", STRING, function, .value_name = "NAME",
@@ -48,8 +48,8 @@ static bool show_profile(struct cli_show *show, struct pk_error *err) {
     if (flags->all_functions && flags->function && *flags->function)
         cli_warning("--function has no effect beside --all-functions");
 
-    enum cli_profile_kind kind =
-        flags->kind ? flags->kind : cli_detect_kind(&(struct pk_merge_input){show->path, 1}, 1);
+    enum cli_profile_kind kind = flags->kind;
+    if (!cli_detect_kind(&(struct pk_merge_input){show->path, 1}, 1, &kind, err)) return false;
     if (kind == CLI_KIND_SAMPLE) return cli_show_samples(show, err);
     cli_warn_no_effect(show->args, &cli_show_sample_group, "instrumentation profiles");
     cli_warn_no_effect(show->args, &cli_sample_group, "instrumentation profiles");

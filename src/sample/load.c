@@ -16,6 +16,13 @@ void pk_sample_file_deinit(struct pk_sample_file *file) {
     *file = (struct pk_sample_file){0};
 }
 
+bool pk_sample_file_summarize(struct pk_sample_file *file, const pk_sample_profile *profile, bool by_context,
+                              struct pk_error *err) {
+    return (file->has_summary && file->summary.n_cutoffs) ||
+           pk_sample_summarize(profile, profile->functions.items, profile->functions.count, by_context,
+                               &file->summary, err);
+}
+
 static bool start(struct loader *loader, const struct pk_sample_read_opts *opts, struct pk_error *err) {
     *loader = (struct loader){0};
     if (!pk_opts_copy(&loader->opts, sizeof loader->opts, opts, err)) return false;

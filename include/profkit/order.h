@@ -1,0 +1,42 @@
+/* An order of functions for the linker that lowers the page faults at start-up, from the traces of a program
+ * built with -ftemporal-profile. It is the order that `llvm-profdata order` gives.
+ *
+ * An order owns all that it hands out, never changes, and may be read by any number of threads. */
+#ifndef PROFKIT_ORDER_H
+#define PROFKIT_ORDER_H
+
+#include "profkit/base.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct pk_order pk_order;
+
+struct pk_order_opts {
+    size_t size;
+    size_t n_test_traces; /**< the last so many traces do not shape the order, but judge it */
+    unsigned n_threads;   /**< 0 is one for each processor; the order is the same for any number */
+};
+
+struct pk_order_function {
+    struct pk_str symbol; /**< empty if the profile has the function only in a trace */
+    struct pk_str file;   /**< the source file of a local symbol, else empty */
+    uint64_t name_hash;
+};
+
+/** Orders the functions in the traces of a raw, indexed or text profile; "-" is standard input. A profile
+ *  without traces gives no functions. `opts` may be NULL. The caller closes the result. */
+PK_API pk_order *pk_order_open(const char *path, const struct pk_order_opts *opts, struct pk_error *err);
+PK_API void pk_order_close(pk_order *order);
+
+PK_API size_t pk_order_function_count(const pk_order *order);
+/** NULL past the end. The struct may gain members. */
+PK_API const struct pk_order_function *pk_order_function_at(const pk_order *order, size_t index);
+/** Over every step of the test traces, the pages touched so far, at 32 functions a page. Lower is better. */
+PK_API uint64_t pk_order_fault_area(const pk_order *order);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,32 @@
+/* Correcting an instrumentation profile whose training missed code that a sample profile shows to run. */
+#ifndef PROFKIT_SUPPLEMENT_H
+#define PROFKIT_SUPPLEMENT_H
+
+#include "profkit/instr.h"
+#include "profkit/sample.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct pk_supplement_opts {
+    size_t size;
+    const struct pk_sample_read_opts *read; /**< or NULL; its `warn` also hears of ambiguous names */
+    /** Functions with fewer counters stay as they are: the compiler inlines them early anyway. NULL: 10. */
+    const unsigned *min_counters;
+    /** With a larger share of zeros, counters are not scaled but replaced by a hot or warm mark. NULL: 0.7.
+     */
+    const double *max_zero_share;
+    uint64_t cold_count; /**< a function with no larger counter is cold; 0 takes it from the profile */
+};
+
+/** Raises the functions that are cold in `profile` but warm or hot in the samples. The result needs clang 16
+ * or later. This is the one call that changes a profile, so no other thread may be using it. After a failure
+ * the profile is unchanged. `opts` may be NULL. */
+PK_API bool pk_instr_supplement(pk_instr_profile *profile, const char *sample_path,
+                                const struct pk_supplement_opts *opts, struct pk_error *err);
+
+#ifdef __cplusplus
+}
+#endif
+#endif
