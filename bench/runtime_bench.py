@@ -30,9 +30,9 @@ def compile_once(source: Path, name: str, *flags: str) -> Path:
     return output
 
 
-def link(name: str, baseline: list[Path], instrumented: list[Path]) -> Programs:
+def link(name: str, baseline: list[str | Path], instrumented: list[Path]) -> Programs:
     inputs: dict[str, list[str | Path]] = {
-        "baseline": [*baseline, IR] if name == "values" else [*baseline],
+        "baseline": baseline,
         "LLVM": [IR, *instrumented],
         "profkit": [IR, *instrumented, ARCHIVE],
     }
@@ -42,7 +42,8 @@ def link(name: str, baseline: list[Path], instrumented: list[Path]) -> Programs:
     return programs
 
 
-def large_program(instrumentation: str) -> Programs:
+def large_program(instrumentation: str, *, instrumented_baseline: bool = False) -> Programs:
+    """An instrumented baseline has the same code and relocations as the others, but no runtime at all."""
     source = scratch("runtime") / "large.c"
     if not source.exists():
         functions = (
@@ -52,17 +53,17 @@ def large_program(instrumentation: str) -> Programs:
         calls = (f"x = f{i}(x);" for i in range(0, N_FUNCTIONS, N_FUNCTIONS // N_CALLED))
         source.write_text("".join(functions) + "unsigned call_some(unsigned x) {" + "".join(calls) + "return x; }\n")
     driver = compile_once(PROGRAMS / "driver.c", "driver", "-O2")
-    plain = compile_once(source, "large")
     instrumented = compile_once(source, f"large{instrumentation}", instrumentation)
-    return link(f"large{instrumentation}", [driver, plain], [driver, instrumented])
+    baseline = instrumented if instrumented_baseline else compile_once(source, "large")
+    return link(f"large{instrumentation}", [driver, baseline], [driver, instrumented])
 
 
 def pool_of(program: Path) -> Path:
     return program.with_name(program.name + ".pool")
 
 
-def environment(program: Path) -> dict[str, str]:
-    return {"LLVM_PROFILE_FILE": str(pool_of(program) / "%m.profraw")}
+def environment(program: Path, pattern: str = "%m") -> dict[str, str]:
+    return {"LLVM_PROFILE_FILE": str(pool_of(program) / f"{pattern}.profraw")}
 
 
 def take_turns(programs: Programs, rounds: int, measure: Callable[[Path], float]) -> dict[str, float]:
@@ -74,8 +75,8 @@ def take_turns(programs: Programs, rounds: int, measure: Callable[[Path], float]
     return {runtime: statistics.median(sample[runtime] for sample in samples) for runtime in programs}
 
 
-def cpu_milliseconds(*arguments: str) -> Callable[[Path], float]:
-    return lambda program: run_once([program, *arguments], env=environment(program)).cpu_seconds * 1000
+def cpu_milliseconds(*arguments: str, pattern: str = "%m") -> Callable[[Path], float]:
+    return lambda program: run_once([program, *arguments], env=environment(program, pattern)).cpu_seconds * 1000
 
 
 def require_calls(program: Path, expected: int) -> None:
@@ -98,9 +99,8 @@ def row(costs: Mapping[str, float], unit: str, goal: str, *, added: bool = True)
     }
 
 
-def per_process(instrumentation: str, goal: str) -> Row:
-    programs, rounds = large_program(instrumentation), 201
-    costs = take_turns(programs, rounds, cpu_milliseconds())
+def per_process(programs: Programs, goal: str, pattern: str = "%m", rounds: int = 201) -> Row:
+    costs = take_turns(programs, rounds, cpu_milliseconds(pattern=pattern))
     require_calls(programs["profkit"], rounds)
     return row(costs, "CPU ms a process", goal)
 
@@ -154,12 +154,16 @@ def value_hit(goal: str, *arguments: str) -> Row:
     def nanoseconds(program: Path) -> float:
         return float(subprocess.check_output([program, *arguments], env=environment(program)))
 
-    return row(take_turns(link("values", [without], [with_values]), 15, nanoseconds), "ns a call", goal, added=False)
+    return row(
+        take_turns(link("values", [IR, without], [with_values]), 15, nanoseconds), "ns a call", goal, added=False
+    )
 
 
 WORKLOADS: dict[str, Callable[[], Row]] = {
-    "rt-process": lambda: per_process(FRONT_END, "4x"),
-    "rt-process-ir": lambda: per_process(IR, ""),
+    "rt-process": lambda: per_process(large_program(FRONT_END), "4x"),
+    "rt-process-ir": lambda: per_process(large_program(IR), "4x"),
+    "rt-process-ir-runtime-only": lambda: per_process(large_program(IR, instrumented_baseline=True), "4x"),
+    "rt-process-new-file": lambda: per_process(large_program(FRONT_END), "", "%p", 31),
     "rt-fork": per_fork,
     "rt-counting": lambda: long_run(forced_write_back=False),
     "rt-write-back": lambda: long_run(forced_write_back=True),

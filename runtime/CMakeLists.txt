@@ -7,8 +7,7 @@ foreach(flags CMAKE_C_FLAGS CMAKE_C_FLAGS_DEBUG CMAKE_C_FLAGS_RELEASE CMAKE_C_FL
 endforeach()
 target_include_directories(profkit_rt PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(profkit_rt PRIVATE _GNU_SOURCE _FILE_OFFSET_BITS=64)
-# DWARF 4 is what the oldest supported linkers read.
-target_compile_options(profkit_rt PRIVATE -O2 -gdwarf-4 -fno-stack-protector)
+target_compile_options(profkit_rt PRIVATE -O2 -fno-stack-protector)
 set_target_properties(profkit_rt PROPERTIES
   ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
   INTERPROCEDURAL_OPTIMIZATION OFF)

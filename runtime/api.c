@@ -3,6 +3,7 @@
 #include "session.h"
 #include "sink.h"
 #include "snapshot.h"
+#include "values.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -116,14 +117,14 @@ void __llvm_profile_set_page_size(unsigned size) {
 /* Values keep arriving between the call that sizes a buffer and the one that fills it, and nothing tells
  * the second which buffer it has. So the size is fixed at the first call, with room to spare. */
 static uint64_t buffer_size(void) {
-    enum { SPARE_FOR_VALUES = 64 * 1024 };
+    enum {
+        SPARE_FOR_VALUES = 64 * 1024
+    };
     static uint64_t size;
     if (size || !pk_rt_module_is_consistent()) return size;
     uint64_t least = pk_rt_snapshot_least_size();
-    size = least;
-    for (size_t i = 0; size == least && i < pk_rt_module.n_records; i++)
-        if (pk_rt_record_all_sites(pk_rt_record(i)))
-            size += 2 * (pk_rt_snapshot_size(PK_RT_OWN) - least) + SPARE_FOR_VALUES;
+    uint64_t for_values = 2 * (pk_rt_snapshot_size(PK_RT_OWN) - least) + SPARE_FOR_VALUES;
+    size = least + (pk_rt_values_empty_size() ? for_values : 0);
     return size;
 }
 
@@ -169,7 +170,11 @@ const void *__llvm_profile_begin_orderfile(void) {
 
 static bool write_order_file(void) {
     static char path[PATH_MAX + 8];
-    size_t size = (uintptr_t)__stop___llvm_orderfile - (uintptr_t)__start___llvm_orderfile;
+    enum {
+        BUFFER_SIZE = 1 << 20
+    }; // each object brings a buffer, but all use the first
+    size_t size =
+        pk_rt_min((uintptr_t)__stop___llvm_orderfile - (uintptr_t)__start___llvm_orderfile, BUFFER_SIZE);
     snprintf(path, sizeof path, "%s.order", pk_rt_session_path(true));
     int fd = pk_rt_may_write_up_to(size) ? pk_rt_open(path, O_WRONLY | O_CREAT | O_TRUNC) : -1;
     bool is_written = fd >= 0 && pk_rt_write_at(fd, __start___llvm_orderfile, size, 0);

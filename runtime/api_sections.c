@@ -99,7 +99,8 @@ static uint64_t distance(const char *begin, const char *end) {
 
 /* Up to LLVM 13, whose format is the last with absolute pointers, "size" meant the number of records. */
 uint64_t __llvm_profile_get_data_size(const char *begin, const char *end) {
-    return module()->format->relative_pointers ? distance(begin, end) : __llvm_profile_get_num_data(begin, end);
+    return module()->format->relative_pointers ? distance(begin, end)
+                                               : __llvm_profile_get_num_data(begin, end);
 }
 
 uint64_t __llvm_profile_get_num_data(const char *begin, const char *end) {
@@ -133,7 +134,9 @@ uint64_t __llvm_profile_get_vtable_section_size(const char *begin, const char *e
 /* Takes the size of each section that the format has, then as many pointers to receive the padding after
  * each. The number of parameters therefore depends on the caller's LLVM. */
 int __llvm_profile_get_padding_sizes_for_counters(uint64_t data_size, ...) {
-    enum { MOST_SECTIONS = 7 };
+    enum {
+        MOST_SECTIONS = 7
+    };
     const struct pk_raw_header_format *header = &module()->format->header;
     size_t n_sections = 3U + (header->n_bitmap_bytes ? 1 : 0) + (header->n_uniform_counters ? 1 : 0) +
                         (header->n_vtables ? 2 : 0);

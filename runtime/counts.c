@@ -19,13 +19,12 @@
 
 struct pk_rt_region pk_rt_regions[PK_RT_N_REGIONS];
 
-/* The compiler defines these when its code adds them to each address (counter relocation). */
-extern intptr_t __llvm_profile_counter_bias PK_RT_OPTIONAL;
-extern intptr_t __llvm_profile_bitmap_bias PK_RT_OPTIONAL;
 /* Defined only if the program calls the functions in api.c. */
 extern const char pk_rt_api_marker PK_RT_OPTIONAL;
 
-enum { CHUNK_SIZE = 512 };
+enum {
+    CHUNK_SIZE = 512
+};
 
 static size_t cell_size(const struct pk_rt_region *region) {
     return region->is_flags ? 1 : sizeof(uint64_t);
@@ -83,7 +82,8 @@ static void add_atomically(const struct pk_rt_region *region, uint8_t *cell, uin
 static size_t next_used(const struct pk_rt_region *region, const uint8_t *bytes, uint8_t blank, size_t at) {
     uint64_t blank_cell = region->is_flags ? blank : 0;
     while (at < region->size) {
-        if (at % CHUNK_SIZE == 0 && at + CHUNK_SIZE <= region->size && pk_rt_is_blank(bytes + at, CHUNK_SIZE, blank))
+        if (at % CHUNK_SIZE == 0 && at + CHUNK_SIZE <= region->size &&
+            pk_rt_is_blank(bytes + at, CHUNK_SIZE, blank))
             at += CHUNK_SIZE;
         else if (get_plain(region, bytes + at) == blank_cell)
             at += cell_size(region);
@@ -112,8 +112,8 @@ static void complete_base(struct pk_rt_region *region) {
 
 static void add_saved(const struct pk_rt_region *region, uint8_t *to) {
     FOR_EACH_USED(at, region, region->saved, 0) {
- add(region, to + at, get_plain(region, region->saved + at));
-}
+        add(region, to + at, get_plain(region, region->saved + at));
+    }
 }
 
 static bool start_region(struct pk_rt_region *region, struct pk_rt_span section, intptr_t *bias) {
@@ -125,7 +125,7 @@ static bool start_region(struct pk_rt_region *region, struct pk_rt_span section,
     if (!region->base || !region->saved || !pk_rt_sparse_init(&region->history, section.size)) return false;
 
     size_t window_size = pk_rt_round_up(section.size, pk_rt_page_size());
-    uint8_t *window = pk_rt_is_linked(bias) ? pk_rt_pages_new(window_size) : NULL;
+    uint8_t *window = bias != &pk_rt_no_bias ? pk_rt_pages_new(window_size) : NULL;
     if (window) {
         // The bias is set once: running functions keep it in a register. Files are mapped over the window.
         if (region->blank) memset(window, region->blank, section.size);
@@ -192,7 +192,8 @@ static bool replace_pages(struct pk_rt_region *region, uint8_t *pages) {
     uint8_t *sent = pk_rt_pages_new(region->size);
     if (!sent) return false;
     bool leaves_own_file = region->is_mapped && !region->is_borrowed;
-    if (!region->is_mapped || (leaves_own_file && !*pk_rt_single_thread_flag())) send_ahead(region, pages, sent);
+    if (!region->is_mapped || (leaves_own_file && !*pk_rt_single_thread_flag()))
+        send_ahead(region, pages, sent);
     // The last page may also hold the start of the next section.
     size_t n_neighbours = region->window_size - region->size;
     if (n_neighbours && memcmp(pages + region->size, region->live + region->size, n_neighbours) != 0)

@@ -7,7 +7,11 @@
 
 #pragma GCC visibility push(hidden)
 
-enum { PK_RT_COUNTERS, PK_RT_BITMAP, PK_RT_N_REGIONS };
+enum {
+    PK_RT_COUNTERS,
+    PK_RT_BITMAP,
+    PK_RT_N_REGIONS
+};
 
 /* Which of a process's counts to report. */
 enum pk_rt_share {
@@ -29,8 +33,8 @@ struct pk_rt_region {
     bool has_history; /* `base` may not be zero */
     bool is_exposed;  /* the program reads `live` directly */
 
-    uint8_t *base;  /* the part of `live` that is permanent: earlier runs', or already written */
-    uint8_t *saved; /* this process's own counts that are permanent, in whichever file */
+    uint8_t *base;               /* the part of `live` that is permanent: earlier runs', or already written */
+    uint8_t *saved;              /* this process's own counts that are permanent, in whichever file */
     struct pk_rt_sparse history; /* the file when it was mapped; goes into `base` if that is ever needed */
 };
 

@@ -5,7 +5,9 @@
 
 #include "address.h"
 
-enum { BATCH_RECORDS = 32 };
+enum {
+    BATCH_RECORDS = 32
+};
 
 static uint64_t build_ids_size(void) {
     size_t size = pk_rt_module.build_id.size;
@@ -126,7 +128,9 @@ void pk_rt_image_put_symbols(struct pk_rt_sink *sink) {
 /* A build id spares each process a pass over all records. It does not say which of a library's functions
  * the dynamic linker has replaced, so a library that records function addresses is hashed in full. */
 static bool build_id_settles_records(void) {
-    enum { SHORTEST_DIGEST = 8 };
+    enum {
+        SHORTEST_DIGEST = 8
+    };
     const struct pk_rt_module *module = &pk_rt_module;
     bool has_addresses = (module->version_word & PK_RT_IR_LEVEL) || module->value_lists.size;
     return module->build_id.size >= SHORTEST_DIGEST && !(module->is_library && has_addresses);
@@ -191,7 +195,8 @@ bool pk_rt_profile_parse(struct pk_rt_profile *profile, const uint8_t *bytes, ui
     profile->records_end = walk.at;
     step(&walk, fields->padding_before_counters, 1);
     profile->shape.counters_at = walk.at;
-    profile->counters_size = step(&walk, fields->n_counters, profile->version_word & PK_RT_BYTE_COUNTERS ? 1 : 8);
+    profile->counters_size =
+        step(&walk, fields->n_counters, profile->version_word & PK_RT_BYTE_COUNTERS ? 1 : 8);
     step(&walk, fields->padding_after_counters, 1);
     profile->shape.bitmap_at = walk.at;
     profile->bitmap_size = step(&walk, fields->n_bitmap_bytes, 1);

@@ -16,6 +16,9 @@
 /* Defined by the compiler, or else by defaults.c. */
 extern const uint64_t __llvm_profile_raw_version;
 extern const char __llvm_profile_filename[];
+/* The same, if its code adds them to each address (counter relocation); otherwise both are pk_rt_no_bias. */
+extern intptr_t __llvm_profile_counter_bias PK_RT_OPTIONAL, __llvm_profile_bitmap_bias PK_RT_OPTIONAL;
+extern intptr_t pk_rt_no_bias;
 /* The driver asks the linker for this. A program that defines it starts the runtime by hand. */
 extern int __llvm_profile_runtime;
 

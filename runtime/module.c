@@ -149,7 +149,10 @@ static bool explains_bitmap(void) {
 
 /* Adopts the layout of `version`, and says whether both ends of the record section agree with it. */
 static bool try_version(uint32_t version) {
-    enum { OLDEST = 7, SAMPLE = 16 };
+    enum {
+        OLDEST = 7,
+        SAMPLE = 16
+    };
     struct pk_rt_module *module = &pk_rt_module;
     if (version < OLDEST || !pk_raw_format_of(version)) return false;
     module->format = pk_raw_format_of(version);
@@ -215,7 +218,9 @@ static struct pk_rt_span next_section(const uint8_t *address) {
 }
 
 bool pk_rt_module_can_remap(struct pk_rt_span section) {
-    enum { ORDINARY_ALIGNMENT = 16 };
+    enum {
+        ORDINARY_ALIGNMENT = 16
+    };
     if ((uintptr_t)section.start % pk_rt_page_size()) return false;
     const uint8_t *end = section.start + pk_rt_round_up(section.size, pk_rt_page_size());
     for (const uint8_t *at = section.start + section.size; at < end;) {

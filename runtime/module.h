@@ -14,7 +14,11 @@
 
 #define PK_RT_MAGIC (sizeof(void *) == 8 ? PK_RAW_MAGIC_64 : PK_RAW_MAGIC_32)
 
-enum { PK_RT_CALL_TARGET, PK_RT_MEMOP_SIZE, PK_RT_VTABLE };
+enum {
+    PK_RT_CALL_TARGET,
+    PK_RT_MEMOP_SIZE,
+    PK_RT_VTABLE
+};
 
 struct pk_rt_span {
     uint8_t *start;

@@ -31,7 +31,8 @@ static void explain_mode(const struct pk_rt_region *region, const char *what) {
     else if (region->window_size)
         pk_rt_note("%s are written to %s at exit: the program asks for its own share", what, claim.path);
     else
-        pk_rt_note("%s are written to %s at exit: the link's layout rules out mapping them", what, claim.path);
+        pk_rt_note("%s are written to %s at exit: the link's layout rules out mapping them", what,
+                   claim.path);
 }
 
 static uint64_t offset_of(const struct pk_rt_region *region) {
@@ -110,7 +111,8 @@ void pk_rt_output_commit(bool may_open_files, bool is_final) {
         if (!may_open_files)
             pk_rt_note("some rare values are missing from %s: it cannot grow inside a sandbox", claim.path);
         else if (!make_room_for_values())
-            pk_rt_warn("some rare values are missing from %s: it cannot grow: %s", claim.path, strerror(errno));
+            pk_rt_warn("some rare values are missing from %s: it cannot grow: %s", claim.path,
+                       strerror(errno));
     }
     FOR_EACH_REGION(region) {
         if (!is_final || !region->is_mapped) pk_rt_region_commit(region);

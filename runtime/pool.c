@@ -18,10 +18,16 @@
 #include <time.h>
 #include <unistd.h>
 
-enum outcome { CLAIMED, UNAVAILABLE, RETRY, DAMAGED, FAILED };
+enum outcome {
+    CLAIMED,
+    UNAVAILABLE,
+    RETRY,
+    DAMAGED,
+    FAILED
+};
 
 struct request {
-    struct pk_rt_claim *claim; /* its path and slot say which file */
+    struct pk_rt_claim *claim;     /* its path and slot say which file */
     const struct pk_rt_name *name; /* NULL to stay in that file */
     pk_rt_demand *demand;
     uint64_t first_offset;
@@ -30,7 +36,8 @@ struct request {
 
 /* A length of 0 reaches to the end of all files. */
 static bool set_lock(int fd, short type, uint64_t start, uint64_t length) {
-    struct flock lock = {.l_type = type, .l_whence = SEEK_SET, .l_start = (off_t)start, .l_len = (off_t)length};
+    struct flock lock = {
+        .l_type = type, .l_whence = SEEK_SET, .l_start = (off_t)start, .l_len = (off_t)length};
     return fcntl(fd, F_OFD_SETLK, &lock) == 0;
 }
 
@@ -40,7 +47,10 @@ static bool is_contention(void) {
 
 /* Polls, so that a stopped process cannot hang the others for good. */
 static bool lock_structure(int fd, bool wait) {
-    enum { LONGEST_NAP_US = 4096, PATIENCE_US = 10 * 1000 * 1000 };
+    enum {
+        LONGEST_NAP_US = 4096,
+        PATIENCE_US = 10 * 1000 * 1000
+    };
     for (long nap = 32, waited = 0; !set_lock(fd, F_WRLCK, 0, 1); waited += nap) {
         if (!wait || !is_contention() || waited > PATIENCE_US) return false;
         if (nap < LONGEST_NAP_US) nap *= 2;
@@ -90,7 +100,9 @@ static enum outcome append_segment(const struct request *request, uint64_t file_
 
 static enum outcome reuse_segment(struct pk_rt_claim *claim, const struct stat *file, uint64_t offset,
                                   uint64_t size) {
-    enum { STAT_BLOCK_SIZE = 512 };
+    enum {
+        STAT_BLOCK_SIZE = 512
+    };
     if (offset % pk_rt_page_size() || !lock_segment(claim->fd, offset)) return UNAVAILABLE;
     bool may_have_holes = file->st_blocks * STAT_BLOCK_SIZE < file->st_size; // as after a sparse copy
     if (may_have_holes && (errno = posix_fallocate(claim->fd, (off_t)offset, (off_t)size))) return FAILED;
@@ -233,7 +245,9 @@ static enum outcome claim_in_file_once(const struct request *request) {
 }
 
 static enum outcome claim_in_file(const struct request *request) {
-    enum { ATTEMPTS = 16 };
+    enum {
+        ATTEMPTS = 16
+    };
     for (int i = 0; i < ATTEMPTS; i++) {
         enum outcome outcome = claim_in_file_once(request);
         if (outcome != RETRY) return outcome;
@@ -257,7 +271,8 @@ bool pk_rt_pool_claim(struct pk_rt_claim *claim, const struct pk_rt_name *name, 
     return claim_in_slot(&request, name->pool_size ? (unsigned)getpid() % name->pool_size : 0) == CLAIMED;
 }
 
-bool pk_rt_pool_claim_later(struct pk_rt_claim *claim, const struct pk_rt_claim *current, pk_rt_demand *demand) {
+bool pk_rt_pool_claim_later(struct pk_rt_claim *claim, const struct pk_rt_claim *current,
+                            pk_rt_demand *demand) {
     *claim = *current;
     claim->view = (struct pk_rt_view){0};
     struct request request = {

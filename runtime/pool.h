@@ -21,7 +21,8 @@ struct pk_rt_claim {
 
 /* Both return false with errno set. The second looks only in the file of `current`, and past it. */
 bool pk_rt_pool_claim(struct pk_rt_claim *claim, const struct pk_rt_name *name, pk_rt_demand *demand);
-bool pk_rt_pool_claim_later(struct pk_rt_claim *claim, const struct pk_rt_claim *current, pk_rt_demand *demand);
+bool pk_rt_pool_claim_later(struct pk_rt_claim *claim, const struct pk_rt_claim *current,
+                            pk_rt_demand *demand);
 
 /* Whether the claimed file has been deleted, renamed or replaced. */
 bool pk_rt_claim_is_lost(const struct pk_rt_claim *claim);

@@ -2,7 +2,8 @@
  * strictest filters punish; PROFKIT_RT_SANDBOX gives the answer beforehand. */
 #include "sandbox.h"
 
-#include <stdlib.h>
+#include "support.h"
+
 #include <sys/prctl.h>
 #include <sys/stat.h>
 
@@ -15,8 +16,7 @@ static int seccomp_mode(void) {
 }
 
 void pk_rt_sandbox_start(void) {
-    const char *setting = getenv("PROFKIT_RT_SANDBOX");
-    is_announced = setting && *setting && *setting != '0';
+    is_announced = pk_rt_option_is_on("PROFKIT_RT_SANDBOX");
     if (is_announced) return;
     first_seccomp_mode = seccomp_mode();
     stat("/", &first_root);

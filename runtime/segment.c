@@ -36,7 +36,8 @@ struct pk_rt_shape pk_rt_segment_shape(void) {
 const struct pk_rt_note *pk_rt_segment_note(const struct pk_rt_profile *profile) {
     const uint8_t *note = profile->start + note_at(profile->records_end);
     bool has_room = note_at(profile->records_end) + sizeof(struct pk_rt_note) <= profile->shape.counters_at;
-    return has_room && (uintptr_t)note % 8 == 0 && pk_rt_load64(note) == NOTE_MAGIC ? (const void *)note : NULL;
+    return has_room && (uintptr_t)note % 8 == 0 && pk_rt_load64(note) == NOTE_MAGIC ? (const void *)note
+                                                                                    : NULL;
 }
 
 /* The size changes in one step, so that no reader sees a part of the new space. */
@@ -48,7 +49,8 @@ static bool extend(int fd, uint64_t from, uint64_t to) {
 }
 
 static struct pk_rt_sink file_sink(int fd, uint64_t offset, uint64_t position) {
-    return (struct pk_rt_sink){.kind = PK_RT_SINK_FILE, .fd = fd, .file_offset = offset, .position = position};
+    return (struct pk_rt_sink){
+        .kind = PK_RT_SINK_FILE, .fd = fd, .file_offset = offset, .position = position};
 }
 
 static bool write_empty_header(int fd, uint64_t offset, uint64_t size) {
@@ -104,7 +106,9 @@ static uint64_t nanoseconds(struct timespec time) {
  * time, so an unbroken seal shows that nobody has touched it. Decay leaves no such trace, hence the
  * occasional full check. */
 bool pk_rt_segment_open(struct pk_rt_view view, const struct stat *file) {
-    enum { CLAIMS_PER_FULL_CHECK = 128 };
+    enum {
+        CLAIMS_PER_FULL_CHECK = 128
+    };
     if (view.size <= pk_rt_segment_shape().symbols_at) return false;
     struct pk_rt_note *note = own_note(view);
     bool is_sealed = note->seal && note->seal == nanoseconds(file->st_mtim);
@@ -127,8 +131,8 @@ static bool lengthen(struct pk_rt_view *view, int fd, uint64_t offset, uint64_t 
     uint64_t end = offset + view->size;
     if (fstat(fd, &file) != 0 || (uint64_t)file.st_size != end) return false;
     // Remapping keeps the open file that holds the claim.
-    void *moved = extend(fd, end, offset + size) ? mremap(view->start, view->size, size, MREMAP_MAYMOVE)
-                                                 : MAP_FAILED;
+    void *moved =
+        extend(fd, end, offset + size) ? mremap(view->start, view->size, size, MREMAP_MAYMOVE) : MAP_FAILED;
     if (moved == MAP_FAILED) {
         int ignored = ftruncate(fd, (off_t)end);
         (void)ignored;

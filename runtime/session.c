@@ -2,8 +2,8 @@
  *
  * Normally the module claims a file before main and counts into it, so that writing, exiting and dying
  * have nothing left to do. The counts are in private memory instead, and are added to the file on request
- * or at exit, when the target is a stream, when no file could be claimed, after a dump, and in a program
- * that starts the runtime by hand. */
+ * or at exit, when the target is a stream, when no file could be claimed, after a dump, in a program that
+ * starts the runtime by hand, and under PROFKIT_RT_AT_EXIT. */
 #include "session.h"
 
 #include "address.h"
@@ -22,7 +22,11 @@
 #define STARTED_VARIABLE "__LLVM_PROFILE_RT_INIT_ONCE"
 
 static struct {
-    enum { UNSTARTED, RUNNING, INERT } state;
+    enum {
+        UNSTARTED,
+        RUNNING,
+        INERT
+    } state;
     struct pk_rt_name name;
     enum pk_rt_name_source source;
     bool name_is_stream, may_truncate;
@@ -31,26 +35,33 @@ static struct {
     bool file_is_shared;         /* is a regular file that the program wants merged into */
     struct pk_rt_name file_name; /* a way to open it again */
 
-    bool is_automatic, is_suspended, is_locked_for_fork;
+    bool is_automatic; /* the exit writes the profile */
+    bool is_at_exit;   /* ...and the user wants no file claimed before then */
+    bool is_suspended, is_locked_for_fork;
 } session;
 
 static bool is_stream(void) {
     return session.file ? !session.file_is_shared : session.name_is_stream;
 }
 
+static bool counts_into_file(void) {
+    return session.is_automatic && !session.is_at_exit;
+}
+
 static bool attach(void) {
     const struct pk_rt_name *name = session.file ? &session.file_name : &session.name;
-    return !is_stream() && pk_rt_output_attach(name, session.is_automatic);
+    return !is_stream() && pk_rt_output_attach(name, counts_into_file());
 }
 
 static bool should_be_attached(void) {
-    return session.is_automatic && !session.is_suspended && session.source != PK_RT_UNNAMED;
+    return counts_into_file() && !session.is_suspended && session.source != PK_RT_UNNAMED;
 }
 
 static void follow_target(void) {
     if (should_be_attached() && attach()) return;
     if (should_be_attached() && !is_stream())
-        pk_rt_note("cannot count into %s: %s; will try again at exit", pk_rt_session_path(true), strerror(errno));
+        pk_rt_note("cannot count into %s: %s; will try again at exit", pk_rt_session_path(true),
+                   strerror(errno));
     pk_rt_output_detach();
 }
 
@@ -111,6 +122,7 @@ static void start(void) {
         return;
     }
     pk_rt_sandbox_start();
+    session.is_at_exit = pk_rt_option_is_on("PROFKIT_RT_AT_EXIT");
     session.state = RUNNING;
 }
 
@@ -166,11 +178,13 @@ void pk_rt_session_set_name(const char *pattern, enum pk_rt_name_source source) 
     session.source = source;
     if (is_same) return;
 
-    pk_rt_note("the profile's name is \"%s\", by %s", problem ? PK_RT_DEFAULT_NAME : pattern, sources[source]);
+    pk_rt_note("the profile's name is \"%s\", by %s", problem ? PK_RT_DEFAULT_NAME : pattern,
+               sources[source]);
     session.name = name;
     session.name_is_stream = pk_rt_name_is_stream(&name);
     static char path[PATH_MAX];
-    if (session.may_truncate && !name.pool_size && !session.name_is_stream && pk_rt_name_expand(&name, 0, path))
+    if (session.may_truncate && !name.pool_size && !session.name_is_stream &&
+        pk_rt_name_expand(&name, 0, path))
         pk_rt_pool_truncate(path);
     session.may_truncate &= session.is_automatic;
     if (!session.file) follow_target();
@@ -193,7 +207,8 @@ void pk_rt_session_set_file(FILE *file, bool merge) {
         file && merge && fflush(file) == 0 && fstat(fileno(file), &status) == 0 && S_ISREG(status.st_mode);
     // A claim needs an open file description of its own.
     if (session.file_is_shared)
-        snprintf(session.file_name.pattern, sizeof session.file_name.pattern, "/proc/self/fd/%d", fileno(file));
+        snprintf(session.file_name.pattern, sizeof session.file_name.pattern, "/proc/self/fd/%d",
+                 fileno(file));
     if (session.file_is_shared && pk_rt_sandbox_is_entered())
         pk_rt_output_detach();
     else
@@ -240,7 +255,7 @@ static bool save(bool is_final) {
         return false;
     }
     pk_rt_output_commit(!is_confined, is_final);
-    if (!session.is_automatic)
+    if (!counts_into_file())
         pk_rt_output_detach();
     else if (is_final && !is_confined)
         pk_rt_output_seal();
@@ -287,7 +302,7 @@ __attribute__((destructor(101))) static void at_unload(void) {
     if (pk_rt_tables_are_orphaned()) return; // the file is the parent's to finish
     struct pk_rt_visit visit = pk_rt_enter();
     if (!visit.is_open) return;
-    if (should_be_attached()) save(true);
+    if (session.is_automatic && (session.source != PK_RT_UNNAMED || session.file)) save(counts_into_file());
     session.state = INERT;
     if (pk_rt_module.is_library) {
         pk_rt_output_abandon();

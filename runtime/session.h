@@ -19,7 +19,13 @@ struct pk_rt_visit pk_rt_enter(void);
 void pk_rt_leave(struct pk_rt_visit visit);
 
 /* In rising order of precedence. */
-enum pk_rt_name_source { PK_RT_UNNAMED, PK_RT_BY_DEFAULT, PK_RT_BY_FLAG, PK_RT_BY_ENVIRONMENT, PK_RT_BY_CALL };
+enum pk_rt_name_source {
+    PK_RT_UNNAMED,
+    PK_RT_BY_DEFAULT,
+    PK_RT_BY_FLAG,
+    PK_RT_BY_ENVIRONMENT,
+    PK_RT_BY_CALL
+};
 
 void pk_rt_session_set_name(const char *pattern, enum pk_rt_name_source source);
 /* Takes the name from the environment or the compiler's flag. */

@@ -7,14 +7,19 @@
 
 #pragma GCC visibility push(hidden)
 
-enum pk_rt_sink_kind { PK_RT_SINK_MEMORY, PK_RT_SINK_FILE, PK_RT_SINK_COMPARE, PK_RT_SINK_HASH };
+enum pk_rt_sink_kind {
+    PK_RT_SINK_MEMORY,
+    PK_RT_SINK_FILE,
+    PK_RT_SINK_COMPARE,
+    PK_RT_SINK_HASH
+};
 
 struct pk_rt_sink {
     enum pk_rt_sink_kind kind;
-    uint64_t position; /* of the next byte, from the start of the profile */
-    bool failed;       /* a write failed (see errno), or the comparison did */
-    uint8_t *memory;   /* MEMORY, COMPARE: the start of the profile */
-    int fd;            /* FILE */
+    uint64_t position;    /* of the next byte, from the start of the profile */
+    bool failed;          /* a write failed (see errno), or the comparison did */
+    uint8_t *memory;      /* MEMORY, COMPARE: the start of the profile */
+    int fd;               /* FILE */
     uint64_t file_offset; /* FILE: the start of the profile */
     size_t n_buffered;    /* FILE: all such sinks share a buffer, so use one at a time */
     uint64_t hash;        /* HASH */

@@ -17,11 +17,11 @@ static uint64_t values_at(void) {
 }
 
 uint64_t pk_rt_snapshot_least_size(void) {
-    return values_at() + pk_rt_values_export_size(PK_RT_OWN, UINT64_MAX);
+    return values_at() + pk_rt_values_empty_size();
 }
 
 uint64_t pk_rt_snapshot_size(enum pk_rt_share share) {
-    return values_at() + pk_rt_values_export_size(share, 1);
+    return values_at() + pk_rt_values_export_size(share);
 }
 
 void pk_rt_snapshot_write(enum pk_rt_share share, uint8_t *out, uint64_t size) {
@@ -47,14 +47,16 @@ static const uint8_t *their_record(const struct pk_rt_profile *profile, size_t i
 }
 
 /* Where a record's pointer leads, from the start of its section. */
-static uint64_t their_offset(const struct pk_rt_profile *profile, size_t index, uint8_t field, uint8_t delta) {
+static uint64_t their_offset(const struct pk_rt_profile *profile, size_t index, uint8_t field,
+                             uint8_t delta) {
     uintptr_t origin = profile->format->relative_pointers ? index * pk_rt_module.record->size : 0;
     return (uintptr_t)(origin + pk_rt_load_pointer(their_record(profile, index) + field) -
                        pk_rt_load64(profile->start + delta));
 }
 
 static uint64_t their_counters(const struct pk_rt_profile *profile, size_t index) {
-    return their_offset(profile, index, pk_rt_module.record->counters, profile->format->header.counters_delta);
+    return their_offset(profile, index, pk_rt_module.record->counters,
+                        profile->format->header.counters_delta);
 }
 
 static uint64_t their_bitmap(const struct pk_rt_profile *profile, size_t index) {
@@ -62,18 +64,23 @@ static uint64_t their_bitmap(const struct pk_rt_profile *profile, size_t index) 
 }
 
 static bool record_matches(const struct pk_rt_profile *profile, size_t index) {
-    enum { HASHES_SIZE = 16 };
+    enum {
+        HASHES_SIZE = 16
+    };
     const uint8_t *ours = pk_rt_record(index), *theirs = their_record(profile, index);
     uint64_t counters_size = (uint64_t)pk_rt_record_counters(ours) * pk_rt_counter_size();
     uint32_t bitmap_size = pk_rt_record_bitmap_bytes(ours);
-    if (memcmp(ours, theirs, HASHES_SIZE) != 0 || pk_rt_record_counters(theirs) != pk_rt_record_counters(ours) ||
+    if (memcmp(ours, theirs, HASHES_SIZE) != 0 ||
+        pk_rt_record_counters(theirs) != pk_rt_record_counters(ours) ||
         pk_rt_record_bitmap_bytes(theirs) != bitmap_size)
         return false;
     for (unsigned kind = 0; kind < profile->format->n_value_kinds; kind++)
         if (pk_rt_record_sites(theirs, kind) != pk_rt_record_sites(ours, kind)) return false;
     // LLVM's sections are shorter than ours by the padding at their end.
-    size_t counters_at = pk_rt_record_counters_at(ours), bitmap_at = bitmap_size ? pk_rt_record_bitmap_at(ours) : 0;
-    return their_counters(profile, index) == counters_at && counters_at + counters_size <= profile->counters_size &&
+    size_t counters_at = pk_rt_record_counters_at(ours),
+           bitmap_at = bitmap_size ? pk_rt_record_bitmap_at(ours) : 0;
+    return their_counters(profile, index) == counters_at &&
+           counters_at + counters_size <= profile->counters_size &&
            (!bitmap_size || their_bitmap(profile, index) == bitmap_at) &&
            bitmap_at + bitmap_size <= profile->bitmap_size;
 }
@@ -94,7 +101,8 @@ static uint64_t address_origin(const struct pk_rt_profile *profile) {
     for (size_t i = 0; i < pk_rt_module.n_records; i++) {
         uintptr_t ours = pk_rt_record_function(pk_rt_record(i));
         if (ours && pk_rt_address_is_local(ours))
-            return pk_rt_record_function(their_record(profile, i)) - pk_rt_address_encode(PK_RT_CALL_TARGET, ours);
+            return pk_rt_record_function(their_record(profile, i)) -
+                   pk_rt_address_encode(PK_RT_CALL_TARGET, ours);
     }
     return 0;
 }
@@ -134,9 +142,11 @@ bool pk_rt_snapshot_is_compatible(const uint8_t *bytes, uint64_t size) {
 bool pk_rt_snapshot_merge(const uint8_t *bytes, uint64_t size) {
     struct pk_rt_profile profile;
     // Timestamps cannot be added.
-    if ((pk_rt_module.version_word & PK_RT_TEMPORAL) || !parse_compatible(&profile, bytes, size)) return false;
+    if ((pk_rt_module.version_word & PK_RT_TEMPORAL) || !parse_compatible(&profile, bytes, size))
+        return false;
     // By position, not by record: the records of a weak function share its counters.
-    pk_rt_region_import(&pk_rt_regions[PK_RT_COUNTERS], bytes + profile.shape.counters_at, profile.counters_size);
+    pk_rt_region_import(&pk_rt_regions[PK_RT_COUNTERS], bytes + profile.shape.counters_at,
+                        profile.counters_size);
     pk_rt_region_import(&pk_rt_regions[PK_RT_BITMAP], bytes + profile.shape.bitmap_at, profile.bitmap_size);
     return read_values(&profile, size, import_entry);
 }

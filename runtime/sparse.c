@@ -5,7 +5,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { LINE_SIZE = 64, GROUP_SIZE = 1024 };
+enum {
+    LINE_SIZE = 64,
+    GROUP_SIZE = 1024
+};
 
 struct pk_rt_line {
     size_t offset;
@@ -49,11 +52,17 @@ void pk_rt_sparse_unpack(struct pk_rt_sparse *sparse, uint8_t *array, size_t siz
 
 /* The kernel's word on each page. Writing to a private mapping makes a page that is not the file's. */
 static bool was_written(uint64_t entry) {
-    enum { IS_FILE_PAGE = 61, IS_SWAPPED = 62, IS_PRESENT = 63 };
+    enum {
+        IS_FILE_PAGE = 61,
+        IS_SWAPPED = 62,
+        IS_PRESENT = 63
+    };
     return (entry >> IS_SWAPPED & 1) || ((entry >> IS_PRESENT & 1) && !(entry >> IS_FILE_PAGE & 1));
 }
 
-enum { MAP_BATCH = 256 };
+enum {
+    MAP_BATCH = 256
+};
 
 static size_t read_page_map(int fd, const void *start, size_t n_pages, uint64_t entries[MAP_BATCH]) {
     off_t offset = (off_t)((uintptr_t)start / pk_rt_page_size() * sizeof *entries);
@@ -62,7 +71,9 @@ static size_t read_page_map(int fd, const void *start, size_t n_pages, uint64_t 
 }
 
 size_t pk_rt_first_touched(const uint8_t *start, size_t size) {
-    enum { WORTH_ASKING = 256 * 1024 };
+    enum {
+        WORTH_ASKING = 256 * 1024
+    };
     int fd = size >= WORTH_ASKING ? pk_rt_open("/proc/self/pagemap", O_RDONLY) : -1;
     if (fd < 0) return 0;
     size_t page_size = pk_rt_page_size(), n_pages = size / page_size, page = 0;

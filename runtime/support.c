@@ -44,6 +44,11 @@ void pk_rt_note(const char *format, ...) {
     va_end(arguments);
 }
 
+bool pk_rt_option_is_on(const char *name) {
+    const char *setting = getenv(name);
+    return setting && *setting && strcmp(setting, "0") != 0;
+}
+
 size_t pk_rt_page_size(void) {
     return (size_t)getpagesize();
 }
@@ -95,7 +100,10 @@ bool pk_rt_holds_lock(const struct pk_rt_lock *lock) {
 }
 
 bool pk_rt_lock(struct pk_rt_lock *lock) {
-    enum { SPINS = 200, YIELDS = 50 };
+    enum {
+        SPINS = 200,
+        YIELDS = 50
+    };
     if (pk_rt_holds_lock(lock)) return false;
     for (uint64_t attempt = 0;; attempt++) {
         if (!__atomic_load_n(&lock->owner, __ATOMIC_RELAXED) && pk_rt_try_lock(lock)) return true;

@@ -21,6 +21,9 @@
 PK_RT_PRINTF void pk_rt_warn(const char *format, ...);
 PK_RT_PRINTF void pk_rt_note(const char *format, ...);
 
+/* Whether an environment variable is set, and neither empty nor 0. */
+bool pk_rt_option_is_on(const char *name);
+
 size_t pk_rt_page_size(void);
 /* Zeroed memory that costs nothing until it is touched, or NULL. */
 void *pk_rt_pages_new(size_t size);

@@ -70,8 +70,8 @@ static bool find_in(const struct area *area, size_t record, struct pk_rt_copies 
             high = middle;
     }
     if (low == area->tag.n_blocks || area->places[low].record != record) return false;
-    *copies = (struct pk_rt_copies){copy_of(area, low, false), copy_of(area, low, true), area->places[low].size,
-                                    low};
+    *copies = (struct pk_rt_copies){copy_of(area, low, false), copy_of(area, low, true),
+                                    area->places[low].size, low};
     return copies->current && copies->spare && copies->size >= pk_rt_block_empty_size(pk_rt_record(record));
 }
 
@@ -82,12 +82,14 @@ bool pk_rt_area_find(struct pk_rt_view view, size_t record, struct pk_rt_copies 
 
 // NOLINTNEXTLINE(readability-non-const-parameter): the atomic builtin writes through it
 static void chain(uint8_t *block, const uint8_t *next) {
-    if (block && next) __atomic_store_n((uint32_t *)(void *)block, (uint32_t)(next - block), __ATOMIC_RELEASE);
+    if (block && next)
+        __atomic_store_n((uint32_t *)(void *)block, (uint32_t)(next - block), __ATOMIC_RELEASE);
 }
 
 static void select_symbols(const struct area *area, uint64_t symbols_at) {
     const struct pk_raw_header_format *fields = &pk_rt_module.format->header;
-    uint8_t field = fields->padding_after_bitmaps ? fields->padding_after_bitmaps : fields->padding_after_counters;
+    uint8_t field =
+        fields->padding_after_bitmaps ? fields->padding_after_bitmaps : fields->padding_after_counters;
     uint64_t *padding = (void *)(area->view.start + field);
     __atomic_store_n(padding, *padding + symbols_at - area->symbols_at, __ATOMIC_RELEASE);
 }
@@ -123,7 +125,10 @@ static size_t next_with_sites(size_t record) {
 
 /* A block keeps the room it has. One that lacks room gets twice what it needs, so growth is rare. */
 static uint32_t planned_size(const struct pk_rt_area_plan *plan, size_t index) {
-    enum { EXTRA_ENTRIES = 2, MEMOP_BUCKETS = 22 };
+    enum {
+        EXTRA_ENTRIES = 2,
+        MEMOP_BUCKETS = 22
+    };
     const uint8_t *record = pk_rt_record(index);
     size_t empty_size = pk_rt_block_empty_size(record), n_sites = pk_rt_record_all_sites(record);
     size_t n_memops = pk_rt_record_sites(record, PK_RT_MEMOP_SIZE);
@@ -142,7 +147,10 @@ static uint64_t prefix_size(void) {
 
 struct pk_rt_area_plan pk_rt_area_plan(struct pk_rt_view old, pk_rt_demand *demand) {
     // Small programs get room for all that a site can hold; large ones share this many entries.
-    enum { ENTRIES_TO_SHARE = 4096, FEWEST_PER_SITE = 2 };
+    enum {
+        ENTRIES_TO_SHARE = 4096,
+        FEWEST_PER_SITE = 2
+    };
     struct pk_rt_area_plan plan = {.old = old, .demand = demand, .size = prefix_size()};
     size_t n_sites = 0, n_records = pk_rt_module.n_records;
     for (size_t i = 0; i < n_records; i++) n_sites += pk_rt_record_all_sites(pk_rt_record(i));

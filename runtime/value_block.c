@@ -1,7 +1,10 @@
 /* Reading and writing one function's value data. value_block.h has the format. */
 #include "value_block.h"
 
-enum { BLOCK_HEADER_SIZE = 8, KIND_HEADER_SIZE = 8 };
+enum {
+    BLOCK_HEADER_SIZE = 8,
+    KIND_HEADER_SIZE = 8
+};
 
 static size_t kind_size(uint32_t n_sites) {
     return n_sites ? KIND_HEADER_SIZE + pk_rt_round_up(n_sites, 8) : 0;

@@ -13,7 +13,10 @@
 
 #pragma GCC visibility push(hidden)
 
-enum { PK_RT_ENTRY_SIZE = 16, PK_RT_MAX_SITE_ENTRIES = 255 };
+enum {
+    PK_RT_ENTRY_SIZE = 16,
+    PK_RT_MAX_SITE_ENTRIES = 255
+};
 
 /* The size of a record's block when it has no entries. */
 size_t pk_rt_block_empty_size(const uint8_t *record);

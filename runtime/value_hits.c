@@ -16,7 +16,8 @@ static volatile size_t backlog_length;
 static void put_off(struct hit hit) {
     size_t length = backlog_length;
     for (struct hit *known = backlog; known < backlog + length; known++) {
-        if (known->count && known->record == hit.record && known->site == hit.site && known->value == hit.value) {
+        if (known->count && known->record == hit.record && known->site == hit.site &&
+            known->value == hit.value) {
             known->count += hit.count;
             return;
         }
@@ -88,7 +89,8 @@ static inline struct pk_rt_entry *find_entry(const struct pk_rt_site *site, uint
     return table ? pk_rt_table_find(table, value) : NULL;
 }
 
-__attribute__((always_inline)) static inline void count_hit(uint64_t value, const void *record, uint32_t site) {
+__attribute__((always_inline)) static inline void count_hit(uint64_t value, const void *record,
+                                                            uint32_t site) {
     const struct pk_rt_value_index *index = &pk_rt_value_index;
     uintptr_t offset = (uintptr_t)record - index->records;
     struct pk_rt_function *function = NULL;
@@ -106,25 +108,29 @@ __attribute__((always_inline)) static inline void count_hit(uint64_t value, cons
     } else {
         count = __atomic_add_fetch(&entry->count, 1, __ATOMIC_RELAXED);
     }
-    if (!likely(count < __atomic_load_n(&entry->next_sync, __ATOMIC_RELAXED)))
-        sync_entry(function, entry);
+    if (!likely(count < __atomic_load_n(&entry->next_sync, __ATOMIC_RELAXED))) sync_entry(function, entry);
 }
 
 /* Aligned so that the usual path spans as few cache lines as it can. */
-__attribute__((aligned(64))) void __llvm_profile_instrument_target(uint64_t value, void *record, uint32_t site) {
+__attribute__((aligned(64))) void __llvm_profile_instrument_target(uint64_t value, void *record,
+                                                                   uint32_t site) {
     count_hit(value, record, site);
 }
 
 /* Sizes up to 8 and powers of two stand for themselves; the others for the lowest size in their range. */
 static uint64_t size_bucket(uint64_t size) {
-    enum { LARGEST_EXACT = 8, LAST_BUCKET = 513 };
+    enum {
+        LARGEST_EXACT = 8,
+        LAST_BUCKET = 513
+    };
     if (size <= LARGEST_EXACT) return size;
     size = pk_rt_min(size, LAST_BUCKET);
     uint64_t power = UINT64_C(1) << (63 - __builtin_clzll(size));
     return power + (size != power);
 }
 
-__attribute__((aligned(64))) void __llvm_profile_instrument_memop(uint64_t size, void *record, uint32_t site) {
+__attribute__((aligned(64))) void __llvm_profile_instrument_memop(uint64_t size, void *record,
+                                                                  uint32_t site) {
     count_hit(size_bucket(size), record, site);
 }
 

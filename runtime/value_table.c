@@ -11,7 +11,10 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-enum { FIRST_CHUNK_SIZE = 256 * 1024, MAX_CHUNKS = 14 };
+enum {
+    FIRST_CHUNK_SIZE = 256 * 1024,
+    MAX_CHUNKS = 14
+};
 
 struct pk_rt_value_index pk_rt_value_index;
 uint64_t pk_rt_no_mirror;
@@ -57,7 +60,8 @@ static void begin_arena(void) {
 
 bool pk_rt_tables_start(void) {
     const char *limit = getenv("LLVM_VP_MAX_NUM_VALS_PER_SITE");
-    if (limit && strtol(limit, NULL, 10) > 0) max_values = (uint32_t)pk_rt_min(strtoul(limit, NULL, 10), max_values);
+    if (limit && strtol(limit, NULL, 10) > 0)
+        max_values = (uint32_t)pk_rt_min(strtoul(limit, NULL, 10), max_values);
     if (!add_chunk(index_size() + FIRST_CHUNK_SIZE)) return false;
     begin_arena();
     pk_rt_value_index.is_single_threaded = pk_rt_single_thread_flag();
@@ -164,11 +168,12 @@ static uint64_t rank(const struct pk_rt_entry *entry) {
 
 /* Gives the lowest-ranked entry to `value`. A thread that has just looked up the old value may yet add
  * its one hit to the new. A thread that misses while the table is refilled waits for the lock. */
-static struct pk_rt_entry *evict_for(struct pk_rt_site *site, uint64_t value) {
+static struct pk_rt_entry *evict_for(struct pk_rt_site *site, uint64_t value, enum pk_rt_eviction *eviction) {
     struct pk_rt_entry *victim = NULL, *other = site->other;
     for (struct pk_rt_entry *entry = site->first; entry; entry = entry->next)
         if (entry != other && (!victim || rank(entry) < rank(victim))) victim = entry;
     if (!victim) return other;
+    *eviction = victim->base ? PK_RT_PERMANENT_EVICTED : PK_RT_UNSAVED_EVICTED;
     for (uint32_t i = 0; i < site->table->n_slots; i++)
         __atomic_store_n(&site->table->slots[i], NULL, __ATOMIC_RELAXED);
     uint64_t count = __atomic_exchange_n(&victim->count, 0, __ATOMIC_RELAXED);
@@ -185,13 +190,16 @@ static struct pk_rt_entry *evict_for(struct pk_rt_site *site, uint64_t value) {
 /* Evicting is slow, so a site that never settles tries only some of its misses. A hot value soon gets in.
  * The choice is pseudo-random so that it cannot fall in step with a loop. */
 static bool should_evict(struct pk_rt_site *site) {
-    enum { ALWAYS_FOR = 4096, THEN_ONE_IN = 256 };
+    enum {
+        ALWAYS_FOR = 4096,
+        THEN_ONE_IN = 256
+    };
     uint64_t n = ++site->n_misses;
     return n <= ALWAYS_FOR || pk_rt_hash_slot(n * n, THEN_ONE_IN) == 0;
 }
 
 struct pk_rt_entry *pk_rt_site_entry(struct pk_rt_function *function, uint32_t index, uint64_t value,
-                                     bool *evicted) {
+                                     enum pk_rt_eviction *eviction) {
     struct pk_rt_site *site = &function->sites[index];
     struct pk_rt_entry *entry = site->table ? pk_rt_table_find(site->table, value) : NULL;
     if (entry) return entry;
@@ -206,6 +214,5 @@ struct pk_rt_entry *pk_rt_site_entry(struct pk_rt_function *function, uint32_t i
     }
     if (is_size || !pk_rt_site_other(function, index)) return NULL;
     if (!should_evict(site)) return site->other;
-    *evicted = true;
-    return evict_for(site, value);
+    return evict_for(site, value, eviction);
 }

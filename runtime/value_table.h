@@ -9,8 +9,8 @@
 /* Entries never move, so a thread may go on counting in one whatever the others do. */
 struct pk_rt_entry {
     uint64_t value, count;
-    uint64_t *mirror;   /* this count's place in the file, or pk_rt_no_mirror */
-    uint64_t next_sync; /* the count at which a hit takes the slow path to bring the file up to date */
+    uint64_t *mirror;         /* this count's place in the file, or pk_rt_no_mirror */
+    uint64_t next_sync;       /* the count at which a hit takes the slow path to bring the file up to date */
     struct pk_rt_entry *next; /* in order of first sight */
     uint64_t base, saved;     /* as in counts.c */
     uint64_t exported;        /* what the last export held */
@@ -41,7 +41,9 @@ struct pk_rt_function {
 extern uint64_t pk_rt_no_mirror;
 
 /* Records are at least this far apart, so their offset shifted by it is a unique index. */
-enum { PK_RT_RECORD_SHIFT = 5 };
+enum {
+    PK_RT_RECORD_SHIFT = 5
+};
 
 /* What a hit reads. While `records_size` is 0, every hit takes the slow path. */
 struct pk_rt_value_index {
@@ -65,10 +67,16 @@ struct pk_rt_function *pk_rt_function_find(size_t record);
 /* NULL if there is no memory. */
 struct pk_rt_function *pk_rt_function_new(size_t record);
 
+enum pk_rt_eviction {
+    PK_RT_NOBODY_EVICTED,
+    PK_RT_UNSAVED_EVICTED,
+    PK_RT_PERMANENT_EVICTED
+};
+
 /* The entry in which to count `value`: its own, or the site's `other`. NULL if there is no memory.
- * Sets `*evicted` if another value had to make way. */
+ * Sets `*eviction` if the entry was another value's until now. */
 struct pk_rt_entry *pk_rt_site_entry(struct pk_rt_function *function, uint32_t site, uint64_t value,
-                                     bool *evicted);
+                                     enum pk_rt_eviction *eviction);
 struct pk_rt_entry *pk_rt_site_other(struct pk_rt_function *function, uint32_t site);
 
 static inline uint64_t pk_rt_entry_count(const struct pk_rt_entry *entry) {

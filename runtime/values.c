@@ -40,8 +40,8 @@ static uint64_t stable_value(const struct pk_rt_site *site, unsigned kind, const
 
 /* Which entries get into a block. Those without a base go by the bit length of their count. */
 struct admission {
-    size_t room;         /* for entries without a base */
-    unsigned tied_bits;  /* longer counts all fit */
+    size_t room;        /* for entries without a base */
+    unsigned tied_bits; /* longer counts all fit */
     size_t room_for_tied;
 };
 
@@ -74,7 +74,8 @@ static bool admit(struct admission *admission, uint64_t count) {
     return true;
 }
 
-/* Rewrites a function's block: with all its counts, or only the permanent part. False if some are left out. */
+/* Rewrites a function's block: with all its counts, or only the permanent part. False if some are left out.
+ */
 static bool publish(struct pk_rt_function *function, bool base_only) {
     struct pk_rt_copies copies;
     function->n_postponed = 0;
@@ -89,7 +90,8 @@ static bool publish(struct pk_rt_function *function, bool base_only) {
 
     bool is_complete = true;
     struct pk_rt_block_writer writer = pk_rt_block_begin(copies.spare, record);
-    for (const struct pk_rt_site *site = function->sites; site < function->sites + function->n_sites; site++) {
+    for (const struct pk_rt_site *site = function->sites; site < function->sites + function->n_sites;
+         site++) {
         pk_rt_block_next_site(&writer);
         for (struct pk_rt_entry *entry = site->first; entry; entry = entry->next) {
             uint64_t count = base_only ? entry->base : pk_rt_entry_count(entry);
@@ -111,7 +113,9 @@ static bool publish(struct pk_rt_function *function, bool base_only) {
 
 /* Rewriting a block for each new entry is quadratic, so a huge function lets a few wait. */
 static bool is_time_to_publish(struct pk_rt_function *function) {
-    enum { STEPS_PER_REASON = 4096 };
+    enum {
+        STEPS_PER_REASON = 4096
+    };
     return (uint64_t)++function->n_postponed * STEPS_PER_REASON >= function->n_entries + function->n_sites;
 }
 
@@ -126,9 +130,9 @@ void pk_rt_values_sync(struct pk_rt_function *function, struct pk_rt_entry *entr
 
 static void load_entry(void *context, unsigned kind, uint32_t site, uint64_t stable, uint64_t count) {
     uint64_t value;
-    bool evicted = false;
+    enum pk_rt_eviction eviction; // the block is rewritten after loading in any case
     struct pk_rt_entry *entry = pk_rt_address_decode(kind, stable, &value)
-                                    ? pk_rt_site_entry(context, site, value, &evicted)
+                                    ? pk_rt_site_entry(context, site, value, &eviction)
                                     : pk_rt_site_other(context, site);
     if (!entry) return;
     __atomic_fetch_add(&entry->count, count, __ATOMIC_RELAXED);
@@ -141,19 +145,33 @@ static void load(struct pk_rt_function *function) {
         pk_rt_block_read(copies.current, copies.size, pk_rt_record(function->record), load_entry, function);
 }
 
+/* A site with too many values evicts without end. Doing that in place keeps the block's structure still,
+ * for the sake of those who read the file meanwhile. */
+static void sync_eviction(struct pk_rt_function *function, uint32_t site, struct pk_rt_entry *entry) {
+    if (is_mirrored(entry)) {
+        unsigned kind = pk_rt_site_kind(pk_rt_record(function->record), site);
+        __atomic_store_n(entry->mirror, pk_rt_entry_count(entry), __ATOMIC_RELAXED);
+        __atomic_store_n(entry->mirror - 1, pk_rt_address_encode(kind, entry->value), __ATOMIC_RELEASE);
+    }
+    pk_rt_values_sync(function, function->sites[site].other);
+}
+
 void pk_rt_values_add(size_t record, uint32_t site, const uint64_t *value, uint64_t count) {
     struct pk_rt_function *function = pk_rt_function_find(record);
-    bool must_publish = !function;
+    bool is_first_hit = !function;
     if (!function && (function = pk_rt_function_new(record))) load(function);
     if (!function || site >= function->n_sites) return;
+    enum pk_rt_eviction eviction = PK_RT_NOBODY_EVICTED;
     struct pk_rt_entry *entry =
-        value ? pk_rt_site_entry(function, site, *value, &must_publish) : pk_rt_site_other(function, site);
+        value ? pk_rt_site_entry(function, site, *value, &eviction) : pk_rt_site_other(function, site);
     if (!entry) return;
     __atomic_fetch_add(&entry->count, count, __ATOMIC_RELAXED);
-    if (must_publish)
+    if (is_first_hit || eviction == PK_RT_PERMANENT_EVICTED) {
         publish(function, false);
-    else
-        pk_rt_values_sync(function, entry);
+        return;
+    }
+    if (eviction) sync_eviction(function, site, entry);
+    pk_rt_values_sync(function, entry);
 }
 
 void pk_rt_values_attach(struct pk_rt_view next) {
@@ -243,15 +261,15 @@ static uint64_t entries_size(enum pk_rt_share share, uint64_t least) {
     return size;
 }
 
-static uint64_t empty_blocks_size(void) {
+uint64_t pk_rt_values_empty_size(void) {
     uint64_t size = 0;
     for (size_t i = 0; i < pk_rt_module.n_records; i++)
         if (pk_rt_record_all_sites(pk_rt_record(i))) size += pk_rt_block_empty_size(pk_rt_record(i));
     return size;
 }
 
-uint64_t pk_rt_values_export_size(enum pk_rt_share share, uint64_t least) {
-    return empty_blocks_size() + entries_size(share, least);
+uint64_t pk_rt_values_export_size(enum pk_rt_share share) {
+    return pk_rt_values_empty_size() + entries_size(share, 1);
 }
 
 struct export {
@@ -279,7 +297,7 @@ static size_t export_block(struct export *export, size_t record, uint8_t *out) {
 }
 
 void pk_rt_values_export(enum pk_rt_share share, uint8_t *out, uint64_t size) {
-    uint64_t spare = size - empty_blocks_size();
+    uint64_t spare = size - pk_rt_values_empty_size();
     struct export export = {.share = share, .least = 1, .room = spare / PK_RT_ENTRY_SIZE};
     while (export.least <= UINT64_MAX / 2 && entries_size(share, export.least) > spare) export.least *= 2;
     uint8_t *end = out + size;

@@ -27,10 +27,13 @@ static double cpu_nanoseconds(void) {
 }
 
 int main(int argc, char **argv) {
-    enum { N_CALLS = 4 << 20 };
+    enum {
+        N_CALLS = 4 << 20
+    };
     unsigned mask = argc > 1 ? (unsigned)strtoul(argv[1], NULL, 10) - 1 : 0, sum = 0;
     pthread_t thread;
-    if (argc > 2 && (pthread_create(&thread, NULL, idle, NULL) != 0 || pthread_join(thread, NULL) != 0)) return 1;
+    if (argc > 2 && (pthread_create(&thread, NULL, idle, NULL) != 0 || pthread_join(thread, NULL) != 0))
+        return 1;
     double start = cpu_nanoseconds();
     for (unsigned i = 0; i < N_CALLS; i++) sum = targets[i & mask](sum);
     printf("%f\n", (cpu_nanoseconds() - start) / N_CALLS);

@@ -10,7 +10,10 @@
 #define ARCHIVE_NAME "libprofkit_rt.a"
 
 /* The one release whose front-end objects the runtime cannot recognise, and the oldest that it serves. */
-enum { AMBIGUOUS_RELEASE = 18, OLDEST_RELEASE = 13 };
+enum {
+    AMBIGUOUS_RELEASE = 18,
+    OLDEST_RELEASE = 13
+};
 
 struct compiler_flags {
     bool clang, rustc;
@@ -21,7 +24,8 @@ static const struct cli_flag compiler_flags[] = {
              .help = "For the end of clang's link command (the default)"),
     CLI_FLAG("rustc", BOOL, struct compiler_flags, rustc, .help = "For rustc, or RUSTFLAGS"),
 };
-static const struct cli_group compiler_group = CLI_GROUP("Compiler", compiler_flags, struct compiler_flags, NULL);
+static const struct cli_group compiler_group =
+    CLI_GROUP("Compiler", compiler_flags, struct compiler_flags, NULL);
 
 /* Looks beside this program, as in a build tree, and in the places where an installation puts it. */
 static bool find_archive_directory(char directory[PATH_MAX], struct pk_error *err) {
@@ -36,7 +40,8 @@ static bool find_archive_directory(char directory[PATH_MAX], struct pk_error *er
         *strrchr(path, '/') = '\0';
         return realpath(path, directory) || pk_fail_errno(err, path, "resolve");
     }
-    return pk_fail(err, PK_ERR_IO, "%s: " ARCHIVE_NAME " is neither here nor in ../lib; build or install it", home);
+    return pk_fail(err, PK_ERR_IO, "%s: " ARCHIVE_NAME " is neither here nor in ../lib; build or install it",
+                   home);
 }
 
 /* The output is meant for $(...), which splits and globs but knows no quoting, and for Make, which does
@@ -59,7 +64,8 @@ static int run_flags(const struct cli_args *args) {
     struct pk_error err;
     unsigned release;
     char directory[PATH_MAX];
-    if (!cli_llvm_release(args, &release, &err) || !find_archive_directory(directory, &err)) return cli_fail(&err);
+    if (!cli_llvm_release(args, &release, &err) || !find_archive_directory(directory, &err))
+        return cli_fail(&err);
     if (release && release < OLDEST_RELEASE)
         return cli_error("the runtime needs LLVM %d or later, not %u", OLDEST_RELEASE, release);
     if (first_unsafe_character(directory))
@@ -71,7 +77,8 @@ static int run_flags(const struct cli_args *args) {
         print_for_rustc(directory);
     else
         printf("%s/" ARCHIVE_NAME, directory);
-    if (release == AMBIGUOUS_RELEASE) printf(" %s-Wl,-u,profkit_rt_llvm_18", flags->rustc ? "-Clink-arg=" : "");
+    if (release == AMBIGUOUS_RELEASE)
+        printf(" %s-Wl,-u,profkit_rt_llvm_18", flags->rustc ? "-Clink-arg=" : "");
     putchar('\n');
     return 0;
 }

@@ -1,0 +1,26 @@
+/* A shared library. The program may have a shared_target of its own, which then takes this one's place. */
+void library_run(long n);
+void shared_target(void);
+
+static volatile int sink;
+
+__attribute__((noinline)) static void library_work(void) {
+    sink = 1;
+}
+
+void shared_target(void) {
+    sink = 2;
+}
+
+static void (*volatile target)(void) = shared_target;
+
+__attribute__((noinline)) static void library_dispatch(void) {
+    target();
+}
+
+void library_run(long n) {
+    for (; n > 0; n--) {
+        library_work();
+        library_dispatch();
+    }
+}

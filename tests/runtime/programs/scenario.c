@@ -1,0 +1,359 @@
+/* Does what its arguments say, one command after another. The table at the end lists them.
+ * With -DUSE_API it also has commands that call the runtime. It fails if errno ever changes by itself. */
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+#include <dlfcn.h>
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define LEAF __attribute__((noinline))
+enum {
+    MARK = 4321,
+    FAILED = 70,
+    UNAVAILABLE = 77,
+    N_TARGETS = 512
+};
+
+static volatile int sink;
+static char **next_word;
+static char *program;
+
+/* Each of these has one counter, which is its number of calls. */
+LEAF static void work(void) {
+    sink = 1;
+}
+
+LEAF static void early_work(void) {
+    sink = 2;
+}
+
+LEAF static void late_work(void) {
+    sink = 3;
+}
+
+/* target_000 to target_777, in octal. */
+// clang-format off
+#define EACH_8(m, p) m(p##0) m(p##1) m(p##2) m(p##3) m(p##4) m(p##5) m(p##6) m(p##7)
+#define EACH_16(m, p, q) EACH_8(m, p) EACH_8(m, q)
+#define EACH_64(m, p) EACH_16(m, p##0, p##1) EACH_16(m, p##2, p##3) EACH_16(m, p##4, p##5) EACH_16(m, p##6, p##7)
+#define EACH_128(m, p, q) EACH_64(m, p) EACH_64(m, q)
+#define ALL(m) EACH_128(m, 0, 1) EACH_128(m, 2, 3) EACH_128(m, 4, 5) EACH_128(m, 6, 7)
+// clang-format on
+#define DEFINE_TARGET(n)                                                                                     \
+    static void target_##n(void) {                                                                           \
+        sink = 0##n;                                                                                         \
+    }
+#define LIST_TARGET(n) target_##n,
+ALL(DEFINE_TARGET)
+static void (*volatile targets[N_TARGETS])(void) = {ALL(LIST_TARGET)};
+
+/* Each of these has one value site. */
+LEAF static void dispatch(void (*function)(void)) {
+    function();
+}
+
+LEAF static void copy_bytes(size_t size) {
+    static char from[4096], to[4096];
+    memcpy(to, from, size);
+    __asm__ volatile("" : : "r"(from), "r"(to) : "memory");
+}
+
+LEAF static int decide(int a, int b) {
+    return a && b;
+}
+
+static void require(int condition, const char *what) {
+    if (condition) return;
+    perror(what);
+    _exit(FAILED);
+}
+
+static char *word(void) {
+    require(*next_word != NULL, "a word is missing");
+    return *next_word++;
+}
+
+static long number(void) {
+    return strtol(word(), NULL, 10);
+}
+
+static void before_all(void) {
+    early_work();
+    dispatch(targets[N_TARGETS - 1]);
+}
+
+#ifdef EARLY
+__attribute__((used, section(".preinit_array"))) static void (*const early)(void) = before_all;
+#endif
+
+__attribute__((destructor)) static void after_main(void) {
+    late_work();
+}
+
+static void do_work(void) {
+    for (long n = number(); n > 0; n--) work();
+}
+
+static struct calls {
+    long first, n_targets, rounds;
+} calls;
+
+static void *make_calls(void *nothing) {
+    for (long round = 0; round < calls.rounds; round++)
+        for (long i = 0; i < calls.n_targets; i++) dispatch(targets[calls.first + i]);
+    return nothing;
+}
+
+static void read_calls(void) {
+    calls.first = number();
+    calls.n_targets = number();
+    calls.rounds = number();
+}
+
+static void do_call(void) {
+    read_calls();
+    make_calls(NULL);
+}
+
+static pthread_t threads[8];
+static long n_threads;
+
+static void do_start_threads(void) {
+    n_threads = number();
+    read_calls();
+    for (long i = 0; i < n_threads; i++)
+        require(pthread_create(&threads[i], NULL, make_calls, NULL) == 0, "thread");
+}
+
+static void do_join_threads(void) {
+    while (n_threads) pthread_join(threads[--n_threads], NULL);
+}
+
+static void do_call_outside(void) {
+    for (long n = number(); n > 0; n--) dispatch(endusershell);
+}
+
+static void do_copy(void) {
+    size_t size = (size_t)number();
+    for (long n = number(); n > 0; n--) copy_bytes(size);
+}
+
+static void do_decide(void) {
+    int a = (int)number();
+    sink = decide(a, (int)number());
+}
+
+static volatile long n_alarms;
+
+static void on_alarm(int signal_number) {
+    (void)signal_number;
+    if (n_alarms < 100) dispatch(targets[100 + n_alarms++]);
+}
+
+/* A handler hits new values while the main line keeps the runtime busy with others. */
+static void do_alarms(void) {
+    signal(SIGALRM, on_alarm);
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, 50}, {0, 50}}, NULL);
+    for (size_t i = 0; n_alarms < 100; i++) copy_bytes(i % 600);
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, 0}, {0, 0}}, NULL);
+}
+
+static void do_spin(void) {
+    for (size_t i = 0;; i++) {
+        work();
+        dispatch(targets[i / 16 % N_TARGETS]);
+        copy_bytes(i / 16 % 600);
+    }
+}
+
+static void skip_past_end(void) {
+    for (int depth = 1; depth;) {
+        const char *skipped = word();
+        depth += (strstr(skipped, "fork") != NULL) - (strcmp(skipped, "end") == 0);
+    }
+}
+
+/* The child runs the commands up to the matching "end". The parent goes on from there at once. */
+static void do_fork(void) {
+    pid_t child = fork();
+    require(child >= 0, "fork");
+    if (child) skip_past_end();
+}
+
+static void do_raw_fork(void) {
+    if (syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0)) skip_past_end();
+}
+
+static void do_end(void) {
+    exit(0);
+}
+
+static void do_wait(void) {
+    for (int status; wait(&status) > 0;)
+        require(status == 0 || (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL), "a child failed");
+    errno = MARK;
+}
+
+static void do_raise(void) {
+    raise((int)number());
+}
+
+static void do_crash(void) {
+    *(volatile int *)(uintptr_t)(sink & 1) = 0;
+}
+
+static void do_exit_at_once(void) {
+    _exit(0);
+}
+
+static void do_quick_exit(void) {
+    quick_exit(0);
+}
+
+static void do_exec(void) {
+    *--next_word = program;
+    execv(program, next_word);
+    require(0, "exec");
+}
+
+static void do_pause(void) {
+    char line;
+    require(write(STDOUT_FILENO, "ready\n", 6) == 6 && read(STDIN_FILENO, &line, 1) >= 0, "pause");
+}
+
+static void do_chdir(void) {
+    require(chdir(word()) == 0, "chdir");
+}
+
+static void do_close_all(void) {
+    for (int fd = 0; fd < 256; fd++) close(fd);
+    errno = MARK;
+}
+
+static void do_chroot(void) {
+    if ((getuid() != 0 && unshare(CLONE_NEWUSER) != 0) || chroot(word()) != 0 || chdir("/") != 0)
+        _exit(UNAVAILABLE);
+}
+
+#define IF_CALL(call, action)                                                                                \
+    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_##call, 0, 1), BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_##action)
+#define LOAD_CALL BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr))
+
+static void install_filter(struct sock_filter *filter, size_t size) {
+    struct sock_fprog rules = {(unsigned short)(size / sizeof *filter), filter};
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
+        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &rules) != 0)
+        _exit(UNAVAILABLE);
+}
+
+static void do_forbid_files(void) {
+    struct sock_filter filter[] = {LOAD_CALL, IF_CALL(openat, KILL_PROCESS), IF_CALL(utimensat, KILL_PROCESS),
+                                   IF_CALL(ftruncate, KILL_PROCESS),
+                                   BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+    install_filter(filter, sizeof filter);
+}
+
+static void do_forbid_all(void) {
+    struct sock_filter filter[] = {LOAD_CALL, IF_CALL(exit_group, ALLOW),
+                                   BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS)};
+    install_filter(filter, sizeof filter);
+}
+
+static void *library;
+
+static void do_dlopen(void) {
+    library = dlopen(word(), RTLD_NOW);
+    require(library != NULL, "dlopen");
+    ((void (*)(long))dlsym(library, "library_run"))(number());
+    errno = MARK;
+}
+
+static void do_dlclose(void) {
+    dlclose(library);
+}
+
+/* The number of memory mappings, descriptors and signal handlers. */
+static void do_census(void) {
+    int n_mappings = 0, n_descriptors = 0, n_handlers = 0;
+    for (int fd = 0; fd < 256; fd++) n_descriptors += isatty(fd) || errno != EBADF;
+    FILE *maps = fopen("/proc/self/maps", "r");
+    require(maps != NULL, "maps");
+    for (char line[8192]; fgets(line, sizeof line, maps);) n_mappings++;
+    fclose(maps);
+    struct sigaction action;
+    for (int i = 1; i < NSIG; i++)
+        n_handlers +=
+            sigaction(i, NULL, &action) == 0 && action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN;
+    printf("%d %d %d\n", n_mappings, n_descriptors, n_handlers);
+    errno = MARK;
+}
+
+#ifdef USE_API
+#include "scenario_api.h"
+#endif
+
+static const struct {
+    const char *name;
+    void (*run)(void);
+} commands[] = {{"work", do_work},                   /* N */
+                {"call", do_call},                   /* FIRST_TARGET N_TARGETS ROUNDS */
+                {"start-threads", do_start_threads}, /* N FIRST_TARGET N_TARGETS ROUNDS */
+                {"join-threads", do_join_threads},
+                {"call-outside", do_call_outside}, /* N */
+                {"copy", do_copy},                 /* SIZE N */
+                {"decide", do_decide},             /* A B */
+                {"before-all", before_all},
+                {"alarms", do_alarms},
+                {"spin", do_spin},
+                {"fork", do_fork},
+                {"raw-fork", do_raw_fork},
+                {"end", do_end},
+                {"wait", do_wait},
+                {"raise", do_raise}, /* SIGNAL */
+                {"crash", do_crash},
+                {"abort", abort},
+                {"_exit", do_exit_at_once},
+                {"quick_exit", do_quick_exit},
+                {"exec", do_exec},
+                {"pause", do_pause},
+                {"chdir", do_chdir}, /* DIRECTORY */
+                {"close-all", do_close_all},
+                {"chroot", do_chroot}, /* DIRECTORY */
+                {"forbid-files", do_forbid_files},
+                {"forbid-all", do_forbid_all},
+                {"dlopen", do_dlopen}, /* LIBRARY N */
+                {"dlclose", do_dlclose},
+                {"census", do_census},
+#ifdef USE_API
+                API_COMMANDS
+#endif
+};
+
+int main(int argc, char **argv) {
+    require(argc > 0 && (errno == 0 || getenv("IS_LLVM")), "errno at the start");
+    program = argv[0];
+    for (next_word = argv + 1; *next_word;) {
+        const char *name = word();
+        size_t i = 0;
+        while (strcmp(commands[i].name, name) != 0) require(++i < sizeof commands / sizeof *commands, name);
+        errno = MARK;
+        commands[i].run();
+        require(errno == MARK, "errno has changed");
+    }
+    return 0;
+}

@@ -1,0 +1,213 @@
+"""Many processes, kills at any moment, and files that are damaged, foreign or out of space."""
+
+import os
+import random
+import resource
+import shutil
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+from runtime.helpers import (
+    API,
+    ARCHIVE,
+    FRONT_END,
+    IR,
+    KILL,
+    build,
+    files,
+    library,
+    many_sites,
+    paused,
+    play,
+    read,
+    target,
+)
+from support import run
+
+POOL = "out/%m.profraw"
+# No name is emptied in a process that an instrumented one has started.
+ADD_TO_FILE = {"__LLVM_PROFILE_RT_INIT_ONCE": "1"}
+
+
+def start(program, script, name):
+    return subprocess.Popen([program, *script.split()], env={**os.environ, **ADD_TO_FILE, "LLVM_PROFILE_FILE": name})
+
+
+@pytest.mark.parametrize(("name", "n_processes"), [(POOL, 1000), ("out/%4m", 300), ("out/plain", 300)])
+def test_a_pool_cannot_tear(name, n_processes):
+    program, rng = build(), random.Random(1)
+    play(program, name="alone")
+    delays = [rng.uniform(0, 0.004) if i % 10 == 0 else None for i in range(n_processes)]
+
+    def live(delay):
+        process = start(program, "work 1000 call 0 8 10" if delay is None else "copy 8 1 call 8 200 1000000", name)
+        if delay is not None:
+            time.sleep(delay)
+            process.kill()
+        return process.wait()
+
+    with ThreadPoolExecutor(16) as workers:
+        finished = list(workers.map(live, delays)).count(0)
+    assert finished == n_processes * 9 // 10
+    profile = read()
+    assert profile.count() == 1000 * finished
+    assert all(profile.calls()[target(i)] == 10 * finished for i in range(8))
+    assert len(files()) <= {POOL: 24, "out/%4m": 4, "out/plain": 1}[name]
+    assert sum(path.stat().st_size for path in files()) <= 24 * (Path("alone").stat().st_size + 4096)
+
+
+def test_disk_use_follows_the_processes_alive_at_once():
+    for _ in range(3):
+        with ExitStack() as stack:
+            for _ in range(5):
+                stack.enter_context(paused(build(), "work 1 pause", POOL))
+    assert ([path.name.rpartition("_")[2] for path in files()], read().count()) == (
+        [f"{i}.profraw" for i in range(5)],
+        15,
+    )
+
+
+def test_kills_in_the_middle_of_value_updates():
+    rng = random.Random(2)
+    play(build(), "call 0 1 100000", POOL)
+    for _ in range(100):
+        process = start(build(), "spin", POOL)
+        time.sleep(rng.uniform(0, 0.005))
+        process.kill()
+        process.wait()
+    profile = read()
+    assert len(files()) == 1
+    # Each kill may fall between a hit and its counter.
+    assert abs(sum(profile.calls().values()) - profile.count("dispatch")) <= 100
+    assert abs(sum(profile.sizes().values()) - profile.count("copy_bytes")) <= 100
+
+
+@pytest.mark.parametrize("name", [POOL, "out/plain"])
+@pytest.mark.parametrize("release", [16, 22])
+def test_a_kill_at_each_system_call(release, name):
+    """Covers creating a file, adding a segment, growing one, moving to another and sealing."""
+    program = build("scenario.c", IR + API, release, (many_sites(release),))
+    script = f"work 1 call 0 100 1 dlopen {library(release=release)} 1 write call 100 100 1 fork work 1 end wait"
+    environment = {"LLVM_PROFILE_FILE": name, **ADD_TO_FILE}
+    n_kills = 0
+    for call in "pwrite64", "ftruncate", "fallocate", "linkat", "mremap", "utimensat":
+        for nth in range(1, 100):
+            directory = Path(f"{call}-{nth}")
+            directory.mkdir()
+            injection = ["strace", "-o", "/dev/null", "-e", f"inject={call}:signal=KILL:when={nth}"]
+            result = run(*injection, program, *script.split(), env=environment, cwd=directory, status=None)
+            if result.returncode == 1:
+                pytest.skip("this system does not allow tracing")
+            if result.returncode == 0:
+                shutil.rmtree(directory)
+                break
+            n_kills += 1
+            for i, path in enumerate(files(directory)):
+                shutil.copy(path, f"{directory}-{i}")
+            assert run(program, "work", 1000, env=environment, cwd=directory).err == ""
+    assert n_kills > 15
+    # What each kill left is valid, and so is what a later run made of it.
+    assert read(*Path().glob("*-*-*"), release=release).count() <= 2 * n_kills
+    assert read(*Path().glob("*/out/*"), release=release).count() // 1000 == n_kills
+
+
+DAMAGES = {
+    "cut short": lambda content: content[: len(content) // 2],
+    "last byte gone": lambda content: content[:-1],
+    "zeroed": lambda content: bytes(len(content)),
+    "text": lambda content: b"not a profile\n",
+    "header": lambda content: content[:24] + b"\xff" * 8 + content[32:],
+    "one record": lambda content: content[:20000] + b"\xff" * 64 + content[20064:],
+    "directory of values": lambda content: content[:-16] + b"\xff" * 16,
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGES)
+def test_a_damaged_file_is_set_aside(damage):
+    play(build(), "work 1000 call 0 1 1", POOL)
+    (path,) = files()
+    content = DAMAGES[damage](path.read_bytes())
+    path.write_bytes(content)
+    assert "is not a valid profile" in play(build(), "work 1 call 0 1 1", POOL, quiet=False).err
+    play(build(), "work 10", POOL)
+    assert (read(path).count(), Path(f"{path}.damaged").read_bytes()) == (11, content)
+
+
+def test_random_damage_never_harms_the_host():
+    rng = random.Random(3)
+    play(build(), "call 0 20 1 copy 8 1", POOL)
+    (path,) = files()
+    good = path.read_bytes()
+    used = [at for at in range(0, len(good), 4) if any(good[at : at + 4])]
+    for i in range(150):
+        content = bytearray(good)
+        for at in rng.sample(rng.choice([used[:20], used[-400:]]), 2):
+            content[at + rng.randrange(4)] = rng.randrange(256)
+        path.write_bytes(content)
+        if i % 2:  # as if it had decayed, which leaves the time alone
+            seal_at = good.index(b"profkit1") + 24
+            seal = int.from_bytes(good[seal_at : seal_at + 8], "little")
+            os.utime(path, ns=(seal, seal))
+        play(build(), "work 1 call 0 40 1 copy 9 1", POOL, quiet=False)
+
+
+def test_a_foreign_file_is_left_alone():
+    play(build(), "", POOL)
+    (path,) = files()
+    for runtime in {}, {"runtime": ()}:
+        play(build("small.c", **runtime), name=str(path))
+        content = path.read_bytes()
+        play(build(), "work 1", POOL)
+        assert path.read_bytes() == content
+    assert read(files()[1]).count() == 2
+
+
+@pytest.mark.parametrize("build_id", ["none", "0x0123456789abcdef"])
+def test_similar_programs_get_different_files(build_id):
+    for name in "aa", "bb":
+        Path("similar.c").write_text(f"int main(void) {{ return 0; }} void {name}(void) {{}}")
+        run("clang-22", *FRONT_END, "similar.c", ARCHIVE, f"-Wl,--build-id={build_id}")
+        play("./a.out", name=POOL)
+    assert (len(files()), read().count("main")) == (2, 2)
+
+
+def test_a_file_size_limit_neither_kills_the_host_nor_leaves_a_stump():
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+
+    for name in POOL, "out/plain":
+        environment = {**os.environ, "LLVM_PROFILE_FILE": name}
+        result = subprocess.run(
+            [build(), "work", "1"], env=environment, preexec_fn=limit, capture_output=True, check=True
+        )
+        assert b"File too large" in result.stderr
+        assert not any(path.stat().st_size for path in files() if path.name == Path(name).name or name == POOL)
+        play(build(), "work 10", name)
+    assert read().count() == 20
+
+
+def test_a_full_disk():
+    Path("disk").mkdir()
+    if run("unshare", "-rm", "mount", "-t", "tmpfs", "none", "disk", status=None).returncode != 0:
+        pytest.skip("this system does not allow a private mount")
+    script = f"""set -e
+        mount -t tmpfs -o size=1m none disk
+        fill() {{ ! cat /dev/zero >disk/filler 2>/dev/null; }}
+        fill; {build()} work 1
+        rm disk/filler; {build()} work 10
+        fill; {build()} work 100 call 0 100 1 fork work 1000 end wait
+        rm disk/filler; {build()} work 10000
+        cp -r disk/out ."""
+    result = run("unshare", "-rm", "sh", "-c", script, env={"LLVM_PROFILE_FILE": "disk/out/%m"})
+    assert result.err.count("No space left on device") == 1
+    assert (read().count(), len(read().calls())) == (11110, 100)
+
+
+def test_counts_of_a_killed_run_stay_for_the_next():
+    play(build(), f"work 1 call 0 1 1 {KILL}", POOL, -9)
+    play(build(), "work 10 call 0 2 1", POOL)
+    assert (len(files()), read().count(), read().calls()) == (1, 11, {"target_000": 2, "target_001": 1})

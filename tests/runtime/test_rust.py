@@ -1,0 +1,62 @@
+"""The runtime under stable rustc, whose own runtime it has to get ahead of."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from runtime.helpers import PROGRAMS, files, play, read
+from support import BUILD, run
+
+RUSTC = shutil.which("rustc", path=f"{os.environ['PATH']}:{Path.home()}/.cargo/bin")
+ENDINGS = {"": 0, "kill": -9, "term": -15, "crash": -11, "abort": -6, "_exit": 0, "exec": 0, "fork": 0, "write": 0}
+MODES = {"coverage": ["-Cinstrument-coverage"], "pgo": ["-O", "-Cprofile-generate"]}
+
+
+@pytest.fixture
+def release():
+    """The llvm-profdata that reads this rustc's files."""
+    found = RUSTC and re.search(r"LLVM version: (\d+)", run(RUSTC, "-vV").out)
+    if not found or not 19 <= int(found[1]) <= 22:
+        pytest.skip("needs a rustc from 1.82 on, with LLVM 19 to 22")
+    return 22
+
+
+def our_flags():
+    return run(BUILD / "profkit", "flags", "--rustc").out.split()
+
+
+def rustc(output, *flags):
+    run(RUSTC, "--edition=2021", *flags, "--crate-type=rlib", PROGRAMS / "helper.rs")
+    run(RUSTC, "--edition=2021", *flags, "--extern", "helper=libhelper.rlib", PROGRAMS / "main.rs", "-o", output)
+
+
+@pytest.mark.parametrize("linker", [[], ["-Clink-arg=-fuse-ld=bfd"]], ids=["default", "bfd"])
+@pytest.mark.parametrize("mode", MODES)
+def test_any_end_keeps_the_counts(mode, linker, release):
+    rustc("ours", *MODES[mode], *linker, *our_flags())
+    for ending, status in ENDINGS.items():
+        play("./ours", ending, f"out-{ending}/%p-%m", status)
+        profile = read(*files(f"out-{ending}"), release=release)
+        assert (profile.count(), profile.count("dispatch")) == (1000, 1000), ending
+        assert mode == "coverage" or profile.calls() == {"work": 1000}
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_the_profile_is_that_of_the_stock_runtime(mode, release):
+    for name, flags in ("ours", our_flags()), ("stock", []):
+        rustc("program", *MODES[mode], *flags)
+        play("./program", name=name)
+    assert read("ours", release=release) == read("stock", release=release)
+
+
+def test_the_cargo_recipe(release):
+    Path("src").mkdir()
+    Path("Cargo.toml").write_text('[package]\nname = "app"\nversion = "0.1.0"\nedition = "2021"\n')
+    Path("src/lib.rs").write_text("#[no_mangle] pub fn work() {}")
+    Path("src/main.rs").write_text("fn main() { app::work(); std::process::abort() }")
+    flags = " ".join(["-Cinstrument-coverage", *our_flags()])
+    run(Path(RUSTC).with_name("cargo"), "build", "--offline", env={"RUSTFLAGS": flags, "RUSTC": RUSTC})
+    play("target/debug/app", status=-6)
+    assert read(release=release).count() == 1
