@@ -23,7 +23,7 @@ static bool has_moved(uintptr_t function) {
 static uint32_t *slot_of(uint64_t function) {
     size_t i = pk_rt_hash_slot(function, moved.n_slots);
     while (moved.slots[i] && pk_rt_record_function(pk_rt_record(moved.slots[i] - 1)) != function)
-        i = (i + 1) % moved.n_slots;
+        i = i + 1 < moved.n_slots ? i + 1 : 0;
     return &moved.slots[i];
 }
 

@@ -67,11 +67,10 @@ static void add(const struct pk_rt_region *region, uint8_t *cell, uint64_t amoun
 }
 
 /* For memory in which other threads may be counting. */
-// NOLINTNEXTLINE(readability-non-const-parameter): the atomic builtins write through it
 static void add_atomically(const struct pk_rt_region *region, uint8_t *cell, uint64_t amount) {
     if (!amount) return;
     if (!region->is_flags)
-        __atomic_fetch_add((uint64_t *)(void *)cell, amount, __ATOMIC_RELAXED);
+        __atomic_fetch_add((uint64_t *)cell, amount, __ATOMIC_RELAXED);
     else if (region->blank)
         __atomic_fetch_and(cell, (uint8_t)~amount, __ATOMIC_RELAXED);
     else
@@ -153,9 +152,10 @@ void pk_rt_counts_stop(void) {
     for (struct pk_rt_region *region = pk_rt_regions; region < pk_rt_regions + PK_RT_N_REGIONS; region++) {
         // A section goes away with its library. A window would hold its file forever, yet cannot be
         // unmapped: this may be the end of the process, with other threads still counting.
-        if (region->is_relocated)
-            (void)mmap(region->live, region->window_size, PROT_READ | PROT_WRITE,
-                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
+        int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED;
+        if (region->is_relocated &&
+            mmap(region->live, region->window_size, PROT_READ | PROT_WRITE, flags, -1, 0) == MAP_FAILED)
+            pk_rt_note("an unloaded library still holds its profile");
         pk_rt_pages_free(region->base, region->size);
         pk_rt_pages_free(region->saved, region->size);
         pk_rt_sparse_deinit(&region->history);

@@ -32,8 +32,7 @@ __asm__(".pushsection __llvm_prf_cnts,\"aw\",%progbits\n"
         ".balign 8\n"
         ".hidden pk_rt_filler\n.globl pk_rt_filler\npk_rt_filler: .zero " LARGEST_PAGE "\n"
         ".popsection");
-extern char pk_rt_counters_pad[] PK_RT_OPTIONAL, pk_rt_filler[] PK_RT_OPTIONAL;
-extern char pk_rt_bitmap_pad[] PK_RT_OPTIONAL;
+__attribute__((visibility("hidden"))) extern char pk_rt_counters_pad[], pk_rt_bitmap_pad[], pk_rt_filler[];
 
 #define DECLARE_SECTION(name) extern uint8_t __start_##name[] PK_RT_OPTIONAL, __stop_##name[] PK_RT_OPTIONAL
 #define SECTION(name)                                                                                        \

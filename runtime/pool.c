@@ -230,7 +230,7 @@ static enum outcome claim_in_file_once(const struct request *request) {
         claim->fd = pk_rt_open(claim->path, O_RDWR | O_NONBLOCK | O_CREAT);
     }
     // A file that is someone else's leaves the rest of the pool; a directory that is closed does not.
-    if (claim->fd < 0) return access(claim->path, F_OK) == 0 && errno != EMFILE ? UNAVAILABLE : FAILED;
+    if (claim->fd < 0) return errno != EMFILE && access(claim->path, F_OK) == 0 ? UNAVAILABLE : FAILED;
 
     enum outcome outcome;
     if (lock_structure(claim->fd, request->may_append)) {

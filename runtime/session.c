@@ -172,14 +172,15 @@ void pk_rt_session_set_name(const char *pattern, enum pk_rt_name_source source) 
     if (problem) pk_rt_name_parse(&name, PK_RT_DEFAULT_NAME);
     bool is_same = session.source != PK_RT_UNNAMED && strcmp(name.pattern, session.name.pattern) == 0 &&
                    name.pool_size == session.name.pool_size;
-    if (session.source == PK_RT_UNNAMED) session.may_truncate = is_first_of_its_tree();
     if (problem && !(is_same && source == session.source))
         pk_rt_warn("cannot use the name \"%s\": %s; writing to " PK_RT_DEFAULT_NAME, pattern, problem);
+    bool is_first_name = session.source == PK_RT_UNNAMED;
     session.source = source;
     if (is_same) return;
 
     pk_rt_note("the profile's name is \"%s\", by %s", problem ? PK_RT_DEFAULT_NAME : pattern,
                sources[source]);
+    if (is_first_name) session.may_truncate = is_first_of_its_tree();
     session.name = name;
     session.name_is_stream = pk_rt_name_is_stream(&name);
     static char path[PATH_MAX];

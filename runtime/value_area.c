@@ -80,10 +80,8 @@ bool pk_rt_area_find(struct pk_rt_view view, size_t record, struct pk_rt_copies 
     return open_area(&area, view) && find_in(&area, record, copies);
 }
 
-// NOLINTNEXTLINE(readability-non-const-parameter): the atomic builtin writes through it
 static void chain(uint8_t *block, const uint8_t *next) {
-    if (block && next)
-        __atomic_store_n((uint32_t *)(void *)block, (uint32_t)(next - block), __ATOMIC_RELEASE);
+    if (block && next) __atomic_store_n((uint32_t *)block, (uint32_t)(next - block), __ATOMIC_RELEASE);
 }
 
 static void select_symbols(const struct area *area, uint64_t symbols_at) {

@@ -75,9 +75,9 @@ enum pk_rt_eviction {
 
 /* The entry in which to count `value`: its own, or the site's `other`. NULL if there is no memory.
  * Sets `*eviction` if the entry was another value's until now. */
-struct pk_rt_entry *pk_rt_site_entry(struct pk_rt_function *function, uint32_t site, uint64_t value,
+struct pk_rt_entry *pk_rt_site_entry(struct pk_rt_function *function, uint32_t index, uint64_t value,
                                      enum pk_rt_eviction *eviction);
-struct pk_rt_entry *pk_rt_site_other(struct pk_rt_function *function, uint32_t site);
+struct pk_rt_entry *pk_rt_site_other(struct pk_rt_function *function, uint32_t index);
 
 static inline uint64_t pk_rt_entry_count(const struct pk_rt_entry *entry) {
     return __atomic_load_n(&entry->count, __ATOMIC_RELAXED);

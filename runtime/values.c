@@ -98,7 +98,7 @@ static bool publish(struct pk_rt_function *function, bool base_only) {
             entry->mirror = &pk_rt_no_mirror;
             if (count && room && (entry->base || admit(&admission, count))) {
                 uint64_t value = stable_value(site, writer.next_kind - 1, entry);
-                entry->mirror = (uint64_t *)(void *)pk_rt_block_add(&writer, value, count);
+                entry->mirror = (uint64_t *)pk_rt_block_add(&writer, value, count);
                 room--;
             } else if (count) {
                 is_complete = false;

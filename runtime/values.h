@@ -8,11 +8,11 @@
 
 #pragma GCC visibility push(hidden)
 
-/* Takes the unsaved values out of the previous file, if any, and puts them in `view`. An empty view
+/* Takes the unsaved values out of the previous file, if any, and puts them in `next`. An empty view
  * leaves them in memory alone. */
-void pk_rt_values_attach(struct pk_rt_view view);
+void pk_rt_values_attach(struct pk_rt_view next);
 /* The attached profile has moved in memory, or has a new area. */
-void pk_rt_values_follow(struct pk_rt_view view);
+void pk_rt_values_follow(struct pk_rt_view moved);
 /* Stops using the file and leaves it as it is. */
 void pk_rt_values_abandon(void);
 /* In a forked child: forgets the parent's values and file. */

@@ -3,7 +3,7 @@
 #include <string.h>
 
 static volatile int sink;
-static char from[64], to[64];
+static unsigned char from[64], to[64];
 
 __attribute__((noinline)) static void work(void) {
     sink = 1;
@@ -18,7 +18,7 @@ __attribute__((noinline)) static int decide(int a, int b) {
 int main(int argc, char **argv) {
     for (int i = 0; i < 1000; i++) {
         target();
-        from[0] = (char)decide(i & 1, i & 2);
+        from[0] = (unsigned char)decide(i & 1, i & 2);
         memcpy(to, from, (size_t)(i % 40));
         sink = to[i % 64];
     }
