@@ -65,7 +65,7 @@ static bool fail_for_no_samples(const pk_gen *gen, struct pk_error *err) {
 
 /* Makes the counts ready for use. */
 static bool settle_counts(pk_gen *gen, struct pk_error *err) {
-    if (gen->hits.count) return pk_fail(err, PK_ERR_UNSUPPORTED, "the samples have no branch stacks");
+    if (gen->hits.count && !pk_gen_estimate(gen, err)) return false;
     if (gen->counts.ranges.count + gen->counts.branches.count == 0) return fail_for_no_samples(gen, err);
     return pk_counts_sort(&gen->counts, err);
 }

@@ -19,6 +19,9 @@ static inline uint64_t pk_setting_or(struct pk_setting setting, uint64_t fallbac
     return setting.is_set ? setting.value : fallback;
 }
 
+/* estimate/estimate.c: turns `hits` into `counts`. */
+bool pk_gen_estimate(pk_gen *gen, struct pk_error *err);
+
 /* What the steps that fill one profile share. */
 struct pk_build {
     pk_gen *gen;

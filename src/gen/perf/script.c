@@ -28,6 +28,8 @@ struct script_reader {
     uint32_t pid;          /* of the next sample */
     bool frames_are_stack; /* tabs show that the lone addresses so far are not samples of their own */
     uint64_t first_bad_line;
+    uint64_t lowest_mapping;              /* 0 without any */
+    uint64_t n_stacks, n_stacks_below_it; /* by their first frame */
     struct pk_error *err;
 };
 
@@ -89,6 +91,10 @@ static bool is_pid(struct pk_str word, uint32_t *pid) {
 }
 
 static bool give_sample(struct script_reader *r, uint64_t ip) {
+    if (r->tracker->frames.count) {
+        r->n_stacks++;
+        r->n_stacks_below_it += r->tracker->frames.items[0] < r->lowest_mapping;
+    }
     bool ok = pk_perf_track_sample(r->tracker, r->pid, ip, r->count, r->err);
     r->count = 1;
     r->pid = PK_PERF_NO_PID;
@@ -144,6 +150,8 @@ static bool read_mapping(struct script_reader *r, struct pk_str rest) {
     mapping.build_id = parse_build_id(pk_str_trim(place), id);
     bool is_executable = pk_str_contains(pk_str_next_word(&rest), PK_STR("x"));
     mapping.path = pk_str_trim(rest);
+    if (mapping.start && (!r->lowest_mapping || mapping.start < r->lowest_mapping))
+        r->lowest_mapping = mapping.start;
     return !is_executable || pk_perf_track_mapping(r->tracker, &mapping, r->err);
 }
 
@@ -255,5 +263,12 @@ bool pk_perf_read_script(struct pk_perf_tracker *tracker, struct pk_stream *stre
         if (!line.ptr) break;
         if (!read_line(&r, line)) return false;
     }
-    return give_lone_addresses(&r) && (!r.first_bad_line || report_bad_lines(&r));
+    if (!give_lone_addresses(&r)) return false;
+    if (r.n_stacks_below_it > r.n_stacks / 2)
+        pk_warn(
+            tracker->request->warner, PK_ERR_LOSS,
+            "%s: its call stacks are of no use: this perf printed offsets into unnamed files, not addresses; "
+            "give the perf.data itself",
+            tracker->path);
+    return !r.first_bad_line || report_bad_lines(&r);
 }

@@ -30,7 +30,7 @@ struct pk_lookahead {
     struct pk_stubs stubs;
     struct pk_shadow *memory;
     /* Shared by all processes: each sample checks a step against the bytes that are there now. */
-    PK_VEC(struct pk_step) steps;
+    PK_VEC(struct pk_x86_step) steps;
     struct pk_map step_by_address;
     uint64_t sample_number;
 
@@ -66,7 +66,7 @@ void pk_lookahead_close(struct pk_lookahead *lookahead) {
     free(lookahead);
 }
 
-static struct pk_step *decode_step(struct pk_lookahead *l) {
+static struct pk_x86_step *decode_step(struct pk_lookahead *l) {
     uint8_t code[PK_MAX_INSTRUCTION_BYTES];
     size_t size = sizeof code;
     if (!pk_shadow_read(l->memory, l->rip, code, size)) { // the next page need not exist
@@ -78,16 +78,16 @@ static struct pk_step *decode_step(struct pk_lookahead *l) {
         pk_map_clear(&l->step_by_address);
         l->steps.count = 0;
     }
-    if (!pk_vec_push(&l->steps, pk_step_decode(l->decoder, &l->stubs, code, size, l->rip)) ||
+    if (!pk_vec_push(&l->steps, pk_x86_step_decode(l->decoder, &l->stubs, code, size, l->rip)) ||
         !pk_map_put(&l->step_by_address, l->rip, l->steps.count))
         return NULL;
     return &l->steps.items[l->steps.count - 1];
 }
 
 /* NULL if there is no code to read. */
-static const struct pk_step *fetch_step(struct pk_lookahead *l, bool *code_changed) {
+static const struct pk_x86_step *fetch_step(struct pk_lookahead *l, bool *code_changed) {
     uint64_t number = pk_map_get(&l->step_by_address, l->rip);
-    struct pk_step *step = number ? &l->steps.items[number - 1] : NULL;
+    struct pk_x86_step *step = number ? &l->steps.items[number - 1] : NULL;
     if (step && step->checked_in_sample == l->sample_number) return step;
     uint8_t code[PK_MAX_INSTRUCTION_BYTES];
     if (!step || !pk_shadow_read(l->memory, l->rip, code, step->length) ||
@@ -133,7 +133,7 @@ static bool condition_holds(uint64_t flags, unsigned condition) {
     return holds[condition / 2] != (condition & 1);
 }
 
-static bool run_stub(struct pk_lookahead *l, const struct pk_step *step) {
+static bool run_stub(struct pk_lookahead *l, const struct pk_x86_step *step) {
     struct pk_cpu *cpu = l->stubs.cpu;
     size_t size = step->operand.size_bytes;
     uint64_t address = size ? address_of(cpu, &step->operand) : 0;
@@ -142,7 +142,7 @@ static bool run_stub(struct pk_lookahead *l, const struct pk_step *step) {
     return !size || pk_shadow_write(l->memory, address, cpu->operand, size);
 }
 
-static bool run_string_step(struct pk_lookahead *l, const struct pk_step *step) {
+static bool run_string_step(struct pk_lookahead *l, const struct pk_x86_step *step) {
     uint64_t *general = l->stubs.cpu->general;
     uint64_t n_elements = step->repeats ? general[PK_RCX] : 1, element = general[PK_RAX];
     if (n_elements > MAX_STRING_ELEMENTS) return false;
@@ -157,7 +157,7 @@ static bool run_string_step(struct pk_lookahead *l, const struct pk_step *step) 
     return true;
 }
 
-static bool run_gather(struct pk_lookahead *l, const struct pk_step *step) {
+static bool run_gather(struct pk_lookahead *l, const struct pk_x86_step *step) {
     struct pk_cpu *cpu = l->stubs.cpu;
     uint8_t *destination = cpu->vectors[step->destination], *mask = cpu->vectors[step->gather.mask];
     size_t width = step->width_bytes, size = width * step->gather.n_elements;
@@ -176,7 +176,7 @@ static bool run_gather(struct pk_lookahead *l, const struct pk_step *step) {
     return true;
 }
 
-static bool take_branch(struct pk_lookahead *l, const struct pk_step *step, uint64_t target) {
+static bool take_branch(struct pk_lookahead *l, const struct pk_x86_step *step, uint64_t target) {
     const uint64_t *general = l->stubs.cpu->general;
     // Going by the stack pointer also notices the calls that a longjmp or an exception ends.
     while (l->n_calls && l->calls[l->n_calls - 1].rsp < general[PK_RSP]) l->n_calls--;
@@ -194,7 +194,7 @@ static bool take_branch(struct pk_lookahead *l, const struct pk_step *step, uint
     return true;
 }
 
-static bool run_step(struct pk_lookahead *l, const struct pk_step *step) {
+static bool run_step(struct pk_lookahead *l, const struct pk_x86_step *step) {
     struct pk_cpu *cpu = l->stubs.cpu;
     uint64_t value;
     bool ok = true;
@@ -233,22 +233,26 @@ static bool run_step(struct pk_lookahead *l, const struct pk_step *step) {
     return ok;
 }
 
-static void run(struct pk_lookahead *l, size_t n_branches, struct pk_lookahead_result *result) {
+static void run(struct pk_lookahead *l, const struct pk_lookahead_request *request,
+                struct pk_lookahead_result *result) {
+    size_t n_branches = request->n_skipped + request->depth;
     for (size_t budget = n_branches * MAX_INSTRUCTIONS_PER_BRANCH; budget; budget--) {
-        const struct pk_step *step = fetch_step(l, &result->code_changed);
+        const struct pk_x86_step *step = fetch_step(l, &result->code_changed);
         if (step && step->kind == PK_STEP_UNKNOWN) {
             result->is_blocked = true;
             result->obstacle = pk_disassemble(l->decoder, step->bytes, step->length, l->rip);
         }
         size_t n_before = l->n_branches;
         if (!step || !run_step(l, step)) return;
-        // llvm-profgen distrusts a call stack taken at a function's first instruction, so go past a call.
-        if (l->n_branches > n_before && l->n_branches >= n_branches && step->kind != PK_STEP_CALL) return;
+        // Readers distrust a call stack taken at a function's first instruction, so go past a call.
+        bool goes_on = request->call_stack && step->kind == PK_STEP_CALL;
+        if (l->n_branches > n_before && l->n_branches >= n_branches && !goes_on) return;
     }
 }
 
-static void run_guarded(struct pk_lookahead *l, size_t n_branches, struct pk_lookahead_result *result) {
-    if (sigsetjmp(*l->stubs.on_fault, 0) == 0) run(l, n_branches, result);
+static void run_guarded(struct pk_lookahead *l, const struct pk_lookahead_request *request,
+                        struct pk_lookahead_result *result) {
+    if (sigsetjmp(*l->stubs.on_fault, 0) == 0) run(l, request, result);
 }
 
 /* The calls that were seen are certain. Frame pointers give those from before. */
@@ -276,7 +280,7 @@ void pk_look_ahead(struct pk_lookahead *l, const struct pk_lookahead_request *re
 
     bool can_follow = registers->cs == CODE_SEGMENT_64_BIT && !(registers->eflags & DIRECTION);
     if (can_follow && pk_stubs_enter(&l->stubs, request->tid, registers)) {
-        run_guarded(l, request->n_skipped + request->depth, result);
+        run_guarded(l, request, result);
         pk_stubs_leave(&l->stubs);
     }
     struct pk_perf_sample *sample = &result->sample;

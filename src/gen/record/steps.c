@@ -124,7 +124,8 @@ static void copy_redirected(const ZydisDecodedInstruction *instruction, const ui
     plan->size = (uint8_t)(size + instruction->length - rest);
 }
 
-static enum pk_step_kind make_stub(const struct decoding *d, struct pk_stubs *stubs, struct pk_step *step) {
+static enum pk_step_kind make_stub(const struct decoding *d, struct pk_stubs *stubs,
+                                   struct pk_x86_step *step) {
     const ZydisDecodedInstruction *instruction = &d->instruction;
     if (!only_computes(instruction)) return PK_STEP_UNKNOWN;
     struct pk_stub_plan plan = {
@@ -149,7 +150,7 @@ static enum pk_step_kind make_stub(const struct decoding *d, struct pk_stubs *st
 }
 
 /* AVX2's: "destination, [base + indexes * scale], mask". Odd opcodes have indexes of 8 bytes. */
-static enum pk_step_kind make_gather(const struct decoding *d, struct pk_step *step) {
+static enum pk_step_kind make_gather(const struct decoding *d, struct pk_x86_step *step) {
     step->operand = convert_operand(d, &d->operands[1]);
     step->destination = vector_number(d, d->operands[0].reg.value);
     step->width_bytes = d->instruction.raw.vex.W ? 8 : 4;
@@ -161,7 +162,7 @@ static enum pk_step_kind make_gather(const struct decoding *d, struct pk_step *s
     return PK_STEP_GATHER;
 }
 
-static enum pk_step_kind make_string_step(const struct decoding *d, struct pk_step *step) {
+static enum pk_step_kind make_string_step(const struct decoding *d, struct pk_x86_step *step) {
     const ZydisDecodedInstruction *instruction = &d->instruction;
     if (instruction->address_width != 64 || (instruction->attributes & ZYDIS_ATTRIB_HAS_SEGMENT))
         return PK_STEP_UNKNOWN;
@@ -174,7 +175,8 @@ static enum pk_step_kind make_string_step(const struct decoding *d, struct pk_st
     }
 }
 
-static enum pk_step_kind classify(const struct decoding *d, struct pk_stubs *stubs, struct pk_step *step) {
+static enum pk_step_kind classify(const struct decoding *d, struct pk_stubs *stubs,
+                                  struct pk_x86_step *step) {
     const ZydisDecodedInstruction *instruction = &d->instruction;
     const ZydisDecodedOperand *first = &d->operands[0];
     if (instruction->operand_count_visible) step->operand = convert_operand(d, first);
@@ -224,12 +226,12 @@ static enum pk_step_kind classify(const struct decoding *d, struct pk_stubs *stu
     }
 }
 
-struct pk_step pk_step_decode(const struct pk_decoder *decoder, struct pk_stubs *stubs, const uint8_t *code,
-                              size_t size, uint64_t address) {
+struct pk_x86_step pk_x86_step_decode(const struct pk_decoder *decoder, struct pk_stubs *stubs,
+                                      const uint8_t *code, size_t size, uint64_t address) {
     struct decoding d = {.zydis = pk_decoder_zydis(decoder)};
     bool is_valid =
         ZYAN_SUCCESS(d.zydis->decode_full(&d.zydis->decoder, code, size, &d.instruction, d.operands));
-    struct pk_step step = {
+    struct pk_x86_step step = {
         .operand = {.base = PK_NO_REGISTER, .index = PK_NO_REGISTER},
         .length = is_valid ? d.instruction.length : (uint8_t)size,
     };

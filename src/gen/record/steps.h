@@ -43,7 +43,7 @@ struct pk_operand {
     bool is_32_bit;
 };
 
-struct pk_step {
+struct pk_x86_step {
     struct pk_operand operand;
     pk_stub_fn *stub;
     uint64_t checked_in_sample; /* when its bytes were last seen to be the same */
@@ -59,7 +59,7 @@ struct pk_step {
 };
 
 /* Decodes the start of `size` bytes of code. The stubs must not be full. */
-struct pk_step pk_step_decode(const struct pk_decoder *decoder, struct pk_stubs *stubs, const uint8_t *code,
-                              size_t size, uint64_t address);
+struct pk_x86_step pk_x86_step_decode(const struct pk_decoder *decoder, struct pk_stubs *stubs,
+                                      const uint8_t *code, size_t size, uint64_t address);
 
 #endif

@@ -7,6 +7,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/random.h"
 #include "gen/record/lookahead.h"
 #include "gen/record/mappings.h"
 #include "gen/record/proc.h"
@@ -37,7 +38,8 @@ struct pk_tracer {
     struct pk_record_result *result;
     struct pk_perf_writer *writer;
     struct pk_lookahead *lookahead; /* NULL for timer samples */
-    uint64_t period_ns, random_state;
+    uint32_t period_ns;
+    struct pk_random random;
     size_t depth;
     bool has_started; /* until then the child is still the recorder's copy */
     PK_VEC(struct thread) threads;
@@ -52,11 +54,6 @@ uint64_t pk_monotonic_ns(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
-
-static uint64_t random_below(struct pk_tracer *tracer, uint64_t limit) {
-    tracer->random_state = tracer->random_state * 6364136223846793005 + 1442695040888963407; // Knuth's MMIX
-    return (tracer->random_state >> 32) % limit;
 }
 
 static struct thread *find_thread(const struct pk_tracer *tracer, pid_t tid) {
@@ -149,6 +146,7 @@ struct pk_tracer *pk_tracer_open(pid_t pid, const struct pk_record_options *opti
     tracer->result = result;
     tracer->writer = tracer->mappings.writer = writer;
     tracer->period_ns = 1000000000 / frequency;
+    pk_random_init(&tracer->random, (uint32_t)pid);
     tracer->depth = options->depth ? options->depth : DEFAULT_DEPTH;
     if (!is_timer) tracer->lookahead = pk_lookahead_open(&tracer->memory, err);
     if ((!is_timer && !tracer->lookahead) || !seize(tracer, pid, err)) {
@@ -194,7 +192,7 @@ uint64_t pk_tracer_tick(struct pk_tracer *tracer, uint64_t now_ns) {
         n_stops++;
     }
     // The jitter keeps the ticks from falling into step with a loop of the program's.
-    return now_ns + tracer->period_ns / 2 + random_below(tracer, tracer->period_ns);
+    return now_ns + tracer->period_ns / 2 + pk_random_below(&tracer->random, tracer->period_ns);
 }
 
 static bool write_sample(struct pk_tracer *tracer, struct thread *thread, const struct pk_perf_sample *sample,
@@ -224,7 +222,7 @@ static bool take_branch_sample(struct pk_tracer *tracer, struct thread *thread,
     const struct pk_lookahead_request request = {
         .tid = thread->tid,
         .registers = registers,
-        .n_skipped = random_below(tracer, DEFAULT_DEPTH),
+        .n_skipped = pk_random_below(&tracer->random, DEFAULT_DEPTH),
         .depth = tracer->depth,
         .call_stack = tracer->options->call_stacks,
     };

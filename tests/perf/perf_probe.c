@@ -1,5 +1,5 @@
 /* Prints what the reader of recordings hands over: a line for each sample, then the tally.
- * usage: dump RECORDING BINARY BUILD_ID ADDRESS OFFSET SIZE [kernel | PID] */
+ * usage: perf_probe RECORDING BINARY BUILD_ID ADDRESS OFFSET SIZE [kernel | PID] */
 #include <stdio.h>
 #include <stdlib.h>
 
