@@ -15,8 +15,8 @@ extern "C" {
 
 /** A function is listed in the result if it meets any of these. Zeros list none. */
 struct pk_overlap_listing {
-    const char *name_part;     /**< it is in both profiles, and its name or context contains this */
-    const uint64_t *min_count; /**< it has a count of at least this in the test profile */
+    const char *name_part;       /**< it is in both profiles, and its name or context contains this */
+    struct pk_setting min_count; /**< it has a count of at least this in the test profile */
 };
 
 /* ---- Instrumentation profiles ---- */
@@ -73,9 +73,8 @@ struct pk_sample_overlap_opts {
     struct pk_overlap_listing listing;
     double list_below_similarity;           /**< also list the functions of both that score less */
     const struct pk_sample_read_opts *read; /**< or NULL */
-    const unsigned
-        *hot_cutoff;           /**< counts that make up these millionths of a profile are hot; NULL: 990000 */
-    const uint64_t *hot_count; /**< if not NULL, counts from this up are hot instead */
+    struct pk_setting hot_cutoff;           /**< hot counts make up these millionths of a profile: 990000 */
+    struct pk_setting hot_count;            /**< counts from this up are hot instead */
     bool summarize_by_context; /**< do not add up the contexts of a function to find the hot counts */
 };
 

@@ -12,10 +12,10 @@ extern "C" {
 struct pk_supplement_opts {
     size_t size;
     const struct pk_sample_read_opts *read; /**< or NULL; its `warn` also hears of ambiguous names */
-    /** Functions with fewer counters stay as they are: the compiler inlines them early anyway. NULL: 10. */
-    const unsigned *min_counters;
-    /** With a larger share of zeros, counters are not scaled but replaced by a hot or warm mark. NULL: 0.7.
+    /** Functions with fewer counters stay as they are, as the compiler inlines them early. The default is 10.
      */
+    struct pk_setting min_counters;
+    /** With a larger share of zeros, a function is not scaled but marked hot or warm. NULL stands for 0.7. */
     const double *max_zero_share;
     uint64_t cold_count; /**< a function with no larger counter is cold; 0 takes it from the profile */
 };

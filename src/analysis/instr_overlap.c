@@ -172,7 +172,7 @@ static void visit_base(void *context, const struct pk_instr_record *record) {
 }
 
 static bool is_listed(const struct pk_overlap_listing *listing, const struct pk_instr_record *record) {
-    return (listing->min_count && largest_count(record) >= *listing->min_count) ||
+    return (listing->min_count.is_set && largest_count(record) >= listing->min_count.value) ||
            (listing->name_part && *listing->name_part &&
             pk_str_contains(record->name, pk_str_of(listing->name_part)));
 }

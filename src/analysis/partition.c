@@ -57,6 +57,8 @@ struct worker {
     uint8_t *sides; /* by position in the range */
     float *item_gains;
     struct pk_keyed *by_length, *ranking; /* each value is a position */
+    PK_VEC(uint32_t) moves;               /* positions: the plans of one range, end to end */
+    uint8_t *planned_sides;               /* a copy of `sides` for each of those */
     struct pk_partition_item *spare;
     struct pk_random random;
     bool out_of_memory;
@@ -164,60 +166,89 @@ static uint64_t key_of(float gain) {
     return bits >> 31 ? bits : ~bits & INT32_MAX;
 }
 
-/* Ranks the left items, then the right ones, and returns how many are left. Equal gains stay as they lie once
- * the first misplaced item has changed places with the last, the second with the last but one, and so on. */
-static uint32_t rank_items(struct worker *w, uint32_t n_items) {
-    uint32_t n_left = 0;
-    for (uint32_t i = 0; i < n_items; i++) {
-        w->ranking[i] = (struct pk_keyed){key_of(w->item_gains[i]), i};
-        n_left += w->sides[i] == LEFT;
+/* Ranks the items of one side whose gain is above `floor`, and returns how many. For ties, the items lie as
+ * if the sides had been sorted apart in place: the first misplaced one exchanged with the last, and so on
+ * inwards. */
+static uint32_t rank_side(struct worker *w, uint32_t n_items, uint32_t n_left, unsigned side, float floor,
+                          struct pk_keyed *ranking) {
+    uint32_t n = 0, partner = side == LEFT ? n_items : n_left, end = side == LEFT ? n_left : n_items;
+    for (uint32_t slot = side == LEFT ? 0 : n_left; slot < end; slot++) {
+        uint32_t position = slot;
+        while (w->sides[position] != side) position = --partner;
+        ranking[n] = (struct pk_keyed){key_of(w->item_gains[position]), position};
+        n += w->item_gains[position] > floor;
     }
-    for (uint32_t low = 0, high = n_items; low < n_left; low++) {
-        if (w->sides[low] == LEFT) continue;
-        while (w->sides[--high] == RIGHT) continue;
-        struct pk_keyed misplaced = w->ranking[low];
-        w->ranking[low] = w->ranking[high];
-        w->ranking[high] = misplaced;
-    }
-    w->out_of_memory |=
-        !pk_sort_keyed(w->ranking, n_left) || !pk_sort_keyed(w->ranking + n_left, n_items - n_left);
-    return n_left;
+    w->out_of_memory |= !pk_sort_keyed(ranking, n);
+    return n;
 }
 
-static bool try_move(struct worker *w, const struct range *range, uint64_t position) {
+/* Appends to `w->moves` the pairs that gain by swapping, the best first. */
+static void plan_moves(const struct partition *p, struct worker *w, const struct range *range) {
+    update_group_gains(p, w, range->n_groups);
+    update_item_gains(w, range);
+    float best[2] = {-INFINITY, -INFINITY};
+    uint32_t n_left = 0;
+    for (uint32_t i = 0; i < range->n_items; i++) {
+        best[LEFT] = PK_MAX(best[LEFT], w->sides[i] == LEFT ? w->item_gains[i] : -INFINITY);
+        best[RIGHT] = PK_MAX(best[RIGHT], w->sides[i] == RIGHT ? w->item_gains[i] : -INFINITY);
+        n_left += w->sides[i] == LEFT;
+    }
+    // Most items would lose more than the other side's best gains, and need no rank.
+    struct pk_keyed *lefts = w->ranking, *rights = w->ranking + n_left;
+    uint32_t n_lefts = rank_side(w, range->n_items, n_left, LEFT, -best[RIGHT], lefts);
+    uint32_t n_rights = rank_side(w, range->n_items, n_left, RIGHT, -best[LEFT], rights);
+    if (!pk_vec_reserve(&w->moves, (size_t)n_lefts + n_rights)) w->out_of_memory = true;
+    for (uint32_t i = 0; i < n_lefts && i < n_rights && !w->out_of_memory; i++) {
+        if (w->item_gains[lefts[i].value] <= -w->item_gains[rights[i].value]) break;
+        w->moves.items[w->moves.count++] = (uint32_t)lefts[i].value;
+        w->moves.items[w->moves.count++] = (uint32_t)rights[i].value;
+    }
+}
+
+static bool try_move(struct worker *w, uint32_t position) {
     if ((float)pk_random_next(&w->random) * 0x1p-32F <= SKIP_CHANCE) return false;
-    struct pk_partition_item item = range->items[position];
-    unsigned from = w->sides[position];
-    w->sides[position] = !from;
-    uint64_t *tallies = w->tallies, change = one_member(!from) - one_member(from);
-    for (uint32_t g = 0; g < item.n_groups; g++) tallies[item.groups[g]] += change;
+    w->sides[position] = !w->sides[position];
     return true;
 }
 
-/* Returns whether an item moved. */
-static bool run_round(const struct partition *p, struct worker *w, const struct range *range) {
-    update_group_gains(p, w, range->n_groups);
-    update_item_gains(w, range);
-    uint32_t n_left = rank_items(w, range->n_items);
-    bool moved = false;
-    for (uint32_t i = 0; i < n_left && n_left + i < range->n_items; i++) {
-        uint64_t left = w->ranking[i].value, right = w->ranking[n_left + i].value;
-        float gain = w->item_gains[left] + w->item_gains[right];
-        if (gain <= 0) break;
-        moved |= try_move(w, range, left);
-        moved |= try_move(w, range, right);
+/* Tallies are needed only to plan, and by then many moves have been undone. */
+static void update_tallies(struct worker *w, const struct range *range, const uint8_t *tallied_sides) {
+    uint64_t *tallies = w->tallies;
+    for (uint32_t i = 0; i < range->n_items; i++) {
+        if (w->sides[i] == tallied_sides[i]) continue;
+        struct pk_partition_item item = range->items[i];
+        uint64_t change = one_member(w->sides[i]) - one_member(tallied_sides[i]);
+        for (uint32_t g = 0; g < item.n_groups; g++) tallies[item.groups[g]] += change;
     }
-    return moved;
+}
+
+/* The search often comes back to where it has been, so each plan is kept with the sides that it was made for.
+ */
+static void run_rounds(const struct partition *p, struct worker *w, const struct range *range) {
+    size_t n = range->n_items, n_plans = 0, plan_starts[MAX_ROUNDS + 1] = {0};
+    sort_by_length(w, range);
+    w->moves.count = 0;
+    bool moved = true;
+    for (int round = 0; round < MAX_ROUNDS && moved; round++) {
+        size_t plan = 0;
+        while (plan < n_plans && memcmp(w->planned_sides + plan * n, w->sides, n) != 0) plan++;
+        if (plan == n_plans) {
+            if (plan) update_tallies(w, range, w->planned_sides + (plan - 1) * n);
+            memcpy(w->planned_sides + plan * n, w->sides, n);
+            plan_moves(p, w, range);
+            plan_starts[++n_plans] = w->moves.count;
+        }
+        if (round == 0 && w->moves.count) pk_random_init(&w->random, range->number);
+        moved = false;
+        for (size_t i = plan_starts[plan]; i < plan_starts[plan + 1]; i++)
+            moved |= try_move(w, w->moves.items[i]);
+    }
 }
 
 /* The items of each half keep their order. */
 static void bisect(const struct partition *p, struct worker *w, struct range range, struct range halves[2]) {
     start_halves(w, &range);
-    if (range.n_groups) {
-        sort_by_length(w, &range);
-        pk_random_init(&w->random, range.number);
-        for (int round = 0; round < MAX_ROUNDS && run_round(p, w, &range); round++) continue;
-    }
+    if (range.n_groups) run_rounds(p, w, &range);
     uint32_t n_left = 0, n_right = 0;
     for (uint32_t i = 0; i < range.n_items; i++)
         *(w->sides[i] == LEFT ? &range.items[n_left++] : &w->spare[n_right++]) = range.items[i];
@@ -255,6 +286,7 @@ static bool init_worker(struct worker *w, struct range whole, struct pk_arena *a
            (w->by_length = pk_arena_array(arena, struct pk_keyed, whole.n_items)) &&
            (w->new_numbers = pk_arena_array(arena, uint32_t, whole.n_groups)) &&
            (w->sides = pk_arena_array(arena, uint8_t, whole.n_items)) &&
+           (w->planned_sides = pk_arena_alloc(arena, whole.n_items, MAX_ROUNDS)) &&
            (w->item_gains = pk_arena_array(arena, float, whole.n_items)) &&
            (w->ranking = pk_arena_array(arena, struct pk_keyed, whole.n_items)) &&
            (w->spare = pk_arena_array(arena, struct pk_partition_item, whole.n_items));
@@ -286,7 +318,10 @@ bool pk_partition_order(struct pk_partition_item *items, uint32_t n_items, uint3
         size_t n_ranges = (size_t)1 << p->depth;
         pk_parallel_for(pk_thread_count(n_threads, n_ranges), n_ranges, take_range, p);
     }
-    for (unsigned i = 0; ok && i < n_threads; i++) ok = !p->workers[i].out_of_memory;
+    for (unsigned i = 0; p && i < n_threads; i++) {
+        ok = ok && !p->workers[i].out_of_memory;
+        pk_vec_deinit(&p->workers[i].moves);
+    }
     pk_arena_deinit(&arena);
     return ok;
 }

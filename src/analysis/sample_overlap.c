@@ -87,14 +87,11 @@ static void count_members(struct pk_set_overlap *set, bool in_base, bool in_test
 
 static bool find_hot_count(const struct comparison *c, struct side *side, struct pk_sample_file *file,
                            struct pk_error *err) {
-    if (c->opts.hot_count) {
-        side->hot_count = *c->opts.hot_count;
-        return true;
-    }
+    side->hot_count = c->opts.hot_count.value;
+    if (c->opts.hot_count.is_set) return true;
+    uint64_t cutoff = c->opts.hot_cutoff.is_set ? c->opts.hot_cutoff.value : PK_CUTOFF_HOT;
     return pk_sample_file_summarize(file, side->profile, c->opts.summarize_by_context, err) &&
-           pk_sample_summary_threshold(&file->summary,
-                                       c->opts.hot_cutoff ? *c->opts.hot_cutoff : PK_CUTOFF_HOT,
-                                       &side->hot_count, err);
+           pk_sample_summary_threshold(&file->summary, cutoff, &side->hot_count, err);
 }
 
 static bool read_side(struct comparison *c, struct side *side, uint64_t *samples, struct pk_error *err) {
@@ -301,7 +298,8 @@ static struct pk_str context_text(struct comparison *c, unsigned side, const pk_
 
 static bool is_listed(struct comparison *c, const pk_sample_function *base, const pk_sample_function *test) {
     const struct pk_overlap_listing *listing = &c->opts.listing;
-    if (listing->min_count && weight_of(c, TEST, test).max_count >= *listing->min_count) return true;
+    if (listing->min_count.is_set && weight_of(c, TEST, test).max_count >= listing->min_count.value)
+        return true;
     return base && (c->function.similarity < c->opts.list_below_similarity ||
                     (listing->name_part && *listing->name_part &&
                      pk_str_contains(context_text(c, BASE, base), pk_str_of(listing->name_part))));

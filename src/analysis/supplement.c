@@ -176,7 +176,8 @@ static void raise_record(const struct job *job, struct pk_instr_record *record, 
         max_count = PK_MAX(max_count, record->counters[i]);
         n_zeros += record->counters[i] == 0;
     }
-    unsigned min_counters = job->opts.min_counters ? *job->opts.min_counters : DEFAULT_MIN_COUNTERS;
+    uint64_t min_counters =
+        job->opts.min_counters.is_set ? job->opts.min_counters.value : DEFAULT_MIN_COUNTERS;
     if (max_count > job->of_counters.cold || record->n_counters < min_counters) return;
 
     // In single precision, as in llvm-profdata, where 7 zeros of 10 are not above 0.7.

@@ -60,7 +60,7 @@ bool cli_merge_supplement(const struct cli_args *args, pk_instr_profile *profile
     struct pk_supplement_opts opts = {
         .size = sizeof opts,
         .read = &read_opts,
-        .min_counters = cli_given(args, "suppl-min-size-threshold") ? &flags->min_counters : NULL,
+        .min_counters = {cli_given(args, "suppl-min-size-threshold"), flags->min_counters},
         .max_zero_share = cli_given(args, "zero-counter-threshold") ? &flags->max_zero_share : NULL,
         .cold_count = flags->cold_count,
     };

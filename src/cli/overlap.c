@@ -58,8 +58,7 @@ static const struct cli_group sample_group =
 
 static struct pk_overlap_listing listing_of(const struct cli_args *args) {
     const struct overlap_flags *flags = cli_values(args, &overlap_group);
-    return (struct pk_overlap_listing){flags->function,
-                                       cli_given(args, "value-cutoff") ? &flags->min_count : NULL};
+    return (struct pk_overlap_listing){flags->function, {cli_given(args, "value-cutoff"), flags->min_count}};
 }
 
 static bool overlap_instr(const struct cli_args *args, struct pk_buffer *out, struct pk_error *err) {
@@ -85,8 +84,8 @@ static bool overlap_samples(const struct cli_args *args, struct pk_buffer *out, 
         .listing = listing_of(args),
         .list_below_similarity = (double)flags->similarity_cutoff / PK_CUTOFF_SCALE,
         .read = &read_opts,
-        .hot_cutoff = &flags->hot_cutoff,
-        .hot_count = cli_given(args, "profile-summary-hot-count") ? &flags->hot_count : NULL,
+        .hot_cutoff = {true, flags->hot_cutoff},
+        .hot_count = {cli_given(args, "profile-summary-hot-count"), flags->hot_count},
         .summarize_by_context = cli_sample_summarizes_by_context(args),
     };
     const char *base = args->operands.items[0], *test = args->operands.items[1];
