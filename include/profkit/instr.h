@@ -16,6 +16,7 @@ extern "C" {
 typedef struct pk_instr_profile pk_instr_profile;
 typedef struct pk_instr_record pk_instr_record;
 typedef struct pk_correlator pk_correlator; /**< see correlate.h */
+typedef struct pk_memprof pk_memprof;       /**< see memprof.h */
 
 /** How the program was instrumented. Without PK_INSTR_IR, it was by the front end. */
 #define PK_INSTR_LOOP_ENTRIES (UINT64_C(1) << 55)
@@ -55,6 +56,8 @@ struct pk_instr_merge_opts {
      */
     uint64_t max_traces, max_trace_length;
     pk_correlator *correlator; /**< without one, raw files that hold only counters are refused */
+    /** Takes the heap profiles. Without it, those in indexed inputs are left out and others are refused. */
+    pk_memprof *memprof;
 };
 
 #define PK_NONE UINT64_MAX
@@ -76,7 +79,8 @@ struct pk_instr_write_opts {
     bool sparse; /**< leave out the functions that never ran */
     bool keep_vtable_names;
     bool uncompressed_vtable_names;
-    bool previous_version; /**< indexed version 11, as llvm-profdata's --write-prev-version */
+    bool previous_version;     /**< indexed version 11, as llvm-profdata's --write-prev-version */
+    const pk_memprof *memprof; /**< a heap profile to write too, unless as text; or NULL */
 };
 
 /** Writes an indexed or text profile, whole or not at all. "-" is standard output. `opts` may be NULL. */

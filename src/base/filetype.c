@@ -69,7 +69,8 @@ static enum pk_filetype type_of_text(struct pk_lines lines) {
     struct pk_str first, second;
     uint64_t hash;
     if (!pk_lines_next_entry(&lines, &first)) return PK_FILE_INSTR_TEXT;
-    if (pk_str_starts_with(first, PK_STR("---"))) return PK_FILE_MEMPROF_YAML;
+    if (pk_str_starts_with(first, PK_STR("---")) || pk_str_equal(first, PK_STR("HeapProfileRecords:")))
+        return PK_FILE_MEMPROF_YAML;
     // An instrumented function could be named like "name:total:head", but its hash would follow.
     bool hash_follows = pk_lines_next_entry(&lines, &second) && pk_str_to_u64(second, 0, &hash);
     bool has_head_count = drop_last_number(&first);

@@ -49,6 +49,7 @@ static bool detect_one(struct pk_input *in, const char *path, enum cli_profile_k
     if (!pk_filetype_of(in, &type, &ignored)) return true;
     if (pk_filetype_is_sample(type)) *kind = CLI_KIND_SAMPLE;
     if (type == PK_FILE_INSTR_RAW || type == PK_FILE_INSTR_INDEXED) *kind = CLI_KIND_INSTR;
+    if (type == PK_FILE_MEMPROF_RAW || type == PK_FILE_MEMPROF_YAML) *kind = CLI_KIND_MEMORY;
     return true;
 }
 

@@ -5,6 +5,7 @@
 
 #include "cli/commands.h"
 #include "cli/correlate.h"
+#include "cli/memprof.h"
 #include "cli/sample.h"
 #include "profkit/mangling.h"
 
@@ -101,6 +102,8 @@ static bool merge_profiles(struct cli_merge *merge, struct pk_error *err) {
     if (kind == CLI_KIND_SAMPLE) {
         cli_warn_no_effect(merge->args, &cli_merge_instr_group, "sample profiles");
         cli_warn_no_effect(merge->args, &cli_merge_correlation_group, "sample profiles");
+        cli_warn_no_effect(merge->args, &cli_memprof_group, "sample profiles");
+        cli_warn_no_effect(merge->args, &cli_merge_memprof_group, "sample profiles");
         return cli_merge_samples(merge, err);
     }
     cli_warn_no_effect(merge->args, &cli_merge_sample_group, "instrumentation profiles");
@@ -133,6 +136,8 @@ const struct cli_command cli_merge_command = {
             &merge_group,
             &cli_merge_instr_group,
             &cli_merge_correlation_group,
+            &cli_memprof_group,
+            &cli_merge_memprof_group,
             &cli_merge_supplement_group,
             &cli_merge_sample_group,
             &cli_sample_group,

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "cli/correlate.h"
+#include "cli/memprof.h"
 #include "cli/merge.h"
 #include "profkit/instr.h"
 
@@ -72,12 +73,16 @@ bool cli_merge_instr(const struct cli_merge *merge, struct pk_error *err) {
         .uncompressed_vtable_names = !flags->compress_names,
         .previous_version = flags->previous_version,
     };
-    if (!cli_open_correlator(merge->args, &merge_opts.correlator, err)) return false;
-    pk_instr_profile *profile = pk_instr_merge(merge->inputs.items, merge->inputs.count, &merge_opts, err);
+    write_opts.memprof = merge_opts.memprof = cli_new_memprof(merge->args, err);
+    pk_instr_profile *profile =
+        merge_opts.memprof && cli_open_correlator(merge->args, &merge_opts.correlator, err)
+            ? pk_instr_merge(merge->inputs.items, merge->inputs.count, &merge_opts, err)
+            : NULL;
     pk_correlator_close(merge_opts.correlator);
     bool ok = profile && cli_merge_accept_loss(merge, &loss, err) &&
               cli_merge_supplement(merge->args, profile, err) &&
               pk_instr_write(profile, common->output, &write_opts, err);
     pk_instr_close(profile);
+    pk_memprof_close(merge_opts.memprof);
     return ok;
 }

@@ -5,6 +5,7 @@
 #include "base/output.h"
 #include "cli/commands.h"
 #include "cli/correlate.h"
+#include "cli/memprof.h"
 #include "cli/sample.h"
 
 #define FLAG(name, type, field, ...) CLI_FLAG(name, type, struct cli_show_flags, field, __VA_ARGS__)
@@ -50,13 +51,13 @@ static bool show_profile(struct cli_show *show, struct pk_error *err) {
 
     enum cli_profile_kind kind = flags->kind;
     if (!cli_detect_kind(&(struct pk_merge_input){show->path, 1}, 1, &kind, err)) return false;
+    if (kind != CLI_KIND_MEMORY)
+        cli_warn_no_effect(show->args, &cli_memprof_group, "this report; see --memory");
     if (kind == CLI_KIND_SAMPLE) return cli_show_samples(show, err);
     cli_warn_no_effect(show->args, &cli_show_sample_group, "instrumentation profiles");
     cli_warn_no_effect(show->args, &cli_sample_group, "instrumentation profiles");
 
-    if (kind == CLI_KIND_MEMORY)
-        return pk_fail(err, PK_ERR_UNSUPPORTED, "MemProf profiles are not supported yet");
-
+    if (kind == CLI_KIND_MEMORY) return cli_show_memprof(show, err);
     return cli_show_instr(show, err);
 }
 
@@ -82,6 +83,7 @@ const struct cli_command cli_show_command = {
             &show_group,
             &cli_show_instr_group,
             &cli_show_correlation_group,
+            &cli_memprof_group,
             &cli_show_sample_group,
             &cli_sample_group,
             NULL,

@@ -28,11 +28,9 @@ static struct pk_str relative_file(const struct pk_dwarf_variable *variable) {
 static bool keep_source(struct pk_program *program, const struct pk_dwarf_variable *variable,
                         struct pk_str name) {
     const struct pk_dwarf_declaration *function = &variable->function;
-    bool has_linkage_name = !pk_str_equal(function->linkage_name, function->name);
     struct pk_counted_source source = {
         .name = pk_arena_copy_str(&program->arena, name),
-        .linkage_name =
-            pk_arena_copy_str(&program->arena, has_linkage_name ? function->linkage_name : PK_STR("")),
+        .linkage_name = pk_arena_copy_str(&program->arena, function->linkage_name),
         .file = pk_arena_copy_str(&program->arena, relative_file(variable)),
         .line = function->first_line,
     };

@@ -23,7 +23,7 @@ bool pk_accumulator_init(struct pk_accumulator *acc, const struct pk_merge_input
 bool pk_accumulator_admit(struct pk_accumulator *acc, uint64_t flags, bool has_records,
                           struct pk_error *err) {
     uint64_t *known = &acc->profile->flags;
-    flags &= ~PK_INSTR_NEEDS_DEBUG_INFO;
+    flags &= ~(PK_INSTR_NEEDS_DEBUG_INFO | PK_INSTR_MEMPROF);
     // An input without records must not change what the counters of the others mean.
     const uint64_t meaning =
         PK_INSTR_PLACEMENT_FLAGS | PK_INSTR_CONTEXT_SENSITIVE | PK_INSTR_BYTE_COVERAGE | PK_INSTR_ENTRY_ONLY;

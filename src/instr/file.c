@@ -6,9 +6,6 @@ static bool read_format(struct pk_instr_file *file, struct pk_input *in, enum pk
     case PK_FILE_INSTR_RAW: return pk_raw_read(file, in, err);
     case PK_FILE_INSTR_INDEXED: return pk_indexed_read(file, in, err);
     case PK_FILE_INSTR_TEXT: return pk_instr_text_read(file, in, err);
-    case PK_FILE_MEMPROF_RAW:
-    case PK_FILE_MEMPROF_YAML:
-        return pk_fail(err, PK_ERR_UNSUPPORTED, "MemProf profiles are not supported yet");
     default: return pk_fail_foreign(err, type, "an instrumentation profile");
     }
 }
@@ -25,7 +22,7 @@ bool pk_instr_file_read(struct pk_instr_file *file, struct pk_input *in, enum pk
 
 void pk_instr_file_reset(struct pk_instr_file *file) {
     file->version = 0;
-    file->flags = file->traces.n_seen = 0;
+    file->flags = file->memprof_offset = file->traces.n_seen = 0;
     file->records.count = file->binary_ids.count = file->vtable_names.count = file->target_names.count = 0;
     file->traces.kept.count = 0;
     pk_arena_reset(&file->arena);
@@ -45,8 +42,6 @@ bool pk_instr_check_flags(uint64_t flags, uint64_t offset, struct pk_error *err)
         return pk_fail_at(err, PK_ERR_UNSUPPORTED, offset,
                           "unknown flags 0x%016" PRIx64 ": the file is damaged, or needs a newer profkit",
                           flags & ~PK_INSTR_KNOWN_FLAGS);
-    if (flags & PK_INSTR_MEMPROF)
-        return pk_fail_at(err, PK_ERR_UNSUPPORTED, offset, "MemProf profiles are not supported yet");
     return true;
 }
 

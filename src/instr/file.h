@@ -13,6 +13,7 @@ struct pk_instr_file {
     enum pk_filetype type;
     uint32_t version; /* 0 for text */
     uint64_t flags;
+    uint64_t memprof_offset; /* of an indexed file's heap profile */
     pk_instr_records records;
     pk_strs binary_ids, vtable_names;
     pk_strs target_names; /* text spells out call targets, which need not have records */
@@ -36,6 +37,9 @@ bool pk_instr_file_read(struct pk_instr_file *file, struct pk_input *in, enum pk
 /* Empties the file for the next read, and keeps its memory. */
 void pk_instr_file_reset(struct pk_instr_file *file);
 void pk_instr_file_deinit(struct pk_instr_file *file);
+
+/* Reads only the header of an indexed file, and fails if it has no heap profile. */
+bool pk_indexed_find_memprof(struct pk_input *in, uint64_t *offset, struct pk_error *err);
 
 /* For the readers. */
 bool pk_raw_read(struct pk_instr_file *file, struct pk_input *in, struct pk_error *err);

@@ -30,4 +30,23 @@ static inline const struct pk_correlator_hooks *pk_correlator_hooks(const pk_cor
     return (const struct pk_correlator_hooks *)correlator;
 }
 
+/* A merge calls the first two for one input at a time, in order. */
+struct pk_memprof_hooks {
+    /* Checks a raw or YAML heap profile, or an indexed profile's section, but does not add it yet. */
+    bool (*read)(pk_memprof *profile, struct pk_input *in, enum pk_filetype type, uint64_t section_offset,
+                 struct pk_error *err);
+    bool (*commit)(pk_memprof *profile, struct pk_error *err);
+    bool (*has_inputs)(const pk_memprof *profile);
+    /* Fails if it cannot be written for that release, or else gives the oldest indexed version to put it in.
+     */
+    bool (*plan)(const pk_memprof *profile, unsigned llvm_release, uint32_t *indexed_version,
+                 struct pk_error *err);
+    /* Fills an empty buffer with the section that is to lie at `offset`. A failure is left in the buffer. */
+    void (*write)(const pk_memprof *profile, unsigned llvm_release, uint64_t offset, struct pk_buffer *out);
+};
+
+static inline const struct pk_memprof_hooks *pk_memprof_hooks(const pk_memprof *profile) {
+    return (const struct pk_memprof_hooks *)profile;
+}
+
 #endif

@@ -47,6 +47,7 @@ static bool read_header(struct reader *r) {
         !read_words(r, sizeof fixed, r->sections, n_sections, "the header"))
         return false;
 
+    file->memprof_offset = r->sections[PK_SECTION_MEMPROF];
     uint64_t last_section = 0;
     for (size_t i = 0; i < n_sections; i++) last_section = PK_MAX(last_section, r->sections[i]);
     if (last_section > UINT64_C(1) << 40)
@@ -293,4 +294,12 @@ bool pk_indexed_read(struct pk_instr_file *file, struct pk_input *in, struct pk_
     pk_arena_deinit(&r.visited);
     pk_flat_sites_deinit(&r.sites);
     return ok;
+}
+
+bool pk_indexed_find_memprof(struct pk_input *in, uint64_t *offset, struct pk_error *err) {
+    struct pk_instr_file file = {0};
+    if (!read_header(&(struct reader){.file = &file, .in = in, .err = err})) return false;
+    *offset = file.memprof_offset;
+    return file.flags & PK_INSTR_MEMPROF ||
+           pk_fail(err, PK_ERR_FOREIGN, "the profile has counters only, and no heap profile");
 }

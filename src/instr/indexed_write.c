@@ -197,6 +197,7 @@ static bool plan_file(struct plan *plan) {
     const struct pk_instr_writer *w = plan->w;
     struct pk_buffer *sections = plan->sections;
     plan->flags = w->profile->flags & ~(w->version < PK_INDEXED_TRACES ? PK_INSTR_TEMPORAL : 0);
+    if (w->memprof) plan->flags |= PK_INSTR_MEMPROF;
     if (plan->flags & PK_INSTR_TEMPORAL) plan_traces(&sections[PK_SECTION_TRACES], &w->profile->traces);
     bool ok = plan_buckets(plan) &&
               (w->version < PK_INDEXED_BINARY_IDS ||
@@ -204,6 +205,15 @@ static bool plan_file(struct plan *plan) {
               (w->version < PK_INDEXED_VTABLES || plan_vtable_names(&sections[PK_SECTION_VTABLE_NAMES], w));
     for (size_t i = 0; i < PK_INDEXED_SECTIONS; i++) ok = ok && !sections[i].failure;
     return ok;
+}
+
+/* It holds offsets in the file, so it has to wait until its own is known. */
+static bool plan_memprof(struct plan *plan, uint64_t offset) {
+    const struct pk_instr_writer *w = plan->w;
+    struct pk_buffer *section = &plan->sections[PK_SECTION_MEMPROF];
+    if (w->memprof) pk_memprof_hooks(w->memprof)->write(w->memprof, w->opts->llvm_release, offset, section);
+    if (section->failure == EOVERFLOW) w->out->failure = EOVERFLOW;
+    return section->failure != ENOMEM;
 }
 
 static bool write_summary(struct pk_buffer *out, const struct pk_instr_summary *summary) {
@@ -235,6 +245,7 @@ static bool write_file(struct plan *plan) {
     uint64_t next = pk_round_up(
         PK_INDEXED_FIXED_HEADER_BYTES + 8 * n_offsets + SUMMARY_BYTES * n_summaries + plan->buckets_size, 8);
     for (size_t i = 0; i < PK_INDEXED_SECTIONS; i++) {
+        if (file_order[i] == PK_SECTION_MEMPROF && !plan_memprof(plan, next)) return false;
         size_t size = plan->sections[file_order[i]].size;
         offsets[file_order[i]] = size ? next : 0;
         next += size;

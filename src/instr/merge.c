@@ -15,7 +15,7 @@ enum job_kind {
     JOB_EMPTY,
     JOB_BAD,
     JOB_RAW,
-    JOB_RECORDS
+    JOB_RECORDS /* or a heap profile */
 };
 
 struct job {
@@ -24,6 +24,7 @@ struct job {
     uint64_t size_bytes;
     struct pk_raw_remainder remainder;
     struct pk_instr_file *file; /* its worker's, who waits until the job is added */
+    struct pk_input *in;        /* likewise */
     struct pk_error err;
 };
 
@@ -39,6 +40,7 @@ struct merge {
     struct pk_layout_cache layouts;
     struct pk_merge_loss loss;
     pk_correlator *correlator;
+    pk_memprof *memprof;
     struct worker *workers;
     struct job *jobs;
     size_t n_jobs;
@@ -49,6 +51,10 @@ struct merge {
     size_t n_added;
     bool adding, failed;
 };
+
+static bool is_heap_profile(enum pk_filetype type) {
+    return type == PK_FILE_MEMPROF_RAW || type == PK_FILE_MEMPROF_YAML;
+}
 
 static enum job_kind read_input(struct worker *worker, const struct pk_merge_input *input, struct job *job) {
     enum pk_filetype type;
@@ -66,7 +72,30 @@ static enum job_kind read_input(struct worker *worker, const struct pk_merge_inp
     worker->resolver.table = worker->raw.names;
     job->file->resolver = &worker->resolver;
     pk_instr_file_reset(job->file);
+    job->in = &worker->in;
+    job->file->type = type;
+    if (is_heap_profile(type)) return JOB_RECORDS;
     return pk_instr_file_read(job->file, &worker->in, type, &job->err) ? JOB_RECORDS : JOB_BAD;
+}
+
+/* An input with both counters and a heap profile is added whole or not at all. */
+static enum pk_outcome add_records(struct merge *merge, struct job *job) {
+    struct pk_accumulator *acc = &merge->acc;
+    struct pk_instr_file *file = job->file;
+    bool has_counters = !is_heap_profile(file->type);
+    bool has_heap = !has_counters || (file->type == PK_FILE_INSTR_INDEXED && file->flags & PK_INSTR_MEMPROF);
+    if (!has_counters && !merge->memprof) {
+        pk_fail_foreign(&job->err, file->type, "an instrumentation profile");
+        return PK_REFUSED;
+    }
+    if (has_heap && !merge->memprof)
+        pk_warn(acc->warner, PK_ERR_LOSS, "%s: its heap profile is left out", acc->inputs[acc->input].path);
+    if (!has_heap || !merge->memprof) return pk_accumulator_add_file(acc, file, &job->err);
+
+    const struct pk_memprof_hooks *heap = pk_memprof_hooks(merge->memprof);
+    if (!heap->read(merge->memprof, job->in, file->type, file->memprof_offset, &job->err)) return PK_REFUSED;
+    enum pk_outcome outcome = has_counters ? pk_accumulator_add_file(acc, file, &job->err) : PK_ADDED;
+    return outcome != PK_ADDED || heap->commit(merge->memprof, &job->err) ? outcome : PK_FAILED;
 }
 
 /* False if the merge cannot go on. */
@@ -75,7 +104,7 @@ static bool add_job(struct merge *merge, struct job *job, size_t index) {
     acc->input = (uint32_t)index;
     enum pk_outcome outcome = job->kind == JOB_RAW
                                   ? pk_raw_add_remainder(acc, &merge->layouts, &job->remainder, &job->err)
-                              : job->kind == JOB_RECORDS ? pk_accumulator_add_file(acc, job->file, &job->err)
+                              : job->kind == JOB_RECORDS ? add_records(merge, job)
                               : job->kind == JOB_EMPTY   ? PK_ADDED
                                                          : PK_REFUSED;
     if (outcome != PK_ADDED) pk_error_prefix(&job->err, "%s", acc->inputs[index].path);
@@ -171,6 +200,7 @@ pk_instr_profile *pk_instr_merge(const struct pk_merge_input *inputs, size_t n_i
     unsigned n_threads = pk_thread_count(opts.n_threads, n_inputs);
     struct merge merge = {.layouts = PK_LAYOUT_CACHE_INIT(n_threads),
                           .correlator = opts.correlator,
+                          .memprof = opts.memprof,
                           .err = err,
                           .lock = PTHREAD_MUTEX_INITIALIZER,
                           .progress = PTHREAD_COND_INITIALIZER};

@@ -2,6 +2,7 @@
 #include "base/output.h"
 #include "base/sort.h"
 #include "base/str.h"
+#include "instr/indexed_format.h"
 #include "instr/writer.h"
 
 static int compare_strings(const void *a, const void *b) {
@@ -56,6 +57,23 @@ static bool rank_names(struct pk_instr_writer *w) {
     return ok;
 }
 
+static bool plan_memprof(struct pk_instr_writer *w, struct pk_error *err) {
+    const pk_memprof *memprof = w->opts->memprof;
+    if (!memprof || !pk_memprof_hooks(memprof)->has_inputs(memprof)) return true;
+    if (w->opts->text) {
+        if (w->profile->records.count == 0)
+            pk_warn((struct pk_warner){w->opts->warn, w->opts->warn_context}, PK_ERR_LOSS,
+                    "text holds only counters, so it is empty; show --memory prints a heap profile");
+        return true;
+    }
+    uint32_t oldest_version;
+    if (!pk_memprof_hooks(memprof)->plan(memprof, w->opts->llvm_release, &oldest_version, err)) return false;
+    // Any later version would change the meaning of that one's bitmaps.
+    if (w->version != PK_INDEXED_BITMAPS) w->version = PK_MAX(w->version, oldest_version);
+    w->memprof = memprof;
+    return true;
+}
+
 static bool write_profile(struct pk_instr_writer *w, const char *path, struct pk_error *err) {
     const pk_instr_profile *profile = w->profile;
     struct pk_contents contents = {
@@ -64,7 +82,8 @@ static bool write_profile(struct pk_instr_writer *w, const char *path, struct pk
         .has_traces = profile->traces.kept.count > 0,
     };
     if (!select_names(w, &contents) || !rank_names(w)) return pk_fail_nomem(err);
-    if (!pk_origin_choose_version(&profile->origin, &contents, w->opts, &w->version, err))
+    if (!pk_origin_choose_version(&profile->origin, &contents, w->opts, &w->version, err) ||
+        !plan_memprof(w, err))
         return pk_fail_in(err, path);
 
     struct pk_output output;

@@ -3,11 +3,13 @@
 #define PK_INSTR_WRITER_H
 
 #include "base/buffer.h"
+#include "instr/hooks.h"
 #include "instr/profile.h"
 
 struct pk_instr_writer {
     const pk_instr_profile *profile;
     const struct pk_instr_write_opts *opts;
+    const pk_memprof *memprof; /* NULL unless there is one to write */
     uint32_t version;
     /* The first record of each name to be written, in the profile's order, and their ranking by name. */
     PK_VEC(const struct pk_instr_record *) heads;

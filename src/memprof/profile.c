@@ -1,0 +1,124 @@
+/* The lifetime of a heap profile, its part in a merge, and the choice of the version to write. */
+#include "instr/indexed_format.h"
+#include "memprof/raw.h"
+#include "memprof/section.h"
+
+/* What LLVM's releases read and write, from each listed one on. */
+static const struct release {
+    unsigned number, oldest_version, newest_version, usual_version, n_fields;
+} releases[] = {
+    {15, 0, 0, 0, PK_HEAP_FIELDS_OF_LLVM_15},
+    {17, 0, 0, 0, PK_HEAP_FIELDS_OF_LLVM_17},
+    {19, 0, 3, 0, PK_HEAP_FIELDS},
+    {20, 2, 3, 3, PK_HEAP_FIELDS},
+    {21, 2, 4, 3, PK_HEAP_FIELDS},
+};
+
+/* With no release named, the inputs tell how old their compiler is. */
+static struct release inferred_release(const pk_memprof *profile) {
+    struct release release = {0, 0, PK_HEAP_NEWEST, 0, profile->compiler_fields};
+    if (profile->compiler_fields == PK_HEAP_FIELDS)
+        release.usual_version = profile->has_callees || !pk_data_access_is_empty(&profile->data)
+                                    ? PK_HEAP_CALLEES
+                                    : PK_HEAP_STACK_TREE;
+    return release;
+}
+
+static bool choose_format(const pk_memprof *profile, unsigned llvm_release, struct pk_heap_format *format,
+                          struct pk_error *err) {
+    if (llvm_release && llvm_release < releases[0].number)
+        return pk_fail(err, PK_ERR_UNSUPPORTED,
+                       "LLVM %u cannot hold a heap profile, which would be lost; write for LLVM %u or later",
+                       llvm_release, releases[0].number);
+    struct release release = inferred_release(profile);
+    for (size_t i = 0; i < PK_COUNT_OF(releases); i++)
+        if (llvm_release >= releases[i].number) release = releases[i];
+    unsigned version = profile->opts.has_version ? profile->opts.version : release.usual_version;
+    if (version < release.oldest_version || version > release.newest_version)
+        return pk_fail(err, PK_ERR_UNSUPPORTED, "LLVM %u reads MemProf versions %u to %u, and not %u",
+                       llvm_release, release.oldest_version, release.newest_version, version);
+
+    bool has_choice_of_fields = version >= PK_HEAP_STACK_TABLE;
+    unsigned n_fields = has_choice_of_fields ? PK_HEAP_FIELDS : release.n_fields;
+    *format = (struct pk_heap_format){version, has_choice_of_fields && !profile->opts.full_schema
+                                                   ? PK_HEAP_HOTNESS_FIELDS
+                                                   : PK_HEAP_FIRST_FIELDS(n_fields)};
+    // Zeros in place of these would make allocations look cold.
+    if (n_fields == PK_HEAP_FIELDS_OF_LLVM_15 && PK_HEAP_OLD_HOTNESS_FIELDS & ~profile->fields)
+        return pk_fail(err, PK_ERR_UNSUPPORTED,
+                       "LLVM 15 and 16 need statistics that an input lacks; merge from the raw profiles");
+    if (n_fields > PK_HEAP_FIELDS_OF_LLVM_15 && PK_HEAP_HOTNESS_FIELDS & ~profile->fields)
+        return pk_fail(err, PK_ERR_UNSUPPORTED,
+                       "LLVM 17 and later need access densities, which the profiles of older compilers lack; "
+                       "merge those by themselves, for LLVM 15 or 16");
+    return true;
+}
+
+static bool plan(const pk_memprof *profile, unsigned llvm_release, uint32_t *indexed_version,
+                 struct pk_error *err) {
+    struct pk_heap_format format;
+    if (!choose_format(profile, llvm_release, &format, err)) return false;
+    // Tools that know only version 0 would misread a later one, so give them a file that they refuse.
+    *indexed_version = format.version == 0 ? PK_INDEXED_MEMPROF : PK_INDEXED_VTABLES;
+    return true;
+}
+
+static void write_section(const pk_memprof *profile, unsigned llvm_release, uint64_t offset,
+                          struct pk_buffer *out) {
+    struct pk_heap_format format;
+    struct pk_error planned;
+    if (choose_format(profile, llvm_release, &format, &planned))
+        pk_heap_section_write(profile, format, offset, out);
+}
+
+static bool has_inputs(const pk_memprof *profile) {
+    return profile->n_inputs > 0;
+}
+
+bool pk_heap_read(pk_memprof *profile, struct pk_input *in, enum pk_filetype type, uint64_t section_offset,
+                  struct pk_error *err) {
+    pk_heap_begin_input(profile);
+    if (type == PK_FILE_INSTR_INDEXED) return pk_heap_section_read(profile, in, section_offset, err);
+    if (type == PK_FILE_MEMPROF_YAML) return pk_heap_yaml_read(profile, in, err);
+    struct pk_heap_run run = {0};
+    bool ok = pk_heap_run_read(&run, in, &profile->arena, err) && pk_heap_stage_run(profile, &run, err);
+    pk_heap_run_deinit(&run);
+    return ok;
+}
+
+static bool set_up(pk_memprof *profile, const struct pk_memprof_opts *opts, struct pk_error *err) {
+    *profile = (pk_memprof){.hooks = {pk_heap_read, pk_heap_commit, has_inputs, plan, write_section},
+                            .thresholds = PK_HEAP_DEFAULT_THRESHOLDS};
+    if (!pk_opts_copy(&profile->opts, sizeof profile->opts, opts, err)) return false;
+    if (profile->opts.has_version && profile->opts.version > PK_HEAP_NEWEST)
+        return pk_fail(err, PK_ERR_ARGUMENT, "MemProf version %u is not one of 0 to %d",
+                       profile->opts.version, PK_HEAP_NEWEST);
+    const char *binary = profile->opts.profiled_binary;
+    return !binary || (profile->symbolizer = pk_heap_symbolizer_open(binary, err));
+}
+
+pk_memprof *pk_memprof_new(const struct pk_memprof_opts *opts, struct pk_error *err) {
+    pk_memprof *profile = malloc(sizeof *profile);
+    if (profile ? set_up(profile, opts, err) : pk_fail_nomem(err)) return profile;
+    pk_memprof_close(profile);
+    return NULL;
+}
+
+void pk_memprof_close(pk_memprof *profile) {
+    if (!profile) return;
+    for (size_t i = 0; i < profile->functions.count; i++) {
+        pk_vec_deinit(&profile->functions.items[i].allocations);
+        pk_vec_deinit(&profile->functions.items[i].calls);
+    }
+    pk_vec_deinit(&profile->functions);
+    pk_interner_deinit(&profile->frames);
+    pk_interner_deinit(&profile->stacks);
+    pk_map_deinit(&profile->function_by_guid);
+    pk_map_deinit(&profile->call_by_place);
+    pk_data_access_deinit(&profile->data);
+    pk_vec_deinit(&profile->stage.entries);
+    pk_vec_deinit(&profile->stage.data);
+    pk_heap_symbolizer_close(profile->symbolizer);
+    pk_arena_deinit(&profile->arena);
+    free(profile);
+}

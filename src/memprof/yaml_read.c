@@ -1,0 +1,233 @@
+/* Reads a heap profile in YAML, which is what `show --memory` prints for an indexed one. docs/memprof.md has
+ * the keys. They may come in any order, so a function's GUID is filled into its entries at its end. */
+#include "memprof/model.h"
+#include "memprof/yaml_walk.h"
+
+#define MAPPING(what, keys, n_required, read_value)                                                          \
+    &(const struct pk_yaml_mapping){what, keys, PK_COUNT_OF(keys), n_required, read_value}
+
+struct reader {
+    struct pk_yaml yaml;
+    pk_memprof *profile;
+    const char *field_names[PK_HEAP_FIELDS];
+    /* The things being read. */
+    uint64_t guid;
+    struct pk_heap_frame frame;
+    PK_VEC(uint32_t) frames;
+    PK_VEC(uint64_t) callees;
+    struct pk_heap_stats *stats;
+    struct pk_data_fact subject, location;
+};
+
+static bool read_guid(struct reader *r, uint64_t *guid) {
+    struct pk_str text;
+    if (!pk_yaml_scalar(&r->yaml, &text)) return false;
+    if (pk_str_starts_with(text, PK_STR("0x")) || pk_str_starts_with(text, PK_STR("0X")))
+        return pk_yaml_unsigned(&r->yaml, UINT64_MAX, guid);
+    if (strspn(text.ptr, "0123456789") == text.len)
+        return pk_yaml_fail(&r->yaml, PK_ERR_MALFORMED,
+                            "'%s' is neither a function's name nor a GUID in hexadecimal, with 0x",
+                            pk_excerpt(text).text);
+    *guid = pk_name_hash(pk_heap_canonical_name(text));
+    return true;
+}
+
+static bool read_frame_value(void *context, unsigned key) {
+    struct reader *r = context;
+    if (key == 0) return read_guid(r, &r->frame.guid);
+    if (key == 3) return pk_yaml_bool(&r->yaml, &r->frame.is_inlined);
+    uint64_t number;
+    if (!pk_yaml_unsigned(&r->yaml, UINT32_MAX, &number)) return false;
+    *(key == 1 ? &r->frame.line_offset : &r->frame.column) = (uint32_t)number;
+    return true;
+}
+
+static bool read_frame(void *context) {
+    static const char *const keys[] = {"Function", "LineOffset", "Column", "IsInlineFrame"};
+    struct reader *r = context;
+    if (r->frames.count == PK_HEAP_MAX_DEPTH)
+        return pk_yaml_fail(&r->yaml, PK_ERR_LIMIT, "a call stack has more than %d frames",
+                            PK_HEAP_MAX_DEPTH);
+    if (!pk_yaml_mapping(&r->yaml, MAPPING("a frame", keys, 4, read_frame_value), r)) return false;
+    uint32_t number = pk_heap_intern_frame(r->profile, r->frame);
+    return (number != PK_NO_ID && pk_vec_push(&r->frames, number)) || pk_fail_nomem(r->yaml.err);
+}
+
+static bool stage_with_frames(struct reader *r, struct pk_heap_entry entry) {
+    entry.call.stack = pk_heap_intern_stack(r->profile, r->frames.items, r->frames.count);
+    r->frames.count = 0;
+    return pk_heap_stage_entry(r->profile, entry, r->yaml.err);
+}
+
+static bool read_statistic(void *context, unsigned field) {
+    struct reader *r = context;
+    uint64_t value;
+    if (!pk_yaml_unsigned(&r->yaml, pk_heap_fields[field].size == 8 ? UINT64_MAX : UINT32_MAX, &value))
+        return false;
+    pk_heap_set(r->stats, field, value);
+    r->profile->stage.fields |= 1u << field;
+    return true;
+}
+
+static bool read_allocation_value(void *context, unsigned key) {
+    struct reader *r = context;
+    return key == 0
+               ? pk_yaml_sequence(&r->yaml, read_frame, r)
+               : pk_yaml_mapping(&r->yaml, MAPPING("a MemInfoBlock", r->field_names, 0, read_statistic), r);
+}
+
+static bool read_allocation(void *context) {
+    static const char *const keys[] = {"Callstack", "MemInfoBlock"};
+    struct reader *r = context;
+    r->stats = pk_arena_array(&r->profile->arena, struct pk_heap_stats, 1);
+    if (!r->stats) return pk_fail_nomem(r->yaml.err);
+    return pk_yaml_mapping(&r->yaml, MAPPING("an allocation", keys, 2, read_allocation_value), r) &&
+           stage_with_frames(r, (struct pk_heap_entry){.stats = r->stats});
+}
+
+static bool read_callee(void *context) {
+    struct reader *r = context;
+    uint64_t guid;
+    return read_guid(r, &guid) && (pk_vec_push(&r->callees, guid) || pk_fail_nomem(r->yaml.err));
+}
+
+static bool read_call_value(void *context, unsigned key) {
+    struct reader *r = context;
+    return pk_yaml_sequence(&r->yaml, key == 0 ? read_frame : read_callee, r);
+}
+
+static bool read_call(void *context) {
+    static const char *const keys[] = {"Frames", "CalleeGuids"};
+    struct reader *r = context;
+    r->callees.count = 0;
+    if (!pk_yaml_mapping(&r->yaml, MAPPING("a call site", keys, 1, read_call_value), r)) return false;
+    struct pk_heap_call call = {
+        .n_callees = (uint32_t)r->callees.count,
+        .callees = pk_arena_copy(&r->profile->arena, r->callees.items, r->callees.count, sizeof(uint64_t))};
+    return call.callees ? stage_with_frames(r, (struct pk_heap_entry){.call = call, .is_call = true})
+                        : pk_fail_nomem(r->yaml.err);
+}
+
+static bool read_function_value(void *context, unsigned key) {
+    struct reader *r = context;
+    return key == 0 ? read_guid(r, &r->guid)
+                    : pk_yaml_sequence(&r->yaml, key == 1 ? read_allocation : read_call, r);
+}
+
+static bool read_function(void *context) {
+    static const char *const keys[] = {"GUID", "AllocSites", "CallSites"};
+    struct reader *r = context;
+    struct pk_heap_stage *stage = &r->profile->stage;
+    size_t first = stage->entries.count;
+    if (!pk_heap_stage_entry(r->profile, (struct pk_heap_entry){0}, r->yaml.err) ||
+        !pk_yaml_mapping(&r->yaml, MAPPING("a function", keys, 1, read_function_value), r))
+        return false;
+    for (size_t i = first; i < stage->entries.count; i++) stage->entries.items[i].guid = r->guid;
+    return true;
+}
+
+static bool intern_name(struct reader *r, struct pk_str name, uint64_t *number) {
+    if (memchr(name.ptr, 1, name.len))
+        return pk_yaml_fail(&r->yaml, PK_ERR_MALFORMED,
+                            "a name cannot hold the byte 1, which separates names");
+    *number = pk_intern(&r->profile->data.names, name);
+    return *number != PK_NO_ID || pk_fail_nomem(r->yaml.err);
+}
+
+static bool read_symbol(struct reader *r, uint64_t *number) {
+    struct pk_str name;
+    return pk_yaml_scalar(&r->yaml, &name) &&
+           (name.len ? intern_name(r, pk_data_canonical_name(name), number)
+                     : pk_yaml_fail(&r->yaml, PK_ERR_MALFORMED, "a symbol's name is empty"));
+}
+
+static bool stage_fact(struct reader *r, struct pk_data_fact fact) {
+    return pk_vec_push(&r->profile->stage.data, fact) || pk_fail_nomem(r->yaml.err);
+}
+
+static bool read_location_value(void *context, unsigned key) {
+    struct reader *r = context;
+    struct pk_str name;
+    return key == 0 ? pk_yaml_scalar(&r->yaml, &name) && intern_name(r, name, &r->location.id)
+                    : pk_yaml_unsigned(&r->yaml, UINT32_MAX, &r->location.number);
+}
+
+static bool read_location(void *context) {
+    static const char *const keys[] = {"FileName", "Line"};
+    struct reader *r = context;
+    r->location = (struct pk_data_fact){.kind = PK_DATA_LOCATION};
+    return intern_name(r, PK_STR(""), &r->location.id) &&
+           pk_yaml_mapping(&r->yaml, MAPPING("a location", keys, 0, read_location_value), r) &&
+           stage_fact(r, r->location);
+}
+
+/* A symbol outranks a hash. */
+static bool read_sampled_value(void *context, unsigned key) {
+    struct reader *r = context;
+    uint64_t hash;
+    switch (key) {
+    case 0: return pk_yaml_unsigned(&r->yaml, UINT64_MAX, &r->subject.number);
+    case 1: r->subject.kind = PK_DATA_SYMBOL; return read_symbol(r, &r->subject.id);
+    case 2:
+        return pk_yaml_unsigned(&r->yaml, UINT64_MAX,
+                                r->subject.kind == PK_DATA_SYMBOL ? &hash : &r->subject.id);
+    default: return pk_yaml_sequence(&r->yaml, read_location, r);
+    }
+}
+
+static bool read_sampled(void *context) {
+    static const char *const keys[] = {"AccessCount", "Symbol", "Hash", "Locations"};
+    struct reader *r = context;
+    size_t index = r->profile->stage.data.count;
+    r->subject = (struct pk_data_fact){.kind = PK_DATA_LITERAL};
+    if (!stage_fact(r, r->subject) ||
+        !pk_yaml_mapping(&r->yaml, MAPPING("a sampled record", keys, 1, read_sampled_value), r))
+        return false;
+    r->profile->stage.data.items[index] = r->subject;
+    return true;
+}
+
+static bool read_cold_symbol(void *context) {
+    struct pk_data_fact fact = {.kind = PK_DATA_COLD_SYMBOL};
+    return read_symbol(context, &fact.id) && stage_fact(context, fact);
+}
+
+static bool read_cold_literal(void *context) {
+    struct reader *r = context;
+    struct pk_data_fact fact = {.kind = PK_DATA_COLD_LITERAL};
+    return pk_yaml_unsigned(&r->yaml, UINT64_MAX, &fact.id) && stage_fact(r, fact);
+}
+
+static bool read_data_value(void *context, unsigned key) {
+    static pk_yaml_item_fn *const readers[] = {read_sampled, read_cold_symbol, read_cold_literal};
+    struct reader *r = context;
+    return pk_yaml_sequence(&r->yaml, readers[key], r);
+}
+
+static bool read_profile_value(void *context, unsigned key) {
+    static const char *const keys[] = {"SampledRecords", "KnownColdSymbols", "KnownColdStrHashes"};
+    struct reader *r = context;
+    return key == 0 ? pk_yaml_sequence(&r->yaml, read_function, r)
+                    : pk_yaml_mapping(&r->yaml, MAPPING("DataAccessProfiles", keys, 0, read_data_value), r);
+}
+
+static bool read_profile(void *context) {
+    static const char *const keys[] = {"HeapProfileRecords", "DataAccessProfiles"};
+    struct reader *r = context;
+    return pk_yaml_mapping(&r->yaml, MAPPING("a heap profile", keys, 0, read_profile_value), r);
+}
+
+bool pk_heap_yaml_read(pk_memprof *profile, struct pk_input *in, struct pk_error *err) {
+    struct pk_str text;
+    if (!pk_input_all(in, &text, err)) return false;
+    struct reader r = {.profile = profile};
+    for (unsigned field = 0; field < PK_HEAP_FIELDS; field++)
+        r.field_names[field] = pk_heap_fields[field].name;
+    // Profiles written by hand leave out the statistics that are zero.
+    profile->stage.fields = PK_HEAP_HOTNESS_FIELDS;
+    profile->stage.compiler_fields = PK_HEAP_FIELDS;
+    bool ok = pk_yaml_documents(&r.yaml, text, read_profile, &r, err);
+    pk_vec_deinit(&r.frames);
+    pk_vec_deinit(&r.callees);
+    return ok;
+}
