@@ -65,22 +65,21 @@ void pk_put_repeated(struct pk_buffer *buf, char c, size_t n) {
     buf->size += n;
 }
 
-void pk_put_long_decimal(struct pk_buffer *buf, uint64_t value) {
-    enum {
-        MAX_DIGITS = 20
-    };
-    uint8_t *room = pk_buffer_room(buf, MAX_DIGITS);
-    if (!room) return;
-    uint8_t digits[2 * MAX_DIGITS] = {0}; // the second half lets the copy have a fixed size
-    uint8_t *first = digits + MAX_DIGITS;
-    do {
-        unsigned pair = (unsigned)(value % 100);
-        *--first = (uint8_t)('0' + pair % 10);
-        *--first = (uint8_t)('0' + pair / 10);
-    } while (value /= 100);
-    first += *first == '0';
-    memcpy(room, first, MAX_DIGITS);
-    buf->size += (size_t)(digits + MAX_DIGITS - first);
+uint8_t *pk_format_long_decimal(uint8_t *to, uint64_t value) {
+    size_t n_digits = 2;
+    for (uint64_t bound = 100; n_digits < PK_MAX_DECIMAL_BYTES && value >= bound; bound *= 10) n_digits++;
+    for (size_t i = n_digits; i > 0; value /= 10) to[--i] = (uint8_t)('0' + value % 10);
+    return to + n_digits;
+}
+
+/* Eight digits at once: spreads the nibbles over the bytes, then adds '0', and more to those above 9. */
+static void format_hex(uint8_t *to, uint32_t value) {
+    uint64_t x = value;
+    x = (x | x << 16) & 0x0000ffff0000ffff;
+    x = (x | x << 8) & 0x00ff00ff00ff00ff;
+    x = (x | x << 4) & 0x0f0f0f0f0f0f0f0f;
+    uint64_t letters = (x + 0x0606060606060606) >> 4 & 0x0101010101010101;
+    pk_store_le64(to, __builtin_bswap64(x + 0x3030303030303030 + letters * ('a' - '0' - 10)));
 }
 
 void pk_put_hex(struct pk_buffer *buf, uint64_t value, unsigned min_digits) {
@@ -90,8 +89,8 @@ void pk_put_hex(struct pk_buffer *buf, uint64_t value, unsigned min_digits) {
     while (n_digits < 16 && value >> 4 * n_digits) n_digits++;
     buf->size += n_digits;
     value <<= 64 - 4 * n_digits;
-#pragma GCC unroll 16
-    for (unsigned i = 0; i < 16; i++) room[i] = (uint8_t)"0123456789abcdef"[value >> (60 - 4 * i) & 15];
+    format_hex(room, (uint32_t)(value >> 32));
+    format_hex(room + 8, (uint32_t)value);
 }
 
 void pk_printf(struct pk_buffer *buf, const char *format, ...) {

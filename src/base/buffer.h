@@ -73,14 +73,25 @@ static inline void pk_put_uleb(struct pk_buffer *buf, uint64_t value) {
 }
 
 void pk_put_repeated(struct pk_buffer *buf, char c, size_t n);
-void pk_put_long_decimal(struct pk_buffer *buf, uint64_t value);
+
+enum {
+    PK_MAX_DECIMAL_BYTES = 20
+};
+
+uint8_t *pk_format_long_decimal(uint8_t *to, uint64_t value);
+
+/* Returns the end of the digits. */
+static inline uint8_t *pk_format_decimal(uint8_t *to, uint64_t value) {
+    if (value >= 10) return pk_format_long_decimal(to, value);
+    *to = (uint8_t)('0' + value);
+    return to + 1;
+}
 
 static inline void pk_put_decimal(struct pk_buffer *buf, uint64_t value) {
-    if (value < 10)
-        pk_put_char(buf, (char)('0' + value));
-    else
-        pk_put_long_decimal(buf, value);
+    uint8_t *room = pk_buffer_room(buf, PK_MAX_DECIMAL_BYTES);
+    if (room) buf->size = (size_t)(pk_format_decimal(room, value) - buf->bytes);
 }
+
 /* Lower case, with no prefix, padded with zeros to `min_digits` (at most 16). */
 void pk_put_hex(struct pk_buffer *buf, uint64_t value, unsigned min_digits);
 PK_PRINTF(2) void pk_printf(struct pk_buffer *buf, const char *format, ...);

@@ -8,6 +8,9 @@
 
 /* For a small function in a hot loop, where the compiler would judge otherwise. */
 #define PK_ALWAYS_INLINE inline __attribute__((always_inline))
+/* Asks for memory some way ahead in a stream. The processor's own prefetching stops at each page. It is
+ * harmless past the end. */
+#define PK_PREFETCH_AHEAD(pointer, bytes) __builtin_prefetch((const void *)((uintptr_t)(pointer) + (bytes)))
 #define PK_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define PK_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define PK_MAX(a, b) ((a) > (b) ? (a) : (b))

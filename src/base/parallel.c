@@ -57,3 +57,29 @@ void pk_parallel_for(unsigned n_threads, size_t n_steps, pk_step_fn *step, void 
     run_steps(&loop, 0);
     while (n_started) pthread_join(threads[--n_started], NULL);
 }
+
+struct ordered_loop {
+    pk_step_fn *step, *finish;
+    void *context;
+    pthread_mutex_t lock;
+    pthread_cond_t progress;
+    size_t n_finished;
+};
+
+static void run_ordered_step(void *context, size_t step, unsigned worker) {
+    struct ordered_loop *loop = context;
+    loop->step(loop->context, step, worker);
+    pthread_mutex_lock(&loop->lock);
+    while (loop->n_finished != step) pthread_cond_wait(&loop->progress, &loop->lock);
+    loop->finish(loop->context, step, worker);
+    loop->n_finished++;
+    pthread_cond_broadcast(&loop->progress);
+    pthread_mutex_unlock(&loop->lock);
+}
+
+void pk_parallel_in_order(unsigned n_threads, size_t n_steps, pk_step_fn *step, pk_step_fn *finish,
+                          void *context) {
+    struct ordered_loop loop = {step, finish, context, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER,
+                                0};
+    pk_parallel_for(n_threads, n_steps, run_ordered_step, &loop);
+}

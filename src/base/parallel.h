@@ -14,4 +14,9 @@ unsigned pk_thread_count(unsigned requested, size_t n_steps);
  * It cannot fail: where threads are not to be had, fewer do the work. */
 void pk_parallel_for(unsigned n_threads, size_t n_steps, pk_step_fn *step, void *context);
 
+/* The same, but after each step its worker also runs `finish`, and those calls come one at a time and in
+ * order: the way to make an output in parallel and write it as it is made. */
+void pk_parallel_in_order(unsigned n_threads, size_t n_steps, pk_step_fn *step, pk_step_fn *finish,
+                          void *context);
+
 #endif

@@ -4,16 +4,7 @@
 #include <xxhash.h>
 
 bool pk_str_contains(struct pk_str s, struct pk_str part) {
-    if (part.len == 0) return true;
-    // Not memmem, which builds a table at each call: that takes longer than searching a name.
-    while (s.len >= part.len) {
-        const char *start = memchr(s.ptr, part.ptr[0], s.len - part.len + 1);
-        if (!start) return false;
-        if (start[part.len - 1] == part.ptr[part.len - 1] && memcmp(start, part.ptr, part.len) == 0)
-            return true;
-        s = pk_str_slice(s, (size_t)(start - s.ptr) + 1, s.len);
-    }
-    return false;
+    return part.len == 0 || (s.len >= part.len && memmem(s.ptr, s.len, part.ptr, part.len));
 }
 
 struct pk_str pk_str_trim(struct pk_str s) {

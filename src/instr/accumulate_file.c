@@ -39,7 +39,7 @@ static bool add_record(struct pk_accumulator *acc, const struct pk_instr_record 
                              from->extras ? from->extras->n_sites : no_sites, pk_record_is_pseudo(from)};
     struct pk_claim claim;
     if (!pk_accumulator_claim(acc, pk_name_of_text(from->name), &shape, &claim, err)) return false;
-    acc->likely_next = claim.record;
+
     if (claim.fit != PK_FITS) pk_accumulator_warn_of_misfit(acc, claim, &shape);
     if (!pk_claim_takes_counters(claim)) return true;
 
@@ -58,17 +58,18 @@ static bool add_record(struct pk_accumulator *acc, const struct pk_instr_record 
     return add_uniform_counts(acc, claim, from, weight) || pk_fail_nomem(err);
 }
 
-/* Profiles of one program list the same functions in the same order, so the record after the last is likely
- * the right one. This takes it if that needs none of the rules. */
+/* Takes the likely record if that needs none of the rules. */
 static bool add_to_likely_record(struct pk_accumulator *acc, const struct pk_instr_record *from,
                                  uint64_t weight) {
-    if (acc->likely_next >= acc->profile->records.count || acc->renames) return false;
-    struct pk_instr_record *record = &acc->profile->records.items[acc->likely_next];
-    if (record->name.ptr != from->name.ptr || record->hash != from->hash ||
-        record->n_counters != from->n_counters || record->extras || from->extras ||
+    struct pk_instr_record *record = pk_accumulator_likely_record(acc, from->name.ptr, from->hash);
+    if (!record || record->n_counters != from->n_counters || record->extras || from->extras ||
         pk_record_is_pseudo(record) || pk_record_is_pseudo(from))
         return false;
     acc->likely_next++;
+    PK_PREFETCH_AHEAD(from, 1024);
+    PK_PREFETCH_AHEAD(from->counters, 512);
+    PK_PREFETCH_AHEAD(record, 1024);
+    PK_PREFETCH_AHEAD(record->counters, 512);
     record->last_input = acc->input;
     pk_record_add_counters(record, from->counters, weight);
     return true;

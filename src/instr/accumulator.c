@@ -92,6 +92,11 @@ static struct pk_name *renamed(struct pk_accumulator *acc, struct pk_name *name,
 
 bool pk_accumulator_claim(struct pk_accumulator *acc, struct pk_name *name, const struct pk_shape *shape,
                           struct pk_claim *claim, struct pk_error *err) {
+    const struct pk_instr_record *likely = pk_accumulator_likely_record(acc, name->text, shape->hash);
+    if (likely) {
+        *claim = (struct pk_claim){.record = (uint32_t)++acc->likely_next, .fit = fit_of(likely, shape)};
+        return true;
+    }
     *claim = (struct pk_claim){0};
     if (acc->renames && !(name = renamed(acc, name, err))) return false;
     if (!passes_filter(acc, name)) return true;
@@ -100,6 +105,7 @@ bool pk_accumulator_claim(struct pk_accumulator *acc, struct pk_name *name, cons
     uint32_t before = 0, at = name->first_record;
     for (; at && records->items[at - 1].hash < shape->hash; at = records->items[at - 1].next) before = at;
     if (at && records->items[at - 1].hash == shape->hash) {
+        acc->likely_next = at;
         *claim = (struct pk_claim){.record = at, .fit = fit_of(&records->items[at - 1], shape)};
         return true;
     }

@@ -80,6 +80,15 @@ void pk_accumulator_add_site(struct pk_accumulator *acc, struct pk_claim claim, 
 /* rename_references.c: gives call targets, vtables and traces their new names. False when memory is out. */
 bool pk_accumulator_rename_references(struct pk_accumulator *acc);
 
+/* Profiles of one program list the same functions in the same order, so the record after the last one claimed
+ * is likely the right one. NULL if it is not. `name` is the text in the table. */
+static inline struct pk_instr_record *pk_accumulator_likely_record(const struct pk_accumulator *acc,
+                                                                   const char *name, uint64_t hash) {
+    if (acc->likely_next >= acc->profile->records.count || acc->renames) return NULL;
+    struct pk_instr_record *record = &acc->profile->records.items[acc->likely_next];
+    return record->name.ptr == name && record->hash == hash ? record : NULL;
+}
+
 static inline struct pk_instr_record *pk_claimed(const struct pk_accumulator *acc, struct pk_claim claim) {
     return &acc->profile->records.items[claim.record - 1];
 }

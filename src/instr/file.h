@@ -46,13 +46,15 @@ bool pk_raw_read(struct pk_instr_file *file, struct pk_input *in, struct pk_erro
 bool pk_indexed_read(struct pk_instr_file *file, struct pk_input *in, struct pk_error *err);
 bool pk_instr_text_read(struct pk_instr_file *file, struct pk_input *in, struct pk_error *err);
 
-static PK_ALWAYS_INLINE bool pk_instr_file_add(struct pk_instr_file *file,
-                                               const struct pk_instr_record *record, struct pk_error *err) {
+static PK_ALWAYS_INLINE bool pk_instr_file_add(struct pk_instr_file *file, struct pk_instr_record record,
+                                               struct pk_error *err) {
     if (file->visit) {
-        file->visit(file->visit_context, record);
+        struct pk_instr_record visited =
+            record; // with its address taken, `record` could not stay in registers
+        file->visit(file->visit_context, &visited);
         return true;
     }
-    if (!pk_vec_push(&file->records, *record)) return pk_fail_nomem(err);
+    if (!pk_vec_push(&file->records, record)) return pk_fail_nomem(err);
     return !file->resolver || pk_name_resolver_add(file->resolver, &file->records, err);
 }
 

@@ -179,7 +179,7 @@ static bool read_records(struct reader *r, struct pk_cursor *c, struct pk_str na
         if (!read_counters(r, c, &record) || (version >= PK_INDEXED_BITMAPS && !read_bitmap(r, c, &record)) ||
             (version >= PK_INDEXED_UNIFORMITY && !read_uniformity(r, c, &record)) ||
             (version >= PK_INDEXED_VALUE_DATA && !read_values(r, c, &record)) ||
-            !pk_instr_file_add(r->file, &record, r->err))
+            !pk_instr_file_add(r->file, record, r->err))
             return false;
     } while (pk_cursor_left(c));
     return true;
@@ -239,17 +239,18 @@ static bool read_item(struct reader *r) {
     bool overflowed = false;
     const uint8_t *name = take(r, pk_add_saturating(name_size, data_size, &overflowed));
     if (!name) return false;
-    struct pk_instr_record record = {.name = {(const char *)name, name_size}, .name_hash = name_hash};
-    record.n_counters = plain_counter_count(name + name_size, data_size, r->file->version);
-    if (record.n_counters) {
-        record.hash = pk_load_le64(name + name_size);
-        record.counters = copy_counters(r, name + name_size + 16, record.n_counters);
-        return record.counters ? pk_instr_file_add(r->file, &record, r->err) : pk_fail_nomem(r->err);
+    struct pk_str text = {(const char *)name, name_size};
+    uint32_t n_counters = plain_counter_count(name + name_size, data_size, r->file->version);
+    if (n_counters) {
+        uint64_t *counters = copy_counters(r, name + name_size + 16, n_counters);
+        struct pk_instr_record record = {text, name_hash, pk_load_le64(name + name_size), counters,
+                                         .n_counters = n_counters};
+        return counters ? pk_instr_file_add(r->file, record, r->err) : pk_fail_nomem(r->err);
     }
     struct pk_cursor data = pk_cursor_over(name + name_size, data_size, r->err);
     data.origin = r->offset - data_size;
     data.container = "the function's data";
-    bool ok = read_records(r, &data, record.name, name_hash);
+    bool ok = read_records(r, &data, text, name_hash);
     pk_arena_reset(&r->visited);
     return ok;
 }

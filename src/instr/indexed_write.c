@@ -1,6 +1,7 @@
 /* Writes an indexed profile. All sizes are worked out first, so that the output can be a pipe. */
 #include <errno.h>
 
+#include "base/parallel.h"
 #include "instr/bucket_table.h"
 #include "instr/indexed_format.h"
 #include "instr/name_chunks.h"
@@ -11,15 +12,25 @@
 enum {
     SUMMARY_BYTES = 8 * (2 + PK_INDEXED_SUMMARY_FIELDS + 3 * PK_N_DEFAULT_CUTOFFS),
     PREFETCH_DISTANCE = 8,
+    BUCKETS_PER_PIECE = 2048,
+    MAX_THREADS = 4, // more would only wait for the file
+};
+
+/* One thread's run of buckets, on a cache line of its own. */
+struct piece {
+    _Alignas(64) struct pk_buffer bytes;
 };
 
 struct plan {
-    const struct pk_instr_writer *w;
+    struct pk_instr_writer *w;
     uint64_t flags;
     struct pk_instr_summary summaries[2]; /* of the ordinary and the context-sensitive records */
-    struct pk_bucket_table table;
+    uint64_t items_size;
     const struct pk_instr_record **items; /* in file order */
-    uint64_t buckets_size;
+    uint32_t *bucket_starts;              /* in `items`; one more than there are buckets */
+    size_t n_buckets, n_buckets_used;
+    unsigned n_threads;
+    struct piece pieces[MAX_THREADS];
     struct pk_buffer sections[PK_INDEXED_SECTIONS];
 };
 
@@ -73,83 +84,124 @@ static void write_record(struct pk_buffer *out, const struct pk_instr_record *re
         pk_put_le64(out, PK_VALUE_BLOCK_HEADER_BYTES);
 }
 
-static void write_item(const struct pk_instr_writer *w, const struct pk_instr_record *head) {
-    pk_put_le64(w->out, head->name_hash);
-    pk_put_le64(w->out, head->name.len);
-    pk_put_le64(w->out, data_size(w, head));
-    pk_put_str(w->out, head->name);
+static void write_item(struct pk_buffer *out, const struct pk_instr_writer *w,
+                       const struct pk_instr_record *head) {
+    pk_put_le64(out, head->name_hash);
+    pk_put_le64(out, head->name.len);
+    pk_put_le64(out, data_size(w, head));
+    pk_put_str(out, head->name);
     for (const struct pk_instr_record *record = head; record; record = pk_instr_find_next(w->profile, record))
-        write_record(w->out, record, w->version);
+        write_record(out, record, w->version);
 }
 
-/* Items lie all over memory, so ask for each record early, and then for what it points to. */
-static void prefetch_after(const struct plan *plan, size_t item) {
+/* Items lie all over memory, so ask for each record early, and then for what it points to. Left to itself,
+ * gcc would drop the call as having no effect. */
+static PK_ALWAYS_INLINE void prefetch_after(const struct plan *plan, size_t item) {
     if (item + 2 * PREFETCH_DISTANCE >= plan->w->heads.count) return;
     __builtin_prefetch(plan->items[item + 2 * PREFETCH_DISTANCE]);
+    __builtin_prefetch(&plan->items[item + 2 * PREFETCH_DISTANCE]->next);
     const struct pk_instr_record *soon = plan->items[item + PREFETCH_DISTANCE];
     __builtin_prefetch(soon->counters);
-    __builtin_prefetch(soon->name.ptr);
-    __builtin_prefetch(soon->name.ptr + soon->name.len / 2);
-    __builtin_prefetch(soon->name.ptr + soon->name.len);
+    __builtin_prefetch(soon->extras);
+    for (size_t quarter = 0; quarter <= 4; quarter++)
+        __builtin_prefetch(soon->name.ptr + soon->name.len * quarter / 4);
 }
 
-/* Notes each bucket's offset in the index on the way. */
-static void write_buckets(struct plan *plan) {
-    const struct pk_instr_writer *w = plan->w;
-    struct pk_buffer *index = &plan->sections[PK_SECTION_BUCKET_INDEX];
-    size_t n_written = 0;
-    for (size_t bucket = 0; bucket < plan->table.n_buckets; bucket++) {
-        uint32_t n = plan->table.first[bucket];
-        if (n == 0) continue;
-        pk_store_le64(index->bytes + 16 + 8 * bucket, pk_buffer_position(w->out));
-        pk_put_le16(w->out, (uint16_t)n);
-        for (; n > 0; n--, n_written++) {
-            prefetch_after(plan, n_written);
-            write_item(w, plan->items[n_written]);
+static size_t end_of_piece(const struct plan *plan, size_t piece) {
+    return PK_MIN((piece + 1) * BUCKETS_PER_PIECE, plan->n_buckets);
+}
+
+static uint8_t *index_entry(const struct plan *plan, size_t bucket) {
+    return plan->sections[PK_SECTION_BUCKET_INDEX].bytes + 16 + 8 * bucket;
+}
+
+/* Leaves each bucket's offset within the piece in the index. */
+static void make_piece(void *context, size_t piece, unsigned worker) {
+    struct plan *plan = context;
+    struct pk_buffer *out = &plan->pieces[worker].bytes;
+    out->size = 0;
+    for (size_t bucket = piece * BUCKETS_PER_PIECE; bucket < end_of_piece(plan, piece); bucket++) {
+        uint32_t start = plan->bucket_starts[bucket], end = plan->bucket_starts[bucket + 1];
+        if (start == end) continue;
+        if (end - start > UINT16_MAX) out->failure = EOVERFLOW;
+        pk_store_le64(index_entry(plan, bucket), out->size);
+        pk_put_le16(out, (uint16_t)(end - start));
+        for (uint32_t item = start; item < end; item++) {
+            prefetch_after(plan, item);
+            write_item(out, plan->w, plan->items[item]);
         }
     }
-    pk_put_repeated(w->out, 0, -pk_buffer_position(w->out) % 8);
 }
 
-/* Lists the items in file order, and leaves each bucket's number of items in place of its first. */
-static void list_items(struct plan *plan) {
-    const struct pk_instr_writer *w = plan->w;
-    size_t n_listed = 0;
-    for (size_t bucket = 0; bucket < plan->table.n_buckets; bucket++) {
-        size_t start = n_listed;
-        for (uint32_t item = plan->table.first[bucket]; item; item = plan->table.next[item])
-            plan->items[n_listed++] = w->heads.items[w->by_name[item - 1]];
-        plan->table.first[bucket] = (uint32_t)(n_listed - start);
-        plan->buckets_size += n_listed > start ? 2 : 0;
-        if (n_listed - start > UINT16_MAX) w->out->failure = EOVERFLOW;
+static void write_piece(void *context, size_t piece, unsigned worker) {
+    struct plan *plan = context;
+    struct pk_buffer *out = plan->w->out, *made = &plan->pieces[worker].bytes;
+    for (size_t bucket = piece * BUCKETS_PER_PIECE; bucket < end_of_piece(plan, piece); bucket++) {
+        uint64_t start =
+            plan->bucket_starts[bucket] < plan->bucket_starts[bucket + 1] ? pk_buffer_position(out) : 0;
+        pk_store_le64(index_entry(plan, bucket), start + pk_load_le64(index_entry(plan, bucket)));
     }
+    if (made->failure) out->failure = made->failure;
+    pk_put_str(out, pk_buffer_str(made));
 }
 
-static bool plan_buckets(struct plan *plan) {
+static void list_items(struct plan *plan, const struct pk_bucket_table *table) {
     const struct pk_instr_writer *w = plan->w;
+    uint32_t n_listed = 0;
+    for (size_t bucket = 0; bucket < table->n_buckets; bucket++) {
+        plan->bucket_starts[bucket] = n_listed;
+        plan->n_buckets_used += table->first[bucket] != 0;
+        for (uint32_t item = table->first[bucket]; item; item = table->next[item])
+            plan->items[n_listed++] = w->heads.items[w->by_name[item - 1]];
+    }
+    plan->bucket_starts[table->n_buckets] = n_listed;
+    plan->n_buckets = table->n_buckets;
+}
+
+/* Leaves `n_buckets` zero when memory is out. */
+static void order_items(struct plan *plan) {
+    struct pk_instr_writer *w = plan->w;
     size_t n = w->heads.count;
-    for (size_t i = 0; i < n; i++) {
+    uint32_t *hashes = pk_instr_rank_names(w) ? malloc((n + 1) * sizeof *hashes) : NULL;
+    if (!hashes) return;
+    for (size_t i = 0; i < n; i++) hashes[i] = (uint32_t)w->heads.items[w->by_name[i]]->name_hash;
+    struct pk_bucket_table table;
+    if (pk_bucket_table_build(&table, hashes, n)) {
+        plan->items = malloc((n + 1) * sizeof *plan->items);
+        plan->bucket_starts = malloc((table.n_buckets + 1) * sizeof *plan->bucket_starts);
+        if (plan->items && plan->bucket_starts) list_items(plan, &table);
+    }
+    pk_bucket_table_deinit(&table);
+    free(hashes);
+}
+
+static void measure_items(struct plan *plan) {
+    const struct pk_instr_writer *w = plan->w;
+    uint64_t size = 0;
+    for (size_t i = 0; i < w->heads.count; i++) {
         const struct pk_instr_record *head = w->heads.items[i];
-        plan->buckets_size += PK_INDEXED_ITEM_HEADER_BYTES + head->name.len + data_size(w, head);
+        size += PK_INDEXED_ITEM_HEADER_BYTES + head->name.len + data_size(w, head);
         // As in LLVM, the hash's bit decides even in a front-end profile, whose second summary is never
         // written.
         for (const struct pk_instr_record *record = head; record;
              record = pk_instr_find_next(w->profile, record))
             pk_instr_summary_add(&plan->summaries[pk_record_is_context_sensitive(record)], record, true);
     }
-    uint32_t *hashes = malloc((n + 1) * sizeof *hashes);
-    plan->items = malloc((n + 1) * sizeof *plan->items);
-    for (size_t i = 0; hashes && i < n; i++) hashes[i] = (uint32_t)w->heads.items[w->by_name[i]]->name_hash;
-    bool ok = hashes && plan->items && pk_bucket_table_build(&plan->table, hashes, n);
-    free(hashes);
-    if (!ok) return false;
-    list_items(plan);
+    plan->items_size = size;
+}
 
+static void order_or_measure(void *plan, size_t step, unsigned worker) {
+    (void)worker;
+    (step == 0 ? order_items : measure_items)(plan);
+}
+
+static bool plan_buckets(struct plan *plan) {
+    pk_parallel_for(plan->n_threads, 2, order_or_measure, plan);
     struct pk_buffer *index = &plan->sections[PK_SECTION_BUCKET_INDEX];
-    pk_put_le64(index, plan->table.n_buckets);
-    pk_put_le64(index, n);
-    pk_put_repeated(index, 0, 8 * plan->table.n_buckets);
-    return true;
+    pk_put_le64(index, plan->n_buckets);
+    pk_put_le64(index, plan->w->heads.count);
+    pk_put_repeated(index, 0, 8 * plan->n_buckets);
+    return plan->n_buckets > 0;
 }
 
 static bool plan_binary_ids(struct pk_buffer *section, const struct pk_interner *ids) {
@@ -242,8 +294,9 @@ static bool write_file(struct plan *plan) {
     size_t n_offsets = pk_indexed_section_count(plan->w->version);
     size_t n_summaries = plan->flags & PK_INSTR_CONTEXT_SENSITIVE ? 2 : 1;
     uint64_t offsets[PK_INDEXED_SECTIONS];
-    uint64_t next = pk_round_up(
-        PK_INDEXED_FIXED_HEADER_BYTES + 8 * n_offsets + SUMMARY_BYTES * n_summaries + plan->buckets_size, 8);
+    uint64_t next = pk_round_up(PK_INDEXED_FIXED_HEADER_BYTES + 8 * n_offsets + SUMMARY_BYTES * n_summaries +
+                                    2 * plan->n_buckets_used + plan->items_size,
+                                8);
     for (size_t i = 0; i < PK_INDEXED_SECTIONS; i++) {
         if (file_order[i] == PK_SECTION_MEMPROF && !plan_memprof(plan, next)) return false;
         size_t size = plan->sections[file_order[i]].size;
@@ -257,18 +310,23 @@ static bool write_file(struct plan *plan) {
     for (size_t i = 0; i < n_offsets; i++) pk_put_le64(out, offsets[i]);
     for (size_t i = 0; i < n_summaries; i++)
         if (!write_summary(out, &plan->summaries[i])) return false;
-    write_buckets(plan);
+    pk_parallel_in_order(plan->n_threads, (plan->n_buckets + BUCKETS_PER_PIECE - 1) / BUCKETS_PER_PIECE,
+                         make_piece, write_piece, plan);
+    pk_put_repeated(out, 0, -pk_buffer_position(out) % 8);
     for (size_t i = 0; i < PK_INDEXED_SECTIONS; i++)
         pk_put_str(out, pk_buffer_str(&plan->sections[file_order[i]]));
     return true;
 }
 
-bool pk_indexed_write(const struct pk_instr_writer *w) {
+bool pk_indexed_write(struct pk_instr_writer *w) {
     struct plan plan = {.w = w};
+    plan.n_threads =
+        pk_thread_count(w->opts->n_threads, PK_MIN(w->heads.count / BUCKETS_PER_PIECE, MAX_THREADS));
     bool ok = plan_file(&plan) && write_file(&plan);
     for (size_t i = 0; i < PK_COUNT_OF(plan.summaries); i++) pk_histogram_deinit(&plan.summaries[i].counts);
     for (size_t i = 0; i < PK_INDEXED_SECTIONS; i++) pk_buffer_deinit(&plan.sections[i]);
-    pk_bucket_table_deinit(&plan.table);
+    for (size_t i = 0; i < MAX_THREADS; i++) pk_buffer_deinit(&plan.pieces[i].bytes);
+    free(plan.bucket_starts);
     free(plan.items);
     return ok;
 }

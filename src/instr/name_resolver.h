@@ -35,6 +35,10 @@ static inline bool pk_name_resolver_add(struct pk_name_resolver *resolver, pk_in
     if (!guess || guess->hash != record->name_hash || !pk_str_equal(pk_name_text(guess), record->name))
         return pk_name_resolver_defer(resolver, records, err);
     record->name.ptr = guess->text;
+    // The names were stored in the order in which they come again.
+    for (size_t ahead = 2048; ahead < 2048 + 256; ahead += 64) PK_PREFETCH_AHEAD(guess, ahead);
+    PK_PREFETCH_AHEAD(record, 1024);
+    PK_PREFETCH_AHEAD(record->counters, 512);
     return true;
 }
 

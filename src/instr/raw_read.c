@@ -87,7 +87,7 @@ static bool finish(struct reader *r) {
     }
     // Only now are all the file's flags known.
     for (size_t i = 0; i < r->records.count; i++)
-        if (!pk_instr_file_add(file, &r->records.items[i], r->err)) return false;
+        if (!pk_instr_file_add(file, r->records.items[i], r->err)) return false;
     return true;
 }
 

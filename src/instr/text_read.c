@@ -172,7 +172,7 @@ static bool read_record(struct reader *r) {
     for (uint32_t i = 0; i < record.n_counters; i++)
         if (!take_number(r, DECIMAL, UINT64_MAX, "a count", &record.counters[i])) return false;
     return read_bitmap(r, &record) && read_value_kinds(r, &record) &&
-           pk_instr_file_add(r->file, &record, r->err);
+           pk_instr_file_add(r->file, record, r->err);
 }
 
 bool pk_instr_text_read(struct pk_instr_file *file, struct pk_input *in, struct pk_error *err) {

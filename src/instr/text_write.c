@@ -103,10 +103,10 @@ static void write_header(const struct pk_instr_writer *w, struct pk_namer namer)
     if (flags & PK_INSTR_TEMPORAL && release >= 17) write_traces(w->out, &w->profile->traces, namer);
 }
 
-bool pk_instr_text_write(const struct pk_instr_writer *w) {
+bool pk_instr_text_write(struct pk_instr_writer *w) {
     struct written_names names = {.writer = w};
     struct pk_namer namer = {written_name, &names};
-    if (!pk_map_reserve(&names.functions, w->heads.count)) return false;
+    if (!pk_instr_rank_names(w) || !pk_map_reserve(&names.functions, w->heads.count)) return false;
     for (size_t i = 0; i < w->heads.count; i++) pk_map_put(&names.functions, w->heads.items[i]->name_hash, 1);
 
     write_header(w, namer);

@@ -46,7 +46,7 @@ static bool select_names(struct pk_instr_writer *w, struct pk_contents *contents
     return true;
 }
 
-static bool rank_names(struct pk_instr_writer *w) {
+bool pk_instr_rank_names(struct pk_instr_writer *w) {
     size_t n = w->heads.count;
     struct pk_str *names = malloc((n + 1) * sizeof *names);
     w->by_name = malloc((n + 1) * sizeof *w->by_name);
@@ -81,7 +81,7 @@ static bool write_profile(struct pk_instr_writer *w, const char *path, struct pk
         .has_binary_ids = profile->binary_ids.strings.count > 0,
         .has_traces = profile->traces.kept.count > 0,
     };
-    if (!select_names(w, &contents) || !rank_names(w)) return pk_fail_nomem(err);
+    if (!select_names(w, &contents)) return pk_fail_nomem(err);
     if (!pk_origin_choose_version(&profile->origin, &contents, w->opts, &w->version, err) ||
         !plan_memprof(w, err))
         return pk_fail_in(err, path);

@@ -18,8 +18,9 @@ struct pk_instr_writer {
 };
 
 /* These fail only when memory is out. A failure to write is left in the buffer. */
-bool pk_indexed_write(const struct pk_instr_writer *w);
-bool pk_instr_text_write(const struct pk_instr_writer *w);
+bool pk_indexed_write(struct pk_instr_writer *w);
+bool pk_instr_text_write(struct pk_instr_writer *w);
+bool pk_instr_rank_names(struct pk_instr_writer *w); /* fills `by_name` */
 
 /* The strings in bytewise order, from malloc, or NULL. */
 struct pk_str *pk_sorted_strings(const struct pk_interner *strings);

@@ -1,5 +1,6 @@
 #include "report/instr_show.h"
 
+#include "base/search.h"
 #include "base/sort.h"
 #include "base/str.h"
 #include "instr/file.h"
@@ -26,7 +27,7 @@ struct show {
     const struct pk_instr_show_opts *opts;
     struct pk_buffer *out;
     struct pk_instr_file file;
-    struct pk_str wanted;
+    struct pk_search wanted;
     bool started;
     struct pk_map names; /* by hash: a pointer to a pk_str */
     struct pk_instr_summary summary;
@@ -104,7 +105,26 @@ static void show_heading(struct show *s, const struct pk_instr_record *record) {
     put_number(s->out, "\n    Counters: ", record->n_counters, "");
 }
 
-static void show_function(struct show *s, const struct pk_instr_record *record) {
+static void show_counts(struct pk_buffer *out, const uint64_t *counts, size_t n, bool all_zero) {
+    static const char zeros[] = "0, 0, 0, 0, 0, 0, 0, 0, 0, 0, ";
+    pk_put_text(out, "    Block counts: [");
+    uint8_t *next = pk_buffer_room(out, n * (PK_MAX_DECIMAL_BYTES + 2) + sizeof zeros);
+    if (!next) return;
+    if (all_zero) { // most functions never ran
+        for (size_t done = 0; done < 3 * n; done += sizeof zeros - 1)
+            memcpy(next + done, zeros, sizeof zeros);
+        next += 3 * n;
+    }
+    for (size_t i = 0; !all_zero && i < n; i++) {
+        next = pk_format_decimal(next, counts[i]);
+        *next++ = ',';
+        *next++ = ' ';
+    }
+    out->size = (size_t)(next - out->bytes) - (n ? 2 : 0);
+    pk_put_text(out, "]\n");
+}
+
+static void show_function(struct show *s, const struct pk_instr_record *record, bool all_zero) {
     const bool *values = s->opts->values;
     bool has_entry_count = !(s->file.flags & PK_INSTR_IR);
     show_heading(s, record);
@@ -121,14 +141,9 @@ static void show_function(struct show *s, const struct pk_instr_record *record) 
     if (values[PK_VALUE_MEMOP_SIZE] && pk_record_site_count(record, PK_VALUE_MEMOP_SIZE))
         put_number(s->out, "    Number of Memory Intrinsics Calls: ",
                    pk_record_site_count(record, PK_VALUE_MEMOP_SIZE), "\n");
-    if (s->opts->counts) {
-        pk_put_text(s->out, "    Block counts: [");
-        for (uint32_t i = has_entry_count; i < record->n_counters; i++) {
-            if (i > has_entry_count) pk_put_text(s->out, ", ");
-            pk_put_decimal(s->out, record->counters[i]);
-        }
-        pk_put_text(s->out, "]\n");
-    }
+    if (s->opts->counts)
+        show_counts(s->out, record->counters + has_entry_count, record->n_counters - has_entry_count,
+                    all_zero);
     for (unsigned i = 0; i < PK_VALUE_KINDS; i++)
         if (values[kinds_in_order[i]]) show_sites(s, record, kinds_in_order[i]);
 }
@@ -146,7 +161,7 @@ static void visit(void *context, const struct pk_instr_record *record) {
     start(s);
     if (s->file.flags & PK_INSTR_IR && pk_record_is_context_sensitive(record) != opts->context_sensitive)
         return;
-    bool shown = opts->all_functions || (s->wanted.len && pk_str_contains(record->name, s->wanted));
+    bool shown = opts->all_functions || (s->wanted.part.len && pk_search_finds(&s->wanted, record->name));
     if (opts->as_text && shown) {
         pk_instr_text_write_record(s->out, record, (struct pk_namer){name_of, &s->names});
         return;
@@ -168,7 +183,7 @@ static void visit(void *context, const struct pk_instr_record *record) {
         if (opts->below_cutoff_only) pk_printf(s->out, ": (Max = %" PRIu64 " Sum = %" PRIu64 ")\n", max, sum);
     } else if (!opts->below_cutoff_only) {
         if (opts->top_n || opts->hot_functions) rank(s, record->name, max);
-        if (shown) show_function(s, record);
+        if (shown) show_function(s, record, max == 0);
     }
 }
 
@@ -180,7 +195,8 @@ static void show_totals(struct show *s) {
                   (flags & PK_INSTR_ENTRY_FIRST) != 0, (flags & PK_INSTR_LOOP_ENTRIES) != 0);
     else
         pk_put_text(s->out, "Instrumentation level: Front-end\n");
-    if (s->opts->all_functions || s->wanted.len) put_number(s->out, "Functions shown: ", s->n_shown, "\n");
+    if (s->opts->all_functions || s->wanted.part.len)
+        put_number(s->out, "Functions shown: ", s->n_shown, "\n");
     put_number(s->out, "Total functions: ", summary->n_functions, "\n");
     put_number(s->out, "Maximum function count: ", summary->max_first_count, "\n");
     put_number(s->out, "Maximum internal block count: ", summary->max_other_count, "\n");
@@ -319,10 +335,8 @@ static bool visit_records(struct show *s, struct pk_input *in, enum pk_filetype 
 
 bool pk_instr_show(const char *path, const struct pk_instr_show_opts *opts, struct pk_buffer *out,
                    struct pk_error *err) {
-    struct show s = {.opts = opts,
-                     .out = out,
-                     .file.keep_impossible_counts = true,
-                     .wanted = pk_str_of(opts->function ? opts->function : "")};
+    struct show s = {.opts = opts, .out = out, .file.keep_impossible_counts = true};
+    pk_search_init(&s.wanted, pk_str_of(opts->function ? opts->function : ""));
     struct pk_input in = {0};
     enum pk_filetype type;
     bool ok = (pk_input_open(&in, path, err) && pk_filetype_of(&in, &type, err) &&
