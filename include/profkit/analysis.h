@@ -64,6 +64,83 @@ PK_API const struct pk_function *pk_profile_function_at(const pk_profile *profil
 /** By the name as it is in the file, or by a name whose MD5 is there. NULL if absent. */
 PK_API const struct pk_function *pk_profile_find(const pk_profile *profile, struct pk_str name);
 
+/** The counts from which a compiler takes code as hot, and up to which it takes it as cold. */
+PK_API bool pk_profile_thresholds(const pk_profile *profile, struct pk_sample_thresholds *thresholds,
+                                  struct pk_error *err);
+
+/* ---- Calls ---- */
+
+/** The calls from one place to one callee, in all the contexts and inlined copies of the caller. */
+struct pk_profiled_call {
+    struct pk_str caller;
+    struct pk_str callee; /**< its `ptr` is NULL for targets whose names the profile lacks */
+    /** In an instrumentation profile, `line` is the number of the indirect call in its function, from 0. */
+    struct pk_sample_location location;
+    uint64_t count;
+    uint64_t site_count; /**< of the calls from this place to any callee */
+    bool is_indirect;    /**< samples show that only where one place has several callees */
+    bool marked_inline;  /**< the samples ask clang to inline the callee here */
+    bool marked_promote; /**< it is frequent enough for clang to test for it and call it directly */
+};
+
+typedef struct pk_profiled_calls pk_profiled_calls;
+
+/** Instrumentation records only indirect calls. The profile must outlive the result, which the caller closes.
+ */
+PK_API pk_profiled_calls *pk_profiled_calls_open(const pk_profile *profile, struct pk_error *err);
+PK_API void pk_profiled_calls_close(pk_profiled_calls *calls);
+PK_API size_t pk_profiled_calls_count(const pk_profiled_calls *calls);
+/** The most frequent first. NULL past the end. */
+PK_API const struct pk_profiled_call *pk_profiled_calls_at(const pk_profiled_calls *calls, size_t index);
+
+/* ---- What changed ---- */
+
+enum pk_change_kind {
+    PK_CHANGE_NONE,
+    PK_CHANGE_GREW,
+    PK_CHANGE_SHRANK,
+    PK_CHANGE_APPEARED,
+    PK_CHANGE_VANISHED,
+};
+
+struct pk_change {
+    const struct pk_function *before, *after; /**< one may be NULL */
+    double share_change;                      /**< of its profile's weight, from -1 to 1 */
+    enum pk_change_kind kind;
+    bool hash_changed; /**< the counts of one profile do not fit the other's function */
+};
+
+typedef struct pk_diff pk_diff;
+
+/** Pairs functions by name. Fails unless the profiles are of one kind. They must outlive the result, which
+ * the caller closes. */
+PK_API pk_diff *pk_diff_open(const pk_profile *before, const pk_profile *after, struct pk_error *err);
+PK_API void pk_diff_close(pk_diff *diff);
+/** The share of the weight that moved between functions, from 0 to 1. All of a function's weight has moved if
+ *  its hash changed. */
+PK_API double pk_diff_distance(const pk_diff *diff);
+PK_API size_t pk_diff_count(const pk_diff *diff);
+/** The functions of `before` in its order, then those that appeared. NULL past the end. */
+PK_API const struct pk_change *pk_diff_at(const pk_diff *diff, size_t index);
+
+/* ---- Other tools' formats ---- */
+
+enum pk_export_format {
+    PK_EXPORT_PPROF,  /**< profile.proto, compressed with gzip */
+    PK_EXPORT_FOLDED, /**< "main;parse;lex 120" on each line */
+    PK_EXPORT_CSV,    /**< a row for each function */
+};
+
+struct pk_export_opts {
+    size_t size;
+    enum pk_export_format format;
+    bool keep_mangled;
+};
+
+/** The file appears whole or not at all; "-" is standard output. `opts` may be NULL. */
+PK_API bool pk_profile_export(const pk_profile *profile, const char *path, const struct pk_export_opts *opts,
+                              struct pk_error *err);
+
 #ifdef __cplusplus
 }
 #endif

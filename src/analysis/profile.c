@@ -226,6 +226,14 @@ const struct pk_function *pk_profile_find(const pk_profile *profile, struct pk_s
     return pk_profile_find_hash(profile, profile->samples ? pk_sample_name_md5(name) : pk_name_hash(name));
 }
 
+size_t pk_profile_name_count(const pk_profile *profile) {
+    return profile->samples ? profile->samples->names.strings.count : profile->functions.count;
+}
+
+struct pk_str pk_profile_name(const pk_profile *profile, uint32_t name) {
+    return profile->samples ? pk_sample_name(profile->samples, name) : profile->functions.items[name].name;
+}
+
 const char *pk_profile_description(const pk_profile *profile) {
     if (profile->context_sensitive) return "context-sensitive IR instrumentation";
     if (profile->instr)

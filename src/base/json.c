@@ -5,6 +5,7 @@
 #include "base/str.h"
 
 static void new_line(const struct pk_json *json) {
+    if (json->compact) return;
     pk_put_char(json->out, '\n');
     pk_put_repeated(json->out, ' ', 2 * (size_t)json->depth);
 }

@@ -13,6 +13,7 @@
 
 struct pk_json {
     struct pk_buffer *out;
+    bool compact; /* all on one line */
     unsigned depth;
     bool has_items; /* the innermost open array or object has */
     bool after_key;

@@ -11,5 +11,9 @@ extern const struct cli_command cli_overlap_command;
 extern const struct cli_command cli_record_command;
 extern const struct cli_command cli_show_command;
 extern const struct cli_command cli_flags_command;
+extern const struct cli_command cli_top_command;
+extern const struct cli_command cli_diff_command;
+extern const struct cli_command cli_graph_command;
+extern const struct cli_command cli_export_command;
 
 #endif

@@ -1,0 +1,151 @@
+#include "analysis/overview.h"
+
+#include "instr/profile.h"
+#include "sample/summary.h"
+
+/* A billion a second for over two years. LLVM takes larger raw counters as damage too. */
+#define MAX_POSSIBLE_COUNT (UINT64_C(1) << 56)
+
+/* A profile is dominated if so few counts have nine tenths of it, among so many that are not zero. */
+enum {
+    MAX_DOMINANT_COUNTS = 10,
+    MIN_COUNTS_TO_JUDGE = 100
+};
+
+enum {
+    AT_NINE_TENTHS,
+    AT_HOT,
+    AT_COLD,
+    AT_ALL,
+    N_CUTOFFS
+};
+static const uint64_t cutoffs[N_CUTOFFS] = {900000, PK_CUTOFF_HOT, PK_CUTOFF_COLD, PK_CUTOFF_SCALE};
+
+static bool cut_counters(const pk_profile *profile, struct pk_cutoff *entries, struct pk_error *err) {
+    struct pk_histogram histogram = {0};
+    for (size_t i = 0; i < profile->instr->records.count; i++) {
+        const pk_instr_record *record = &profile->instr->records.items[i];
+        if (!pk_profile_shows_record(profile, record) || pk_record_is_pseudo(record)) continue;
+        for (uint32_t k = 0; k < record->n_counters; k++) pk_histogram_add(&histogram, record->counters[k]);
+    }
+    bool ok = pk_histogram_cutoffs(&histogram, cutoffs, N_CUTOFFS, entries);
+    pk_histogram_deinit(&histogram);
+    return ok || pk_fail_nomem(err);
+}
+
+static bool cut_counts(const pk_profile *profile, struct pk_cutoff *entries, struct pk_error *err) {
+    if (profile->instr) return cut_counters(profile, entries, err);
+    const pk_sample_functions *functions = &profile->samples->functions;
+    struct pk_sample_summary summary;
+    if (!pk_sample_summarize_at(profile->samples, functions->items, functions->count, false, cutoffs,
+                                N_CUTOFFS, &summary, err))
+        return false;
+    memcpy(entries, summary.cutoffs, N_CUTOFFS * sizeof *entries);
+    return true;
+}
+
+static struct pk_sample_thresholds thresholds_of(const struct pk_cutoff *entries) {
+    return (struct pk_sample_thresholds){entries[AT_HOT].min_count, entries[AT_COLD].min_count};
+}
+
+bool pk_profile_thresholds(const pk_profile *profile, struct pk_sample_thresholds *thresholds,
+                           struct pk_error *err) {
+    struct pk_cutoff entries[N_CUTOFFS];
+    if (!cut_counts(profile, entries, err)) return false;
+    *thresholds = thresholds_of(entries);
+    return true;
+}
+
+static void note(struct pk_finding *finding, struct pk_str name) {
+    if (!finding->applies) finding->example = name;
+    finding->applies = true;
+    finding->count++;
+}
+
+static void judge_functions(struct pk_overview *overview, const pk_profile *profile) {
+    uint64_t largest = 0;
+    for (size_t i = 0; i < profile->functions.count; i++) {
+        const struct pk_function *function = &profile->functions.items[i];
+        overview->n_ran += function->inclusive_weight > 0;
+        overview->n_hot += function->max_count > 0 && function->max_count >= overview->thresholds.hot;
+        if (function->max_count > MAX_POSSIBLE_COUNT || function->entry_count > MAX_POSSIBLE_COUNT ||
+            function->inclusive_weight == UINT64_MAX)
+            note(&overview->findings[PK_FINDING_IMPOSSIBLE_COUNT], function->name);
+        if (function->max_count <= largest) continue;
+        largest = function->max_count;
+        overview->findings[PK_FINDING_DOMINATED].example = function->name;
+    }
+}
+
+static void judge_totals(struct pk_overview *overview, const pk_sample_profile *samples) {
+    for (size_t i = 0; i < samples->functions.count; i++) {
+        const pk_sample_function *function = samples->functions.items[i];
+        uint64_t inlined = 0;
+        for (PK_SAMPLE_EACH(call, function->inlinees)) inlined = pk_weight_sum(inlined, call->inlinee->total);
+        if (inlined > function->total)
+            note(&overview->findings[PK_FINDING_IMPOSSIBLE_TOTAL], pk_sample_name(samples, function->name));
+    }
+}
+
+/* A record that marks its function as hot or warm has no weight, but stands for samples. */
+static bool list_idle_records(struct pk_overview *overview, const pk_profile *profile) {
+    size_t n_functions = 0;
+    for (size_t i = 0; i < profile->instr->records.count; i++) {
+        const pk_instr_record *record = &profile->instr->records.items[i];
+        if (record->follows) continue;
+        struct pk_idle_function idle = {record->name, 0};
+        bool is_marked = false;
+        for (; record; record = pk_instr_find_next(profile->instr, record)) {
+            if (!pk_profile_shows_record(profile, record)) continue;
+            idle.n_counters = PK_MAX(idle.n_counters, record->n_counters);
+            is_marked |= pk_record_is_pseudo(record);
+        }
+        if (idle.n_counters == 0) continue;
+        bool has_run = profile->functions.items[n_functions++].weight || is_marked; // they are in this order
+        if (!has_run && !pk_vec_push(&overview->never_ran, idle)) return false;
+    }
+    return true;
+}
+
+static bool list_idle_symbols(struct pk_overview *overview, const pk_profile *profile) {
+    for (size_t i = 0; i < profile->functions.count; i++) {
+        const struct pk_function *function = &profile->functions.items[i];
+        if (function->inclusive_weight == 0 &&
+            !pk_vec_push(&overview->never_ran, (struct pk_idle_function){function->name, 0}))
+            return false;
+    }
+    for (size_t i = 0; i < pk_sample_symbol_count(profile->samples); i++) {
+        struct pk_str symbol = pk_sample_symbol_at(profile->samples, i);
+        struct pk_str canonical = pk_sample_canonical_name(symbol, true);
+        if (pk_profile_find(profile, symbol) ||
+            (canonical.len != symbol.len && pk_profile_find(profile, canonical)))
+            continue;
+        if (!pk_vec_push(&overview->never_ran, (struct pk_idle_function){symbol, 0})) return false;
+    }
+    return true;
+}
+
+bool pk_overview_build(struct pk_overview *overview, const pk_profile *profile, struct pk_error *err) {
+    *overview = (struct pk_overview){0};
+    struct pk_cutoff entries[N_CUTOFFS];
+    if (!cut_counts(profile, entries, err)) return false;
+    overview->thresholds = thresholds_of(entries);
+    overview->n_counts = entries[AT_ALL].n_counts;
+    judge_functions(overview, profile);
+    if (profile->samples) judge_totals(overview, profile->samples);
+
+    struct pk_finding *findings = overview->findings;
+    findings[PK_FINDING_EMPTY].applies = profile->weight == 0;
+    findings[PK_FINDING_COVERAGE_ONLY].applies =
+        profile->instr && profile->instr->flags & PK_INSTR_BYTE_COVERAGE;
+    findings[PK_FINDING_DOMINATED].count = entries[AT_NINE_TENTHS].n_counts;
+    findings[PK_FINDING_DOMINATED].applies = entries[AT_NINE_TENTHS].n_counts <= MAX_DOMINANT_COUNTS &&
+                                             overview->n_counts >= MIN_COUNTS_TO_JUDGE &&
+                                             !findings[PK_FINDING_IMPOSSIBLE_COUNT].applies;
+    return (profile->instr ? list_idle_records(overview, profile) : list_idle_symbols(overview, profile)) ||
+           pk_fail_nomem(err);
+}
+
+void pk_overview_deinit(struct pk_overview *overview) {
+    pk_vec_deinit(&overview->never_ran);
+}
