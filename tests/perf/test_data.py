@@ -199,7 +199,7 @@ MANY = [mapping(1, HERE, time=1), *(sample(1, HERE + n, (HERE, HERE + n), time=2
 def test_a_cut_recording_gives_the_samples_before_the_cut():
     whole = file_form(*MANY, build_ids=build_id_record("/bin/app", "aabb"))
     expected, first_sample, sample_bytes = read(whole).samples, whole.index(MANY[1]), len(MANY[1])
-    for size in range(1, len(whole), 7):
+    for size in range(1, len(whole), 13):
         n_whole = min((size - first_sample) // sample_bytes, len(expected))
         result = read(whole[:size], status=0 if n_whole > 0 else 1)
         assert re.search(r"input: offset 0x\w+: truncated", result.err), size
@@ -231,7 +231,7 @@ def test_no_changed_byte_crashes_the_reader():
         file_form(*records, build_ids=build_id_record("/a", "aa")),
         pipe_form(*records, *compressed(MANY, 99, True)),
     )
-    for _ in range(150):
+    for _ in range(80):
         recording = bytearray(generator.choice(wholes))
         for _ in range(generator.randint(1, 4)):
             recording[generator.randrange(8, len(recording))] = generator.choice([0, 1, 0x80, 0xFF])

@@ -52,7 +52,7 @@ def test_several_processes_at_different_addresses():
 def test_samples_that_name_their_process():
     text = MAPPED + mmap(6, 0x7000, "/bin/other") + "  5 7001\n  6 7002\n  5/9 7003\n  15\n\t7004\n\n  6/6\n\t7005\n"
     assert read(text).samples == ["401001", "401003", "401004 @401004"]
-    assert read(text, 15).samples == ["401004 @401004"]
+    assert read(text, 5).samples == ["401001", "401003"]
 
 
 def test_a_mapping_after_a_prefix_with_a_build_id_and_a_space_in_its_name():

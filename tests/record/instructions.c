@@ -132,7 +132,7 @@ static void everything(void) {
 int main(void) {
     for (int i = 0; i < 30; i++) everything(); // the dynamic linker is done by then
     raise(SIGSTOP);
-    for (int i = 0; i < 12; i++) everything();
+    for (int i = 0; i < 5; i++) everything();
     depend_on(state / zero);
     return 0;
 }

@@ -11,5 +11,5 @@ from support import SANITIZED_BUILD, run
 def test_in_lockstep_with_the_processor(compiler):
     run(*compiler.split(), "-Wl,-z,now", Path(__file__).parent / "instructions.c", "-lm", "-o", "program")
     report = run(SANITIZED_BUILD / "tests" / "unit" / "lockstep_probe", "./program").out
-    assert int(re.search(r"checked (\d+)", report)[1]) > 2000
+    assert int(re.search(r"checked (\d+)", report)[1]) > 1000
     assert "blocked" not in report

@@ -204,10 +204,15 @@ def test_job_control(start, method):
     os.killpg(recorder.pid, signal.SIGTSTP)
     assert os.WSTOPSIG(os.waitpid(recorder.pid, os.WUNTRACED)[1]) == signal.SIGTSTP and state_of(child) in "tT"
     os.killpg(recorder.pid, signal.SIGCONT)
-    wait_until(lambda: state_of(child) == "R")
+    Path("told").touch()
+    assert recorder.wait(60) == 0
 
+
+@BOTH_WAYS
+def test_a_command_that_is_stopped_stays_so_until_it_is_continued(start, method):
+    recorder, child = start(method)
     os.kill(child, signal.SIGSTOP)
-    wait_until(lambda: state_of(child) in "tT")
+    wait_until(lambda: "ShdPnd:\t0000000000000000" in Path(f"/proc/{child}/status").read_text())
     Path("told").touch()
     with pytest.raises(subprocess.TimeoutExpired):
         recorder.wait(0.3)
