@@ -23,6 +23,8 @@ static const struct cli_flag show_flags[] = {
     FLAG("hot-func-list", BOOL, hot_functions, .help = "List the functions that the compiler takes as hot"),
     FLAG("profile-summary-cutoff-hot", UINT, hot_cutoff, .value_name = "N", .hidden = true,
          .help = "The counts that make up N millionths of the total are hot (default 990000)"),
+    FLAG("profile-summary-hot-count", U64, hot_count, .value_name = "N", .hidden = true,
+         .help = "Counts from N up are hot, whatever their share"),
     FLAG("detailed-summary", BOOL, detailed_summary,
          .help = "Show how many counts make up each share of the total"),
     FLAG("show-format", CHOICE, format, .value_name = "text|json|yaml", .help = "The form of the report"),

@@ -16,6 +16,7 @@ struct cli_show_flags {
     enum cli_profile_kind kind;
     enum cli_show_format format;
     unsigned top_n, hot_cutoff;
+    uint64_t hot_count;
     bool all_functions, detailed_summary, hot_functions;
 };
 

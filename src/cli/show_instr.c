@@ -6,7 +6,6 @@
 struct instr_flags {
     struct pk_instr_show_opts opts;
     cli_numbers cutoffs;
-    uint64_t hot_count;
 };
 
 #define FLAG(name, type, field, ...) CLI_FLAG(name, type, struct instr_flags, field, __VA_ARGS__)
@@ -28,8 +27,6 @@ static const struct cli_flag instr_flags[] = {
     FLAG("list-below-cutoff", BOOL, opts.below_cutoff_only, .help = "List those functions instead"),
     FLAG("detailed-summary-cutoffs", NUMBERS, cutoffs, .value_name = "N,...",
          .help = "The shares of the detailed summary, in millionths"),
-    FLAG("profile-summary-hot-count", U64, hot_count, .value_name = "N", .hidden = true,
-         .help = "Counts from N up are hot, whatever their share"),
     FLAG("binary-ids", BOOL, opts.binary_ids, .help = "Show the build ids of the profiled binaries"),
     FLAG("profile-version", BOOL, opts.version, .help = "Show the format's version"),
     FLAG("temporal-profile-traces", BOOL, opts.traces, .help = "Show the order in which functions first ran"),
@@ -54,7 +51,7 @@ bool cli_show_instr(const struct cli_show *show, struct pk_error *err) {
     opts.hot_functions = common->hot_functions;
     opts.top_n = common->top_n;
     opts.hot_cutoff = common->hot_cutoff;
-    opts.hot_count = cli_given(show->args, "profile-summary-hot-count") ? &flags->hot_count : NULL;
+    opts.hot_count = cli_given(show->args, "profile-summary-hot-count") ? &show->flags->hot_count : NULL;
     opts.cutoffs = flags->cutoffs.items;
     opts.n_cutoffs = flags->cutoffs.count;
     return pk_instr_show(show->path, &opts, show->out, err);

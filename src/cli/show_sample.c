@@ -3,7 +3,6 @@
 #include "report/sample_show.h"
 
 struct sample_flags {
-    uint64_t hot_count;
     bool symbols, sections;
 };
 
@@ -11,8 +10,6 @@ struct sample_flags {
 static const struct cli_flag sample_flags[] = {
     FLAG("show-prof-sym-list", BOOL, symbols, .help = "Show the symbol list"),
     FLAG("show-sec-info-only", BOOL, sections, .help = "Show only the sections of an extbinary file"),
-    FLAG("profile-summary-hot-count", U64, hot_count, .value_name = "N", .hidden = true,
-         .help = "List the functions with a count of N or more as hot, whatever the cutoff"),
 };
 const struct cli_group cli_show_sample_group =
     CLI_GROUP("Sample profiles", sample_flags, struct sample_flags, NULL);
@@ -98,7 +95,7 @@ static bool show_summaries(struct job *job, struct pk_error *err) {
         return false;
     if (show->flags->detailed_summary) pk_report_sample_summary(show->out, summary);
     if (!job->lists_hot) return true;
-    uint64_t hot_count = job->flags->hot_count;
+    uint64_t hot_count = show->flags->hot_count;
     if (!cli_given(show->args, "profile-summary-hot-count") &&
         !pk_sample_summary_threshold(summary, show->flags->hot_cutoff, &hot_count, err))
         return false;

@@ -99,16 +99,21 @@ bool pk_sample_table_is_wanted(const struct pk_sample_tables *tables, size_t ind
 PK_COLD void pk_sample_bad_index(struct pk_cursor *c, uint64_t index, size_t n, const char *what);
 PK_COLD void pk_sample_cursor_nomem(struct pk_cursor *c);
 
+/* The ULEB128 number at the low end of `word`. The lowest bit of `ends` is the top bit of its last byte. */
+static inline uint64_t pk_sample_uleb_value(uint64_t word, uint64_t ends) {
+    word &= (ends ^ (ends - 1)) & 0x7f7f7f7f7f7f7f7f;
+    word = (word & 0x007f007f007f007f) | (word & 0x7f007f007f007f00) >> 1;
+    word = (word & 0x00003fff00003fff) | (word & 0x3fff00003fff0000) >> 2;
+    return (word & 0x0fffffff) | (word >> 32) << 28;
+}
+
 /* pk_cursor_uleb, without a branch for each byte: counts have any length. */
 static inline uint64_t pk_sample_read_count(struct pk_cursor *c, const char *what) {
     if (pk_cursor_left(c) < 8) return pk_cursor_long_uleb(c, what);
     uint64_t word = pk_load_le64(c->bytes + c->pos), ends = ~word & 0x8080808080808080;
     if (!ends) return pk_cursor_long_uleb(c, what);
     c->pos += (size_t)__builtin_ctzll(ends) / 8 + 1;
-    word &= (ends ^ (ends - 1)) & 0x7f7f7f7f7f7f7f7f;
-    word = (word & 0x007f007f007f007f) | (word & 0x7f007f007f007f00) >> 1;
-    word = (word & 0x00003fff00003fff) | (word & 0x3fff00003fff0000) >> 2;
-    return (word & 0x0fffffff) | (word >> 32) << 28;
+    return pk_sample_uleb_value(word, ends);
 }
 
 /* An index in a table of `n`. Test `failed` before using it. */

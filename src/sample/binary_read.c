@@ -34,17 +34,58 @@ static inline bool read_named_counts(struct parser *parser, enum pk_sample_list 
     return !parser->c.failed;
 }
 
-static bool read_lines(struct parser *parser) {
+/* Nearly every line has a site of two bytes, a count of at most five, and no target. Takes such a line in one
+ * load. */
+static inline bool take_plain_line(struct pk_cursor *c, uint32_t discriminator_mask,
+                                   struct pk_sample_entry *line) {
+    if (pk_cursor_left(c) < 8) return false;
+    uint64_t word = pk_load_le64(c->bytes + c->pos), rest = word >> 16, ends = ~rest & 0x8080808080;
+    if (word & 0x8080 || !ends) return false;
+    unsigned n_count_bits = (unsigned)__builtin_ctzll(ends) + 1;
+    if (rest >> n_count_bits & 0xff) return false;
+    *line = (struct pk_sample_entry){
+        .site = pk_sample_site(word & 0x7f, (uint32_t)(word >> 8 & 0x7f) & discriminator_mask),
+        .count = pk_sample_uleb_value(rest, ends)};
+    c->pos += 3 + n_count_bits / 8;
+    return true;
+}
+
+static bool read_line(struct parser *parser, struct pk_sample_entry *line) {
     struct pk_cursor *c = &parser->c;
-    for (uint64_t n = pk_cursor_uleb(c, "a number of lines"); n; n--) {
-        uint64_t site = pk_sample_read_site(c, parser->discriminator_mask);
-        if (pk_sample_location_of(site).line > PK_SAMPLE_MAX_LINE)
-            return pk_cursor_fail(c, PK_ERR_MALFORMED, "damaged: a line does not fit in 16 bits");
-        if (!pk_sample_push_count(parser->worker, PK_SAMPLE_LINES, site, 0,
-                                  pk_sample_read_count(c, "a count")))
-            return out_of_memory(parser);
-        if (!read_named_counts(parser, PK_SAMPLE_TARGETS, site)) return false;
+    *line = (struct pk_sample_entry){.site = pk_sample_read_site(c, parser->discriminator_mask)};
+    if (pk_sample_location_of(line->site).line > PK_SAMPLE_MAX_LINE)
+        return pk_cursor_fail(c, PK_ERR_MALFORMED, "damaged: a line does not fit in 16 bits");
+    line->count = pk_sample_read_count(c, "a count");
+    return read_named_counts(parser, PK_SAMPLE_TARGETS, line->site);
+}
+
+/* Their number is known, so they go straight to their place. */
+static bool read_lines(struct parser *parser, pk_sample_function *function) {
+    enum {
+        MIN_LINE_BYTES = 4
+    };
+    struct pk_cursor *c = &parser->c;
+    uint64_t n_lines = pk_cursor_uleb(c, "a number of lines");
+    if (n_lines > pk_cursor_left(c) / MIN_LINE_BYTES || n_lines > UINT32_MAX)
+        pk_cursor_overrun(c, n_lines, MIN_LINE_BYTES, "the lines");
+    if (c->failed || n_lines == 0) return !c->failed;
+    struct pk_sample_entry *lines = pk_sample_scratch(parser->worker, n_lines * sizeof *lines);
+    if (!lines) return out_of_memory(parser);
+    function->lines = (struct pk_sample_entries){lines, (uint32_t)n_lines, (uint32_t)n_lines};
+    bool is_sorted = true;
+    struct pk_cursor near = *c; // a copy that the compiler can keep in registers
+    for (uint64_t i = 0, next_site = 0; i < n_lines; next_site = lines[i++].site + 1) {
+        if (!take_plain_line(&near, parser->discriminator_mask, &lines[i])) {
+            c->pos = near.pos;
+            if (!read_line(parser, &lines[i])) return false;
+            near.pos = c->pos;
+        }
+        is_sorted &= lines[i].site >= next_site;
     }
+    c->pos = near.pos;
+    if (!is_sorted)
+        parser->worker->next.mishaps |=
+            pk_sample_normalize(&parser->worker->for_input, function, PK_SAMPLE_LINES);
     return true;
 }
 
@@ -66,7 +107,7 @@ static bool read_body(struct parser *parser, uint32_t name, uint32_t level, pk_s
     if (!function) return out_of_memory(parser);
     function->name = name;
     function->total = pk_sample_read_count(c, "a total");
-    if (!read_lines(parser)) return false;
+    if (!read_lines(parser, function)) return false;
     for (uint64_t n = pk_cursor_uleb(c, "a number of inlinees"); n; n--) {
         uint64_t site = pk_sample_read_site(c, parser->discriminator_mask);
         pk_sample_function *inlinee;

@@ -73,6 +73,37 @@ static pk_sample_function *flat_function(pk_sample_profile *profile, const pk_sa
     return flat;
 }
 
+struct named_call {
+    uint64_t site;
+    struct pk_str name;
+    const pk_sample_function *inlinee;
+};
+
+static int compare_calls(const void *left, const void *right) {
+    const struct named_call *a = left, *b = right;
+    return a->site != b->site ? PK_ORDER(a->site, b->site) : pk_str_compare(a->name, b->name);
+}
+
+/* The total with a call in place of each inlinee. One that claims more than is left takes it to 0, so their
+ * order matters, and must not be that of name numbers. */
+static bool own_total(const pk_sample_profile *profile, const pk_sample_function *part, uint64_t *total,
+                      bool *overflowed) {
+    *total = part->total;
+    size_t n_calls = 0;
+    if (part->inlinees.count == 0) return true;
+    struct named_call *calls = malloc(part->inlinees.count * sizeof *calls);
+    if (!calls) return false;
+    for (PK_SAMPLE_EACH(call, part->inlinees))
+        calls[n_calls++] =
+            (struct named_call){call->site, pk_sample_name(profile, call->name), call->inlinee};
+    qsort(calls, n_calls, sizeof *calls, compare_calls);
+    for (size_t i = 0; i < n_calls; i++)
+        *total = pk_add_saturating(*total - PK_MIN(*total, calls[i].inlinee->total),
+                                   pk_sample_entry_count(calls[i].inlinee, false), overflowed);
+    free(calls);
+    return true;
+}
+
 /* Adds `part` to the function of its name, with a call in place of each inlinee, and the inlinees to theirs.
  */
 static bool flatten_part(pk_sample_profile *profile, const pk_sample_function *part, struct pk_error *err) {
@@ -81,14 +112,14 @@ static bool flatten_part(pk_sample_profile *profile, const pk_sample_function *p
     unsigned mishaps = 0;
     for (int list = 0; list < PK_SAMPLE_INLINEES; list++)
         mishaps |= pk_sample_combine_counts(&profile->arena, &flat->lists[list], &part->lists[list]);
-    uint64_t total = part->total;
+    uint64_t total;
     bool overflowed = false;
+    if (!own_total(profile, part, &total, &overflowed)) return pk_fail_nomem(err);
     for (PK_SAMPLE_EACH(call, part->inlinees)) {
         uint64_t n_calls = pk_sample_entry_count(call->inlinee, false);
         if (!pk_sample_count_line(profile, flat, call->site, n_calls) ||
             !pk_sample_count_target(profile, flat, call->site, call->name, n_calls))
             return pk_fail_nomem(err);
-        total = pk_add_saturating(total - PK_MIN(total, call->inlinee->total), n_calls, &overflowed);
         if (!flatten_part(profile, call->inlinee, err)) return false;
     }
     flat->total = pk_add_saturating(flat->total, total, &overflowed);

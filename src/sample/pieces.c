@@ -146,8 +146,8 @@ bool pk_sample_close_function(struct pk_sample_worker *worker, pk_sample_functio
 }
 
 uint32_t pk_sample_stage_name(const struct pk_sample_stage *stage, struct pk_sample_piece *piece,
-                              struct pk_sample_worker *worker, struct pk_str name) {
-    struct pk_fingerprint print = pk_fingerprint_of(name);
+                              struct pk_sample_worker *worker, struct pk_str name,
+                              struct pk_fingerprint print) {
     uint32_t number = pk_fingerprint_find(&stage->name_numbers, print);
     if (number != PK_NO_ID) return number;
     // A name that is new twice gets two numbers, which the commit makes one.

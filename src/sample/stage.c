@@ -10,6 +10,7 @@ enum {
 };
 
 static bool want(struct pk_sample_stage *stage, struct pk_str name) {
+    stage->wanted_lengths |= (uint64_t)1 << name.len % 64;
     return pk_intern(&stage->wanted_names, name) != PK_NO_ID &&
            pk_map_put(&stage->wanted_md5s, pk_sample_name_md5(name), 1);
 }
@@ -87,7 +88,8 @@ bool pk_sample_is_wanted_md5(const struct pk_sample_stage *stage, uint64_t md5) 
 bool pk_sample_is_wanted(const struct pk_sample_stage *stage, struct pk_str name) {
     uint64_t md5;
     if (pk_sample_name_is_md5(name, &md5)) return pk_sample_is_wanted_md5(stage, md5);
-    return pk_interner_find(&stage->wanted_names, name) != PK_NO_ID;
+    return stage->wanted_lengths >> name.len % 64 & 1 &&
+           pk_interner_find(&stage->wanted_names, name) != PK_NO_ID;
 }
 
 void pk_sample_stage_flow_sensitive(struct pk_sample_stage *stage) {

@@ -81,6 +81,7 @@ struct pk_sample_stage {
     unsigned n_workers;
     struct pk_interner wanted_names; /* from opts->names */
     struct pk_map wanted_md5s;
+    uint64_t wanted_lengths; /* a bit for each, modulo 64: this spares hashing most names */
     /* Short cuts to what earlier functions and inputs had: names by their text and by their MD5, contexts by
      * their text, and contexts with one frame by its name. */
     struct pk_fingerprint_table name_numbers, context_numbers;
@@ -140,6 +141,9 @@ void *pk_sample_scratch_from_next_block(struct pk_sample_worker *worker, size_t 
 /* Not cleared. `size` is a multiple of 8. */
 static inline void *pk_sample_scratch(struct pk_sample_worker *worker, size_t size) {
     if (size > worker->block_left) return pk_sample_scratch_from_next_block(worker, size);
+    // The blocks have left the cache since the input before.
+    for (size_t ahead = 0; ahead < 3; ahead++)
+        __builtin_prefetch((const void *)((uintptr_t)worker->block_next + 1024 + 64 * ahead), 1);
     worker->block_left -= size;
     worker->block_next += size;
     return worker->block_next - size;
@@ -178,7 +182,8 @@ bool pk_sample_close_function(struct pk_sample_worker *worker, pk_sample_functio
                               const struct pk_sample_marks *marks);
 /* The number for a name, or PK_NO_ID. */
 uint32_t pk_sample_stage_name(const struct pk_sample_stage *stage, struct pk_sample_piece *piece,
-                              struct pk_sample_worker *worker, struct pk_str name);
+                              struct pk_sample_worker *worker, struct pk_str name,
+                              struct pk_fingerprint print);
 /* True if a function had a context with this text before. Then the next has the same, and needs no frames. */
 bool pk_sample_recall_context(const struct pk_sample_stage *stage, struct pk_sample_worker *worker,
                               struct pk_str title);

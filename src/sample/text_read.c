@@ -22,11 +22,21 @@ struct open_function {
     struct pk_sample_marks marks;
 };
 
+/* A name whose number is looked up when a function closes. By then its slot of the table is in the cache. */
+struct unnumbered {
+    struct pk_str text;
+    struct pk_fingerprint print;
+    pk_sample_function *inlinee; /* whose name it is; or else it is that of an open entry: */
+    enum pk_sample_list list;
+    size_t index;
+};
+
 struct parser {
     const struct pk_sample_stage *stage;
     struct pk_sample_piece *piece;
     struct pk_sample_worker *worker;
     PK_VEC(struct open_function) stack;
+    PK_VEC(struct unnumbered) unnumbered;
     struct pk_str line; /* for messages */
 };
 
@@ -84,16 +94,30 @@ static PK_COLD bool too_deep(struct parser *parser) {
                    PK_SAMPLE_MAX_DEPTH);
 }
 
-static bool take_name(struct parser *parser, struct pk_str name, uint32_t *number) {
-    *number = pk_sample_stage_name(parser->stage, parser->piece, parser->worker, name);
-    if (*number == PK_NO_ID) return out_of_memory(parser);
-    // None that the profile has holds a NUL.
-    if (name.len == 0 || (*number >= PK_SAMPLE_FIRST_NEW_NAME && memchr(name.ptr, '\0', name.len)))
-        return expected(parser, "a name that is not empty and has no NUL");
+static inline bool defer_name(struct parser *parser, struct unnumbered name) {
+    if (name.text.len == 0) return expected(parser, "a name that is not empty");
+    name.print = pk_fingerprint_of(name.text);
+    pk_fingerprint_prefetch(&parser->stage->name_numbers, name.print);
+    return pk_vec_push(&parser->unnumbered, name) || out_of_memory(parser);
+}
+
+static bool number_names(struct parser *parser) {
+    for (size_t i = 0; i < parser->unnumbered.count; i++) {
+        const struct unnumbered *name = &parser->unnumbered.items[i];
+        uint32_t number =
+            pk_sample_stage_name(parser->stage, parser->piece, parser->worker, name->text, name->print);
+        if (number == PK_NO_ID) return out_of_memory(parser);
+        if (name->inlinee)
+            name->inlinee->name = number;
+        else
+            parser->worker->open[name->list].items[name->index].name = number;
+    }
+    parser->unnumbered.count = 0;
     return true;
 }
 
 static bool close_down_to(struct parser *parser, size_t depth) {
+    if (!number_names(parser)) return false;
     while (parser->stack.count > depth) {
         const struct open_function *open = &parser->stack.items[--parser->stack.count];
         bool closed =
@@ -105,15 +129,13 @@ static bool close_down_to(struct parser *parser, size_t depth) {
     return true;
 }
 
-static bool open_function(struct parser *parser, uint64_t site, uint32_t name, uint64_t total,
-                          uint64_t head) {
+static bool open_function(struct parser *parser, uint64_t site, uint64_t total, uint64_t head) {
     if (parser->stack.count == PK_SAMPLE_MAX_DEPTH) return too_deep(parser);
     if (!pk_vec_reserve(&parser->stack, 1)) return out_of_memory(parser);
     struct open_function *open = &parser->stack.items[parser->stack.count];
     open->site = site;
     open->function = pk_sample_open_function(parser->worker, (uint32_t)parser->stack.count, &open->marks);
     if (!open->function) return out_of_memory(parser);
-    open->function->name = name;
     open->function->total = total;
     open->function->head = head;
     parser->stack.count++;
@@ -121,9 +143,10 @@ static bool open_function(struct parser *parser, uint64_t site, uint32_t name, u
 }
 
 static bool take_frame(struct parser *parser, uint64_t site, struct pk_str name) {
-    uint32_t number;
-    return take_name(parser, name, &number) &&
-           (pk_sample_push_frame(parser->stage, parser->worker, site, number) || out_of_memory(parser));
+    if (name.len == 0) return expected(parser, "a name that is not empty");
+    uint32_t number =
+        pk_sample_stage_name(parser->stage, parser->piece, parser->worker, name, pk_fingerprint_of(name));
+    return pk_sample_push_frame(parser->stage, parser->worker, site, number) || out_of_memory(parser);
 }
 
 static bool parse_context(struct parser *parser, struct pk_str title) {
@@ -149,7 +172,7 @@ static bool parse_header(struct parser *parser, struct pk_str title, bool has_co
     // The function takes its name from its context, at the commit.
     return close_down_to(parser, 0) &&
            (has_contexts ? parse_context(parser, title) : take_frame(parser, 0, title)) &&
-           open_function(parser, 0, 0, total, head);
+           open_function(parser, 0, total, head);
 }
 
 /* "NAME:COUNT ...". A name may hold spaces and colons: it ends at a colon before a word that is a number. */
@@ -165,12 +188,18 @@ static bool parse_named_counts(struct parser *parser, struct pk_str text, enum p
             if (!colon) return expected(parser, "'NAME:COUNT' for each target, with a count below 2^64");
             after = colon + 1;
         } while (!take_number(&after, &count) || (after != end && *after != ' '));
-        uint32_t name;
-        if (!take_name(parser, (struct pk_str){start, (size_t)(colon - start)}, &name)) return false;
-        if (!pk_sample_push_count(parser->worker, list, site, name, count)) return out_of_memory(parser);
+        struct unnumbered name = {.text = {start, (size_t)(colon - start)},
+                                  .list = list,
+                                  .index = parser->worker->open[list].count};
+        if (!defer_name(parser, name)) return false;
+        if (!pk_sample_push_count(parser->worker, list, site, 0, count)) return out_of_memory(parser);
         start = after;
     }
     return true;
+}
+
+static pk_sample_function *innermost(const struct parser *parser) {
+    return parser->stack.items[parser->stack.count - 1].function;
 }
 
 static bool take_keyword(struct pk_str *text, struct pk_str keyword) {
@@ -180,7 +209,7 @@ static bool take_keyword(struct pk_str *text, struct pk_str keyword) {
 }
 
 static bool parse_metadata(struct parser *parser, struct pk_str text) {
-    pk_sample_function *function = parser->stack.items[parser->stack.count - 1].function;
+    pk_sample_function *function = innermost(parser);
     uint64_t value;
     if (take_keyword(&text, PK_STR("!CFGChecksum:"))) {
         if (!pk_str_to_u64(text, 10, &function->checksum)) return expected(parser, "a checksum below 2^64");
@@ -200,10 +229,10 @@ static bool parse_inlinee_or_vtables(struct parser *parser, struct pk_str text, 
     if (take_keyword(&text, PK_STR("vtables ")))
         return parse_named_counts(parser, text, PK_SAMPLE_VTABLES, site);
     uint64_t total;
-    uint32_t name;
     if (!cut_number(&text, &total))
         return expected(parser, "a count below 2^64, or an inlinee's 'NAME:TOTAL', after the location");
-    return take_name(parser, text, &name) && open_function(parser, site, name, total, 0);
+    return open_function(parser, site, total, 0) &&
+           defer_name(parser, (struct unnumbered){.text = text, .inlinee = innermost(parser)});
 }
 
 static inline bool take_site(struct parser *parser, const char **at, uint64_t *site) {
@@ -243,7 +272,11 @@ static inline bool enter_depth(struct parser *parser, size_t depth) {
 }
 
 static bool parse_lines(struct parser *parser, struct pk_str text, bool has_contexts) {
-    const char *at = text.ptr, *end = text.ptr + text.len;
+    const char *at = text.ptr, *end = text.ptr + text.len, *nul = memchr(at, '\0', text.len);
+    if (nul) {
+        parser->line = (struct pk_str){nul, (size_t)(end - nul)};
+        return expected(parser, "text, which has no NUL bytes");
+    }
     while (at < end) {
         parser->line = (struct pk_str){at, (size_t)(end - at)};
         while (*at == ' ') at++;
@@ -311,6 +344,7 @@ static bool parse_piece(void *context, struct pk_sample_piece *piece, struct pk_
     bool ok = parse_lines(&parser, text, reader->has_contexts);
     if (!ok) piece->err.offset = origin + (uint64_t)(parser.line.ptr - text.ptr);
     pk_vec_deinit(&parser.stack);
+    pk_vec_deinit(&parser.unnumbered);
     return ok;
 }
 
