@@ -3,18 +3,23 @@
  * Exception Generating and System instructions"). */
 #include "binary/decode.h"
 
-#include <dlfcn.h>
 #include <elf.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/dynamic.h"
 #include "base/num.h"
 #include "binary/decode_zydis.h"
 
 struct pk_decoder {
-    struct pk_zydis zydis;     /* its library is NULL for AArch64 */
+    bool is_x86; /* otherwise the rest is not used */
+    struct pk_zydis zydis;
     ZydisDecoder fast_decoder; /* skips all that only operands need */
     ZydisFormatter formatter;
+    __typeof__(ZydisDecoderInit) *init;
+    __typeof__(ZydisDecoderEnableMode) *enable_mode;
+    __typeof__(ZydisFormatterInit) *init_formatter;
+    __typeof__(ZydisFormatterSetProperty) *set_style;
     __typeof__(ZydisFormatterFormatInstruction) *format;
 };
 
@@ -99,8 +104,7 @@ static struct pk_instruction decode_x86(const struct pk_decoder *decoder, const 
 
 struct pk_instruction pk_decode(const struct pk_decoder *decoder, const uint8_t *code, size_t size,
                                 uint64_t address) {
-    return decoder->zydis.library ? decode_x86(decoder, code, size, address)
-                                  : decode_arm(code, size, address);
+    return decoder->is_x86 ? decode_x86(decoder, code, size, address) : decode_arm(code, size, address);
 }
 
 static void disassemble_arm(const uint8_t *code, uint64_t address, struct pk_assembly *result) {
@@ -120,7 +124,7 @@ struct pk_assembly pk_disassemble(const struct pk_decoder *decoder, const uint8_
     const struct pk_zydis *zydis = &decoder->zydis;
     ZydisDecodedInstruction decoded;
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-    if (!zydis->library) {
+    if (!decoder->is_x86) {
         if (size >= ARM_LENGTH) disassemble_arm(code, address, &result);
     } else if (ZYAN_SUCCESS(zydis->decode_full(&zydis->decoder, code, size, &decoded, operands))) {
         decoder->format(&decoder->formatter, &decoded, operands, decoded.operand_count_visible, result.text,
@@ -129,42 +133,37 @@ struct pk_assembly pk_disassemble(const struct pk_decoder *decoder, const uint8_
     return result;
 }
 
-/* Zydis changes the layout of its structs with its minor version, so only that of the headers will do. */
-static void *open_zydis_library(struct pk_error *err) {
-    char name[64];
-    snprintf(name, sizeof name, "libZydis.so.%u.%u", (unsigned)ZYDIS_VERSION_MAJOR(ZYDIS_VERSION),
-             (unsigned)ZYDIS_VERSION_MINOR(ZYDIS_VERSION));
-    void *library = dlopen(name, RTLD_NOW | RTLD_LOCAL);
-    if (!library)
-        pk_error_set(err, PK_ERR_UNSUPPORTED, "decoding x86 instructions needs the Zydis library: %s",
-                     dlerror());
-    return library;
-}
+static const struct pk_dynamic_symbol zydis_symbols[] = {
+    {"ZydisDecoderDecodeFull", offsetof(struct pk_decoder, zydis.decode_full)},
+    {"ZydisDecoderDecodeInstruction", offsetof(struct pk_decoder, zydis.decode_instruction)},
+    {"ZydisRegisterGetLargestEnclosing", offsetof(struct pk_decoder, zydis.largest_enclosing_register)},
+    {"ZydisDecoderInit", offsetof(struct pk_decoder, init)},
+    {"ZydisDecoderEnableMode", offsetof(struct pk_decoder, enable_mode)},
+    {"ZydisFormatterInit", offsetof(struct pk_decoder, init_formatter)},
+    {"ZydisFormatterSetProperty", offsetof(struct pk_decoder, set_style)},
+    {"ZydisFormatterFormatInstruction", offsetof(struct pk_decoder, format)},
+};
 
 static bool load_zydis(struct pk_decoder *decoder, bool is_64_bit, struct pk_error *err) {
-    struct pk_zydis *zydis = &decoder->zydis;
-    if (!(zydis->library = open_zydis_library(err))) return false;
-#define LOOK_UP(name) ((__typeof__(name) *)dlsym(zydis->library, #name))
-    __typeof__(ZydisDecoderInit) *init = LOOK_UP(ZydisDecoderInit);
-    __typeof__(ZydisDecoderEnableMode) *enable_mode = LOOK_UP(ZydisDecoderEnableMode);
-    __typeof__(ZydisFormatterInit) *init_formatter = LOOK_UP(ZydisFormatterInit);
-    __typeof__(ZydisFormatterSetProperty) *set_style = LOOK_UP(ZydisFormatterSetProperty);
-    if (!init || !enable_mode || !init_formatter || !set_style ||
-        !(zydis->decode_full = LOOK_UP(ZydisDecoderDecodeFull)) ||
-        !(zydis->decode_instruction = LOOK_UP(ZydisDecoderDecodeInstruction)) ||
-        !(zydis->decode_operands = LOOK_UP(ZydisDecoderDecodeOperands)) ||
-        !(zydis->largest_enclosing_register = LOOK_UP(ZydisRegisterGetLargestEnclosing)) ||
-        !(decoder->format = LOOK_UP(ZydisFormatterFormatInstruction)))
-        return pk_fail(err, PK_ERR_UNSUPPORTED, "the Zydis library lacks its decoder or formatter");
-#undef LOOK_UP
+    /* Zydis changes the layout of its structs with its minor version, so only that of the headers will do. */
+    char soname[64];
+    snprintf(soname, sizeof soname, "libZydis.so.%u.%u", (unsigned)ZYDIS_VERSION_MAJOR(ZYDIS_VERSION),
+             (unsigned)ZYDIS_VERSION_MINOR(ZYDIS_VERSION));
+    struct pk_dynamic_library library = {soname, "decoding x86 instructions",
+                                         "Zydis (libzydis4.0 on Debian 12)", zydis_symbols,
+                                         PK_COUNT_OF(zydis_symbols)};
+    if (!pk_dynamic_load(&library, decoder, err)) return false;
 
-    init(&zydis->decoder, is_64_bit ? ZYDIS_MACHINE_MODE_LONG_64 : ZYDIS_MACHINE_MODE_LEGACY_32,
-         is_64_bit ? ZYDIS_STACK_WIDTH_64 : ZYDIS_STACK_WIDTH_32);
-    decoder->fast_decoder = zydis->decoder;
-    enable_mode(&decoder->fast_decoder, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
-    init_formatter(&decoder->formatter, ZYDIS_FORMATTER_STYLE_ATT);
-    set_style(&decoder->formatter, ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, ZYAN_FALSE);
-    set_style(&decoder->formatter, ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE, ZYDIS_PADDING_DISABLED);
+    decoder->is_x86 = true;
+    decoder->init(&decoder->zydis.decoder,
+                  is_64_bit ? ZYDIS_MACHINE_MODE_LONG_64 : ZYDIS_MACHINE_MODE_LEGACY_32,
+                  is_64_bit ? ZYDIS_STACK_WIDTH_64 : ZYDIS_STACK_WIDTH_32);
+    decoder->fast_decoder = decoder->zydis.decoder;
+    decoder->enable_mode(&decoder->fast_decoder, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
+    decoder->init_formatter(&decoder->formatter, ZYDIS_FORMATTER_STYLE_ATT);
+    decoder->set_style(&decoder->formatter, ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, ZYAN_FALSE);
+    decoder->set_style(&decoder->formatter, ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE,
+                       ZYDIS_PADDING_DISABLED);
     return true;
 }
 
@@ -186,10 +185,9 @@ struct pk_decoder *pk_decoder_open(unsigned machine, struct pk_error *err) {
 }
 
 void pk_decoder_close(struct pk_decoder *decoder) {
-    if (decoder && decoder->zydis.library) dlclose(decoder->zydis.library);
     free(decoder);
 }
 
 const struct pk_zydis *pk_decoder_zydis(const struct pk_decoder *decoder) {
-    return decoder->zydis.library ? &decoder->zydis : NULL;
+    return decoder->is_x86 ? &decoder->zydis : NULL;
 }

@@ -7,11 +7,9 @@
 #include "binary/decode.h"
 
 struct pk_zydis {
-    void *library;        /* from dlopen, to look up further entry points */
     ZydisDecoder decoder; /* ready for the functions below */
     __typeof__(ZydisDecoderDecodeFull) *decode_full;
     __typeof__(ZydisDecoderDecodeInstruction) *decode_instruction;
-    __typeof__(ZydisDecoderDecodeOperands) *decode_operands;
     __typeof__(ZydisRegisterGetLargestEnclosing) *largest_enclosing_register;
 };
 

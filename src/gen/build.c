@@ -12,7 +12,7 @@ static uint32_t remember_name(struct pk_build *build, struct pk_map *known, uint
 
 uint32_t pk_build_name(struct pk_build *build, uint32_t program_name) {
     return remember_name(build, &build->profile_names, program_name,
-                         pk_program_name(build->program, program_name));
+                         pk_image_name(build->program, program_name));
 }
 
 uint32_t pk_build_probe_name(struct pk_build *build, uint32_t descriptor) {
@@ -20,24 +20,24 @@ uint32_t pk_build_probe_name(struct pk_build *build, uint32_t descriptor) {
                          build->probes.descriptors.items[descriptor].name);
 }
 
-const struct pk_program_part *pk_build_callee(const struct pk_build *build, uint64_t target) {
-    const struct pk_program_part *part = pk_program_part_at(build->program, target);
+const struct pk_image_part *pk_build_callee(const struct pk_build *build, uint64_t target) {
+    const struct pk_image_part *part = pk_image_part_at(build->program, target);
     return part && part->start == target && part->is_entry ? part : NULL;
 }
 
 /* A function that was renamed after its DWARF was made goes by the name that its probes have. */
-static struct pk_str name_for_calls(const struct pk_build *build, const struct pk_program_part *part) {
+static struct pk_str name_for_calls(const struct pk_build *build, const struct pk_image_part *part) {
     const struct pk_probes *probes = &build->probes;
     size_t first = part->is_renamed ? pk_probes_seek(probes, part->start) : probes->probes.count;
     if (first == probes->probes.count || probes->by_address[first].key >= part->end)
-        return pk_program_name(build->program, part->function);
+        return pk_image_name(build->program, part->function);
     const struct pk_probe_body *body =
         &probes->bodies.items[probes->probes.items[probes->by_address[first].value].body];
     while (body->parent != PK_NO_ID) body = &probes->bodies.items[body->parent];
     return probes->descriptors.items[body->descriptor].name;
 }
 
-uint32_t pk_build_callee_name(struct pk_build *build, const struct pk_program_part *callee) {
+uint32_t pk_build_callee_name(struct pk_build *build, const struct pk_image_part *callee) {
     uint32_t name = (uint32_t)pk_map_get(&build->callee_names, callee->start) - 1;
     if (name != PK_NO_ID) return name;
     return remember_name(build, &build->callee_names, callee->start,
@@ -46,15 +46,15 @@ uint32_t pk_build_callee_name(struct pk_build *build, const struct pk_program_pa
 
 /* To the compiler a missing line is unknown, and a line of count 0 is cold. */
 static bool add_zero_spans(struct pk_build *build, struct pk_counted_slice ranges) {
-    const struct pk_program *program = build->program;
+    const struct pk_image *program = build->program;
     bool *has_run = calloc(program->n_functions + 1, sizeof *has_run);
     bool ok = has_run != NULL;
     for (size_t i = 0; ok && i < ranges.count; i++) {
-        uint32_t function = pk_program_function_at(program, ranges.items[i].from);
+        uint32_t function = pk_image_function_at(program, ranges.items[i].from);
         if (function != PK_NO_ID) has_run[function] = true;
     }
     for (size_t i = 0; ok && i < program->n_parts; i++) {
-        const struct pk_program_part *part = &program->parts[i];
+        const struct pk_image_part *part = &program->parts[i];
         if (has_run[part->function] || build->gen->opts.zero_all_functions)
             ok = pk_vec_push(&build->spans, (struct pk_span){part->start, part->end, 0});
     }

@@ -39,7 +39,7 @@ static bool count_hit(struct collector *c, const struct pk_perf_sample *sample, 
 
 /* Whether the address is one of a function's first two instructions, or its last two before a return. The
  * frame pointer is then the caller's, so the call stack lacks a frame. */
-static bool has_unsteady_frame(const struct pk_program *program, uint64_t address) {
+static bool has_unsteady_frame(const struct pk_image *program, uint64_t address) {
     const struct pk_code *code = &program->code;
     if (!pk_code_is_instruction(code, address)) return false;
     if (pk_code_flow(code, address) == PK_FLOW_RETURN ||
@@ -195,7 +195,7 @@ static bool keep_edges(struct collector *c, struct pk_error *err) {
             warn_of_range(c, range, "runs backwards, or through a jump, call or return");
             continue;
         }
-        if (!pk_program_part_at(&gen->program, range->from)) {
+        if (!pk_image_part_at(&gen->program, range->from)) {
             gen->account.n_nameless_ranges += range->count;
             warn_of_range(c, range, "is in no function of the debug information");
         }
@@ -215,6 +215,7 @@ static bool keep_hits(struct collector *c, struct pk_error *err) {
     gen->account.n_used += c->n_hits;
     gen->account.n_off_code += c->n_hits_off_code;
     gen->account.is_estimate |= c->n_hits > 0;
+    if (!pk_map_reserve(&gen->hits, gen->hits.count + c->hits.count)) return pk_fail_nomem(err);
     for (size_t i = 0; i < c->hits.capacity; i++) {
         struct pk_map_slot slot = c->hits.slots[i];
         uint64_t *hits = slot.value ? pk_map_at(&gen->hits, slot.key) : &slot.value;

@@ -3,7 +3,7 @@
 #ifndef PK_GEN_COUNTS_H
 #define PK_GEN_COUNTS_H
 
-#include "gen/program.h"
+#include "gen/image.h"
 
 /* All counts together stay below this, so sums of them and products with a duplication factor are exact. */
 #define PK_COUNTS_MAX_TOTAL ((uint64_t)1 << 52)
@@ -79,10 +79,10 @@ size_t pk_shorten_callers(uint64_t *items, size_t n, struct pk_setting max_cycle
 
 /* ---- unsymbolized.c ---- */
 
-bool pk_counts_read(struct pk_counts *counts, struct pk_program *program, const struct pk_gen_opts *opts,
+bool pk_counts_read(struct pk_counts *counts, struct pk_image *program, const struct pk_gen_opts *opts,
                     const char *path, struct pk_error *err);
 /* The lists must be sorted. */
-bool pk_counts_write(const struct pk_counts *counts, const struct pk_program *program,
+bool pk_counts_write(const struct pk_counts *counts, const struct pk_image *program,
                      const struct pk_gen_opts *opts, const char *path, struct pk_error *err);
 
 #endif

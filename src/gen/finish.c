@@ -79,10 +79,9 @@ static void mark_all_inlined(pk_sample_profile *profile) {
 }
 
 static bool list_symbols(struct pk_build *build) {
-    const struct pk_program *program = build->program;
+    const struct pk_image *program = build->program;
     for (size_t i = 0; i < program->n_parts; i++) {
-        struct pk_str name =
-            pk_program_name(program, pk_program_function_at(program, program->parts[i].start));
+        struct pk_str name = pk_image_name(program, pk_image_function_at(program, program->parts[i].start));
         if (!pk_sample_add_symbol(build->profile, name, build->err)) return false;
     }
     return true;

@@ -3,29 +3,29 @@
  * clang packs up to three numbers into a discriminator, lowest first: the base, the duplication factor and a
  * copy's number. Each is one set bit for 0, or a clear bit, five low bits and a flag that seven high bits
  * follow. */
-#include "gen/program.h"
+#include "gen/image.h"
 
 #define LINE_MASK 0xffff
 
-uint32_t pk_program_intern_frame(struct pk_program *program, struct pk_program_frame frame) {
+uint32_t pk_image_intern_frame(struct pk_image *program, struct pk_image_frame frame) {
     return pk_intern(&program->frames, (struct pk_str){(const char *)&frame, sizeof frame});
 }
 
-static bool intern_stack(struct pk_program *program, struct pk_inline_stack stack, uint32_t *frame) {
+static bool intern_stack(struct pk_image *program, struct pk_inline_stack stack, uint32_t *frame) {
     *frame = PK_NO_ID;
     for (size_t i = stack.depth; i-- > 0 && stack.frames[i].function.linkage_name.len;) {
         const struct pk_dwarf_frame *source = &stack.frames[i];
         uint32_t name = pk_intern(&program->names, source->function.linkage_name);
         uint32_t line = (source->line - source->function.first_line) & LINE_MASK;
         if (name == PK_NO_ID) return false;
-        *frame = pk_program_intern_frame(
-            program, (struct pk_program_frame){*frame, name, line, source->discriminator});
+        *frame = pk_image_intern_frame(program,
+                                       (struct pk_image_frame){*frame, name, line, source->discriminator});
         if (*frame == PK_NO_ID) return false;
     }
     return true;
 }
 
-static bool read_row(struct pk_program *program, uint64_t address, struct pk_error *err) {
+static bool read_row(struct pk_image *program, uint64_t address, struct pk_error *err) {
     struct pk_inline_stack stack = {.end = address + 1};
     if (program->dwarf && !pk_dwarf_symbolize(program->dwarf, address, &stack, err)) return false;
     if (stack.depth > PK_SAMPLE_MAX_DEPTH)
@@ -36,8 +36,7 @@ static bool read_row(struct pk_program *program, uint64_t address, struct pk_err
     return intern_stack(program, stack, &program->last_row.frame) || pk_fail_nomem(err);
 }
 
-bool pk_program_frame_at(struct pk_program *program, uint64_t address, uint32_t *frame,
-                         struct pk_error *err) {
+bool pk_image_frame_at(struct pk_image *program, uint64_t address, uint32_t *frame, struct pk_error *err) {
     if (address < program->last_row.start || address >= program->last_row.end) {
         uint64_t known = pk_map_get(&program->frame_by_address, address);
         if (known) {
@@ -60,7 +59,7 @@ static uint32_t take_component(uint32_t *packed) {
     return (bits >> 1 & 0x1f) | (is_long ? (bits >> 7 & 0x7f) << 5 : 0);
 }
 
-uint32_t pk_program_base_discriminator(const struct pk_program *program, uint32_t discriminator) {
+uint32_t pk_image_base_discriminator(const struct pk_image *program, uint32_t discriminator) {
     if (program->discriminators == PK_DISCRIMINATORS_IGNORED) return 0;
     if (program->discriminators == PK_DISCRIMINATORS_WHOLE) return discriminator;
     if (!pk_discriminator_is_probe(discriminator)) return take_component(&discriminator);
@@ -68,7 +67,7 @@ uint32_t pk_program_base_discriminator(const struct pk_program *program, uint32_
                                                           : pk_probe_discriminator_index(discriminator);
 }
 
-uint32_t pk_program_duplication_factor(const struct pk_program *program, uint32_t discriminator) {
+uint32_t pk_image_duplication_factor(const struct pk_image *program, uint32_t discriminator) {
     if (program->discriminators != PK_DISCRIMINATORS_PACKED) return 1;
     take_component(&discriminator);
     uint32_t factor = take_component(&discriminator);

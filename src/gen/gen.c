@@ -15,7 +15,7 @@ pk_gen *pk_gen_open(const char *binary, const struct pk_gen_opts *opts, struct p
         return NULL;
     }
     if (pk_opts_copy(&gen->opts, sizeof gen->opts, opts, err) && check_cutoff(gen->opts.hot_cutoff, err) &&
-        check_cutoff(gen->opts.cold_cutoff, err) && pk_program_open(&gen->program, binary, &gen->opts, err)) {
+        check_cutoff(gen->opts.cold_cutoff, err) && pk_image_open(&gen->program, binary, &gen->opts, err)) {
         gen->warner = (struct pk_warner){gen->opts.warn, gen->opts.context};
         return gen;
     }
@@ -28,7 +28,7 @@ void pk_gen_close(pk_gen *gen) {
     pk_map_deinit(&gen->hits);
     pk_map_deinit(&gen->vtable_loads);
     pk_counts_deinit(&gen->counts);
-    pk_program_close(&gen->program);
+    pk_image_deinit(&gen->program);
     free(gen);
 }
 
@@ -98,7 +98,7 @@ static void end_build(struct pk_build *build) {
 }
 
 static void mark_sampled(struct pk_build *build, uint64_t address) {
-    uint32_t function = pk_program_function_at(build->program, address);
+    uint32_t function = pk_image_function_at(build->program, address);
     if (function != PK_NO_ID) build->is_sampled[function] = true;
 }
 
@@ -120,13 +120,13 @@ static void mark_counted_functions(struct pk_build *build) {
 /* Reading only the probes of sampled functions saves most of the time and memory on a large binary. */
 static bool read_probes(struct pk_build *build) {
     return !build->program->uses_probes ||
-           pk_program_read_probes(build->program, build->is_sampled, &build->probes, build->err);
+           pk_image_read_probes(build->program, build->is_sampled, &build->probes, build->err);
 }
 
 static bool require_samples(const struct pk_build *build) {
     for (size_t i = 0; i < build->profile->functions.count; i++)
         if (build->profile->functions.items[i]->total) return true;
-    const struct pk_program *program = build->program;
+    const struct pk_image *program = build->program;
     if (build->gen->counts.ranges.count == 0)
         return pk_fail(
             build->err, PK_ERR_LOSS,
@@ -175,7 +175,7 @@ static bool mark_named_functions(struct pk_build *build) {
                         1);
     for (uint32_t function = 0; ok && function < build->program->n_functions; function++)
         build->is_sampled[function] =
-            pk_map_get(&md5s, pk_name_hash(pk_program_name(build->program, function)));
+            pk_map_get(&md5s, pk_name_hash(pk_image_name(build->program, function)));
     pk_map_deinit(&md5s);
     return ok || pk_fail_nomem(build->err);
 }

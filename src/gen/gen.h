@@ -8,7 +8,7 @@
 struct pk_gen {
     struct pk_gen_opts opts;
     struct pk_warner warner;
-    struct pk_program program;
+    struct pk_image program;
     struct pk_counts counts;
     struct pk_map hits; /* samples without branch stacks: from an instruction's address to their number */
     struct pk_map vtable_loads; /* from a short address above the index of a symbol to a count */
@@ -25,7 +25,7 @@ bool pk_gen_estimate(pk_gen *gen, struct pk_error *err);
 /* What the steps that fill one profile share. */
 struct pk_build {
     pk_gen *gen;
-    struct pk_program *program;
+    struct pk_image *program;
     pk_sample_profile *profile;
     bool *is_sampled;            /* by function */
     struct pk_probes probes;     /* those of sampled functions */
@@ -41,8 +41,8 @@ struct pk_build {
 uint32_t pk_build_name(struct pk_build *build, uint32_t program_name);
 uint32_t pk_build_probe_name(struct pk_build *build, uint32_t descriptor);
 /* The function that a branch to the address calls, or NULL if it is no call. */
-const struct pk_program_part *pk_build_callee(const struct pk_build *build, uint64_t target);
-uint32_t pk_build_callee_name(struct pk_build *build, const struct pk_program_part *callee);
+const struct pk_image_part *pk_build_callee(const struct pk_build *build, uint64_t target);
+uint32_t pk_build_callee_name(struct pk_build *build, const struct pk_image_part *callee);
 /* Sets `spans` to those of one context. Without contexts, spans of count 0 fill each function that ran. */
 bool pk_build_spans(struct pk_build *build, uint32_t context);
 /* Adds to the total of the function alone. */

@@ -6,14 +6,14 @@
 #include "base/num.h"
 #include "gen/gen.h"
 
-static uint64_t site_of(const struct pk_build *build, struct pk_program_frame frame) {
-    return pk_sample_site(frame.line, pk_program_base_discriminator(build->program, frame.discriminator));
+static uint64_t site_of(const struct pk_build *build, struct pk_image_frame frame) {
+    return pk_sample_site(frame.line, pk_image_base_discriminator(build->program, frame.discriminator));
 }
 
-static bool raise_line(struct pk_build *build, pk_sample_function *function, struct pk_program_frame frame,
+static bool raise_line(struct pk_build *build, pk_sample_function *function, struct pk_image_frame frame,
                        uint64_t count) {
     uint64_t site = site_of(build, frame);
-    count *= pk_program_duplication_factor(build->program, frame.discriminator);
+    count *= pk_image_duplication_factor(build->program, frame.discriminator);
     struct pk_sample_entry *line = pk_sample_find_entry(&function->lines, site, 0);
     if (!line)
         return pk_sample_count_line(build->profile, function, site, count) || pk_fail_nomem(build->err);
@@ -23,14 +23,14 @@ static bool raise_line(struct pk_build *build, pk_sample_function *function, str
 
 /* The function or inlinee that a frame is in, or NULL when memory is out. Adds `samples` to its total and to
  * those of all that it is inlined in. */
-static pk_sample_function *enter_frame(struct pk_build *build, struct pk_program_frame frame,
+static pk_sample_function *enter_frame(struct pk_build *build, struct pk_image_frame frame,
                                        uint64_t samples) {
     uint32_t name = pk_build_name(build, frame.name);
     pk_sample_function *function;
     if (frame.caller == PK_NO_ID) {
         function = pk_sample_base(build->profile, name);
     } else {
-        struct pk_program_frame call = pk_program_frame(build->program, frame.caller);
+        struct pk_image_frame call = pk_image_frame(build->program, frame.caller);
         function = enter_frame(build, call, samples);
         if (function) function = pk_sample_inlinee(build->profile, function, site_of(build, call), name);
     }
@@ -47,7 +47,7 @@ struct run {
 /* `function` is that of the context, or NULL without contexts. */
 static bool add_run(struct pk_build *build, pk_sample_function *function, struct run run) {
     if (run.frame == PK_NO_ID) return true;
-    struct pk_program_frame frame = pk_program_frame(build->program, run.frame);
+    struct pk_image_frame frame = pk_image_frame(build->program, run.frame);
     bool overflowed;
     if (function)
         pk_add_total(function, pk_mul_saturating(run.count, run.n_instructions, &overflowed));
@@ -61,7 +61,7 @@ static bool add_span(struct pk_build *build, pk_sample_function *function, struc
     struct run run = {.frame = PK_NO_ID};
     PK_FOR_EACH_INSTRUCTION(address, code, span.start, span.end) {
         uint32_t frame;
-        if (!pk_program_frame_at(build->program, address, &frame, build->err)) return false;
+        if (!pk_image_frame_at(build->program, address, &frame, build->err)) return false;
         if (frame != run.frame) {
             if (!add_run(build, function, run)) return false;
             run = (struct run){.frame = frame, .count = span.count};
@@ -82,18 +82,18 @@ static bool add_ranges(struct pk_build *build, pk_sample_function *function, uin
 /* `caller` is the root for a call that has no context. */
 static bool add_call(struct pk_build *build, struct pk_sample_context *caller,
                      const struct pk_counted *branch) {
-    const struct pk_program_part *part = pk_build_callee(build, branch->to);
+    const struct pk_image_part *part = pk_build_callee(build, branch->to);
     if (!part) return true;
     pk_sample_profile *profile = build->profile;
     bool has_contexts = build->gen->counts.has_contexts;
     uint32_t name = pk_build_callee_name(build, part), source = PK_NO_ID;
     if (branch->from != PK_OUTSIDE_CODE && (caller->function || !has_contexts) &&
-        !pk_program_frame_at(build->program, branch->from, &source, build->err))
+        !pk_image_frame_at(build->program, branch->from, &source, build->err))
         return false;
 
     uint64_t callee_site = 0;
     if (source != PK_NO_ID) {
-        struct pk_program_frame frame = pk_program_frame(build->program, source);
+        struct pk_image_frame frame = pk_image_frame(build->program, source);
         pk_sample_function *function = has_contexts ? caller->function : enter_frame(build, frame, 0);
         if (!function ||
             !pk_sample_count_target(profile, function, site_of(build, frame), name, branch->count))
@@ -115,7 +115,7 @@ static struct pk_sample_context *enter_context(struct pk_build *build, uint32_t 
     struct pk_sample_context *node = build->profile->root;
     uint64_t site = 0;
     for (size_t i = 0; i < n; i++) {
-        struct pk_program_frame frame = pk_program_frame(build->program, (uint32_t)frames[i]);
+        struct pk_image_frame frame = pk_image_frame(build->program, (uint32_t)frames[i]);
         node = pk_sample_child(build->profile, node, site, pk_build_name(build, frame.name));
         site = pk_sample_site(frame.line, frame.discriminator);
     }
@@ -161,11 +161,11 @@ static bool add_vtable_loads(struct pk_build *build) {
     for (size_t i = 0; i < loads->capacity; i++) {
         struct pk_map_slot load = loads->slots[i];
         uint32_t number = PK_NO_ID;
-        if (load.value && !pk_program_frame_at(build->program, build->program->code.base + (load.key >> 32),
-                                               &number, build->err))
+        if (load.value && !pk_image_frame_at(build->program, build->program->code.base + (load.key >> 32),
+                                             &number, build->err))
             return false;
         if (number == PK_NO_ID) continue;
-        struct pk_program_frame frame = pk_program_frame(build->program, number);
+        struct pk_image_frame frame = pk_image_frame(build->program, number);
         pk_sample_function *function = enter_frame(build, frame, 0);
         uint32_t vtable = pk_sample_intern(build->profile, build->program->symbols[(uint32_t)load.key].name);
         if (!function ||

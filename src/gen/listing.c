@@ -6,7 +6,7 @@
 #define LOCATION_COLUMN 40
 
 struct listing {
-    struct pk_program *program;
+    struct pk_image *program;
     struct pk_gen_listing_opts opts;
     struct pk_probes probes;
     struct pk_buffer *out;
@@ -60,10 +60,10 @@ static void put_probes(struct listing *l, uint64_t address) {
 
 static bool put_location(struct listing *l, uint64_t address) {
     uint32_t number;
-    if (!pk_program_frame_at(l->program, address, &number, l->err)) return false;
+    if (!pk_image_frame_at(l->program, address, &number, l->err)) return false;
     while (number != PK_NO_ID) {
-        struct pk_program_frame frame = pk_program_frame(l->program, number);
-        pk_put_str(l->out, shown_name(l, pk_program_name(l->program, frame.name)));
+        struct pk_image_frame frame = pk_image_frame(l->program, number);
+        pk_put_str(l->out, shown_name(l, pk_image_name(l->program, frame.name)));
         pk_put_char(l->out, ':');
         pk_sample_put_site(l->out, l->opts.probes
                                        ? pk_sample_site(pk_probe_discriminator_index(frame.discriminator), 0)
@@ -97,9 +97,9 @@ static bool is_wanted(const struct listing *l, struct pk_str name) {
 }
 
 /* The name of a symbol or, where there are none, of a function. */
-static struct pk_str name_of_start(const struct pk_program *program, struct pk_keyed start) {
+static struct pk_str name_of_start(const struct pk_image *program, struct pk_keyed start) {
     if (start.value != PK_NO_ID) return program->symbols[start.value].name;
-    return pk_program_name(program, pk_program_function_at(program, start.key));
+    return pk_image_name(program, pk_image_function_at(program, start.key));
 }
 
 static bool put_section(struct listing *l, const struct pk_code_section *section) {
@@ -130,7 +130,7 @@ static bool put_section(struct listing *l, const struct pk_code_section *section
 static bool put_listing(struct listing *l) {
     const struct pk_elf *elf = l->program->elf;
     if (l->opts.probes && l->program->uses_probes &&
-        !(pk_program_read_probes(l->program, NULL, &l->probes, l->err) && put_descriptors(l)))
+        !(pk_image_read_probes(l->program, NULL, &l->probes, l->err) && put_descriptors(l)))
         return false;
     pk_printf(l->out, "\nDisassembly of %s:\n", elf->path);
     for (const struct pk_elf_section *header = elf->sections; header < elf->sections + elf->n_sections;

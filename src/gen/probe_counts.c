@@ -65,7 +65,7 @@ static bool add_plain_probe(struct counter *c, const struct pk_probe *probe, uin
 }
 
 static bool add_plain_call(struct counter *c, const struct pk_probe *probe, const struct pk_counted *branch) {
-    const struct pk_program_part *callee = pk_build_callee(c->build, branch->to);
+    const struct pk_image_part *callee = pk_build_callee(c->build, branch->to);
     if (!callee) return true;
     pk_sample_function *function = enter_body(c, probe->body, 0);
     return function && pk_sample_count_target(c->build->profile, function, pk_sample_site(probe->index, 0),
@@ -176,7 +176,7 @@ static bool add_context_call(struct counter *c, const struct pk_probe *probe,
     struct body_state *state = enter_context(c, probe);
     if (!state) return false;
     pk_sample_function *function = state->node->function;
-    const struct pk_program_part *callee = pk_build_callee(c->build, branch->to);
+    const struct pk_image_part *callee = pk_build_callee(c->build, branch->to);
     pk_add_total(function, branch->count);
     return pk_sample_count_line(profile, function, pk_sample_site(probe->index, 0), branch->count) &&
            (!callee || pk_sample_count_target(profile, function, site_of(probe),

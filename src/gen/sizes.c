@@ -9,10 +9,10 @@ static bool add_size(pk_sample_profile *sizes, struct pk_sample_context *node, u
 static bool add_frame(struct pk_build *build, pk_sample_profile *sizes, uint32_t number,
                       uint64_t size_bytes) {
     if (number == PK_NO_ID) return true;
-    struct pk_program_frame frame = pk_program_frame(build->program, number);
+    struct pk_image_frame frame = pk_image_frame(build->program, number);
     struct pk_sample_context *node = pk_sample_child(sizes, sizes->root, 0, pk_build_name(build, frame.name));
     while (frame.caller != PK_NO_ID) {
-        frame = pk_program_frame(build->program, frame.caller);
+        frame = pk_image_frame(build->program, frame.caller);
         uint64_t site = build->program->uses_probes
                             ? pk_sample_site(pk_probe_discriminator_index(frame.discriminator), 0)
                             : pk_sample_site(frame.line, frame.discriminator);
@@ -21,12 +21,12 @@ static bool add_frame(struct pk_build *build, pk_sample_profile *sizes, uint32_t
     return add_size(sizes, node, size_bytes) || pk_fail_nomem(build->err);
 }
 
-static bool add_part(struct pk_build *build, pk_sample_profile *sizes, const struct pk_program_part *part) {
+static bool add_part(struct pk_build *build, pk_sample_profile *sizes, const struct pk_image_part *part) {
     const struct pk_code *code = &build->program->code;
     uint32_t frame, run_frame = PK_NO_ID;
     uint64_t run_bytes = 0;
     PK_FOR_EACH_INSTRUCTION(address, code, part->start, part->end) {
-        if (!pk_program_frame_at(build->program, address, &frame, build->err)) return false;
+        if (!pk_image_frame_at(build->program, address, &frame, build->err)) return false;
         if (frame != run_frame) {
             if (!add_frame(build, sizes, run_frame, run_bytes)) return false;
             run_frame = frame;
@@ -52,7 +52,7 @@ static bool add_probe_body(struct pk_build *build, pk_sample_profile *sizes,
 }
 
 pk_sample_profile *pk_sizes_measure(struct pk_build *build) {
-    const struct pk_program *program = build->program;
+    const struct pk_image *program = build->program;
     pk_sample_profile *sizes = pk_sample_create(PK_SAMPLE_CONTEXTS, build->err);
     bool ok = sizes != NULL;
     for (size_t i = 0; ok && i < program->n_parts; i++)

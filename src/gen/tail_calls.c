@@ -14,7 +14,7 @@ struct visit {
 };
 
 struct pk_tail_calls {
-    const struct pk_program *program;
+    const struct pk_image *program;
     uint64_t max_frames;
     PK_VEC(struct pk_keyed) edges;
     bool *is_tail_called;  /* by function */
@@ -30,12 +30,12 @@ static uint32_t target_of(const struct pk_tail_calls *calls, size_t edge) {
 }
 
 static bool learn_branch(struct pk_tail_calls *calls, struct pk_map *seen, const struct pk_counted *branch) {
-    const struct pk_program *program = calls->program;
+    const struct pk_image *program = calls->program;
     enum pk_flow flow = pk_code_flow(&program->code, branch->from);
     bool is_call = pk_flow_is_call(flow);
     if (!is_call && flow != PK_FLOW_JUMP && flow != PK_FLOW_INDIRECT_JUMP) return true;
-    uint32_t from = pk_program_function_at(program, branch->from),
-             to = pk_program_function_at(program, branch->to);
+    uint32_t from = pk_image_function_at(program, branch->from),
+             to = pk_image_function_at(program, branch->to);
     if (from == PK_NO_ID || to == PK_NO_ID || (!is_call && from == to)) return true;
 
     uint64_t site = pk_short_address(&program->code, branch->from), value = site << 32 | to;
@@ -45,7 +45,7 @@ static bool learn_branch(struct pk_tail_calls *calls, struct pk_map *seen, const
            pk_vec_push(&calls->edges, (struct pk_keyed){is_call ? CALL_MARK | site : from, value});
 }
 
-struct pk_tail_calls *pk_tail_calls_open(const struct pk_program *program, const struct pk_counts *counts,
+struct pk_tail_calls *pk_tail_calls_open(const struct pk_image *program, const struct pk_counts *counts,
                                          uint64_t max_frames) {
     struct pk_tail_calls *calls = calloc(1, sizeof *calls);
     if (!calls) return NULL;
@@ -118,7 +118,7 @@ static bool find_only_way(struct pk_tail_calls *calls, uint64_t call_key, uint32
 
 bool pk_tail_calls_between(struct pk_tail_calls *calls, uint64_t call, uint64_t address, pk_stack *stack) {
     const struct pk_code *code = &calls->program->code;
-    uint32_t goal = pk_program_function_at(calls->program, address);
+    uint32_t goal = pk_image_function_at(calls->program, address);
     if (goal == PK_NO_ID || !calls->is_tail_called[goal] || !pk_code_is_instruction(code, call)) return true;
     uint64_t site = pk_short_address(code, call), question = site << 32 | goal;
     size_t answer = pk_map_get(&calls->answers, question);

@@ -14,14 +14,14 @@
 
 #define FRAME_SEPARATOR " @ "
 
-static uint64_t origin_of(const struct pk_program *program, const struct pk_gen_opts *opts) {
+static uint64_t origin_of(const struct pk_image *program, const struct pk_gen_opts *opts) {
     if (opts->absolute_addresses) return 0;
     return opts->offsets_from_first_segment ? program->first_page : program->first_code_page;
 }
 
 struct reader {
     struct pk_counts *counts;
-    struct pk_program *program;
+    struct pk_image *program;
     uint64_t origin;
     struct pk_lines lines;
     pk_stack context;
@@ -38,7 +38,7 @@ static bool next_line(struct reader *r, struct pk_str *line, const char *wanted)
                                                                 "truncated: the file ends before %s", wanted);
 }
 
-static bool parse_location(struct pk_str text, struct pk_program_frame *frame) {
+static bool parse_location(struct pk_str text, struct pk_image_frame *frame) {
     struct pk_str discriminator_text = PK_STR("0");
     pk_str_cut(text, '.', &text, &discriminator_text);
     uint64_t line, discriminator;
@@ -56,13 +56,13 @@ static bool read_frame(struct reader *r, struct pk_str text, bool is_last) {
             return unexpected(r, text, "the address of a call, as the binary has pseudo-probes");
         return pk_vec_push(&r->context, item + r->origin) || pk_fail_nomem(r->err);
     }
-    struct pk_program_frame frame = {.caller = PK_NO_ID};
+    struct pk_image_frame frame = {.caller = PK_NO_ID};
     struct pk_str name = text, location;
     if ((!is_last && !(pk_str_cut_last(text, ':', &name, &location) && parse_location(location, &frame))) ||
         name.len == 0 || pk_str_starts_with(name, PK_STR("0x")))
         return unexpected(r, text, "a frame such as main:3.1, as the binary has no pseudo-probes");
     frame.name = pk_intern(&r->program->names, name);
-    item = frame.name == PK_NO_ID ? PK_NO_ID : pk_program_intern_frame(r->program, frame);
+    item = frame.name == PK_NO_ID ? PK_NO_ID : pk_image_intern_frame(r->program, frame);
     return (item != PK_NO_ID && pk_vec_push(&r->context, item)) || pk_fail_nomem(r->err);
 }
 
@@ -126,7 +126,7 @@ static bool read_block(struct reader *r, struct pk_str line) {
            read_list(r, line, context, true);
 }
 
-bool pk_counts_read(struct pk_counts *counts, struct pk_program *program, const struct pk_gen_opts *opts,
+bool pk_counts_read(struct pk_counts *counts, struct pk_image *program, const struct pk_gen_opts *opts,
                     const char *path, struct pk_error *err) {
     struct reader r = {.counts = counts, .program = program, .origin = origin_of(program, opts), .err = err};
     struct pk_input in = {0};
@@ -142,7 +142,7 @@ bool pk_counts_read(struct pk_counts *counts, struct pk_program *program, const 
 
 struct writer {
     const struct pk_counts *counts;
-    const struct pk_program *program;
+    const struct pk_image *program;
     uint64_t origin;
     struct pk_buffer *out;
 };
@@ -157,8 +157,8 @@ static void put_context(const struct writer *w, uint32_t context, struct pk_buff
             pk_put_hex(text, items[i] - w->origin, 1);
             continue;
         }
-        struct pk_program_frame frame = pk_program_frame(w->program, (uint32_t)items[i]);
-        pk_put_str(text, pk_program_name(w->program, frame.name));
+        struct pk_image_frame frame = pk_image_frame(w->program, (uint32_t)items[i]);
+        pk_put_str(text, pk_image_name(w->program, frame.name));
         if (i + 1 == n) break;
         pk_put_char(text, ':');
         pk_sample_put_site(text, pk_sample_site(frame.line, frame.discriminator));
@@ -209,7 +209,7 @@ static bool put_blocks(const struct writer *w) {
     return ok;
 }
 
-bool pk_counts_write(const struct pk_counts *counts, const struct pk_program *program,
+bool pk_counts_write(const struct pk_counts *counts, const struct pk_image *program,
                      const struct pk_gen_opts *opts, const char *path, struct pk_error *err) {
     struct pk_output out;
     struct writer w = {counts, program, origin_of(program, opts), &out.buf};

@@ -124,11 +124,11 @@ static uint32_t probe_context(struct pk_unwinder *u, uint32_t stack) {
 /* Appends the frame and its callers, innermost first, each on its own and with its base discriminator. */
 static bool push_frames(struct pk_unwinder *u, uint32_t number) {
     while (number != PK_NO_ID) {
-        struct pk_program_frame frame = pk_program_frame(u->program, number);
+        struct pk_image_frame frame = pk_image_frame(u->program, number);
         number = frame.caller;
         frame.caller = PK_NO_ID;
-        frame.discriminator = pk_program_base_discriminator(u->program, frame.discriminator);
-        uint32_t item = pk_program_intern_frame(u->program, frame);
+        frame.discriminator = pk_image_base_discriminator(u->program, frame.discriminator);
+        uint32_t item = pk_image_intern_frame(u->program, frame);
         if (item == PK_NO_ID || !pk_vec_push(&u->scratch, item)) return false;
     }
     return true;
@@ -143,7 +143,7 @@ static bool spell_out_context(struct pk_unwinder *u, uint32_t stack, uint32_t fu
     bool is_inlined = frames->count > 1;
     for (*context = EMPTY_CONTEXT; is_known_call(u, stack); stack = u->nodes.items[stack].parent) {
         uint32_t frame;
-        if (!pk_program_frame_at(u->program, u->nodes.items[stack].call, &frame, err)) return false;
+        if (!pk_image_frame_at(u->program, u->nodes.items[stack].call, &frame, err)) return false;
         if (frame == PK_NO_ID) return true;
         if (!push_frames(u, frame)) return pk_fail_nomem(err);
     }
@@ -161,9 +161,9 @@ static bool line_context(struct pk_unwinder *u, struct pk_map *known, uint32_t s
                          uint32_t *context, struct pk_error *err) {
     *context = EMPTY_CONTEXT;
     if (frame == PK_NO_ID) return true;
-    struct pk_program_frame leaf = pk_program_frame(u->program, frame);
+    struct pk_image_frame leaf = pk_image_frame(u->program, frame);
     uint32_t function =
-        pk_program_intern_frame(u->program, (struct pk_program_frame){leaf.caller, leaf.name, 0, 0});
+        pk_image_intern_frame(u->program, (struct pk_image_frame){leaf.caller, leaf.name, 0, 0});
     if (function == PK_NO_ID) return pk_fail_nomem(err);
     uint64_t key = (uint64_t)stack << 32 | function, found = pk_map_get(known, key);
     *context = (uint32_t)found - 1;
@@ -171,9 +171,9 @@ static bool line_context(struct pk_unwinder *u, struct pk_map *known, uint32_t s
                      (pk_map_put(known, key, (uint64_t)*context + 1) || pk_fail_nomem(err)));
 }
 
-static bool have_one_caller(const struct pk_program *program, uint32_t a, uint32_t b) {
+static bool have_one_caller(const struct pk_image *program, uint32_t a, uint32_t b) {
     return a != PK_NO_ID && b != PK_NO_ID &&
-           pk_program_frame(program, a).caller == pk_program_frame(program, b).caller;
+           pk_image_frame(program, a).caller == pk_image_frame(program, b).caller;
 }
 
 /* A range can pass in and out of inlined functions; each piece has a context of its own. */
@@ -183,9 +183,9 @@ static bool fold_line_range(struct pk_unwinder *u, struct pk_map *known, uint32_
     for (uint64_t first = range.from, next; first <= range.to; first = next) {
         uint64_t last = first;
         uint32_t frame, next_frame, context;
-        if (!pk_program_frame_at(u->program, first, &frame, err)) return false;
+        if (!pk_image_frame_at(u->program, first, &frame, err)) return false;
         for (; (next = pk_code_seek(code, last + 1, range.to + 1)) <= range.to; last = next) {
-            if (!pk_program_frame_at(u->program, next, &next_frame, err)) return false;
+            if (!pk_image_frame_at(u->program, next, &next_frame, err)) return false;
             if (!have_one_caller(u->program, frame, next_frame)) break;
         }
         if (!line_context(u, known, stack, frame, &context, err)) return false;
@@ -204,7 +204,7 @@ static bool fold_count(struct pk_unwinder *u, struct pk_unwound_counts *list, st
         context = probe_context(u, stack);
     } else if (list == &u->ranges) {
         return fold_line_range(u, known, stack, edge, slot.value, err);
-    } else if ((edge.from != PK_OUTSIDE_CODE && !pk_program_frame_at(u->program, edge.from, &frame, err)) ||
+    } else if ((edge.from != PK_OUTSIDE_CODE && !pk_image_frame_at(u->program, edge.from, &frame, err)) ||
                !line_context(u, known, stack, frame, &context, err)) {
         return false;
     }

@@ -25,7 +25,7 @@ struct pk_unwound_counts {
 
 /* Set the first three fields and both `edges`, and zero the rest. */
 struct pk_unwinder {
-    struct pk_program *program;
+    struct pk_image *program;
     const struct pk_gen_opts *opts;
     struct pk_counts *counts;
     struct pk_unwound_counts ranges, branches;

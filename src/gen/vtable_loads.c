@@ -73,7 +73,7 @@ static bool read_sample(struct reader *r, struct pk_str rest) {
 }
 
 static bool read_lines(struct reader *r, struct pk_lines *lines) {
-    const struct pk_program *program = &r->gen->program;
+    const struct pk_image *program = &r->gen->program;
     for (size_t i = 0; i < program->n_symbols; i++)
         if (pk_str_starts_with(program->symbols[i].name, PK_STR("_ZTV")) &&
             !pk_vec_push(&r->vtables, (struct pk_keyed){program->symbols[i].address, i}))

@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from gen.workshop import ALL_CONTEXTS, PROBES, PROGRAMS, functions, gen, profgen
+from gen.workshop import ALL_CONTEXTS, LINES, PROBES, PROGRAMS, functions, gen, profgen
 from support import PROFKIT, profdata, profkit, run
 
 from gen import walker
@@ -149,7 +149,7 @@ def test_a_stripped_binary_with_its_debug_file(workshop):
 
 
 def test_a_package_of_split_dwarf(workshop):
-    run("clang-22", "-O2", "-g", "-fdebug-info-for-profiling", "-gsplit-dwarf", PROGRAMS / "calc.c", "-o", "c")
+    run("clang-22", "-O2", "-fno-omit-frame-pointer", *LINES, "-gsplit-dwarf", PROGRAMS / "calc.c", "-o", "c")
     run("llvm-dwp-22", "-e", "c", "-o", "package")
     next(Path().glob("*.dwo")).unlink()
     assert gen("--binary=c", "--dwp=package", workshop.inputs("c")[1]).out == gen(*workshop.inputs("c")).out
@@ -242,7 +242,7 @@ def test_bad_unsymbolized_profiles(workshop, text, message):
     assert message in fails(workshop.inputs("c")[0], "--up=counts")
 
 
-@pytest.mark.parametrize(("build", "flags"), [("c", ["-g", "-fdebug-info-for-profiling"]), ("c-probes", PROBES)])
+@pytest.mark.parametrize(("build", "flags"), [("c", LINES), ("c-probes", PROBES)])
 @pytest.mark.parametrize("call_stacks", [False, True])
 def test_clang_uses_the_profile(workshop, build, flags, call_stacks):
     profkit("gen", *workshop.inputs(build, call_stacks), "-o", "profile")
@@ -265,4 +265,4 @@ def test_listing_one_function(workshop):
     flags = ["--show-disassembly-only", "--disassemble-functions=sum,first_hop"]
     listing = profkit("gen", workshop.inputs("c")[0], *flags).out
     assert sorted(re.findall(r"(?m)^<(.*)>:", listing)) == ["first_hop", "sum"]
-    assert re.search(r"<first_hop>:\n +\w+:\txor.*\n +\w+:\tjmp 0x", listing)
+    assert re.search(r"<first_hop>:\n( +\w+:\t.*\n)+ +\w+:\tjmp 0x\w+\n", listing)

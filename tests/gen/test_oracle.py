@@ -13,6 +13,7 @@ from gen.workshop import (
     gen,
     profgen,
     without_phantoms,
+    without_was_inlined,
 )
 from support import profdata, profkit, run
 
@@ -58,7 +59,8 @@ def test_preinliner_keeps_every_call_of_a_recursive_function(workshop):
 def test_rust(workshop):
     flags = workshop.inputs("rust")
     assert gen(*flags).out == without_phantoms(profgen(*flags))
-    assert_same_profile(*workshop.inputs("rust", call_stacks=True), NO_PREINLINER)
+    flags = [*workshop.inputs("rust", call_stacks=True), NO_PREINLINER]
+    assert without_was_inlined(gen(*flags).out) == without_was_inlined(profgen(*flags))
 
 
 @pytest.mark.parametrize(

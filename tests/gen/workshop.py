@@ -61,8 +61,8 @@ class Workshop:
         if not compiler:
             pytest.skip("rustc is not installed")
         if not (self.directory / build).exists():
-            level = "-O" if source.endswith(".rs") else "-O2"
-            run(compiler, level, PROGRAMS / source, *flags, "-o", build, cwd=self.directory)
+            common = ["-O", "-Cforce-frame-pointers"] if source.endswith(".rs") else ["-O2", "-fno-omit-frame-pointer"]
+            run(compiler, *common, PROGRAMS / source, *flags, "-o", build, cwd=self.directory)
         return self.directory / build
 
     def text(self, build, **options):
@@ -95,6 +95,12 @@ def functions(profile):
 def without_phantoms(profile):
     """llvm-profgen gives calls from outside to whichever discarded function has DWARF for address 1."""
     return "".join(text for text in functions(profile) if not text.split("\n")[0].endswith(":0:0"))
+
+
+def without_was_inlined(profile):
+    """Where a context of lines is inlined at one address and called at another, llvm-profgen's hash table picks
+    the attribute."""
+    return re.sub(r"(?m)^ +!Attributes: 1\n", "", profile)
 
 
 def assert_same_profile(*flags):

@@ -72,14 +72,14 @@ static bool estimate_function(struct estimator *e, const struct pk_keyed *parts,
 }
 
 static bool estimate_functions(struct estimator *e) {
-    const struct pk_program *program = &e->gen->program;
+    const struct pk_image *program = &e->gen->program;
     const struct pk_map *hits = &e->gen->hits;
     bool *is_sampled = calloc(program->n_functions + 1, sizeof *is_sampled);
     PK_VEC(struct pk_keyed) parts = {0};
     bool ok = is_sampled != NULL;
     for (size_t i = 0; ok && i < hits->capacity; i++) {
         uint32_t function =
-            hits->slots[i].value ? pk_program_function_at(program, hits->slots[i].key) : PK_NO_ID;
+            hits->slots[i].value ? pk_image_function_at(program, hits->slots[i].key) : PK_NO_ID;
         if (function != PK_NO_ID) is_sampled[function] = true;
     }
     for (size_t i = 0; ok && i < program->n_parts; i++)

@@ -18,7 +18,7 @@ static bool can_fall_through(enum pk_flow flow) {
 }
 
 static bool mark_targets(struct pk_graph *graph, const struct pk_code *code,
-                         const struct pk_program_part *part) {
+                         const struct pk_image_part *part) {
     PK_FOR_EACH_INSTRUCTION(address, code, part->start, part->end) {
         if (is_direct_branch(pk_code_flow(code, address)) &&
             !pk_map_put(&graph->block_by_first, pk_instruction_at(code, address).target, IS_TARGET))
@@ -27,8 +27,7 @@ static bool mark_targets(struct pk_graph *graph, const struct pk_code *code,
     return true;
 }
 
-static bool add_blocks(struct pk_graph *graph, const struct pk_code *code,
-                       const struct pk_program_part *part) {
+static bool add_blocks(struct pk_graph *graph, const struct pk_code *code, const struct pk_image_part *part) {
     bool is_open = false, is_reached = true;
     PK_FOR_EACH_INSTRUCTION(address, code, part->start, part->end) {
         enum pk_flow flow = pk_code_flow(code, address);
@@ -83,7 +82,7 @@ static bool add_hidden_ways_in(struct pk_graph *graph) {
     return !has_switch || add_arrow(graph, PK_BLOCK_SWITCH, PK_BLOCK_OUTSIDE, PK_ARROW_FALLS); // a tail call
 }
 
-bool pk_graph_build(struct pk_graph *graph, const struct pk_program *program, const struct pk_keyed *parts,
+bool pk_graph_build(struct pk_graph *graph, const struct pk_image *program, const struct pk_keyed *parts,
                     size_t n_parts) {
     const struct pk_code *code = &program->code;
     graph->blocks.count = graph->arrows.count = 0;
@@ -94,7 +93,7 @@ bool pk_graph_build(struct pk_graph *graph, const struct pk_program *program, co
         ok = mark_targets(graph, code, &program->parts[parts[i].value]);
     for (size_t i = 0; ok && i < n_parts; i++) ok = add_blocks(graph, code, &program->parts[parts[i].value]);
     for (size_t i = 0; ok && i < n_parts; i++) {
-        const struct pk_program_part *part = &program->parts[parts[i].value];
+        const struct pk_image_part *part = &program->parts[parts[i].value];
         uint32_t first = block_at(graph, part->start);
         if (part->is_entry && first != PK_BLOCK_OUTSIDE)
             ok = add_arrow(graph, PK_BLOCK_OUTSIDE, first, PK_ARROW_ENTRY);

@@ -1,6 +1,6 @@
 /* The profiled binary: its code, its functions, and the source location of each instruction. */
-#ifndef PK_GEN_PROGRAM_H
-#define PK_GEN_PROGRAM_H
+#ifndef PK_GEN_IMAGE_H
+#define PK_GEN_IMAGE_H
 
 #include "binary/dwarf.h"
 #include "binary/probes.h"
@@ -8,7 +8,7 @@
 #include "profkit/gen.h"
 
 /* Functions are known by name, so static ones that share a name are one function with several parts. */
-struct pk_program_part {
+struct pk_image_part {
     uint64_t start, end;
     uint32_t function; /* the number of its name */
     bool is_entry;     /* a branch to its start is a call */
@@ -16,7 +16,7 @@ struct pk_program_part {
 };
 
 /* A place in a function, which may be inlined at another frame. */
-struct pk_program_frame {
+struct pk_image_frame {
     uint32_t caller; /* a frame, or PK_NO_ID */
     uint32_t name;
     uint32_t line; /* from the function's first */
@@ -30,7 +30,7 @@ enum pk_discriminator_style {
 };
 
 /* A zeroed struct can be released. */
-struct pk_program {
+struct pk_image {
     struct pk_elf *elf;
     struct pk_dwarf *dwarf;   /* NULL if there is no debug information */
     struct pk_error no_dwarf; /* then the reason */
@@ -43,8 +43,8 @@ struct pk_program {
 
     struct pk_interner names; /* the first n_functions are those of functions that have parts */
     size_t n_functions;
-    struct pk_program_part *parts; /* by start; where the linker folded functions, the first stands for all */
-    struct pk_keyed *part_starts;  /* parallel to `parts` */
+    struct pk_image_part *parts;  /* by start; where the linker folded functions, the first stands for all */
+    struct pk_keyed *part_starts; /* parallel to `parts` */
     size_t n_parts;
 
     struct pk_interner frames;
@@ -55,41 +55,41 @@ struct pk_program {
     } last_row;
 };
 
-/* ---- program.c ---- */
+/* ---- image.c ---- */
 
-bool pk_program_open(struct pk_program *program, const char *path, const struct pk_gen_opts *opts,
-                     struct pk_error *err);
-void pk_program_close(struct pk_program *program);
+bool pk_image_open(struct pk_image *program, const char *path, const struct pk_gen_opts *opts,
+                   struct pk_error *err);
+void pk_image_deinit(struct pk_image *program);
 
 /* NULL where there is none. */
-const struct pk_program_part *pk_program_part_at(const struct pk_program *program, uint64_t address);
+const struct pk_image_part *pk_image_part_at(const struct pk_image *program, uint64_t address);
 /* PK_NO_ID where there is none. */
-uint32_t pk_program_function_at(const struct pk_program *program, uint64_t address);
+uint32_t pk_image_function_at(const struct pk_image *program, uint64_t address);
 
 /* `wanted` has an element for each function, or is NULL for all. */
-bool pk_program_read_probes(const struct pk_program *program, const bool *wanted, struct pk_probes *probes,
-                            struct pk_error *err);
+bool pk_image_read_probes(const struct pk_image *program, const bool *wanted, struct pk_probes *probes,
+                          struct pk_error *err);
 
-static inline struct pk_str pk_program_name(const struct pk_program *program, uint32_t name) {
+static inline struct pk_str pk_image_name(const struct pk_image *program, uint32_t name) {
     return program->names.strings.items[name];
 }
 
 /* ---- frames.c ---- */
 
 /* The innermost frame of an instruction, or PK_NO_ID if the debug information says nothing of it. */
-bool pk_program_frame_at(struct pk_program *program, uint64_t address, uint32_t *frame, struct pk_error *err);
+bool pk_image_frame_at(struct pk_image *program, uint64_t address, uint32_t *frame, struct pk_error *err);
 /* Equal frames have one number. PK_NO_ID when memory is out. */
-uint32_t pk_program_intern_frame(struct pk_program *program, struct pk_program_frame frame);
+uint32_t pk_image_intern_frame(struct pk_image *program, struct pk_image_frame frame);
 
-static inline struct pk_program_frame pk_program_frame(const struct pk_program *program, uint32_t frame) {
-    struct pk_program_frame result;
+static inline struct pk_image_frame pk_image_frame(const struct pk_image *program, uint32_t frame) {
+    struct pk_image_frame result;
     memcpy(&result, program->frames.strings.items[frame].ptr, sizeof result);
     return result;
 }
 
 /* The part of a discriminator by which the compiler looks a line up. */
-uint32_t pk_program_base_discriminator(const struct pk_program *program, uint32_t discriminator);
+uint32_t pk_image_base_discriminator(const struct pk_image *program, uint32_t discriminator);
 /* How many runs of the source's code one run of the instruction stands for, after unrolling. */
-uint32_t pk_program_duplication_factor(const struct pk_program *program, uint32_t discriminator);
+uint32_t pk_image_duplication_factor(const struct pk_image *program, uint32_t discriminator);
 
 #endif

@@ -1,14 +1,14 @@
 /* Functions come from DWARF. Symbols tell where decoding starts and which part of a split function is its
  * entry; with pseudo-probes, which need no lines, they also stand in for missing DWARF. */
-#include "gen/program.h"
+#include "gen/image.h"
 
 #include "base/num.h"
 
 #define PAGE_MASK (~(uint64_t)0xfff)
 
-typedef PK_VEC(struct pk_program_part) part_list;
+typedef PK_VEC(struct pk_image_part) part_list;
 
-static bool find_pages(struct pk_program *program, struct pk_error *err) {
+static bool find_pages(struct pk_image *program, struct pk_error *err) {
     for (size_t i = 0; i < program->elf->n_segments; i++) {
         const struct pk_elf_segment *segment = &program->elf->segments[i];
         if (segment->type != PT_LOAD) continue;
@@ -23,19 +23,19 @@ static bool find_pages(struct pk_program *program, struct pk_error *err) {
                    program->elf->path);
 }
 
-static struct pk_elf *debug_file(const struct pk_program *program) {
+static struct pk_elf *debug_file(const struct pk_image *program) {
     return program->dwarf ? pk_dwarf_file(program->dwarf) : program->elf;
 }
 
-static struct pk_elf *symbol_file(const struct pk_program *program) {
+static struct pk_elf *symbol_file(const struct pk_image *program) {
     return pk_elf_section(program->elf, ".symtab") ? program->elf : debug_file(program);
 }
 
-static struct pk_elf *probe_file(const struct pk_program *program) {
+static struct pk_elf *probe_file(const struct pk_image *program) {
     return pk_elf_has_probes(program->elf) ? program->elf : debug_file(program);
 }
 
-static bool open_dwarf(struct pk_program *program, const struct pk_gen_opts *opts, struct pk_error *err) {
+static bool open_dwarf(struct pk_image *program, const struct pk_gen_opts *opts, struct pk_error *err) {
     struct pk_debug_search search = {.debug_file = opts->debug_binary, .package_file = opts->dwp};
     program->dwarf = pk_dwarf_open(program->elf, &search, &program->no_dwarf);
     if (program->dwarf || (program->no_dwarf.code == PK_ERR_FOREIGN && !opts->debug_binary)) return true;
@@ -43,13 +43,13 @@ static bool open_dwarf(struct pk_program *program, const struct pk_gen_opts *opt
     return false;
 }
 
-static bool add_part(struct pk_program *program, part_list *parts, struct pk_str name,
-                     struct pk_program_part part) {
+static bool add_part(struct pk_image *program, part_list *parts, struct pk_str name,
+                     struct pk_image_part part) {
     part.function = pk_intern(&program->names, name);
     return part.function != PK_NO_ID && pk_vec_push(parts, part);
 }
 
-static bool add_dwarf_parts(struct pk_program *program, part_list *parts, bool first_is_entry,
+static bool add_dwarf_parts(struct pk_image *program, part_list *parts, bool first_is_entry,
                             struct pk_error *err) {
     const struct pk_dwarf_function *functions = NULL;
     size_t n_functions = 0;
@@ -58,7 +58,7 @@ static bool add_dwarf_parts(struct pk_program *program, part_list *parts, bool f
         struct pk_str name = functions[i].declaration.linkage_name;
         for (size_t r = 0; name.len && r < functions[i].n_ranges; r++) {
             struct pk_address_range range = functions[i].ranges[r];
-            struct pk_program_part part = {range.start, range.end, .is_entry = first_is_entry && r == 0};
+            struct pk_image_part part = {range.start, range.end, .is_entry = first_is_entry && r == 0};
             if (range.start < range.end && range.start >= program->first_code_page &&
                 !add_part(program, parts, name, part))
                 return pk_fail_nomem(err);
@@ -67,7 +67,7 @@ static bool add_dwarf_parts(struct pk_program *program, part_list *parts, bool f
     return true;
 }
 
-static bool index_parts(struct pk_program *program, const part_list *parts) {
+static bool index_parts(struct pk_image *program, const part_list *parts) {
     free(program->parts);
     free(program->part_starts);
     program->parts = calloc(parts->count + 1, sizeof *program->parts);
@@ -81,22 +81,22 @@ static bool index_parts(struct pk_program *program, const part_list *parts) {
     return true;
 }
 
-static struct pk_program_part *find_part(const struct pk_program *program, uint64_t address) {
+static struct pk_image_part *find_part(const struct pk_image *program, uint64_t address) {
     size_t after = pk_keyed_seek(program->part_starts, program->n_parts, address + 1);
     if (after == 0) return NULL;
     uint64_t start = program->part_starts[after - 1].key;
-    struct pk_program_part *part = &program->parts[after - 1];
+    struct pk_image_part *part = &program->parts[after - 1];
     if (after > 1 && part[-1].start == start)
         part = &program->parts[pk_keyed_seek(program->part_starts, after, start)];
     return address < part->end ? part : NULL;
 }
 
-const struct pk_program_part *pk_program_part_at(const struct pk_program *program, uint64_t address) {
+const struct pk_image_part *pk_image_part_at(const struct pk_image *program, uint64_t address) {
     return find_part(program, address);
 }
 
-uint32_t pk_program_function_at(const struct pk_program *program, uint64_t address) {
-    const struct pk_program_part *part = find_part(program, address);
+uint32_t pk_image_function_at(const struct pk_image *program, uint64_t address) {
+    const struct pk_image_part *part = find_part(program, address);
     return part ? part->function : PK_NO_ID;
 }
 
@@ -121,25 +121,25 @@ static bool is_sized_function(const struct pk_elf_symbol *symbol) {
     return symbol->type == STT_FUNC && symbol->size && symbol->size <= UINT64_MAX - symbol->address;
 }
 
-static bool add_symbol_parts(struct pk_program *program, part_list *parts) {
+static bool add_symbol_parts(struct pk_image *program, part_list *parts) {
     for (size_t i = 0; i < program->n_symbols; i++) {
         const struct pk_elf_symbol *symbol = &program->symbols[i];
         if (!is_sized_function(symbol)) continue;
         struct pk_str name = source_name(symbol->name);
-        const struct pk_program_part *known = find_part(program, symbol->address);
+        const struct pk_image_part *known = find_part(program, symbol->address);
         if (known) {
-            struct pk_program_part *part = &parts->items[program->part_starts[known - program->parts].value];
-            if (!pk_str_equal(name, pk_program_name(program, known->function)))
+            struct pk_image_part *part = &parts->items[program->part_starts[known - program->parts].value];
+            if (!pk_str_equal(name, pk_image_name(program, known->function)))
                 part->is_renamed = part->is_entry = true;
         } else if (name.len) {
-            struct pk_program_part part = {symbol->address, symbol->address + symbol->size, .is_entry = true};
+            struct pk_image_part part = {symbol->address, symbol->address + symbol->size, .is_entry = true};
             if (!add_part(program, parts, name, part)) return false;
         }
     }
     return index_parts(program, parts);
 }
 
-static bool mark_entries(struct pk_program *program) {
+static bool mark_entries(struct pk_image *program) {
     uint32_t *n_parts = calloc(program->n_functions + 1, sizeof *n_parts);
     if (!n_parts) return false;
     for (size_t i = 0; i < program->n_parts; i++) n_parts[program->parts[i].function]++;
@@ -148,15 +148,15 @@ static bool mark_entries(struct pk_program *program) {
     free(n_parts);
 
     for (size_t i = 0; i < program->n_symbols; i++) {
-        struct pk_program_part *part = find_part(program, program->symbols[i].address);
+        struct pk_image_part *part = find_part(program, program->symbols[i].address);
         if (part && !part->is_entry)
             part->is_entry = pk_str_equal(pk_sample_canonical_name(program->symbols[i].name, true),
-                                          pk_program_name(program, part->function));
+                                          pk_image_name(program, part->function));
     }
     return true;
 }
 
-static bool find_functions(struct pk_program *program, const struct pk_gen_opts *opts, struct pk_error *err) {
+static bool find_functions(struct pk_image *program, const struct pk_gen_opts *opts, struct pk_error *err) {
     /* gcc's clones, such as f.isra.0, have no symbol of the function's name, but gcc lists entries first. */
     bool first_is_entry =
         opts->compiler != PK_GEN_FOR_LLVM || !pk_elf_section(symbol_file(program), ".symtab");
@@ -170,7 +170,7 @@ static bool find_functions(struct pk_program *program, const struct pk_gen_opts 
     return ok;
 }
 
-static bool scan_symbols(struct pk_program *program) {
+static bool scan_symbols(struct pk_image *program) {
     const struct pk_elf *file = symbol_file(program);
     if (!pk_vec_reserve(&program->code.starts, program->n_symbols + program->n_parts)) return false;
     struct pk_keyed *starts = program->code.starts.items;
@@ -187,8 +187,8 @@ static bool scan_symbols(struct pk_program *program) {
     return true;
 }
 
-bool pk_program_open(struct pk_program *program, const char *path, const struct pk_gen_opts *opts,
-                     struct pk_error *err) {
+bool pk_image_open(struct pk_image *program, const char *path, const struct pk_gen_opts *opts,
+                   struct pk_error *err) {
     if (!(program->elf = pk_elf_open(path, err)) || !find_pages(program, err) ||
         !open_dwarf(program, opts, err) ||
         !pk_elf_symbols(symbol_file(program), &program->symbols, &program->n_symbols, err))
@@ -205,7 +205,7 @@ bool pk_program_open(struct pk_program *program, const char *path, const struct 
     return pk_code_open(&program->code, program->elf, err);
 }
 
-void pk_program_close(struct pk_program *program) {
+void pk_image_deinit(struct pk_image *program) {
     pk_map_deinit(&program->frame_by_address);
     pk_interner_deinit(&program->frames);
     pk_interner_deinit(&program->names);
@@ -217,18 +217,18 @@ void pk_program_close(struct pk_program *program) {
 }
 
 struct probe_filter {
-    const struct pk_program *program;
+    const struct pk_image *program;
     const bool *wanted;
 };
 
 static bool is_in_wanted_function(void *context, uint64_t address) {
     const struct probe_filter *filter = context;
-    uint32_t function = pk_program_function_at(filter->program, address);
+    uint32_t function = pk_image_function_at(filter->program, address);
     return function != PK_NO_ID && filter->wanted[function];
 }
 
-bool pk_program_read_probes(const struct pk_program *program, const bool *wanted, struct pk_probes *probes,
-                            struct pk_error *err) {
+bool pk_image_read_probes(const struct pk_image *program, const bool *wanted, struct pk_probes *probes,
+                          struct pk_error *err) {
     struct probe_filter filter = {program, wanted};
     return pk_probes_read(probes, probe_file(program), symbol_file(program),
                           wanted ? is_in_wanted_function : NULL, &filter, err);
