@@ -194,18 +194,27 @@ static void visit_test(void *context, const struct pk_instr_record *record) {
     c->out_of_memory |= !copy_counts(c, &test.function) || !pk_vec_push(&c->test, test);
 }
 
-/* A raw or text file may hold a function several times, so it is merged first. */
-static bool keep_merged_base(struct comparison *c, struct pk_error *err) {
-    struct pk_accumulator acc;
-    struct pk_merge_input input = {c->in.path, 1};
-    if (!pk_accumulator_init(&acc, &input, &(struct pk_instr_merge_opts){0}, err)) return false;
-    bool added = pk_accumulator_add_file(&acc, &c->file, err) == PK_ADDED;
-    pk_instr_profile *merged = pk_accumulator_finish(&acc, added, err);
-    if (!merged) return false;
-    for (size_t i = 0; i < c->file.records.count; i++) {
+static bool merge_base(struct comparison *c, struct pk_accumulator *acc, enum pk_filetype type,
+                       struct pk_error *err) {
+    struct pk_name_resolver resolver = {.table = &acc->profile->names};
+    c->file.resolver = &resolver;
+    bool ok = pk_instr_file_read(&c->file, &c->in, type, err);
+    c->file.resolver = NULL;
+    pk_name_resolver_deinit(&resolver);
+    for (size_t i = 0; ok && i < c->file.records.count; i++) {
         struct function function = view_of(&c->file.records.items[i]);
         if (is_compared(c, &c->file.records.items[i])) add_to_sums(c, &function, true);
     }
+    return ok && pk_accumulator_add_file(acc, &c->file, err) == PK_ADDED;
+}
+
+/* A raw or text file may hold a function several times, so it is merged first. */
+static bool read_unindexed_base(struct comparison *c, enum pk_filetype type, struct pk_error *err) {
+    struct pk_accumulator acc;
+    struct pk_merge_input input = {c->in.path, 1};
+    if (!pk_accumulator_init(&acc, &input, &(struct pk_instr_merge_opts){0}, err)) return false;
+    pk_instr_profile *merged = pk_accumulator_finish(&acc, merge_base(c, &acc, type, err), err);
+    if (!merged) return false;
     for (size_t i = 0; i < merged->records.count; i++) {
         const struct pk_instr_record *record = &merged->records.items[i];
         if (is_compared(c, record)) c->out_of_memory |= !keep_base(c, view_of(record));
@@ -221,8 +230,9 @@ static bool read_profile(struct comparison *c, const char *path, bool is_base, s
     pk_instr_file_reset(&c->file);
     c->file.visit = !is_base ? visit_test : type == PK_FILE_INSTR_INDEXED ? visit_base : NULL;
     c->file.visit_context = c;
-    return pk_instr_file_read(&c->file, &c->in, type, err) && (c->file.visit || keep_merged_base(c, err)) &&
-           (!c->out_of_memory || pk_fail_nomem(err));
+    bool ok =
+        c->file.visit ? pk_instr_file_read(&c->file, &c->in, type, err) : read_unindexed_base(c, type, err);
+    return ok && (!c->out_of_memory || pk_fail_nomem(err));
 }
 
 /* ---- Scoring ---- */

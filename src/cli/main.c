@@ -50,6 +50,8 @@ static int dispatch(const char *program, int argc, char **argv) {
         return run_command(program, &cli_gen_command, argc, argv);
     if (argc == 0) return cli_error("no command given; '%s --help' lists the commands", program);
     const struct cli_command *command = find_command(argv[0]);
+    if (argc == 2 && strcmp(argv[0], "help") == 0 && (command = find_command(argv[1])))
+        return run_command(program, command, 1, (char *[]){"--help"});
     return command ? run_command(program, command, argc - 1, argv + 1)
                    : answer_without_command(program, argv[0]);
 }
