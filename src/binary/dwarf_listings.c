@@ -123,7 +123,7 @@ static bool visit_unit_variables(struct variable_search *search, struct pk_unit 
     do {
         search->parents.count = walk.depth;
         if (!pk_vec_push(&search->parents, walk.entry)) return pk_fail_nomem(err);
-        if (walk.tag == DW_TAG_variable &&
+        if (walk.depth > 0 && walk.tag == DW_TAG_variable &&
             !consider_variable(search, unit, &walk.entry, &search->parents.items[walk.depth - 1], err))
             return false;
     } while (pk_walk_next(&walk));

@@ -7,6 +7,7 @@
 #include <libiberty/demangle.h>
 
 #include "base/buffer.h"
+#include "mangling/simplify.h"
 #include "mangling/symbol.h"
 #include "profkit/mangling.h"
 
@@ -77,11 +78,22 @@ static bool put_readable(struct pk_buffer *out, struct pk_str symbol) {
            try_demangler(cplus_demangle_v3_callback, DMGL_PARAMS | DMGL_NO_RECURSE_LIMIT, mangled, out);
 }
 
+static bool put_readable_simplified(struct pk_buffer *out, struct pk_str symbol) {
+    if (symbol.len > MAX_MANGLED_BYTES) return false;
+    struct pk_buffer simpler = {0};
+    pk_put_simplified_mangling(&simpler, symbol);
+    if (simpler.failure) out->failure = simpler.failure;
+    bool ok = !simpler.failure && put_readable(out, pk_buffer_str(&simpler));
+    pk_buffer_deinit(&simpler);
+    return ok;
+}
+
 char *pk_demangle(struct pk_str name) {
     struct pk_buffer out = {0};
     struct pk_symbol_parts parts = pk_symbol_split(name);
     pk_put_str(&out, parts.prefix);
-    if (!put_readable(&out, parts.symbol)) pk_put_str(&out, parts.symbol);
+    if (!put_readable(&out, parts.symbol) && !put_readable_simplified(&out, parts.symbol))
+        pk_put_str(&out, parts.symbol);
     pk_put_str(&out, parts.suffix);
     pk_put_char(&out, '\0');
     char *text = out.failure ? NULL : strdup((const char *)out.bytes);

@@ -93,16 +93,6 @@ static bool add_rule(pk_remapping *remapping, struct pk_str line, uint64_t line_
            (pk_vec_push(&remapping->rules, rule) || pk_fail_nomem(err));
 }
 
-static bool learn_abbreviations(pk_remapping *remapping, struct pk_error *err) {
-    for (size_t i = 0; i < PK_N_ABBREVIATIONS; i++) {
-        const struct pk_node *meaning =
-            pk_mangling_parse(pk_str_of(pk_abbreviations[i].code), PK_FRAGMENT_NAME, &remapping->arena, err);
-        if (!meaning) return false;
-        remapping->abbreviated[i] = meaning->identity;
-    }
-    return true;
-}
-
 static bool read_rules(pk_remapping *remapping, struct pk_lines *lines, struct pk_error *err) {
     for (struct pk_str line; pk_lines_next_entry(lines, &line);) {
         if (add_rule(remapping, line, lines->number, err)) continue;
@@ -110,7 +100,8 @@ static bool read_rules(pk_remapping *remapping, struct pk_lines *lines, struct p
         return false;
     }
     struct pk_map sizes = {0};
-    bool ok = learn_abbreviations(remapping, err) && run_rounds(remapping, &sizes, err);
+    bool ok = pk_identify_abbreviations(remapping->abbreviated, &remapping->arena, err) &&
+              run_rounds(remapping, &sizes, err);
     pk_map_deinit(&sizes);
     return ok;
 }

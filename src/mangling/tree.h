@@ -37,7 +37,7 @@ struct pk_node {
     struct pk_str text;
     uint64_t identity; /* a hash of all the above and of the children's identities */
 
-    /* What a remapping remembers. */
+    /* What passes over the tree remember, as a node can have many parents. */
     uint64_t key;
     uint32_t key_round;
     struct pk_node *rewritten;
@@ -79,7 +79,10 @@ extern const struct pk_abbreviation {
     const char *code, *meaning;
 } pk_abbreviations[PK_N_ABBREVIATIONS];
 
-/* Appends an encoding. `abbreviated` has the identity of the meaning of each abbreviation. */
+/* Finds the identity of the meaning of each abbreviation, which the writer needs. */
+bool pk_identify_abbreviations(uint64_t abbreviated[PK_N_ABBREVIATIONS], struct pk_arena *arena,
+                               struct pk_error *err);
+/* Appends an encoding. */
 void pk_mangling_write(struct pk_buffer *out, const struct pk_node *encoding,
                        const uint64_t abbreviated[PK_N_ABBREVIATIONS]);
 

@@ -125,3 +125,14 @@ void pk_mangling_write(struct pk_buffer *out, const struct pk_node *encoding,
     write_node(&writer, encoding);
     pk_map_deinit(&writer.numbers);
 }
+
+bool pk_identify_abbreviations(uint64_t abbreviated[PK_N_ABBREVIATIONS], struct pk_arena *arena,
+                               struct pk_error *err) {
+    for (size_t i = 0; i < PK_N_ABBREVIATIONS; i++) {
+        const struct pk_node *meaning =
+            pk_mangling_parse(pk_str_of(pk_abbreviations[i].code), PK_FRAGMENT_NAME, arena, err);
+        if (!meaning) return false;
+        abbreviated[i] = meaning->identity;
+    }
+    return true;
+}

@@ -22,6 +22,7 @@ static void test_languages_prefixes_and_suffixes(void **state) {
         {"_ZNK3geo3BoxIiE4areaEPKc", "geo::Box<int>::area(char const*) const"},
         {"src/a.cpp;_ZL4stepi", "src/a.cpp;step(int)"},
         {"C:/a.cpp:_ZL4stepi.__uniq.12.llvm.34", "C:/a.cpp:step(int).__uniq.12.llvm.34"},
+        {"_Z1fI1ATnNSt9enable_ifIXsr1BIT_EE2okEiE4typeELi0EEvS2_PS0_", "void f<A, 0>(A, A*)"},
         {"_ZN3geo4areaEv.cold", "geo::area().cold"},
         {"_ZN4core3ptr23drop_in_place$LT$u8$GT$17h0123456789abcdefE", "core::ptr::drop_in_place<u8>"},
         {"m.rs;_ZN29_$LT$a..B$u20$as$u20$c..D$GT$3fmt17h0123456789abcdefE.llvm.7",

@@ -1,4 +1,5 @@
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "base/str.h"
 #include "profkit/sample.h"
@@ -6,7 +7,7 @@
 
 static void save(const char *path, const char *text) {
     FILE *file = fopen(path, "w");
-    assert_non_null(file);
+    if (!file) abort();
     assert_true(fputs(text, file) >= 0);
     assert_int_equal(fclose(file), 0);
 }
