@@ -120,13 +120,15 @@ static bool consider_variable(struct variable_search *search, struct pk_unit *un
 
 static bool visit_unit_variables(struct variable_search *search, struct pk_unit *unit, struct pk_error *err) {
     struct pk_walk walk = pk_walk_unit(search->dwarf, unit, err);
-    do {
+    search->parents.count = 0;
+    if (!pk_vec_push(&search->parents, walk.entry)) return pk_fail_nomem(err);
+    while (pk_walk_next(&walk)) {
+        Dwarf_Die *parent = &search->parents.items[walk.depth - 1];
+        if (walk.tag == DW_TAG_variable && !consider_variable(search, unit, &walk.entry, parent, err))
+            return false;
         search->parents.count = walk.depth;
         if (!pk_vec_push(&search->parents, walk.entry)) return pk_fail_nomem(err);
-        if (walk.depth > 0 && walk.tag == DW_TAG_variable &&
-            !consider_variable(search, unit, &walk.entry, &search->parents.items[walk.depth - 1], err))
-            return false;
-    } while (pk_walk_next(&walk));
+    }
     return !walk.failed;
 }
 

@@ -61,6 +61,8 @@ static bool print_functions(struct pk_dwarf *dwarf, struct pk_error *err) {
 }
 
 static bool print_variable(void *context, const struct pk_dwarf_variable *v, struct pk_error *err) {
+    (void)context;
+    (void)err;
     printf("%s\t%" PRIu64 "\t%s\t%" PRIu64 "\t%s\t%u", v->name.ptr, v->address, v->function.linkage_name.ptr,
            v->function_address, v->function_file.ptr, v->function.first_line);
     for (size_t i = 0; i < v->n_annotations; i++) {

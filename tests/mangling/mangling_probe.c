@@ -9,6 +9,7 @@
 #include "mangling/remapping.h"
 
 static void print_warning(void *context, const struct pk_error *warning) {
+    (void)context;
     (void)fprintf(stderr, "%s\n", warning->message);
 }
 

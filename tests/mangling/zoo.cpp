@@ -1,4 +1,5 @@
 // Many kinds of mangling, under names that the tests change with -D. It is compiled, never run.
+// NOLINTBEGIN(performance-*): the types are chosen for their manglings
 #include <algorithm>
 #include <functional>
 #include <map>
@@ -145,3 +146,4 @@ inline void use(std::map<std::string, SPACE::ITEM> &map, std::vector<SPACE::ITEM
 }
 
 auto *keep_use = use;
+// NOLINTEND(performance-*)

@@ -12,6 +12,7 @@ static void assert_demangles(struct pk_str name, const char *expected) {
 }
 
 static void test_languages_prefixes_and_suffixes(void **state) {
+    (void)state;
     static const char *const cases[][2] = {
         {"main", "main"},
         {"", ""},
@@ -34,6 +35,7 @@ static void test_languages_prefixes_and_suffixes(void **state) {
 }
 
 static void test_long_names(void **state) {
+    (void)state;
     struct pk_buffer name = {0};
     pk_put_text(&name, "_Z1f");
     pk_put_repeated(&name, 'i', 500);
@@ -46,6 +48,7 @@ static void test_long_names(void **state) {
 }
 
 static void test_absurd_names_stay_mangled(void **state) {
+    (void)state;
     struct pk_buffer name = {0};
     pk_put_text(&name, "_Z1f1AIiE");
     for (const char *last = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXY"; *last; last++)

@@ -20,6 +20,7 @@ static uint64_t total_of(const pk_sample_remapped_index *index, const char *symb
 }
 
 static void test_finding(void **state) {
+    (void)state;
     save("rules", "name 1a N1b1cE\nname 1a 1d\ntype i l\n");
     save("profile", "_ZN1a1fENS_1XE:10:0\n 1: 10\n_ZN1d1fENS_1XE:20:0\n 1: 20\n"
                     "_ZL1gi.__uniq.7:30:0\n 1: 30\n_Zbroken:40:0\n 1: 40\n");
