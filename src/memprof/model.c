@@ -97,7 +97,7 @@ static bool unite_callees(pk_memprof *profile, struct pk_heap_call *call, const 
         uint64_t guid = i < call->n_callees ? call->callees[i] : more->callees[i - call->n_callees];
         ok = pk_map_get(&known, guid) || (pk_map_put(&known, guid, true) && pk_vec_push(&callees, guid));
     }
-    if (ok) {
+    if (ok && callees.count > call->n_callees) {
         call->callees = pk_arena_copy(&profile->arena, callees.items, callees.count, sizeof *callees.items);
         call->n_callees = (uint32_t)callees.count;
     }

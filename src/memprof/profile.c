@@ -6,22 +6,30 @@
 /* What LLVM's releases read and write, from each listed one on. */
 static const struct release {
     unsigned number, oldest_version, newest_version, usual_version, n_fields;
+    uint32_t needed_fields;
 } releases[] = {
-    {15, 0, 0, 0, PK_HEAP_FIELDS_OF_LLVM_15},
-    {17, 0, 0, 0, PK_HEAP_FIELDS_OF_LLVM_17},
-    {19, 0, 3, 0, PK_HEAP_FIELDS},
-    {20, 2, 3, 3, PK_HEAP_FIELDS},
-    {21, 2, 4, 3, PK_HEAP_FIELDS},
+    {15, 0, 0, 0, PK_HEAP_FIELDS_OF_LLVM_15, PK_HEAP_OLD_HOTNESS_FIELDS},
+    {16, 0, 0, 0, PK_HEAP_FIELDS_OF_LLVM_16, PK_HEAP_OLD_HOTNESS_FIELDS},
+    {17, 0, 0, 0, PK_HEAP_FIELDS_OF_LLVM_16, PK_HEAP_HOTNESS_FIELDS},
+    {19, 0, 3, 0, PK_HEAP_FIELDS, PK_HEAP_HOTNESS_FIELDS},
+    {20, 2, 3, 3, PK_HEAP_FIELDS, PK_HEAP_HOTNESS_FIELDS},
+    {21, 2, 4, 3, PK_HEAP_FIELDS, PK_HEAP_HOTNESS_FIELDS},
 };
 
-/* With no release named, the inputs tell how old their compiler is. */
+/* With no release named, the inputs tell how old their compiler is. Only LLVM 19 reads version 1. */
 static struct release inferred_release(const pk_memprof *profile) {
-    struct release release = {0, 0, PK_HEAP_NEWEST, 0, profile->compiler_fields};
-    if (profile->compiler_fields == PK_HEAP_FIELDS)
-        release.usual_version = profile->has_callees || !pk_data_access_is_empty(&profile->data)
-                                    ? PK_HEAP_CALLEES
-                                    : PK_HEAP_STACK_TREE;
-    return release;
+    bool is_version_0 = !profile->opts.has_version || profile->opts.version == 0;
+    unsigned n_fields = is_version_0 ? profile->compiler_fields : PK_HEAP_FIELDS;
+    bool needs_newest = profile->has_callees || !pk_data_access_is_empty(&profile->data);
+    return (struct release){
+        .newest_version = PK_HEAP_NEWEST,
+        .usual_version = n_fields < PK_HEAP_FIELDS ? 0
+                         : needs_newest            ? PK_HEAP_CALLEES
+                                                   : PK_HEAP_STACK_TREE,
+        .n_fields = n_fields,
+        .needed_fields =
+            n_fields == PK_HEAP_FIELDS_OF_LLVM_15 ? PK_HEAP_OLD_HOTNESS_FIELDS : PK_HEAP_HOTNESS_FIELDS,
+    };
 }
 
 static bool choose_format(const pk_memprof *profile, unsigned llvm_release, struct pk_heap_format *format,
@@ -38,19 +46,17 @@ static bool choose_format(const pk_memprof *profile, unsigned llvm_release, stru
         return pk_fail(err, PK_ERR_UNSUPPORTED, "LLVM %u reads MemProf versions %u to %u, and not %u",
                        llvm_release, release.oldest_version, release.newest_version, version);
 
-    bool has_choice_of_fields = version >= PK_HEAP_STACK_TABLE;
-    unsigned n_fields = has_choice_of_fields ? PK_HEAP_FIELDS : release.n_fields;
-    *format = (struct pk_heap_format){version, has_choice_of_fields && !profile->opts.full_schema
-                                                   ? PK_HEAP_HOTNESS_FIELDS
-                                                   : PK_HEAP_FIRST_FIELDS(n_fields)};
     // Zeros in place of these would make allocations look cold.
-    if (n_fields == PK_HEAP_FIELDS_OF_LLVM_15 && PK_HEAP_OLD_HOTNESS_FIELDS & ~profile->fields)
-        return pk_fail(err, PK_ERR_UNSUPPORTED,
-                       "LLVM 15 and 16 need statistics that an input lacks; merge from the raw profiles");
-    if (n_fields > PK_HEAP_FIELDS_OF_LLVM_15 && PK_HEAP_HOTNESS_FIELDS & ~profile->fields)
-        return pk_fail(err, PK_ERR_UNSUPPORTED,
-                       "LLVM 17 and later need access densities, which the profiles of older compilers lack; "
-                       "merge those by themselves, for LLVM 15 or 16");
+    uint32_t missing = release.needed_fields & ~profile->fields;
+    if (missing)
+        return pk_fail(
+            err, PK_ERR_UNSUPPORTED,
+            "the compiler would need the statistic %s, which an input lacks; merge the raw profiles "
+            "of each compiler by themselves, and for its own release",
+            pk_heap_fields[__builtin_ctz(missing)].name);
+    bool is_full = profile->opts.full_schema || version < PK_HEAP_STACK_TABLE;
+    *format = (struct pk_heap_format){version, is_full ? PK_HEAP_FIRST_FIELDS(release.n_fields)
+                                                       : PK_HEAP_HOTNESS_FIELDS};
     return true;
 }
 

@@ -7,14 +7,14 @@ enum {
     HISTOGRAM_MANTISSA_BITS = 12,
 };
 
-/* No release wrote version 2. */
 static const struct raw_format {
     uint8_t version, n_fields;
     uint8_t histogram_entry_bytes; /* with 2, each is a small floating-point number */
     bool has_build_ids;
 } raw_formats[] = {
     {1, PK_HEAP_FIELDS_OF_LLVM_15, 0, false},
-    {3, PK_HEAP_FIELDS_OF_LLVM_17, 0, true},
+    {2, PK_HEAP_FIELDS_OF_LLVM_16, 0, false},
+    {3, PK_HEAP_FIELDS_OF_LLVM_16, 0, true},
     {4, PK_HEAP_FIELDS, 8, true},
     {5, PK_HEAP_FIELDS, 2, true},
 };
@@ -138,7 +138,7 @@ static bool read_version(struct reader *r, struct pk_cursor *c) {
     if (!r->format)
         return pk_fail_at(r->err, PK_ERR_UNSUPPORTED, start + 8,
                           "raw MemProf version %" PRIu64
-                          " is not 1, 3, 4 or 5: the file is damaged, or needs a newer profkit",
+                          " is not one of 1 to 5: the file is damaged, or needs a newer profkit",
                           version);
     r->run->version = r->format->version;
     r->run->n_fields = r->format->n_fields;

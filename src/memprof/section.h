@@ -1,9 +1,9 @@
 /* The MemProf section of an indexed profile. Offsets are from the start of the file.
  *
- *     header   the version (but for 0), the offsets of the parts, from 4 a summary, and the schema: u64
- * number of fields, and their u64 numbers 0 to 2   tables of the functions, of the frames, and in 2 of the
- * stacks; the latter two by their hashes 3 and 4  an array of frames, a tree of stacks, a table of the
- * functions, and in 4 the data accesses
+ *     header   the version (but for 0); the offsets of the parts; in 4 a summary, as u32 number of words
+ *              and the words; the schema, as u64 number of fields and their u64 numbers
+ *     0 to 2   tables of the functions, the frames, and in 2 the stacks; the latter two by their hashes
+ *     3 and 4  an array of frames, a tree of stacks, a table of the functions, and in 4 the data accesses
  *
  * A table is buckets and an index, as for the counters. A function is u64 number of allocations, each a stack
  * and the schema's fields; then u64 number of calls, each a stack and in 4 a list of callees. There, a stack

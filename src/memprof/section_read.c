@@ -196,9 +196,12 @@ static bool read_schema(struct reader *r) {
         r->schema[r->n_fields++] = (uint8_t)field;
     }
     bool is_old = r->version == 0 &&
-                  (r->n_fields == PK_HEAP_FIELDS_OF_LLVM_15 || r->n_fields == PK_HEAP_FIELDS_OF_LLVM_17);
+                  (r->n_fields == PK_HEAP_FIELDS_OF_LLVM_15 || r->n_fields == PK_HEAP_FIELDS_OF_LLVM_16);
     stage->compiler_fields = is_old ? (unsigned)r->n_fields : PK_HEAP_FIELDS;
-    return !r->section.failed;
+    uint32_t needed = is_old ? PK_HEAP_OLD_HOTNESS_FIELDS : PK_HEAP_HOTNESS_FIELDS;
+    return (!r->section.failed && !(needed & ~stage->fields)) ||
+           pk_cursor_fail(&r->section, PK_ERR_MALFORMED,
+                          "damaged: the schema lacks a field that compilers need");
 }
 
 static bool read_header(struct reader *r) {

@@ -27,7 +27,7 @@ enum pk_heap_field {
 /* Releases only ever added fields at the end. */
 enum {
     PK_HEAP_FIELDS_OF_LLVM_15 = 19,
-    PK_HEAP_FIELDS_OF_LLVM_17 = 25,
+    PK_HEAP_FIELDS_OF_LLVM_16 = 25,
     PK_HEAP_FIELDS = 27,
     PK_HEAP_STATS_BYTES = 144,
 };
