@@ -10,6 +10,8 @@
  * the hash of the symbol's name in place of an address. */
 #include "binary/probes.h"
 
+#include <stdio.h>
+
 enum {
     FLAG_TYPE_MASK = 0x0f,
     FLAG_SENTINEL = 0x20,
@@ -33,7 +35,6 @@ struct reader {
     uint64_t address;
     bool addresses_are_absolute;
     bool is_anchored; /* the current top-level body has a known address */
-    bool lacks_descriptor;
 };
 
 bool pk_elf_has_probes(const struct pk_elf *elf) {
@@ -47,6 +48,19 @@ static struct pk_cursor open_section(struct pk_elf *elf, const char *name, struc
     return c;
 }
 
+static bool add_descriptor(struct pk_probes *probes, struct pk_probe_descriptor descriptor) {
+    return pk_vec_push(&probes->descriptors, descriptor) &&
+           pk_map_put(&probes->descriptor_by_guid, descriptor.guid, probes->descriptors.count);
+}
+
+/* A function that was inlined before probes were added, as rustc does, has no descriptor. */
+static bool add_nameless_descriptor(struct pk_probes *probes, uint64_t guid) {
+    char digits[24];
+    snprintf(digits, sizeof digits, "%" PRIu64, guid);
+    struct pk_str name = pk_arena_copy_str(&probes->arena, pk_str_of(digits));
+    return name.ptr && add_descriptor(probes, (struct pk_probe_descriptor){.guid = guid, .name = name});
+}
+
 bool pk_probes_read_descriptors(struct pk_probes *probes, struct pk_elf *elf, struct pk_error *err) {
     struct pk_cursor c = open_section(elf, ".pseudo_probe_desc", err);
     if (c.failed) return false;
@@ -57,9 +71,7 @@ bool pk_probes_read_descriptors(struct pk_probes *probes, struct pk_elf *elf, st
         descriptor.name.len = pk_cursor_uleb(&c, "a probe descriptor");
         descriptor.name.ptr = (const char *)pk_cursor_take(&c, descriptor.name.len, 1, "a function's name");
         if (c.failed) return pk_fail_in(err, elf->path);
-        if (pk_probes_descriptor(probes, descriptor.guid)) continue;
-        if (!pk_vec_push(&probes->descriptors, descriptor) ||
-            !pk_map_put(&probes->descriptor_by_guid, descriptor.guid, probes->descriptors.count))
+        if (!pk_probes_descriptor(probes, descriptor.guid) && !add_descriptor(probes, descriptor))
             return pk_fail_nomem(err);
     }
     return true;
@@ -139,8 +151,9 @@ static void read_body(struct reader *r, uint32_t parent, uint64_t function_guid,
     if (parent != PK_NO_ID) body.call_index = read_u32(c, "a call's index");
     uint64_t guid = pk_cursor_u64(c, "a function's probes");
     if (parent == PK_NO_ID) function_guid = guid;
+    if (!pk_probes_descriptor(probes, guid) && !add_nameless_descriptor(probes, guid))
+        pk_cursor_set_error(c, PK_ERR_NOMEM, "out of memory");
     body.descriptor = (uint32_t)pk_map_get(&probes->descriptor_by_guid, guid) - 1;
-    r->lacks_descriptor |= body.descriptor == PK_NO_ID;
     uint32_t n_probes = read_u32(c, "the number of probes"), n_inlined = read_u32(c, "the number of calls");
     if (depth > MAX_INLINE_DEPTH)
         pk_cursor_set_error(c, PK_ERR_LIMIT, "probes are inlined more than %d deep", MAX_INLINE_DEPTH);
@@ -156,16 +169,12 @@ static void read_function(struct reader *r, pk_probe_filter_fn *keep, void *cont
     struct pk_probes *probes = r->probes;
     size_t n_bodies = probes->bodies.count, n_probes = probes->probes.count;
     r->is_anchored = r->addresses_are_absolute;
-    r->lacks_descriptor = false;
     read_body(r, PK_NO_ID, 0, 0);
     if (r->c.failed) return;
     if (!r->is_anchored || probes->probes.count == n_probes ||
         (keep && !keep(context, probes->probes.items[n_probes].address))) {
         probes->bodies.count = n_bodies;
         probes->probes.count = n_probes;
-    } else if (r->lacks_descriptor) {
-        pk_cursor_set_error(&r->c, PK_ERR_MALFORMED,
-                            "a function has probes but no entry in .pseudo_probe_desc");
     }
 }
 
@@ -201,6 +210,7 @@ void pk_probes_deinit(struct pk_probes *probes) {
     pk_map_deinit(&probes->descriptor_by_guid);
     pk_vec_deinit(&probes->bodies);
     pk_vec_deinit(&probes->probes);
+    pk_arena_deinit(&probes->arena);
     free(probes->by_address);
     probes->by_address = NULL;
 }

@@ -17,7 +17,7 @@ enum pk_probe_type {
 
 struct pk_probe_descriptor {
     uint64_t guid, checksum;
-    struct pk_str name; /* belongs to the ELF file */
+    struct pk_str name; /* belongs to the ELF file; where that lacks it, the GUID in decimal */
 };
 
 /* One copy of a function's code: its own, or one that was inlined. A parent comes before its children. */
@@ -42,6 +42,7 @@ struct pk_probes {
     PK_VEC(struct pk_probe_body) bodies;
     PK_VEC(struct pk_probe) probes;
     struct pk_keyed *by_address; /* for each probe, its address and its place in `probes`, sorted */
+    struct pk_arena arena;
 };
 
 /* Whether to keep the probes of the function that holds an address. */

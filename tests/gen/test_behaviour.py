@@ -185,6 +185,35 @@ def test_functions_that_only_the_symbol_table_knows(workshop):
     assert "debug information" in fails("--binary=c-probes", script, "--load-function-from-symbol=0")
 
 
+def test_probes_without_debug_information(workshop):
+    flags = workshop.inputs("c-probes-no-debug")
+    ours, theirs = set(functions(gen(*flags).out)), set(functions(profgen(*flags)))
+    assert ours > theirs
+    assert any(text.startswith("_ZL3mixj") for text in ours - theirs)
+
+
+def test_probes_of_functions_that_rustc_inlined_itself(workshop):
+    profile = gen(*workshop.inputs("rust-probes-generic", call_stacks=True)).out
+    assert re.search(r"words\w*4grow.*\n 1: [1-9]", profile)
+
+
+def test_the_preinliner_on_recursion_that_is_not_compressed(workshop):
+    def total(*flags):
+        profile = gen(*workshop.inputs("c-probes", call_stacks=True), "--compress-recursion=0", *flags).out
+        return sum(map(int, re.findall(r"(?m)^\[.*\]:(\d+):\d+$", profile)))
+
+    assert total("--gen-cs-nested-profile=0") == total(*ALL_CONTEXTS) > 0
+
+
+def test_a_return_to_a_place_that_follows_no_call(workshop):
+    instructions, starts = walker.disassemble(workshop.binary("c"))
+    back = min(at for at, it in instructions.items() if it.kind == "return" and it.function == starts["sum"])
+    caller = next(it.following for it in instructions.values() if it.target == starts["operate"])
+    place = instructions[starts["fibonacci"]].following
+    Path("script").write_text(f"\t{instructions[place].following:x}\n\t{caller:x}\n {back:#x}/{place:#x}/P\n")
+    assert re.findall(r"\[.*\]", gen(workshop.inputs("c")[0], "--ps=script", "--skip-symbolization").out) == ["[sum]"]
+
+
 def test_damaged_probes_never_crash(workshop):
     run("llvm-objcopy-22", "--dump-section=.pseudo_probe=probes", workshop.binary("c-probes"), "unused")
     original, rng, messages = Path("probes").read_bytes(), random.Random(1), ""

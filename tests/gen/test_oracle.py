@@ -20,7 +20,15 @@ from support import profdata, profkit, run
 from gen import walker
 
 LINE_BUILDS = ["c", "c-dwarf4", "c-split", "c-flow-sensitive", "c-gcc", "c-aarch64", "c++"]
-PROBE_BUILDS = ["c-probes", "c-probes-16", "c-probes-flow-sensitive", "c-probes-aarch64", "c++-probes"]
+PROBE_BUILDS = [
+    "c-probes",
+    "c-probes-14",
+    "c-probes-16",
+    "c-probes-flow-sensitive",
+    "c-probes-aarch64",
+    "c++-probes",
+    "rust-probes",
+]
 
 
 @pytest.mark.parametrize("build", LINE_BUILDS + PROBE_BUILDS)

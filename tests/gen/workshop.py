@@ -13,6 +13,7 @@ PROGRAMS = Path(__file__).parent / "programs"
 RUSTC = shutil.which("rustc") or shutil.which("rustc", path=Path.home() / ".cargo" / "bin")
 LINES = ["-g", "-fdebug-info-for-profiling"]
 PROBES = ["-g", "-fpseudo-probe-for-profiling"]
+RUST_PROBES = ["-g", "-Cno-prepopulate-passes", "-Cpasses=pseudo-probe default<O2>"]
 FLOW_SENSITIVE = ["-mllvm", "-enable-fs-discriminator"]
 # Nothing here runs these, so they need no C library.
 UNLINKED = ["-nostdlibinc", "-Iheaders", "-nostdlib", "-fuse-ld=lld-22", "-Wl,--unresolved-symbols=ignore-all"]
@@ -28,17 +29,22 @@ BUILDS = {
     "c-kernel": ["clang-22", "calc.c", *LINES, *KERNEL, "-Wl,-z,separate-loadable-segments"],
     "c-no-debug": ["clang-22", "calc.c"],
     "c-probes": ["clang-22", "calc.c", *PROBES],
+    "c-probes-no-debug": ["clang-22", "calc.c", "-fpseudo-probe-for-profiling"],
+    "c-probes-14": ["clang-14", "calc.c", *PROBES],
     "c-probes-16": ["clang-16", "calc.c", *PROBES, "-fuse-ld=lld-22", "-flto=thin"],
     "c-probes-flow-sensitive": ["clang-22", "calc.c", *PROBES, *FLOW_SENSITIVE],
     "c-probes-aarch64": ["clang-22", "calc.c", *PROBES, *AARCH64],
     "c++": ["clang++-22", "shapes.cpp", *LINES],
     "c++-probes": ["clang++-22", "shapes.cpp", *PROBES],
     "rust": [RUSTC, "words.rs", "-g"],
+    "rust-probes": [RUSTC, "collatz.rs", *RUST_PROBES],
+    "rust-probes-generic": [RUSTC, "words.rs", *RUST_PROBES],
 }
 ROOTS = {
     "calc.c": r"^main$|either_hop|first_hop|compare|operate|descend|fibonacci",
     "shapes.cpp": r"^main$|area|make_shape|introsort|GLOBAL|D[02]Ev",
     "words.rs": r"words",
+    "collatz.rs": r"^main$|collatz",
 }
 NO_PREINLINER = "--csspgo-preinliner=0"
 ALL_CONTEXTS = [NO_PREINLINER, "--csprof-merge-cold-context=0", "--gen-cs-nested-profile=0"]
