@@ -125,6 +125,8 @@ bool cli_is_compiler_flag(struct pk_str name);
 struct pk_buffer;
 typedef bool cli_report_fn(const struct cli_args *args, struct pk_buffer *out, struct pk_error *err);
 int cli_write_report(const struct cli_args *args, const char *path, cli_report_fn *write);
+/* Fails if the two paths lead to one file. */
+bool cli_report_spares(const char *output, const char *input, struct pk_error *err);
 
 /* messages.c: all go to stderr. The errors return the exit status, 1. */
 /* Without this call, labels are coloured on a terminal unless NO_COLOR is set. */

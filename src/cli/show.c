@@ -36,9 +36,7 @@ static const struct cli_group show_group =
     CLI_GROUP("Any profile", show_flags, struct cli_show_flags, &show_defaults);
 
 bool cli_show_spares(const struct cli_show *show, const char *input, struct pk_error *err) {
-    return strcmp(input, show->flags->output) != 0 || strcmp(input, "-") == 0 ||
-           pk_fail(err, PK_ERR_ARGUMENT, "%s: the report would replace the input; name another output",
-                   input);
+    return cli_report_spares(show->flags->output, input, err);
 }
 
 static bool show_profile(struct cli_show *show, struct pk_error *err) {
