@@ -29,6 +29,7 @@ enum pk_sample_trait {
     PK_SAMPLE_PREINLINED = 4,     /**< attributes tell the compiler what to inline */
     PK_SAMPLE_FLOW_SENSITIVE = 8, /**< discriminators have bits for machine passes */
     PK_SAMPLE_PARTIAL = 16,       /**< a function without samples may still be hot */
+    PK_SAMPLE_UNIQUE_MD5S = 32,   /**< some MD5s are of names with a .__uniq.N suffix */
 };
 
 /** What holds for one function, as bits. */
@@ -149,7 +150,8 @@ typedef struct pk_sample_index pk_sample_index;
 /** The profile must outlive the index, unchanged. Any number of threads may use the index at once. */
 PK_API pk_sample_index *pk_sample_index_open(const pk_sample_profile *profile, struct pk_error *err);
 PK_API void pk_sample_index_close(pk_sample_index *index);
-/** By the symbol as it is, else by its canonical form; the profile may have names or their MD5s. */
+/** By the symbol as it is, else by its canonical form, which keeps .__uniq.N if the profile has such names.
+ * The profile may have names or their MD5s. */
 PK_API const pk_sample_function *pk_sample_index_find(const pk_sample_index *index, struct pk_str symbol);
 /** By pk_name_hash of the name. */
 PK_API const pk_sample_function *pk_sample_index_find_md5(const pk_sample_index *index, uint64_t md5);

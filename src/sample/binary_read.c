@@ -119,8 +119,8 @@ static bool read_body(struct parser *parser, uint32_t name, uint32_t level, pk_s
     return pk_sample_close_function(parser->worker, function, &marks) || out_of_memory(parser);
 }
 
-/* Finds the function's place. One that is not selected and has none is given the root. */
-static bool read_title(struct parser *parser) {
+/* Sets the function's context, which is the root if it is not selected; without contexts, gives its name. */
+static bool read_title(struct parser *parser, uint32_t *name) {
     const struct pk_sample_tables *tables = parser->tables;
     struct pk_sample_staged *next = &parser->worker->next;
     size_t index = pk_sample_read_index(&parser->c, pk_sample_title_count(tables), "a function");
@@ -130,9 +130,9 @@ static bool read_title(struct parser *parser) {
         next->context = tables->contexts[index] ? tables->contexts[index] : tables->stage->profile->root;
         return true;
     }
-    uint32_t name;
-    return number_name(parser, index, &name) &&
-           (pk_sample_push_frame(tables->stage, parser->worker, 0, name) || out_of_memory(parser));
+    if (!number_name(parser, index, name)) return false;
+    if (*name < tables->stage->bases.count) __builtin_prefetch(&tables->stage->bases.items[*name]);
+    return true;
 }
 
 bool pk_sample_read_functions(struct pk_cursor *c, const struct pk_sample_tables *tables,
@@ -142,9 +142,12 @@ bool pk_sample_read_functions(struct pk_cursor *c, const struct pk_sample_tables
     while (pk_cursor_left(&parser.c)) {
         uint64_t head = pk_sample_read_count(&parser.c, "a head count");
         pk_sample_function *function; // takes its name from its context, at the commit
-        if (!read_title(&parser) || !read_body(&parser, 0, 0, &function)) return false;
+        uint32_t name = 0;
+        if (!read_title(&parser, &name) || !read_body(&parser, 0, 0, &function)) return false;
         function->head = head;
-        if (!pk_sample_emit(piece, worker, function)) return out_of_memory(&parser);
+        if ((!tables->has_contexts && !pk_sample_push_frame(tables->stage, worker, 0, name)) ||
+            !pk_sample_emit(piece, worker, function))
+            return out_of_memory(&parser);
     }
     return true;
 }

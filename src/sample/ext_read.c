@@ -199,6 +199,8 @@ static bool has_context_table(const struct pk_sample_file *file) {
 }
 
 static void read_names(struct pk_cursor *c, uint64_t flags, struct reader *reader) {
+    if (flags & PK_NAMES_MD5 && flags & PK_NAMES_UNIQUE_SUFFIX)
+        reader->stage->traits |= PK_SAMPLE_UNIQUE_MD5S;
     pk_sample_read_names(c,
                          flags & PK_NAMES_FIXED_MD5 ? PK_NAMES_AS_U64_MD5
                          : flags & PK_NAMES_MD5     ? PK_NAMES_AS_ULEB_MD5

@@ -100,11 +100,9 @@ static void make_text_names(struct file *file) {
 /* The flag keeps the compiler from dropping the suffix before it looks a function up. */
 static bool has_unique_suffix(const struct file *file) {
     if (file->release < PK_SINCE_UNIQUE_SUFFIX) return false;
-    for (size_t i = file->order->n_md5_names; i < file->order->n_names; i++) {
-        struct pk_str name = file->order->names[i];
-        if (memchr(name.ptr, '.', name.len) && pk_str_contains(name, PK_STR(".__uniq."))) return true;
-    }
-    return false;
+    for (size_t i = file->order->n_md5_names; i < file->order->n_names; i++)
+        if (pk_sample_has_unique_suffix(file->order->names[i])) return true;
+    return file->traits & PK_SAMPLE_UNIQUE_MD5S;
 }
 
 static void make_names(struct file *file) {

@@ -5,6 +5,7 @@
 
 struct pk_sample_index {
     struct pk_map functions; /* by MD5 */
+    bool has_unique_names;
 };
 
 /* Only a suffix that no other dot follows is dropped. */
@@ -26,6 +27,9 @@ static bool fill(pk_sample_index *index, const pk_sample_profile *profile, struc
     struct pk_str *names = pk_arena_array(scratch, struct pk_str, n_all);
     uint64_t *md5s = pk_arena_array(scratch, uint64_t, n_all);
     if (!bases || !names || !md5s) return false;
+    index->has_unique_names = profile->traits & PK_SAMPLE_UNIQUE_MD5S;
+    for (size_t i = 0; i < profile->names.strings.count; i++)
+        index->has_unique_names |= pk_sample_has_unique_suffix(profile->names.strings.items[i]);
     for (size_t i = 0; i < n_all; i++) {
         const pk_sample_function *function = profile->functions.items[i];
         if (function->context->depth > 1) continue;
@@ -63,11 +67,9 @@ const pk_sample_function *pk_sample_index_find_md5(const pk_sample_index *index,
 }
 
 const pk_sample_function *pk_sample_index_find(const pk_sample_index *index, struct pk_str symbol) {
-    const struct pk_str forms[] = {symbol, pk_sample_canonical_name(symbol, true),
-                                   pk_sample_canonical_name(symbol, false)};
-    const pk_sample_function *found = NULL;
-    for (size_t i = 0; !found && i < PK_COUNT_OF(forms); i++)
-        if (i == 0 || forms[i].len < forms[i - 1].len)
-            found = pk_sample_index_find_md5(index, pk_sample_name_md5(forms[i]));
-    return found;
+    const pk_sample_function *found = pk_sample_index_find_md5(index, pk_sample_name_md5(symbol));
+    struct pk_str canonical = pk_sample_canonical_name(symbol, index->has_unique_names);
+    return found || canonical.len == symbol.len
+               ? found
+               : pk_sample_index_find_md5(index, pk_sample_name_md5(canonical));
 }

@@ -106,6 +106,10 @@ static inline bool pk_sample_name_is_md5(struct pk_str name, uint64_t *md5) {
     return name.len && name.ptr[0] >= '1' && name.ptr[0] <= '9' && pk_str_to_u64(name, 10, md5);
 }
 
+static inline bool pk_sample_has_unique_suffix(struct pk_str name) {
+    return memchr(name.ptr, '.', name.len) && pk_str_contains(name, PK_STR(".__uniq."));
+}
+
 /* The MD5 that the name has or is. */
 uint64_t pk_sample_name_md5(struct pk_str name);
 uint32_t pk_sample_intern_md5(pk_sample_profile *profile, uint64_t md5);

@@ -1,4 +1,5 @@
 /* Compiled with the profiles of test_compilers.py, which count lines from each function's first. */
+// clang-format off: each branch needs a line of its own
 int sink(int value);
 
 static int twice(int x) {

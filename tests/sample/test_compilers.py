@@ -99,6 +99,16 @@ def test_md5_names_stay_usable_without_the_flag():
     assert entry_counts(clang_ir(22, "ours")) and not entry_counts(clang_ir(22, "theirs"))
 
 
+def test_unique_names_stay_usable_as_md5s():
+    """Without a flag in the file, which llvm-profdata leaves out, clang drops the suffix before hashing."""
+    flags = ["-funique-internal-linkage-names", "-fno-inline"]
+    name = re.search(r"@(\w*twice\w*\.__uniq\.\d+)", clang_ir(22, None, *flags))[1]
+    convert(save("in.txt", f"{name}:900:76\n 1: 76\n"), "hashed", "--use-md5")
+    convert("hashed", "ours")
+    convert("in.txt", "theirs", "--use-md5", tool=profdata)
+    assert entry_counts(clang_ir(22, "ours", *flags)) and not entry_counts(clang_ir(22, "theirs", *flags))
+
+
 def test_clang_reads_contexts_in_the_split_layout():
     save("in.txt", "[work]:900:17\n 1: 17\n[work:3 @ apply]:500:50\n 1: 50\n")
     convert("in.txt", "split", "--split-layout")

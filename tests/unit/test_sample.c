@@ -165,6 +165,7 @@ static void finds_by_canonical_name_and_md5(void **state) {
         assert_int_equal(pk_sample_function_total(pk_sample_index_find_md5(index, pk_name_hash(STR("f")))),
                          1);
         assert_null(pk_sample_index_find(index, STR("f.cold")));
+        assert_null(pk_sample_index_find(index, STR("f.__uniq.8")));
         pk_sample_index_close(index);
         pk_sample_close(profile);
     }
