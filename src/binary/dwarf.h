@@ -82,8 +82,9 @@ typedef bool pk_dwarf_variable_fn(void *context, const struct pk_dwarf_variable 
                                   struct pk_error *err);
 
 /* Visits, in DWARF's order, each variable that has children, whose parent is a function and whose name starts
- * with `prefix`, such as "__profc_". */
-bool pk_dwarf_visit_variables(struct pk_dwarf *dwarf, const char *prefix, pk_dwarf_variable_fn *visit,
-                              void *context, struct pk_error *err);
+ * with `prefix`, such as "__profc_". The function's declaration and file take time to find, and are filled
+ * only `with_sources`. */
+bool pk_dwarf_visit_variables(struct pk_dwarf *dwarf, const char *prefix, bool with_sources,
+                              pk_dwarf_variable_fn *visit, void *context, struct pk_error *err);
 
 #endif

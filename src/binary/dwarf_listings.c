@@ -38,6 +38,7 @@ bool pk_dwarf_functions(struct pk_dwarf *dwarf, const struct pk_dwarf_function *
 struct variable_search {
     struct pk_dwarf *dwarf;
     struct pk_str prefix;
+    bool with_sources;
     pk_dwarf_variable_fn *visit;
     void *context;
     PK_VEC(Dwarf_Die) parents; /* by depth */
@@ -111,9 +112,10 @@ static bool consider_variable(struct variable_search *search, struct pk_unit *un
     variable.annotations = search->annotations.items;
     variable.n_annotations = search->annotations.count;
     variable.has_address = read_address(search->dwarf, unit, entry, &variable.address);
+    if (libdw->dwarf_lowpc(parent, &variable.function_address) != 0) variable.function_address = 0;
+    if (!search->with_sources) return search->visit(search->context, &variable, err);
     variable.build_directory = pk_entry_string(libdw, &unit->root, DW_AT_comp_dir);
     variable.function = pk_entry_declaration(libdw, parent);
-    if (libdw->dwarf_lowpc(parent, &variable.function_address) != 0) variable.function_address = 0;
     return read_declaring_file(search->dwarf, unit, parent, &variable.function_file, err) &&
            search->visit(search->context, &variable, err);
 }
@@ -132,10 +134,13 @@ static bool visit_unit_variables(struct variable_search *search, struct pk_unit 
     return !walk.failed;
 }
 
-bool pk_dwarf_visit_variables(struct pk_dwarf *dwarf, const char *prefix, pk_dwarf_variable_fn *visit,
-                              void *context, struct pk_error *err) {
-    struct variable_search search = {
-        .dwarf = dwarf, .prefix = pk_str_of(prefix), .visit = visit, .context = context};
+bool pk_dwarf_visit_variables(struct pk_dwarf *dwarf, const char *prefix, bool with_sources,
+                              pk_dwarf_variable_fn *visit, void *context, struct pk_error *err) {
+    struct variable_search search = {.dwarf = dwarf,
+                                     .prefix = pk_str_of(prefix),
+                                     .with_sources = with_sources,
+                                     .visit = visit,
+                                     .context = context};
     bool ok = true;
     for (size_t i = 0; ok && i < dwarf->units.count; i++)
         ok = visit_unit_variables(&search, &dwarf->units.items[i], err);

@@ -79,7 +79,7 @@ static bool keep_names(struct pk_program *program, const pk_strs *names) {
 }
 
 static bool read_functions(struct reader *r, struct pk_dwarf *dwarf, struct pk_error *err) {
-    if (!pk_dwarf_visit_variables(dwarf, "__profc_", add_variable, r, err)) return false;
+    if (!pk_dwarf_visit_variables(dwarf, "__profc_", r->keep_sources, add_variable, r, err)) return false;
     if (r->names.count == 0)
         return pk_fail(err, PK_ERR_FOREIGN,
                        "%s: the debug information describes no counters; build with -g -mllvm "

@@ -31,6 +31,7 @@ struct pk_heap_symbolizer {
 
     /* For one run. */
     PK_VEC(struct pk_heap_segment) segments; /* the binary's own */
+    PK_VEC(uint64_t) addresses;
     PK_VEC(struct site *) sites;
     PK_VEC(uint32_t) numbers;
     PK_VEC(struct pk_heap_entry) calls;
@@ -52,6 +53,7 @@ void pk_heap_symbolizer_close(struct pk_heap_symbolizer *s) {
     pk_map_deinit(&s->guid_by_name);
     pk_arena_deinit(&s->arena);
     pk_vec_deinit(&s->segments);
+    pk_vec_deinit(&s->addresses);
     pk_vec_deinit(&s->sites);
     pk_vec_deinit(&s->numbers);
     pk_vec_deinit(&s->calls);
@@ -126,16 +128,36 @@ static bool find_link_address(const struct pk_heap_symbolizer *s, uint64_t *addr
     return false;
 }
 
+/* In a large program, each lookup misses the cache twice. Starting them all first lets the misses overlap. */
+static bool look_up_sites(pk_memprof *profile, const struct pk_raw_stack *stack, struct pk_error *err) {
+    struct pk_heap_symbolizer *s = profile->symbolizer;
+    const struct pk_map *known = &s->site_by_address;
+    s->addresses.count = 0;
+    if (!pk_vec_reserve(&s->addresses, stack->depth) || !pk_vec_reserve(&s->sites, stack->depth))
+        return pk_fail_nomem(err);
+    for (size_t i = 0; i < stack->depth; i++) {
+        uint64_t address = pk_load_le64(stack->addresses + 8 * i);
+        if (!find_link_address(s, &address)) continue;
+        s->addresses.items[s->addresses.count++] = address;
+        if (known->count) __builtin_prefetch(&known->slots[pk_map_home(known, address)]);
+    }
+    for (size_t i = 0; i < s->addresses.count; i++) {
+        struct site *site = (struct site *)(uintptr_t)pk_map_get(known, s->addresses.items[i]);
+        if (!site && !(site = new_site(profile, s->addresses.items[i], err))) return false;
+        __builtin_prefetch(site);
+        __builtin_prefetch(site + 1); // its frames
+        s->sites.items[i] = site;
+    }
+    return true;
+}
+
 /* Fills the symbolizer's `sites`, and its `numbers` with all their frames. */
 static bool find_sites(pk_memprof *profile, const struct pk_raw_stack *stack, struct pk_error *err) {
     struct pk_heap_symbolizer *s = profile->symbolizer;
     s->sites.count = s->numbers.count = 0;
-    if (!pk_vec_reserve(&s->sites, stack->depth)) return pk_fail_nomem(err);
-    for (size_t i = 0; i < stack->depth; i++) {
-        uint64_t address = pk_load_le64(stack->addresses + 8 * i);
-        if (!find_link_address(s, &address)) continue;
-        struct site *site = (struct site *)(uintptr_t)pk_map_get(&s->site_by_address, address);
-        if (!site && !(site = new_site(profile, address, err))) return false;
+    if (!look_up_sites(profile, stack, err)) return false;
+    for (size_t i = 0; i < s->addresses.count; i++) {
+        struct site *site = s->sites.items[i];
         if (site->depth == 0) continue;
         if (s->numbers.count + site->depth > PK_HEAP_MAX_DEPTH)
             return pk_fail(err, PK_ERR_LIMIT, "a call stack has more than %d frames", PK_HEAP_MAX_DEPTH);

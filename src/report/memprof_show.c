@@ -3,6 +3,7 @@
 #include "binary/elf.h"
 #include "instr/file.h"
 #include "memprof/raw.h"
+#include "report/frame_texts.h"
 #include "report/yaml.h"
 
 static void show_number(struct pk_buffer *out, const char *label, uint64_t number) {
@@ -30,8 +31,7 @@ static bool show_summary(struct pk_buffer *out, const pk_memprof *profile) {
     return true;
 }
 
-static void show_frame(struct pk_buffer *out, const pk_memprof *profile, uint32_t number) {
-    struct pk_heap_frame frame = pk_heap_frame(profile, number);
+static void put_frame(struct pk_buffer *out, const pk_memprof *profile, struct pk_heap_frame frame) {
     show_number(out, "      -\n        Function: ", frame.guid);
     pk_put_text(out, "        SymbolName: ");
     pk_put_str(out, pk_heap_symbolizer_name(profile->symbolizer, frame.guid));
@@ -57,13 +57,13 @@ static void show_stats(struct pk_buffer *out, const struct pk_heap_stats *stats)
 }
 
 static void show_function(struct pk_buffer *out, const pk_memprof *profile,
-                          const struct pk_heap_function *function) {
+                          const struct pk_frame_texts *frames, const struct pk_heap_function *function) {
     show_number(out, "  -\n    FunctionGUID: ", function->guid);
     if (function->allocations.count) pk_put_text(out, "    AllocSites:\n");
     for (size_t a = 0; a < function->allocations.count; a++) {
         struct pk_heap_stack stack = pk_heap_stack(profile, function->allocations.items[a].stack);
         pk_put_text(out, "    -\n      Callstack:\n");
-        for (size_t i = 0; i < stack.depth; i++) show_frame(out, profile, stack.frames[i]);
+        for (size_t i = 0; i < stack.depth; i++) pk_put_frame_text(out, frames, stack.frames[i]);
         show_stats(out, function->allocations.items[a].stats);
     }
     if (function->calls.count) pk_put_text(out, "    CallSites:\n");
@@ -71,12 +71,13 @@ static void show_function(struct pk_buffer *out, const pk_memprof *profile,
         struct pk_heap_stack stack = pk_heap_stack(profile, function->calls.items[c].stack);
         for (size_t i = 0; i < stack.depth; i++) {
             pk_put_text(out, "    -\n");
-            show_frame(out, profile, stack.frames[i]);
+            pk_put_frame_text(out, frames, stack.frames[i]);
         }
     }
 }
 
-static void show_run(struct pk_buffer *out, const pk_memprof *profile, const struct pk_heap_run *run) {
+/* False when memory is out. */
+static bool show_run(struct pk_buffer *out, const pk_memprof *profile, const struct pk_heap_run *run) {
     size_t n_allocations = 0, n_allocating = 0;
     for (size_t i = 0; i < profile->functions.count; i++) {
         n_allocations += profile->functions.items[i].allocations.count;
@@ -97,15 +98,19 @@ static void show_run(struct pk_buffer *out, const pk_memprof *profile, const str
                   segment->end, segment->bias);
     }
     pk_put_text(out, "  Records:\n");
-    for (size_t i = 0; i < profile->functions.count; i++)
-        show_function(out, profile, &profile->functions.items[i]);
+    struct pk_frame_texts frames;
+    bool ok = pk_frame_texts_init(&frames, profile, put_frame);
+    for (size_t i = 0; ok && i < profile->functions.count; i++)
+        show_function(out, profile, &frames, &profile->functions.items[i]);
+    pk_frame_texts_deinit(&frames);
+    return ok;
 }
 
 static bool show_raw(struct pk_buffer *out, pk_memprof *profile, struct pk_input *in, struct pk_error *err) {
     struct pk_heap_run run = {.keep_histograms = true};
     bool ok = pk_heap_run_read(&run, in, &profile->arena, err) && pk_heap_stage_run(profile, &run, err) &&
-              pk_heap_commit(profile, err) && (show_summary(out, profile) || pk_fail_nomem(err));
-    if (ok) show_run(out, profile, &run);
+              pk_heap_commit(profile, err) &&
+              ((show_summary(out, profile) && show_run(out, profile, &run)) || pk_fail_nomem(err));
     pk_heap_run_deinit(&run);
     return ok;
 }

@@ -1,5 +1,6 @@
-/* A heap profile as YAML. Most of it is frames, and they repeat, so each one's line is made once. */
+/* A heap profile as YAML. */
 #include "base/sort.h"
+#include "report/frame_texts.h"
 #include "report/memprof_show.h"
 #include "report/yaml.h"
 
@@ -11,8 +12,7 @@ enum {
 struct printer {
     const pk_memprof *profile;
     struct pk_buffer *out;
-    struct pk_buffer frame_lines;
-    size_t *line_ends; /* by frame number, after a leading zero */
+    struct pk_frame_texts frames;
 };
 
 /* Between the items of { } or [ ], on a line that starts at `*line_start`. */
@@ -29,7 +29,8 @@ static void put_guid(struct pk_buffer *out, uint64_t guid) {
     pk_put_hex(out, guid, 1);
 }
 
-static void put_frame(struct pk_buffer *out, struct pk_heap_frame frame) {
+static void put_frame(struct pk_buffer *out, const pk_memprof *profile, struct pk_heap_frame frame) {
+    (void)profile;
     uint64_t line_start = pk_buffer_position(out);
     pk_put_text(out, "          - { Function: ");
     put_guid(out, frame.guid);
@@ -65,10 +66,7 @@ static void show_stack(const struct printer *p, const char *key, uint32_t number
     pk_put_text(p->out, "      - ");
     pk_put_text(p->out, key);
     pk_put_text(p->out, ":\n");
-    for (size_t i = 0; i < stack.depth; i++) {
-        const size_t *bounds = &p->line_ends[stack.frames[i]];
-        pk_put(p->out, p->frame_lines.bytes + bounds[0], bounds[1] - bounds[0]);
-    }
+    for (size_t i = 0; i < stack.depth; i++) pk_put_frame_text(p->out, &p->frames, stack.frames[i]);
 }
 
 static void show_allocation(const struct printer *p, const struct pk_heap_allocation *allocation) {
@@ -97,18 +95,12 @@ static void show_function(const struct printer *p, const struct pk_heap_function
 }
 
 static bool show_functions(struct pk_buffer *out, const pk_memprof *profile) {
-    size_t n_frames = profile->frames.strings.count;
-    struct printer p = {.profile = profile, .out = out, .line_ends = calloc(n_frames + 1, sizeof(size_t))};
-    for (size_t i = 0; p.line_ends && i < n_frames; i++) {
-        put_frame(&p.frame_lines, pk_heap_frame(profile, (uint32_t)i));
-        p.line_ends[i + 1] = p.frame_lines.size;
-    }
-    bool ok = p.line_ends && !p.frame_lines.failure;
+    struct printer p = {.profile = profile, .out = out};
+    bool ok = pk_frame_texts_init(&p.frames, profile, put_frame);
     if (profile->functions.count) pk_put_text(out, "HeapProfileRecords:\n");
     for (size_t i = 0; ok && i < profile->functions.count; i++)
         show_function(&p, &profile->functions.items[i]);
-    pk_buffer_deinit(&p.frame_lines);
-    free(p.line_ends);
+    pk_frame_texts_deinit(&p.frames);
     return ok;
 }
 

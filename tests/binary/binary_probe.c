@@ -83,7 +83,7 @@ static bool print_dwarf(struct pk_elf *elf, const char *mode, const struct pk_de
     if (ok && strcmp(mode, "stacks") == 0) ok = print_stacks(dwarf, err);
     if (ok && strcmp(mode, "functions") == 0) ok = print_functions(dwarf, err);
     if (ok && strcmp(mode, "counters") == 0)
-        ok = pk_dwarf_visit_variables(dwarf, "__profc_", print_variable, NULL, err);
+        ok = pk_dwarf_visit_variables(dwarf, "__profc_", true, print_variable, NULL, err);
     pk_dwarf_close(dwarf);
     return ok;
 }

@@ -82,7 +82,7 @@ def test_clang_gives_the_same_ir(release, version):
     profdata("merge", *arguments, "-o", "theirs", release=release)
     assert memprof_version("ours") == (3 if version is None else version)
     ir = annotated_ir("ours", release)
-    assert '!"cold"' in ir and '!"notcold"' in ir and "!callsite" in ir
+    assert '!"cold"' in ir and re.search('!"(notcold|hot)"', ir) and "!callsite" in ir
     assert ir == annotated_ir("theirs", release)
 
 
