@@ -54,6 +54,10 @@ list(REMOVE_ITEM library_sources ${cli_sources})
 if(NOT (CMAKE_SYSTEM_NAME STREQUAL "Linux" AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64"))
   list(FILTER library_sources EXCLUDE REGEX "/src/gen/record/[^/]*$")
 endif()
+file(GLOB page_files CONFIGURE_DEPENDS src/report/page/*)
+add_custom_command(OUTPUT page.c DEPENDS ${page_files} VERBATIM
+  COMMAND ${CMAKE_COMMAND} -DOUTPUT=page.c -P ${PROJECT_SOURCE_DIR}/src/report/page/embed.cmake)
+list(APPEND library_sources page.c)
 add_library(profkit_objects OBJECT ${library_sources})
 
 add_library(profkit_static STATIC $<TARGET_OBJECTS:profkit_objects>)

@@ -1,7 +1,8 @@
 /* Every sighting of a call is listed, the list is sorted, and equal neighbours are added up.
  *
  * The marks follow clang's defaults; tests/analysis/test_graph.py compares them with its remarks. Its cost
- * model may still decline a marked call, and it judges each inlined copy of a caller by itself. */
+ * model may still decline a marked call, it judges each inlined copy of a caller by itself, and a hot call
+ * takes the other inlinees of its basic block along. */
 #include "analysis/calls.h"
 
 #include "analysis/ranking.h"

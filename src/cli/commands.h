@@ -15,5 +15,6 @@ extern const struct cli_command cli_top_command;
 extern const struct cli_command cli_diff_command;
 extern const struct cli_command cli_graph_command;
 extern const struct cli_command cli_export_command;
+extern const struct cli_command cli_report_command;
 
 #endif

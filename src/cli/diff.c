@@ -39,7 +39,7 @@ static void apply_thresholds(struct cli_explanation *job, const pk_diff *diff,
                  100 * diff->distance, flags->max_distance_percent);
     } else if (diff->largest && exceeds(diff->largest->share_change, flags->max_change_percent)) {
         struct pk_buffer name = {0};
-        pk_put_name(&name, pk_change_name(diff->largest), job->printer.demangle);
+        pk_put_shown_name(&name, &job->printer, pk_change_name(diff->largest));
         snprintf(job->failed_gate, sizeof job->failed_gate,
                  "the share of %.400s moved by %+.4g points, above --function-threshold=%g",
                  pk_excerpt(pk_buffer_str(&name)).text, 100 * diff->largest->share_change,

@@ -25,16 +25,18 @@ static const struct explain_flags explain_defaults = {.output = "-"};
 const struct cli_group cli_explain_group =
     CLI_GROUP("Input and output", explain_flags, struct explain_flags, &explain_defaults);
 
-static const struct cli_flag json_flags[] = {
-    {.name = "json", .type = CLI_BOOL, .help = "Print JSON, not tables"},
+static const struct cli_flag table_flags[] = {
+    CLI_FLAG("json", BOOL, struct cli_table_flags, as_json, .help = "Print JSON, not tables"),
+    CLI_FLAG("full-names", BOOL, struct cli_table_flags, full_names,
+             .help = "Keep the template arguments of long names in tables"),
 };
-const struct cli_group cli_json_group = CLI_GROUP("For scripts", json_flags, bool, NULL);
+const struct cli_group cli_json_group = CLI_GROUP("Tables", table_flags, struct cli_table_flags, NULL);
 
-static bool wants_json(const struct cli_args *args) {
+static struct cli_table_flags table_flags_of(const struct cli_args *args) {
     for (size_t i = 0; i < args->groups.count; i++)
         if (args->groups.items[i].group == &cli_json_group)
-            return *(const bool *)args->groups.items[i].values;
-    return false;
+            return *(const struct cli_table_flags *)args->groups.items[i].values;
+    return (struct cli_table_flags){0};
 }
 
 bool cli_explain_spares(const struct cli_args *args, const char *input, struct pk_error *err) {
@@ -74,7 +76,10 @@ int cli_explain(const struct cli_args *args, size_t min_profiles, size_t max_pro
     struct pk_output out;
     struct cli_explanation job = {
         .args = args,
-        .printer = {.out = &out.buf, .as_json = wants_json(args), .demangle = !flags->keep_mangled},
+        .printer = {.out = &out.buf,
+                    .as_json = table_flags_of(args).as_json,
+                    .demangle = !flags->keep_mangled,
+                    .brief_names = !table_flags_of(args).full_names},
     };
     struct pk_error err;
     bool ok = pk_output_open(&out, flags->output, &err) && open_profiles(&job, flags, &err) &&

@@ -6,8 +6,14 @@
 #include "cli/cli.h"
 #include "report/printer.h"
 
-/* Every such command has the first: -o, --no-demangle, --instr, --sample and --cs. The second is --json. */
+/* Every such command has the first: -o, --no-demangle, --instr, --sample and --cs. Those that print tables
+ * have the second too. */
 extern const struct cli_group cli_explain_group, cli_json_group;
+
+/* The values of cli_json_group. */
+struct cli_table_flags {
+    bool as_json, full_names;
+};
 
 enum {
     CLI_MAX_PROFILES = 2,

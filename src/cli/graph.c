@@ -87,8 +87,8 @@ static const char *conflict_among(const struct graph_flags *flags, bool as_json)
 }
 
 static int run_graph(const struct cli_args *args) {
-    const bool *as_json = cli_values(args, &cli_json_group);
-    const char *conflict = conflict_among(cli_values(args, &graph_group), *as_json);
+    const struct cli_table_flags *tables = cli_values(args, &cli_json_group);
+    const char *conflict = conflict_among(cli_values(args, &graph_group), tables->as_json);
     return conflict ? cli_error("%s", conflict) : cli_explain(args, 1, 1, print_graph);
 }
 

@@ -64,7 +64,7 @@ static void print_row(const struct trie *t, uint32_t i, struct pk_str symbol, st
     if (p->as_json) return;
     struct pk_buffer text = {0};
     pk_put_repeated(&text, ' ', 2 * ((size_t)frame->depth - 1));
-    pk_put_name(&text, symbol, p->demangle);
+    pk_put_shown_name(&text, p, symbol);
     if (frame->is_inlined) pk_put_text(&text, " [inlined]");
     pk_print_str(p, NULL, "Function", pk_buffer_str(&text));
     pk_buffer_drop_scratch(p->out, &text);

@@ -35,7 +35,7 @@ void pk_dot_begin(struct pk_buffer *out) {
 
 void pk_dot_node(const struct pk_graph_request *request, size_t node, struct pk_str symbol, double share) {
     struct pk_buffer *out = request->p->out, name = {0}, printable = {0};
-    pk_put_name(&name, symbol, request->p->demangle);
+    pk_put_shown_name(&name, request->p, symbol);
     pk_put_printable(&printable, pk_buffer_str(&name));
     pk_printf(out, "  n%zu [label=\"", node);
     put_label_text(out, pk_buffer_str(&printable));

@@ -27,7 +27,9 @@ void pk_put_finding(struct pk_buffer *out, const struct pk_overview *overview, e
                     bool demangle) {
     const struct pk_finding *finding = &overview->findings[kind];
     struct pk_buffer name = {0};
-    if (finding->example.len) pk_put_name(&name, finding->example, demangle);
+    if (finding->example.len)
+        pk_put_shown_name(&name, &(struct pk_printer){.demangle = demangle, .brief_names = true},
+                          finding->example);
     struct pk_excerpt example = pk_excerpt(pk_buffer_str(&name));
     pk_buffer_drop_scratch(out, &name);
     char others[64] = "";
@@ -66,9 +68,9 @@ void pk_put_finding(struct pk_buffer *out, const struct pk_overview *overview, e
 void pk_print_arrow(struct pk_printer *p, struct pk_str caller, struct pk_str callee) {
     if (p->as_json) return;
     struct pk_buffer text = {0};
-    pk_put_name(&text, caller, p->demangle);
+    pk_put_shown_name(&text, p, caller);
     pk_put_text(&text, " -> ");
-    pk_put_name(&text, callee, p->demangle);
+    pk_put_shown_name(&text, p, callee);
     pk_print_str(p, NULL, "Caller -> callee", pk_buffer_str(&text));
     pk_buffer_drop_scratch(p->out, &text);
 }

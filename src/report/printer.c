@@ -27,6 +27,17 @@ void pk_put_name(struct pk_buffer *out, struct pk_str symbol, bool demangle) {
     free(readable);
 }
 
+void pk_put_shown_name(struct pk_buffer *out, const struct pk_printer *p, struct pk_str symbol) {
+    if (p->as_json || !p->brief_names || !p->demangle) {
+        pk_put_name(out, symbol, p->demangle);
+        return;
+    }
+    struct pk_buffer name = {0};
+    pk_put_name(&name, symbol, true);
+    pk_put_brief(out, pk_buffer_str(&name));
+    pk_buffer_drop_scratch(out, &name);
+}
+
 void pk_put_printable(struct pk_buffer *out, struct pk_str text) {
     size_t n_written = 0;
     for (size_t i = 0; i < text.len; i++) {
@@ -204,7 +215,7 @@ void pk_print_text(struct pk_printer *p, const char *key, const char *heading, c
 void pk_print_name(struct pk_printer *p, const char *key, const char *heading, struct pk_str symbol) {
     if (!goes_to_json(p, key) && !goes_to_table(p, heading)) return;
     struct pk_buffer name = {0};
-    pk_put_name(&name, symbol, p->demangle);
+    pk_put_shown_name(&name, p, symbol);
     pk_print_str(p, key, heading, pk_buffer_str(&name));
     pk_buffer_drop_scratch(p->out, &name);
     if (!p->as_json) return;

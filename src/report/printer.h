@@ -36,10 +36,11 @@ struct pk_table {
     struct pk_buffer cells;   /* each ends with a newline */
 };
 
-/* Set the first three fields, and zero the rest. */
+/* Set the first four fields, and zero the rest. */
 struct pk_printer {
     struct pk_buffer *out;
     bool as_json, demangle;
+    bool brief_names;    /* in tables: see pk_put_brief */
     struct pk_json json; /* for nested values, when `as_json` */
     struct pk_table table;
 };
@@ -71,6 +72,10 @@ void pk_print_nothing(struct pk_printer *p, const char *key, const char *heading
 
 /* Appends the readable name, or the symbol if not `demangle`. */
 void pk_put_name(struct pk_buffer *out, struct pk_str symbol, bool demangle);
+/* brief_name.c: appends a readable name, with long template arguments as "<...>" if it is long. */
+void pk_put_brief(struct pk_buffer *out, struct pk_str name);
+/* Appends the name as the printer's settings have it. */
+void pk_put_shown_name(struct pk_buffer *out, const struct pk_printer *p, struct pk_str symbol);
 /* Appends users' text with control characters as \x1b, so that it stays on its line and off the terminal's
  * controls. */
 void pk_put_printable(struct pk_buffer *out, struct pk_str text);

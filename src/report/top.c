@@ -111,27 +111,31 @@ static bool print_indirect_calls(struct top *top, struct pk_error *err) {
                       err);
 }
 
-static void print_context(struct top *top, size_t item) {
+/* As in a text profile: "main:3 @ parse:2.1 @ lex". */
+static void print_stack(const struct top *top, uint32_t frame, const char *key, const char *heading,
+                        const struct pk_printer *name_settings) {
     const struct pk_frame *frames = top->stacks.items;
     uint32_t path[PK_STACKS_MAX_DEPTH];
-    pk_stacks_path(&top->stacks, (uint32_t)item, path);
-    pk_print_share(top->p, "share", "Share", pk_share(frames[item].weight, top->profile->weight));
-    pk_print_count(top->p, "weight", "Weight", frames[item].weight);
-    for (int is_exact = 0; is_exact <= 1; is_exact++) {
-        struct pk_buffer text = {0};
-        for (size_t i = 0; i < frames[item].depth; i++) {
-            if (i) {
-                pk_put_char(&text, ':');
-                pk_sample_put_site(&text, frames[path[i]].site);
-                pk_put_text(&text, " @ ");
-            }
-            pk_put_name(&text, pk_profile_name(top->profile, frames[path[i]].name),
-                        top->p->demangle && !is_exact);
+    pk_stacks_path(&top->stacks, frame, path);
+    struct pk_buffer text = {0};
+    for (size_t i = 0; i < frames[frame].depth; i++) {
+        if (i) {
+            pk_put_char(&text, ':');
+            pk_sample_put_site(&text, frames[path[i]].site);
+            pk_put_text(&text, " @ ");
         }
-        pk_print_str(top->p, is_exact ? "context_symbol" : "context", is_exact ? NULL : "Context",
-                     pk_buffer_str(&text));
-        pk_buffer_drop_scratch(top->p->out, &text);
+        pk_put_shown_name(&text, name_settings, pk_profile_name(top->profile, frames[path[i]].name));
     }
+    pk_print_str(top->p, key, heading, pk_buffer_str(&text));
+    pk_buffer_drop_scratch(top->p->out, &text);
+}
+
+static void print_context(struct top *top, size_t item) {
+    uint64_t weight = top->stacks.items[item].weight;
+    pk_print_share(top->p, "share", "Share", pk_share(weight, top->profile->weight));
+    pk_print_count(top->p, "weight", "Weight", weight);
+    print_stack(top, (uint32_t)item, "context", "Context", top->p);
+    print_stack(top, (uint32_t)item, "context_symbol", NULL, &(struct pk_printer){.demangle = false});
 }
 
 static bool print_contexts(struct top *top, struct pk_error *err) {
@@ -170,8 +174,10 @@ static bool print_never_ran(struct top *top, struct pk_error *err) {
 static void print_summary(const struct top *top) {
     const struct pk_overview *overview = &top->overview;
     pk_print_profile(top->p, top->profile);
-    pk_print_line(top->p, "Functions: %s ran, %s did not; %s hot, with a count of %s or more",
-                  pk_grouped(overview->n_ran).text, pk_grouped(overview->never_ran.count).text,
+    bool is_instr = top->profile->instr != NULL;
+    pk_print_line(top->p, "Functions: %s %s, %s %s; %s hot, with a count of %s or more",
+                  pk_grouped(overview->n_ran).text, is_instr ? "ran" : "sampled",
+                  pk_grouped(overview->never_ran.count).text, is_instr ? "never ran" : "never sampled",
                   pk_grouped(overview->n_hot).text, pk_grouped(overview->thresholds.hot).text);
     pk_print_count(top->p, "n_ran", NULL, overview->n_ran);
     pk_print_count(top->p, "n_never_ran", NULL, overview->never_ran.count);

@@ -1,0 +1,29 @@
+/* What the parts of the page share. The profile's text reaches the page only as text nodes, never as markup. */
+"use strict";
+
+const report = JSON.parse(document.getElementById("data").textContent);
+
+const byId = (id) => document.getElementById(id);
+
+function element(tag, className, ...children) {
+  const made = document.createElement(tag);
+  if (className) made.className = className;
+  made.append(...children);
+  return made;
+}
+
+/* A count that a JavaScript number would round arrives as a string. */
+const countFormat = new Intl.NumberFormat("en-US");
+const formatCount = (count) => countFormat.format(BigInt(count));
+const formatShare = (share) => `${(100 * share).toFixed(2)}%`;
+const shareOf = (part, whole) => (Number(whole) ? Number(part) / Number(whole) : 0);
+
+/* A name has `brief` and `symbol` only where they differ from `full`. */
+const briefName = (name) => name.brief ?? name.full;
+
+/* Returns a test for names that hold every word of the query, in any case. */
+function matcher(query) {
+  const words = query.split(/\s+/).filter(Boolean);
+  const patterns = words.map((word) => new RegExp(word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "i"));
+  return (name) => patterns.every((pattern) => pattern.test(name.full) || pattern.test(name.symbol ?? ""));
+}

@@ -1,0 +1,153 @@
+"""profkit report, in a real browser."""
+
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+from analysis.explaining import AWKWARD_NAMES, CONTEXTS, NESTED, instr_text, save
+from selenium.webdriver import Keys
+from support import ROOT, profkit
+
+
+class Page:
+    def __init__(self, browser):
+        self.browser = browser
+
+    def open(self, *arguments):
+        profkit("report", *arguments, "-o", "report.html")
+        self.browser.get(Path("report.html").resolve().as_uri())
+
+    def find(self, selector):
+        return self.browser.find_element("css selector", selector)
+
+    def texts(self, selector):
+        script = "return [...document.querySelectorAll(arguments[0])].map((found) => found.textContent)"
+        return self.browser.execute_script(script, selector)
+
+    def functions(self, section="functions"):
+        return self.texts(f"#{section}-section td.name")
+
+    def press(self, *keys):
+        """Returns what then has the focus."""
+        for key in keys:
+            self.browser.switch_to.active_element.send_keys(key)
+        return self.browser.switch_to.active_element
+
+    def tab_to(self, text):
+        assert any(self.press(Keys.TAB).text == text for _ in range(30)), f"Tab does not reach {text}"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    started = runpy.run_path(str(ROOT / "bench" / "browser.py"))["start_browser"]()
+    yield started
+    started.quit()
+
+
+@pytest.fixture
+def page(browser):
+    yield Page(browser)
+    assert browser.get_log("browser") == []  # a script's error, or a request that the page's policy refused
+
+
+def test_search_sort_and_details_by_keyboard(page):
+    page.open(save("p", NESTED))
+    assert page.texts("#summary dd") == ["2,000", "4", "0", "4", "10"]
+    assert page.functions() == ["lex", "parse", "main", "geo::area()"]
+
+    page.press("/", "GEO ()")
+    assert page.functions() == page.texts(".frame.match") == ["geo::area()"]
+    assert page.texts("#functions-section .count") == ["1 of 4 match"]
+    page.press(Keys.CONTROL + "a", Keys.BACKSPACE)
+
+    page.tab_to("With inlinees")
+    page.press(Keys.ENTER)
+    assert page.functions() == ["main", "parse", "lex", "geo::area()"]
+    page.press(Keys.ENTER)
+    assert page.functions()[0] == "geo::area()"
+
+    page.tab_to("geo::area()")
+    page.press(Keys.ENTER)
+    assert page.texts(".details dd") == ["geo::area()", "_ZN3geo4areaEv", "60  main"]
+
+
+def test_the_flame_graph_zooms_by_keyboard_and_mouse(page):
+    page.open(save("p", CONTEXTS))
+    page.tab_to("all")
+    whole = page.find("#flame").rect["width"]
+    log = page.press(Keys.DOWN, Keys.DOWN, Keys.RIGHT)
+    assert page.texts("#flame-status") == ["6.00%, 60: log"]
+    assert log.rect["width"] == pytest.approx(0.06 * whole, abs=1)
+
+    assert page.press(Keys.ENTER).rect["width"] == pytest.approx(whole, abs=1)
+    assert sorted(page.texts(".frame")) == ["all", "lex", "log", "main"]
+    page.press(Keys.ESCAPE)
+    assert len(page.texts(".frame")) == 7
+    page.find(".frame.inlined").click()
+    assert sorted(page.texts(".frame")) == ["all", "lex", "main", "parse"]
+
+
+def test_instrumented_functions_are_grouped_by_scope(page):
+    names = ["_ZN3geo3BoxIiE4areaEv", "_ZN3geo4halfIiEET_S1_", "_ZN3geoltENS_1PES0_", "a.c;helper", "main"]
+    page.open(save("p", instr_text({name: [9 - i] for i, name in enumerate(names)})))
+    assert page.texts(".frame") == [
+        *["all", "geo", "Box<int>", "area()", "half<int>(int)", "operator<(geo::P, geo::P)"],
+        *["a.c", "helper", "main"],
+    ]
+
+
+def test_a_comparison(page):
+    save("a", instr_text({"up": [10], "same": [20], "edited": (1, [20]), "gone": [50]}))
+    save("b", instr_text({"up": [55], "same": [20], "edited": (2, [20]), "new": [5]}))
+    page.open("a", "b")
+    assert page.texts("#summary dd")[-1] == "70.00%"
+    assert page.functions("changes") == ["gone", "up", "new", "edited"]
+    assert page.texts("#changes-section td.text") == ["vanished", "grew", "appeared", "new hash"]
+    assert "gone" not in page.functions()
+
+
+def test_names_stay_text_and_counts_exact(page):
+    page.open(save("<b>p", instr_text(dict.fromkeys(AWKWARD_NAMES, [2**60 + 1]))))
+    assert page.functions() == AWKWARD_NAMES
+    assert page.texts("#functions-section td")[1] == f"{2**60 + 1:,}"
+    assert AWKWARD_NAMES[0] in page.texts(".warning")[0]
+    assert page.browser.title.startswith("<b>p") and len(page.texts("script, img, b")) == 2
+
+
+def test_it_says_what_it_left_out(page):
+    save("p", instr_text({f"f{i}": [i] for i in range(1000)}))
+    page.open("--max-functions=150", "p")
+    assert "the heaviest 150 of 1,000 functions" in page.find("#omissions").text
+    assert "850 lighter ones are left out" in page.find("#functions-section .count").text
+    page.find("#functions-section .more").click()
+    assert page.functions() == [f"f{i}" for i in range(999, 849, -1)]
+    page.open("--max-functions=2", save("q", CONTEXTS))
+    assert page.texts(".frame") == ["all", "main", "parse"]
+
+
+def test_a_profile_in_which_nothing_ran(page):
+    page.open(save("p", instr_text({"f": [0]})))
+    assert page.functions() == ["f"] and "nothing ran" in page.find(".warning").text
+
+
+def test_light_and_dark(page):
+    page.open(save("p", NESTED))
+
+    def brightness(scheme):
+        media = {"features": [{"name": "prefers-color-scheme", "value": scheme}]}
+        page.browser.execute_cdp_cmd("Emulation.setEmulatedMedia", media)
+        colors = [page.find("body").value_of_css_property(name) for name in ("background-color", "color")]
+        return [max(map(int, re.findall(r"\d+", color)[:3])) for color in colors]
+
+    paper, ink = brightness("dark")
+    assert paper < 50 and ink > 200
+    paper, ink = brightness("light")
+    assert paper > 200 and ink < 50
+
+
+def test_mistakes():
+    save("p", NESTED)
+    assert "-o report.html" in profkit("report", "p", status=1).err
+    assert "different things" in profkit("report", "p", save("q", instr_text({"f": [1]})), "-o", "r", status=1).err
+    assert not Path("r").exists()
