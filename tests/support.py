@@ -1,6 +1,8 @@
 """What the tests share: where things are, and how to run programs."""
 
 import os
+import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -19,6 +21,8 @@ needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared, which 
 
 def run(*command, status=0, stdin=b"", env=None, cwd=None, timeout=300):
     """Runs a command and checks its exit status (None takes any). The result also has `out` and `err`, as text."""
+    if re.fullmatch(r"[a-z+.-]+-[12]\d", str(command[0])) and not shutil.which(command[0]) and "CI" not in os.environ:
+        pytest.skip(f"this distribution has no {command[0]}")
     result = subprocess.run(
         [str(word) for word in command],
         input=stdin,
@@ -46,6 +50,7 @@ def profdata(*arguments, release=22, **options):
 
 def conformance(*arguments):
     """Runs the conformance suite with the project's exceptions."""
+    profdata("--version")
     exceptions = ROOT / "tests" / "conformance-exceptions.txt"
     result = run(
         SHARED / "conformance" / "run", "--except", exceptions, "-v", *arguments, PROFKIT, status=None, timeout=1800

@@ -1,0 +1,191 @@
+"""The rules of merging, on generated raw profiles."""
+
+import random
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from raw_profiles import IR, Function, raw_profile
+from support import BUILD, profdata, profkit, run
+
+CEILING = 2**64 - 3
+
+
+def random_program(rng, with_bitmaps=False):
+    """Programs share names, as binaries that link the same code do."""
+    names = sorted(rng.sample(range(400), rng.randint(1, 200)))
+    return [
+        Function(
+            f"_ZN{'common' * (n % 40)}{n}",
+            n,
+            [0] * (1 + n % 11),
+            bytes(n % 3 * with_bitmaps),
+            [[]] * (n % 7 == 0) * 2,
+            [[]] * (n % 5 == 0),
+        )
+        for n in names
+    ]
+
+
+def random_run(rng, program):
+    def count():
+        return rng.choice([0, 0, 1, 2, rng.getrandbits(40)])
+
+    def site(values):
+        return [(value, 1 + count()) for value in rng.sample(values, rng.randint(0, min(4, len(values))))]
+
+    return [
+        replace(
+            function,
+            counters=[count() for _ in function.counters],
+            bitmap=rng.randbytes(len(function.bitmap)),
+            calls=[site([None, None, *range(min(5, len(program)))]) for _ in function.calls],
+            sizes=[site(range(8)) for _ in function.sizes],
+        )
+        for function in program
+    ]
+
+
+def write_files(contents):
+    names = [f"{index:05}.profraw" for index in range(len(contents))]
+    for name, data in zip(names, contents, strict=True):
+        Path(name).write_bytes(data)
+    return names
+
+
+def counters_in(text):
+    records = [[line for line in record.splitlines() if line[0] not in "#:"] for record in text.strip().split("\n\n")]
+    return {
+        lines[0]: list(map(int, lines[3 : 3 + int(lines[2])]))
+        for lines in records
+        if len(lines) > 3 and lines[0][0] == "_"
+    }
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_any_number_of_threads_gives_llvms_serial_bytes(seed):
+    rng = random.Random(seed)
+    programs = [random_program(rng, with_bitmaps=True) for _ in range(rng.randint(1, 4))]
+
+    def module():
+        number = rng.randrange(len(programs))
+        return raw_profile(
+            random_run(rng, programs[number]),
+            flags=IR,
+            base=rng.getrandbits(30) << 12,
+            build_id=bytes([number + 1] * 20),
+        )
+
+    files = write_files([b"".join(module() for _ in range(rng.choice([1, 1, 2]))) for _ in range(40)])
+    for name in rng.sample(files, 6):
+        profdata("merge", name, "-o", "converted")
+        Path("converted").replace(name)
+    flags = ["--sparse"] * (seed % 2)
+    expected = profdata("merge", *flags, "-j", 1, *files, "-o", "theirs")
+    for threads in (1, 2, 7):
+        result = profkit("merge", "--llvm-version=22", *flags, "-j", threads, *files)
+        assert (result.stdout, result.err) == (Path("theirs").read_bytes(), expected.err)
+
+
+@pytest.mark.parametrize("version", range(4, 12))
+def test_every_width_and_byte_order_of_a_version_reads_alike(version):
+    rng = random.Random(version)
+    program = random_program(rng, with_bitmaps=version >= 9)
+    runs = [random_run(rng, program) for _ in range(3)]
+    expected = profdata("merge", "--text", "-j", 1, *write_files([raw_profile(r, flags=IR) for r in runs])).out
+    for bits in (32, 64):
+        for order in "<>":
+            files = [
+                raw_profile(r, version, bits, order, IR, rng.getrandbits(19) << 12, b"twenty bytes of id..")
+                for r in runs
+            ]
+            assert profkit("merge", "--text", *write_files(files)).out == expected
+
+
+def test_weights_multiply_in_a_mix_of_versions():
+    rng = random.Random(1)
+    program = random_program(rng)
+    runs = [(rng.randint(1, 9), random_run(rng, program)) for _ in range(16)]
+    files = write_files([raw_profile(r, 4 + index % 8, flags=IR) for index, (_, r) in enumerate(runs)])
+    Path("list").write_text("".join(f"{weight},{name}\n" for (weight, _), name in zip(runs, files, strict=True)))
+    expected = {
+        function.name: [sum(weight * r[index].counters[i] for weight, r in runs) for i in range(len(function.counters))]
+        for index, function in enumerate(program)
+    }
+    assert counters_in(profkit("merge", "--text", "-f", "list").out) == expected
+
+
+@pytest.mark.parametrize("as_text", [False, True])
+def test_a_value_new_to_a_site_is_weighted_too(as_text):
+    """llvm-profdata gives 7 or 70, by the order of the inputs."""
+    first, second = write_files([raw_profile([Function("f", 1, [1], sizes=[[value]])]) for value in [(1, 1), (2, 7)]])
+    if as_text:
+        profkit("merge", "--text", second, "-o", second)
+    assert "\n2:70\n1:1\n" in profkit("merge", "--text", first, f"--weighted-input=10,{second}").out
+
+
+def test_a_weight_leaves_a_hot_mark_a_mark():
+    Path("hot").write_text(f"_f\n1\n2\n{2**64 - 1}\n0\n")
+    result = profkit("merge", "--text", "--weighted-input=2,hot")
+    assert (counters_in(result.out), result.err) == ({"_f": [2**64 - 1, 0]}, "")
+
+
+def test_a_text_record_does_not_inherit_the_bitmap_before_it():
+    Path("in").write_text("f\n1\n1\n1\n$1\n0x3\ng\n1\n1\n1\n")
+    assert profkit("merge", "--text", "in", "in").err == ""
+    assert profkit("show", "--text", "--all-functions", "in").out.count("Bitmap Bytes") == 1
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_counts_saturate_with_one_warning(threads):
+    (name,) = write_files([raw_profile([Function("_f", 1, [2**56, 1] * 9), Function("_g", 1, [1])])])
+    result = profkit("merge", "--text", "-j", threads, *[name] * 300)
+    assert counters_in(result.out) == {"_f": [CEILING, 300] * 9, "_g": [300]}
+    assert result.err == f"warning: {name}: _f: counter overflow\n"
+
+
+def test_of_two_conflicting_functions_the_first_stays_on_any_number_of_threads():
+    padding = [Function(f"_pad{n}", 1, [0]) for n in range(3000)]  # so that the second file is read sooner
+    slow, quick = raw_profile([*padding, Function("_f", 1, [1, 2])]), raw_profile([Function("_f", 1, [5])])
+    files = write_files([slow, quick] * 10)
+    results = [profkit("merge", "--text", "--sparse", "-j", threads, *files) for threads in (1, 8)]
+    assert counters_in(results[0].out) == {"_f": [10, 20]}
+    assert [line.split(": ")[1] for line in results[0].err.splitlines()] == files[1::2]
+    assert (results[0].out, results[0].err) == (results[1].out, results[1].err)
+
+
+def test_more_binaries_than_the_cache_holds():
+    numbers = [*range(1100), *range(0, 1100, 3)]
+    files = write_files([raw_profile([Function("_main", 1, [1, 2]), Function(f"_f{n}", 1, [n])]) for n in numbers])
+    expected = {"_main": [len(numbers), 2 * len(numbers)]} | {f"_f{n}": [n * k] for n, k in Counter(numbers).items()}
+    for threads in (1, 3):
+        assert counters_in(profkit("merge", "--text", "-j", threads, *files).out) == expected
+
+
+def test_a_large_output_is_the_same_on_any_number_of_threads():
+    (name,) = write_files([raw_profile([Function(f"f{n}", n, [n % 3] * (1 + n % 20)) for n in range(20000)])])
+    profdata("merge", name, "-o", "theirs")
+    for threads in (1, 4):
+        assert profkit("merge", "--llvm-version=22", "-j", threads, name).stdout == Path("theirs").read_bytes()
+
+
+@pytest.mark.parametrize("library", ["libprofkit.a", "libprofkit.so"])
+def test_the_example_program_works_with_either_library(library):
+    root = BUILD.parent
+    dependencies = ["-lz", "-ldeflate", "-lm"] if library.endswith(".a") else [f"-Wl,-rpath,{BUILD}"]
+    run(
+        "gcc",
+        "-std=c11",
+        "-Wall",
+        "-Werror",
+        f"-I{root}/include",
+        root / "examples/merge_and_count.c",
+        BUILD / library,
+        *dependencies,
+        "-o",
+        "example",
+    )
+    files = write_files([raw_profile([Function("f", 0xABC, [3, 4]), Function("g", 1, [1])])] * 2)
+    assert run("./example", "f", "out", *files).out == "f (hash abc): 6 8\n"
+    assert "Total count: 16" in profdata("show", "out").out

@@ -1,0 +1,158 @@
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/input.h"
+#include "base/str.h"
+#include "profkit/instr.h"
+#include "unit.h"
+
+#define FIXTURE(name) FIXTURES "/instr/" name
+
+static const char *const binary_fixtures[] = {
+    FIXTURE("clang-9/ir.profraw"),       FIXTURE("clang-13/m32.profraw"),
+    FIXTURE("clang-18/mcdc.profraw"),    FIXTURE("clang-22/temporalbyte.profraw"),
+    FIXTURE("clang-22/vtable.profraw"),  FIXTURE("clang-23/uniform-synthetic.profraw"),
+    FIXTURE("clang-9/ir.profdata"),      FIXTURE("clang-17/temporal.profdata"),
+    FIXTURE("clang-22/vtable.profdata"), FIXTURE("clang-23/uniform-synthetic.profdata"),
+};
+
+static struct pk_str load(struct pk_input *in, const char *path) {
+    struct pk_error err;
+    struct pk_str bytes = {0};
+    assert_true(pk_input_open(in, path, &err) && pk_input_all(in, &bytes, &err));
+    return bytes;
+}
+
+static void save(const char *path, const void *bytes, size_t size) {
+    unlink(path); // ext4 would write a truncated file to the disk at once
+    FILE *file = fopen(path, "wb");
+    if (!file) abort();
+    assert_int_equal(fwrite(bytes, 1, size, file), size);
+    assert_int_equal(fclose(file), 0);
+}
+
+static void a_profile_can_be_walked_and_searched(void **state) {
+    struct pk_error err;
+    pk_instr_profile *profile = pk_instr_open(FIXTURE("clang-22/vtable.profraw"), &err);
+    assert_non_null(profile);
+    assert_int_equal(pk_instr_flags(profile), PK_INSTR_IR);
+    size_t n_records = pk_instr_record_count(profile), n;
+    assert_int_equal(n_records, 16);
+    for (size_t i = 0; i < n_records; i++) {
+        const pk_instr_record *record = pk_instr_record_at(profile, i);
+        assert_ptr_equal(pk_instr_find(profile, pk_instr_record_name(record)), record);
+        assert_null(pk_instr_find_next(profile, record));
+    }
+    assert_null(pk_instr_record_at(profile, n_records));
+    assert_null(pk_instr_find(profile, PK_STR("call_virtua")));
+
+    const pk_instr_record *record = pk_instr_find(profile, PK_STR("call_virtual"));
+    assert_int_equal(pk_instr_record_hash(record), 170957022131388415);
+    assert_int_equal(pk_instr_record_counters(record, &n)[0], 100);
+    assert_null(pk_instr_record_bitmap(record, &n));
+    assert_int_equal(pk_instr_record_site_count(record, PK_VALUE_MEMOP_SIZE), 0);
+    const struct pk_instr_value *values = pk_instr_record_values(record, PK_VALUE_VTABLE, 0, &n);
+    assert_int_equal(n, 2);
+    assert_int_equal(values[0].count, 75);
+    assert_true(pk_str_equal(pk_instr_name_of(profile, values[0].value), PK_STR("_ZTV6Square")));
+    assert_null(pk_instr_record_values(record, PK_VALUE_VTABLE, 1, &n));
+    pk_instr_close(profile);
+}
+
+static void the_records_of_a_name_are_found_by_rising_hash(void **state) {
+    const char text[] = "f\n5\n1\n1\nf\n3\n1\n1\nf\n9\n1\n1\nf\n4\n1\n1\nf\n3\n1\n1\n";
+    save("in", text, strlen(text));
+    struct pk_error err;
+    pk_instr_profile *profile = pk_instr_open("in", &err);
+    uint64_t hashes = 0;
+    for (const pk_instr_record *r = pk_instr_find(profile, PK_STR("f")); r;
+         r = pk_instr_find_next(profile, r))
+        hashes = 10 * hashes + pk_instr_record_hash(r);
+    assert_int_equal(hashes, 3459);
+    pk_instr_close(profile);
+}
+
+static void options_may_be_older_but_not_newer(void **state) {
+    struct pk_merge_input input = {.path = FIXTURE("clang-22/ir.profraw")};
+    struct {
+        struct pk_instr_merge_opts opts;
+        uint64_t future;
+    } given = {{.size = offsetof(struct pk_instr_merge_opts, keep_functions), .keep_functions = "("}, 1};
+    struct pk_error err;
+    pk_instr_profile *profile = pk_instr_merge(&input, 1, &given.opts, &err);
+    assert_non_null(profile);
+    pk_instr_close(profile);
+    given.opts.size = sizeof given;
+    assert_null(pk_instr_merge(&input, 1, &given.opts, &err));
+    assert_int_equal(err.code, PK_ERR_UNSUPPORTED);
+}
+
+static void a_file_cut_anywhere_is_called_truncated(void **state) {
+    struct pk_input in = {0};
+    for (size_t f = 0; f < PK_COUNT_OF(binary_fixtures); f++) {
+        struct pk_str whole = load(&in, binary_fixtures[f]);
+        save("cut", whole.ptr, whole.len);
+        for (size_t size = whole.len - 1; size > 0; size--) {
+            assert_int_equal(truncate("cut", (off_t)size), 0);
+            struct pk_error err;
+            if (pk_instr_open("cut", &err) || err.code != PK_ERR_TRUNCATED)
+                fail_msg("%s at %zu bytes: %s", binary_fixtures[f], size, err.message);
+        }
+    }
+    pk_input_deinit(&in);
+}
+
+static bool merge_after(const char *first, const char *second, const char *output) {
+    struct pk_merge_input inputs[] = {{first, 1}, {second, 1}};
+    struct pk_instr_merge_opts merge_opts = {.size = sizeof merge_opts, .n_threads = 1};
+    struct pk_instr_write_opts write_opts = {.size = sizeof write_opts};
+    struct pk_error err;
+    pk_instr_profile *profile = pk_instr_merge(inputs, 2, &merge_opts, &err);
+    bool ok = profile && pk_instr_write(profile, output, &write_opts, &err);
+    pk_instr_close(profile);
+    return ok;
+}
+
+/* Knowing the sound file's layout must never let damage through that a first reading would refuse. */
+static void damage_is_caught_as_well_after_a_sound_file_as_alone(void **state) {
+    struct pk_input in = {0};
+    uint64_t seed = 6;
+    size_t n_refused = 0;
+    for (size_t f = 0; f < PK_COUNT_OF(binary_fixtures); f++) {
+        struct pk_str whole = load(&in, binary_fixtures[f]);
+        for (int round = 0; round < 300; round++) {
+            uint8_t *byte = &in.window[next_random(&seed) % whole.len], sound = *byte;
+            *byte ^= (uint8_t)(1 << next_random(&seed) % 8);
+            save("damaged", whole.ptr, whole.len);
+            *byte = sound;
+            bool alone = merge_after("/dev/null", "damaged", "/dev/null");
+            if (merge_after(binary_fixtures[f], "damaged", "/dev/null")) assert_true(alone);
+            n_refused += !alone;
+        }
+    }
+    assert_true(n_refused > 1000);
+    pk_input_deinit(&in);
+}
+
+static void a_file_that_shrinks_while_open_is_an_error(void **state) {
+    save("in", "0123456789", 10);
+    struct pk_input in = {0};
+    struct pk_error err;
+    assert_true(pk_input_open(&in, "in", &err));
+    assert_int_equal(truncate("in", 4), 0);
+    assert_null(pk_input_view(&in, 0, 8, "the header", &err));
+    assert_non_null(strstr(err.message, "shrank"));
+    pk_input_deinit(&in);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_profile_can_be_walked_and_searched),
+        cmocka_unit_test(the_records_of_a_name_are_found_by_rising_hash),
+        cmocka_unit_test(options_may_be_older_but_not_newer),
+        cmocka_unit_test(a_file_cut_anywhere_is_called_truncated),
+        cmocka_unit_test(damage_is_caught_as_well_after_a_sound_file_as_alone),
+        cmocka_unit_test(a_file_that_shrinks_while_open_is_an_error),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
