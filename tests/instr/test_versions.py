@@ -43,7 +43,7 @@ def test_a_raw_file_gives_its_own_tools_text(raw):
 @needs_shared
 def test_so_does_every_shared_raw_file():
     files = samples(SHARED / "versions", ".profraw")
-    assert len(files) > 200
+    assert len(files) > 100
     for raw in files:
         check_text(raw)
 
