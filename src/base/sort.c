@@ -81,7 +81,20 @@ static size_t end_of_common_prefix(const struct pk_str *strings, const struct pk
     return end;
 }
 
-static bool break_ties(const struct pk_str *strings, struct pk_keyed *all, struct pk_keyed *spare, size_t n) {
+/* Where the order must be right. With no ranks, that is everywhere. */
+struct cuts {
+    const size_t *ranks;
+    size_t n;
+};
+
+static bool matters(struct tie tie, struct cuts cuts) {
+    for (size_t i = 0; i < cuts.n; i++)
+        if (tie.start < cuts.ranks[i] && cuts.ranks[i] < tie.start + tie.n) return true;
+    return cuts.n == 0;
+}
+
+static bool break_ties(const struct pk_str *strings, struct pk_keyed *all, struct pk_keyed *spare, size_t n,
+                       struct cuts cuts) {
     PK_VEC(struct tie) ties = {0};
     bool ok = pk_vec_push(&ties, (struct tie){0, n, 0});
     while (ok && ties.count) {
@@ -89,31 +102,50 @@ static bool break_ties(const struct pk_str *strings, struct pk_keyed *all, struc
         struct pk_keyed *items = all + tie.start;
         size_t depth = end_of_common_prefix(strings, items, tie);
         for (size_t i = 0; i < tie.n; i++) {
-            struct pk_str s = strings[items[i].value];
-            items[i].key = string_key(s, depth);
-            __builtin_prefetch(s.ptr + PK_MIN(depth + 64, s.len)); // for the next rounds
+            if (i + 8 < tie.n) PK_PREFETCH_AHEAD(strings[items[i + 8].value].ptr, depth);
+            items[i].key = string_key(strings[items[i].value], depth);
         }
         sort_items(items, spare, tie.n);
         for (size_t start = 0, end = 0; ok && start < tie.n; start = end) {
             while (end < tie.n && items[end].key == items[start].key) end++;
-            if (end - start > 1 && (items[start].key & 255) > STRING_BYTES_PER_KEY)
-                ok = pk_vec_push(&ties,
-                                 (struct tie){tie.start + start, end - start, depth + STRING_BYTES_PER_KEY});
+            struct tie next = {tie.start + start, end - start, depth + STRING_BYTES_PER_KEY};
+            if (next.n > 1 && (items[start].key & 255) > STRING_BYTES_PER_KEY && matters(next, cuts))
+                ok = pk_vec_push(&ties, next);
         }
     }
     pk_vec_deinit(&ties);
     return ok;
 }
 
+/* The strings' indexes as values, from malloc, or NULL. */
+static struct pk_keyed *sorted_indexes(const struct pk_str *strings, size_t n, struct cuts cuts) {
+    struct pk_keyed *items = calloc(2 * n, sizeof *items);
+    for (size_t i = 0; items && i < n; i++) items[i].value = i;
+    if (items && break_ties(strings, items, items + n, n, cuts)) return items;
+    free(items);
+    return NULL;
+}
+
 bool pk_sort_strings(const struct pk_str *strings, size_t n, uint32_t *order) {
     if (n == 0) return true;
-    struct pk_keyed *items = calloc(2 * n, sizeof *items);
+    struct pk_keyed *items = sorted_indexes(strings, n, (struct cuts){0});
     if (!items) return false;
-    for (size_t i = 0; i < n; i++) items[i].value = i;
-    bool ok = break_ties(strings, items, items + n, n);
     for (size_t i = 0; i < n; i++) order[i] = (uint32_t)items[i].value;
     free(items);
-    return ok;
+    return true;
+}
+
+bool pk_divide_strings(const struct pk_str *strings, size_t n, const size_t *ranks, size_t n_ranks,
+                       uint8_t *parts) {
+    if (n == 0) return true;
+    struct pk_keyed *items = sorted_indexes(strings, n, (struct cuts){ranks, n_ranks});
+    if (!items) return false;
+    for (size_t i = 0, part = 0; i < n; i++) {
+        while (part < n_ranks && ranks[part] <= i) part++;
+        parts[items[i].value] = (uint8_t)part;
+    }
+    free(items);
+    return true;
 }
 
 size_t pk_keyed_seek(const struct pk_keyed *items, size_t n, uint64_t key) {

@@ -16,4 +16,9 @@ size_t pk_keyed_seek(const struct pk_keyed *items, size_t n, uint64_t key);
 /* Fills `order` with the indexes of `strings`, in bytewise order of the strings. */
 bool pk_sort_strings(const struct pk_str *strings, size_t n, uint32_t *order);
 
+/* Cuts that order at each of the rising `ranks`, and says which part each string is in, counting from 0. It
+ * sorts only as far as it must. */
+bool pk_divide_strings(const struct pk_str *strings, size_t n, const size_t *ranks, size_t n_ranks,
+                       uint8_t *parts);
+
 #endif

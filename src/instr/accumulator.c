@@ -190,7 +190,6 @@ pk_instr_profile *pk_accumulator_finish(struct pk_accumulator *acc, bool ok, str
     bool had_memory = pk_filter_finish(&acc->filter, &ignored) && !acc->sites.failed;
     ok = ok && (had_memory || pk_fail_nomem(err));
     pk_site_merger_deinit(&acc->sites);
-
     if (ok) return acc->profile;
     pk_instr_close(acc->profile);
     return NULL;

@@ -210,7 +210,7 @@ static PK_ALWAYS_INLINE uint32_t plain_counter_count(const uint8_t *data, uint64
     return is_plain ? (uint32_t)n : 0;
 }
 
-/* The copy runs past both ends, which the input's slack and the block allow: a loop of the exact length would
+/* The copy runs past the end, which the input's slack and the block allow: a loop of the exact length would
  * be mispredicted for nearly every function. */
 static PK_ALWAYS_INLINE uint64_t *copy_counters(struct reader *r, const uint8_t *stored, uint32_t n) {
     if (r->n_spare_counters < (size_t)n + COUNTERS_PER_COPY) {

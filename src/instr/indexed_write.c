@@ -2,7 +2,7 @@
 #include <errno.h>
 
 #include "base/parallel.h"
-#include "instr/bucket_table.h"
+#include "instr/bucket_order.h"
 #include "instr/indexed_format.h"
 #include "instr/name_chunks.h"
 #include "instr/summary.h"
@@ -22,13 +22,12 @@ struct piece {
 };
 
 struct plan {
-    struct pk_instr_writer *w;
+    const struct pk_instr_writer *w;
     uint64_t flags;
     struct pk_instr_summary summaries[2]; /* of the ordinary and the context-sensitive records */
     uint64_t items_size;
-    const struct pk_instr_record **items; /* in file order */
-    uint32_t *bucket_starts;              /* in `items`; one more than there are buckets */
-    size_t n_buckets, n_buckets_used;
+    struct pk_bucket_order order;
+    bool is_ordered;
     unsigned n_threads;
     struct piece pieces[MAX_THREADS];
     struct pk_buffer sections[PK_INDEXED_SECTIONS];
@@ -94,13 +93,17 @@ static void write_item(struct pk_buffer *out, const struct pk_instr_writer *w,
         write_record(out, record, w->version);
 }
 
+static const struct pk_instr_record *item_at(const struct plan *plan, size_t position) {
+    return plan->w->heads.items[plan->order.items[position]];
+}
+
 /* Items lie all over memory, so ask for each record early, and then for what it points to. Left to itself,
  * gcc would drop the call as having no effect. */
 static PK_ALWAYS_INLINE void prefetch_after(const struct plan *plan, size_t item) {
     if (item + 2 * PREFETCH_DISTANCE >= plan->w->heads.count) return;
-    __builtin_prefetch(plan->items[item + 2 * PREFETCH_DISTANCE]);
-    __builtin_prefetch(&plan->items[item + 2 * PREFETCH_DISTANCE]->next);
-    const struct pk_instr_record *soon = plan->items[item + PREFETCH_DISTANCE];
+    __builtin_prefetch(item_at(plan, item + 2 * PREFETCH_DISTANCE));
+    __builtin_prefetch(&item_at(plan, item + 2 * PREFETCH_DISTANCE)->next);
+    const struct pk_instr_record *soon = item_at(plan, item + PREFETCH_DISTANCE);
     __builtin_prefetch(soon->counters);
     __builtin_prefetch(soon->extras);
     for (size_t quarter = 0; quarter <= 4; quarter++)
@@ -108,7 +111,7 @@ static PK_ALWAYS_INLINE void prefetch_after(const struct plan *plan, size_t item
 }
 
 static size_t end_of_piece(const struct plan *plan, size_t piece) {
-    return PK_MIN((piece + 1) * BUCKETS_PER_PIECE, plan->n_buckets);
+    return PK_MIN((piece + 1) * BUCKETS_PER_PIECE, plan->order.n_buckets);
 }
 
 static uint8_t *index_entry(const struct plan *plan, size_t bucket) {
@@ -121,14 +124,14 @@ static void make_piece(void *context, size_t piece, unsigned worker) {
     struct pk_buffer *out = &plan->pieces[worker].bytes;
     out->size = 0;
     for (size_t bucket = piece * BUCKETS_PER_PIECE; bucket < end_of_piece(plan, piece); bucket++) {
-        uint32_t start = plan->bucket_starts[bucket], end = plan->bucket_starts[bucket + 1];
+        uint32_t start = plan->order.starts[bucket], end = plan->order.starts[bucket + 1];
         if (start == end) continue;
         if (end - start > UINT16_MAX) out->failure = EOVERFLOW;
         pk_store_le64(index_entry(plan, bucket), out->size);
         pk_put_le16(out, (uint16_t)(end - start));
         for (uint32_t item = start; item < end; item++) {
             prefetch_after(plan, item);
-            write_item(out, plan->w, plan->items[item]);
+            write_item(out, plan->w, item_at(plan, item));
         }
     }
 }
@@ -138,41 +141,22 @@ static void write_piece(void *context, size_t piece, unsigned worker) {
     struct pk_buffer *out = plan->w->out, *made = &plan->pieces[worker].bytes;
     for (size_t bucket = piece * BUCKETS_PER_PIECE; bucket < end_of_piece(plan, piece); bucket++) {
         uint64_t start =
-            plan->bucket_starts[bucket] < plan->bucket_starts[bucket + 1] ? pk_buffer_position(out) : 0;
+            plan->order.starts[bucket] < plan->order.starts[bucket + 1] ? pk_buffer_position(out) : 0;
         pk_store_le64(index_entry(plan, bucket), start + pk_load_le64(index_entry(plan, bucket)));
     }
     if (made->failure) out->failure = made->failure;
     pk_put_str(out, pk_buffer_str(made));
 }
 
-static void list_items(struct plan *plan, const struct pk_bucket_table *table) {
+static bool order_items(struct plan *plan) {
     const struct pk_instr_writer *w = plan->w;
-    uint32_t n_listed = 0;
-    for (size_t bucket = 0; bucket < table->n_buckets; bucket++) {
-        plan->bucket_starts[bucket] = n_listed;
-        plan->n_buckets_used += table->first[bucket] != 0;
-        for (uint32_t item = table->first[bucket]; item; item = table->next[item])
-            plan->items[n_listed++] = w->heads.items[w->by_name[item - 1]];
-    }
-    plan->bucket_starts[table->n_buckets] = n_listed;
-    plan->n_buckets = table->n_buckets;
-}
-
-/* Leaves `n_buckets` zero when memory is out. */
-static void order_items(struct plan *plan) {
-    struct pk_instr_writer *w = plan->w;
-    size_t n = w->heads.count;
-    uint32_t *hashes = pk_instr_rank_names(w) ? malloc((n + 1) * sizeof *hashes) : NULL;
-    if (!hashes) return;
-    for (size_t i = 0; i < n; i++) hashes[i] = (uint32_t)w->heads.items[w->by_name[i]]->name_hash;
-    struct pk_bucket_table table;
-    if (pk_bucket_table_build(&table, hashes, n)) {
-        plan->items = malloc((n + 1) * sizeof *plan->items);
-        plan->bucket_starts = malloc((table.n_buckets + 1) * sizeof *plan->bucket_starts);
-        if (plan->items && plan->bucket_starts) list_items(plan, &table);
-    }
-    pk_bucket_table_deinit(&table);
+    struct pk_str *names = pk_instr_written_names(w);
+    uint32_t *hashes = calloc(w->heads.count + 1, sizeof *hashes);
+    for (size_t i = 0; hashes && i < w->heads.count; i++) hashes[i] = (uint32_t)w->heads.items[i]->name_hash;
+    bool ok = names && hashes && pk_bucket_order_init(&plan->order, hashes, names, w->heads.count);
+    free(names);
     free(hashes);
+    return ok;
 }
 
 static void measure_items(struct plan *plan) {
@@ -190,18 +174,22 @@ static void measure_items(struct plan *plan) {
     plan->items_size = size;
 }
 
-static void order_or_measure(void *plan, size_t step, unsigned worker) {
+static void order_or_measure(void *context, size_t step, unsigned worker) {
     (void)worker;
-    (step == 0 ? order_items : measure_items)(plan);
+    struct plan *plan = context;
+    if (step == 0)
+        plan->is_ordered = order_items(plan);
+    else
+        measure_items(plan);
 }
 
 static bool plan_buckets(struct plan *plan) {
     pk_parallel_for(plan->n_threads, 2, order_or_measure, plan);
     struct pk_buffer *index = &plan->sections[PK_SECTION_BUCKET_INDEX];
-    pk_put_le64(index, plan->n_buckets);
+    pk_put_le64(index, plan->order.n_buckets);
     pk_put_le64(index, plan->w->heads.count);
-    pk_put_repeated(index, 0, 8 * plan->n_buckets);
-    return plan->n_buckets > 0;
+    pk_put_repeated(index, 0, 8 * plan->order.n_buckets);
+    return plan->is_ordered;
 }
 
 static bool plan_binary_ids(struct pk_buffer *section, const struct pk_interner *ids) {
@@ -295,7 +283,7 @@ static bool write_file(struct plan *plan) {
     size_t n_summaries = plan->flags & PK_INSTR_CONTEXT_SENSITIVE ? 2 : 1;
     uint64_t offsets[PK_INDEXED_SECTIONS];
     uint64_t next = pk_round_up(PK_INDEXED_FIXED_HEADER_BYTES + 8 * n_offsets + SUMMARY_BYTES * n_summaries +
-                                    2 * plan->n_buckets_used + plan->items_size,
+                                    2 * plan->order.n_buckets_used + plan->items_size,
                                 8);
     for (size_t i = 0; i < PK_INDEXED_SECTIONS; i++) {
         if (file_order[i] == PK_SECTION_MEMPROF && !plan_memprof(plan, next)) return false;
@@ -310,7 +298,7 @@ static bool write_file(struct plan *plan) {
     for (size_t i = 0; i < n_offsets; i++) pk_put_le64(out, offsets[i]);
     for (size_t i = 0; i < n_summaries; i++)
         if (!write_summary(out, &plan->summaries[i])) return false;
-    pk_parallel_in_order(plan->n_threads, (plan->n_buckets + BUCKETS_PER_PIECE - 1) / BUCKETS_PER_PIECE,
+    pk_parallel_in_order(plan->n_threads, (plan->order.n_buckets + BUCKETS_PER_PIECE - 1) / BUCKETS_PER_PIECE,
                          make_piece, write_piece, plan);
     pk_put_repeated(out, 0, -pk_buffer_position(out) % 8);
     for (size_t i = 0; i < PK_INDEXED_SECTIONS; i++)
@@ -318,7 +306,7 @@ static bool write_file(struct plan *plan) {
     return true;
 }
 
-bool pk_indexed_write(struct pk_instr_writer *w) {
+bool pk_indexed_write(const struct pk_instr_writer *w) {
     struct plan plan = {.w = w};
     plan.n_threads =
         pk_thread_count(w->opts->n_threads, PK_MIN(w->heads.count / BUCKETS_PER_PIECE, MAX_THREADS));
@@ -326,7 +314,6 @@ bool pk_indexed_write(struct pk_instr_writer *w) {
     for (size_t i = 0; i < PK_COUNT_OF(plan.summaries); i++) pk_histogram_deinit(&plan.summaries[i].counts);
     for (size_t i = 0; i < PK_INDEXED_SECTIONS; i++) pk_buffer_deinit(&plan.sections[i]);
     for (size_t i = 0; i < MAX_THREADS; i++) pk_buffer_deinit(&plan.pieces[i].bytes);
-    free(plan.bucket_starts);
-    free(plan.items);
+    pk_bucket_order_deinit(&plan.order);
     return ok;
 }

@@ -1,4 +1,5 @@
 /* Writes the text format, with llvm-profdata's comments and blank lines. */
+#include "base/sort.h"
 #include "base/str.h"
 #include "instr/text_format.h"
 #include "instr/writer.h"
@@ -103,17 +104,27 @@ static void write_header(const struct pk_instr_writer *w, struct pk_namer namer)
     if (flags & PK_INSTR_TEMPORAL && release >= 17) write_traces(w->out, &w->profile->traces, namer);
 }
 
-bool pk_instr_text_write(struct pk_instr_writer *w) {
+static bool rank_by_name(const struct pk_instr_writer *w, uint32_t *order) {
+    struct pk_str *names = pk_instr_written_names(w);
+    bool ok = names && pk_sort_strings(names, w->heads.count, order);
+    free(names);
+    return ok;
+}
+
+bool pk_instr_text_write(const struct pk_instr_writer *w) {
     struct written_names names = {.writer = w};
     struct pk_namer namer = {written_name, &names};
-    if (!pk_instr_rank_names(w) || !pk_map_reserve(&names.functions, w->heads.count)) return false;
-    for (size_t i = 0; i < w->heads.count; i++) pk_map_put(&names.functions, w->heads.items[i]->name_hash, 1);
+    uint32_t *order = calloc(w->heads.count + 1, sizeof *order);
+    bool ok = order && rank_by_name(w, order) && pk_map_reserve(&names.functions, w->heads.count);
+    for (size_t i = 0; ok && i < w->heads.count; i++)
+        pk_map_put(&names.functions, w->heads.items[i]->name_hash, 1);
 
-    write_header(w, namer);
-    for (size_t i = 0; i < w->heads.count; i++)
-        for (const struct pk_instr_record *record = w->heads.items[w->by_name[i]]; record;
+    if (ok) write_header(w, namer);
+    for (size_t i = 0; ok && i < w->heads.count; i++)
+        for (const struct pk_instr_record *record = w->heads.items[order[i]]; record;
              record = pk_instr_find_next(w->profile, record))
             pk_instr_text_write_record(w->out, record, namer);
     pk_map_deinit(&names.functions);
-    return true;
+    free(order);
+    return ok;
 }

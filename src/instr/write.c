@@ -1,6 +1,5 @@
 /* Chooses what to write and in which version, and hands over to the format's writer. */
 #include "base/output.h"
-#include "base/sort.h"
 #include "base/str.h"
 #include "instr/indexed_format.h"
 #include "instr/writer.h"
@@ -16,6 +15,12 @@ struct pk_str *pk_sorted_strings(const struct pk_interner *strings) {
     memcpy(sorted, strings->strings.items, n * sizeof *sorted);
     qsort(sorted, n, sizeof *sorted, compare_strings);
     return sorted;
+}
+
+struct pk_str *pk_instr_written_names(const struct pk_instr_writer *w) {
+    struct pk_str *names = calloc(w->heads.count + 1, sizeof *names);
+    for (size_t i = 0; names && i < w->heads.count; i++) names[i] = w->heads.items[i]->name;
+    return names;
 }
 
 static bool ever_ran(const pk_instr_profile *profile, const struct pk_instr_record *head) {
@@ -44,17 +49,6 @@ static bool select_names(struct pk_instr_writer *w, struct pk_contents *contents
         }
     }
     return true;
-}
-
-bool pk_instr_rank_names(struct pk_instr_writer *w) {
-    size_t n = w->heads.count;
-    struct pk_str *names = malloc((n + 1) * sizeof *names);
-    w->by_name = malloc((n + 1) * sizeof *w->by_name);
-    bool ok = names && w->by_name;
-    for (size_t i = 0; ok && i < n; i++) names[i] = w->heads.items[i]->name;
-    ok = ok && pk_sort_strings(names, n, w->by_name);
-    free(names);
-    return ok;
 }
 
 static bool plan_memprof(struct pk_instr_writer *w, struct pk_error *err) {
@@ -103,6 +97,5 @@ bool pk_instr_write(const pk_instr_profile *profile, const char *path,
     struct pk_instr_writer w = {.profile = profile, .opts = &opts};
     bool ok = write_profile(&w, path, err);
     pk_vec_deinit(&w.heads);
-    free(w.by_name);
     return ok;
 }

@@ -11,17 +11,17 @@ struct pk_instr_writer {
     const struct pk_instr_write_opts *opts;
     const pk_memprof *memprof; /* NULL unless there is one to write */
     uint32_t version;
-    /* The first record of each name to be written, in the profile's order, and their ranking by name. */
+    /* The first record of each name to be written, in the profile's order. */
     PK_VEC(const struct pk_instr_record *) heads;
-    uint32_t *by_name;
     struct pk_buffer *out;
 };
 
 /* These fail only when memory is out. A failure to write is left in the buffer. */
-bool pk_indexed_write(struct pk_instr_writer *w);
-bool pk_instr_text_write(struct pk_instr_writer *w);
-bool pk_instr_rank_names(struct pk_instr_writer *w); /* fills `by_name` */
+bool pk_indexed_write(const struct pk_instr_writer *w);
+bool pk_instr_text_write(const struct pk_instr_writer *w);
 
+/* The name of each head, from malloc, or NULL. */
+struct pk_str *pk_instr_written_names(const struct pk_instr_writer *w);
 /* The strings in bytewise order, from malloc, or NULL. */
 struct pk_str *pk_sorted_strings(const struct pk_interner *strings);
 

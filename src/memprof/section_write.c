@@ -2,7 +2,7 @@
 #include <errno.h>
 
 #include "base/blake3.h"
-#include "instr/bucket_table.h"
+#include "instr/bucket_order.h"
 #include "memprof/section.h"
 
 struct writer {
@@ -44,16 +44,14 @@ static void write_item(const struct writer *w, const struct table *table, size_t
 }
 
 static void write_buckets(const struct writer *w, const struct table *table,
-                          const struct pk_bucket_table *chains, uint64_t *offsets) {
+                          const struct pk_bucket_order *chains, uint64_t *offsets) {
     for (size_t bucket = 0; bucket < chains->n_buckets; bucket++) {
-        size_t n = 0;
-        for (uint32_t item = chains->first[bucket]; item; item = chains->next[item]) n++;
+        size_t n = chains->starts[bucket + 1] - chains->starts[bucket];
         if (n == 0) continue;
         if (n > UINT16_MAX) w->out->failure = EOVERFLOW;
         offsets[bucket] = position(w);
         pk_put_le16(w->out, (uint16_t)n);
-        for (uint32_t item = chains->first[bucket]; item; item = chains->next[item])
-            write_item(w, table, item - 1);
+        for (size_t i = 0; i < n; i++) write_item(w, table, chains->items[chains->starts[bucket] + i]);
     }
 }
 
@@ -62,8 +60,8 @@ static bool write_table(struct writer *w, const struct table *table, uint64_t *i
     uint32_t *hashes = pk_arena_array(&w->arena, uint32_t, table->n_items);
     if (!hashes) return false;
     for (size_t i = 0; i < table->n_items; i++) hashes[i] = (uint32_t)table->key(w, i);
-    struct pk_bucket_table chains;
-    uint64_t *offsets = pk_bucket_table_build(&chains, hashes, table->n_items)
+    struct pk_bucket_order chains;
+    uint64_t *offsets = pk_bucket_order_init(&chains, hashes, NULL, table->n_items)
                             ? pk_arena_array(&w->arena, uint64_t, chains.n_buckets)
                             : NULL;
     if (offsets) {
@@ -74,7 +72,7 @@ static bool write_table(struct writer *w, const struct table *table, uint64_t *i
         pk_put_le64(w->out, table->n_items);
         for (size_t i = 0; i < chains.n_buckets; i++) pk_put_le64(w->out, offsets[i]);
     }
-    pk_bucket_table_deinit(&chains);
+    pk_bucket_order_deinit(&chains);
     return offsets != NULL;
 }
 

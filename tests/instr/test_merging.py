@@ -163,6 +163,15 @@ def test_more_binaries_than_the_cache_holds():
         assert counters_in(profkit("merge", "--text", "-j", threads, *files).out) == expected
 
 
+def test_the_hash_table_has_llvms_order_around_each_resizing():
+    rng = random.Random(2)
+    for size in (1, 2, 3, 4, 7, 12, 23, 24, 47, 48, 49, 95, 96, 191, 192, 800):
+        names = [f"{'shared' * rng.randrange(4)}{n}" for n in range(size)]
+        (name,) = write_files([raw_profile([Function(name, 1, [1]) for name in names])])
+        profdata("merge", name, "-o", "theirs")
+        assert profkit("merge", "--llvm-version=22", name).stdout == Path("theirs").read_bytes(), size
+
+
 def test_a_large_output_is_the_same_on_any_number_of_threads():
     (name,) = write_files([raw_profile([Function(f"f{n}", n, [n % 3] * (1 + n % 20)) for n in range(20000)])])
     profdata("merge", name, "-o", "theirs")
