@@ -46,7 +46,7 @@ def measure_merge(name: str) -> Row:
 
 def measure_lookup(name: str) -> Row:
     directory, arguments = shared_workload(name)
-    ours, theirs = [PROFKIT, *arguments], [PROFDATA, *arguments]
+    ours, theirs = [str(PROFKIT), *arguments], [PROFDATA, *arguments]
     require(output_of(ours, directory) == output_of(theirs, directory), f"{name}: the reports differ")
     return {**comparison(measure(ours, directory), measure(theirs, directory), GOALS[name]), "output": "same bytes"}
 

@@ -118,7 +118,7 @@ static bool see_context(struct collector *c, const pk_sample_function *function)
 static bool see_samples(struct collector *c) {
     const pk_sample_functions *functions = &c->profile->samples->functions;
     for (size_t i = 0; i < functions->count; i++) {
-        pk_sample_prefetch_ahead(functions->items + i, functions->count - i, sizeof *functions->items);
+        pk_sample_prefetch_ahead(functions->items + i, functions->count - i);
         if (!see_context(c, functions->items[i])) return false;
     }
     return true;

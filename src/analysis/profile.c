@@ -138,7 +138,7 @@ static bool weigh_samples(pk_profile *profile) {
     bool ok = is_open && profile->by_name && pk_vec_reserve(&profile->functions, n_names) &&
               pk_map_reserve(&profile->by_hash, n_names);
     for (size_t i = 0; ok && i < parts->count; i++) {
-        pk_sample_prefetch_ahead(parts->items + i, parts->count - i, sizeof *parts->items);
+        pk_sample_prefetch_ahead(parts->items + i, parts->count - i);
         ok = weigh_part(profile, parts->items[i], is_open);
     }
     free(is_open);

@@ -77,8 +77,8 @@ static void add_piece(void *context, size_t step, unsigned worker) {
                 pk_sample_renumber(arena, staged->function, PK_SAMPLE_FIRST_NEW_NAME, piece->final_numbers);
         if (staged->is_repeat || commit->moves) continue;
         // Looking ahead at the sum of a repeat would read what another thread writes.
-        if (!piece->has_repeats)
-            pk_sample_prefetch_ahead(&staged->sum, piece->functions.count - i, sizeof *staged);
+        if (!piece->has_repeats && piece->functions.count - i > 4)
+            pk_sample_prefetch_next(staged[1].sum, staged[2].sum, staged[3].sum, staged[4].sum);
         prefetch_staged(staged, piece->functions.count - i);
         staged->mishaps |= pk_sample_combine(arena, staged->sum, staged->function, commit->weight);
     }

@@ -19,7 +19,7 @@ static void mark_lists(const pk_sample_function *function, bool with_vtables, bo
 void pk_sample_mark_names(pk_sample_function *const *functions, size_t n_functions, bool with_vtables,
                           bool *used) {
     for (size_t i = 0; i < n_functions; i++) {
-        pk_sample_prefetch_ahead(functions + i, n_functions - i, sizeof *functions);
+        pk_sample_prefetch_ahead(functions + i, n_functions - i);
         for (const struct pk_sample_context *frame = functions[i]->context; frame->depth;
              frame = frame->parent)
             used[frame->name] = true;
@@ -217,7 +217,7 @@ static void print_step(void *context, size_t index, unsigned worker) {
     step->bytes.size = 0;
     pk_arena_reset(&step->scratch);
     for (size_t i = step_start(round, index); i < step_start(round, index + 1); i++) {
-        pk_sample_prefetch_ahead(job->functions + i, job->n_functions - i, sizeof *job->functions);
+        pk_sample_prefetch_ahead(job->functions + i, job->n_functions - i);
         if (job->offsets) job->offsets[job->functions[i]->index] = step->bytes.size;
         job->print(&printer, job->functions[i]);
     }

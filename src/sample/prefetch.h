@@ -39,14 +39,18 @@ PK_PREFETCHER pk_sample_prefetch_inlinee_lists(const pk_sample_function *functio
     for (PK_SAMPLE_EACH(call, function->inlinees)) pk_sample_prefetch_lists(call->inlinee);
 }
 
-/* Call it before working on the first of `n_left` functions, which are `stride` bytes apart. */
-PK_PREFETCHER pk_sample_prefetch_ahead(pk_sample_function *const *functions, size_t n_left, size_t stride) {
-#define AHEAD(n) (*(pk_sample_function *const *)((const char *)functions + (n) * stride))
-    if (n_left > 4) pk_sample_prefetch_function(AHEAD(4));
-    if (n_left > 3) pk_sample_prefetch_lists(AHEAD(3));
-    if (n_left > 2) pk_sample_prefetch_inlinees(AHEAD(2));
-    if (n_left > 1) pk_sample_prefetch_inlinee_lists(AHEAD(1));
-#undef AHEAD
+/* Takes each of the next four functions one step further. */
+PK_PREFETCHER pk_sample_prefetch_next(const pk_sample_function *first, const pk_sample_function *second,
+                                      const pk_sample_function *third, const pk_sample_function *fourth) {
+    pk_sample_prefetch_function(fourth);
+    pk_sample_prefetch_lists(third);
+    pk_sample_prefetch_inlinees(second);
+    pk_sample_prefetch_inlinee_lists(first);
+}
+
+/* Call it before working on the first of `n_left` functions. */
+PK_PREFETCHER pk_sample_prefetch_ahead(pk_sample_function *const *functions, size_t n_left) {
+    if (n_left > 4) pk_sample_prefetch_next(functions[1], functions[2], functions[3], functions[4]);
 }
 
 #endif

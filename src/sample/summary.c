@@ -23,7 +23,7 @@ static bool add_by_name(struct pk_sample_summary *summary, struct pk_histogram *
     pk_sample_function **sums = pk_arena_array(&arena, pk_sample_function *, n_names);
     bool ok = sums != NULL;
     for (size_t i = 0; ok && i < n_functions; i++) {
-        pk_sample_prefetch_ahead(functions + i, n_functions - i, sizeof *functions);
+        pk_sample_prefetch_ahead(functions + i, n_functions - i);
         pk_sample_function **sum = &sums[functions[i]->name];
         if (!*sum) *sum = pk_arena_array(&arena, pk_sample_function, 1);
         pk_sample_function part = *functions[i];
@@ -46,7 +46,7 @@ bool pk_sample_summarize_at(const pk_sample_profile *profile, pk_sample_function
         ok = add_by_name(summary, &histogram, profile, functions, n_functions);
     else
         for (size_t i = 0; i < n_functions; i++) {
-            pk_sample_prefetch_ahead(functions + i, n_functions - i, sizeof *functions);
+            pk_sample_prefetch_ahead(functions + i, n_functions - i);
             add_function(summary, &histogram, functions[i]);
         }
     summary->total = histogram.total;

@@ -271,12 +271,19 @@ static inline bool enter_depth(struct parser *parser, size_t depth) {
     return parser->stack.count || expected(parser, "'NAME:TOTAL:HEAD' in column 0 to start a function");
 }
 
+/* What would otherwise pass as part of a name or a comment. */
+static bool check_characters(struct parser *parser, struct pk_str text) {
+    if (text.len == 0) return true;
+    const char *end = text.ptr + text.len, *nul = memchr(text.ptr, '\0', text.len), *ignored;
+    struct pk_str first_line = rest_of_line(text.ptr, end, &ignored);
+    if (memchr(first_line.ptr, '\r', first_line.len))
+        return expected(parser, "lines that end in LF or CRLF, not CR alone");
+    if (nul) parser->line = (struct pk_str){nul, (size_t)(end - nul)};
+    return !nul || expected(parser, "text, which has no NUL bytes");
+}
+
 static bool parse_lines(struct parser *parser, struct pk_str text, bool has_contexts) {
-    const char *at = text.ptr, *end = text.ptr + text.len, *nul = memchr(at, '\0', text.len);
-    if (nul) {
-        parser->line = (struct pk_str){nul, (size_t)(end - nul)};
-        return expected(parser, "text, which has no NUL bytes");
-    }
+    const char *at = text.ptr, *end = text.ptr + text.len;
     while (at < end) {
         parser->line = (struct pk_str){at, (size_t)(end - at)};
         while (*at == ' ') at++;
@@ -341,7 +348,7 @@ static bool parse_piece(void *context, struct pk_sample_piece *piece, struct pk_
     bool is_first = piece == reader->stage->pieces.items;
     if (!fetch_piece(&reader->stage->in, piece, is_first, &worker->bytes, &text, &origin)) return false;
     struct parser parser = {.stage = reader->stage, .piece = piece, .worker = worker, .line = text};
-    bool ok = parse_lines(&parser, text, reader->has_contexts);
+    bool ok = check_characters(&parser, text) && parse_lines(&parser, text, reader->has_contexts);
     if (!ok) piece->err.offset = origin + (uint64_t)(parser.line.ptr - text.ptr);
     pk_vec_deinit(&parser.stack);
     pk_vec_deinit(&parser.unnumbered);

@@ -46,6 +46,7 @@ def refusal(*arguments):
         ("f:1:1\n[g]:1:1\n", 2, "plain name"),
         pytest.param("f:1:1\n" * 20 + "g\0:1:1\n", 21, "NUL", id="NUL"),
         ("[g]:1:1\nf:1:1\n", 2, "[CONTEXT]"),
+        ("f:1:1\r 1: 1\rg:1:1\r", 1, "not CR alone"),
         ("[g:1 @ f:1:1\n", 1, "[CONTEXT]"),
         pytest.param("f:1:1\n 1: 2\n" * 40000 + " x\n", 80001, "LINE: COUNT", id="in a late piece"),
     ],
