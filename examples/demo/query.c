@@ -4,7 +4,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { N_COLUMNS = 4, BATCH_ROWS = 1000 };
+enum {
+    N_COLUMNS = 4,
+    BATCH_ROWS = 1000
+};
 
 struct row {
     long columns[N_COLUMNS];

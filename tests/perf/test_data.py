@@ -6,6 +6,8 @@ import struct
 from pathlib import Path
 
 import pytest
+from support import BUILD, run
+
 from perf.recordings import (
     ADDR,
     ANY_BRANCH,
@@ -37,7 +39,6 @@ from perf.recordings import (
     trailer,
     words,
 )
-from support import BUILD, run
 
 HERE, THERE = 0x555500001000, 0x7F0000001000
 SIMPLE = [mapping(1, HERE), sample(1, HERE + 0x10, (HERE + 0x20, HERE + 0x10), (THERE, HERE + 0x18))]

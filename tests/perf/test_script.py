@@ -1,6 +1,7 @@
 """The reader of `perf script` text."""
 
 import pytest
+
 from perf.recordings import read
 
 

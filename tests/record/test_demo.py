@@ -12,5 +12,3 @@ def test_clang_inlines_the_indirect_calls_that_were_recorded():
     profkit("gen", "--binary=app", "--perfdata=app.data", "-o", "app.afdo")
     remarks = run(*compile_query, "-fprofile-sample-use=app.afdo", "-Rpass=inline").err
     assert "'is_less' inlined into" in remarks
-
-

@@ -89,7 +89,9 @@ def test_flow_is_conserved_in_any_graph(seed):
 
     assert all(runs[label] for label in samples) and runs["b0"] == runs["end"] == jumps["f"] > 0
     for label, following in zip(labels, [*labels[1:], "end"], strict=True):
-        taken = sum(n for source, _, n in program.branches if program.address[label] <= source < program.address[following])
+        taken = sum(
+            n for source, _, n in program.branches if program.address[label] <= source < program.address[following]
+        )
         assert runs[following] == runs[label] - taken + jumps[following] and taken <= runs[label]
 
 
