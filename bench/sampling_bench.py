@@ -18,10 +18,11 @@ from harness import PROFKIT, ROOT, Row, Suite, require, scratch
 SOURCES = ROOT / "bench" / "sampling"
 FONTS = Path("/usr/share/fonts/truetype/dejavu")
 CLANG = ("clang-22", "-O2", "-g", "-fdebug-info-for-profiling")
+PROBES = ("clang-22", "-O2", "-g", "-fpseudo-probe-for-profiling")
 GCC = ("gcc", "-O2", "-g")
 RECORDING_SECONDS = 10
-TIMED_RUNS = 25
-TIMED_RUN_SECONDS = 0.15
+TIMED_RUNS = 41
+TIMED_RUN_SECONDS = 0.08
 GOAL = "85%"
 
 Words = Sequence[str | Path]
@@ -95,12 +96,12 @@ def build_instrumented_pgo(name: str) -> Path:
     return build(name, "pgo", [*CLANG, f"-fprofile-use={name}.profdata"], keep=True)
 
 
-def sample(name: str, program: Path, method: str, *gen_flags: str) -> str:
+def sample(name: str, program: Path, record_flags: Words, gen_flags: Words = ()) -> str:
     """Records at the default rate, ends the program when the time is up, and returns the profile's name."""
     training = PROGRAMS[name].training
     loop = f'while "$0" {rounds_for(0.5, program, training)} "$@"; do :; done'
-    recording, profile = f"{name}.data", f"{program.name}-{method}.afdo"
-    record: Words = [PROFKIT, "record", "-q", f"--method={method}", "-o", recording, "--"]
+    recording, profile = f"{name}.data", f"{name}.afdo"
+    record: Words = [PROFKIT, "record", "-q", *record_flags, "-o", recording, "--"]
     status = subprocess.run(
         [*record, "timeout", str(RECORDING_SECONDS), "sh", "-c", loop, program, *training],
         cwd=scratch("sampling"),
@@ -127,10 +128,10 @@ def instructions(program: Path, inputs: Words) -> float:
 
 
 def times(programs: Mapping[str, Path], inputs: Words) -> dict[str, float]:
-    """The builds take turns, and the best of many short runs counts, as other load only ever adds."""
+    """Relative to clang's. The builds take turns at short runs, as a shared machine's speed drifts."""
     rounds = rounds_for(TIMED_RUN_SECONDS, programs["clang"], inputs)
     turns = [{v: cpu_seconds(path, rounds, *inputs) for v, path in programs.items()} for _ in range(TIMED_RUNS)]
-    return {variant: min(turn[variant] for turn in turns) for variant in programs}
+    return {variant: statistics.median(turn[variant] / turn["clang"] for turn in turns) for variant in programs}
 
 
 @dataclass(frozen=True)
@@ -149,11 +150,17 @@ def evaluate(name: str) -> Result:
     make_pictures()
     clang, gcc = build(name, "clang", CLANG, keep=True), build(name, "gcc", GCC, keep=True)
     programs = {"clang": clang, "gcc": gcc, "pgo": build_instrumented_pgo(name)}
-    for method in ["software", "timer"]:
-        programs[method] = build(name, method, [*CLANG, f"-fprofile-sample-use={sample(name, clang, method)}"])
-    programs["gcc-afdo"] = build(
-        name, "gcc-afdo", [*GCC, f"-fauto-profile={sample(name, gcc, 'software', '--format=gcc')}"]
-    )
+    probed = build(name, "probed", [*PROBES, "-fno-omit-frame-pointer"], keep=True)
+    software = ["--method=software"]
+    recipes: dict[str, tuple[Words, Path, Words]] = {
+        "lines": (CLANG, clang, software),
+        "contexts": (PROBES, probed, [*software, "--call-stacks"]),
+        "timer": (CLANG, clang, ["--method=timer"]),
+    }
+    for variant, (compiler, recorded, flags) in recipes.items():
+        programs[variant] = build(name, variant, [*compiler, f"-fprofile-sample-use={sample(name, recorded, flags)}"])
+    gcc_profile = sample(name, gcc, software, ["--format=gcc"])
+    programs["gcc-afdo"] = build(name, "gcc-afdo", [*GCC, f"-fauto-profile={gcc_profile}"])
 
     inputs = PROGRAMS[name].measured
     require(len({run(path, "1", *inputs) for path in programs.values()}) == 1, f"{name}: its builds disagree")
@@ -182,11 +189,15 @@ def measure(workload: str) -> Row:
     def speedup(variant: str) -> str:
         return " / ".join(f"{ratios[variant]:.3f}" for ratios in both)
 
-    share = " / ".join(f"{(r['software'] - 1) / (r['pgo'] - 1):.0%}" if r["pgo"] > 1.01 else "-" for r in both)
+    def share(variant: str) -> str:
+        return " / ".join(f"{(r[variant] - 1) / (r['pgo'] - 1):.0%}" if r["pgo"] > 1.02 else "-" for r in both)
+
     return {
         "instrumented PGO": speedup("pgo"),
-        "branch stacks": speedup("software"),
-        "share of the gain": share,
+        "branch stacks": speedup("lines"),
+        "its share of the gain": share("lines"),
+        "with probes and contexts": speedup("contexts"),
+        "their share": share("contexts"),
         "goal": GOAL if is_mean else "",
         "plain samples": speedup("timer"),
         "gcc -fauto-profile": speedup("gcc-afdo"),
