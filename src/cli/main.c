@@ -3,6 +3,7 @@
 
 #include "base/str.h"
 #include "cli/commands.h"
+#include "cli/heap.h"
 
 static const struct cli_command *const commands[] = {
     &cli_merge_command, &cli_show_command,   &cli_overlap_command, &cli_order_command,
@@ -58,6 +59,7 @@ static int dispatch(const char *program, int argc, char **argv) {
 
 int main(int argc, char **argv) {
     if (argc < 1) return 1;
+    cli_prepare_heap();
     const char *slash = strrchr(argv[0], '/');
     int status = dispatch(slash ? slash + 1 : argv[0], argc - 1, argv + 1);
     if (fflush(stdout) != 0 && status == 0) return cli_error("standard output: cannot write");
