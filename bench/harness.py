@@ -81,7 +81,7 @@ def measure(
     command: Command, cwd: Path | None = None, env: Mapping[str, str] | None = None, seconds: float = 2.0
 ) -> Cost:
     """The median of as many runs as fit in `seconds`, at least one and at most 200."""
-    costs = []
+    costs: list[Cost] = []
     deadline = time.monotonic() + seconds
     while not costs or (time.monotonic() < deadline and len(costs) < 200):
         costs.append(run_once(command, cwd, env))

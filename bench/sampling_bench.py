@@ -115,7 +115,7 @@ def sample(name: str, program: Path, record_flags: Words, gen_flags: Words = ())
 
 
 def slowdown(program: Path, inputs: Words) -> float:
-    command = [program, rounds_for(0.5, program, inputs), *inputs]
+    command: Words = [program, rounds_for(0.5, program, inputs), *inputs]
     record: Words = [PROFKIT, "record", "-q", "--method=software", "-o", "slowdown.data", "--"]
     return statistics.median(wall_seconds(*record, *command) / wall_seconds(*command) for _ in range(5))
 
