@@ -36,6 +36,10 @@ def test_the_library_has_no_global_state():
     assert not re.findall(r" O (?:\.t?bss|\.t?data(?!\.rel\.ro)).*", symbols)
 
 
+def test_the_program_starts_with_only_libc():
+    assert re.findall(r"NEEDED +(\S+)", run("objdump", "-p", BUILD / "profkit").out) == ["libc.so.6"]
+
+
 def test_the_shared_library_exports_exactly_the_public_headers():
     headers = "".join(header.read_text() for header in (ROOT / "include" / "profkit").glob("*.h"))
     declared = set(re.findall(r"(?m)^PK_API [^;(]*?(\w+)\(", headers))

@@ -70,8 +70,7 @@ bool pk_layout_cache_load(struct pk_layout_cache *cache, struct pk_cached_layout
     if (!ok) return false;
     ok = pk_raw_layout_find_names(&cached->layout, names, err);
     if (!ok) cached->fault = *err;
-    announce(cache, cached, ok ? PK_LAYOUT_READY : PK_LAYOUT_BAD,
-             header->n_records * (sizeof *cached->layout.names + sizeof *cached->claims));
+    announce(cache, cached, ok ? PK_LAYOUT_READY : PK_LAYOUT_BAD, header->n_records * sizeof *cached->claims);
     return ok;
 }
 
@@ -92,18 +91,27 @@ bool pk_layout_cache_await_names(struct pk_layout_cache *cache, struct pk_cached
     return await_state_after(cache, cached, PK_LAYOUT_NAMING) == PK_LAYOUT_READY;
 }
 
-struct pk_raw_sums *pk_layout_cache_sums(struct pk_layout_cache *cache, struct pk_cached_layout *cached,
-                                         unsigned worker) {
-    struct pk_raw_sums *sums = &cached->sums[worker];
-    if (sums->counters) return sums;
+struct pk_raw_sums *pk_layout_cache_borrow_sums(struct pk_layout_cache *cache,
+                                                struct pk_cached_layout *cached) {
     const struct pk_raw_header *header = &cached->layout.header;
-    sums->counters = pk_pages_alloc(sums_size(header));
-    if (!sums->counters) return NULL;
-    sums->bitmaps = (uint8_t *)(sums->counters + header->n_counters);
     pthread_mutex_lock(&cache->lock);
-    grow_locked(cache, cached, sums_size(header));
+    struct pk_raw_sums *sums = cached->sums;
+    while (sums->is_lent) sums++;
+    sums->is_lent = true;
+    if (!sums->counters) grow_locked(cache, cached, sums_size(header));
     pthread_mutex_unlock(&cache->lock);
+    if (!sums->counters && !(sums->counters = pk_pages_alloc(sums_size(header)))) {
+        pk_layout_cache_return_sums(cache, sums);
+        return NULL;
+    }
+    sums->bitmaps = (uint8_t *)(sums->counters + header->n_counters);
     return sums;
+}
+
+void pk_layout_cache_return_sums(struct pk_layout_cache *cache, struct pk_raw_sums *sums) {
+    pthread_mutex_lock(&cache->lock);
+    sums->is_lent = false;
+    pthread_mutex_unlock(&cache->lock);
 }
 
 void pk_layout_cache_release(struct pk_layout_cache *cache, struct pk_cached_layout *cached, bool was_used) {

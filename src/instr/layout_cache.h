@@ -5,10 +5,11 @@
 #include "instr/accumulator.h"
 #include "instr/raw_layout.h"
 
-/* One thread's sums for a layout: the counters, then the bitmap bytes. */
+/* Sums of some of a layout's files: the counters, then the bitmap bytes. */
 struct pk_raw_sums {
     uint64_t *counters;
     uint8_t *bitmaps;
+    bool is_lent; /* the cache's lock guards this */
 };
 
 static inline void pk_raw_sums_add(struct pk_raw_sums *sums, const uint64_t *counters, const uint8_t *bitmaps,
@@ -43,7 +44,7 @@ struct pk_cached_layout {
     size_t n_misfits, n_files_added;
     PK_VEC(struct pk_site_target) site_targets; /* for each site of the profiled records */
     uint32_t last_input;
-    struct pk_raw_sums sums[]; /* by worker, who alone writes it */
+    struct pk_raw_sums sums[]; /* room for one for each worker, but made only as they add at the same time */
 };
 
 struct pk_layout_cache {
@@ -81,9 +82,10 @@ bool pk_layout_cache_load(struct pk_layout_cache *cache, struct pk_cached_layout
 bool pk_layout_cache_await_records(struct pk_layout_cache *cache, struct pk_cached_layout *cached);
 bool pk_layout_cache_await_names(struct pk_layout_cache *cache, struct pk_cached_layout *cached);
 
-/* The worker's sums, made on first use. NULL when memory is out. */
-struct pk_raw_sums *pk_layout_cache_sums(struct pk_layout_cache *cache, struct pk_cached_layout *cached,
-                                         unsigned worker);
+/* Lends sums that no other thread has. NULL when memory is out. */
+struct pk_raw_sums *pk_layout_cache_borrow_sums(struct pk_layout_cache *cache,
+                                                struct pk_cached_layout *cached);
+void pk_layout_cache_return_sums(struct pk_layout_cache *cache, struct pk_raw_sums *sums);
 /* `was_used` moves it to the front. */
 void pk_layout_cache_release(struct pk_layout_cache *cache, struct pk_cached_layout *cached, bool was_used);
 

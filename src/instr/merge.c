@@ -168,8 +168,7 @@ static bool run(struct merge *merge, size_t n_inputs, unsigned n_threads) {
         for (unsigned i = 0; i < n_threads; i++)
             merge->workers[i].raw = (struct pk_raw_worker){.cache = &merge->layouts,
                                                            .names = &merge->acc.profile->names,
-                                                           .correlator = merge->correlator,
-                                                           .number = i};
+                                                           .correlator = merge->correlator};
         pk_parallel_for(n_threads, n_inputs, take_input, merge);
         for (size_t i = 0; i < merge->n_jobs; i++)
             pk_raw_remainder_clear(&merge->jobs[i].remainder, &merge->layouts);

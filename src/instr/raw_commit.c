@@ -27,6 +27,9 @@ static bool claim_records(struct pk_accumulator *acc, struct pk_cached_layout *c
             pk_evidence_add(&evidence, pk_name_text(layout->names[i]), f.hash, f.bitmap_size > 0);
     }
 
+    // The claims take their place.
+    free(cached->layout.names);
+    cached->layout.names = NULL;
     return ok &&
            (header->n_records == 0 || pk_origin_add(&profile->origin, PK_FILE_INSTR_RAW,
                                                     header->format->version, header->flags, &evidence, err));
@@ -110,7 +113,7 @@ enum pk_outcome pk_raw_add_remainder(struct pk_accumulator *acc, struct pk_layou
     return add_trace(acc, &remainder->timestamps) || pk_fail_nomem(err) ? PK_ADDED : PK_FAILED;
 }
 
-/* Leaves the total in the sums of the first worker that has any. */
+/* Leaves the total in the first of the sums. */
 static const struct pk_raw_sums *total_of(struct pk_cached_layout *cached, unsigned n_workers) {
     const struct pk_raw_header *header = &cached->layout.header;
     struct pk_raw_sums *total = NULL;

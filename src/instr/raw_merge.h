@@ -1,7 +1,7 @@
 /* Merges raw files without making records of them.
  *
  * Any thread, in any order, compares a file with the known layouts, checks all the rest of it, and only then
- * adds its counters to that thread's sums for the layout. What does depend on order (which of two conflicting
+ * adds its counters to the layout's sums. What does depend on order (which of two conflicting
  * functions stays, value sites, traces, warnings) is left in a pk_raw_remainder, to be added in input order.
  * The sums reach the profile when a layout leaves the cache. */
 #ifndef PK_INSTR_RAW_MERGE_H
@@ -19,12 +19,11 @@ struct pk_raw_remainder {
     pk_raw_timestamps timestamps;
 };
 
-/* One thread's memory. Zero it and set the first four. */
+/* One thread's memory. Zero it and set the first three. */
 struct pk_raw_worker {
     struct pk_layout_cache *cache;
     struct pk_name_table *names;
-    pk_correlator *correlator; /* or NULL */
-    unsigned number;
+    pk_correlator *correlator;           /* or NULL */
     PK_VEC(struct pk_raw_counts) counts; /* by module */
     struct pk_raw_targets targets;
 };

@@ -92,12 +92,13 @@ enum pk_raw_result pk_raw_sum_file(struct pk_raw_worker *worker, struct pk_input
 
     for (size_t i = 0; i < remainder->modules.count; i++) {
         struct pk_cached_layout *cached = remainder->modules.items[i];
-        struct pk_raw_sums *sums = pk_layout_cache_sums(worker->cache, cached, worker->number);
+        struct pk_raw_sums *sums = pk_layout_cache_borrow_sums(worker->cache, cached);
         if (!sums) {
             (void)pk_fail_nomem(err); // which fails the whole merge
             return PK_RAW_BAD;
         }
         add_counts(sums, &worker->counts.items[i], &cached->layout.header, weight);
+        pk_layout_cache_return_sums(worker->cache, sums);
     }
     return PK_RAW_SUMMED;
 }

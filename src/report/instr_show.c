@@ -1,6 +1,5 @@
 #include "report/instr_show.h"
 
-#include "base/search.h"
 #include "base/sort.h"
 #include "base/str.h"
 #include "instr/file.h"
@@ -27,7 +26,9 @@ struct show {
     const struct pk_instr_show_opts *opts;
     struct pk_buffer *out;
     struct pk_instr_file file;
-    struct pk_search wanted;
+    struct pk_input in;
+    struct pk_str wanted;
+    uint64_t searched_from, searched_to; /* file offsets between which `wanted` does not occur */
     bool started;
     struct pk_map names; /* by hash: a pointer to a pk_str */
     struct pk_instr_summary summary;
@@ -155,13 +156,28 @@ static void rank(struct show *s, struct pk_str name, uint64_t max) {
                         !pk_vec_push(&s->ranked_names, copy);
 }
 
+/* One search through the input's window clears a thousand names, at far less cost than a search of each. */
+static bool is_wanted(struct show *s, struct pk_str name) {
+    const struct pk_input *in = &s->in;
+    size_t skip = (uintptr_t)name.ptr - (uintptr_t)in->window;
+    if (skip >= in->window_size) return pk_str_contains(name, s->wanted);
+    uint64_t start = in->window_offset + skip, end = start + name.len;
+    if (start < s->searched_from || end > s->searched_to) {
+        const char *found = memmem(name.ptr, in->window_size - skip, s->wanted.ptr, s->wanted.len);
+        s->searched_from = start;
+        s->searched_to =
+            start + (found ? (size_t)(found - name.ptr) + s->wanted.len - 1 : in->window_size - skip);
+    }
+    return end > s->searched_to;
+}
+
 static void visit(void *context, const struct pk_instr_record *record) {
     struct show *s = context;
     const struct pk_instr_show_opts *opts = s->opts;
     start(s);
     if (s->file.flags & PK_INSTR_IR && pk_record_is_context_sensitive(record) != opts->context_sensitive)
         return;
-    bool shown = opts->all_functions || (s->wanted.part.len && pk_search_finds(&s->wanted, record->name));
+    bool shown = opts->all_functions || (s->wanted.len && is_wanted(s, record->name));
     if (opts->as_text && shown) {
         pk_instr_text_write_record(s->out, record, (struct pk_namer){name_of, &s->names});
         return;
@@ -195,8 +211,7 @@ static void show_totals(struct show *s) {
                   (flags & PK_INSTR_ENTRY_FIRST) != 0, (flags & PK_INSTR_LOOP_ENTRIES) != 0);
     else
         pk_put_text(s->out, "Instrumentation level: Front-end\n");
-    if (s->opts->all_functions || s->wanted.part.len)
-        put_number(s->out, "Functions shown: ", s->n_shown, "\n");
+    if (s->opts->all_functions || s->wanted.len) put_number(s->out, "Functions shown: ", s->n_shown, "\n");
     put_number(s->out, "Total functions: ", summary->n_functions, "\n");
     put_number(s->out, "Maximum function count: ", summary->max_first_count, "\n");
     put_number(s->out, "Maximum internal block count: ", summary->max_other_count, "\n");
@@ -336,15 +351,14 @@ static bool visit_records(struct show *s, struct pk_input *in, enum pk_filetype 
 bool pk_instr_show(const char *path, const struct pk_instr_show_opts *opts, struct pk_buffer *out,
                    struct pk_error *err) {
     struct show s = {.opts = opts, .out = out, .file.keep_impossible_counts = true};
-    pk_search_init(&s.wanted, pk_str_of(opts->function ? opts->function : ""));
-    struct pk_input in = {0};
+    s.wanted = pk_str_of(opts->function ? opts->function : "");
     enum pk_filetype type;
-    bool ok = (pk_input_open(&in, path, err) && pk_filetype_of(&in, &type, err) &&
-               visit_records(&s, &in, type, err)) ||
+    bool ok = (pk_input_open(&s.in, path, err) && pk_filetype_of(&s.in, &type, err) &&
+               visit_records(&s, &s.in, type, err)) ||
               pk_fail_in(err, path);
     ok = ok && (opts->as_text || opts->covered_only || show_summary(&s, err));
 
-    pk_input_deinit(&in);
+    pk_input_deinit(&s.in);
     pk_instr_file_deinit(&s.file);
     pk_map_deinit(&s.names);
     pk_histogram_deinit(&s.summary.counts);
