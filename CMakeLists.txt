@@ -59,6 +59,8 @@ add_custom_command(OUTPUT page.c DEPENDS ${page_files} VERBATIM
   COMMAND ${CMAKE_COMMAND} -DOUTPUT=page.c -P ${PROJECT_SOURCE_DIR}/src/report/page/embed.cmake)
 list(APPEND library_sources page.c)
 add_library(profkit_objects OBJECT ${library_sources})
+# sqrt is then an instruction, and the program need not load libm.
+set_source_files_properties(src/report/graph_dot.c PROPERTIES COMPILE_OPTIONS -fno-math-errno)
 
 add_library(profkit_static STATIC $<TARGET_OBJECTS:profkit_objects>)
 add_library(profkit_shared SHARED $<TARGET_OBJECTS:profkit_objects>)

@@ -10,6 +10,7 @@
 #include <math.h>
 
 #include "base/arena.h"
+#include "base/log2.h"
 #include "base/num.h"
 #include "base/parallel.h"
 #include "base/random.h"
@@ -300,7 +301,7 @@ static struct partition *new_partition(struct range whole, unsigned n_threads, s
         return NULL;
     for (unsigned i = 0; i < n_threads; i++)
         if (!init_worker(&p->workers[i], whole, arena)) return NULL;
-    for (size_t i = 0; i < n_logs; i++) p->logs[i] = (float)log2((double)(i + 1));
+    for (size_t i = 0; i < n_logs; i++) p->logs[i] = pk_log2(i + 1);
     for (uint32_t left = 0; left < TABLE_SIDE; left++)
         for (uint32_t right = 0; right < TABLE_SIDE; right++)
             p->table[left][right] = gains_of(p->logs, left, right);

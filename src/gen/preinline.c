@@ -5,8 +5,6 @@
  * Functions are taken top-down. Each first gets all its contexts that no caller inlined. It then inlines its
  * hottest call, whose own calls become candidates, and so on until it has grown to its limit. The hotter a
  * call, the larger the callee may be. */
-#include <math.h>
-
 #include "base/cutoffs.h"
 #include "base/num.h"
 #include "gen/sizes.h"
@@ -91,7 +89,7 @@ static bool is_worth_inlining(const struct preinliner *p, const struct candidate
     if (candidate->count < p->hottest_count)
         heat = (double)(candidate->count - p->cold_count) / (double)(p->hottest_count - p->cold_count);
     double hot_size = (double)pk_setting_or(opts->hot_call_size, DEFAULT_HOT_CALL_SIZE);
-    double limit = floor(hot_size * heat * HOT_CALL_SIZE_SCALE + (double)cold_size + 1);
+    double limit = (double)(uint64_t)(hot_size * heat * HOT_CALL_SIZE_SCALE + (double)cold_size + 1);
     /* The compiler knew more than a size when it chose to inline. */
     if (was_inlined) limit *= (double)pk_setting_or(opts->inlined_bonus, DEFAULT_INLINED_BONUS);
     return (double)candidate->size < limit;
