@@ -38,8 +38,12 @@ def beside_merge(command: str, files: list[str], directory: Path) -> Row:
 def in_browser(profile: Path) -> Row:
     page = scratch("explain") / "report.html"
     subprocess.run([PROFKIT, "report", profile, "-o", page], check=True)
+    blank = page.with_name("blank.html")
+    blank.write_text("<p>The first page also pays for starting the browser.</p>")
     browser = start_browser()
     try:
+        browser.get(blank.as_uri())
+        browser.execute_async_script(SINCE_OPENING)
         browser.get(page.as_uri())
         opening = browser.execute_async_script(SINCE_OPENING)
         search = max(browser.execute_async_script(SEARCH, query) for query in ("no such name", "e", "llvm get"))

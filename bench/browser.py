@@ -4,8 +4,6 @@ import os
 import shutil
 from typing import Any
 
-from selenium import webdriver  # type: ignore[import]
-
 QUIET_FLAGS = [
     "--headless",
     "--disable-gpu",
@@ -19,12 +17,14 @@ QUIET_FLAGS = [
 
 def start_browser() -> Any:
     """The driver gives it an empty profile of its own. Call `quit` on the result."""
-    options = webdriver.ChromeOptions()
-    options.binary_location = shutil.which("chromium")
+    from selenium import webdriver  # here, so that the other benchmarks run without it
+
+    options: Any = webdriver.ChromeOptions()
+    options.binary_location = shutil.which("chromium") or "chromium"
     for flag in [*QUIET_FLAGS, "--window-size=1280,900"]:
         options.add_argument(flag)
     if os.geteuid() == 0:
         options.add_argument("--no-sandbox")  # Chromium refuses to start as root otherwise
     options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    service = webdriver.chrome.service.Service(shutil.which("chromedriver"))
+    service = webdriver.chrome.service.Service("chromedriver")
     return webdriver.Chrome(service=service, options=options)

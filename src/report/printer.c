@@ -124,23 +124,22 @@ static void put_cell(struct pk_printer *p, size_t index, struct pk_str text, siz
 
 static void put_table(struct pk_printer *p) {
     const struct pk_table *table = &p->table;
-    size_t n_spaces = 0;
+    size_t n_spaces = 0, n_columns = table->n_columns;
+    if (n_columns == 0) return;
     if (table->title) {
         pk_put_char(p->out, '\n');
         pk_print_line(p, "%s", table->title);
     }
-    for (size_t i = 0; i < table->n_columns; i++)
-        put_cell(p, i, pk_str_of(table->columns[i].heading), &n_spaces);
+    for (size_t i = 0; i < n_columns; i++) put_cell(p, i, pk_str_of(table->columns[i].heading), &n_spaces);
     struct pk_str rest = pk_buffer_str(&table->cells), cell;
-    for (size_t i = 0; pk_str_cut(rest, '\n', &cell, &rest); i++)
-        put_cell(p, i % table->n_columns, cell, &n_spaces);
+    for (size_t i = 0; pk_str_cut(rest, '\n', &cell, &rest); i++) put_cell(p, i % n_columns, cell, &n_spaces);
 }
 
 void pk_table_end(struct pk_printer *p) {
     if (p->as_json) {
         if (p->table.n_rows) pk_json_end_object(&p->json);
         pk_json_end_array(&p->json);
-    } else if (p->table.n_columns) {
+    } else {
         put_table(p);
     }
     pk_buffer_drop_scratch(p->out, &p->table.cells);
@@ -163,7 +162,7 @@ static void add_cell(struct pk_printer *p, const char *heading, struct pk_str te
     struct pk_column *column = &p->table.columns[p->table.n_columns++];
     size_t start = cells->size;
     pk_put_printable(cells, text);
-    size_t width = width_of(pk_str_slice(pk_buffer_str(cells), start, cells->size));
+    size_t width = width_of(text) + (cells->size - start - text.len); // the escapes add to it
     pk_put_char(cells, '\n');
     column->heading = heading;
     column->is_number |= is_number;

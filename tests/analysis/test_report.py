@@ -119,7 +119,7 @@ def test_it_says_what_it_left_out(page):
     save("p", instr_text({f"f{i}": [i] for i in range(1000)}))
     page.open("--max-functions=150", "p")
     assert "the heaviest 150 of 1,000 functions" in page.find("#omissions").text
-    assert "850 lighter ones are left out" in page.find("#functions-section .count").text
+    assert "the 850 lightest functions are not" in page.find("#functions-section .count").text
     page.find("#functions-section .more").click()
     assert page.functions() == [f"f{i}" for i in range(999, 849, -1)]
     page.open("--max-functions=2", save("q", CONTEXTS))

@@ -178,7 +178,8 @@ def test_warnings(text, warnings, words):
 
 
 def test_long_names_are_brief_only_in_tables():
-    symbol = "_ZNSt3mapINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEiSt4lessIS5_ESaISt4pairIKS5_iEEEltI3BoxILi7EEEEbT_"
+    string = "NSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE"
+    symbol = f"_ZNSt3mapI{string}iSt4lessIS5_ESaISt4pairIKS5_iEEEltI3BoxILi7EEEEbT_"
     save("p", instr_text({symbol: [1]}))
     full = as_json("top", "p")["functions"][0]["function"]
     assert "  bool std::map<...>::operator< <Box<7> >(Box<7>)\n" in profkit("top", "p").out

@@ -66,12 +66,12 @@ class FlameGraph {
 
   zoom(frame) {
     this.zoomed = frame;
+    this.deepest = 0;
     this.buttons.clear();
+    this.area.replaceChildren();
     for (let outer = frame.parent; outer; outer = outer.parent) this.draw(outer, 0, 1);
     this.drawTree(frame, 0, 1);
-    const deepest = [...this.buttons.keys()].reduce((depth, drawn) => Math.max(depth, drawn.depth), 0);
-    this.area.style.height = `${(deepest + 1) * FlameGraph.ROW_PIXELS}px`;
-    this.area.replaceChildren(...this.buttons.values());
+    this.area.style.height = `${(this.deepest + 1) * FlameGraph.ROW_PIXELS}px`;
     this.makeCurrent(frame);
     this.highlight(this.matches);
   }
@@ -79,12 +79,30 @@ class FlameGraph {
   drawTree(frame, left, width) {
     this.draw(frame, left, width);
     frame.children.sort((a, b) => Number(b.total) - Number(a.total));
+    let thinWidth = 0;
     for (const child of frame.children) {
       const childWidth = shareOf(child.total, this.zoomed.total);
-      if (childWidth < FlameGraph.MIN_WIDTH) break;
-      this.drawTree(child, left, childWidth);
-      left += childWidth;
+      if (childWidth < FlameGraph.MIN_WIDTH) {
+        thinWidth += childWidth;
+      } else {
+        this.drawTree(child, left, childWidth);
+        left += childWidth;
+      }
     }
+    if (thinWidth >= FlameGraph.MIN_WIDTH) this.drawThinFrames(frame.depth + 1, left, thinWidth);
+  }
+
+  /* Left blank, they would pass for the parent's own weight. */
+  drawThinFrames(depth, left, width) {
+    const hatch = element("div", "thin");
+    hatch.title = "Frames too thin to draw";
+    this.place(hatch, depth, left, width);
+  }
+
+  place(box, depth, left, width) {
+    box.style.cssText = `left: ${100 * left}%; width: ${100 * width}%; top: ${depth * FlameGraph.ROW_PIXELS}px`;
+    this.deepest = Math.max(this.deepest, depth);
+    this.area.append(box);
   }
 
   draw(frame, left, width) {
@@ -93,7 +111,7 @@ class FlameGraph {
     button.classList.toggle("outer", frame === this.root || frame.depth < this.zoomed.depth);
     button.tabIndex = -1;
     button.ariaLabel = button.title = this.label(frame);
-    button.style.cssText = `left: ${100 * left}%; width: ${100 * width}%; top: ${frame.depth * FlameGraph.ROW_PIXELS}px`;
+    this.place(button, frame.depth, left, width);
     button.style.setProperty("--hue", FlameGraph.hue(frame.name.full));
     button.addEventListener("click", () => this.zoomAndFocus(frame));
     button.addEventListener("focus", () => this.describe(frame));

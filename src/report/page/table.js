@@ -66,7 +66,8 @@ class FunctionTable {
     this.matches = matches;
     this.found = this.sorted.filter((row) => matches(row.name));
     const [found, all] = [formatCount(this.found.length), formatCount(this.rows.length)];
-    const scope = report.n_functions_left_out ? `; ${formatCount(report.n_functions_left_out)} lighter ones are left out` : "";
+    const nLeftOut = report.n_functions_left_out;
+    const scope = nLeftOut ? `; the ${formatCount(nLeftOut)} lightest functions are not in this page` : "";
     this.count.textContent = (found === all ? all : `${found} of ${all} match`) + scope;
     this.body.replaceChildren();
     this.nShown = 0;
