@@ -16,8 +16,9 @@ def some(rng, items, most):
 
 
 class InstrProgram:
-    def __init__(self, rng):
+    def __init__(self, rng, max_count=10**15):
         self.rng = rng
+        self.max_count = max_count
         self.header = rng.choice([[], [":ir"], [":ir"], [":ir", ":entry_first"]])
         self.has_values = bool(self.header) and rng.random() < 0.6
         # All functions or none: in a merge, LLVM can give a function the bitmap of the one before it in the text.
@@ -34,12 +35,12 @@ class InstrProgram:
 
     def site(self, kind):
         values = some(self.rng, [self.names, [0, 1, 8, 9, 64, 513], ["_ZTV1A", "_ZTV1B", "_ZTV1C"]][kind], 5)
-        return [len(values), *(f"{value}:{count(self.rng)}" for value in values)]
+        return [len(values), *(f"{value}:{min(count(self.rng), self.max_count)}" for value in values)]
 
     def record(self, name, shape):
         rng = self.rng
         function_hash, n_counters, bitmap_size, sites = shape
-        ceiling = rng.choice([0, 5, 10**15, 10**15])
+        ceiling = rng.choice([0, 5, self.max_count, self.max_count])
         lines = [name, function_hash, n_counters, *(min(count(rng), ceiling) for _ in range(n_counters))]
         if bitmap_size:
             lines += [f"${bitmap_size}", *(hex(rng.getrandbits(8)) for _ in range(bitmap_size))]

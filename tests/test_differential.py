@@ -49,7 +49,7 @@ def both(*arguments, ours=(), theirs=()):
     expected = profdata(*arguments, *theirs, status=None)
     if expected.returncode < 0:
         profkit(*arguments, *ours, env=AS_LLVM_22)
-        pytest.skip("llvm-profdata crashes on this; profkit does not")
+        pytest.skip("llvm-profdata crashes on this, so there is nothing to compare with")
     result = profkit(*arguments, *ours, status=expected.returncode, env=AS_LLVM_22)
     assert bool(result.err) == bool(expected.err), f"{arguments}\nours: {result.err}\ntheirs: {expected.err}"
     return result, expected
@@ -122,7 +122,8 @@ def test_merge_of_sample_profiles(rng):
 
 
 def test_supplement(rng):
-    program, samples = InstrProgram(rng), SampleProgram(rng, plain=rng.random() < 0.7)
+    program = InstrProgram(rng, max_count=10**9)  # with larger counts, LLVM overflows in scaling
+    samples = SampleProgram(rng, plain=rng.random() < 0.7)
     program.has_traces = False  # LLVM drops them
     chosen = flags(
         rng,
@@ -193,8 +194,12 @@ def test_overlap_of_sample_profiles(rng):
         ["profile-summary-cutoff-hot=999900", "profile-summary-hot-count=100"],
         "profile-summary-contextless=false",
     )
-    # Functions of equal weight stand in the order of LLVM's hash table.
-    same_report("overlap", "--sample", *chosen, base, test, normalize=lambda lines: lines[:21] + sorted(lines[21:]))
+
+    def normalize(lines):
+        # LLVM divides by zero if nothing is hot, and lists functions of equal weight in the order of a hash table.
+        return [line.replace("-nan%", "0.000%") for line in lines[:21]] + sorted(lines[21:])
+
+    same_report("overlap", "--sample", *chosen, base, test, normalize=normalize)
 
 
 def test_order(rng):

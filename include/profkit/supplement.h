@@ -11,13 +11,15 @@ extern "C" {
 
 struct pk_supplement_opts {
     size_t size;
-    const struct pk_sample_read_opts *read; /**< or NULL; its `warn` also hears of ambiguous names */
+    const struct pk_sample_read_opts
+        *read; /**< or NULL; its `warn` also hears of ambiguous names and overflow */
     /** Functions with fewer counters stay as they are, as the compiler inlines them early. The default is 10.
      */
     struct pk_setting min_counters;
     /** With a larger share of zeros, a function is not scaled but marked hot or warm. NULL stands for 0.7. */
     const double *max_zero_share;
-    uint64_t cold_count; /**< a function with no larger counter is cold; 0 takes it from the profile */
+    uint64_t cold_count;       /**< a function with no larger counter is cold; 0 takes it from the profile */
+    bool summarize_by_context; /**< do not add up a function's contexts to find the hot samples */
 };
 
 /** Raises the functions that are cold in `profile` but warm or hot in the samples. The result needs clang 16

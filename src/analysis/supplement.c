@@ -146,27 +146,37 @@ static bool reaches(struct heat heat, uint64_t threshold) {
     return heat.is_sampled && PK_MAX(heat.entries, heat.max_line) >= threshold;
 }
 
-static uint64_t scaled(uint64_t count, uint64_t numerator, uint64_t denominator) {
+struct ratio {
+    uint64_t numerator, denominator;
+};
+
+static void scale(uint64_t *count, struct ratio by, bool *saturated) {
     uint64_t product;
-    if (!__builtin_mul_overflow(count, numerator, &product))
-        return PK_MIN(product / denominator, PK_INSTR_MAX_COUNT);
-    long double quotient = (long double)count * (long double)numerator / (long double)denominator;
-    return quotient < (long double)PK_INSTR_MAX_COUNT ? (uint64_t)quotient : PK_INSTR_MAX_COUNT;
+    bool is_wide = __builtin_mul_overflow(*count, by.numerator, &product);
+    long double wide = (long double)*count * (long double)by.numerator / (long double)by.denominator;
+    if (wide > (long double)PK_INSTR_MAX_COUNT) {
+        *count = PK_INSTR_MAX_COUNT;
+        *saturated = true;
+    } else {
+        *count = is_wide ? (uint64_t)wide : product / by.denominator;
+    }
 }
 
-static void scale_record(struct pk_instr_record *record, uint64_t numerator, uint64_t denominator) {
+/* Returns whether a count saturated. */
+static bool scale_record(struct pk_instr_record *record, struct ratio by) {
+    bool saturated = false;
     uint64_t *uniform = record->extras ? record->extras->uniform : NULL;
     for (uint32_t i = 0; i < record->n_counters; i++) {
-        record->counters[i] = scaled(record->counters[i], numerator, denominator);
-        if (uniform) uniform[i] = scaled(uniform[i], numerator, denominator);
+        scale(&record->counters[i], by, &saturated);
+        if (uniform) scale(&uniform[i], by, &saturated);
     }
-    for (unsigned kind = 0; kind < PK_VALUE_KINDS; kind++) {
-        for (uint32_t i = 0; i < pk_record_site_count(record, kind); i++) {
+    for (unsigned kind = 0; record->extras && kind < PK_VALUE_KINDS; kind++) {
+        for (uint32_t i = 0; i < record->extras->n_sites[kind]; i++) {
             struct pk_instr_site site = record->extras->sites[kind][i];
-            for (uint32_t v = 0; v < site.n_values; v++)
-                site.values[v].count = scaled(site.values[v].count, numerator, denominator);
+            for (uint32_t v = 0; v < site.n_values; v++) scale(&site.values[v].count, by, &saturated);
         }
     }
+    return saturated;
 }
 
 static void raise_record(const struct job *job, struct pk_instr_record *record, bool to_hot) {
@@ -189,8 +199,8 @@ static void raise_record(const struct job *job, struct pk_instr_record *record, 
         pk_mul_saturating(to_hot ? job->of_counters.hot : job->of_counters.cold, HEADROOM, &saturated);
     if (max_count == 0 || zero_share > max_zero_share)
         record->counters[0] = to_hot ? PK_INSTR_PSEUDO_HOT : PK_INSTR_PSEUDO_WARM;
-    else if (goal > max_count)
-        scale_record(record, goal, max_count);
+    else if (goal > max_count && scale_record(record, (struct ratio){goal, max_count}))
+        pk_warn(job->samples->warner, PK_ERR_OVERFLOW, "%s: counter overflow", pk_excerpt(record->name).text);
 }
 
 static bool find_counter_thresholds(struct job *job) {
@@ -211,7 +221,7 @@ static bool read_samples(struct job *job, const char *path, struct pk_error *err
     job->samples = pk_sample_load(path, job->opts.read, &file, err);
     bool ok = job->samples &&
               (file.type != PK_FILE_EMPTY || pk_fail(err, PK_ERR_FOREIGN, "%s: the file is empty", path)) &&
-              pk_sample_file_summarize(&file, job->samples, false, err) &&
+              pk_sample_file_summarize(&file, job->samples, job->opts.summarize_by_context, err) &&
               pk_sample_summary_threshold(&file.summary, PK_CUTOFF_HOT, &job->of_samples.hot, err) &&
               pk_sample_summary_threshold(&file.summary, PK_CUTOFF_COLD, &job->of_samples.cold, err);
     pk_sample_file_deinit(&file);

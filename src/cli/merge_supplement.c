@@ -55,6 +55,7 @@ bool cli_merge_check_supplement(const struct cli_merge *merge, enum cli_profile_
 
 bool cli_merge_supplement(const struct cli_args *args, pk_instr_profile *profile, struct pk_error *err) {
     if (!cli_merge_supplements(args)) return true;
+    cli_sample_warn_of_trimming_flags(args, "supplementing");
     const struct supplement_flags *flags = cli_values(args, &cli_merge_supplement_group);
     struct pk_sample_read_opts read_opts = cli_sample_read_opts(args);
     struct pk_supplement_opts opts = {
@@ -63,6 +64,7 @@ bool cli_merge_supplement(const struct cli_args *args, pk_instr_profile *profile
         .min_counters = {cli_given(args, "suppl-min-size-threshold"), flags->min_counters},
         .max_zero_share = cli_given(args, "zero-counter-threshold") ? &flags->max_zero_share : NULL,
         .cold_count = flags->cold_count,
+        .summarize_by_context = cli_sample_summarizes_by_context(args),
     };
     return pk_instr_supplement(profile, flags->samples, &opts, err);
 }

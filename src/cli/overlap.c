@@ -77,6 +77,7 @@ static bool overlap_instr(const struct cli_args *args, struct pk_buffer *out, st
 
 static bool overlap_samples(const struct cli_args *args, struct pk_buffer *out, struct pk_error *err) {
     cli_warn_no_effect(args, &instr_group, "sample profiles");
+    cli_sample_warn_of_trimming_flags(args, "overlap");
     const struct sample_flags *flags = cli_values(args, &sample_group);
     struct pk_sample_read_opts read_opts = cli_sample_read_opts(args);
     struct pk_sample_overlap_opts opts = {

@@ -9,6 +9,8 @@
 extern const struct cli_group cli_sample_group;
 /* These need the group among the command's. Warnings go to stderr. */
 struct pk_sample_read_opts cli_sample_read_opts(const struct cli_args *args);
+/* For a command that uses neither the cold threshold nor the symbol list. */
+void cli_sample_warn_of_trimming_flags(const struct cli_args *args, const char *subject);
 bool cli_sample_takes_no_symbols(const struct cli_args *args);
 bool cli_sample_summarizes_by_context(const struct cli_args *args);
 bool cli_sample_cold_count(const struct cli_args *args, const struct pk_sample_summary *summary,

@@ -37,6 +37,13 @@ struct pk_sample_read_opts cli_sample_read_opts(const struct cli_args *args) {
                                         .flow_sensitive = flags->flow_sensitive};
 }
 
+void cli_sample_warn_of_trimming_flags(const struct cli_args *args, const char *subject) {
+    static const char *const names[] = {"profile-symbol-list-cutoff", "profile-summary-cutoff-cold",
+                                        "profile-summary-cold-count"};
+    for (size_t i = 0; i < PK_COUNT_OF(names); i++)
+        if (cli_given(args, names[i])) cli_warning("--%s has no effect on %s", names[i], subject);
+}
+
 bool cli_sample_takes_no_symbols(const struct cli_args *args) {
     const struct sample_flags *flags = cli_values(args, &cli_sample_group);
     return flags->max_symbols == 0;

@@ -12,7 +12,8 @@ from support import PROFKIT, conformance, needs_shared, profdata, profkit, run
 
 LLVM_COMMANDS = ["merge", "show", "overlap", "order"]
 # Options of the LLVM library that change what some command of llvm-profdata does. Not all are in its help.
-LIBRARY_FLAGS = """color correlate=binary debug-file-directory=x enable-name-compression extbinary-write-vtable-type-prof
+LIBRARY_FLAGS = """color
+    correlate=binary debug-file-directory=x enable-name-compression extbinary-write-vtable-type-prof
     fs-discriminator-pass=Base generate-merged-base-profiles profile-isfs profile-summary-cold-count=1
     profile-summary-contextless profile-summary-cutoff-cold=1 profile-summary-cutoff-hot=1 profile-summary-hot-count=1
     profile-symbol-list-cutoff=1 write-prev-version"""
@@ -65,6 +66,8 @@ def test_the_flags_that_llvm_takes_after_any_command_are_taken(command):
 def test_a_flag_that_has_no_effect_says_so(profile):
     assert "--profile-isfs has no effect on order" in profkit("order", "--profile-isfs", profile).err
     assert "no effect on instrumentation" in profkit("overlap", "--similarity-cutoff=1", profile, profile).err
+    Path("samples").write_text("main:1:1\n 1: 1\n")
+    assert "no effect" in profkit("overlap", "--profile-summary-cold-count=1", "samples", "samples").err
     assert "no effect" in profkit("merge", "--zero-counter-threshold=1", profile, "-o", "out").err
 
 

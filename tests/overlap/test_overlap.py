@@ -60,7 +60,7 @@ def test_sample_similarity():
     report = profkit("overlap", "--function=main", "base", "test").out
     # A third of main's samples moved, and main is 90% of both profiles.
     assert "profile similarity: 60.000%" in report
-    assert report.splitlines()[-1].split() == "90.00% 90.00% 66.67% 50.00% 0.00% 0.00% 90 90 main".split()
+    assert " ".join(report.splitlines()[-1].split()) == "90.00% 90.00% 66.67% 50.00% 0.00% 0.00% 90 90 main"
 
 
 def test_names_match_their_hashes():
