@@ -144,9 +144,10 @@ static PK_ALWAYS_INLINE void sum_batch(struct worker *w, const struct range *ran
         gains[lane] = w->gains[w->sides[batch[lane].value]];
         sums[lane] = 0;
     }
-    for (size_t g = 0; g < batch[0].key; g++)
+    for (size_t g = 0; g < batch[0].key; g++) {
 #pragma GCC unroll 4
         for (unsigned lane = 0; lane < n_lanes; lane++) sums[lane] += gains[lane][groups[lane][g]];
+    }
 #pragma GCC unroll 4
     for (unsigned lane = 0; lane < n_lanes; lane++) {
         for (size_t g = batch[0].key; g < batch[lane].key; g++) sums[lane] += gains[lane][groups[lane][g]];
