@@ -90,9 +90,12 @@ bool pk_filetype_of(struct pk_input *in, enum pk_filetype *type, struct pk_error
         if (pk_str_starts_with(head, signatures[i].bytes) || pk_str_starts_with(signatures[i].bytes, head))
             return true;
     }
+    *type = PK_FILE_UNKNOWN;
+    bool may_be_utf16 = head.ptr[0] == '\xff' || head.ptr[0] == '\xfe';
+    if (!is_text(head) && !may_be_utf16) return true;
     struct pk_lines lines;
     if (!pk_lines_init(&lines, head, err)) return false;
-    *type = is_text(lines.rest) ? type_of_text(lines) : PK_FILE_UNKNOWN;
+    if (is_text(lines.rest)) *type = type_of_text(lines);
     return true;
 }
 

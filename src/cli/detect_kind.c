@@ -32,7 +32,7 @@ static bool read_and_replace(struct pk_input *in, const char *path, int fd, FILE
 
 /* Leaves `*kind` alone if the file does not tell. Its reader will report any error in it. */
 static bool detect_one(struct pk_input *in, const char *path, enum cli_profile_kind *kind,
-                       struct pk_error *err) {
+                       bool *has_sample_text, struct pk_error *err) {
     struct stat status;
     struct pk_error ignored;
     if (strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISREG(status.st_mode)) {
@@ -47,7 +47,9 @@ static bool detect_one(struct pk_input *in, const char *path, enum cli_profile_k
     }
     enum pk_filetype type;
     if (!pk_filetype_of(in, &type, &ignored)) return true;
-    if (pk_filetype_is_sample(type)) *kind = CLI_KIND_SAMPLE;
+    // A stray log that starts with a time of day looks like sample text, so that yields to any signature.
+    *has_sample_text |= type == PK_FILE_SAMPLE_TEXT;
+    if (pk_filetype_is_sample(type) && type != PK_FILE_SAMPLE_TEXT) *kind = CLI_KIND_SAMPLE;
     if (type == PK_FILE_INSTR_RAW || type == PK_FILE_INSTR_INDEXED) *kind = CLI_KIND_INSTR;
     if (type == PK_FILE_MEMPROF_RAW || type == PK_FILE_MEMPROF_YAML) *kind = CLI_KIND_MEMORY;
     return true;
@@ -56,10 +58,10 @@ static bool detect_one(struct pk_input *in, const char *path, enum cli_profile_k
 bool cli_detect_kind(const struct pk_merge_input *inputs, size_t n_inputs, enum cli_profile_kind *kind,
                      struct pk_error *err) {
     struct pk_input in = {0};
-    bool ok = true;
+    bool ok = true, has_sample_text = false;
     for (size_t i = 0; ok && i < n_inputs && *kind == CLI_KIND_DETECT; i++)
-        ok = detect_one(&in, inputs[i].path, kind, err);
+        ok = detect_one(&in, inputs[i].path, kind, &has_sample_text, err);
     pk_input_deinit(&in);
-    if (*kind == CLI_KIND_DETECT) *kind = CLI_KIND_INSTR;
+    if (*kind == CLI_KIND_DETECT) *kind = has_sample_text ? CLI_KIND_SAMPLE : CLI_KIND_INSTR;
     return ok;
 }

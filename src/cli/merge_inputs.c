@@ -1,5 +1,6 @@
 /* Turns operands, weights, lists and directories into one list of files. */
 #include <dirent.h>
+#include <errno.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -29,7 +30,8 @@ static bool add_entry(struct gatherer *g, const char *directory, const char *nam
     snprintf(path, size, "%s%s%s", directory, directory[strlen(directory) - 1] == '/' ? "" : "/", name);
 
     struct stat status;
-    if (stat(path, &status) != 0) return true; // a dangling link, or removed since the listing
+    // A dangling link, or a file removed since the listing, is no input.
+    if (stat(path, &status) != 0) return errno == ENOENT || pk_fail_errno(g->err, path, "open");
     if (S_ISDIR(status.st_mode)) return add_directory(g, path, weight, depth + 1);
     // Taking in an earlier output would count its runs again at every merge.
     bool is_output =

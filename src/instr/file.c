@@ -53,6 +53,7 @@ bool pk_instr_check_addable(uint64_t flags, uint64_t other_flags, const char *ot
         {PK_INSTR_IR, "IR instrumentation", "front-end instrumentation"},
         {PK_INSTR_ENTRY_FIRST, "the entry counter first", "no entry counter"},
         {PK_INSTR_LOOP_ENTRIES, "counters on loop entries", "no counters on loop entries"},
+        {PK_INSTR_BYTE_COVERAGE, "one-byte coverage marks", "full counters"},
     };
     for (size_t i = 0; i < PK_COUNT_OF(differences); i++) {
         if (!((flags ^ other_flags) & differences[i].flag)) continue;

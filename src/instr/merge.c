@@ -2,13 +2,17 @@
  *
  * Each thread reads and checks the next input, and leaves it in a ring of jobs. Whichever thread completes
  * the oldest job adds it, and any ready ones after it, to the profile. */
+#include <fcntl.h>
+#include <time.h>
+
 #include "base/loss.h"
 #include "base/parallel.h"
 #include "instr/raw_merge.h"
 
 /* Enough for the others to stay busy while one thread learns the names of a new binary. */
 enum {
-    JOBS_PER_THREAD = 32
+    JOBS_PER_THREAD = 32,
+    MAX_LIVE_READS = 10,
 };
 
 enum job_kind {
@@ -98,6 +102,30 @@ static enum pk_outcome add_records(struct merge *merge, struct job *job) {
     return outcome != PK_ADDED || heap->commit(merge->memprof, &job->err) ? outcome : PK_FAILED;
 }
 
+/* profkit's runtime holds a lock on a file that it counts into. */
+static bool is_live(const struct pk_input *in) {
+#ifdef F_OFD_GETLK
+    struct flock lock = {.l_type = F_RDLCK, .l_whence = SEEK_SET};
+    return in->is_open && fcntl(in->fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+#else
+    return false;
+#endif
+}
+
+/* A running program's file can change its shape during a read. That has added nothing, so it can be tried
+ * again. */
+static enum job_kind read_until_steady(struct merge *merge, struct worker *worker, size_t index,
+                                       struct job *job) {
+    for (int attempt = 1;; attempt++) {
+        enum job_kind kind = read_input(worker, &merge->acc.inputs[index], job);
+        if (kind != JOB_BAD || attempt == MAX_LIVE_READS || job->err.code == PK_ERR_NOMEM ||
+            !is_live(&worker->in))
+            return kind;
+        pk_raw_remainder_clear(&job->remainder, &merge->layouts);
+        nanosleep(&(struct timespec){.tv_nsec = attempt * 1000000L}, NULL);
+    }
+}
+
 /* False if the merge cannot go on. */
 static bool add_job(struct merge *merge, struct job *job, size_t index) {
     struct pk_accumulator *acc = &merge->acc;
@@ -150,7 +178,7 @@ static void take_input(void *context, size_t index, unsigned worker) {
     if (!has_room) return;
 
     struct job *job = &merge->jobs[index % merge->n_jobs];
-    enum job_kind kind = job->kind = read_input(&merge->workers[worker], &merge->acc.inputs[index], job);
+    enum job_kind kind = job->kind = read_until_steady(merge, &merge->workers[worker], index, job);
 
     pthread_mutex_lock(&merge->lock);
     job->ready = true;

@@ -8,6 +8,10 @@
 /* The names of the largest programs, all in one chunk, take a quarter of this. */
 #define MAX_CHUNK_BYTES (UINT64_C(2) << 30)
 
+/* Even names that only count up take over a byte each, compressed. More are repeats, which only cost memory.
+ */
+#define MAX_NAMES_PER_BYTE 4
+
 bool pk_name_chunk_take(struct pk_cursor *section, struct pk_name_chunk *chunk) {
     size_t start = section->pos;
     chunk->offset = pk_cursor_offset(section);
@@ -47,6 +51,10 @@ bool pk_name_chunk_split(const struct pk_name_chunk *chunk, struct pk_buffer *sc
         struct pk_str name = rest;
         more = pk_str_cut(rest, NAME_SEPARATOR, &name, &rest);
         if (name.len && !pk_vec_push(names, name)) return pk_fail_nomem(err);
+        if (names->count > MAX_NAMES_PER_BYTE * (chunk->data.len + 256))
+            return pk_fail_at(err, PK_ERR_LIMIT, chunk->offset,
+                              "damaged: %s bytes cannot hold so many different names",
+                              pk_grouped(chunk->data.len).text);
     }
     return true;
 }

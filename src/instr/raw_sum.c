@@ -1,6 +1,11 @@
 /* The half of a raw merge that runs in parallel. */
 #include "instr/raw_merge.h"
 
+/* A file keeps all its layouts in the cache at once, and the cache is a list. */
+enum {
+    MAX_MODULES = 512
+};
+
 struct module_reader {
     struct pk_raw_worker *worker;
     struct pk_input *in;
@@ -77,18 +82,29 @@ static void add_counts(struct pk_raw_sums *sums, struct pk_raw_counts *counts,
     pk_raw_sums_add(sums, counters, counts->bitmaps.items, header);
 }
 
+/* Whether the file can go on while another thread still checks the names of its layout. If those are bad, the
+ * layout's sums are dropped and its error is reported. That is right only for a file with no other module and
+ * no other fault, in which the layout lies where it did in its own file. */
+static bool can_leave_names(const struct pk_raw_remainder *remainder, const struct pk_raw_header *header,
+                            bool is_sound) {
+    if (!is_sound || remainder->modules.count != 1) return false;
+    const struct pk_raw_header *known = &remainder->modules.items[0]->layout.header;
+    return known->records.offset == header->records.offset && known->names.offset == header->names.offset;
+}
+
 enum pk_raw_result pk_raw_sum_file(struct pk_raw_worker *worker, struct pk_input *in, uint64_t weight,
                                    struct pk_raw_remainder *remainder, struct pk_error *err) {
     struct module_reader r = {.worker = worker, .in = in, .err = err};
-    for (uint64_t offset = 0; offset < in->size;) {
-        if (!pk_raw_header_read(&r.header, in, offset, worker->correlator, err)) return PK_RAW_BAD;
-        if (r.header.uniform.size) return PK_RAW_UNSUITED;
-        if (!read_module(&r, remainder, &offset)) return PK_RAW_BAD;
+    bool is_sound = true;
+    for (uint64_t offset = 0; is_sound && offset < in->size;) {
+        is_sound = pk_raw_header_read(&r.header, in, offset, worker->correlator, err);
+        if (is_sound && (r.header.uniform.size || remainder->modules.count == MAX_MODULES))
+            return PK_RAW_UNSUITED;
+        is_sound = is_sound && read_module(&r, remainder, &offset);
     }
-    // Bad names lose their own layout's sums. They must not be found after a sound module has been added to
-    // its.
-    for (size_t i = 0; remainder->modules.count > 1 && i < remainder->modules.count; i++)
+    for (size_t i = 0; !can_leave_names(remainder, &r.header, is_sound) && i < remainder->modules.count; i++)
         if (!pk_layout_cache_await_names(worker->cache, remainder->modules.items[i])) return PK_RAW_UNSUITED;
+    if (!is_sound) return PK_RAW_BAD;
 
     for (size_t i = 0; i < remainder->modules.count; i++) {
         struct pk_cached_layout *cached = remainder->modules.items[i];

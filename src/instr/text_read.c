@@ -99,7 +99,9 @@ static bool read_directive(struct reader *r) {
 
 static bool read_bitmap(struct reader *r, struct pk_instr_record *record) {
     if (!pk_str_starts_with(r->line, PK_STR("$"))) return true;
-    if (r->line.len > 1) r->line = pk_str_trim(pk_str_slice(r->line, 1, r->line.len));
+    struct pk_str number = pk_str_trim(pk_str_slice(r->line, 1, r->line.len));
+    if (number.len && !pk_is_digit(number.ptr[0])) return true; // Swift's names start so too
+    if (number.len) r->line = number;
     uint32_t size;
     if (!take_length(r, ANY_RADIX, "the number of bitmap bytes", &size)) return false;
     if (!pk_record_add_bitmap(record, size, &r->file->arena)) return pk_fail_nomem(r->err);

@@ -36,6 +36,9 @@ BAD_FILES = {
     "the file is compressed; unpack it": gzip.compress(FE.read_bytes()),
     "the file is an ELF program": b"\x7fELF" + bytes(60),
     "line 2: expected a function hash, found 'to self'; is this file a profile?": b"note\nto self\n",
+    "line 1: the lines end in CR alone": b"# comment\rf\r1\r1\r5\r",
+    "the file is a sample profile in text": b"started 12:30:45\n",
+    "cannot hold so many different names": raw_profile([Function("f" + "\1g" * 100000, 1, [1])]),
     "line 4: truncated: the file ends where a count should be": b"f\n1\n2\n5\n",
 }
 
@@ -70,6 +73,23 @@ def test_a_sound_module_adds_nothing_if_a_later_one_in_its_file_is_bad():
         assert result.err.count("bad: offset") == 10
 
 
+def test_a_stray_log_does_not_turn_it_into_a_sample_merge():
+    Path("log").write_text("started 12:30:45\n")
+    assert profkit("merge", "--text", "--failure-mode=all", "log", FE).out == (OWN / "fe.proftext").read_text()
+
+
+def test_of_two_faults_the_same_is_reported_on_any_number_of_threads():
+    functions = [Function(f"{'long' * 50}{n}", 1, [1]) for n in range(5000)]
+    for name, count in (("one", 1), ("two", 2**60)):
+        whole = raw_profile([*functions, Function("last", 1, [count])], per_chunk=5000)
+        Path(name).write_bytes(whole.replace(b"last", b"lost"))
+    for threads in (1, 4):
+        assert (
+            profkit("merge", "-j", threads, "one", "two", "two", "two", "-o", "out", status=1).err.count("has no name")
+            == 4
+        )
+
+
 def test_loss_is_reported_and_limited():
     Path("cut").write_bytes(FE.read_bytes()[:1000])
     Path("empty").touch()
@@ -87,7 +107,9 @@ def test_loss_is_reported_and_limited():
     assert "absent: cannot open" in profkit(*merge, "absent", "--failure-mode=warn", status=1).err
 
 
-@pytest.mark.parametrize("other", ["fe.profraw", "fe.proftext", "fe.profdata", "entryfirst.profraw"])
+@pytest.mark.parametrize(
+    "other", ["fe.profraw", "fe.proftext", "fe.profdata", "entryfirst.profraw", "temporalbyte.profraw"]
+)
 def test_counters_that_mean_different_things_never_mix(other):
     assert f"{other}: it has" in profkit("merge", IR_RAW, OWN / other, "-o", "out", status=1).err
     lenient = profkit("merge", "--text", "--failure-mode=all", "-j", 2, IR_RAW, OWN / other, OWN / other)

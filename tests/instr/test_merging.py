@@ -163,6 +163,16 @@ def test_more_binaries_than_the_cache_holds():
         assert counters_in(profkit("merge", "--text", "-j", threads, *files).out) == expected
 
 
+def test_a_file_of_very_many_modules():
+    (name,) = write_files([b"".join(raw_profile([Function(f"_f{n}", 1, [n])]) for n in range(600))])
+    assert counters_in(profkit("merge", "--text", name, name).out) == {f"_f{n}": [2 * n] for n in range(600)}
+
+
+def test_a_swift_name_is_no_bitmap_size():
+    Path("in").write_text("f\n1\n1\n1\n$s4main\n1\n1\n1\n")
+    assert profkit("show", "--covered", "in").out == "f\n$s4main\n"
+
+
 def test_the_hash_table_has_llvms_order_around_each_resizing():
     rng = random.Random(2)
     for size in (1, 2, 3, 4, 7, 12, 23, 24, 47, 48, 49, 95, 96, 191, 192, 800):
