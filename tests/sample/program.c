@@ -1,6 +1,9 @@
 /* Compiled with the profiles of test_compilers.py, which count lines from each function's first. */
 // clang-format off: each branch needs a line of its own
 int sink(int value);
+int negate(int x);
+int apply(int (*function)(int), int x);
+int work(int n);
 
 static int twice(int x) {
     if (x > 3)

@@ -37,6 +37,7 @@ static pk_sample_profile *from_text(const char *text) {
 }
 
 static void walks_lines_targets_and_inlinees(void **state) {
+    (void)state;
     pk_sample_profile *profile = pk_sample_open(SAMPLE("flat-22-zlib-symbols.extbinary"), NULL, &err);
     assert_int_equal(pk_sample_function_count(profile), 4);
     assert_null(pk_sample_function_at(profile, 4));
@@ -62,6 +63,7 @@ static void walks_lines_targets_and_inlinees(void **state) {
 }
 
 static void walks_contexts(void **state) {
+    (void)state;
     pk_sample_profile *profile = pk_sample_open(SAMPLE("context-22.extbinary"), NULL, &err);
     assert_int_equal(pk_sample_traits(profile), PK_SAMPLE_CONTEXTS | PK_SAMPLE_PROBES);
     struct pk_sample_frame frames[] = {
@@ -77,6 +79,7 @@ static void walks_contexts(void **state) {
 }
 
 static void builds_and_writes(void **state) {
+    (void)state;
     pk_sample_profile *profile = pk_sample_create(PK_SAMPLE_CONTEXTS, &err);
     pk_sample_set_traits(profile, PK_SAMPLE_PROBES);
     struct pk_sample_frame frames[] = {{STR("a"), {3, 1}}, {STR("b"), {0, 0}}};
@@ -98,6 +101,7 @@ static void builds_and_writes(void **state) {
 }
 
 static void refuses_to_build_what_no_file_holds(void **state) {
+    (void)state;
     pk_sample_profile *profile = pk_sample_create(0, &err);
     struct pk_sample_frame frames[] = {{STR("a"), {3, 1}}, {STR("b\n"), {0, 0}}};
     assert_null(pk_sample_add_function(profile, frames, 2, &err));
@@ -126,6 +130,7 @@ static size_t count_selected(const char *path, struct pk_str first, struct pk_st
 }
 
 static void loads_on_demand(void **state) {
+    (void)state;
     const char *const flat[] = {SAMPLE("flat.txt"),
                                 SAMPLE("flat-22.binary"),
                                 SAMPLE("flat-22.extbinary"),
@@ -147,12 +152,14 @@ static void loads_on_demand(void **state) {
 }
 
 static void drops_suffixes(void **state) {
+    (void)state;
     assert_name(pk_sample_canonical_name(STR("f.__uniq.1.part.2.llvm.3"), false), "f");
     assert_name(pk_sample_canonical_name(STR("f.__uniq.1.part.2.llvm.3"), true), "f.__uniq.1");
     assert_name(pk_sample_canonical_name(STR("f.llvm.3.cold"), false), "f.llvm.3.cold");
 }
 
 static void finds_by_canonical_name_and_md5(void **state) {
+    (void)state;
     for (int use_md5 = 0; use_md5 < 2; use_md5++) {
         pk_sample_profile *profile = from_text("f:1:0\nf.__uniq.7:2:0\n");
         struct pk_sample_write_opts opts = {.size = sizeof opts, .use_md5 = use_md5};
@@ -172,6 +179,7 @@ static void finds_by_canonical_name_and_md5(void **state) {
 }
 
 static struct pk_str first_letter(void *context, struct pk_str name) {
+    (void)context;
     return (struct pk_str){name.ptr, 1};
 }
 
@@ -181,6 +189,7 @@ static void count_warning(void *context, const struct pk_error *warning) {
 }
 
 static void renames_and_adds_up(void **state) {
+    (void)state;
     pk_sample_profile *profile = from_text("fa:5:1\n 1: 2 ta:1 tb:1\n 2: ia:1\n 2: ib:2\n !CFGChecksum: 1\n"
                                            "fb:1:1\n !CFGChecksum: 1\nfc:9:9\n !CFGChecksum: 2\n");
     int n_warnings = 0;
@@ -192,6 +201,7 @@ static void renames_and_adds_up(void **state) {
 }
 
 static void trims_only_bases(void **state) {
+    (void)state;
     pk_sample_profile *profile = from_text("[a]:9:0\n[a:1 @ b]:2:0\n[b]:1:0\n");
     struct pk_sample_trim_opts opts = {.size = sizeof opts, .cold_count = 5, .trim = true, .only_base = true};
     assert_true(pk_sample_trim_cold(profile, &opts, &err));
@@ -200,6 +210,7 @@ static void trims_only_bases(void **state) {
 }
 
 static void accounts_for_inputs_left_out(void **state) {
+    (void)state;
     const struct pk_merge_input inputs[] = {
         {SAMPLE("flat.txt"), 0}, {SAMPLE("symbols.txt"), 1}, {SAMPLE("flat.txt"), 2}};
     struct pk_merge_loss loss;
