@@ -171,8 +171,9 @@ static void read_function(struct reader *r, pk_probe_filter_fn *keep, void *cont
     r->is_anchored = r->addresses_are_absolute;
     read_body(r, PK_NO_ID, 0, 0);
     if (r->c.failed) return;
+    uint64_t guid = probes->descriptors.items[probes->bodies.items[n_bodies].descriptor].guid;
     if (!r->is_anchored || probes->probes.count == n_probes ||
-        (keep && !keep(context, probes->probes.items[n_probes].address))) {
+        (keep && !keep(context, guid, probes->probes.items[n_probes].address))) {
         probes->bodies.count = n_bodies;
         probes->probes.count = n_probes;
     }

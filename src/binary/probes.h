@@ -45,8 +45,9 @@ struct pk_probes {
     struct pk_arena arena;
 };
 
-/* Whether to keep the probes of the function that holds an address. */
-typedef bool pk_probe_filter_fn(void *context, uint64_t address);
+/* Whether to keep a body that is not inlined, given its function and the address of its first probe. A probe
+ * that lost its inline stack makes such a body in the code of another function. */
+typedef bool pk_probe_filter_fn(void *context, uint64_t guid, uint64_t address);
 
 bool pk_elf_has_probes(const struct pk_elf *elf);
 

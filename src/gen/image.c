@@ -219,17 +219,26 @@ void pk_image_deinit(struct pk_image *program) {
 struct probe_filter {
     const struct pk_image *program;
     const bool *wanted;
+    struct pk_map guids; /* of the wanted functions */
 };
 
-static bool is_in_wanted_function(void *context, uint64_t address) {
+static bool is_of_wanted_function(void *context, uint64_t guid, uint64_t address) {
     const struct probe_filter *filter = context;
-    uint32_t function = pk_image_function_at(filter->program, address);
-    return function != PK_NO_ID && filter->wanted[function];
+    if (pk_map_get(&filter->guids, guid)) return true;
+    const struct pk_image_part *part = find_part(filter->program, address);
+    return part && part->is_renamed && filter->wanted[part->function];
 }
 
 bool pk_image_read_probes(const struct pk_image *program, const bool *wanted, struct pk_probes *probes,
                           struct pk_error *err) {
-    struct probe_filter filter = {program, wanted};
-    return pk_probes_read(probes, probe_file(program), symbol_file(program),
-                          wanted ? is_in_wanted_function : NULL, &filter, err);
+    struct probe_filter filter = {program, wanted, .guids = {0}};
+    bool ok = true;
+    for (uint32_t function = 0; ok && wanted && function < program->n_functions; function++)
+        ok = !wanted[function] ||
+             pk_map_put(&filter.guids, pk_name_hash(pk_image_name(program, function)), 1) ||
+             pk_fail_nomem(err);
+    ok = ok && pk_probes_read(probes, probe_file(program), symbol_file(program),
+                              wanted ? is_of_wanted_function : NULL, &filter, err);
+    pk_map_deinit(&filter.guids);
+    return ok;
 }

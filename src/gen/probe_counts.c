@@ -19,8 +19,10 @@ struct counter {
     const struct pk_probes *probes;
     uint32_t context;
     struct pk_tail_calls *tail_calls; /* NULL if none are to be inferred */
-    struct body_state *states;
-    pk_stack calls, frames; /* a frame is a descriptor above the index of a call's probe */
+    struct pk_arena arena;
+    struct body_state *states;             /* by body */
+    struct pk_sample_entries *blank_lines; /* by body; made when first needed */
+    pk_stack calls, frames;                /* a frame is a descriptor above the index of a call's probe */
 };
 
 static uint64_t site_of(const struct pk_probe *probe) {
@@ -133,13 +135,35 @@ static struct body_state *enter_context(struct counter *c, const struct pk_probe
     return state;
 }
 
-/* Count 0 tells a probe that never ran from one that was optimised away, whose count is unknown. */
-static bool add_zeros(struct counter *c, pk_sample_function *function, const struct pk_probe_body *body) {
+/* A line of count 0 for each of the body's probes, with a capacity that leaves room for its inlined calls. */
+static bool make_blank_lines(struct counter *c, uint32_t number) {
+    const struct pk_probe_body *body = body_of(c, number);
+    struct pk_sample_entries *lines = &c->blank_lines[number];
+    pk_sample_function blank = {
+        .lines = {pk_arena_array(&c->arena, struct pk_sample_entry, body->n_probes), body->n_probes}};
+    if (!blank.lines.items) return false;
     for (uint32_t i = 0; i < body->n_probes; i++)
-        if (!pk_sample_count_line(c->build->profile, function,
-                                  site_of(&c->probes->probes.items[body->first_probe + i]), 0))
-            return false;
+        blank.lines.items[i].site = site_of(&c->probes->probes.items[body->first_probe + i]);
+    pk_sample_normalize(&c->arena, &blank, PK_SAMPLE_LINES);
+    *lines =
+        (struct pk_sample_entries){blank.lines.items, blank.lines.count, lines->capacity + blank.lines.count};
     return true;
+}
+
+/* Count 0 tells a probe that never ran from one that was optimised away, whose count is unknown. Most of a
+ * profile is such lines, so they get their room at once and do not grow into it. */
+static bool add_zeros(struct counter *c, pk_sample_function *function, uint32_t body) {
+    const struct pk_sample_entries *blank = &c->blank_lines[body];
+    struct pk_arena *arena = &c->build->profile->arena;
+    if (!blank->items && !make_blank_lines(c, body)) return false;
+    if (function->lines.capacity < blank->count) {
+        struct pk_sample_entries old = function->lines;
+        function->lines = (struct pk_sample_entries){
+            pk_arena_array(arena, struct pk_sample_entry, blank->capacity), .capacity = blank->capacity};
+        if (!function->lines.items) return false;
+        pk_sample_combine_counts(arena, &function->lines, &old);
+    }
+    return !(pk_sample_combine_counts(arena, &function->lines, blank) & PK_SAMPLE_OUT_OF_MEMORY);
 }
 
 /* No branch leads to an inlined body, so its entry probe counts the call too. */
@@ -160,7 +184,7 @@ static bool add_context_probe(struct counter *c, const struct pk_probe *probe, u
     if (!state) return false;
     const struct pk_probe_body *body = body_of(c, probe->body);
     pk_sample_function *function = state->node->function;
-    if (!state->has_zeros && !add_zeros(c, function, body)) return false;
+    if (!state->has_zeros && !add_zeros(c, function, probe->body)) return false;
     state->has_zeros = true;
 
     bool is_entry = probe->index == PK_ENTRY_PROBE_INDEX;
@@ -215,12 +239,16 @@ bool pk_build_from_probes(struct pk_build *build) {
     const struct pk_counts *counts = &build->gen->counts;
     struct counter c = {.build = build, .probes = &build->probes};
     uint64_t max_tail_calls = pk_setting_or(build->gen->opts.max_tail_calls, UINT64_MAX);
-    bool ok = (c.states = calloc(build->probes.bodies.count + 1, sizeof *c.states)) != NULL;
+    bool ok =
+        (c.states = pk_arena_array(&c.arena, struct body_state, build->probes.bodies.count)) &&
+        (c.blank_lines = pk_arena_array(&c.arena, struct pk_sample_entries, build->probes.bodies.count));
+    for (uint32_t i = 0; ok && i < build->probes.bodies.count; i++)
+        if (body_of(&c, i)->parent != PK_NO_ID) c.blank_lines[body_of(&c, i)->parent].capacity++;
     if (ok && counts->has_contexts && max_tail_calls)
         ok = (c.tail_calls = pk_tail_calls_open(build->program, counts, max_tail_calls)) != NULL;
     for (; ok && c.context < counts->contexts.strings.count; c.context++) ok = add_context(&c);
     if (ok && !counts->has_contexts) pk_build_reconcile(build);
-    free(c.states);
+    pk_arena_deinit(&c.arena);
     pk_tail_calls_close(c.tail_calls);
     pk_vec_deinit(&c.calls);
     pk_vec_deinit(&c.frames);

@@ -51,15 +51,29 @@ static bool add_probe_body(struct pk_build *build, pk_sample_profile *sizes,
     return add_size(sizes, node, 0) || pk_fail_nomem(build->err);
 }
 
+/* Where a function has several outermost bodies, llvm-profgen 22 looks only under the last. */
+static bool add_probe_bodies(struct pk_build *build, pk_sample_profile *sizes) {
+    const struct pk_probe_body *bodies = build->probes.bodies.items;
+    bool *is_done = calloc(build->probes.descriptors.count + 1, sizeof *is_done);
+    bool ok = is_done || pk_fail_nomem(build->err);
+    for (size_t first = build->probes.bodies.count, end = first; ok && first-- > 0;) {
+        if (bodies[first].parent != PK_NO_ID) continue;
+        for (size_t i = first; ok && i < end && !is_done[bodies[first].descriptor]; i++)
+            ok = add_probe_body(build, sizes, &bodies[i]);
+        is_done[bodies[first].descriptor] = true;
+        end = first;
+    }
+    free(is_done);
+    return ok;
+}
+
 pk_sample_profile *pk_sizes_measure(struct pk_build *build) {
     const struct pk_image *program = build->program;
     pk_sample_profile *sizes = pk_sample_create(PK_SAMPLE_CONTEXTS, build->err);
     bool ok = sizes != NULL;
     for (size_t i = 0; ok && i < program->n_parts; i++)
         ok = !build->is_sampled[program->parts[i].function] || add_part(build, sizes, &program->parts[i]);
-    for (size_t i = 0; ok && i < build->probes.bodies.count; i++)
-        ok = add_probe_body(build, sizes, &build->probes.bodies.items[i]);
-    if (ok) return sizes;
+    if (ok && add_probe_bodies(build, sizes)) return sizes;
     pk_sample_close(sizes);
     return NULL;
 }

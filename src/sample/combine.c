@@ -233,16 +233,28 @@ struct move {
 };
 typedef PK_VEC(struct move) moves;
 
-static bool plan_moves(pk_sample_profile *profile, struct pk_sample_context *from,
-                       struct pk_sample_context *to, moves *plan) {
-    if (!to) return false;
-    if (from->function) {
-        if (!pk_vec_push(plan, (struct move){to, from->function})) return false;
-        pk_sample_detach(profile, from->function);
+/* Where a node goes. That place is made only once a function needs it, as earlier moves leave many empty
+ * nodes. */
+struct destination {
+    struct destination *outer;
+    struct pk_sample_context *from, *to;
+};
+
+static struct pk_sample_context *reach(pk_sample_profile *profile, struct destination *place) {
+    if (!place->to && place->outer)
+        place->to =
+            pk_sample_child(profile, reach(profile, place->outer), place->from->site, place->from->name);
+    return place->to;
+}
+
+static bool plan_moves(pk_sample_profile *profile, struct destination *place, moves *plan) {
+    pk_sample_function *function = place->from->function;
+    if (function) {
+        if (!reach(profile, place) || !pk_vec_push(plan, (struct move){place->to, function})) return false;
+        pk_sample_detach(profile, function);
     }
-    for (struct pk_sample_context *child = from->first_child; child; child = child->next_sibling)
-        if (!plan_moves(profile, child, pk_sample_child(profile, to, child->site, child->name), plan))
-            return false;
+    for (struct pk_sample_context *child = place->from->first_child; child; child = child->next_sibling)
+        if (!plan_moves(profile, &(struct destination){place, child, NULL}, plan)) return false;
     return true;
 }
 
@@ -250,7 +262,7 @@ bool pk_sample_move_subtree(pk_sample_profile *profile, struct pk_sample_context
                             struct pk_sample_context *to, struct pk_error *err) {
     // With recursion the two subtrees overlap, so every function leaves before any arrives.
     moves plan = {0};
-    bool ok = plan_moves(profile, from, to, &plan) || pk_fail_nomem(err);
+    bool ok = plan_moves(profile, &(struct destination){NULL, from, to}, &plan) || pk_fail_nomem(err);
     for (size_t i = 0; ok && i < plan.count; i++)
         ok = pk_sample_settle(profile, plan.items[i].to, plan.items[i].function, err);
     pk_vec_deinit(&plan);

@@ -185,13 +185,6 @@ def test_functions_that_only_the_symbol_table_knows(workshop):
     assert "debug information" in fails("--binary=c-probes", script, "--load-function-from-symbol=0")
 
 
-def test_probes_without_debug_information(workshop):
-    flags = workshop.inputs("c-probes-no-debug")
-    ours, theirs = set(functions(gen(*flags).out)), set(functions(profgen(*flags)))
-    assert ours > theirs
-    assert any(text.startswith("_ZL3mixj") for text in ours - theirs)
-
-
 def test_probes_of_functions_that_rustc_inlined_itself(workshop):
     profile = gen(*workshop.inputs("rust-probes-generic", call_stacks=True)).out
     assert re.search(r"words\w*4grow.*\n 1: [1-9]", profile)

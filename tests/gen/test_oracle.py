@@ -22,6 +22,7 @@ from gen import walker
 LINE_BUILDS = ["c", "c-dwarf4", "c-split", "c-flow-sensitive", "c-gcc", "c-aarch64", "c++"]
 PROBE_BUILDS = [
     "c-probes",
+    "c-probes-no-debug",
     "c-probes-14",
     "c-probes-16",
     "c-probes-flow-sensitive",
