@@ -19,7 +19,7 @@ GOAL = 10
 LINES = ["-fdebug-info-for-profiling"]
 PROBES = ["-fpseudo-probe-for-profiling", "-fno-omit-frame-pointer"]
 # The compiler's flags, and whether to record call stacks.
-WORKLOADS = {"gen-lines": (LINES, False), "gen-probes": (PROBES, False), "gen-contexts": (PROBES, True)}
+WORKLOADS = {"gen-lines": (LINES, False), "gen-contexts": (PROBES, True)}
 
 
 def build(flags: list[str]) -> Path:

@@ -30,7 +30,7 @@ def test_every_sample_is_accounted_for(workshop):
     branch = f" {jump:#x}/{instructions[jump].target:#x}/P/-/-/0"
     plt = starts["qsort@plt"]
     extras = [
-        f"\t7f0000000000\n 0x7f0000000010/0x7f0000000020/P/-/-/0\n\n" * 2,
+        "\t7f0000000000\n 0x7f0000000010/0x7f0000000020/P/-/-/0\n\n" * 2,
         f"\t{plt:x}\n {plt:#x}/0x7f0000000020/P/-/-/0\n\n" * 3,
         f"\t{starts['main']:x}\n{branch}\n\n" * 4,
         f" {jump:x}{branch}\n" * 5,

@@ -215,9 +215,8 @@ def test_vtable_loads(workshop):
             f"08:01 1234 0]: r--p /bin/{binary.name}"
         )
     for address in [symbols["_ZTV6Square"] + 32] * 3 + [symbols["_ZTV5Group"] + 32, 0x10]:
-        lines.append(
-            f"0 1 0x8 [0x30]: PERF_RECORD_SAMPLE(IP, 0x4002): 77/77: {calls[0] + bias:#x} period: 3 addr: {address + bias:#x}"
-        )
+        sample = f"77/77: {calls[0] + bias:#x} period: 3 addr: {address + bias:#x}"
+        lines.append(f"0 1 0x8 [0x30]: PERF_RECORD_SAMPLE(IP, 0x4002): {sample}")
     Path("loads").write_text("\n".join(lines) + "\n")
     flags = [*workshop.inputs("c++"), "--data-access-perftrace=loads"]
     assert_same_profile(*flags)
