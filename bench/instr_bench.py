@@ -8,6 +8,7 @@ from harness import (
     PROFDATA,
     PROFKIT,
     SHARED,
+    Command,
     Row,
     Suite,
     comparison,
@@ -50,8 +51,8 @@ def measure_merge(name: str) -> Row:
     directory, arguments = shared_workload(name)
     ours, theirs = scratch(name) / "profkit.profdata", scratch(name) / "llvm.profdata"
     inputs = sorted([*directory.glob("*.profraw"), *directory.glob("*.profdata")])
-    floor_command = [compile_tool(SHARED / "workloads" / "src" / "floor.c", "-march=native"), "read", *inputs]
-    command = [PROFKIT, *arguments, "--llvm-version=22", "-o", ours]
+    floor_command: Command = [compile_tool(SHARED / "workloads" / "src" / "floor.c", "-march=native"), "read", *inputs]
+    command: Command = [PROFKIT, *arguments, "--llvm-version=22", "-o", ours]
 
     measure(floor_command, seconds=0)  # brings the inputs into the page cache
     peer = measure([PROFDATA, *arguments, "-j", "1", "-o", theirs], directory)

@@ -1,6 +1,6 @@
-/* In a virtual machine a page fault takes several microseconds, which for a small merge is a quarter of its time.
- * So the heap uses huge pages, and keeps freed memory for reuse. Its start has small pages, as a tiny job should
- * not pay for clearing a huge one. All of this is only advice: nothing depends on its success. */
+/* In a virtual machine a page fault takes several microseconds, which for a small merge is a quarter of its
+ * time. So the heap uses huge pages, and keeps freed memory for reuse. Its start has small pages, as a tiny
+ * job should not pay for clearing a huge one. All of this is only advice: nothing depends on its success. */
 #include "cli/heap.h"
 
 #include <stdlib.h>

@@ -132,9 +132,10 @@ static bool read_value(struct reader *r, unsigned kind, struct pk_instr_value *v
 static bool read_sites(struct reader *r, struct pk_instr_record *record) {
     uint64_t kind, line_number = r->lines.number;
     uint32_t n_sites;
-    if (!take_number(r, DECIMAL, PK_VALUE_KINDS - 1, "a value kind: 0, 1 or 2", &kind) ||
-        !take_length(r, DECIMAL, "the number of value sites", &n_sites))
-        return false;
+    if (!pk_str_to_u64(r->line, DECIMAL, &kind) || kind >= PK_VALUE_KINDS)
+        return expected(r, "a value kind: 0, 1 or 2");
+    advance(r);
+    if (!take_length(r, DECIMAL, "the number of value sites", &n_sites)) return false;
     if (pk_record_site_count(record, (unsigned)kind))
         return pk_fail_line(r->err, PK_ERR_MALFORMED, line_number,
                             "the function has value kind %" PRIu64 " twice", kind);

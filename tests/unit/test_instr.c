@@ -20,7 +20,7 @@ static const char *const binary_fixtures[] = {
 static struct pk_str load(struct pk_input *in, const char *path) {
     struct pk_error err;
     struct pk_str bytes = {0};
-    assert_true(pk_input_open(in, path, &err) && pk_input_all(in, &bytes, &err));
+    if (!pk_input_open(in, path, &err) || !pk_input_all(in, &bytes, &err) || bytes.len == 0) abort();
     return bytes;
 }
 
@@ -33,6 +33,7 @@ static void save(const char *path, const void *bytes, size_t size) {
 }
 
 static void a_profile_can_be_walked_and_searched(void **state) {
+    (void)state;
     struct pk_error err;
     pk_instr_profile *profile = pk_instr_open(FIXTURE("clang-22/vtable.profraw"), &err);
     assert_non_null(profile);
@@ -61,6 +62,7 @@ static void a_profile_can_be_walked_and_searched(void **state) {
 }
 
 static void the_records_of_a_name_are_found_by_rising_hash(void **state) {
+    (void)state;
     const char text[] = "f\n5\n1\n1\nf\n3\n1\n1\nf\n9\n1\n1\nf\n4\n1\n1\nf\n3\n1\n1\n";
     save("in", text, strlen(text));
     struct pk_error err;
@@ -74,6 +76,7 @@ static void the_records_of_a_name_are_found_by_rising_hash(void **state) {
 }
 
 static void options_may_be_older_but_not_newer(void **state) {
+    (void)state;
     struct pk_merge_input input = {.path = FIXTURE("clang-22/ir.profraw")};
     struct {
         struct pk_instr_merge_opts opts;
@@ -89,6 +92,7 @@ static void options_may_be_older_but_not_newer(void **state) {
 }
 
 static void a_file_cut_anywhere_is_called_truncated(void **state) {
+    (void)state;
     struct pk_input in = {0};
     for (size_t f = 0; f < PK_COUNT_OF(binary_fixtures); f++) {
         struct pk_str whole = load(&in, binary_fixtures[f]);
@@ -116,6 +120,7 @@ static bool merge_after(const char *first, const char *second, const char *outpu
 
 /* Knowing the sound file's layout must never let damage through that a first reading would refuse. */
 static void damage_is_caught_as_well_after_a_sound_file_as_alone(void **state) {
+    (void)state;
     struct pk_input in = {0};
     uint64_t seed = 6;
     size_t n_refused = 0;
@@ -136,6 +141,7 @@ static void damage_is_caught_as_well_after_a_sound_file_as_alone(void **state) {
 }
 
 static void a_file_that_shrinks_while_open_is_an_error(void **state) {
+    (void)state;
     save("in", "0123456789", 10);
     struct pk_input in = {0};
     struct pk_error err;

@@ -56,6 +56,7 @@ static void check(const struct pk_kernels *kernels) {
 }
 
 static void every_kernel_is_right_at_every_length_and_alignment(void **state) {
+    (void)state;
     for (enum pk_cpu_level level = PK_CPU_PORTABLE; level <= pk_cpu_level(); level++)
         check(pk_kernels_for(level));
     check(&wide_kernels);

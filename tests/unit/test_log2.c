@@ -4,6 +4,7 @@
 #include "unit.h"
 
 static void it_equals_libms(void **state) {
+    (void)state;
     for (uint64_t n = 1; n <= 1 << 21; n++) assert_true(pk_log2(n) == (float)log2((double)n));
 }
 

@@ -27,6 +27,7 @@ static uint64_t reference_hash(struct pk_str name) {
 }
 
 static void every_kernel_agrees_with_libmd_at_every_length(void **state) {
+    (void)state;
     uint64_t seed = 1, hashes[N_NAMES];
     char text[2 * N_NAMES];
     struct pk_str names[N_NAMES];
@@ -44,6 +45,7 @@ static void every_kernel_agrees_with_libmd_at_every_length(void **state) {
 }
 
 static void sixteen_lanes_agree_with_one(void **state) {
+    (void)state;
     uint64_t seed = 2;
     uint8_t text[MD5_BLOCK_BYTES + MD5_MAX_LANES];
     const uint8_t *blocks[MD5_MAX_LANES];

@@ -8,6 +8,7 @@ enum {
 };
 
 static void keys_are_sorted_stably(void **state) {
+    (void)state;
     static struct pk_keyed items[MAX_ITEMS];
     static uint64_t keys[MAX_ITEMS];
     uint64_t seed = 3;
@@ -27,6 +28,7 @@ static void keys_are_sorted_stably(void **state) {
 }
 
 static void strings_with_shared_prefixes_and_nuls_are_sorted_stably(void **state) {
+    (void)state;
     static char text[MAX_ITEMS][MAX_LENGTH];
     static struct pk_str strings[MAX_ITEMS];
     static uint32_t order[MAX_ITEMS];
