@@ -35,7 +35,7 @@ const struct cli_command cli_report_command = {
     .name = "report",
     .summary = "Write one HTML page that explains a profile, or compares two",
     .usage = "[FLAGS] [OLD] PROFILE -o FILE",
-    .examples = "profkit report --binary=app app.afdo -o report.html\n"
+    .examples = "profkit report app.afdo -o report.html\n"
                 "profkit report release.profdata today.profdata -o changes.html\n",
     .groups = (const struct cli_group *const[]){&report_group, &cli_explain_group, NULL},
     .run = run_report,
