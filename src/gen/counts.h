@@ -49,7 +49,7 @@ void pk_counts_deinit(struct pk_counts *counts);
 static inline const uint64_t *pk_counts_context(const struct pk_counts *counts, uint32_t context, size_t *n) {
     struct pk_str bytes = counts->contexts.strings.items[context];
     *n = bytes.len / sizeof(uint64_t);
-    return (const uint64_t *)(const void *)bytes.ptr;
+    return (const uint64_t *)bytes.ptr; /* arenas align their copies */
 }
 
 struct pk_counted_slice {

@@ -119,8 +119,11 @@ static void mark_counted_functions(struct pk_build *build) {
 
 /* Reading only the probes of sampled functions saves most of the time and memory on a large binary. */
 static bool read_probes(struct pk_build *build) {
-    return !build->program->uses_probes ||
-           pk_image_read_probes(build->program, build->is_sampled, &build->probes, build->err);
+    if (!build->program->uses_probes) return true;
+    struct pk_probes probes = {0};
+    bool ok = pk_image_read_probes(build->program, build->is_sampled, &probes, build->err);
+    build->probes = probes;
+    return ok;
 }
 
 static bool require_samples(const struct pk_build *build) {

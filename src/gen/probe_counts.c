@@ -127,9 +127,10 @@ static struct pk_sample_context *find_node(struct counter *c, const struct pk_pr
 static struct body_state *enter_context(struct counter *c, const struct pk_probe *probe) {
     struct body_state *state = &c->states[probe->body];
     if (state->context == c->context + 1) return state;
-    *state = (struct body_state){.context = c->context + 1, .node = find_node(c, probe)};
-    pk_sample_function *function = pk_sample_function_of(c->build->profile, state->node);
+    struct pk_sample_context *node = find_node(c, probe);
+    pk_sample_function *function = node ? pk_sample_function_of(c->build->profile, node) : NULL;
     if (!function) return NULL;
+    *state = (struct body_state){.context = c->context + 1, .node = node};
     function->checksum = checksum_of(c, probe->body);
     if (body_of(c, probe->body)->parent != PK_NO_ID) function->attributes |= PK_SAMPLE_WAS_INLINED;
     return state;
@@ -139,8 +140,8 @@ static struct body_state *enter_context(struct counter *c, const struct pk_probe
 static bool make_blank_lines(struct counter *c, uint32_t number) {
     const struct pk_probe_body *body = body_of(c, number);
     struct pk_sample_entries *lines = &c->blank_lines[number];
-    pk_sample_function blank = {
-        .lines = {pk_arena_array(&c->arena, struct pk_sample_entry, body->n_probes), body->n_probes}};
+    pk_sample_function blank = {.lines = {pk_arena_array(&c->arena, struct pk_sample_entry, body->n_probes),
+                                          .count = body->n_probes}};
     if (!blank.lines.items) return false;
     for (uint32_t i = 0; i < body->n_probes; i++)
         blank.lines.items[i].site = site_of(&c->probes->probes.items[body->first_probe + i]);

@@ -58,6 +58,7 @@ static bool read_sample(struct reader *r, struct pk_str rest) {
         !take_number(&rest, PK_STR("addr: "), &address))
         return true;
     r->n_samples++;
+    if (r->vtables.count == 0) return true;
     uint64_t known = pk_map_get(&r->slides, pid), slide = known ? known - 1 : r->last_slide;
     size_t after = pk_keyed_seek(r->vtables.items, r->vtables.count, address - slide + 1);
     if (after == 0 || pid != pk_setting_or(gen->opts.pid, pid)) return true;

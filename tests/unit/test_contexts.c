@@ -8,9 +8,10 @@
 
 static pk_sample_profile *read_profile(const char *text) {
     FILE *file = fopen("profile", "w");
-    assert_non_null(file);
-    fputs(text, file); // NOLINT(clang-analyzer-core.NonNullParamChecker): the assertion does not return
-    fclose(file);
+    if (file) {
+        fputs(text, file);
+        fclose(file);
+    }
     struct pk_error err;
     pk_sample_profile *profile = pk_sample_open("profile", NULL, &err);
     assert_non_null(profile);
