@@ -68,32 +68,36 @@ static struct pk_program *seek_program(pk_correlator *correlator, struct pk_str 
     return program_of(entry, err);
 }
 
+static void fail_for_other_build(const pk_correlator *correlator, struct pk_str build_id,
+                                 struct pk_error *err) {
+    const struct pk_program *first = &correlator->entries.items[0]->program;
+    pk_error_set(err, PK_ERR_INCOMPATIBLE,
+                 "not a profile of %s%s: it was written by build id %s, but that file has %s; give the "
+                 "program or library that wrote it",
+                 first->path, correlator->entries.count > 1 ? ", nor of the other files" : "",
+                 pk_build_id_text(build_id).text, pk_build_id_text(first->build_id).text);
+}
+
 /* Where either side lacks a build id, the size of the counters is all that can be compared. */
 static struct pk_program *choose_program(pk_correlator *correlator, const struct pk_raw_header *header,
                                          struct pk_str build_id, struct pk_error *err) {
-    struct pk_program *unsure = NULL;
-    size_t n_fitting = 0;
+    struct pk_program *fitting = NULL;
+    size_t n_compared = 0, n_fitting = 0;
     for (size_t i = 0; i < correlator->entries.count; i++) {
         struct pk_program *program = &correlator->entries.items[i]->program;
         if (build_id.len && pk_str_equal(program->build_id, build_id)) return program;
         if (build_id.len && program->build_id.len) continue;
-        bool fits = pk_program_check(program, header, err);
-        if (fits || !unsure) unsure = program;
-        n_fitting += fits;
+        n_compared++;
+        if (!pk_program_check(program, header, err)) continue;
+        fitting = program;
+        n_fitting++;
     }
-    if (unsure && n_fitting < 2) return unsure;
-    const struct pk_program *first = &correlator->entries.items[0]->program;
-    if (unsure)
-        pk_error_set(err, PK_ERR_INCOMPATIBLE,
-                     "without build ids, it could be a profile of %s or of another of the programs; link "
-                     "with -Wl,--build-id",
-                     unsure->path);
-    else
-        pk_error_set(err, PK_ERR_INCOMPATIBLE,
-                     "not a profile of %s%s: it was written by build id %s, but that file has %s; give the "
-                     "program or library that wrote it",
-                     first->path, correlator->entries.count > 1 ? ", nor of the other files" : "",
-                     pk_build_id_text(build_id).text, pk_build_id_text(first->build_id).text);
+    if (n_compared == 0) fail_for_other_build(correlator, build_id, err);
+    if (n_fitting < 2) return fitting;
+    pk_error_set(err, PK_ERR_INCOMPATIBLE,
+                 "without build ids, it could be a profile of %s or of another of the programs; link with "
+                 "-Wl,--build-id",
+                 fitting->path);
     return NULL;
 }
 

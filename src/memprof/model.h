@@ -141,7 +141,7 @@ static inline struct pk_heap_frame pk_heap_frame(const pk_memprof *profile, uint
 
 static inline struct pk_heap_stack pk_heap_stack(const pk_memprof *profile, uint32_t number) {
     struct pk_str bytes = profile->stacks.strings.items[number];
-    return (struct pk_heap_stack){(const uint32_t *)(const void *)bytes.ptr, bytes.len / sizeof(uint32_t)};
+    return (struct pk_heap_stack){(const uint32_t *)bytes.ptr, bytes.len / sizeof(uint32_t)};
 }
 
 static inline bool pk_heap_stage_entry(pk_memprof *profile, struct pk_heap_entry entry,

@@ -25,7 +25,8 @@ static inline bool pk_frame_texts_init(struct pk_frame_texts *texts, const pk_me
 
 static inline void pk_put_frame_text(struct pk_buffer *out, const struct pk_frame_texts *texts,
                                      uint32_t number) {
-    pk_put(out, texts->all.bytes + texts->starts[number], texts->starts[number + 1] - texts->starts[number]);
+    pk_put_str(out,
+               pk_str_slice(pk_buffer_str(&texts->all), texts->starts[number], texts->starts[number + 1]));
 }
 
 static inline void pk_frame_texts_deinit(struct pk_frame_texts *texts) {

@@ -178,6 +178,8 @@ def test_without_build_ids_the_sizes_must_agree():
     raws = runs("app", 3)
     assert text("--binary-file=other", "--binary-file=app", *raws) == text("--binary-file=app", *raws)
     assert "bytes of counters" in profkit("merge", "--text", "--binary-file=other", *raws, status=1).err
+    shutil.copy("app", "twin")
+    assert "or of another" in profkit("merge", "--binary-file=app", "--binary-file=twin", *raws, status=1).err
     assert "no build id" in profkit("merge", "--text", "--debug-file-directory=.", *raws, status=1).err
 
 

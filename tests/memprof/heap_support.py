@@ -8,7 +8,7 @@ from support import profdata, profkit, run
 SOURCE = Path(__file__).with_name("heap.cpp")
 COMPILE_FLAGS = ["-O1", "-g", "-fdebug-info-for-profiling", "-fno-optimize-sibling-calls"]
 PROFILE_FLAGS = ["-fmemory-profile", "-fno-omit-frame-pointer", "-mno-omit-leaf-frame-pointer", "-Wl,--build-id"]
-# The only layout that llvm-profdata symbolises correctly.
+# What old releases of llvm-profdata need.
 PLAIN_LAYOUT = ["-no-pie", "-Wl,-z,noseparate-code"]
 
 

@@ -61,7 +61,8 @@ def test_histograms(release):
     def histograms(report):
         return [[int(count) for count in line.split()] for line in re.findall(r"HistogramValues:(.*)", report)]
 
-    program = build("app", *PLAIN_LAYOUT, "-mllvm", "-memprof-histogram", release=release)
+    flags = ["-mllvm", "-memprof-histogram", "-mllvm", "-memprof-use-callbacks"]
+    program = build("app", *PLAIN_LAYOUT, *flags, release=release)
     raw, binary = record(program, 40), f"--profiled-binary={program}"
     expected = profdata("show", "--memory", raw, binary).out
     assert mask_pointers(shown(raw, binary)) == mask_pointers(expected)
