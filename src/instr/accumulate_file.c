@@ -1,6 +1,10 @@
 /* Adds an input that was read into records. */
 #include "instr/accumulator.h"
 
+enum {
+    MAX_RUN = 128 // its records stay in the cache between the passes over them
+};
+
 /* An input without uniform counts says nothing of them, so the sum has none either. */
 static bool add_uniform_counts(struct pk_accumulator *acc, struct pk_claim claim,
                                const struct pk_instr_record *from, uint64_t weight) {
@@ -58,32 +62,57 @@ static bool add_record(struct pk_accumulator *acc, const struct pk_instr_record 
     return add_uniform_counts(acc, claim, from, weight) || pk_fail_nomem(err);
 }
 
-/* Takes the likely record if that needs none of the rules. */
-static bool add_to_likely_record(struct pk_accumulator *acc, const struct pk_instr_record *from,
-                                 uint64_t weight) {
-    struct pk_instr_record *record = pk_accumulator_likely_record(acc, from->name.ptr, from->hash);
-    if (!record || record->n_counters != from->n_counters || record->extras || from->extras ||
-        pk_record_is_pseudo(record) || pk_record_is_pseudo(from))
+/* How many records, from `from` on, match the likely ones and need none of the rules, with their counters end
+ * to end on both sides.  */
+static size_t plain_run(const struct pk_accumulator *acc, const struct pk_instr_record *from, size_t n_left) {
+    if (!pk_accumulator_likely_record(acc, from->name.ptr, from->hash)) return 0;
+    const struct pk_instr_record *to = &acc->profile->records.items[acc->likely_next];
+    size_t n = 0, n_counters = 0,
+           limit = PK_MIN(PK_MIN(n_left, MAX_RUN), acc->profile->records.count - acc->likely_next);
+    while (n < limit && to[n].name.ptr == from[n].name.ptr && to[n].hash == from[n].hash &&
+           to[n].n_counters == from[n].n_counters && !to[n].extras && !from[n].extras &&
+           to[n].counters == to->counters + n_counters && from[n].counters == from->counters + n_counters) {
+        PK_PREFETCH_AHEAD(&from[n], 1024);
+        PK_PREFETCH_AHEAD(&to[n], 1024);
+        n_counters += from[n++].n_counters;
+    }
+    return n;
+}
+
+/* One loop for the counters of many records, as a loop for each would be mispredicted for most. If a count is
+ * large enough to overflow or to be a mark, it undoes the sums and returns false. */
+static bool add_run(struct pk_accumulator *acc, const struct pk_instr_record *from, size_t n) {
+    struct pk_instr_record *to = &acc->profile->records.items[acc->likely_next];
+    uint64_t *sums = to->counters, bits = 0;
+    const uint64_t *counts = from->counters;
+    size_t n_counters = (size_t)(from[n - 1].counters - counts) + from[n - 1].n_counters;
+    for (size_t i = 0; i < n_counters; i++) {
+        bits |= sums[i] | counts[i];
+        sums[i] += counts[i];
+    }
+    if (bits >> 62) {
+        for (size_t i = 0; i < n_counters; i++) sums[i] -= counts[i];
         return false;
-    acc->likely_next++;
-    PK_PREFETCH_AHEAD(from, 1024);
-    PK_PREFETCH_AHEAD(from->counters, 512);
-    PK_PREFETCH_AHEAD(record, 1024);
-    PK_PREFETCH_AHEAD(record->counters, 512);
-    record->last_input = acc->input;
-    pk_record_add_counters(record, from->counters, weight);
+    }
+    for (size_t i = 0; i < n; i++) to[i].last_input = acc->input;
+    acc->likely_next += n;
     return true;
 }
 
 static bool add_records(struct pk_accumulator *acc, const pk_instr_records *records, struct pk_error *err) {
     if (acc->profile->records.count == 0 && !pk_vec_reserve(&acc->profile->records, records->count))
         return pk_fail_nomem(err);
-    uint64_t weight = pk_input_weight(&acc->inputs[acc->input]);
+    bool is_weighted = pk_input_weight(&acc->inputs[acc->input]) != 1;
     acc->likely_next = 0;
-    for (size_t i = 0; i < records->count; i++)
-        if (!add_to_likely_record(acc, &records->items[i], weight) &&
-            !add_record(acc, &records->items[i], err))
-            return false;
+    for (size_t i = 0; i < records->count;) {
+        size_t n = is_weighted ? 0 : plain_run(acc, &records->items[i], records->count - i);
+        if (n > 0 && add_run(acc, &records->items[i], n)) {
+            i += n;
+            continue;
+        }
+        for (size_t end = i + PK_MAX(n, 1); i < end; i++)
+            if (!add_record(acc, &records->items[i], err)) return false;
+    }
     return true;
 }
 

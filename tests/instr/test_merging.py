@@ -145,6 +145,14 @@ def test_counts_saturate_with_one_warning(threads):
     assert result.err == f"warning: {name}: _f: counter overflow\n"
 
 
+@pytest.mark.parametrize("first", [2**62, 2**63, CEILING, 2**64 - 1])
+def test_large_counts_among_small_ones_in_indexed_files(first):
+    Path("text").write_text("".join(f"_f{n}\n1\n2\n{first if n == 7 else n}\n1\n" for n in range(20)))
+    profdata("merge", "text", "-o", "in")
+    ours, theirs = (tool("merge", "--text", "-j", 1, "in", "in", "in") for tool in (profkit, profdata))
+    assert (ours.out, "overflow" in ours.err) == (theirs.out, "overflow" in theirs.err)
+
+
 def test_of_two_conflicting_functions_the_first_stays_on_any_number_of_threads():
     padding = [Function(f"_pad{n}", 1, [0]) for n in range(3000)]  # so that the second file is read sooner
     slow, quick = raw_profile([*padding, Function("_f", 1, [1, 2])]), raw_profile([Function("_f", 1, [5])])
