@@ -18,7 +18,8 @@ from harness import PROFKIT, ROOT, Row, Suite, require, scratch
 SOURCES = ROOT / "bench" / "sampling"
 FONTS = Path("/usr/share/fonts/truetype/dejavu")
 CLANG = ("clang-22", "-O2", "-g", "-fdebug-info-for-profiling")
-PROBES = ("clang-22", "-O2", "-g", "-fpseudo-probe-for-profiling")
+# clang 22 repairs a profile's flow by default, which now and then leaves a hot loop cold.
+NO_INFERENCE = "-fno-sample-profile-use-profi"
 GCC = ("gcc", "-O2", "-g")
 RECORDING_SECONDS = 10
 TIMED_RUNS = 41
@@ -96,12 +97,12 @@ def build_instrumented_pgo(name: str) -> Path:
     return build(name, "pgo", [*CLANG, f"-fprofile-use={name}.profdata"], keep=True)
 
 
-def sample(name: str, program: Path, record_flags: Words, gen_flags: Words = ()) -> str:
+def sample(name: str, program: Path, method: str, *gen_flags: str) -> str:
     """Records at the default rate, ends the program when the time is up, and returns the profile's name."""
     training = PROGRAMS[name].training
     loop = f'while "$0" {rounds_for(0.5, program, training)} "$@"; do :; done'
-    recording, profile = f"{name}.data", f"{name}.afdo"
-    record: Words = [PROFKIT, "record", "-q", *record_flags, "-o", recording, "--"]
+    recording, profile = f"{name}.data", f"{program.name}-{method}.afdo"
+    record: Words = [PROFKIT, "record", "-q", f"--method={method}", "-o", recording, "--"]
     status = subprocess.run(
         [*record, "timeout", str(RECORDING_SECONDS), "sh", "-c", loop, program, *training],
         cwd=scratch("sampling"),
@@ -150,16 +151,11 @@ def evaluate(name: str) -> Result:
     make_pictures()
     clang, gcc = build(name, "clang", CLANG, keep=True), build(name, "gcc", GCC, keep=True)
     programs = {"clang": clang, "gcc": gcc, "pgo": build_instrumented_pgo(name)}
-    probed = build(name, "probed", [*PROBES, "-fno-omit-frame-pointer"], keep=True)
-    software = ["--method=software"]
-    recipes: dict[str, tuple[Words, Path, Words]] = {
-        "lines": (CLANG, clang, software),
-        "contexts": (PROBES, probed, [*software, "--call-stacks"]),
-        "timer": (CLANG, clang, ["--method=timer"]),
-    }
-    for variant, (compiler, recorded, flags) in recipes.items():
-        programs[variant] = build(name, variant, [*compiler, f"-fprofile-sample-use={sample(name, recorded, flags)}"])
-    gcc_profile = sample(name, gcc, software, ["--format=gcc"])
+    use_branches = f"-fprofile-sample-use={sample(name, clang, 'software')}"
+    programs["branches"] = build(name, "branches", [*CLANG, use_branches, NO_INFERENCE])
+    programs["inferred"] = build(name, "inferred", [*CLANG, use_branches])
+    programs["timer"] = build(name, "timer", [*CLANG, f"-fprofile-sample-use={sample(name, clang, 'timer')}"])
+    gcc_profile = sample(name, gcc, "software", "--format=gcc")
     programs["gcc-afdo"] = build(name, "gcc-afdo", [*GCC, f"-fauto-profile={gcc_profile}"])
 
     inputs = PROGRAMS[name].measured
@@ -194,11 +190,11 @@ def measure(workload: str) -> Row:
 
     return {
         "instrumented PGO": speedup("pgo"),
-        "branch stacks": speedup("lines"),
-        "its share of the gain": share("lines"),
-        "with probes and contexts": speedup("contexts"),
-        "their share": share("contexts"),
+        "branch stacks": speedup("branches"),
+        "share of the gain": share("branches"),
         "goal": GOAL if is_mean else "",
+        "with clang's inference": speedup("inferred"),
+        "its share": share("inferred"),
         "plain samples": speedup("timer"),
         "gcc -fauto-profile": speedup("gcc-afdo"),
         "recording (goal: 2x)": f"{result.slowdown:.2f}x",

@@ -1,7 +1,6 @@
 /* usage: subject BEHAVIOUR [LIBRARY...]
  * Programs to record. Each works for a fixed amount of processor time, so that a busy machine changes
  * nothing. */
-#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -13,7 +12,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define NOINLINE __attribute__((noinline))
+#define NOINLINE __attribute__((noinline, used)) static
 
 static volatile unsigned long sink;
 static char block[1 << 20];

@@ -6,7 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from support import profkit, run
+from support import BUILD, profkit, run
 
 
 class Program:
@@ -101,3 +101,16 @@ def test_plain_samples_do_not_mix_with_branch_stacks():
     Path("branches").write_text(f"  {address:x}" + f" {address:#x}/{address:#x}/P/-/-/0" * 2)
     result = profkit("gen", "--binary=app", "--perfscript=plain", "--perfscript=branches", "-o", "out", status=1)
     assert "no common scale" in result.err
+
+
+def test_a_function_too_tangled_to_balance_keeps_its_first_guesses():
+    generator = random.Random(1)
+    ends = ["jmp *%rax", *(f"jne b{generator.randrange(12000)}" for _ in range(12000))]
+    blocks = {f"b{i}": work(1 + i % 7) + ends[i if i % 8 else 0] for i in range(12000)}
+    program = Program({"f": {**blocks, "end": "ret"}})
+    lines = [f"{generator.choice([1, 5, 40, 900])}\n  {program.address[label]:x}\n" for label in blocks]
+    Path("samples").write_text("".join(lines))
+    result = run(BUILD / "profkit", "gen", "--binary=app", "--perfscript=samples", "--format=text", "-o", "counts")
+    assert "f: its 12,001 blocks are too tangled" in result.err and re.match(
+        r"f:[1-9]\d*:[1-9]", Path("counts").read_text()
+    )

@@ -48,15 +48,23 @@ static bool find_likeliest_flow(struct pk_graph *graph, struct pk_network *netwo
                            arrow->kind == PK_ARROW_POSSIBLE ? POSSIBLE_ARROW_COST : 0);
     }
     for (uint32_t i = 0; i < graph->blocks.count; i++) add_block(network, i, &graph->blocks.items[i]);
-    if (!pk_network_solve(network)) return false;
+    return pk_network_solve(network);
+}
 
+static void take_counts(struct pk_graph *graph, const struct pk_network *network) {
     for (size_t i = 0; i < graph->blocks.count; i++) graph->blocks.items[i].count = 0;
     for (size_t i = 0; i < graph->arrows.count; i++) {
         struct pk_arrow *arrow = &graph->arrows.items[i];
         arrow->count = (uint64_t)pk_network_flow(network, 2 * i);
         graph->blocks.items[arrow->to].count += arrow->count;
     }
-    return true;
+}
+
+static void guess_entries(struct pk_graph *graph) {
+    for (size_t i = 0; i < graph->arrows.count; i++) {
+        struct pk_arrow *arrow = &graph->arrows.items[i];
+        if (arrow->kind == PK_ARROW_ENTRY) arrow->count = 1 + graph->blocks.items[arrow->to].count;
+    }
 }
 
 /* What joining loops to the entry needs to know of a block. Arrows are positions plus one. */
@@ -144,13 +152,19 @@ static void join_loops(struct joiner *j) {
     }
 }
 
-bool pk_graph_balance(struct pk_graph *graph) {
+bool pk_graph_balance(struct pk_graph *graph, bool *is_balanced) {
     struct pk_network network = {0};
     struct joiner j = {graph, calloc(graph->blocks.count, sizeof *j.places),
                        calloc(graph->arrows.count + 1, sizeof *j.next_arrow),
                        calloc(graph->blocks.count, sizeof *j.queue)};
     bool ok = j.places && j.next_arrow && j.queue && find_likeliest_flow(graph, &network);
-    if (ok) join_loops(&j);
+    *is_balanced = ok && !network.is_too_tangled;
+    if (*is_balanced) {
+        take_counts(graph, &network);
+        join_loops(&j);
+    } else {
+        guess_entries(graph);
+    }
     pk_network_deinit(&network);
     free(j.places);
     free(j.next_arrow);

@@ -5,7 +5,7 @@
 #include "gen/estimate/graph.h"
 
 /* Afterwards each block's count is the sum of its arrows in, and of its arrows out, and no loop runs without
- * being entered. False when memory is out. */
-bool pk_graph_balance(struct pk_graph *graph);
+ * being entered. A graph that is too tangled for that keeps its guesses. False when memory is out. */
+bool pk_graph_balance(struct pk_graph *graph, bool *is_balanced);
 
 #endif

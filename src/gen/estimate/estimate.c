@@ -63,7 +63,14 @@ static bool estimate_function(struct estimator *e, const struct pk_keyed *parts,
     struct pk_graph *graph = &e->graph;
     if (!pk_graph_build(graph, &e->gen->program, parts, n_parts)) return pk_fail_nomem(e->err);
     guess_counts(e);
-    if (!pk_graph_balance(graph)) return pk_fail_nomem(e->err);
+    bool is_balanced;
+    if (!pk_graph_balance(graph, &is_balanced)) return pk_fail_nomem(e->err);
+    if (!is_balanced)
+        pk_warn(e->gen->warner, PK_ERR_LIMIT,
+                "%s: its %s blocks are too tangled to make their counts consistent; branch stacks need no "
+                "estimate",
+                pk_excerpt(pk_image_name(&e->gen->program, (uint32_t)parts->key)).text,
+                pk_grouped(graph->blocks.count - PK_FIRST_BLOCK).text);
     for (size_t i = PK_FIRST_BLOCK; i < graph->blocks.count; i++)
         if (graph->blocks.items[i].count && !keep_block(e, &graph->blocks.items[i])) return false;
     for (size_t i = 0; i < graph->arrows.count; i++)

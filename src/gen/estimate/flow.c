@@ -5,6 +5,9 @@
 
 #include "base/num.h"
 
+/* Some hundred times what the main loop of a large interpreter needs. */
+#define MAX_ARCS_TRIED 200000000
+
 struct candidate {
     int64_t distance;
     uint32_t node;
@@ -16,6 +19,8 @@ struct solver {
     PK_VEC(struct candidate) heap;
     PK_VEC(uint32_t) settled;
     uint32_t search;
+    uint64_t n_arcs_tried;
+    struct pk_flow_node *shortfall; /* the nearest found so far */
 };
 
 bool pk_network_start(struct pk_network *network, size_t n_nodes) {
@@ -54,6 +59,10 @@ static bool offer(struct solver *s, uint32_t node, int64_t distance, uint32_t ar
     reached->search = s->search;
     reached->distance = distance;
     reached->arc_in = arc_in;
+    if (reached->surplus < 0) {
+        s->shortfall = reached;
+        return true;
+    }
     if (!pk_vec_reserve(&s->heap, 1)) return false;
     struct candidate *heap = s->heap.items;
     size_t at = s->heap.count++;
@@ -74,24 +83,29 @@ static struct candidate take_nearest(struct solver *s) {
     return nearest;
 }
 
-/* The shortfall is then the last node settled. */
+static bool can_improve(const struct solver *s, int64_t distance) {
+    return !s->shortfall || distance < s->shortfall->distance;
+}
+
 static bool find_shortfall(struct solver *s, uint32_t start) {
     s->search++;
+    s->shortfall = NULL;
     s->heap.count = s->settled.count = 0;
     if (!offer(s, start, 0, 0)) return false;
-    while (s->heap.count) {
+    while (s->heap.count && can_improve(s, s->heap.items[0].distance)) {
         struct candidate nearest = take_nearest(s);
         const struct pk_flow_node *node = &s->nodes[nearest.node];
         if (nearest.distance > node->distance) continue; // a shorter way was found since
         if (!pk_vec_push(&s->settled, nearest.node)) return false;
-        if (node->surplus < 0) return true;
-        for (uint32_t number = node->first_arc; number; number = s->arcs[number - 1].next) {
-            const struct pk_flow_arc *arc = &s->arcs[number - 1];
-            int64_t length = arc->cost + node->potential - s->nodes[arc->to].potential;
-            if (arc->room && !offer(s, arc->to, nearest.distance + length, number)) return false;
+        for (uint32_t a = node->first_arc; a && can_improve(s, nearest.distance); a = s->arcs[a - 1].next) {
+            const struct pk_flow_arc *arc = &s->arcs[a - 1];
+            s->n_arcs_tried++;
+            if (!arc->room) continue;
+            int64_t distance = nearest.distance + arc->cost + node->potential - s->nodes[arc->to].potential;
+            if (can_improve(s, distance) && !offer(s, arc->to, distance, a)) return false;
         }
     }
-    return false;
+    return s->shortfall != NULL;
 }
 
 static struct pk_flow_node *predecessor(const struct solver *s, const struct pk_flow_node *node) {
@@ -99,7 +113,7 @@ static struct pk_flow_node *predecessor(const struct solver *s, const struct pk_
 }
 
 static void send_along_path(struct solver *s, struct pk_flow_node *start) {
-    struct pk_flow_node *end = &s->nodes[s->settled.items[s->settled.count - 1]];
+    struct pk_flow_node *end = s->shortfall;
     for (size_t i = 0; i < s->settled.count; i++) {
         struct pk_flow_node *node = &s->nodes[s->settled.items[i]];
         node->potential += node->distance - end->distance;
@@ -119,8 +133,10 @@ bool pk_network_solve(struct pk_network *network) {
     struct solver s = {.nodes = network->nodes.items, .arcs = network->arcs.items};
     bool ok = !network->is_out_of_memory;
     for (uint32_t node = 0; ok && node < network->nodes.count; node++)
-        while (s.nodes[node].surplus > 0 && (ok = find_shortfall(&s, node)))
+        while (s.nodes[node].surplus > 0 && s.n_arcs_tried < MAX_ARCS_TRIED &&
+               (ok = find_shortfall(&s, node)))
             send_along_path(&s, &s.nodes[node]);
+    network->is_too_tangled = s.n_arcs_tried >= MAX_ARCS_TRIED;
     pk_vec_deinit(&s.heap);
     pk_vec_deinit(&s.settled);
     return ok;

@@ -27,6 +27,7 @@ struct pk_network {
     PK_VEC(struct pk_flow_node) nodes;
     PK_VEC(struct pk_flow_arc) arcs;
     bool is_out_of_memory;
+    bool is_too_tangled; /* solving was given up, as it would have taken more than seconds */
 };
 
 /* Empties it, and makes nodes without surplus. */

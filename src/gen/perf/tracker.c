@@ -45,7 +45,7 @@ static bool overwrite(pk_perf_space *space, struct pk_perf_window window, bool k
 
 static pk_perf_space *find_space(const struct pk_perf_tracker *tracker, uint32_t pid) {
     uint64_t number = pk_map_get(&tracker->space_by_pid, pid);
-    return number ? &tracker->spaces.items[number - 1] : NULL;
+    return number && tracker->spaces.items ? &tracker->spaces.items[number - 1] : NULL;
 }
 
 /* Moves the other spaces. NULL when memory is out. */

@@ -81,7 +81,7 @@ static bool read_mappings(struct pk_mappings *mappings, struct pk_known_process 
 
 static struct pk_known_process *find_process(const struct pk_mappings *mappings, pid_t pid) {
     uint64_t number = pk_map_get(&mappings->process_by_pid, (uint64_t)pid);
-    return number ? &mappings->processes.items[number - 1] : NULL;
+    return number && mappings->processes.items ? &mappings->processes.items[number - 1] : NULL;
 }
 
 bool pk_mappings_explain(struct pk_mappings *mappings, pid_t pid, pid_t tid,

@@ -54,6 +54,7 @@ bool pk_stubs_open(struct pk_stubs *stubs, struct pk_error *err) {
     struct pk_stub_memory *memory =
         mmap(NULL, sizeof *memory, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED) return pk_fail_nomem(err);
+    // NOLINTNEXTLINE(clang-analyzer-security.MmapWriteExec): stubs are added between the runs of others
     if (mprotect(memory->code, CODE_BYTES, PROT_READ | PROT_WRITE | PROT_EXEC) != 0) {
         munmap(memory, sizeof *memory);
         return pk_fail(err, PK_ERR_UNSUPPORTED,
