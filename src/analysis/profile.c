@@ -107,6 +107,12 @@ static struct pk_function *function_of_part(pk_profile *profile, const pk_sample
     return function;
 }
 
+/* No call leads to inlined code, so its first count stands in for head samples. */
+static uint64_t entries_of(const pk_sample_function *part) {
+    bool was_inlined = !part->context || part->attributes & PK_SAMPLE_WAS_INLINED;
+    return was_inlined ? pk_sample_entry_count(part, part->context != NULL) : part->head;
+}
+
 /* `is_open` tells, by name, the functions that `part` is inlined in: recursion must not count twice. */
 static bool weigh_part(pk_profile *profile, const pk_sample_function *part, bool *is_open) {
     struct pk_function *function = function_of_part(profile, part);
@@ -116,8 +122,7 @@ static bool weigh_part(pk_profile *profile, const pk_sample_function *part, bool
     profile->weight = pk_weight_sum(profile->weight, weight);
     function->weight = pk_weight_sum(function->weight, weight);
     if (!was_open) function->inclusive_weight = pk_weight_sum(function->inclusive_weight, part->total);
-    function->entry_count =
-        pk_weight_sum(function->entry_count, part->context ? part->head : pk_sample_entry_count(part, false));
+    function->entry_count = pk_weight_sum(function->entry_count, entries_of(part));
     if (!function->hash) function->hash = part->checksum;
     for (PK_SAMPLE_EACH(line, part->lines)) function->max_count = PK_MAX(function->max_count, line->count);
 

@@ -101,6 +101,11 @@ def test_a_call_with_a_context_and_a_target_counts_once():
     }
 
 
+def test_an_inlined_context_is_entered_as_often_as_its_first_line_runs():
+    save("p", "[main]:9:0\n 1: 9\n[main:1 @ f]:8:0\n 1: 4\n !Attributes: 1\n")
+    assert column(as_json("top", "p")["functions"], "function", "entry_count") == {"main": 0, "f": 4}
+
+
 @pytest.mark.parametrize("copies", ["0", "1"])
 def test_nesting_a_profile_counts_nothing_twice(copies):
     flags = ["--text", "--convert-sample-profile-layout=nest", f"--generate-merged-base-profiles={copies}"]
