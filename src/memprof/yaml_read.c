@@ -1,6 +1,6 @@
 /* Reads a heap profile in YAML, which is what `show --memory` prints for an indexed one. docs/memprof.md has
  * the keys. They may come in any order, so a function's GUID is filled into its entries at its end. */
-#include "memprof/model.h"
+#include "memprof/yaml_abridge.h"
 #include "memprof/yaml_walk.h"
 
 #define MAPPING(what, keys, n_required, read_value)                                                          \
@@ -10,6 +10,8 @@ struct reader {
     struct pk_yaml yaml;
     pk_memprof *profile;
     const char *field_names[PK_HEAP_FIELDS];
+    struct pk_abridged_yaml abridged;
+    size_t n_runs_used;
     /* The things being read. */
     uint64_t guid;
     struct pk_heap_frame frame;
@@ -42,15 +44,34 @@ static bool read_frame_value(void *context, unsigned key) {
     return true;
 }
 
-static bool read_frame(void *context) {
-    static const char *const keys[] = {"Function", "LineOffset", "Column", "IsInlineFrame"};
-    struct reader *r = context;
+static bool add_frame(struct reader *r, struct pk_heap_frame frame) {
     if (r->frames.count == PK_HEAP_MAX_DEPTH)
         return pk_yaml_fail(&r->yaml, PK_ERR_LIMIT, "a call stack has more than %d frames",
                             PK_HEAP_MAX_DEPTH);
-    if (!pk_yaml_mapping(&r->yaml, MAPPING("a frame", keys, 4, read_frame_value), r)) return false;
-    uint32_t number = pk_heap_intern_frame(r->profile, r->frame);
+    uint32_t number = pk_heap_intern_frame(r->profile, frame);
     return (number != PK_NO_ID && pk_vec_push(&r->frames, number)) || pk_fail_nomem(r->yaml.err);
+}
+
+/* The run of frames that the current item stands in for, or NULL. */
+static const struct pk_frame_run *take_run(struct reader *r) {
+    const yaml_event_t *event = &r->yaml.event;
+    if (r->n_runs_used == r->abridged.runs.count || event->type != YAML_SCALAR_EVENT ||
+        event->start_mark.line != r->abridged.runs.items[r->n_runs_used].line ||
+        strcmp((const char *)event->data.scalar.value, PK_FRAMES_STAND_IN) != 0)
+        return NULL;
+    return &r->abridged.runs.items[r->n_runs_used++];
+}
+
+static bool read_frame(void *context) {
+    static const char *const keys[] = {"Function", "LineOffset", "Column", "IsInlineFrame"};
+    struct reader *r = context;
+    const struct pk_frame_run *run = take_run(r);
+    if (!run)
+        return pk_yaml_mapping(&r->yaml, MAPPING("a frame", keys, 4, read_frame_value), r) &&
+               add_frame(r, r->frame);
+    for (size_t i = 0; i < run->count; i++)
+        if (!add_frame(r, r->abridged.frames.items[run->first + i])) return false;
+    return true;
 }
 
 static bool stage_with_frames(struct reader *r, struct pk_heap_entry entry) {
@@ -217,16 +238,25 @@ static bool read_profile(void *context) {
     return pk_yaml_mapping(&r->yaml, MAPPING("a heap profile", keys, 0, read_profile_value), r);
 }
 
+static bool read_text(struct reader *r, struct pk_str text, struct pk_error *err) {
+    pk_heap_begin_input(r->profile);
+    // Profiles written by hand leave out the statistics that are zero.
+    r->profile->stage.fields = PK_HEAP_HOTNESS_FIELDS;
+    r->profile->stage.compiler_fields = PK_HEAP_FIELDS;
+    r->frames.count = r->n_runs_used = 0;
+    return pk_yaml_documents(&r->yaml, text, read_profile, r, err);
+}
+
 bool pk_heap_yaml_read(pk_memprof *profile, struct pk_input *in, struct pk_error *err) {
     struct pk_str text;
     if (!pk_input_all(in, &text, err)) return false;
     struct reader r = {.profile = profile};
     for (unsigned field = 0; field < PK_HEAP_FIELDS; field++)
         r.field_names[field] = pk_heap_fields[field].name;
-    // Profiles written by hand leave out the statistics that are zero.
-    profile->stage.fields = PK_HEAP_HOTNESS_FIELDS;
-    profile->stage.compiler_fields = PK_HEAP_FIELDS;
-    bool ok = pk_yaml_documents(&r.yaml, text, read_profile, &r, err);
+    bool ok = pk_yaml_abridge(&r.abridged, text) && r.abridged.runs.count > 0 &&
+              read_text(&r, pk_buffer_str(&r.abridged.text), err) && r.n_runs_used == r.abridged.runs.count;
+    pk_abridged_yaml_deinit(&r.abridged);
+    ok = ok || read_text(&r, text, err);
     pk_vec_deinit(&r.frames);
     pk_vec_deinit(&r.callees);
     return ok;

@@ -197,6 +197,17 @@ def test_mistakes_are_placed(old, new, message):
     assert not Path("out").exists()
 
 
+def test_lines_that_only_look_like_printed_frames():
+    frame = "          - { Function: 0x10, LineOffset: 1, Column: 2, IsInlineFrame: false }\n"
+    printed = SMALL.replace("        MemInfoBlock:", frame * 2 + "        MemInfoBlock:")
+    Path("good.yaml").write_text(printed.replace("Symbol: table\n", "Symbol: |\n" + frame))
+    assert shown("good.yaml").count("Function: 0x10,") == 3
+    Path("bad.yaml").write_text(printed.replace("AllocCount", "AllocCont"))
+    assert "line 10: " in profkit("show", "bad.yaml", status=1).err
+    Path("bad.yaml").write_text(printed.replace(frame, "          - frames\n", 1))
+    assert "line 7: expected a frame" in profkit("show", "bad.yaml", status=1).err
+
+
 def test_the_depth_of_a_stack_is_limited():
     frame = "          - { Function: main, LineOffset: 1, Column: 2, IsInlineFrame: false }\n"
     Path("deep.yaml").write_text(SMALL.replace(frame, frame * 16384))
