@@ -134,17 +134,18 @@ static bool push_frames(struct pk_unwinder *u, uint32_t number) {
     return true;
 }
 
-/* `function` is an innermost frame without its line. Any gap in the debug information empties the context. */
+/* `function` is an innermost frame without its line. The context starts after the last call without debug
+ * information, such as that from the `main` which rustc makes. */
 static bool spell_out_context(struct pk_unwinder *u, uint32_t stack, uint32_t function, uint32_t *context,
                               struct pk_error *err) {
     pk_stack *frames = &u->scratch;
     frames->count = 0;
     if (!push_frames(u, function)) return pk_fail_nomem(err);
     bool is_inlined = frames->count > 1;
-    for (*context = EMPTY_CONTEXT; is_known_call(u, stack); stack = u->nodes.items[stack].parent) {
+    for (; is_known_call(u, stack); stack = u->nodes.items[stack].parent) {
         uint32_t frame;
         if (!pk_image_frame_at(u->program, u->nodes.items[stack].call, &frame, err)) return false;
-        if (frame == PK_NO_ID) return true;
+        if (frame == PK_NO_ID) break;
         if (!push_frames(u, frame)) return pk_fail_nomem(err);
     }
     reverse(frames->items, frames->count);

@@ -9,6 +9,8 @@ import pytest
 from gen.workshop import ALL_CONTEXTS, gen, profgen, without_phantoms, without_was_inlined
 from support import BUILD, ROOT, run
 
+from gen import walker
+
 ROUNDS = {"c": 1_000_000, "c-probes": 1_000_000, "c++": 100_000, "c++-probes": 100_000, "rust": 200_000}
 
 
@@ -24,6 +26,17 @@ def as_text():
     return "--perfscript=script"
 
 
+def hide_main(binary):
+    """rustc's `main` has no debug information, and llvm-profgen would drop every sample under it."""
+    text = Path("script").read_text()
+    bias = int(re.search(r"\[(0x\w+).* r-xp .*/rust\n", text)[1], 16) - walker.code_segment(binary)[1]
+    instructions, functions = walker.disassemble(binary)
+    for address, instruction in instructions.items():
+        if instruction.function == functions["main"]:
+            text = text.replace(f"\t{address + bias:16x}\n", "")
+    Path("script").write_text(text)
+
+
 @pytest.mark.parametrize("build", ROUNDS)
 def test_without_contexts(workshop, build):
     flags = record(workshop, build)
@@ -34,6 +47,8 @@ def test_without_contexts(workshop, build):
 def test_with_contexts(workshop, build):
     binary, recording = record(workshop, build, "-g")
     script = as_text()
+    if build == "rust":
+        hide_main(workshop.binary(build))
     contexts = gen(binary, recording, *ALL_CONTEXTS).out
     assert " @ " in contexts
     assert without_was_inlined(contexts) == without_was_inlined(profgen(binary, script, *ALL_CONTEXTS))
