@@ -126,12 +126,26 @@ static void start(void) {
     session.state = RUNNING;
 }
 
+/* With the visit locked, only a value hit can hold the state, and the host may never resume its thread. */
+static bool lock_state(void) {
+    enum {
+        PATIENCE_MS = 5000
+    };
+    if (pk_rt_lock_within(&pk_rt_state_lock, PATIENCE_MS)) return true;
+    pk_rt_warn("a thread is suspended inside the runtime; the profile has only what a kill would keep");
+    return false;
+}
+
 struct pk_rt_visit pk_rt_enter(void) {
     struct pk_rt_visit visit = {.saved_errno = errno};
     bool is_new_child = pk_rt_tables_are_orphaned(); // one that skipped the fork handlers
     if (is_new_child) break_locks();
     if (!lock_visit()) return visit;
-    pk_rt_lock(&pk_rt_state_lock);
+    if (!lock_state()) {
+        pk_rt_unlock(&visit_lock);
+        errno = visit.saved_errno;
+        return visit;
+    }
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &visit.cancel_state);
     if (session.state == UNSTARTED) start();
     visit.is_open = session.state == RUNNING;

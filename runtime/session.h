@@ -11,7 +11,7 @@
 /* Every way into the runtime, but for value hits, lies between these two. They take the lock, keep errno
  * and hold off cancellation. Leave only if `is_open`. */
 struct pk_rt_visit {
-    bool is_open; /* false if there is nothing to profile, or this thread is inside the runtime already */
+    bool is_open; /* false if there is nothing to profile, or the lock cannot be had */
     int saved_errno, cancel_state;
 };
 

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdarg.h>
@@ -99,20 +100,30 @@ bool pk_rt_holds_lock(const struct pk_rt_lock *lock) {
     return __atomic_load_n(&lock->owner, __ATOMIC_RELAXED) == (uintptr_t)pthread_self();
 }
 
-bool pk_rt_lock(struct pk_rt_lock *lock) {
+bool pk_rt_lock_within(struct pk_rt_lock *lock, unsigned milliseconds) {
     enum {
         SPINS = 200,
-        YIELDS = 50
+        YIELDS = 50,
+        SHORTEST_NAP_US = 50,
+        LONGEST_NAP_US = 10000
     };
     if (pk_rt_holds_lock(lock)) return false;
-    for (uint64_t attempt = 0;; attempt++) {
+    for (uint64_t attempt = 0, slept_us = 0;; attempt++) {
         if (!__atomic_load_n(&lock->owner, __ATOMIC_RELAXED) && pk_rt_try_lock(lock)) return true;
+        if (attempt <= SPINS + YIELDS) {
+            if (attempt > SPINS) sched_yield();
+            continue;
+        }
+        if (slept_us >= (uint64_t)milliseconds * 1000) return false;
         // Sleeping lets an owner of lower priority run. The raw call is no cancellation point.
-        if (attempt > SPINS + YIELDS)
-            syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = 50000}, NULL);
-        else if (attempt > SPINS)
-            sched_yield();
+        uint64_t nap_us = pk_rt_min(SHORTEST_NAP_US + slept_us / 16, LONGEST_NAP_US);
+        syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = (long)nap_us * 1000}, NULL);
+        slept_us += nap_us;
     }
+}
+
+bool pk_rt_lock(struct pk_rt_lock *lock) {
+    return pk_rt_lock_within(lock, UINT_MAX);
 }
 
 void pk_rt_unlock(struct pk_rt_lock *lock) {

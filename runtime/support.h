@@ -43,9 +43,11 @@ struct pk_rt_lock {
 /* "The lock": over all of the runtime's state. */
 extern struct pk_rt_lock pk_rt_state_lock;
 
-/* Both ways to take a lock fail if the calling thread already holds it, as when a signal handler or an
+/* All ways to take a lock fail if the calling thread already holds it, as when a signal handler or an
  * instrumented libc function has interrupted the runtime. */
 bool pk_rt_lock(struct pk_rt_lock *lock);
+/* Also fails after about that long. Time in which the whole process is stopped does not count. */
+bool pk_rt_lock_within(struct pk_rt_lock *lock, unsigned milliseconds);
 bool pk_rt_try_lock(struct pk_rt_lock *lock);
 bool pk_rt_holds_lock(const struct pk_rt_lock *lock);
 void pk_rt_unlock(struct pk_rt_lock *lock);

@@ -4,27 +4,47 @@
 
 #include <errno.h>
 
-/* Hits that cannot be counted yet: the runtime has not started, or this very thread is inside it. Only the
- * lock's owner gets here after the start, so the array needs no lock of its own. */
-static struct hit {
+struct hit {
     const uint8_t *record;
     uint32_t site;
     uint64_t value, count;
-} backlog[256];
-static volatile size_t backlog_length;
+};
 
-static void put_off(struct hit hit) {
-    size_t length = backlog_length;
-    for (struct hit *known = backlog; known < backlog + length; known++) {
+/* Hits that cannot be counted yet. */
+struct backlog {
+    volatile size_t length;
+    struct hit hits[1024];
+};
+
+/* The runtime has not started, or this very thread is inside it. Only the lock's owner gets here after the
+ * start, so this backlog needs no lock of its own. */
+static struct backlog own_backlog;
+
+/* The lock's owner has stalled. The host may have suspended it, as a garbage collector does, and may not
+ * resume it until the waiting thread has finished. There are several of these backlogs because a thread
+ * may be suspended while it holds one, too. */
+enum {
+    N_SHARED = 4
+};
+static struct backlog shared_backlogs[N_SHARED];
+static struct pk_rt_lock shared_locks[N_SHARED];
+static bool is_waiting[N_SHARED]; /* spares a run without stalls from touching the backlogs' pages */
+static unsigned stall_ms;         /* how long some thread has waited in vain for the present owner */
+
+/* False if the backlog is full. */
+static bool put_off(struct backlog *backlog, struct hit hit) {
+    size_t length = backlog->length;
+    for (struct hit *known = backlog->hits; known < backlog->hits + length; known++) {
         if (known->count && known->record == hit.record && known->site == hit.site &&
             known->value == hit.value) {
             known->count += hit.count;
-            return;
+            return true;
         }
     }
-    if (length == sizeof backlog / sizeof *backlog) return;
-    backlog_length = length + 1;
-    backlog[length] = hit;
+    if (length == sizeof backlog->hits / sizeof *backlog->hits) return false;
+    backlog->length = length + 1;
+    backlog->hits[length] = hit;
+    return true;
 }
 
 static void count_locked(struct hit hit) {
@@ -36,36 +56,81 @@ static void count_locked(struct hit hit) {
         pk_rt_values_add(index, hit.site, &hit.value, hit.count);
 }
 
-void pk_rt_values_catch_up(void) {
-    for (size_t i = 0; i < backlog_length; i++) {
-        struct hit hit = backlog[i];
-        hit.count = __atomic_exchange_n(&backlog[i].count, 0, __ATOMIC_RELAXED);
-        if (hit.count) count_locked(hit);
+/* A signal handler may add a hit at any moment, so the backlog is emptied only if it has not grown. */
+static void work_off(struct backlog *backlog) {
+    for (size_t done = 0, length; (length = backlog->length);) {
+        for (; done < length; done++) {
+            struct hit hit = backlog->hits[done];
+            hit.count = __atomic_exchange_n(&backlog->hits[done].count, 0, __ATOMIC_RELAXED);
+            if (hit.count) count_locked(hit);
+        }
+        if (__sync_bool_compare_and_swap(&backlog->length, done, 0)) return;
     }
-    backlog_length = 0;
+}
+
+void pk_rt_values_catch_up(void) {
+    __atomic_store_n(&stall_ms, 0, __ATOMIC_RELAXED);
+    for (size_t i = 0; i < N_SHARED; i++) {
+        if (!__atomic_load_n(&is_waiting[i], __ATOMIC_RELAXED) || !pk_rt_lock_within(&shared_locks[i], 0))
+            continue;
+        work_off(&shared_backlogs[i]);
+        __atomic_store_n(&is_waiting[i], false, __ATOMIC_RELAXED);
+        pk_rt_unlock(&shared_locks[i]);
+    }
+    work_off(&own_backlog);
 }
 
 void pk_rt_values_drop_backlog(void) {
-    backlog_length = 0;
+    own_backlog.length = 0;
+    for (size_t i = 0; i < N_SHARED; i++) {
+        if (is_waiting[i]) shared_backlogs[i].length = 0;
+        pk_rt_unlock(&shared_locks[i]);
+    }
+}
+
+/* Only the first hit of a stall waits. */
+static bool count_within(struct hit hit, unsigned patience_ms) {
+    if (__atomic_load_n(&stall_ms, __ATOMIC_RELAXED) >= patience_ms) {
+        if (!pk_rt_try_lock(&pk_rt_state_lock)) return false;
+    } else if (!pk_rt_lock_within(&pk_rt_state_lock, patience_ms)) {
+        __atomic_store_n(&stall_ms, patience_ms, __ATOMIC_RELAXED);
+        return false;
+    }
+    count_locked(hit);
+    pk_rt_values_catch_up();
+    pk_rt_unlock(&pk_rt_state_lock);
+    return true;
+}
+
+static bool leave_for_owner(struct hit hit) {
+    bool is_kept = false;
+    for (size_t i = 0; i < N_SHARED && !is_kept; i++) {
+        if (!pk_rt_try_lock(&shared_locks[i])) continue;
+        __atomic_store_n(&is_waiting[i], true, __ATOMIC_SEQ_CST);
+        is_kept = put_off(&shared_backlogs[i], hit);
+        pk_rt_unlock(&shared_locks[i]);
+    }
+    return is_kept;
 }
 
 __attribute__((noinline)) static void count_slowly(uint64_t value, const void *record, uint32_t site,
                                                    uint64_t count) {
+    enum {
+        BEFORE_PUTTING_OFF_MS = 10,
+        BEFORE_DROPPING_MS = 2000
+    };
     struct hit hit = {record, site, value, count};
     if (!pk_rt_module.format) {
-        put_off(hit);
+        put_off(&own_backlog, hit);
         return;
     }
     bool is_counting = __atomic_load_n(&pk_rt_value_index.records_size, __ATOMIC_ACQUIRE);
     if (!is_counting || pk_rt_tables_are_orphaned()) return;
     int saved_errno = errno;
-    if (pk_rt_lock(&pk_rt_state_lock)) {
-        count_locked(hit);
-        pk_rt_values_catch_up();
-        pk_rt_unlock(&pk_rt_state_lock);
-    } else {
-        put_off(hit);
-    }
+    if (pk_rt_holds_lock(&pk_rt_state_lock))
+        put_off(&own_backlog, hit);
+    else if (!count_within(hit, BEFORE_PUTTING_OFF_MS) && !leave_for_owner(hit))
+        count_within(hit, BEFORE_DROPPING_MS);
     errno = saved_errno;
 }
 

@@ -126,6 +126,19 @@ def test_hits_in_a_signal_handler():
     assert read().calls() == each(100, 100, 1)
 
 
+def test_hits_while_another_thread_is_suspended():
+    pauses = " ".join(f"suspend call {first} 4 10 resume" for first in range(0, 200, 4))
+    play(build(), f"start-churn {pauses}")
+    assert read().calls() == each(0, 200, 10)
+
+
+def test_an_exit_while_another_thread_is_suspended():
+    for _ in range(3):
+        result = play(build(), "work 1 call 0 1 1 start-churn suspend", "out/%m", quiet=False)
+        assert not result.err or "suspended inside the runtime" in result.err
+    assert (read().count(), read().calls()) == (3, each(0, 1, 3))
+
+
 def test_a_full_block_keeps_the_hottest_values_through_a_kill():
     play(crowded(), f"call 0 50 3 call 60 2 1000 {KILL}", status=-9)
     calls = read().calls()

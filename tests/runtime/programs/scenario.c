@@ -9,6 +9,7 @@
 #include <linux/seccomp.h>
 #include <pthread.h>
 #include <sched.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -173,6 +174,38 @@ static void do_alarms(void) {
     setitimer(ITIMER_REAL, &(struct itimerval){{0, 0}, {0, 0}}, NULL);
 }
 
+static sem_t suspended, resumed;
+
+static void on_suspend(int signal_number) {
+    (void)signal_number;
+    sem_post(&suspended);
+    sem_wait(&resumed); // NOLINT(bugprone-signal-handler): blocking here is the point
+}
+
+/* Stops the first thread wherever it is, as a garbage collector does. */
+static void do_suspend(void) {
+    static int is_ready;
+    if (!is_ready++) require(sem_init(&suspended, 0, 0) == 0 && sem_init(&resumed, 0, 0) == 0, "semaphore");
+    signal(SIGUSR1, on_suspend);
+    usleep(1000);
+    pthread_kill(threads[0], SIGUSR1);
+    sem_wait(&suspended);
+}
+
+static void do_resume(void) {
+    sem_post(&resumed);
+}
+
+/* A site with too many targets keeps its thread inside the runtime for much of the time. */
+static void *churn(void *nothing) {
+    for (size_t i = 0;; i++) targets[i % N_TARGETS]();
+    return nothing;
+}
+
+static void do_start_churn(void) {
+    require(pthread_create(&threads[0], NULL, churn, NULL) == 0, "thread");
+}
+
 static void do_spin(void) {
     for (size_t i = 0;; i++) {
         work();
@@ -319,6 +352,9 @@ static const struct {
                 {"decide", do_decide},             /* A B */
                 {"before-all", before_all},
                 {"alarms", do_alarms},
+                {"start-churn", do_start_churn},
+                {"suspend", do_suspend},
+                {"resume", do_resume},
                 {"spin", do_spin},
                 {"fork", do_fork},
                 {"raw-fork", do_raw_fork},
