@@ -45,14 +45,17 @@ static bool find_archive_directory(char directory[PATH_MAX], struct pk_error *er
 }
 
 /* The output is meant for $(...), which splits and globs but knows no quoting, and for Make, which does
- * the opposite. No spelling of such a character suits both. */
+ * the opposite. No spelling of such a character suits both. To rustc, a colon renames a library. */
 static const char *first_unsafe_character(const char *path) {
-    return strpbrk(path, " \t\n\r\"'\\$`*?[]#;&|<>(){}");
+    return strpbrk(path, " \t\n\r\"'\\$`*?[]#;&|<>(){}:");
 }
 
 static void print_for_rustc(const char *directory) {
     // rustc puts this ahead of the crates. GNU ld reads an archive once, so it is told what they may need.
-    printf("-Lnative=%s -lstatic:-bundle=profkit_rt"
+    // A library crate passes the -l, but not the -L, on to links that lack these flags, such as doc tests.
+    // So the name climbs to the root from the linker's own directories. A bundled copy would be mixed with
+    // LLVM's runtime in a staticlib.
+    printf("-Lnative=/ -lstatic:-bundle,+verbatim=../../../..%s/" ARCHIVE_NAME
            " -Clink-arg=-Wl,-u,__llvm_profile_write_file,-u,__llvm_profile_begin_counters",
            directory);
 }
@@ -88,7 +91,9 @@ const struct cli_command cli_flags_command = {
     .summary = "Print what links profkit's runtime into a program",
     .usage = "[--clang | --rustc] [--llvm-version=N]",
     .examples = "clang -fprofile-generate app.c $(profkit flags --clang) -o app\n"
-                "RUSTFLAGS=\"-Cinstrument-coverage $(profkit flags --rustc)\" cargo test\n",
+                "RUSTFLAGS=\"-Cinstrument-coverage $(profkit flags --rustc)\" cargo test\n"
+                "# To keep the counts of an optimised loop that forks or is killed:\n"
+                "clang -O2 -fprofile-generate -mllvm -do-counter-promotion=false server.c $(profkit flags)\n",
     .groups = (const struct cli_group *const[]){&compiler_group, &cli_release_group, NULL},
     .run = run_flags,
 };

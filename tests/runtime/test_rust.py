@@ -1,5 +1,6 @@
 """The runtime under stable rustc, whose own runtime it has to get ahead of."""
 
+import functools
 import os
 import re
 import shutil
@@ -19,7 +20,7 @@ def release():
     """The llvm-profdata that reads this rustc's files."""
     found = RUSTC and re.search(r"LLVM version: (\d+)", run(RUSTC, "-vV").out)
     if not found or not 19 <= int(found[1]) <= 22:
-        pytest.skip("needs a rustc from 1.82 on, with LLVM 19 to 22")
+        (pytest.fail if "CI" in os.environ else pytest.skip)("needs a rustc from 1.82 on, with LLVM 19 to 22")
     return 22
 
 
@@ -54,9 +55,12 @@ def test_the_profile_is_that_of_the_stock_runtime(mode, release):
 def test_the_cargo_recipe(release):
     Path("src").mkdir()
     Path("Cargo.toml").write_text('[package]\nname = "app"\nversion = "0.1.0"\nedition = "2021"\n')
-    Path("src/lib.rs").write_text("#[no_mangle] pub fn work() {}")
+    Path("src/lib.rs").write_text("/// ```\n/// app::work();\n/// ```\n#[no_mangle] pub fn work() {}")
     Path("src/main.rs").write_text("fn main() { app::work(); std::process::abort() }")
     flags = " ".join(["-Cinstrument-coverage", *our_flags()])
-    run(Path(RUSTC).with_name("cargo"), "build", "--offline", env={"RUSTFLAGS": flags, "RUSTC": RUSTC})
+    tools = {"RUSTC": RUSTC, "RUSTDOC": Path(RUSTC).with_name("rustdoc")}
+    cargo = functools.partial(run, Path(RUSTC).with_name("cargo"), "--offline", env={"RUSTFLAGS": flags, **tools})
+    cargo("build")
+    assert "1 passed" in cargo("test", "--doc").out  # linked without RUSTFLAGS
     play("target/debug/app", status=-6)
     assert read(release=release).count() == 1
