@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import signal
 import socket
 import struct
 from pathlib import Path
@@ -125,6 +126,21 @@ def test_a_busy_server_can_be_merged(tool):
     counts = [Profile(result.out).count("dispatch") for result in results]
     assert counts == sorted(counts)
     assert counts[0] < counts[-1]
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [("-fprofile-instr-generate",), ("-fprofile-generate", "-mllvm", "-do-counter-promotion=false")],
+    ids=["front-end", "ir"],
+)
+def test_the_flags_that_keep_an_optimised_loop_out_of_registers(flags):
+    def hottest(function, script, status, *more):
+        play(build("loops.c", ("-O2", *flags, *more)), script, f"{script}/%m", status)
+        return max(read(*files(script))[function].counters)
+
+    assert hottest("serve", "fork", 0) == 1000
+    assert hottest("serve", "kill", -9) == 500
+    assert hottest("compute", "alarm", -signal.SIGVTALRM, "-fprofile-update=atomic") > 1000
 
 
 def test_writing_only_at_exit_on_request():
