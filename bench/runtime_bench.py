@@ -30,20 +30,23 @@ def compile_once(source: Path, name: str, *flags: str) -> Path:
     return output
 
 
-def link(name: str, baseline: list[str | Path], instrumented: list[Path]) -> Programs:
+def link_one(name: str, *words: str | Path) -> Path:
+    program = scratch("runtime") / name
+    subprocess.run([CLANG, *words, "-Wl,--build-id", "-pthread", "-o", program], check=True)
+    return program
+
+
+def link(name: str, baseline: list[str | Path], instrumented: list[Path], *flags: str) -> Programs:
     inputs: dict[str, list[str | Path]] = {
         "baseline": baseline,
         "LLVM": [IR, *instrumented],
         "profkit": [IR, *instrumented, ARCHIVE],
     }
-    programs = {runtime: scratch("runtime") / f"{name}-{runtime}" for runtime in inputs}
-    for runtime, words in inputs.items():
-        subprocess.run([CLANG, *words, "-Wl,--build-id", "-pthread", "-o", programs[runtime]], check=True)
-    return programs
+    return {runtime: link_one(f"{name}-{runtime}", *words, *flags) for runtime, words in inputs.items()}
 
 
-def large_program(instrumentation: str, *, instrumented_baseline: bool = False) -> Programs:
-    """An instrumented baseline has the same code and relocations as the others, but no runtime at all."""
+def large_program(instrumentation: str, *link_flags: str) -> Programs:
+    """Also as "no runtime": the instrumented code and its relocations alone, which no runtime can undercut."""
     source = scratch("runtime") / "large.c"
     if not source.exists():
         functions = (
@@ -54,8 +57,11 @@ def large_program(instrumentation: str, *, instrumented_baseline: bool = False) 
         source.write_text("".join(functions) + "unsigned call_some(unsigned x) {" + "".join(calls) + "return x; }\n")
     driver = compile_once(PROGRAMS / "driver.c", "driver", "-O2")
     instrumented = compile_once(source, f"large{instrumentation}", instrumentation)
-    baseline = instrumented if instrumented_baseline else compile_once(source, "large")
-    return link(f"large{instrumentation}", [driver, baseline], [driver, instrumented])
+    name = f"large{instrumentation}"
+    return {
+        **link(name, [driver, compile_once(source, "large")], [driver, instrumented], *link_flags),
+        "no runtime": link_one(f"{name}-alone", driver, instrumented, *link_flags),
+    }
 
 
 def pool_of(program: Path) -> Path:
@@ -86,23 +92,31 @@ def require_calls(program: Path, expected: int) -> None:
     require(found is not None and int(found[1]) == expected, f"{program} did not count {expected} calls")
 
 
+def ratio_above(floor: float, costs: Mapping[str, float]) -> str:
+    return f"{(costs['LLVM'] - floor) / (costs['profkit'] - floor):.2f}x" if costs["profkit"] > floor else ""
+
+
 def row(costs: Mapping[str, float], unit: str, goal: str, *, added: bool = True) -> Row:
     floor = costs["baseline"] if added else 0
-    theirs, ours = costs["LLVM"] - floor, costs["profkit"] - floor
     return {
         "measures": f"{'added ' if added else ''}{unit}",
         "baseline": f"{costs['baseline']:.2f}",
-        "LLVM": f"{theirs:.2f}",
-        "profkit": f"{ours:.2f}",
-        "ratio": f"{theirs / ours:.2f}x" if ours > 0 else "",
+        "LLVM": f"{costs['LLVM'] - floor:.2f}",
+        "profkit": f"{costs['profkit'] - floor:.2f}",
+        "ratio": ratio_above(floor, costs),
         "goal": goal,
     }
 
 
 def per_process(programs: Programs, goal: str, pattern: str = "%m", rounds: int = 201) -> Row:
+    """The goal applies to all that profiling adds. The last two columns take the compiler's share out."""
     costs = take_turns(programs, rounds, cpu_milliseconds(pattern=pattern))
     require_calls(programs["profkit"], rounds)
-    return row(costs, "CPU ms a process", goal)
+    return {
+        **row(costs, "CPU ms a process", goal),
+        "added with no runtime": f"{costs['no runtime'] - costs['baseline']:.2f}",
+        "ratio above that": ratio_above(costs["no runtime"], costs),
+    }
 
 
 def per_fork() -> Row:
@@ -162,7 +176,7 @@ def value_hit(goal: str, *arguments: str) -> Row:
 WORKLOADS: dict[str, Callable[[], Row]] = {
     "rt-process": lambda: per_process(large_program(FRONT_END), "4x"),
     "rt-process-ir": lambda: per_process(large_program(IR), "4x"),
-    "rt-process-ir-runtime-only": lambda: per_process(large_program(IR, instrumented_baseline=True), "4x"),
+    "rt-process-ir-no-pie": lambda: per_process(large_program(IR, "-no-pie"), "4x"),
     "rt-process-new-file": lambda: per_process(large_program(FRONT_END), "", "%p", 31),
     "rt-fork": per_fork,
     "rt-counting": lambda: long_run(forced_write_back=False),
