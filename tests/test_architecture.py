@@ -7,7 +7,8 @@ from support import BUILD, ROOT, run
 LAYERS = [
     {"base"},
     {"instr", "sample", "binary", "mangling"},
-    {"correlate", "memprof", "gen", "analysis"},
+    {"correlate", "memprof", "gen"},
+    {"analysis"},
     {"report"},
     {"cli"},
 ]

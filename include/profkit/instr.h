@@ -1,8 +1,9 @@
 /* Instrumentation profiles: what programs built with -fprofile-generate, -fprofile-instr-generate or
  * -Cinstrument-coverage write, and what compilers and llvm-cov read.
  *
- * A profile holds one record for each function name and function hash. Only supplement.h changes it, so any
- * number of threads may read it at once. All that it hands out is borrowed, and lives until it is closed. */
+ * A profile holds one record for each function name and function hash. Only supplement.h and repair.h change
+ * it, so any number of threads may read it at once. All that it hands out is borrowed, and lives until it is
+ * closed. */
 #ifndef PROFKIT_INSTR_H
 #define PROFKIT_INSTR_H
 
@@ -58,6 +59,8 @@ struct pk_instr_merge_opts {
     pk_correlator *correlator; /**< without one, raw files that hold only counters are refused */
     /** Takes the heap profiles. Without it, those in indexed inputs are left out and others are refused. */
     pk_memprof *memprof;
+    /** From pk_normalize_weights, or 0. It keeps the weights of traces whole; counts are not divided. */
+    uint32_t weight_denominator;
 };
 
 #define PK_NONE UINT64_MAX

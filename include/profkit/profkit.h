@@ -3,7 +3,9 @@
 #define PROFKIT_PROFKIT_H
 
 #include "profkit/analysis.h"
+#include "profkit/annotate.h"
 #include "profkit/base.h"
+#include "profkit/check.h"
 #include "profkit/contexts.h"
 #include "profkit/correlate.h"
 #include "profkit/gen.h"
@@ -14,6 +16,8 @@
 #include "profkit/names.h"
 #include "profkit/order.h"
 #include "profkit/overlap.h"
+#include "profkit/prefetch.h"
+#include "profkit/repair.h"
 #include "profkit/sample.h"
 #include "profkit/supplement.h"
 

@@ -152,7 +152,7 @@ static bool weigh_samples(pk_profile *profile) {
 
 /* ---- Either kind ---- */
 
-static bool can_be_read_twice(const char *path) {
+bool pk_can_be_read_twice(const char *path) {
     struct stat status;
     return strcmp(path, "-") != 0 && (stat(path, &status) != 0 || S_ISREG(status.st_mode));
 }
@@ -162,7 +162,7 @@ static bool looks_like_samples(const char *path) {
     struct pk_input in = {0};
     struct pk_error ignored;
     enum pk_filetype type;
-    bool is_sample = can_be_read_twice(path) && pk_input_open(&in, path, &ignored) &&
+    bool is_sample = pk_can_be_read_twice(path) && pk_input_open(&in, path, &ignored) &&
                      pk_filetype_of(&in, &type, &ignored) && pk_filetype_is_sample(type);
     pk_input_deinit(&in);
     return is_sample;

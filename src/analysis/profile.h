@@ -40,6 +40,8 @@ static inline const struct pk_function *pk_profile_find_hash(const pk_profile *p
 size_t pk_profile_name_count(const pk_profile *profile);
 struct pk_str pk_profile_name(const pk_profile *profile, uint32_t name);
 
+/* False for standard input and pipes. */
+bool pk_can_be_read_twice(const char *path);
 /* Whether the record is of the pass that the profile shows. */
 bool pk_profile_shows_record(const pk_profile *profile, const pk_instr_record *record);
 /* The sum of its counters; 0 if they only mark it as hot or warm. */

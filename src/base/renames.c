@@ -8,6 +8,7 @@ struct pk_renames {
     PK_VEC(struct pk_str) new_names;  /* by the old name's number */
     const struct pk_renamer *renamer; /* if not NULL, it answers instead */
     void *state;
+    bool covers_references;
 };
 
 static bool add_line(pk_renames *renames, struct pk_str line, uint64_t line_number, struct pk_error *err) {
@@ -40,7 +41,7 @@ pk_renames *pk_renames_open(const char *path, struct pk_error *err) {
 pk_renames *pk_renames_from(const struct pk_renamer *renamer, void *state, struct pk_error *err) {
     pk_renames *renames = calloc(1, sizeof *renames);
     if (renames) {
-        *renames = (pk_renames){.renamer = renamer, .state = state};
+        *renames = (pk_renames){.renamer = renamer, .state = state, .covers_references = true};
     } else {
         renamer->close(state);
         pk_error_set(err, PK_ERR_NOMEM, "out of memory");
@@ -49,7 +50,11 @@ pk_renames *pk_renames_from(const struct pk_renamer *renamer, void *state, struc
 }
 
 bool pk_renames_cover_references(const pk_renames *renames) {
-    return renames->renamer != NULL;
+    return renames->covers_references;
+}
+
+void pk_renames_follow_references(pk_renames *renames) {
+    renames->covers_references = true;
 }
 
 void pk_renames_review(const pk_renames *renames, pk_warn_fn *warn, void *context) {

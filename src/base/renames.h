@@ -16,7 +16,7 @@ struct pk_renamer {
 pk_renames *pk_renames_from(const struct pk_renamer *renamer, void *state, struct pk_error *err);
 
 /* Whether an instrumentation profile's call targets, vtables and traces are renamed too. With a table of
- * exact names they are not, as in llvm-profdata. */
+ * exact names they are not by default, as in llvm-profdata. */
 bool pk_renames_cover_references(const pk_renames *renames);
 
 #endif

@@ -16,5 +16,8 @@ extern const struct cli_command cli_diff_command;
 extern const struct cli_command cli_graph_command;
 extern const struct cli_command cli_export_command;
 extern const struct cli_command cli_report_command;
+extern const struct cli_command cli_check_command;
+extern const struct cli_command cli_annotate_command;
+extern const struct cli_command cli_prefetch_command;
 
 #endif

@@ -39,6 +39,11 @@ static struct cli_table_flags table_flags_of(const struct cli_args *args) {
     return (struct cli_table_flags){0};
 }
 
+const char *cli_explain_output(const struct cli_args *args) {
+    const struct explain_flags *flags = cli_values(args, &cli_explain_group);
+    return flags->output;
+}
+
 bool cli_explain_spares(const struct cli_args *args, const char *input, struct pk_error *err) {
     const struct explain_flags *flags = cli_values(args, &cli_explain_group);
     struct stat in, out;

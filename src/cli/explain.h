@@ -34,6 +34,8 @@ typedef bool cli_explain_fn(struct cli_explanation *job, struct pk_error *err);
  * output appears whole or not at all. Returns the exit status. */
 int cli_explain(const struct cli_args *args, size_t min_profiles, size_t max_profiles,
                 cli_explain_fn *explain);
+/* The value of -o. */
+const char *cli_explain_output(const struct cli_args *args);
 /* Fails if the output is the same file as `input`. The operands are tested already. */
 bool cli_explain_spares(const struct cli_args *args, const char *input, struct pk_error *err);
 

@@ -6,9 +6,10 @@
 #include "cli/heap.h"
 
 static const struct cli_command *const commands[] = {
-    &cli_merge_command, &cli_show_command,   &cli_overlap_command, &cli_order_command,
-    &cli_flags_command, &cli_record_command, &cli_gen_command,     &cli_top_command,
-    &cli_diff_command,  &cli_graph_command,  &cli_export_command,  &cli_report_command,
+    &cli_merge_command, &cli_show_command,     &cli_overlap_command,  &cli_order_command,
+    &cli_flags_command, &cli_record_command,   &cli_gen_command,      &cli_top_command,
+    &cli_diff_command,  &cli_graph_command,    &cli_export_command,   &cli_report_command,
+    &cli_check_command, &cli_annotate_command, &cli_prefetch_command,
 };
 
 static const struct cli_command *find_command(const char *name) {

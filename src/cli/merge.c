@@ -94,7 +94,7 @@ static bool merge_profiles(struct cli_merge *merge, struct pk_error *err) {
             printf("%" PRIu64 ",%s\n", merge->inputs.items[i].weight, merge->inputs.items[i].path);
         return true;
     }
-    if (!open_renames(merge, err)) return false;
+    if (!open_renames(merge, err) || !cli_merge_prepare_repairs(merge, err)) return false;
     enum cli_profile_kind kind = flags->kind;
     if (!cli_detect_kind(merge->inputs.items, merge->inputs.count, &kind, err) ||
         !cli_merge_check_supplement(merge, kind, err))
@@ -134,6 +134,7 @@ const struct cli_command cli_merge_command = {
     .groups =
         (const struct cli_group *const[]){
             &merge_group,
+            &cli_merge_repair_group,
             &cli_merge_instr_group,
             &cli_merge_correlation_group,
             &cli_memprof_group,

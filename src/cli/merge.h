@@ -7,6 +7,7 @@
 #include "profkit/instr.h"
 #include "profkit/merge.h"
 #include "profkit/names.h"
+#include "profkit/repair.h"
 
 enum cli_profile_kind {
     CLI_KIND_DETECT,
@@ -38,8 +39,9 @@ struct cli_merge {
     const struct cli_args *args;
     const struct cli_merge_flags *flags;
     PK_VEC(struct pk_merge_input) inputs;
-    pk_renames *renames;   /* or NULL */
-    unsigned llvm_release; /* or 0 */
+    pk_renames *renames;      /* or NULL */
+    unsigned llvm_release;    /* or 0 */
+    struct pk_fraction scale; /* or zeros */
     struct pk_arena arena;
 };
 
@@ -60,6 +62,19 @@ bool cli_merge_supplements(const struct cli_args *args);
 bool cli_merge_check_supplement(const struct cli_merge *merge, enum cli_profile_kind kind,
                                 struct pk_error *err);
 bool cli_merge_supplement(const struct cli_args *args, pk_instr_profile *profile, struct pk_error *err);
+
+/* merge_repair.c: prepare once `renames` is set, normalise before merging, and subtract after it. Each kind
+ * supplies the functions that read its files. */
+extern const struct cli_group cli_merge_repair_group;
+typedef bool cli_total_fn(const void *context, const char *path, uint64_t *total, struct pk_error *err);
+typedef bool cli_subtract_fn(const void *context, struct pk_merge_input baseline, size_t *n_unmatched,
+                             struct pk_error *err);
+bool cli_merge_prepare_repairs(struct cli_merge *merge, struct pk_error *err);
+/* Changes the inputs' weights. Their sum is then to be divided by `*denominator`. */
+bool cli_merge_normalize(const struct cli_merge *merge, cli_total_fn *total_of, const void *context,
+                         uint32_t *denominator, struct pk_error *err);
+bool cli_merge_subtract(const struct cli_merge *merge, cli_subtract_fn *subtract, const void *context,
+                        struct pk_error *err);
 
 /* detect_kind.c: replaces CLI_KIND_DETECT by the kind of the first input that tells, else by instrumentation.
  * Standard input and the shell's <(...) stay readable; a named pipe is not looked at. */

@@ -44,6 +44,57 @@ static bool check_output(const struct cli_merge_flags *flags, struct pk_error *e
     return true;
 }
 
+/* For the files that are read beside the merge. */
+struct repair {
+    struct pk_instr_merge_opts opts;
+    pk_instr_profile *profile;
+};
+
+static struct repair repair_of(const struct pk_instr_merge_opts *merge_opts, pk_instr_profile *profile) {
+    return (struct repair){.opts = {.size = sizeof *merge_opts,
+                                    .renames = merge_opts->renames,
+                                    .keep_functions = merge_opts->keep_functions,
+                                    .drop_functions = merge_opts->drop_functions,
+                                    .correlator = merge_opts->correlator,
+                                    .warn = profile ? cli_print_warning : NULL},
+                           .profile = profile};
+}
+
+static bool total_of(const void *context, const char *path, uint64_t *total, struct pk_error *err) {
+    const struct repair *repair = context;
+    pk_instr_profile *input = pk_instr_merge(&(struct pk_merge_input){path, 1}, 1, &repair->opts, err);
+    if (!input) return false;
+    *total = pk_instr_total(input);
+    pk_instr_close(input);
+    return true;
+}
+
+static bool subtract(const void *context, struct pk_merge_input input, size_t *n_unmatched,
+                     struct pk_error *err) {
+    const struct repair *repair = context;
+    pk_instr_profile *baseline = pk_instr_merge(&input, 1, &repair->opts, err);
+    bool ok = baseline &&
+              (pk_instr_record_count(baseline) || pk_fail(err, PK_ERR_FOREIGN, "it has no functions")) &&
+              pk_instr_subtract(repair->profile, baseline, n_unmatched, err);
+    pk_instr_close(baseline);
+    return ok;
+}
+
+static pk_instr_profile *merge_and_reweigh(const struct cli_merge *merge, struct pk_instr_merge_opts *opts,
+                                           struct pk_error *err) {
+    struct repair repair = repair_of(opts, NULL);
+    if (!cli_merge_normalize(merge, total_of, &repair, &opts->weight_denominator, err)) return NULL;
+    pk_instr_profile *profile = pk_instr_merge(merge->inputs.items, merge->inputs.count, opts, err);
+    struct pk_fraction unit = {1, opts->weight_denominator};
+    repair = repair_of(opts, profile);
+    if (profile && (unit.denominator == 1 || pk_instr_scale(profile, unit, err)) &&
+        cli_merge_subtract(merge, subtract, &repair, err) &&
+        (!merge->scale.numerator || pk_instr_scale(profile, merge->scale, err)))
+        return profile;
+    pk_instr_close(profile);
+    return NULL;
+}
+
 bool cli_merge_instr(const struct cli_merge *merge, struct pk_error *err) {
     const struct cli_merge_flags *common = merge->flags;
     const struct instr_flags *flags = cli_values(merge->args, &cli_merge_instr_group);
@@ -76,7 +127,7 @@ bool cli_merge_instr(const struct cli_merge *merge, struct pk_error *err) {
     write_opts.memprof = merge_opts.memprof = cli_new_memprof(merge->args, err);
     pk_instr_profile *profile =
         merge_opts.memprof && cli_open_correlator(merge->args, &merge_opts.correlator, err)
-            ? pk_instr_merge(merge->inputs.items, merge->inputs.count, &merge_opts, err)
+            ? merge_and_reweigh(merge, &merge_opts, err)
             : NULL;
     pk_correlator_close(merge_opts.correlator);
     bool ok = profile && cli_merge_accept_loss(merge, &loss, err) &&

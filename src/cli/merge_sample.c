@@ -54,7 +54,19 @@ struct job {
     const struct cli_merge *merge;
     const struct sample_flags *flags;
     pk_sample_profile *profile;
+    struct pk_fraction weight_unit;
 };
+
+static bool total_of(const void *context, const char *path, uint64_t *total, struct pk_error *err) {
+    const struct job *job = context;
+    struct pk_sample_read_opts opts = cli_sample_read_opts(job->merge->args);
+    opts.warn = NULL;
+    pk_sample_profile *input = pk_sample_open(path, &opts, err);
+    if (!input) return false;
+    *total = pk_sample_total(input);
+    pk_sample_close(input);
+    return true;
+}
 
 static bool read_inputs(struct job *job, struct pk_error *err) {
     const struct cli_merge *merge = job->merge;
@@ -62,6 +74,8 @@ static bool read_inputs(struct job *job, struct pk_error *err) {
     opts.n_threads = merge->flags->n_threads;
     opts.failure_mode = merge->flags->failure_mode;
     struct pk_merge_loss loss;
+    job->weight_unit.numerator = 1;
+    if (!cli_merge_normalize(merge, total_of, job, &job->weight_unit.denominator, err)) return false;
     job->profile = pk_sample_merge(merge->inputs.items, merge->inputs.count, &opts, &loss, err);
     if (!job->profile) return false;
     if (job->flags->drop_symbols || cli_sample_takes_no_symbols(merge->args))
@@ -73,8 +87,28 @@ static struct pk_str apply_renames(void *renames, struct pk_str name) {
     return pk_renames_apply(renames, name);
 }
 
-static bool rename_functions(const struct job *job, struct pk_error *err) {
-    return !job->merge->renames || pk_sample_rename(job->profile, apply_renames, job->merge->renames, err);
+static bool rename_functions(const struct job *job, pk_sample_profile *profile, struct pk_error *err) {
+    return !job->merge->renames || pk_sample_rename(profile, apply_renames, job->merge->renames, err);
+}
+
+static bool subtract(const void *context, struct pk_merge_input input, size_t *n_unmatched,
+                     struct pk_error *err) {
+    const struct job *job = context;
+    struct pk_sample_read_opts opts = cli_sample_read_opts(job->merge->args);
+    pk_sample_profile *baseline = pk_sample_merge(&input, 1, &opts, NULL, err);
+    bool ok = baseline &&
+              (pk_sample_function_count(baseline) || pk_fail(err, PK_ERR_FOREIGN, "it has no functions")) &&
+              rename_functions(job, baseline, err) &&
+              pk_sample_subtract(job->profile, baseline, n_unmatched, err);
+    pk_sample_close(baseline);
+    return ok;
+}
+
+static bool reweigh(const struct job *job, struct pk_error *err) {
+    const struct cli_merge *merge = job->merge;
+    return (job->weight_unit.denominator == 1 || pk_sample_scale(job->profile, job->weight_unit, err)) &&
+           cli_merge_subtract(merge, subtract, job, err) &&
+           (!merge->scale.numerator || pk_sample_scale(job->profile, merge->scale, err));
 }
 
 static bool trim_cold_contexts(const struct job *job, struct pk_error *err) {
@@ -196,9 +230,9 @@ static bool write_output(const struct job *job, struct pk_error *err) {
 
 bool cli_merge_samples(const struct cli_merge *merge, struct pk_error *err) {
     struct job job = {.merge = merge, .flags = cli_values(merge->args, &cli_merge_sample_group)};
-    bool ok = read_inputs(&job, err) && rename_functions(&job, err) && trim_cold_contexts(&job, err) &&
-              convert_layout(&job, err) && filter_functions(&job, err) && add_listed_symbols(&job, err) &&
-              write_output(&job, err);
+    bool ok = read_inputs(&job, err) && rename_functions(&job, job.profile, err) && reweigh(&job, err) &&
+              trim_cold_contexts(&job, err) && convert_layout(&job, err) && filter_functions(&job, err) &&
+              add_listed_symbols(&job, err) && write_output(&job, err);
     pk_sample_close(job.profile);
     return ok;
 }

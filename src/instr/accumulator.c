@@ -9,6 +9,7 @@ bool pk_accumulator_init(struct pk_accumulator *acc, const struct pk_merge_input
     *acc = (struct pk_accumulator){
         .profile = pk_instr_profile_new(),
         .inputs = inputs,
+        .weight_denominator = PK_MAX(opts->weight_denominator, 1),
         .warner = {opts->warn, opts->warn_context},
         .renames = opts->renames,
     };

@@ -12,6 +12,7 @@ struct pk_accumulator {
     pk_instr_profile *profile;
     const struct pk_merge_input *inputs;
     uint32_t input; /* the one being added */
+    uint32_t weight_denominator;
     struct pk_warner warner;
     const pk_renames *renames;
     struct pk_filter filter;

@@ -33,5 +33,7 @@ void pk_dot_node(const struct pk_graph_request *request, size_t node, struct pk_
 void pk_dot_edge(struct pk_buffer *out, size_t from, size_t to, struct pk_str label, double share,
                  bool is_dashed);
 void pk_dot_end(struct pk_buffer *out);
+/* Users' text, for inside a quoted label. */
+void pk_put_dot_text(struct pk_buffer *out, struct pk_str text);
 
 #endif

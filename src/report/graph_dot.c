@@ -27,6 +27,13 @@ static void put_label_text(struct pk_buffer *out, struct pk_str text) {
     }
 }
 
+void pk_put_dot_text(struct pk_buffer *out, struct pk_str text) {
+    struct pk_buffer printable = {0};
+    pk_put_printable(&printable, text);
+    put_label_text(out, pk_buffer_str(&printable));
+    pk_buffer_drop_scratch(out, &printable);
+}
+
 void pk_dot_begin(struct pk_buffer *out) {
     pk_put_text(out, "digraph profile {\n"
                      "  node [shape=box, style=\"filled,rounded\", fontname=\"sans-serif\"];\n"
@@ -34,15 +41,13 @@ void pk_dot_begin(struct pk_buffer *out) {
 }
 
 void pk_dot_node(const struct pk_graph_request *request, size_t node, struct pk_str symbol, double share) {
-    struct pk_buffer *out = request->p->out, name = {0}, printable = {0};
+    struct pk_buffer *out = request->p->out, name = {0};
     pk_put_shown_name(&name, request->p, symbol);
-    pk_put_printable(&printable, pk_buffer_str(&name));
     pk_printf(out, "  n%zu [label=\"", node);
-    put_label_text(out, pk_buffer_str(&printable));
+    pk_put_dot_text(out, pk_buffer_str(&name));
     pk_printf(out, "\\n%.2f%%\", fillcolor=\"0.06 %.2f 1\"%s];\n", 100 * share, 0.8 * sqrt(share),
               pk_focus_has(&request->focus, symbol) ? ", penwidth=3" : "");
     pk_buffer_drop_scratch(out, &name);
-    pk_buffer_drop_scratch(out, &printable);
 }
 
 void pk_dot_edge(struct pk_buffer *out, size_t from, size_t to, struct pk_str label, double share,

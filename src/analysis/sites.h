@@ -1,0 +1,48 @@
+/* The places that a sample profile can refer to in a program, and their source lines.
+ *
+ * A place is a function and a location in it, wherever that function was inlined: the compiler repeats the
+ * inlining that a profile shows, so this program's own choices do not matter. */
+#ifndef PK_ANALYSIS_SITES_H
+#define PK_ANALYSIS_SITES_H
+
+#include "analysis/profile.h"
+#include "gen/image.h"
+
+struct pk_source_place {
+    uint32_t file; /* a number in `files` */
+    uint32_t line; /* 0 if there is no such place */
+};
+
+/* A zeroed struct can be released. */
+struct pk_sites {
+    const pk_profile *profile;
+    struct pk_image image;
+    struct pk_probes probes; /* for a profile of probes */
+    struct pk_interner files;
+    struct pk_map names;  /* from each function's MD5 to its number in the image's `names`, plus one */
+    struct pk_map places; /* the reader's own, as are the rest */
+    struct pk_map md5s;
+};
+
+/* Fails unless the binary has what the profile counts: probes, or lines. */
+bool pk_sites_open(struct pk_sites *sites, const pk_profile *profile, const char *binary_path,
+                   struct pk_error *err);
+void pk_sites_deinit(struct pk_sites *sites);
+
+/* Reads the lines of the program's functions that the profile has, or of those that it lacks. Inlining may
+ * have put some of the former in the latter. */
+bool pk_sites_read_lines(struct pk_sites *sites, bool of_profiled, struct pk_error *err);
+/* Reads all probes, and their lines. */
+bool pk_sites_read_probes(struct pk_sites *sites, struct pk_error *err);
+
+/* Code that the optimiser made has line 0, so its samples seem to lie before their function. No edit of the
+ * source is to blame if such a record matches nothing. */
+static inline bool pk_site_precedes_function(uint64_t site) {
+    return site >> 32 > INT16_MAX;
+}
+
+/* The location by which a profile knows a frame. */
+uint64_t pk_sites_site_of(const struct pk_sites *sites, const struct pk_dwarf_frame *frame);
+struct pk_source_place pk_sites_find(const struct pk_sites *sites, uint64_t name_hash, uint64_t site);
+
+#endif

@@ -1,0 +1,70 @@
+"""`annotate` of front-end instrumentation, with llvm-cov as the oracle."""
+
+import random
+import re
+from pathlib import Path
+
+import pytest
+from check.shops import NEW_BRANCH, RUSTC, as_json, clang, needs_rust, save, source, train
+from support import CLANG_RELEASES, profkit, run
+
+COVERAGE = ["-O0", "-fprofile-instr-generate", "-fcoverage-mapping"]
+
+
+def assert_lines_agree(release=22):
+    profile = train()
+    expected = {}
+    for part in run(f"llvm-cov-{release}", "export", "--format=lcov", f"--instr-profile={profile}", "shop").out.split(
+        "SF:"
+    )[1:]:
+        expected[part.split("\n")[0]] = {int(line): int(n) for line, n in re.findall(r"(?m)^DA:(\d+),(\d+)", part)}
+    files = as_json("annotate", profile, "--binary=shop")["files"]
+    assert (
+        expected
+        and {file["path"]: {line["line"]: line["count"] for line in file["lines"]} for file in files} == expected
+    )
+
+
+@pytest.mark.parametrize("release", CLANG_RELEASES)
+def test_cpp_lines_are_llvm_covs(release):
+    clang(source("shop.cpp"), *COVERAGE, *(["-fcoverage-mcdc"] if release > 18 else []), release=release)
+    assert_lines_agree()
+
+
+@needs_rust
+def test_rust_lines_are_llvm_covs():
+    run(RUSTC, "-Cinstrument-coverage", source("shop.rs"))
+    assert_lines_agree()
+
+
+def test_functions_are_chosen_and_stale_ones_left_out():
+    clang(source("shop.cpp"), *COVERAGE)
+    profile = train()
+    listing = profkit("annotate", profile, "--binary=shop", r"--function=^price_order\(", "-C", 0).out
+    assert re.search(r' 0 +\d+ \| +std::puts\("dear"\)', listing) and "rounds" not in listing
+    clang(source("shop.cpp", NEW_BRANCH["cpp"]), *COVERAGE)
+    result = profkit("annotate", profile, "--binary=shop", "-C", 0)
+    assert "1 functions are left out" in result.err and "rounds" not in result.out
+
+
+def test_what_has_no_lines_is_refused():
+    clang(source("shop.cpp"), "-fprofile-instr-generate")
+    assert "-fcoverage-mapping" in profkit("annotate", train(), "--binary=shop", status=1).err
+    assert "give --binary" in profkit("annotate", "shop.profdata", status=1).err
+    ir = save("ir.proftext", ":ir\nmain\n1\n1\n5\n")
+    assert "IR instrumentation have no source lines" in profkit("annotate", ir, "--binary=shop", status=1).err
+
+
+def test_a_damaged_mapping_gives_counts_or_an_error():
+    clang(source("shop.cpp"), *COVERAGE)
+    profile, program, rng = train(), Path("shop").read_bytes(), random.Random(1)
+    table = run("readelf", "-SW", "shop").out
+    sections = re.findall(r"__llvm_cov(?:map|fun) +\w+ +\w+ (\w+) (\w+)", table)
+    statuses = set()
+    for _ in range(30):
+        offset, size = (int(field, 16) for field in rng.choice(sections))
+        damaged = bytearray(program)
+        damaged[offset + rng.randrange(size)] = rng.randrange(256)
+        Path("damaged").write_bytes(damaged)
+        statuses.add(profkit("annotate", profile, "--binary=damaged", status=None).returncode)
+    assert statuses == {0, 1}

@@ -1,0 +1,167 @@
+"""`check` and `annotate` of sample profiles that are recorded from a real program."""
+
+import re
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from check.shops import CHECKSUM, NEW_BRANCH, as_json, causes, check, clang, save, source
+from support import BUILD, profkit, run
+
+LINES = ["-g", "-fdebug-info-for-profiling"]
+PROBES = ["-g", "-fpseudo-probe-for-profiling"]
+
+
+def record(*flags):
+    clang(source("shop.cpp"), *flags)
+    run(BUILD / "profkit", "record", "-o", "shop.data", "--", "./shop", 2000000)
+    run(BUILD / "profkit", "gen", "--binary=shop", "--perfdata=shop.data", "-o", "shop.afdo")
+    return "shop.afdo"
+
+
+def line_of(text):
+    return next(i for i, line in enumerate(Path("shop.cpp").read_text().splitlines(), 1) if text in line)
+
+
+def test_a_changed_checksum_loses_what_clang_says():
+    profkit("merge", "--convert-sample-profile-layout=nest", record(*PROBES), "-o", "nested.afdo")
+    assert check("shop.afdo")["stale"] == []
+    clang(source("shop.cpp", NEW_BRANCH["cpp"]), *PROBES)
+    report = check("nested.afdo")
+    assert causes(report) == causes(check("shop.afdo"))
+    assert [(name.split(".__uniq")[0], cause) for name, cause in causes(report).items()] == [(CHECKSUM, "edited")]
+    flags = ["-fprofile-sample-use=nested.afdo", "-mllvm", "-report-profile-staleness", "-c"]
+    staleness = clang("shop.cpp", *PROBES, *flags, output="used.o").err
+    figures = re.search(r"\((\d+)/\d+\) of functions' profile are invalid and \((\d+)/(\d+)\) of samples", staleness)
+    assert [int(n) for n in figures.groups()] == [1, report["lost_weight"], report["weight"]]
+    clang("shop.cpp", "-g")
+    assert "-fpseudo-probe-for-profiling" in profkit("check", "shop.afdo", "--binary=shop", status=1).err
+
+
+def test_shifted_lines_are_found():
+    profile = record(*LINES)
+    assert check(profile)["matched_record_share"] == 1
+    clang(source("shop.cpp", ("// `checksum`", "\n\n//")), *LINES)
+    assert check(profile)["stale"] == [], "lines count from the function's first"
+    clang(source("shop.cpp", ("    for (uint64_t i", "\n" * 9 + "    for (uint64_t i")), *LINES)
+    assert causes(check(profile)) == {CHECKSUM: "edited"}
+    run("strip", "shop")
+    assert "debug information" in profkit("check", profile, "--binary=shop", status=1).err
+
+
+def test_record_coverage_is_clangs():
+    save("sum.cpp", "int step(int);\nint sum(int n) {\n  n = step(n);\n\n  n = step(n + 1);\n  return n * 3;\n}\n")
+    profile = save("sum.afdo", "_Z3sumi:1000:10\n 1: 100\n 2: 200\n 3: 300\n 3.2: 150\n 4: 200\n 9: 50\n")
+    clang("sum.cpp", *LINES, "-shared", output="sum.so")
+    report = check(profile, binary="sum.so")
+    flags = [f"-mllvm=-sample-profile-check-{what}-coverage=100" for what in ("record", "sample")]
+    warnings = clang("sum.cpp", *LINES, f"-fprofile-sample-use={profile}", *flags, "-c", output="used.o").err
+    assert (
+        f"{report['n_records'] - report['n_lost_records']} of {report['n_records']} available profile records"
+        in warnings
+    )
+    assert f"{report['weight'] - report['lost_weight']} of {report['weight']} available profile samples" in warnings
+
+
+def test_unique_suffixes_follow_a_moved_file():
+    profile = record(*PROBES)
+    clang(source("moved/shop.cpp"), *PROBES)
+    assert set(causes(check(profile, "--write-renames=renames")).values()) == {"moved"}
+    profkit("merge", "--renames=renames", profile, "-o", "repaired.afdo")
+    assert check("repaired.afdo")["stale"] == []
+
+
+@pytest.mark.parametrize("flags", [LINES, PROBES])
+def test_the_hot_loop_is_the_hottest_source_and_block(flags):
+    profile = record(*flags)
+    (file,) = as_json("annotate", profile, "--binary=shop", "--function=checksum")["files"]
+    hottest = max(file["lines"], key=lambda line: line["count"])
+    in_loop = {line_of(text) for text in ("state ^=", "return state *", "i < rounds", "state = mix")}
+    assert hottest["line"] in in_loop and line_of(hottest["text"]) == hottest["line"]
+    assert all(line["line"] < line_of("price_order") for line in file["lines"])
+    blocks = as_json("annotate", profile, "--binary=shop", "--function=checksum", "--blocks")
+    loops = [edge["weight"] or 0 for edge in blocks["edges"] if edge["from"] == edge["to"]]
+    assert max(loops) > 3 * blocks["blocks"][0]["weight"] > 0
+
+
+BRANCHES = """\
+void note(int);
+inline void twice(int n) {
+  note(2 * n);
+}
+int route(int n) {
+  note(0);
+  if (n > 10)
+    twice(n);
+  else
+    n = n * n, note(n), note(3);
+  for (int i = 0; i < n; i++)
+    note(i);
+  return n;
+}
+"""
+BRANCH_SAMPLES = """\
+_Z5routei:2000:99
+ 1: 100
+ 3: _Z5twicei:70
+  1: 70
+ 7: 900
+ 8: 90
+_Z5twicei:5:5
+ 1: 5
+"""
+
+
+@pytest.fixture
+def branches():
+    inline = BRANCHES.replace("inline", "[[gnu::always_inline]] inline")
+    clang(save("src/route.cpp", inline), "-g", "-O0", "-shared", output="route.so")
+    return [save("route.afdo", BRANCH_SAMPLES), "--binary=route.so"]
+
+
+def test_inlined_copies_add_up_on_their_own_lines(branches):
+    (file,) = as_json("annotate", *branches)["files"]
+    assert {line["line"]: line["count"] for line in file["lines"]} == {3: 75, 6: 100, 8: 70, 12: 900, 13: 90}
+    assert profkit("annotate", *branches, "-C", 0).out.splitlines()[1:4] == [
+        "   75      3 |   note(2 * n);",
+        "         ...",
+        "  100      6 |   note(0);",
+    ]
+    assert re.search(r"75 +1 +twice\(int\)", profkit("annotate", branches[0]).out)
+
+
+def test_a_missing_source_file_keeps_its_counts(branches):
+    Path("src").rename("moved")
+    result = profkit("annotate", *branches)
+    assert "route.cpp: no such source file" in result.err and "  900     12 |\n" in result.out
+    result = profkit("annotate", *branches, f"--source-prefix={Path('src').absolute()}=moved")
+    assert result.err == "" and "900     12 |     note(i);" in result.out
+
+
+def test_blocks_get_the_weights_that_clang_infers(branches):
+    report = as_json("annotate", *branches, "--function=route", "--blocks")
+    weights = {block["block"]: block["weight"] for block in report["blocks"]}
+    assert [(block["weight"], block["origin"]) for block in report["blocks"][:3]] == [
+        (100, "entry"),
+        (70, "samples"),
+        (30, "flow"),
+    ]
+    assert [report["blocks"][-1][key] for key in ("weight", "origin", "class")] == [100, "entry", "b0"]
+    inflow, outflow = Counter(), Counter()
+    for edge in report["edges"]:
+        outflow[edge["from"]] += edge["weight"]
+        inflow[edge["to"]] += edge["weight"]
+    assert all(inflow[block] == outflow[block] == weight for block, weight in weights.items())
+
+    flags = ["-g", "-O1", "-fprofile-sample-use=route.afdo", "-mllvm", "-print-after=sample-profile", "-c"]
+    code = clang("src/route.cpp", *flags, "-mllvm", "-sample-profile-use-profi=false", output="used.o").err
+    # clang adds one to each edge.
+    inferred = [
+        sorted(int(n) - 1 for n in pair) for pair in re.findall(r'"branch_weights", i32 (\d+), i32 (\d+)', code)
+    ]
+    forks = [sorted(edge["weight"] for edge in report["edges"] if edge["from"] == block) for block in weights]
+    assert inferred == [fork for fork in forks if len(fork) == 2]
+
+    dot = profkit("annotate", *branches, "--function=route", "--dot").out
+    assert 'label="route(int)"' in dot and 'b0 -> b2 [label="30"' in dot
+    assert "no function matches" in profkit("annotate", *branches, "--function=absent", "--blocks", status=1).err
