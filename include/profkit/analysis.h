@@ -141,6 +141,26 @@ struct pk_export_opts {
 PK_API bool pk_profile_export(const pk_profile *profile, const char *path, const struct pk_export_opts *opts,
                               struct pk_error *err);
 
+/* ---- The HTML report ---- */
+
+struct pk_path_prefix; /* see repair.h */
+
+struct pk_report_opts {
+    size_t size;
+    const pk_profile *old;  /**< an earlier profile to compare with, or NULL */
+    unsigned max_functions; /**< keep so many functions, frames and calls; 0: 20,000 */
+    bool keep_mangled;
+    const char *binary_path;                      /**< the profiled program, for annotated source; or NULL */
+    const struct pk_path_prefix *source_prefixes; /**< where its sources are now */
+    size_t n_source_prefixes;
+    pk_warn_fn *warn; /**< hears of missing source files */
+    void *warn_context;
+};
+
+/** Writes one page that needs no network, whole or not at all. `opts` may be NULL. */
+PK_API bool pk_profile_report(const pk_profile *profile, const char *path, const struct pk_report_opts *opts,
+                              struct pk_error *err);
+
 #ifdef __cplusplus
 }
 #endif

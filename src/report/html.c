@@ -9,6 +9,7 @@
 #include "analysis/diff.h"
 #include "analysis/stacks.h"
 #include "base/intern.h"
+#include "base/output.h"
 #include "base/str.h"
 #include "report/page.h"
 
@@ -249,8 +250,7 @@ static bool make_data(struct page *page, struct pk_error *err) {
     if (!put_functions(page, err) || (page->profile->samples && !put_frames(page, err)) ||
         !put_calls(page, err))
         return false;
-    pk_json_begin_array(pk_json_key(&page->json, "sources"));
-    pk_json_end_array(&page->json);
+    if (!pk_html_sources(&page->json, &page->omissions, page->request, err)) return false;
     put_names(page);
     put_omissions(page);
     pk_json_end_object(&page->json);
@@ -288,5 +288,26 @@ bool pk_put_html(struct pk_buffer *out, const struct pk_html_request *request, s
     pk_interner_deinit(&page.symbols);
     pk_overview_deinit(&page.overview);
     pk_diff_close(page.diff);
+    return ok;
+}
+
+bool pk_profile_report(const pk_profile *profile, const char *path, const struct pk_report_opts *opts,
+                       struct pk_error *err) {
+    struct pk_report_opts known;
+    if (!pk_opts_copy(&known, sizeof known, opts, err)) return false;
+    struct pk_html_request request = {
+        .profile = profile,
+        .old = known.old,
+        .max_functions = known.max_functions ? known.max_functions : PK_HTML_DEFAULT_MAX_FUNCTIONS,
+        .demangle = !known.keep_mangled,
+        .binary_path = known.binary_path,
+        .source_prefixes = known.source_prefixes,
+        .n_source_prefixes = known.n_source_prefixes,
+        .warner = {known.warn, known.warn_context},
+    };
+    struct pk_output out;
+    bool ok = pk_output_open(&out, path, err) && pk_put_html(&out.buf, &request, err) &&
+              pk_output_commit(&out, err);
+    pk_output_discard(&out);
     return ok;
 }

@@ -5,9 +5,9 @@ import runpy
 from pathlib import Path
 
 import pytest
-from analysis.explaining import AWKWARD_NAMES, CONTEXTS, NESTED, instr_text, save
+from analysis.explaining import AWKWARD_NAMES, CONTEXTS, NESTED, build_ledger, instr_text, sample_ledger, save
 from selenium.webdriver import Keys
-from support import ROOT, profkit
+from support import ROOT, profkit, run
 
 
 class Page:
@@ -15,8 +15,15 @@ class Page:
         self.browser = browser
 
     def open(self, *arguments):
-        profkit("report", *arguments, "-o", "report.html")
+        """Returns the warnings."""
+        warnings = profkit("report", *arguments, "-o", "report.html").err
         self.browser.get(Path("report.html").resolve().as_uri())
+        return warnings
+
+    def source(self):
+        """From the text of each line to its count."""
+        cells = self.texts("#source td")
+        return dict(zip(map(str.strip, cells[2::3]), cells[1::3], strict=True))
 
     def find(self, selector):
         return self.browser.find_element("css selector", selector)
@@ -126,6 +133,31 @@ def test_it_says_what_it_left_out(page):
     assert page.texts(".frame") == ["all", "main", "parse"]
 
 
+def test_covered_source_and_where_it_went(page):
+    build_ledger("cpp", "-fprofile-instr-generate", "-fcoverage-mapping")
+    run("./ledger", 1000, env={"LLVM_PROFILE_FILE": "p"})
+    page.open("p")
+    assert "--binary" in page.find("#source-note").text
+    Path("moved").mkdir()
+    Path("ledger.cpp").rename("moved/ledger.cpp")
+    assert "--source-prefix" in page.open("--binary=ledger", "p")
+    assert "no such source file" in page.find("#source-note").text
+
+    page.open("--binary=ledger", f"--source-prefix={Path.cwd()}=moved", "p")
+    source = page.source()
+    assert (source["return price + price / 5;"], source["return total;"], source["namespace ledger {"]) == (
+        "700",
+        "0",
+        "",
+    )
+    assert "std::vector<std::unique_ptr<ledger::Rule>> rules;" in source
+
+
+def test_sampled_source_has_inlined_lines(page):
+    page.open("--binary=ledger", sample_ledger("p"))
+    assert page.source()["state ^= state >> 29;"] not in ("", "0")
+
+
 def test_a_profile_in_which_nothing_ran(page):
     page.open(save("p", instr_text({"f": [0]})))
     assert page.functions() == ["f"] and "nothing ran" in page.find(".warning").text
@@ -150,4 +182,5 @@ def test_mistakes():
     save("p", NESTED)
     assert "-o report.html" in profkit("report", "p", status=1).err
     assert "different things" in profkit("report", "p", save("q", instr_text({"f": [1]})), "-o", "r", status=1).err
+    assert "not an ELF" in profkit("report", "--binary=q", "p", "-o", "r", status=1).err
     assert not Path("r").exists()

@@ -91,7 +91,7 @@ function showSourceFile(file) {
   const area = byId("source");
   area.replaceChildren(element("table", "", body));
   area.scrollTop = (hottest?.offsetTop ?? 0) - area.clientHeight / 2;
-  byId("source-note").textContent = file.problem ?? "";
+  byId("source-note").textContent = file.note ?? "";
 }
 
 function showSources() {
