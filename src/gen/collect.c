@@ -68,7 +68,7 @@ static bool count_branches(struct collector *c, const struct pk_perf_sample *sam
         if (!has_source && !has_target) continue;
 
         struct pk_step step = {has_source ? branch.from : PK_OUTSIDE_CODE, PK_OUTSIDE_CODE, PK_NO_ID,
-                               PK_NO_ID};
+                               PK_NO_ID, pk_mark_flow(from)};
         if (has_target) {
             step.to = branch.to;
             if ((step.branch = pk_edges_add(&c->branches, code, step.from, step.to, count)) == PK_NO_ID ||

@@ -19,6 +19,7 @@ struct counter {
     const struct pk_probes *probes;
     uint32_t context;
     struct pk_tail_calls *tail_calls; /* NULL if none are to be inferred */
+    struct pk_map call_probes;        /* by address */
     struct pk_arena arena;
     struct body_state *states;             /* by body */
     struct pk_sample_entries *blank_lines; /* by body; made when first needed */
@@ -98,12 +99,20 @@ static bool push_frames(struct counter *c, uint32_t number, uint32_t index) {
     return pk_vec_push(&c->frames, (uint64_t)body->descriptor << 32 | index);
 }
 
+/* NULL if the call has none. Every context asks again about the same few calls. */
+static const struct pk_probe *call_probe(struct counter *c, uint64_t address) {
+    const struct pk_probe *probe = (const struct pk_probe *)(uintptr_t)pk_map_get(&c->call_probes, address);
+    if (!probe && (probe = pk_probes_call_at(c->probes, address)))
+        (void)pk_map_put(&c->call_probes, address, (uintptr_t)probe); /* it can be looked up again */
+    return probe;
+}
+
 /* NULL when memory is out. */
 static struct pk_sample_context *find_node(struct counter *c, const struct pk_probe *probe) {
     if (!list_calls(c, probe->address)) return NULL;
     c->frames.count = 0;
     for (size_t i = 0; i < c->calls.count; i++) {
-        const struct pk_probe *call = pk_probes_call_at(c->probes, c->calls.items[i]);
+        const struct pk_probe *call = call_probe(c, c->calls.items[i]);
         if (!call)
             c->frames.count = 0;
         else if (!push_frames(c, call->body, call->index))
@@ -250,6 +259,7 @@ bool pk_build_from_probes(struct pk_build *build) {
     for (; ok && c.context < counts->contexts.strings.count; c.context++) ok = add_context(&c);
     if (ok && !counts->has_contexts) pk_build_reconcile(build);
     pk_arena_deinit(&c.arena);
+    pk_map_deinit(&c.call_probes);
     pk_tail_calls_close(c.tail_calls);
     pk_vec_deinit(&c.calls);
     pk_vec_deinit(&c.frames);

@@ -12,6 +12,7 @@ enum {
     EMPTY_STACK = 0,
     EMPTY_CONTEXT = 0,
     MAX_UNFOLDED_COUNTS = 1 << 17,
+    PREFETCH_STEPS = 4,
 };
 
 static bool add_count(struct pk_map *counts, uint32_t owner, uint32_t edge, uint64_t count) {
@@ -56,7 +57,7 @@ static uint32_t sampled_stack(struct pk_unwinder *u, const uint64_t *frames, siz
 /* The stack before a branch, given that after it. PK_NO_ID when memory is out. */
 static uint32_t undo_branch(struct pk_unwinder *u, uint32_t stack, const struct pk_step *step) {
     const struct pk_code *code = &u->program->code;
-    enum pk_flow flow = pk_code_flow(code, step->from);
+    enum pk_flow flow = step->flow;
     if (step->from == PK_OUTSIDE_CODE)
         flow = pk_code_call_before(code, step->to) == PK_OUTSIDE_CODE ? PK_FLOW_CALL : PK_FLOW_RETURN;
     if (flow == PK_FLOW_RETURN) return push_call(u, stack, pk_code_call_before(code, step->to));
@@ -81,6 +82,10 @@ static bool count_steps(struct pk_unwinder *u, uint32_t stack, const struct pk_s
     bool has_gap = false; /* branches are missing, so nothing is known of the stack before them */
     for (size_t i = 0; i < n_steps && stack != PK_NO_ID; i++) {
         const struct pk_step *step = &steps[i];
+        if (i + PREFETCH_STEPS < n_steps) { /* most branches leave the stack as it is */
+            pk_map_prefetch(&u->ranges.by_stack, (uint64_t)stack << 32 | step[PREFETCH_STEPS].range);
+            pk_map_prefetch(&u->branches.by_stack, (uint64_t)stack << 32 | step[PREFETCH_STEPS].branch);
+        }
         if (step->range != PK_NO_ID && u->range_is_possible.items[step->range]) {
             if (!add_count(&u->ranges.by_stack, stack, step->range, count)) return false;
         } else if (i > 0 && (step->to != PK_OUTSIDE_CODE || steps[i - 1].from != PK_OUTSIDE_CODE)) {

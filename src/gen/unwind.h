@@ -7,8 +7,9 @@
 /* A branch of a sample, and the range from its target to the next branch. */
 struct pk_step {
     uint64_t from, to;
-    uint32_t branch; /* its number; PK_NO_ID if it leaves the binary */
-    uint32_t range;  /* PK_NO_ID if there is none inside the binary */
+    uint32_t branch;   /* its number; PK_NO_ID if it leaves the binary */
+    uint32_t range;    /* PK_NO_ID if there is none inside the binary */
+    enum pk_flow flow; /* of the instruction at `from` */
 };
 
 /* A call stack: the node of the one without its innermost call, and that call. */

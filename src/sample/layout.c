@@ -219,6 +219,7 @@ static bool inline_into(const struct nester *nester, pk_sample_function *caller,
 
 /* A base takes the attributes of the first context that reaches it, so children go in LLVM's order. */
 static uint64_t visiting_key(const pk_sample_profile *profile, const struct pk_sample_context *child) {
+    if (child == child->parent->first_child && !child->next_sibling) return 0; // an only child needs no hash
     uint64_t discriminator_first = child->site << 32 | child->site >> 32;
     return pk_sample_name_md5(pk_sample_name(profile, child->name)) + 33 * discriminator_first;
 }
