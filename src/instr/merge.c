@@ -3,6 +3,7 @@
  * Each thread reads and checks the next input, and leaves it in a ring of jobs. Whichever thread completes
  * the oldest job adds it, and any ready ones after it, to the profile. */
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <time.h>
 
 #include "base/loss.h"
@@ -102,11 +103,15 @@ static enum pk_outcome add_records(struct merge *merge, struct job *job) {
     return outcome != PK_ADDED || heap->commit(merge->memprof, &job->err) ? outcome : PK_FAILED;
 }
 
-/* profkit's runtime holds a lock on a file that it counts into. */
+/* profkit's runtime holds a lock on a file that it counts into. One that has just ended may have grown it. */
 static bool is_live(const struct pk_input *in) {
+    struct stat now;
+    if (!in->is_open || strcmp(in->path, "-") == 0 || fstat(in->fd, &now) != 0 || !S_ISREG(now.st_mode))
+        return false;
+    if ((uint64_t)now.st_size > in->size) return true;
 #ifdef F_OFD_GETLK
     struct flock lock = {.l_type = F_RDLCK, .l_whence = SEEK_SET};
-    return in->is_open && fcntl(in->fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+    return fcntl(in->fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 #else
     return false;
 #endif
