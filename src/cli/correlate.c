@@ -39,7 +39,8 @@ const struct cli_group cli_merge_correlation_group =
 const struct cli_group cli_show_correlation_group =
     CLI_GROUP("Programs built for correlation", show_flags, struct correlation_flags, &defaults);
 
-bool cli_open_correlator(const struct cli_args *args, pk_correlator **correlator, struct pk_error *err) {
+bool cli_open_correlator(const struct cli_args *args, const char *output, pk_correlator **correlator,
+                         struct pk_error *err) {
     const struct correlation_flags *flags = cli_values(args, &cli_merge_correlation_group);
     *correlator = NULL;
     bool by_build_id = flags->directories.count || flags->use_debuginfod;
@@ -51,6 +52,8 @@ bool cli_open_correlator(const struct cli_args *args, pk_correlator **correlator
                        "--debug-file-directory and --debuginfod");
 
     const cli_strings *files = flags->binaries.count ? &flags->binaries : &flags->debug_files;
+    for (size_t i = 0; i < files->count; i++)
+        if (!cli_report_spares(output, files->items[i], err)) return false;
     struct pk_correlator_opts opts = {
         .size = sizeof opts,
         .kind = flags->binaries.count      ? PK_CORRELATE_BINARY

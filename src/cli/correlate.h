@@ -7,7 +7,8 @@
 
 extern const struct cli_group cli_merge_correlation_group;
 /* Leaves `*correlator` NULL if no flag asks for one. */
-bool cli_open_correlator(const struct cli_args *args, pk_correlator **correlator, struct pk_error *err);
+bool cli_open_correlator(const struct cli_args *args, const char *output, pk_correlator **correlator,
+                         struct pk_error *err);
 
 extern const struct cli_group cli_show_correlation_group;
 /* Reports on the file of --debug-info. As in llvm-profdata, it takes the place of a profile. */

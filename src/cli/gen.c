@@ -159,6 +159,17 @@ static void warn_unless(const struct cli_args *args, bool applies, const char *f
     if (!applies && cli_given(args, flag)) cli_warning("--%s has no effect %s", flag, circumstance);
 }
 
+static bool spares_inputs(const struct gen_flags *flags, struct pk_error *err) {
+    const char *files[] = {flags->binary, flags->opts.debug_binary, flags->opts.dwp, flags->data_accesses};
+    for (size_t i = 0; i < PK_COUNT_OF(files); i++)
+        if (files[i] && !cli_report_spares(flags->output, files[i], err)) return false;
+    const cli_strings *lists[] = {&flags->perf_data, &flags->perf_scripts, &flags->unsymbolized};
+    for (size_t i = 0; i < PK_COUNT_OF(lists); i++)
+        for (size_t j = 0; j < lists[i]->count; j++)
+            if (!cli_report_spares(flags->output, lists[i]->items[j], err)) return false;
+    return true;
+}
+
 static bool check_flags(const struct cli_args *args, const struct gen_flags *flags, struct pk_error *err) {
     int n_kinds = (flags->perf_data.count > 0) + (flags->perf_scripts.count > 0) +
                   (flags->unsymbolized.count > 0) + (flags->sample_profile != NULL);
@@ -176,6 +187,7 @@ static bool check_flags(const struct cli_args *args, const struct gen_flags *fla
             "give %s of --perfdata, --perfscript, --unsymbolized-profile and --llvm-sample-profile",
             n_kinds ? "only one" : "the input with one");
     if (!flags->output) return pk_fail(err, PK_ERR_ARGUMENT, "name the profile to write with -o FILE");
+    if (!spares_inputs(flags, err)) return false;
     if (flags->sample_profile && flags->skip_symbolization)
         return pk_fail(err, PK_ERR_ARGUMENT,
                        "--skip-symbolization needs addresses, which a sample profile lacks");

@@ -50,9 +50,10 @@ static const struct cli_flag write_flags[] = {
 const struct cli_group cli_merge_memprof_group =
     CLI_GROUP("Writing heap profiles", write_flags, struct write_flags, NULL);
 
-static pk_memprof *new_memprof(const struct cli_args *args, struct pk_memprof_opts opts,
+static pk_memprof *new_memprof(const struct cli_args *args, const char *output, struct pk_memprof_opts opts,
                                struct pk_error *err) {
     const struct read_flags *flags = cli_values(args, &cli_memprof_group);
+    if (flags->binary && !cli_report_spares(output, flags->binary, err)) return NULL;
     opts.size = sizeof opts;
     opts.profiled_binary = flags->binary && *flags->binary ? flags->binary : NULL;
     pk_memprof *profile = pk_memprof_new(&opts, err);
@@ -60,7 +61,7 @@ static pk_memprof *new_memprof(const struct cli_args *args, struct pk_memprof_op
     return profile;
 }
 
-pk_memprof *cli_new_memprof(const struct cli_args *args, struct pk_error *err) {
+pk_memprof *cli_new_memprof(const struct cli_args *args, const char *output, struct pk_error *err) {
     const struct write_flags *flags = cli_values(args, &cli_merge_memprof_group);
     struct pk_memprof_opts opts = {.has_version = cli_given(args, "memprof-version"),
                                    .version = (unsigned)flags->version,
@@ -71,7 +72,7 @@ pk_memprof *cli_new_memprof(const struct cli_args *args, struct pk_error *err) {
     } else if (flags->seed) {
         cli_warning("--memprof-random-hotness-seed has no effect without --memprof-random-hotness");
     }
-    return new_memprof(args, opts, err);
+    return new_memprof(args, output, opts, err);
 }
 
 bool cli_show_memprof(const struct cli_show *show, struct pk_error *err) {
@@ -82,7 +83,7 @@ bool cli_show_memprof(const struct cli_show *show, struct pk_error *err) {
     if (flags->function || flags->top_n || flags->hot_functions || flags->detailed_summary)
         cli_warning(
             "--function, --topn, --hot-func-list and --detailed-summary have no effect on heap profiles");
-    pk_memprof *profile = new_memprof(show->args, (struct pk_memprof_opts){0}, err);
+    pk_memprof *profile = new_memprof(show->args, flags->output, (struct pk_memprof_opts){0}, err);
     bool ok = profile && pk_memprof_show(show->path, profile, show->out, err);
     pk_memprof_close(profile);
     return ok;

@@ -9,7 +9,7 @@
 extern const struct cli_group cli_memprof_group, cli_merge_memprof_group;
 
 /* An empty heap profile for a merge to fill. */
-pk_memprof *cli_new_memprof(const struct cli_args *args, struct pk_error *err);
+pk_memprof *cli_new_memprof(const struct cli_args *args, const char *output, struct pk_error *err);
 bool cli_show_memprof(const struct cli_show *show, struct pk_error *err);
 
 #endif

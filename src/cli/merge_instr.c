@@ -124,9 +124,9 @@ bool cli_merge_instr(const struct cli_merge *merge, struct pk_error *err) {
         .uncompressed_vtable_names = !flags->compress_names,
         .previous_version = flags->previous_version,
     };
-    write_opts.memprof = merge_opts.memprof = cli_new_memprof(merge->args, err);
+    write_opts.memprof = merge_opts.memprof = cli_new_memprof(merge->args, common->output, err);
     pk_instr_profile *profile =
-        merge_opts.memprof && cli_open_correlator(merge->args, &merge_opts.correlator, err)
+        merge_opts.memprof && cli_open_correlator(merge->args, common->output, &merge_opts.correlator, err)
             ? merge_and_reweigh(merge, &merge_opts, err)
             : NULL;
     pk_correlator_close(merge_opts.correlator);

@@ -1,5 +1,6 @@
 /* profkit record: runs a command and records samples of it. */
 #include <errno.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
@@ -37,6 +38,17 @@ static const struct cli_group record_group =
 
 #if defined(__linux__) && defined(__x86_64__)
 
+static bool spares_program_in_path(const char *output, const char *name, struct pk_error *err) {
+    for (const char *rest = getenv("PATH"); rest;) {
+        int length = (int)strcspn(rest, ":");
+        char path[PATH_MAX];
+        snprintf(path, sizeof path, "%.*s%s%s", length, rest, length ? "/" : "", name);
+        if (!cli_report_spares(output, path, err)) return false;
+        rest = rest[length] ? rest + length + 1 : NULL;
+    }
+    return true;
+}
+
 static bool check_flags(const struct cli_args *args, const struct pk_record_options *options,
                         struct pk_error *err) {
     if (args->operands.count == 0)
@@ -53,7 +65,10 @@ static bool check_flags(const struct cli_args *args, const struct pk_record_opti
     if (options->depth && options->method != PK_RECORD_SOFTWARE)
         return pk_fail(err, PK_ERR_ARGUMENT,
                        "--depth is for branch stacks made in software; add --method=software");
-    return true;
+    // Of the command's words only the first is surely an input; a bare name is looked up in PATH instead.
+    const char *program = args->operands.items[0];
+    return strchr(program, '/') ? cli_report_spares(options->output, program, err)
+                                : spares_program_in_path(options->output, program, err);
 }
 
 static void report(const struct record_flags *flags, const struct pk_record_result *result) {

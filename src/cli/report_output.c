@@ -8,8 +8,8 @@ bool cli_report_spares(const char *output, const char *input, struct pk_error *e
     struct stat written, read;
     bool is_same = strcmp(output, "-") != 0 && stat(output, &written) == 0 && S_ISREG(written.st_mode) &&
                    stat(input, &read) == 0 && read.st_dev == written.st_dev && read.st_ino == written.st_ino;
-    return !is_same || pk_fail(err, PK_ERR_ARGUMENT,
-                               "%s: the report would replace the input; name another output", input);
+    return !is_same ||
+           pk_fail(err, PK_ERR_ARGUMENT, "%s: the output would replace the input; name another file", input);
 }
 
 int cli_write_report(const struct cli_args *args, const char *path, cli_report_fn *write) {
