@@ -56,6 +56,11 @@ static bool fail_for_no_samples(const pk_gen *gen, struct pk_error *err) {
             "none of the %s samples has addresses; text must come from `perf script --show-mmap-events "
             "-F ip,brstack`",
             n.text);
+    /* Without symbols no code is decoded, so a stripped binary seems to have had no samples. */
+    if (!gen->program.dwarf && gen->program.n_functions == 0) {
+        *err = gen->program.no_dwarf;
+        return false;
+    }
     return pk_fail(
         err, PK_ERR_LOSS,
         "none of the %s samples is in the code of %s; if it is the right binary, record a run that "

@@ -56,6 +56,23 @@ def test_with_contexts(workshop, build):
         assert gen(binary, recording).out == profgen(binary, script)
 
 
+@pytest.mark.parametrize("build", ["rust", "c-static"])
+def test_a_caller_without_debug_information_loses_no_counts(workshop, build):
+    binary = workshop.binary(build)
+    run(BUILD / "profkit", "record", "--method=software", "-g", "-o", "recording", binary, ROUNDS["rust"])
+    flags = [f"--binary={binary}", "--perfdata=recording"]
+    totals = re.findall(r"(?m)^(\S+):(\d+):\d+$", gen(*flags, "--ignore-stack-samples").out)
+    hottest = max(totals, key=lambda function: int(function[1]))[0]
+    assert re.search(rf"(?m)^\[(.* @ )?{re.escape(hottest)}\]:[1-9]", gen(*flags, *ALL_CONTEXTS).out)
+    assert re.search(rf"(?m)^( +[\d.]+: )?{re.escape(hottest)}:[1-9]", gen(*flags).out)
+
+
+def test_a_stripped_binary_is_told_to_lack_debug_information(workshop):
+    _, recording = record(workshop, "c")
+    run("llvm-objcopy-22", "--strip-all", workshop.binary("c"), "stripped")
+    assert re.search(r"error: stripped: .*debug information", gen("--binary=stripped", recording, status=1).err)
+
+
 def test_a_cut_recording_gives_the_samples_before_the_cut(workshop):
     flags = record(workshop, "c")
     whole = Path("recording").read_bytes()

@@ -24,6 +24,7 @@ BUILDS = {
     "c-dwarf4": ["clang-22", "calc.c", "-gdwarf-4", "-no-pie"],
     "c-split": ["clang-22", "calc.c", *LINES, "-gsplit-dwarf"],
     "c-flow-sensitive": ["clang-22", "calc.c", *LINES, *FLOW_SENSITIVE],
+    "c-static": ["clang-22", "calc.c", *LINES, "-static"],
     "c-gcc": ["gcc", "calc.c", "-g"],
     "c-aarch64": ["clang-22", "calc.c", *LINES, *AARCH64],
     "c-kernel": ["clang-22", "calc.c", *LINES, *KERNEL, "-Wl,-z,separate-loadable-segments"],
