@@ -176,6 +176,24 @@ def test_system_calls_are_not_disturbed(subject):
     profkit(*SOFTWARE, "--frequency=20000", subject, "system-calls")
 
 
+@pytest.mark.parametrize(
+    "behaviour",
+    [
+        "transfers",
+        "transfers-with-signals",
+        "messages",
+        "children",
+        "reader-leaves",
+        "handled-signal",
+        "steady-signals",
+    ],
+)
+def test_interrupted_calls_give_what_they_would_have(behaviour):
+    run("gcc", "-O1", Path(__file__).parent / "calls.c", "-o", "calls")
+    run("./calls", behaviour)
+    profkit(*SOFTWARE, "./calls", behaviour)
+
+
 @BOTH_WAYS
 def test_a_signal_to_the_recorder_reaches_the_command(start, subject, method):
     recorder, _ = start(method)
@@ -206,6 +224,21 @@ def test_job_control(start, method):
     os.killpg(recorder.pid, signal.SIGCONT)
     Path("told").touch()
     assert recorder.wait(60) == 0
+
+
+@BOTH_WAYS
+@pytest.mark.parametrize("send", [os.kill, os.killpg])
+def test_a_command_that_stops_itself_stops_the_job(method, send):
+    command = [PROFKIT, "record", f"--method={method}", "sh", "-c", "kill -TSTP $$; exit 7"]
+    recorder = subprocess.Popen(command, process_group=0)
+    try:
+        wait_until(lambda: state_of(recorder.pid) == "T")
+        assert os.WSTOPSIG(os.waitpid(recorder.pid, os.WUNTRACED)[1]) == signal.SIGTSTP
+        send(recorder.pid, signal.SIGCONT)
+        assert recorder.wait(60) == 7
+    finally:
+        if recorder.poll() is None:
+            os.killpg(recorder.pid, signal.SIGKILL)
 
 
 @BOTH_WAYS

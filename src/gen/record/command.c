@@ -78,26 +78,34 @@ static bool should_pass_on(const struct pk_command *command, const siginfo_t *in
     return info->si_pid != getpid() && info->si_pid != command->pid;
 }
 
+void pk_command_note_stop(struct pk_command *command, int number) {
+    command->is_stopped = number != 0;
+    // Whoever sends SIGSTOP may continue the command alone, which a stopped recorder would never learn.
+    command->unshared_stop = number == SIGSTOP ? 0 : number;
+}
+
 /* A shell takes a job for stopped when its child, the recorder, is. Stopping any sooner would keep the signal
  * from a traced command. */
 static void stop_with_command(struct pk_command *command) {
-    sigset_t only;
+    int number = command->stop_request ? command->stop_request : command->unshared_stop;
+    sigset_t pending, only;
+    if (!number || (sigpending(&pending) == 0 && sigismember(&pending, SIGCONT))) return;
+    command->stop_request = command->unshared_stop = 0;
     sigemptyset(&only);
-    sigaddset(&only, command->stop_request);
-    raise(command->stop_request);
-    command->stop_request = 0;
+    sigaddset(&only, number);
+    raise(number);
     sigprocmask(SIG_UNBLOCK, &only, NULL);
     sigprocmask(SIG_BLOCK, &only, NULL);
 }
 
 bool pk_command_await(struct pk_command *command, uint64_t timeout_ns) {
-    if (command->stop_request && command->is_stopped) stop_with_command(command);
+    if (command->is_stopped) stop_with_command(command);
     const struct timespec timeout = {(time_t)(timeout_ns / 1000000000), (long)(timeout_ns % 1000000000)};
     siginfo_t info;
     int number = sigtimedwait(&command->awaited, &info, &timeout);
     if (number < 0 || number == SIGCHLD) return number == SIGCHLD;
     if (number == SIGTSTP || number == SIGTTIN || number == SIGTTOU) command->stop_request = number;
-    if (number == SIGCONT) command->stop_request = 0;
+    if (number == SIGCONT) command->stop_request = command->unshared_stop = 0;
     if (should_pass_on(command, &info)) kill(command->pid, number);
     return false;
 }

@@ -1,6 +1,7 @@
 #include "gen/record/proc.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -31,12 +32,25 @@ bool pk_proc_is_running(struct pk_buffer *scratch, pid_t tid) {
            pk_str_starts_with(fields, PK_STR(" R"));
 }
 
-pid_t pk_proc_process_of(struct pk_buffer *scratch, pid_t tid) {
-    struct pk_lines lines = {.rest = pk_proc_read(scratch, tid, "status")};
-    uint64_t pid;
+static bool find_number(struct pk_str status, struct pk_str label, unsigned base, uint64_t *number) {
+    struct pk_lines lines = {.rest = status};
     for (struct pk_str line; pk_lines_next(&lines, &line);)
-        if (pk_str_equal(pk_str_next_word(&line), PK_STR("Tgid:")) &&
-            pk_str_to_u64(pk_str_trim(line), 10, &pid))
-            return (pid_t)pid;
-    return tid;
+        if (pk_str_equal(pk_str_next_word(&line), label))
+            return pk_str_to_u64(pk_str_trim(line), base, number);
+    return false;
+}
+
+pid_t pk_proc_process_of(struct pk_buffer *scratch, pid_t tid) {
+    uint64_t pid;
+    return find_number(pk_proc_read(scratch, tid, "status"), PK_STR("Tgid:"), 10, &pid) ? (pid_t)pid : tid;
+}
+
+bool pk_proc_ignores(struct pk_buffer *scratch, pid_t tid, int signal_number) {
+    struct pk_str status = pk_proc_read(scratch, tid, "status");
+    uint64_t ignored, caught, bit = (uint64_t)1 << (signal_number - 1);
+    if (!find_number(status, PK_STR("SigIgn:"), 16, &ignored) ||
+        !find_number(status, PK_STR("SigCgt:"), 16, &caught) || caught & bit)
+        return false;
+    return ignored & bit || signal_number == SIGCHLD || signal_number == SIGCONT || signal_number == SIGURG ||
+           signal_number == SIGWINCH;
 }

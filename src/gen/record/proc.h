@@ -13,5 +13,7 @@ struct pk_str pk_proc_read(struct pk_buffer *scratch, pid_t tid, const char *nam
 bool pk_proc_is_running(struct pk_buffer *scratch, pid_t tid);
 /* The process that it belongs to. */
 pid_t pk_proc_process_of(struct pk_buffer *scratch, pid_t tid);
+/* Whether the signal does nothing to it, by its own choice or by default. */
+bool pk_proc_ignores(struct pk_buffer *scratch, pid_t tid, int signal_number);
 
 #endif

@@ -62,7 +62,7 @@ static bool attend_to_child(struct session *s) {
     if (s->tracer && !pk_tracer_handle(s->tracer, pid, status) && !s->has_failed)
         s->has_failed = !pk_fail_nomem(s->err);
     if (pid == s->command.pid) {
-        s->command.is_stopped = pk_is_job_stop(status, s->tracer != NULL);
+        pk_command_note_stop(&s->command, pk_is_job_stop(status, s->tracer != NULL) ? WSTOPSIG(status) : 0);
         s->result->has_run = WIFEXITED(status) || WIFSIGNALED(status);
         s->result->wait_status = status;
     }

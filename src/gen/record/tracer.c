@@ -251,6 +251,14 @@ static bool handle_interruption(struct pk_tracer *tracer, struct thread *thread)
                              : take_timer_sample(tracer, thread, &registers);
 }
 
+static void handle_signal(struct pk_tracer *tracer, struct thread *thread, int number) {
+    if (number == SIGPIPE || number == SIGXFSZ) return; // the call raised it, and would do so again
+    struct user_regs_struct registers;
+    if (ptrace(PTRACE_GETREGS, thread->tid, NULL, &registers) == 0 && (long long)registers.orig_rax >= 0 &&
+        pk_proc_ignores(&tracer->scratch, thread->tid, number))
+        pk_repair_start(&thread->repair, thread->tid, &registers);
+}
+
 /* Whichever thread calls exec, it comes out as the process's first, and the only one. */
 static bool handle_exec(struct pk_tracer *tracer, pid_t pid) {
     unsigned long former_tid;
@@ -283,6 +291,7 @@ bool pk_tracer_handle(struct pk_tracer *tracer, pid_t tid, int wait_status) {
     }
     int event = wait_status >> 16, signal_number = WSTOPSIG(wait_status);
     bool is_job_stop = pk_is_job_stop(wait_status, true);
+    long passed_on = event == 0 && signal_number != SYSTEM_CALL_STOP ? signal_number : 0;
     bool ok = event != PTRACE_EVENT_EXEC || handle_exec(tracer, tid);
 
     struct thread *thread = find_thread(tracer, tid);
@@ -291,11 +300,10 @@ bool pk_tracer_handle(struct pk_tracer *tracer, pid_t tid, int wait_status) {
         if (event == PTRACE_EVENT_EXEC) thread->repair.stage = PK_REPAIR_IDLE;
         if (thread->repair.stage != PK_REPAIR_IDLE)
             pk_repair_advance(&thread->repair, tid, signal_number == SYSTEM_CALL_STOP);
-        else if (event == PTRACE_EVENT_STOP && !is_job_stop)
-            ok = handle_interruption(tracer, thread);
+        if (event == PTRACE_EVENT_STOP && !is_job_stop) ok = handle_interruption(tracer, thread);
+        if (passed_on) handle_signal(tracer, thread, signal_number);
     }
     bool is_repairing = thread && thread->repair.stage != PK_REPAIR_IDLE;
-    long passed_on = event == 0 && signal_number != SYSTEM_CALL_STOP ? signal_number : 0;
     ptrace(is_job_stop ? PTRACE_LISTEN : is_repairing ? PTRACE_SYSCALL : PTRACE_CONT, tid, NULL, passed_on);
     if (thread) start_rest(thread);
     return ok && thread;
