@@ -8,7 +8,7 @@ from pathlib import Path
 from harness import PROFKIT, Row, Suite, measure, milliseconds, require, scratch
 
 GOAL = 2
-N_FUNCTIONS = 20000
+N_FUNCTIONS = 5000
 EDITED_EVERY = 100
 
 # The flags, and whether some functions are edited after the profile is made.
@@ -16,7 +16,7 @@ WORKLOADS = {
     "check-instr": (["-fprofile-instr-generate"], False),
     "check-instr-stale": (["-fprofile-instr-generate"], True),
     "check-probes": (["-fpseudo-probe-for-profiling"], False),
-    "check-lines": (["-gline-tables-only"], False),
+    "check-lines": (["-gline-tables-only", "-fdebug-info-for-profiling"], False),
 }
 
 

@@ -76,6 +76,7 @@ static bool add_frame(struct pk_sites *sites, const struct pk_dwarf_frame *frame
     const struct pk_image *image = &sites->image;
     uint64_t md5 = note_name(sites, frame->function.linkage_name);
     uint64_t site = pk_sites_site_of(sites, frame);
+    sites->has_first_lines |= frame->function.first_line != 0;
     // Profiles for older releases of gcc have no discriminators.
     bool is_gcc = image->discriminators == PK_DISCRIMINATORS_WHOLE && !image->is_flow_sensitive;
     return md5 && add_place(sites, md5, site, frame) &&
@@ -100,7 +101,11 @@ bool pk_sites_read_lines(struct pk_sites *sites, bool of_profiled, struct pk_err
         bool is_profiled = pk_profile_find(sites->profile, pk_image_name(image, part->function)) != NULL;
         if (is_profiled == of_profiled && !read_part(sites, part, err)) return false;
     }
-    return true;
+    return sites->has_first_lines || sites->names.count == 0 ||
+           pk_fail(err, PK_ERR_INCOMPATIBLE,
+                   "%s: its debug information lacks the functions' first lines, from which a profile counts; "
+                   "build it with -g, or add -fdebug-info-for-profiling",
+                   image->elf->path);
 }
 
 /* A probe has no line of its own, so it takes that of the instruction that follows it. */

@@ -22,6 +22,7 @@ struct pk_sites {
     struct pk_map names;  /* from each function's MD5 to its number in the image's `names`, plus one */
     struct pk_map places; /* the reader's own, as are the rest */
     struct pk_map md5s;
+    bool has_first_lines;
 };
 
 /* Fails unless the binary has what the profile counts: probes, or lines. */

@@ -130,6 +130,11 @@ def test_inlined_copies_add_up_on_their_own_lines(branches):
     assert re.search(r"75 +1 +twice\(int\)", profkit("annotate", branches[0]).out)
 
 
+def test_bare_line_tables_are_refused(branches):
+    clang("src/route.cpp", "-gline-tables-only", "-shared", output="route.so")
+    assert "add -fdebug-info-for-profiling" in profkit("check", *branches, status=1).err
+
+
 def test_a_missing_source_file_keeps_its_counts(branches):
     Path("src").rename("moved")
     result = profkit("annotate", *branches)
