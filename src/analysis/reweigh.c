@@ -2,8 +2,6 @@
  *
  * A merge takes only whole weights, and adds exactly. So inputs are normalised by large whole weights, and
  * the sum is divided, and rounded, once. */
-#include <math.h>
-
 #include "analysis/profile.h"
 #include "instr/file.h"
 #include "instr/profile.h"
@@ -132,7 +130,8 @@ bool pk_normalize_weights(struct pk_merge_input *inputs, const uint64_t *totals,
                        pk_grouped(largest).text);
     for (size_t i = 0; i < n_inputs; i++) {
         double factor = totals[i] ? (double)largest / (double)totals[i] : 1;
-        inputs[i].weight = (uint64_t)llround(factor * weight_of(inputs[i]) * *denominator);
+        uint64_t twice = (uint64_t)(2 * factor * weight_of(inputs[i]) * *denominator);
+        inputs[i].weight = (twice + 1) / 2; // llround would make the program load libm
     }
     return true;
 }

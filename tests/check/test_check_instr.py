@@ -113,7 +113,8 @@ def test_the_old_spelling_of_static_names_applies():
 def test_a_correlated_program_tells_its_hashes(kind):
     clang(source("shop.cpp"), GENERATE)
     profile = train()
-    clang(source("shop.cpp", NEW_BRANCH["cpp"]), GENERATE, "-g", "-mllvm", f"-profile-correlate={kind}")
+    flags = ["-g", f"-mllvm=-profile-correlate={kind}", "-mllvm=-disable-vp"]  # with value sites, clang 22 crashes
+    clang(source("shop.cpp", NEW_BRANCH["cpp"]), GENERATE, *flags)
     assert causes(check(profile)) == {f"shop.cpp;{CHECKSUM}": "edited"}
 
 
