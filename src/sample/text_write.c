@@ -1,10 +1,21 @@
 /* Writes the text format, which text_read.c describes. */
 #include "sample/write.h"
 
+/* Most of a line, so it asks for room once. */
 static void put_start(struct pk_buffer *out, unsigned depth, uint64_t site) {
-    pk_put_repeated(out, ' ', depth);
-    pk_sample_put_site(out, site);
-    pk_put_text(out, ": ");
+    static const char spaces[] = "        ";
+    uint8_t *next = pk_buffer_room(out, depth + 2 * PK_MAX_DECIMAL_BYTES);
+    if (!next) return;
+    for (unsigned i = 0; i < depth; i += sizeof spaces - 1) memcpy(next + i, spaces, sizeof spaces - 1);
+    struct pk_sample_location location = pk_sample_location_of(site);
+    next = pk_format_decimal(next + depth, location.line);
+    if (location.discriminator) {
+        *next++ = '.';
+        next = pk_format_decimal(next, location.discriminator);
+    }
+    *next++ = ':';
+    *next++ = ' ';
+    out->size = (size_t)(next - out->bytes);
 }
 
 static void put_named_count(const struct pk_sample_printer *printer, uint32_t name, uint64_t count) {
@@ -100,14 +111,47 @@ static void put_function(const struct pk_sample_printer *printer, const pk_sampl
     if (writer->opts.split_layout && function->inlinees.count == 0) pk_put_text(out, " !Flat\n");
 }
 
+/* Whether a space in the name would end it: after a count, as a target's does, or around a frame's '@'. */
+static bool has_separator(struct pk_str name) {
+    for (size_t space = 1; space < name.len; space++) {
+        if (name.ptr[space] != ' ') continue;
+        size_t start = space;
+        while (start && name.ptr[start - 1] >= '0' && name.ptr[start - 1] <= '9') start--;
+        if (start < space && (start == 0 || name.ptr[start - 1] == ':')) return true;
+        if (space > 1 && name.ptr[space - 1] == '@' && name.ptr[space - 2] == ' ') return true;
+    }
+    return false;
+}
+
+static bool reads_back(struct pk_str name) {
+    return name.len && !pk_is_space(name.ptr[0]) && !memchr(name.ptr, '\n', name.len) &&
+           !(memchr(name.ptr, ' ', name.len) && has_separator(name));
+}
+
+static bool refuse_name(struct pk_str name, struct pk_error *err) {
+    return pk_fail(err, PK_ERR_UNSUPPORTED, "text cannot hold the name '%s'; write --extbinary",
+                   pk_excerpt(name).text);
+}
+
+static bool check_names(const struct pk_sample_order *order, struct pk_error *err) {
+    const pk_sample_profile *profile = order->profile;
+    bool has_marks = false;
+    for (size_t i = 0; i < order->n_names; i++) {
+        if (!reads_back(order->names[i])) return refuse_name(order->names[i], err);
+        has_marks |= order->names[i].ptr[0] == '#' || order->names[i].ptr[0] == '[';
+    }
+    if (!has_marks || profile->traits & PK_SAMPLE_CONTEXTS) return true;
+    // In column 0 these start a context or a comment, after which the lines count for the function before.
+    for (size_t i = 0; i < order->n_functions; i++) {
+        struct pk_str name = pk_sample_name(profile, order->hottest_first[i]->name);
+        if (name.ptr[0] == '#' || name.ptr[0] == '[') return refuse_name(name, err);
+    }
+    return true;
+}
+
 bool pk_sample_write_text(const struct pk_sample_writer *writer, struct pk_buffer *out,
                           struct pk_error *err) {
-    for (size_t i = 0; i < writer->order.n_names; i++) {
-        struct pk_str name = writer->order.names[i];
-        if (memchr(name.ptr, '\n', name.len))
-            return pk_fail(err, PK_ERR_UNSUPPORTED, "text cannot hold the name '%s'; write --extbinary",
-                           pk_excerpt(name).text);
-    }
+    if (!check_names(&writer->order, err)) return false;
     pk_sample_print_all(&(struct pk_sample_print_job){.order = &writer->order,
                                                       .functions = writer->order.hottest_first,
                                                       .n_functions = writer->order.n_functions,
