@@ -1,12 +1,20 @@
 /* Adding functions up. Two sorted arrays are added in place; only when the source has entries that the
  * destination lacks is there a second pass, from the back, that makes room for them. */
+#include "sample/additions.h"
 #include "sample/prefetch.h"
+
+enum {
+    ADDITIONS_AHEAD = 6,
+    MAX_SCANNED_ENTRIES = 64, /* for each that is added; a longer list is searched */
+};
 
 struct adder {
     struct pk_arena *arena;
     uint64_t weight;
     bool overflowed;
     unsigned mishaps;
+    pk_sample_additions *queue; /* takes inlinees, if there is one */
+    uint8_t *queued_mishaps;
 };
 
 static unsigned mishaps_of(const struct adder *adder) {
@@ -28,6 +36,17 @@ static inline uint64_t add_weighted(struct adder *adder, uint64_t sum, uint64_t 
 
 static void add_function(struct adder *adder, pk_sample_function *to, const pk_sample_function *from);
 
+static inline void add_inlinee(struct adder *adder, pk_sample_function *to, const pk_sample_function *from) {
+    if (!adder->queue)
+        add_function(adder, to, from);
+    else if (!pk_vec_push(adder->queue, (struct pk_sample_addition){to, from, adder->queued_mishaps}))
+        adder->mishaps |= PK_SAMPLE_OUT_OF_MEMORY;
+}
+
+static inline bool is_much_longer(const struct pk_sample_entries *to, const struct pk_sample_entries *from) {
+    return to->count / MAX_SCANNED_ENTRIES > from->count;
+}
+
 /* `owner` is the function whose inlinees the list holds, or NULL for a list of counts. Returns how many
  * entries of `from` have no partner. */
 static inline uint32_t add_shared_entries(struct adder *adder, const struct pk_sample_entries *to,
@@ -36,6 +55,7 @@ static inline uint32_t add_shared_entries(struct adder *adder, const struct pk_s
     uint32_t n_missing = 0, at = 0;
     for (uint32_t i = 0; i < from->count; i++) {
         const struct pk_sample_entry *source = &from->items[i];
+        if (is_much_longer(to, from)) at = pk_sample_lower_bound(to, source->site, source->name);
         while (at < to->count && is_before(&to->items[at], source)) at++;
         if (at == to->count) return n_missing + from->count - i;
         struct pk_sample_entry *sum = &to->items[at];
@@ -45,7 +65,7 @@ static inline uint32_t add_shared_entries(struct adder *adder, const struct pk_s
         }
         at++;
         if (owner)
-            add_function(adder, sum->inlinee, source->inlinee);
+            add_inlinee(adder, sum->inlinee, source->inlinee);
         else
             sum->count = add_weighted(adder, sum->count, source->count);
     }
@@ -67,7 +87,7 @@ static struct pk_sample_entry copy_entry(struct adder *adder, const struct pk_sa
     inlinee->name = source->name;
     inlinee->attributes = source->inlinee->attributes;
     inlinee->level = owner->level + 1;
-    add_function(adder, inlinee, source->inlinee);
+    add_inlinee(adder, inlinee, source->inlinee);
     copy.inlinee = inlinee;
     return copy;
 }
@@ -111,17 +131,13 @@ static void add_function(struct adder *adder, pk_sample_function *to, const pk_s
         adder->mishaps |= PK_SAMPLE_CHECKSUM_DIFFERED;
         return;
     }
-    pk_sample_prefetch_lists(to);
     if (!to->checksum) to->checksum = from->checksum;
     to->total = add_weighted(adder, to->total, from->total);
     to->head = add_weighted(adder, to->head, from->head);
-    if (from->inlinees.count) pk_sample_prefetch_inlinees(to);
     add_list(adder, &to->lines, &from->lines, NULL);
     if (from->targets.count) add_list(adder, &to->targets, &from->targets, NULL);
     if (from->vtables.count) add_list(adder, &to->vtables, &from->vtables, NULL);
-    if (from->inlinees.count == 0) return;
-    pk_sample_prefetch_inlinee_lists(to);
-    add_list(adder, &to->inlinees, &from->inlinees, to);
+    if (from->inlinees.count) add_list(adder, &to->inlinees, &from->inlinees, to);
 }
 
 unsigned pk_sample_combine(struct pk_arena *arena, pk_sample_function *to, const pk_sample_function *from,
@@ -129,6 +145,33 @@ unsigned pk_sample_combine(struct pk_arena *arena, pk_sample_function *to, const
     struct adder adder = {.arena = arena, .weight = weight};
     add_function(&adder, to, from);
     return mishaps_of(&adder);
+}
+
+/* Without a branch, as a prefetch of NULL is harmless. */
+PK_PREFETCHER prefetch_entries(const pk_sample_function *function) {
+    uintptr_t lines = (uintptr_t)function->lines.items,
+              size = function->lines.count * sizeof(struct pk_sample_entry);
+    for (uintptr_t at = 0; at <= 4 * PK_CACHE_LINE_BYTES; at += PK_CACHE_LINE_BYTES)
+        __builtin_prefetch((const void *)(lines + PK_MIN(at, size)));
+    pk_sample_prefetch_list(function->targets);
+    pk_sample_prefetch_list(function->inlinees);
+}
+
+void pk_sample_combine_all(struct pk_arena *arena, pk_sample_additions *queue, uint64_t weight) {
+    for (size_t i = 0; i < queue->count; i++) {
+        const struct pk_sample_addition *next = &queue->items[i];
+        if (queue->count - i > 2 * ADDITIONS_AHEAD) {
+            pk_sample_prefetch_function(next[2 * ADDITIONS_AHEAD].to);
+            pk_sample_prefetch_function(next[2 * ADDITIONS_AHEAD].from);
+            prefetch_entries(next[ADDITIONS_AHEAD].to);
+            prefetch_entries(next[ADDITIONS_AHEAD].from);
+        }
+        struct adder adder = {
+            .arena = arena, .weight = weight, .queue = queue, .queued_mishaps = next->mishaps};
+        add_function(&adder, next->to, next->from);
+        *adder.queued_mishaps |= mishaps_of(&adder);
+    }
+    queue->count = 0;
 }
 
 unsigned pk_sample_combine_counts(struct pk_arena *arena, struct pk_sample_entries *to,

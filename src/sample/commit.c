@@ -2,7 +2,6 @@
  * threads add up, which needs no locks because no two of them have the same function; the rare one that an
  * input has twice waits until they are done. */
 #include "base/parallel.h"
-#include "sample/prefetch.h"
 #include "sample/stage.h"
 
 enum {
@@ -11,7 +10,7 @@ enum {
 
 struct commit {
     struct pk_sample_stage *stage;
-    uint64_t weight;
+    size_t first_piece;
     bool moves; /* staged functions become the profile's own, without being copied */
 };
 
@@ -47,41 +46,27 @@ static bool place_piece(const struct commit *commit, struct pk_sample_piece *pie
         }
         if (!is_selected(commit->stage, staged[i].context)) continue;
         if (!claim_sum(commit, &staged[i])) return false;
-        piece->has_repeats |= staged[i].is_repeat;
         staged[n_kept++] = staged[i];
     }
     piece->functions.count = n_kept;
     return true;
 }
 
-/* Staged functions lie one after the other, so the next one's bytes end where the one after it starts. */
-PK_PREFETCHER prefetch_staged(const struct pk_sample_staged *staged, size_t n_left) {
-    enum {
-        MAX_BYTES = 2048
-    };
-    if (n_left <= 3) return;
-    uintptr_t start = (uintptr_t)staged[2].function,
-              size = PK_MIN((uintptr_t)staged[3].function - start, MAX_BYTES);
-    for (uintptr_t at = 0; at < size; at += PK_CACHE_LINE_BYTES)
-        __builtin_prefetch((const void *)(start + at));
-}
-
 static void add_piece(void *context, size_t step, unsigned worker) {
     const struct commit *commit = context;
-    const struct pk_sample_piece *piece = &commit->stage->pieces.items[step];
+    const struct pk_sample_piece *piece = &commit->stage->pieces.items[commit->first_piece + step];
     struct pk_arena *arena = &commit->stage->workers[worker].kept;
+    pk_sample_additions *queue = &commit->stage->workers[worker].additions;
     for (size_t i = 0; i < piece->functions.count; i++) {
         struct pk_sample_staged *staged = &piece->functions.items[i];
         if (staged->has_new_names)
             staged->mishaps |=
                 pk_sample_renumber(arena, staged->function, PK_SAMPLE_FIRST_NEW_NAME, piece->final_numbers);
         if (staged->is_repeat || commit->moves) continue;
-        // Looking ahead at the sum of a repeat would read what another thread writes.
-        if (!piece->has_repeats && piece->functions.count - i > 4)
-            pk_sample_prefetch_next(staged[1].sum, staged[2].sum, staged[3].sum, staged[4].sum);
-        prefetch_staged(staged, piece->functions.count - i);
-        staged->mishaps |= pk_sample_combine(arena, staged->sum, staged->function, commit->weight);
+        if (!pk_vec_push(queue, (struct pk_sample_addition){staged->sum, staged->function, &staged->mishaps}))
+            staged->mishaps |= PK_SAMPLE_OUT_OF_MEMORY;
     }
+    pk_sample_combine_all(arena, queue, commit->stage->weight);
 }
 
 static bool finish_piece(const struct commit *commit, const struct pk_sample_piece *piece,
@@ -91,7 +76,8 @@ static bool finish_piece(const struct commit *commit, const struct pk_sample_pie
         const struct pk_sample_staged *staged = &piece->functions.items[i];
         unsigned mishaps = staged->mishaps;
         if (staged->is_repeat)
-            mishaps |= pk_sample_combine(&profile->arena, staged->sum, staged->function, commit->weight);
+            mishaps |=
+                pk_sample_combine(&profile->arena, staged->sum, staged->function, commit->stage->weight);
         if (mishaps && !pk_sample_report(profile, commit->stage->in.path, staged->sum, mishaps, err))
             return false;
     }
@@ -112,16 +98,25 @@ static bool add_symbols(struct pk_sample_stage *stage) {
     return true;
 }
 
-bool pk_sample_commit(struct pk_sample_stage *stage, uint64_t weight, struct pk_error *err) {
-    struct commit commit = {stage, weight, .moves = weight == 1 && stage->profile->functions.count == 0};
+bool pk_sample_commit_pieces(struct pk_sample_stage *stage, size_t end, struct pk_error *err) {
+    size_t first = stage->n_added;
+    struct commit commit = {stage, first,
+                            .moves = stage->weight == 1 && stage->profile->functions.count == 0};
+    stage->n_added = end;
     stage->n_commits++;
-    for (size_t i = 0; i < stage->pieces.count; i++)
+    for (size_t i = first; i < end; i++)
         if (!place_piece(&commit, &stage->pieces.items[i])) return pk_fail_nomem(err);
-    pk_parallel_for(stage->n_workers, stage->pieces.count, add_piece, &commit);
-    for (size_t i = 0; i < stage->pieces.count; i++)
+    pk_parallel_for(stage->n_workers, end - first, add_piece, &commit);
+    for (size_t i = first; i < end; i++)
         if (!finish_piece(&commit, &stage->pieces.items[i], err)) return false;
     if (commit.moves && stage->profile->functions.count)
         for (unsigned i = 0; i < stage->n_workers; i++) keep_scratch(stage->profile, &stage->workers[i]);
+    pk_sample_stage_reuse_scratch(stage);
+    return true;
+}
+
+bool pk_sample_commit(struct pk_sample_stage *stage, struct pk_error *err) {
     stage->profile->traits |= stage->traits;
-    return add_symbols(stage) || pk_fail_nomem(err);
+    return pk_sample_commit_pieces(stage, stage->pieces.count, err) &&
+           (add_symbols(stage) || pk_fail_nomem(err));
 }

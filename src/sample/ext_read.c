@@ -269,12 +269,15 @@ static bool read_functions(struct reader *reader, struct pk_error *err) {
     size_t first = stage->pieces.count;
     // While selecting, names are interned as they are met, which only one thread may do.
     unsigned n_threads = pk_sample_is_selecting(stage) ? 1 : stage->n_workers;
-    bool guided =
-        cut_pieces(reader, err) && pk_sample_parse_pieces(stage, first, n_threads, parse_piece, reader, err);
+    bool is_cut = cut_pieces(reader, err);
     reader->offsets.count = 0;
-    if (guided) return true;
+    if (is_cut && pk_sample_parse_pieces(stage, first, n_threads, parse_piece, reader, err)) return true;
+    if (is_cut && err->code == PK_ERR_NOMEM) return false;
+    // Pieces that were added early must not count twice. They parsed, so a function starts where they end.
+    uint64_t begin = stage->n_added > first ? stage->pieces.items[stage->n_added - 1].end : 0;
+    first = PK_MAX(first, stage->n_added);
     pk_sample_drop_pieces(stage, first);
-    return pk_sample_add_piece(stage, 0, reader->current->size, err) &&
+    return pk_sample_add_piece(stage, begin, reader->current->size, err) &&
            pk_sample_parse_pieces(stage, first, 1, parse_piece, reader, err);
 }
 
@@ -308,6 +311,9 @@ static bool read_section(struct reader *reader, const struct content *content, s
 bool pk_sample_read_extbinary(struct pk_sample_stage *stage, struct pk_error *err) {
     struct reader reader = {.stage = stage, .tables = {.stage = stage}};
     bool ok = read_section_table(stage, err) && fetch_all(&reader, err) && inflate_all(&reader, err);
+    for (size_t i = 0; ok && i < stage->file->sections.count; i++)
+        if (reader.contents[i].section.type == PK_SECTION_METADATA && reader.contents[i].size)
+            stage->adds_early = false; // it goes into the staged functions
     for (size_t i = 0; ok && i < stage->file->sections.count; i++) {
         const struct content *content = &reader.contents[i];
         if (content->section.type == PK_SECTION_METADATA && content->section.flags & PK_METADATA_CHECKSUMS)

@@ -31,7 +31,7 @@ static bool grow(struct pk_fingerprint_table *table) {
 }
 
 bool pk_fingerprint_put(struct pk_fingerprint_table *table, struct pk_fingerprint print, uint32_t number) {
-    if (table->count * 4 >= table->capacity * 3 && !grow(table)) return false;
+    if (table->count * 2 >= table->capacity && !grow(table)) return false;
     struct pk_fingerprint_slot *slot = pk_fingerprint_probe(table, print);
     table->count += !slot->number_plus_1;
     *slot = (struct pk_fingerprint_slot){print.high, print.low, number + 1};

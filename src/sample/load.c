@@ -79,7 +79,7 @@ static bool check_trait(const struct loader *loader, unsigned trait, const char 
                    has_trait ? with : without, loader->first_path, has_trait ? without : with);
 }
 
-static bool add_staged(struct loader *loader, uint64_t weight, struct pk_error *err) {
+static bool add_staged(struct loader *loader, struct pk_error *err) {
     const unsigned kind = PK_SAMPLE_CONTEXTS | PK_SAMPLE_PROBES;
     struct pk_sample_stage *stage = &loader->stage;
     // An input without functions goes with any other.
@@ -93,14 +93,14 @@ static bool add_staged(struct loader *loader, uint64_t weight, struct pk_error *
                             err)) {
         return false;
     }
-    return pk_sample_commit(stage, weight ? weight : 1, err);
+    return pk_sample_commit(stage, err);
 }
 
 pk_sample_profile *pk_sample_load(const char *path, const struct pk_sample_read_opts *opts,
                                   struct pk_sample_file *file, struct pk_error *err) {
     struct loader loader;
-    bool ok = start(&loader, opts, err) && stage_file(&loader.stage, path, file, err) &&
-              add_staged(&loader, 1, err);
+    bool ok =
+        start(&loader, opts, err) && stage_file(&loader.stage, path, file, err) && add_staged(&loader, err);
     return finish(&loader, ok, err);
 }
 
@@ -115,8 +115,12 @@ pk_sample_profile *pk_sample_open(const char *path, const struct pk_sample_read_
 static bool merge_input(struct loader *loader, struct pk_merge_input input, struct pk_merge_loss *loss,
                         struct pk_error *err) {
     struct pk_sample_file file = {0};
+    loader->stage.weight = input.weight ? input.weight : 1;
+    // The first input's functions become the result as they are, so they gain nothing from being early.
+    loader->stage.adds_early = loader->opts.failure_mode == PK_FAIL_IF_ANY && loader->first_path &&
+                               !pk_sample_is_selecting(&loader->stage);
     bool is_usable = stage_file(&loader->stage, input.path, &file, err);
-    bool ok = is_usable ? add_staged(loader, input.weight, err) : err->code != PK_ERR_NOMEM;
+    bool ok = is_usable ? add_staged(loader, err) : err->code != PK_ERR_NOMEM;
     if (ok) pk_loss_count(loss, file.size_bytes, is_usable ? NULL : err, loader->profile->warner);
     pk_sample_file_deinit(&file);
     return ok;

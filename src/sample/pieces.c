@@ -108,6 +108,7 @@ bool pk_sample_parse_pieces(struct pk_sample_stage *stage, size_t first, unsigne
         pk_parallel_for(n_threads, n_pieces, parse_step, &wave);
         for (size_t i = 0; i < n_pieces; i++)
             if (!finish_piece(stage, &wave.pieces[i], err)) return false;
+        if (stage->adds_early && !pk_sample_commit_pieces(stage, first + n_pieces, err)) return false;
     }
     return true;
 }

@@ -17,7 +17,7 @@ static bool want(struct pk_sample_stage *stage, struct pk_str name) {
 
 bool pk_sample_stage_init(struct pk_sample_stage *stage, pk_sample_profile *profile,
                           const struct pk_sample_read_opts *opts, struct pk_error *err) {
-    *stage = (struct pk_sample_stage){.profile = profile, .opts = opts};
+    *stage = (struct pk_sample_stage){.profile = profile, .opts = opts, .weight = 1};
     unsigned n_workers = pk_thread_count(opts->n_threads, SIZE_MAX);
     stage->workers = calloc(n_workers, sizeof *stage->workers);
     if (!stage->workers) return pk_fail_nomem(err);
@@ -31,14 +31,19 @@ bool pk_sample_stage_init(struct pk_sample_stage *stage, pk_sample_profile *prof
     return true;
 }
 
-void pk_sample_stage_begin(struct pk_sample_stage *stage) {
-    pk_sample_drop_pieces(stage, 0);
+void pk_sample_stage_reuse_scratch(struct pk_sample_stage *stage) {
     for (unsigned i = 0; i < stage->n_workers; i++) {
         struct pk_sample_worker *worker = &stage->workers[i];
         worker->n_blocks_used = worker->block_left = 0;
         pk_arena_reset(&worker->for_input);
     }
+}
+
+void pk_sample_stage_begin(struct pk_sample_stage *stage) {
+    pk_sample_drop_pieces(stage, 0);
+    pk_sample_stage_reuse_scratch(stage);
     pk_arena_reset(&stage->tables);
+    stage->n_added = 0;
     stage->symbols.size = 0;
     stage->discriminator_mask = UINT32_MAX;
     stage->traits = 0;
@@ -57,6 +62,7 @@ void pk_sample_stage_deinit(struct pk_sample_stage *stage) {
         pk_buffer_deinit(&worker->bytes);
         for (int list = 0; list < PK_SAMPLE_N_LISTS; list++) pk_vec_deinit(&worker->open[list]);
         pk_vec_deinit(&worker->path);
+        pk_vec_deinit(&worker->additions);
     }
     free(stage->workers);
     pk_input_deinit(&stage->in);

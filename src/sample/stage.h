@@ -2,7 +2,8 @@
  *
  * A reader cuts its file into pieces of whole functions, and threads parse these into scratch memory. Only
  * when all of the file has proved sound are the pieces added to the profile, again in parallel. So a damaged
- * input adds no samples, and memory holds the result and one input however many there are.
+ * input adds no samples, and memory holds the result and one input however many there are. Where damage would
+ * fail the whole merge, there is no need to wait: pieces are added early, while they are in the cache.
  *
  * While threads parse, the profile's names and trie are only read. Pieces are parsed in waves, and after each
  * wave one thread adds the names and contexts that were new, in the order of the file. So nothing depends on
@@ -11,6 +12,7 @@
 #define PK_SAMPLE_STAGE_H
 
 #include "base/filetype.h"
+#include "sample/additions.h"
 #include "sample/fingerprint.h"
 #include "sample/load.h"
 
@@ -52,7 +54,7 @@ struct pk_sample_piece {
     PK_VEC(struct pk_sample_new_context) new_contexts;
     uint32_t *final_numbers; /* of the new names */
     unsigned traits;
-    bool has_repeats, failed;
+    bool failed;
     struct pk_error err;
 };
 
@@ -66,6 +68,7 @@ struct pk_sample_worker {
     struct pk_arena for_input, for_wave; /* reset after each */
     struct pk_arena kept;                /* what is added to the profile */
     struct pk_buffer bytes;
+    pk_sample_additions additions;
     /* The entries of the functions being read, the innermost last. */
     PK_VEC(struct pk_sample_entry) open[PK_SAMPLE_N_LISTS], path;
     struct pk_sample_staged next;
@@ -91,6 +94,9 @@ struct pk_sample_stage {
 
     /* Of the current input. */
     PK_VEC(struct pk_sample_piece) pieces;
+    size_t n_added; /* the functions of that many pieces are in the profile, and no longer staged */
+    uint64_t weight;
+    bool adds_early; /* after each wave. A reader that goes back to its functions clears this */
     struct pk_arena tables;
     uint8_t *room;
     size_t room_size;
@@ -106,6 +112,8 @@ bool pk_sample_stage_init(struct pk_sample_stage *stage, pk_sample_profile *prof
                           const struct pk_sample_read_opts *opts, struct pk_error *err);
 /* Forgets the input before. */
 void pk_sample_stage_begin(struct pk_sample_stage *stage);
+/* Lets the next pieces use the memory of all functions staged so far. */
+void pk_sample_stage_reuse_scratch(struct pk_sample_stage *stage);
 /* Hands the memory of what was added over to the profile. */
 void pk_sample_stage_deinit(struct pk_sample_stage *stage);
 
@@ -194,8 +202,10 @@ bool pk_sample_emit(struct pk_sample_piece *piece, struct pk_sample_worker *work
 
 /* ---- commit.c ---- */
 
-/* Adds the pieces and the symbols to the profile. */
-bool pk_sample_commit(struct pk_sample_stage *stage, uint64_t weight, struct pk_error *err);
+/* Adds the pieces before `end` to the profile, as far as they are not yet. */
+bool pk_sample_commit_pieces(struct pk_sample_stage *stage, size_t end, struct pk_error *err);
+/* Adds the remaining pieces, the traits and the symbols. */
+bool pk_sample_commit(struct pk_sample_stage *stage, struct pk_error *err);
 
 /* ---- The readers. Errors do not name the file. ---- */
 

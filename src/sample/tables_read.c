@@ -85,15 +85,25 @@ static void find_known_texts(const struct pk_sample_tables *tables, size_t begin
     }
 }
 
+static void find_known_md5s(const struct pk_sample_tables *tables, size_t begin, size_t end) {
+    enum {
+        AHEAD = 16
+    };
+    const struct pk_map *known = &tables->stage->md5_numbers;
+    for (size_t i = begin; i < end; i++) {
+        if (i + AHEAD < end) __builtin_prefetch(&known->slots[pk_map_home(known, tables->md5s[i + AHEAD])]);
+        tables->numbers[i] = (uint32_t)(pk_map_get(known, tables->md5s[i]) - 1);
+    }
+}
+
 static void find_known_names(void *context, size_t step, unsigned worker) {
     (void)worker;
     const struct pk_sample_tables *tables = context;
     size_t begin = step * NAMES_PER_STEP, end = PK_MIN(begin + NAMES_PER_STEP, tables->n_names);
     if (tables->texts)
         find_known_texts(tables, begin, end);
-    else
-        for (size_t i = begin; i < end; i++)
-            tables->numbers[i] = (uint32_t)(pk_map_get(&tables->stage->md5_numbers, tables->md5s[i]) - 1);
+    else if (tables->stage->md5_numbers.count)
+        find_known_md5s(tables, begin, end);
 }
 
 static bool number_names(struct pk_sample_tables *tables) {
@@ -103,7 +113,7 @@ static bool number_names(struct pk_sample_tables *tables) {
         pk_parallel_for(tables->stage->n_workers, (tables->n_names + NAMES_PER_STEP - 1) / NAMES_PER_STEP,
                         find_known_names, tables);
     for (size_t i = 0; i < tables->n_names; i++)
-        if (pk_sample_table_number(tables, i) == PK_NO_ID) return false;
+        if (tables->numbers[i] == PK_NO_ID && pk_sample_table_number(tables, i) == PK_NO_ID) return false;
     return true;
 }
 

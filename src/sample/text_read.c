@@ -10,11 +10,16 @@
  * Only a function's first line starts in column 0, so a piece can be cut anywhere: it takes the functions
  * that begin in its range. Line numbers are counted only when there is an error to place. */
 #include "base/lines.h"
+#include "sample/digits.h"
 #include "sample/stage.h"
 
 enum {
-    FIRST_OVERRUN_BYTES = 8 << 10 /* most functions end this soon after their piece does */
+    FIRST_OVERRUN_BYTES = 8 << 10, /* most functions end this soon after their piece does */
+    SLACK_BYTES = 16, /* after a piece: for a last newline, and words that are loaded at its end */
 };
+
+/* Keeps the registers of the loop over lines for the common kind of line. */
+#define OUT_OF_LINE __attribute__((noinline))
 
 struct open_function {
     pk_sample_function *function;
@@ -49,20 +54,42 @@ static bool is_digit(char c) {
     return c >= '0' && c <= '9';
 }
 
-/* Takes digits off `*at`; there is always a newline to stop at. False if there are none, or too many. */
-static inline bool take_number(const char **at, uint64_t *value) {
-    const char *start = *at, *next = start;
-    uint64_t number = 0;
+static bool fits_in_64_bits(struct pk_str digits) {
+    uint64_t ignored;
+    return pk_str_to_u64(digits, 10, &ignored);
+}
+
+/* Goes on after the `first` digits at `*at`; there is always a newline to stop at. */
+static PK_ALWAYS_INLINE bool take_more_digits(const char **at, struct pk_digits first, uint64_t *value) {
+    const char *start = *at, *next = start + first.count;
+    uint64_t number = first.value;
     for (; is_digit(*next); next++) number = number * 10 + (uint64_t)(*next - '0');
     *at = next;
     *value = number;
     size_t n_digits = (size_t)(next - start);
-    return n_digits < 20 ? n_digits > 0 : pk_str_to_u64((struct pk_str){start, n_digits}, 10, value);
+    return n_digits < 20 ? n_digits > 0 : fits_in_64_bits((struct pk_str){start, n_digits});
+}
+
+/* Takes digits off `*at`. False if there are none, or too many. */
+static PK_ALWAYS_INLINE bool take_number(const char **at, uint64_t *value) {
+    return take_more_digits(at, pk_peek_digits(*at), value);
+}
+
+/* The same for lines and discriminators, which mostly have one digit. */
+static PK_ALWAYS_INLINE bool take_small_number(const char **at, uint64_t *value) {
+    return is_digit(**at) && take_more_digits(at, (struct pk_digits){1, (uint64_t)(**at - '0')}, value);
+}
+
+/* `text` ends its line, but for white space. */
+static bool is_number(struct pk_str text, uint64_t *value) {
+    const char *at = text.ptr;
+    return take_number(&at, value) && at == text.ptr + text.len;
 }
 
 /* Takes ":N" off the end. */
-static bool cut_number(struct pk_str *text, uint64_t *value) {
+static inline bool cut_number(struct pk_str *text, uint64_t *value) {
     size_t start = text->len;
+    if (start >= sizeof(uint64_t)) start -= pk_count_digits_before(text->ptr + start);
     while (start && is_digit(text->ptr[start - 1])) start--;
     const char *digits = text->ptr + start;
     if (start == 0 || digits[-1] != ':' || !take_number(&digits, value)) return false;
@@ -71,7 +98,7 @@ static bool cut_number(struct pk_str *text, uint64_t *value) {
 }
 
 /* From `at` to the end of its line, without trailing white space. `*next_line` gets what follows. */
-static struct pk_str rest_of_line(const char *at, const char *end, const char **next_line) {
+static PK_ALWAYS_INLINE struct pk_str rest_of_line(const char *at, const char *end, const char **next_line) {
     const char *newline = memchr(at, '\n', (size_t)(end - at));
     *next_line = newline + 1;
     while (newline > at && pk_is_space(newline[-1])) newline--;
@@ -94,11 +121,19 @@ static PK_COLD bool too_deep(struct parser *parser) {
                    PK_SAMPLE_MAX_DEPTH);
 }
 
-static inline bool defer_name(struct parser *parser, struct unnumbered name) {
-    if (name.text.len == 0) return expected(parser, "a name that is not empty");
-    name.print = pk_fingerprint_of(name.text);
-    pk_fingerprint_prefetch(&parser->stage->name_numbers, name.print);
-    return pk_vec_push(&parser->unnumbered, name) || out_of_memory(parser);
+/* The name of `inlinee`, or else of the next entry of `list`. */
+static PK_ALWAYS_INLINE bool defer_name(struct parser *parser, struct pk_str text,
+                                        pk_sample_function *inlinee, enum pk_sample_list list) {
+    if (text.len == 0) return expected(parser, "a name that is not empty");
+    if (!pk_vec_reserve(&parser->unnumbered, 1)) return out_of_memory(parser);
+    struct unnumbered *name = &parser->unnumbered.items[parser->unnumbered.count++];
+    name->text = text;
+    name->inlinee = inlinee;
+    name->list = list;
+    name->index = parser->worker->open[list].count;
+    name->print = pk_fingerprint_of(text);
+    pk_fingerprint_prefetch(&parser->stage->name_numbers, name->print);
+    return true;
 }
 
 static bool number_names(struct parser *parser) {
@@ -161,7 +196,7 @@ static bool parse_context(struct parser *parser, struct pk_str title) {
     return true;
 }
 
-static bool parse_header(struct parser *parser, struct pk_str title, bool has_contexts) {
+static OUT_OF_LINE bool parse_header(struct parser *parser, struct pk_str title, bool has_contexts) {
     uint64_t total, head;
     if (!cut_number(&title, &head) || !cut_number(&title, &total) || title.len == 0 ||
         pk_is_space(title.ptr[0]))
@@ -188,10 +223,7 @@ static bool parse_named_counts(struct parser *parser, struct pk_str text, enum p
             if (!colon) return expected(parser, "'NAME:COUNT' for each target, with a count below 2^64");
             after = colon + 1;
         } while (!take_number(&after, &count) || (after != end && *after != ' '));
-        struct unnumbered name = {.text = {start, (size_t)(colon - start)},
-                                  .list = list,
-                                  .index = parser->worker->open[list].count};
-        if (!defer_name(parser, name)) return false;
+        if (!defer_name(parser, (struct pk_str){start, (size_t)(colon - start)}, NULL, list)) return false;
         if (!pk_sample_push_count(parser->worker, list, site, 0, count)) return out_of_memory(parser);
         start = after;
     }
@@ -202,21 +234,20 @@ static pk_sample_function *innermost(const struct parser *parser) {
     return parser->stack.items[parser->stack.count - 1].function;
 }
 
-static bool take_keyword(struct pk_str *text, struct pk_str keyword) {
+static PK_ALWAYS_INLINE bool take_keyword(struct pk_str *text, struct pk_str keyword) {
     if (!pk_str_starts_with(*text, keyword)) return false;
     *text = pk_str_trim(pk_str_slice(*text, keyword.len, text->len));
     return true;
 }
 
-static bool parse_metadata(struct parser *parser, struct pk_str text) {
+static OUT_OF_LINE bool parse_metadata(struct parser *parser, struct pk_str text) {
     pk_sample_function *function = innermost(parser);
     uint64_t value;
     if (take_keyword(&text, PK_STR("!CFGChecksum:"))) {
-        if (!pk_str_to_u64(text, 10, &function->checksum)) return expected(parser, "a checksum below 2^64");
+        if (!is_number(text, &function->checksum)) return expected(parser, "a checksum below 2^64");
         if (parser->stack.count == 1) parser->piece->traits |= PK_SAMPLE_PROBES;
     } else if (take_keyword(&text, PK_STR("!Attributes:"))) {
-        if (!pk_str_to_u64(text, 10, &value) || value > UINT32_MAX)
-            return expected(parser, "attributes below 2^32");
+        if (!is_number(text, &value) || value > UINT32_MAX) return expected(parser, "attributes below 2^32");
         function->attributes = (uint32_t)value;
         if (value & PK_SAMPLE_SHOULD_INLINE) parser->piece->traits |= PK_SAMPLE_PREINLINED;
     } else if (!pk_str_equal(text, PK_STR("!Flat"))) { // that one follows from the function itself
@@ -225,22 +256,22 @@ static bool parse_metadata(struct parser *parser, struct pk_str text) {
     return true;
 }
 
-static bool parse_inlinee_or_vtables(struct parser *parser, struct pk_str text, uint64_t site) {
+static OUT_OF_LINE bool parse_inlinee_or_vtables(struct parser *parser, struct pk_str text, uint64_t site) {
     if (take_keyword(&text, PK_STR("vtables ")))
         return parse_named_counts(parser, text, PK_SAMPLE_VTABLES, site);
     uint64_t total;
     if (!cut_number(&text, &total))
         return expected(parser, "a count below 2^64, or an inlinee's 'NAME:TOTAL', after the location");
     return open_function(parser, site, total, 0) &&
-           defer_name(parser, (struct unnumbered){.text = text, .inlinee = innermost(parser)});
+           defer_name(parser, text, innermost(parser), PK_SAMPLE_INLINEES);
 }
 
 static inline bool take_site(struct parser *parser, const char **at, uint64_t *site) {
-    uint64_t line, discriminator = 0;
-    bool ok = take_number(at, &line);
+    uint64_t line = 0, discriminator = 0;
+    bool ok = take_small_number(at, &line);
     if (ok && **at == '.') {
         ++*at;
-        ok = take_number(at, &discriminator);
+        ok = take_small_number(at, &discriminator);
     }
     if (!ok || **at != ':' || (line | discriminator) > UINT32_MAX)
         return expected(parser, "'LINE:' or 'LINE.DISCRIMINATOR:', with numbers below 2^32");
@@ -282,11 +313,11 @@ static bool check_characters(struct parser *parser, struct pk_str text) {
     return !nul || expected(parser, "text, which has no NUL bytes");
 }
 
-static bool parse_lines(struct parser *parser, struct pk_str text, bool has_contexts) {
+static OUT_OF_LINE bool parse_lines(struct parser *parser, struct pk_str text, bool has_contexts) {
     const char *at = text.ptr, *end = text.ptr + text.len;
     while (at < end) {
         parser->line = (struct pk_str){at, (size_t)(end - at)};
-        while (*at == ' ') at++;
+        for (at += pk_peek_spaces(at); *at == ' ';) at++;
         size_t depth = (size_t)(at - parser->line.ptr);
         if (depth && is_digit(*at)) {
             if (!enter_depth(parser, depth) || !parse_located_line(parser, &at, end)) return false;
@@ -315,7 +346,7 @@ static size_t find_function(struct pk_str text, size_t from) {
 static bool append_bytes(const struct pk_input *in, uint64_t offset, uint64_t size, struct pk_buffer *bytes,
                          struct pk_error *err) {
     size = PK_MIN(size, in->size - offset);
-    uint8_t *room = pk_buffer_room(bytes, size + 1);
+    uint8_t *room = pk_buffer_room(bytes, size + SLACK_BYTES);
     if (!room) return pk_fail_nomem(err);
     bytes->size += size;
     return pk_input_copy(in, offset, size, room, "the text", err);

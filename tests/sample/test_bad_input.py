@@ -12,6 +12,7 @@ from sample.profiles import (
     SAMPLES,
     as_text,
     convert,
+    merged,
     random_profile,
     save,
     section,
@@ -46,7 +47,6 @@ def refusal(*arguments):
         ("f:1:1\n[g]:1:1\n", 2, "plain name"),
         pytest.param("f:1:1\n" * 20 + "g\0:1:1\n", 21, "NUL", id="NUL"),
         ("[g]:1:1\nf:1:1\n", 2, "[CONTEXT]"),
-        ("f:1:1\r 1: 1\rg:1:1\r", 1, "not CR alone"),
         ("[g:1 @ f:1:1\n", 1, "[CONTEXT]"),
         pytest.param("f:1:1\n 1: 2\n" * 40000 + " x\n", 80001, "LINE: COUNT", id="in a late piece"),
     ],
@@ -54,6 +54,10 @@ def refusal(*arguments):
 def test_a_text_error_names_the_file_line_and_cause(text, line, cause):
     message = refusal(save("bad.txt", text))
     assert f"bad.txt: line {line}: expected" in message and cause in message
+
+
+def test_lines_that_end_in_cr_alone_are_named():
+    assert "bad.txt: line 1: the lines end in CR alone" in refusal(save("bad.txt", "f:1:1\r 1: 1\rg:1:1\r"))
 
 
 @pytest.mark.parametrize("source", ["flat.txt", "context.txt", "vtables.txt"])
@@ -198,3 +202,40 @@ def test_an_overflow_is_named():
 )
 def test_what_a_format_cannot_hold_is_refused(text, flag, said):
     assert said in refusal(flag, save("in.txt", text))
+
+
+@pytest.mark.parametrize("threads", ["1", "2"])
+def test_a_late_wrong_offset_counts_nothing_twice(threads):
+    profile = random_profile(2, n_functions=6000)
+    source = save("in.txt", as_text(profile))
+    data = bytearray(convert(source, "good"))
+    offset, size, _ = section(data, OFFSETS_SECTION)
+    number_ends = [at for at in range(offset, offset + size) if data[at] < 0x80]
+    for name_end in number_ends[1::2][len(profile) * 3 // 4 :]:
+        data[name_end + 1] ^= 1
+    assert text_of("-j", threads, "good", save("bad", data)) == as_text(merged((2, profile)))
+
+
+@pytest.mark.parametrize("threads", ["1", "2"])
+def test_an_input_damaged_at_its_end_adds_nothing(threads):
+    good = save("good.txt", as_text(random_profile(1)))
+    bad = save("bad.txt", as_text(random_profile(2, n_functions=6000)) + " x\n")
+    assert "bad.txt: line" in refusal("-j", threads, good, bad)
+    assert text_of("-j", threads, "--failure-mode=all", good, bad) == Path(good).read_text()
+
+
+@pytest.mark.parametrize("name", ["#arm64ec", "[f]", "g:1 h", "g @ h", "1 g"])
+def test_text_refuses_a_name_that_would_read_back_as_something_else(name):
+    placeholder = "z" * len(name)
+    data = convert(save("in.txt", f"f:9:1\n 1: 9\n{placeholder}:5:1\n 1: 5\n"), "in.afdo")
+    odd = save("odd.afdo", data.replace(placeholder.encode(), name.encode()))
+    assert f"text cannot hold the name '{name}'" in refusal("--text", odd)
+
+
+def test_numbers_of_every_length_are_read_and_written():
+    numbers = sorted({base**n + step for base in (2, 10) for n in range(64) for step in (-1, 0)})
+    lines = [f" {min(n, 65535)}{f'.{n}' if n else ''}: {n} g:{n}\n" for n in numbers if n < 2**32]
+    lines += [f" {min(n, 2**32 - 1)}: g{n:020}:{n}\n" for n in numbers if n < 2**64]
+    text = "f:18446744073709551615:1234567\n" + "".join(lines)
+    convert(save("in.txt", text), "in.afdo")
+    assert text_of("in.afdo") == text
