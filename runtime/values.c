@@ -74,8 +74,8 @@ static bool admit(struct admission *admission, uint64_t count) {
     return true;
 }
 
-/* Rewrites a function's block: with all its counts, or only the permanent part. False if some are left out.
- */
+/* Rewrites a function's block: with all its counts, or only the permanent part. False if some are left
+ * out. */
 static bool publish(struct pk_rt_function *function, bool base_only) {
     struct pk_rt_copies copies;
     function->n_postponed = 0;

@@ -85,8 +85,8 @@ struct pk_profiled_call {
 
 typedef struct pk_profiled_calls pk_profiled_calls;
 
-/** Instrumentation records only indirect calls. The profile must outlive the result, which the caller closes.
- */
+/** Instrumentation records only indirect calls. The profile must outlive the result, which the caller
+ *  closes. */
 PK_API pk_profiled_calls *pk_profiled_calls_open(const pk_profile *profile, struct pk_error *err);
 PK_API void pk_profiled_calls_close(pk_profiled_calls *calls);
 PK_API size_t pk_profiled_calls_count(const pk_profiled_calls *calls);

@@ -59,8 +59,8 @@ PK_API bool pk_context_mark_inlined(pk_context_tracker *tracker, const pk_sample
 PK_API bool pk_context_is_inlined(const pk_context_tracker *tracker, const pk_sample_function *function);
 
 /** For a call that is not inlined: takes the callers off the context and off all under it, adding up what
- * then has the same frames. Returns the base profile. After a failure the profile is fit only to be closed.
- */
+ *  then has the same frames. Returns the base profile. After a failure the profile is fit only to be
+ *  closed. */
 PK_API const pk_sample_function *pk_context_promote(pk_context_tracker *tracker,
                                                     const pk_sample_function *function, struct pk_error *err);
 /** Promotes every context of `name` that is not inlined. `*base` is NULL if that leaves no base profile. */

@@ -112,8 +112,8 @@ PK_API void pk_gen_close(pk_gen *gen);
 PK_API bool pk_gen_add_recording(pk_gen *gen, const char *path, struct pk_error *err);
 /** Adds the counted addresses that pk_gen_write_unsymbolized or `llvm-profgen --skip-symbolization` wrote. */
 PK_API bool pk_gen_add_unsymbolized(pk_gen *gen, const char *path, struct pk_error *err);
-/** Adds the loads of vtables in the text of `perf report -D`. The profile must be of lines, without contexts.
- */
+/** Adds the loads of vtables in the text of `perf report -D`. The profile must be of lines, without
+ *  contexts. */
 PK_API bool pk_gen_add_vtable_loads(pk_gen *gen, const char *path, struct pk_error *err);
 /** It lives as long as the generator, and later releases may add fields at its end. */
 PK_API const struct pk_gen_account *pk_gen_account(const pk_gen *gen);
@@ -139,8 +139,8 @@ struct pk_gen_listing_opts {
     bool canonical_names; /**< drop suffixes such as .llvm.N */
 };
 
-/** Writes the binary's instructions as the generator sees them; "-" is standard output. `opts` may be NULL.
- */
+/** Writes the binary's instructions as the generator sees them; "-" is standard output. `opts` may be
+ *  NULL. */
 PK_API bool pk_gen_write_listing(pk_gen *gen, const char *path, const struct pk_gen_listing_opts *opts,
                                  struct pk_error *err);
 

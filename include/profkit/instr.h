@@ -53,8 +53,8 @@ struct pk_instr_merge_opts {
     const pk_renames *renames;
     /** POSIX extended regular expressions, applied after renaming. */
     const char *keep_functions, *drop_functions;
-    /** Limits on temporal traces. 0 is the default, 100 traces of 10,000 functions; PK_NONE is none at all.
-     */
+    /** Limits on temporal traces. 0 is the default, 100 traces of 10,000 functions; PK_NONE is none at
+     *  all. */
     uint64_t max_traces, max_trace_length;
     pk_correlator *correlator; /**< without one, raw files that hold only counters are refused */
     /** Takes the heap profiles. Without it, those in indexed inputs are left out and others are refused. */

@@ -1,7 +1,7 @@
 /* Mangled names: reading them, and following them when a C++ namespace, type or function is renamed.
  *
- * Every name may have a "file;" or "file:" prefix and a suffix such as ".llvm.123", which stay as they are.
- */
+ * Every name may have a "file;" or "file:" prefix and a suffix such as ".llvm.123", which stay as they
+ * are. */
 #ifndef PROFKIT_MANGLING_H
 #define PROFKIT_MANGLING_H
 

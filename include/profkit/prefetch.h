@@ -1,7 +1,7 @@
 /* Prefetch hints, for the -prefetch-hints-file of LLVM's x86 back end, which LLVM 22 no longer has.
  *
- * They are kept in a sample profile, as call targets named __prefetch_KIND_INDEX whose counts are distances.
- */
+ * They are kept in a sample profile, as call targets named __prefetch_KIND_INDEX whose counts are
+ * distances. */
 #ifndef PROFKIT_PREFETCH_H
 #define PROFKIT_PREFETCH_H
 
@@ -31,8 +31,8 @@ PK_API const char *pk_prefetch_kind_name(enum pk_prefetch_kind kind);
 /** Adds a hint after those at its location, of which there can be 256. */
 PK_API bool pk_prefetch_add(pk_sample_profile *profile, const struct pk_prefetch_hint *hint,
                             struct pk_error *err);
-/** Adds the hints of a file with "FUNCTION LINE[.DISCRIMINATOR] KIND DISTANCE" on each line, and # comments.
- */
+/** Adds the hints of a file with "FUNCTION LINE[.DISCRIMINATOR] KIND DISTANCE" on each line, and #
+ *  comments. */
 PK_API bool pk_prefetch_add_list(pk_sample_profile *profile, const char *path, struct pk_error *err);
 
 /** The hint lasts until it returns. */

@@ -140,8 +140,8 @@ PK_API struct pk_str pk_sample_symbol_at(const pk_sample_profile *profile, size_
 PK_API const pk_sample_function *pk_sample_find(const pk_sample_profile *profile,
                                                 const struct pk_sample_frame *frames, size_t n_frames);
 
-/** `name` without the suffixes that compilers add: .llvm.N, .part.N and, unless it is to be kept, .__uniq.N.
- */
+/** `name` without the suffixes that compilers add: .llvm.N, .part.N and, unless it is to be kept,
+ *  .__uniq.N. */
 PK_API struct pk_str pk_sample_canonical_name(struct pk_str name, bool keep_unique_suffix);
 
 /** Finds functions as a compiler does. In a context profile it finds those with one frame. */
@@ -212,8 +212,8 @@ PK_API bool pk_sample_thresholds(const pk_sample_profile *profile, unsigned hot_
 /** A profile that was read starts with the function of its options. */
 PK_API void pk_sample_set_warn(pk_sample_profile *profile, pk_warn_fn *warn, void *context);
 
-/** Returns the new name, which must last until the next call, or `name`. A NULL `ptr` fails as out of memory.
- */
+/** Returns the new name, which must last until the next call, or `name`. A NULL `ptr` fails as out of
+ *  memory. */
 typedef struct pk_str pk_sample_rename_fn(void *context, struct pk_str name);
 /** Renames functions, frames, targets, vtables and symbols, and adds up what then has the same name. */
 PK_API bool pk_sample_rename(pk_sample_profile *profile, pk_sample_rename_fn *rename, void *context,

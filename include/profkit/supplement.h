@@ -13,8 +13,8 @@ struct pk_supplement_opts {
     size_t size;
     const struct pk_sample_read_opts
         *read; /**< or NULL; its `warn` also hears of ambiguous names and overflow */
-    /** Functions with fewer counters stay as they are, as the compiler inlines them early. The default is 10.
-     */
+    /** Functions with fewer counters stay as they are, as the compiler inlines them early. The default is
+     *  10. */
     struct pk_setting min_counters;
     /** With a larger share of zeros, a function is not scaled but marked hot or warm. NULL stands for 0.7. */
     const double *max_zero_share;

@@ -228,9 +228,8 @@ static struct pk_weighted_block outside_block(const struct weigher *w) {
     return (struct pk_weighted_block){.weight = pk_weight_sum(n_calls, 1), .origin = PK_WEIGHT_ENTRY};
 }
 
-/* Calls are taken to return, and landing pads to be entered from nowhere. An indirect jump
- * is taken to lead only to what nothing else reaches: edges to every block would leave nothing to conclude.
- */
+/* Calls are taken to return, and landing pads to be entered from nowhere. An indirect jump is taken to lead
+ * only to what nothing else reaches: edges to every block would leave nothing to conclude. */
 static bool spread_weights(struct weigher *w) {
     pk_blocks *result = w->result;
     uint32_t n_blocks = (uint32_t)result->blocks.count;

@@ -22,8 +22,8 @@ struct pk_region {
 
 typedef PK_VEC(struct pk_region) pk_regions;
 
-/* Appends the regions of the chosen functions, with the profile's counts. Warns of those whose hash differs.
- */
+/* Appends the regions of the chosen functions, with the profile's counts. Warns of those whose hash
+ * differs. */
 bool pk_read_regions(struct pk_line_counter *counter, pk_regions *regions, struct pk_error *err);
 
 #endif

@@ -1,6 +1,6 @@
 /* Compares the shares of functions, so that a longer run of the same work is no change. The distance is the
- * total variation distance: half the sum of all changes, as each share that one function loses another gains.
- */
+ * total variation distance: half the sum of all changes, as each share that one function loses another
+ * gains. */
 #include "analysis/diff.h"
 
 #include <math.h>

@@ -1,6 +1,6 @@
 /* The order and the cycles are always those of the whole graph; the focus and the cutoff only choose what is
- * shown. Two breadth-first searches from the focus, one along the calls and one against them, find its calls.
- */
+ * shown. Two breadth-first searches from the focus, one along the calls and one against them, find its
+ * calls. */
 #include "analysis/graph.h"
 
 #include "analysis/calls.h"

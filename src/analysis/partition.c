@@ -224,8 +224,8 @@ static void update_tallies(struct worker *w, const struct range *range, const ui
     }
 }
 
-/* The search often comes back to where it has been, so each plan is kept with the sides that it was made for.
- */
+/* The search often comes back to where it has been, so each plan is kept with the sides that it was made
+ * for. */
 static void run_rounds(const struct partition *p, struct worker *w, const struct range *range) {
     size_t n = range->n_items, n_plans = 0, plan_starts[MAX_ROUNDS + 1] = {0};
     sort_by_length(w, range);

@@ -195,8 +195,8 @@ bool pk_instr_subtract(pk_instr_profile *profile, const pk_instr_profile *baseli
 
 /* ---- Subtracting samples ---- */
 
-/* `names` gives the profile's number for each of the baseline's, or PK_NO_ID. False if the checksums differ.
- */
+/* `names` gives the profile's number for each of the baseline's, or PK_NO_ID. False if the checksums
+ * differ. */
 static bool subtract_function(pk_sample_function *function, const pk_sample_function *baseline,
                               const uint32_t *names) {
     if (function->checksum && baseline->checksum && function->checksum != baseline->checksum) return false;

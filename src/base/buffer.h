@@ -1,6 +1,6 @@
 /* Bytes being written: a zeroed struct collects them in memory, and a pk_output's buffer passes them on to
- * its file whenever it fills. The first failure sticks and later writes are dropped, so test once at the end.
- */
+ * its file whenever it fills. The first failure sticks and later writes are dropped, so test once at the
+ * end. */
 #ifndef PK_BASE_BUFFER_H
 #define PK_BASE_BUFFER_H
 

@@ -5,8 +5,8 @@
 #include "base/error.h"
 #include "profkit/merge.h"
 
-/* Counts one input. `problem`, which names the file, is why it was left out, or NULL; it becomes a warning.
- */
+/* Counts one input. `problem`, which names the file, is why it was left out, or NULL; it becomes a
+ * warning. */
 void pk_loss_count(struct pk_merge_loss *loss, uint64_t size_bytes, const struct pk_error *problem,
                    struct pk_warner warner);
 /* Whether the merge stands, once all inputs are counted. */

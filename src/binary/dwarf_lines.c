@@ -2,8 +2,8 @@
  * small machine that emits rows. Rows form sequences, each a run of adjacent code.
  *
  * libdw is not used here, because it sorts all sequences into one list. The rows of a function that the
- * linker discarded, which start at address 0, would then fall among those of real code and take its samples.
- */
+ * linker discarded, which start at address 0, would then fall among those of real code and take its
+ * samples. */
 #include "base/buffer.h"
 #include "binary/dwarf_unit.h"
 #include "binary/elf_contents.h"

@@ -19,8 +19,8 @@ static int descriptor_of(const char *path) {
     return is_descriptor && pk_str_to_u64(name, 10, &fd) && fd <= INT_MAX ? (int)fd : -1;
 }
 
-/* A pipe can be read only once. So it is read into `in`, and `copy` takes its place, holding the same bytes.
- */
+/* A pipe can be read only once. So it is read into `in`, and `copy` takes its place, holding the same
+ * bytes. */
 static bool read_and_replace(struct pk_input *in, const char *path, int fd, FILE *copy,
                              struct pk_error *err) {
     struct pk_str bytes;

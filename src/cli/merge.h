@@ -1,5 +1,5 @@
-/* `merge`: what the kinds of profile share. merge.c gathers the inputs and hands over to the kind's own file.
- */
+/* `merge`: what the kinds of profile share. merge.c gathers the inputs and hands over to the kind's own
+ * file. */
 #ifndef PK_CLI_MERGE_H
 #define PK_CLI_MERGE_H
 

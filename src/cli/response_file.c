@@ -12,8 +12,8 @@ enum {
 static bool expand(const char *word, unsigned depth, cli_strings *words, struct pk_arena *arena,
                    struct pk_error *err);
 
-/* Takes one word off the front of `*rest`, which does not start with white space. False if a quote is open.
- */
+/* Takes one word off the front of `*rest`, which does not start with white space. False if a quote is
+ * open. */
 static bool take_word(struct pk_str *rest, struct pk_buffer *word) {
     char quote = 0;
     size_t i = 0;

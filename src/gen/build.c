@@ -75,8 +75,7 @@ void pk_add_total(pk_sample_function *function, uint64_t count) {
     pk_sample_add_totals(function, count, 0);
 }
 
-/* No range ends in the oldest branch of a sample, so a call can
- * have been seen more often than its line. */
+/* No range ends in the oldest branch of a sample, so a call can have been seen more often than its line. */
 static void raise_lines_to_calls(pk_sample_function *function) {
     const struct pk_sample_entries *targets = &function->targets;
     for (uint32_t i = 0; i < targets->count;) {

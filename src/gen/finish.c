@@ -40,8 +40,8 @@ static bool finish_plain(struct pk_build *build) {
     return pk_sample_trim_cold(profile, &trim, build->err);
 }
 
-/* Every C++ file has its own initialisers under these names, so their samples are a mixture that fits none.
- */
+/* Every C++ file has its own initialisers under these names, so their samples are a mixture that fits
+ * none. */
 static bool is_ambiguous(const pk_sample_profile *profile, uint32_t name) {
     struct pk_str text = pk_sample_name(profile, name);
     return pk_str_starts_with(text, PK_STR("__cxx_global_var_init")) ||

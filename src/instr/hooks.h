@@ -37,8 +37,8 @@ struct pk_memprof_hooks {
                  struct pk_error *err);
     bool (*commit)(pk_memprof *profile, struct pk_error *err);
     bool (*has_inputs)(const pk_memprof *profile);
-    /* Fails if it cannot be written for that release, or else gives the oldest indexed version to put it in.
-     */
+    /* Fails if it cannot be written for that release, or else gives the oldest indexed version to put it
+     * in. */
     bool (*plan)(const pk_memprof *profile, unsigned llvm_release, uint32_t *indexed_version,
                  struct pk_error *err);
     /* Fills an empty buffer with the section that is to lie at `offset`. A failure is left in the buffer. */

@@ -8,8 +8,8 @@
 /* The names of the largest programs, all in one chunk, take a quarter of this. */
 #define MAX_CHUNK_BYTES (UINT64_C(2) << 30)
 
-/* Even names that only count up take over a byte each, compressed. More are repeats, which only cost memory.
- */
+/* Even names that only count up take over a byte each, compressed. More are repeats, which only cost
+ * memory. */
 #define MAX_NAMES_PER_BYTE 4
 
 bool pk_name_chunk_take(struct pk_cursor *section, struct pk_name_chunk *chunk) {

@@ -24,8 +24,8 @@ static bool is_digest(uint64_t hash) {
     return false;
 }
 
-/* rustc hashes in its own way, and uses front-end profiles only for coverage, where the version is no matter.
- */
+/* rustc hashes in its own way, and uses front-end profiles only for coverage, where the version is no
+ * matter. */
 static bool is_rust(struct pk_str name) {
     const size_t legacy_tail = sizeof "17h0123456789abcdefE" - 1;
     return pk_str_starts_with(name, PK_STR("_R")) ||

@@ -35,8 +35,8 @@ void pk_evidence_add(struct pk_evidence *evidence, struct pk_str name, uint64_t 
 bool pk_origin_add(struct pk_origin *origin, enum pk_filetype type, uint32_t version, uint64_t flags,
                    const struct pk_evidence *evidence, struct pk_error *err);
 
-/* The indexed version that the options ask for. For text, it only checks that the release can hold the data.
- */
+/* The indexed version that the options ask for. For text, it only checks that the release can hold the
+ * data. */
 bool pk_origin_choose_version(const struct pk_origin *origin, const struct pk_contents *contents,
                               const struct pk_instr_write_opts *opts, uint32_t *version,
                               struct pk_error *err);

@@ -33,8 +33,8 @@ bool pk_raw_header_read(struct pk_raw_header *header, struct pk_input *in, uint6
  * others. */
 bool pk_raw_add_flags(uint64_t *flags, bool has_records, const struct pk_raw_header *next,
                       struct pk_error *err);
-/* Moves `*offset` past the zero bytes that may follow a module: to the next one, or to the end of the file.
- */
+/* Moves `*offset` past the zero bytes that may follow a module: to the next one, or to the end of the
+ * file. */
 bool pk_raw_skip_padding(struct pk_input *in, uint64_t *offset, struct pk_error *err);
 
 static inline uint64_t pk_raw_load_pointer(const struct pk_raw_header *header, const uint8_t *at) {

@@ -1,6 +1,6 @@
 /* What the files of the mangling parser share. Each pk_read_* takes one production of the grammar off the
- * input and returns its node, or NULL if the input does not fit. A NULL is passed on, and nothing backtracks.
- */
+ * input and returns its node, or NULL if the input does not fit. A NULL is passed on, and nothing
+ * backtracks. */
 #ifndef PK_MANGLING_PARSER_H
 #define PK_MANGLING_PARSER_H
 

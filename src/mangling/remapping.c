@@ -33,8 +33,8 @@ static uint64_t set_keys(const pk_remapping *remapping, struct pk_node *node, ui
 }
 
 /* The smaller class joins the larger. That keeps chains short, and it ends the rounds for a rule whose one
- * side holds the other, as std::__1 holds std: the key that is new in a round joins the one that was there.
- */
+ * side holds the other, as std::__1 holds std: the key that is new in a round joins the one that was
+ * there. */
 static bool join_classes(pk_remapping *remapping, struct pk_map *sizes, uint64_t a, uint64_t b) {
     uint64_t a_size = PK_MAX(pk_map_get(sizes, a), 1), b_size = PK_MAX(pk_map_get(sizes, b), 1);
     uint64_t larger = a_size >= b_size ? a : b, smaller = a_size >= b_size ? b : a;

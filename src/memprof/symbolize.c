@@ -168,8 +168,8 @@ static bool find_sites(pk_memprof *profile, const struct pk_raw_stack *stack, st
     return true;
 }
 
-/* A site is a call of each function in its frames from `first` on, once in a run. False when memory is out.
- */
+/* A site is a call of each function in its frames from `first` on, once in a run. False when memory is
+ * out. */
 static bool list_calls(struct pk_heap_symbolizer *s, struct site *site, size_t first) {
     if (site->listed_in == s->n_runs) return true;
     if (first == 0) site->listed_in = s->n_runs;

@@ -141,8 +141,7 @@ static bool put_functions(struct page *page, struct pk_error *err) {
 /* ---- Stacks and calls ---- */
 
 /* No frame is heavier than its parent or comes before it, so a ranking keeps every frame's parent, ahead of
- * it.
- */
+ * it. */
 static bool put_ranked_frames(struct page *page, const pk_stacks *stacks, const struct pk_ranking *ranking) {
     uint32_t *numbers = calloc(stacks->count, sizeof *numbers);
     if (!numbers) return false;

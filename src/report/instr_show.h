@@ -1,5 +1,5 @@
-/* `show` for instrumentation profiles. Scripts scrape this text, so it is llvm-profdata 22's to the letter.
- */
+/* `show` for instrumentation profiles. Scripts scrape this text, so it is llvm-profdata 22's to the
+ * letter. */
 #ifndef PK_REPORT_INSTR_SHOW_H
 #define PK_REPORT_INSTR_SHOW_H
 

@@ -15,8 +15,8 @@ void pk_report_sample_absent(struct pk_buffer *out);
 void pk_report_sample_symbols(struct pk_buffer *out, const pk_sample_profile *profile);
 void pk_report_sample_summary(struct pk_buffer *out, const struct pk_sample_summary *summary);
 void pk_report_sample_sections(struct pk_buffer *out, const struct pk_sample_file *file);
-/* The functions with a count of `hot_count` or more; only the first `n_listed` are listed, unless that is 0.
- */
+/* The functions with a count of `hot_count` or more; only the first `n_listed` are listed, unless that is
+ * 0. */
 void pk_report_sample_hot_functions(struct pk_buffer *out, const struct pk_sample_order *order,
                                     uint64_t hot_count, size_t n_listed);
 

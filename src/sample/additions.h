@@ -13,8 +13,8 @@ struct pk_sample_addition {
 
 typedef PK_VEC(struct pk_sample_addition) pk_sample_additions;
 
-/* pk_sample_combine for each, which adds to its `*mishaps`. No two may have the same `to`. Empties the queue.
- */
+/* pk_sample_combine for each, which adds to its `*mishaps`. No two may have the same `to`. Empties the
+ * queue. */
 void pk_sample_combine_all(struct pk_arena *arena, pk_sample_additions *queue, uint64_t weight);
 
 #endif

@@ -187,8 +187,7 @@ static int compare_entries(const void *left, const void *right) {
 }
 
 /* Stable. Files have their sites in order, so insertion mostly has little to do; when it has more, qsort
- * takes over.
- */
+ * takes over. */
 static void sort_entries(struct pk_sample_entry *items, uint32_t count, uint32_t n_sorted) {
     uint64_t moves_left = 8 * (uint64_t)count;
     for (uint32_t i = n_sorted; i < count; i++) {

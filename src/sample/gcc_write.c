@@ -1,5 +1,5 @@
-/* Writes GCC's AutoFDO format, which gcc.h describes. Name 0 is empty, as gcc takes that index for no name.
- */
+/* Writes GCC's AutoFDO format, which gcc.h describes. Name 0 is empty, as gcc takes that index for no
+ * name. */
 #include "sample/gcc.h"
 #include "sample/summary.h"
 #include "sample/write.h"

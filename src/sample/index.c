@@ -1,5 +1,5 @@
-/* Finding a function by its symbol, as a compiler does. Everything goes by MD5, so names and MD5s are alike.
- */
+/* Finding a function by its symbol, as a compiler does. Everything goes by MD5, so names and MD5s are
+ * alike. */
 #include "base/md5.h"
 #include "sample/model.h"
 

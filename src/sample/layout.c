@@ -104,8 +104,8 @@ static bool own_total(const pk_sample_profile *profile, const pk_sample_function
     return true;
 }
 
-/* Adds `part` to the function of its name, with a call in place of each inlinee, and the inlinees to theirs.
- */
+/* Adds `part` to the function of its name, with a call in place of each inlinee, and the inlinees to
+ * theirs. */
 static bool flatten_part(pk_sample_profile *profile, const pk_sample_function *part, struct pk_error *err) {
     pk_sample_function *flat = flat_function(profile, part);
     if (!flat) return pk_fail_nomem(err);

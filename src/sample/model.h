@@ -166,8 +166,8 @@ bool pk_sample_count_vtable(pk_sample_profile *profile, pk_sample_function *func
 pk_sample_function *pk_sample_inlinee(pk_sample_profile *profile, pk_sample_function *caller, uint64_t site,
                                       uint32_t name);
 
-/* How often the function was entered: its head count in a context profile, else the count at its first site.
- */
+/* How often the function was entered: its head count in a context profile, else the count at its first
+ * site. */
 uint64_t pk_sample_entry_count(const pk_sample_function *function, bool has_contexts);
 /* The largest count of a line, in the function or its inlinees. */
 uint64_t pk_sample_max_count(const pk_sample_function *function);
@@ -190,8 +190,8 @@ unsigned pk_sample_combine_counts(struct pk_arena *arena, struct pk_sample_entri
                                   const struct pk_sample_entries *from);
 /* Restores the order of a list, and adds up entries that have the same site and name. */
 unsigned pk_sample_normalize(struct pk_arena *arena, pk_sample_function *function, enum pk_sample_list list);
-/* Gives each name from `first` on the number `numbers[name - first]`, in the function's lists and inlinees.
- */
+/* Gives each name from `first` on the number `numbers[name - first]`, in the function's lists and
+ * inlinees. */
 unsigned pk_sample_renumber(struct pk_arena *arena, pk_sample_function *function, uint32_t first,
                             const uint32_t *numbers);
 /* Warns of the mishaps of `function` through the profile's warner; `path` may be NULL. False if memory ran

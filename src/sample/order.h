@@ -38,8 +38,8 @@ struct pk_sample_printer {
     struct pk_arena *scratch;
 };
 
-/* A list by site, then targets by falling count, then by name. It is a copy in the scratch arena if need be.
- */
+/* A list by site, then targets by falling count, then by name. It is a copy in the scratch arena if need
+ * be. */
 struct pk_sample_entries pk_sample_in_order(const struct pk_sample_printer *printer,
                                             const pk_sample_function *function, enum pk_sample_list list);
 

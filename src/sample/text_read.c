@@ -352,8 +352,8 @@ static bool append_bytes(const struct pk_input *in, uint64_t offset, uint64_t si
     return pk_input_copy(in, offset, size, room, "the text", err);
 }
 
-/* The lines of the functions that begin in the piece, with a newline at the end. `*origin` is their offset.
- */
+/* The lines of the functions that begin in the piece, with a newline at the end. `*origin` is their
+ * offset. */
 static bool fetch_piece(const struct pk_input *in, struct pk_sample_piece *piece, bool is_first,
                         struct pk_buffer *bytes, struct pk_str *text, uint64_t *origin) {
     uint64_t from = piece->begin - !is_first; // to see whether a line starts right there

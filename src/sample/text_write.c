@@ -53,8 +53,8 @@ static void put_lines(const struct pk_sample_printer *printer, const pk_sample_f
     }
 }
 
-/* The vtables up to `last_site` that no line took with it. Each is written once, or reading would double it.
- */
+/* The vtables up to `last_site` that no line took with it. Each is written once, or reading would double
+ * it. */
 static void put_other_vtables(const struct pk_sample_printer *printer, const pk_sample_function *function,
                               unsigned depth, struct pk_sample_entries *vtables, uint64_t last_site) {
     while (vtables->count && vtables->items->site <= last_site) {

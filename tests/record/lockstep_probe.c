@@ -1,7 +1,7 @@
 /* usage: lockstep_probe PROGRAM
  * Checks the lookahead against the processor. From the program's SIGSTOP on, it predicts some branches, steps
- * through them, compares, and begins again. It prints what it checked, and each instruction that blocked it.
- */
+ * through them, compares, and begins again. It prints what it checked, and each instruction that blocked
+ * it. */
 #include <elf.h>
 #include <signal.h>
 #include <stdio.h>

@@ -16,8 +16,8 @@ enum {
     SPECULATION_WRONG_PATH = 1,
 };
 
-/* Call chain entries from here up are no addresses: they mark where the kernel's or the user's part begins.
- */
+/* Call chain entries from here up are no addresses: they mark where the kernel's or the user's part
+ * begins. */
 #define FIRST_CONTEXT_MARK ((uint64_t)-4095)
 
 /* The size of those of an event's one-word fields that `mask` picks. */

@@ -36,8 +36,8 @@ struct pk_perf_tracker {
     PK_VEC(uint64_t) frames;
 
     /* Text may leave out a sample's process, a fork, or all mappings. Then `pool`, which has the newest
-     * mapping of each address in any process, stands in; until there is one, it has the link-time addresses.
-     */
+     * mapping of each address in any process, stands in; until there is one, it has the link-time
+     * addresses. */
     bool is_text;
     pk_perf_space pool; /* also the kernel's, which every process shares */
     PK_VEC(pk_perf_space) spaces;

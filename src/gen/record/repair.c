@@ -45,8 +45,8 @@ static bool read_memory(pid_t tid, uint64_t address, void *to, size_t size) {
 }
 
 /* The next three turn the registers after a short transfer into the arguments of a call that goes on with it,
- * with its number in orig_rax. They return the bytes that it asks for, or 0 if there is to be no such call.
- */
+ * with its number in orig_rax. They return the bytes that it asks for, or 0 if there is to be no such
+ * call. */
 
 static uint64_t rest_of_buffer(const struct user_regs_struct *r, unsigned long long *buffer,
                                unsigned long long *size) {

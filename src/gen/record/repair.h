@@ -3,8 +3,8 @@
  * Only running threads are stopped, but one may be running in the kernel. The stop then acts as a signal
  * would. So does a signal that the program ignores, as the kernel delivers even those to a traced thread. The
  * kernel restarts most calls by itself. Some fail with EINTR instead (signal(7) lists them), and a large
- * transfer through a pipe or a socket ends early. A program that handles no signals need not expect either.
- */
+ * transfer through a pipe or a socket ends early. A program that handles no signals need not expect
+ * either. */
 #ifndef PK_GEN_RECORD_REPAIR_H
 #define PK_GEN_RECORD_REPAIR_H
 

@@ -76,8 +76,8 @@ static inline bool pk_stubs_are_full(const struct pk_stubs *stubs) {
 pk_stub_fn *pk_stubs_add(struct pk_stubs *stubs, const struct pk_stub_plan *plan);
 void pk_stubs_clear(struct pk_stubs *stubs);
 
-/* Copies the registers of a thread that is stopped by ptrace, and takes on its rounding mode until `leave`.
- */
+/* Copies the registers of a thread that is stopped by ptrace, and takes on its rounding mode until
+ * `leave`. */
 bool pk_stubs_enter(struct pk_stubs *stubs, int tid, const struct user_regs_struct *registers);
 void pk_stubs_leave(const struct pk_stubs *stubs);
 

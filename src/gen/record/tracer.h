@@ -25,8 +25,8 @@ uint64_t pk_tracer_tick(struct pk_tracer *tracer, uint64_t now_ns);
 /* Takes what waitpid said of a thread, and lets it go on. False when memory is out. */
 bool pk_tracer_handle(struct pk_tracer *tracer, pid_t tid, int wait_status);
 
-/* Whether a wait status is that of a process stopped by a signal, as opposed to one stopped for its tracer.
- */
+/* Whether a wait status is that of a process stopped by a signal, as opposed to one stopped for its
+ * tracer. */
 bool pk_is_job_stop(int wait_status, bool is_traced);
 uint64_t pk_monotonic_ns(void);
 

@@ -26,8 +26,8 @@ void pk_perf_put_header(struct pk_perf_writer *writer, const struct perf_event_a
 bool pk_perf_writer_flush(struct pk_perf_writer *writer, struct pk_error *err);
 void pk_perf_writer_close(struct pk_perf_writer *writer);
 
-/* For an event with PERF_SAMPLE_IP, TID and TIME, perhaps CALLCHAIN and BRANCH_STACK, and no sample_id_all.
- */
+/* For an event with PERF_SAMPLE_IP, TID and TIME, perhaps CALLCHAIN and BRANCH_STACK, and no
+ * sample_id_all. */
 void pk_perf_put_sample(struct pk_perf_writer *writer, uint32_t pid, uint32_t tid, uint64_t time_ns,
                         const struct pk_perf_sample *sample);
 void pk_perf_put_mapping(struct pk_perf_writer *writer, const struct pk_perf_mapping *mapping);
