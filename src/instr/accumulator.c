@@ -84,6 +84,7 @@ static struct pk_name *renamed(struct pk_accumulator *acc, struct pk_name *name,
         return NULL;
     }
     if (text.ptr == name->text) return name;
+    name->was_renamed = true;
     struct pk_name_table *table = &acc->profile->names;
     pthread_mutex_lock(&table->lock);
     name = pk_name_table_add(table, text, pk_name_hash(text), err);

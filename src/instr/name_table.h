@@ -24,6 +24,7 @@ struct pk_name {
     uint32_t section_mark;  /* the latest section known to hold it */
     uint32_t first_record;  /* for the profile that owns the table: an index plus one, or 0 */
     uint8_t filter_verdict; /* likewise */
+    bool was_renamed;       /* likewise: an input had a function of this name, which now has another */
     char text[];
 };
 

@@ -22,8 +22,9 @@ static bool note_functions(struct renaming *renaming) {
     for (size_t i = 0; i < names->capacity; i++) {
         const struct pk_name *name = (const void *)(uintptr_t)names->slots[i].value;
         struct pk_str new_name;
-        // One that has a record is the result of a renaming, or was left as it is.
-        if (name && !name->first_record && !note_name(renaming, pk_name_text(name), &new_name)) return false;
+        // Any other that has a record is only the result of a renaming, or was left as it is.
+        bool may_change = name && (name->was_renamed || !name->first_record);
+        if (may_change && !note_name(renaming, pk_name_text(name), &new_name)) return false;
     }
     return true;
 }

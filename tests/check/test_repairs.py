@@ -50,6 +50,14 @@ def test_call_targets_and_traces_follow(flag):
     )
 
 
+def test_call_targets_follow_two_functions_that_swap_names():
+    def calls(first, second):
+        return f":ir\n{first}\n1\n1\n7\n{second}\n2\n1\n3\nmain\n3\n1\n1\n1\n0\n1\n2\n{first}:7\n{second}:3\n"
+
+    save("table", "f g\ng f\n")
+    assert merged(save("old", calls("f", "g")), "--renames=table") == merged(save("new", calls("g", "f")))
+
+
 def test_an_idle_prefix_is_reported():
     assert (
         "no function's name starts with the path '/c'"
