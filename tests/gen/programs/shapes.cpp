@@ -45,6 +45,7 @@ int main(int argc, char **argv) try {
     for (long round = 0; round < n; round++) {
         auto shape = make_shape(round * 7919, 4);
         std::vector<long> areas;
+        // NOLINTNEXTLINE(performance-inefficient-vector-operation): the growing is code to be sampled
         for (long i = 0; i < 40; i++) areas.push_back((shape->area() + i * i * 31) % 101);
         std::sort(areas.begin(), areas.end());
         total += ++seen[areas[20]];
