@@ -1,9 +1,13 @@
 """What the tests share: where things are, and how to run programs."""
 
+import contextlib
+import functools
+import http.server
 import os
 import re
 import shutil
 import subprocess
+import threading
 from pathlib import Path
 
 import pytest
@@ -56,3 +60,19 @@ def conformance(*arguments):
         SHARED / "conformance" / "run", "--except", exceptions, "-v", *arguments, PROFKIT, status=None, timeout=1800
     )
     assert result.returncode == 0, result.out[-8000:] + result.err
+
+
+@contextlib.contextmanager
+def debuginfod_server(directory):
+    """Serves a directory on the loopback interface, and gives the environment that leads a client to it."""
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=directory)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield {
+                "DEBUGINFOD_URLS": f"http://127.0.0.1:{server.server_port}",
+                "DEBUGINFOD_CACHE_PATH": Path("cache").resolve(),
+                "no_proxy": "127.0.0.1",
+            }
+        finally:
+            server.shutdown()

@@ -1,16 +1,13 @@
 """The ELF reader, against llvm-readobj, and the search for debug files."""
 
-import functools
-import http.server
 import json
 import random
 import shutil
-import threading
 from pathlib import Path
 
 import pytest
 from binary.programs import build_library, probe, rows
-from support import run
+from support import debuginfod_server, run
 
 TARGETS = {
     "x86_64-linux-gnu": ["64", "0"],
@@ -137,18 +134,8 @@ def test_build_id_directory():
 def test_debuginfod_is_asked_only_on_request():
     expected = strip()
     move("lib.debug", f"served/buildid/{build_id('lib.so')}/debuginfo")
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory="served")
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        env = {
-            "DEBUGINFOD_URLS": f"http://127.0.0.1:{server.server_port}",
-            "DEBUGINFOD_CACHE_PATH": Path("cache").resolve(),
-            "no_proxy": "127.0.0.1",
-        }
-        try:
-            probe("stacks", "lib.so", env=env, status=1)
-            assert not Path("cache").exists()
-            assert probe("stacks", "lib.so", "debuginfod", env=env).out == expected
-            assert "(debuginfod: " in probe("by-id", "other.so", "debuginfod", env=env, status=1).err
-        finally:
-            server.shutdown()
+    with debuginfod_server("served") as env:
+        probe("stacks", "lib.so", env=env, status=1)
+        assert not Path("cache").exists()
+        assert probe("stacks", "lib.so", "debuginfod", env=env).out == expected
+        assert "(debuginfod: " in probe("by-id", "other.so", "debuginfod", env=env, status=1).err

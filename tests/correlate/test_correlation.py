@@ -1,16 +1,13 @@
 """Raw profiles that hold only counters. The oracles are llvm-profdata and the same program built as usual."""
 
-import functools
-import http.server
 import random
 import re
 import shutil
 import struct
-import threading
 from pathlib import Path
 
 import pytest
-from support import BUILD, profdata, profkit, run
+from support import BUILD, debuginfod_server, profdata, profkit, run
 
 SOURCE = Path(__file__).with_name("counted.cpp")
 IR = ["-fprofile-generate", "-mllvm", "-disable-vp"]
@@ -135,21 +132,11 @@ def test_debuginfod():
     expected = text(f"--debug-info={build('app', 'debug-info')}", *runs("app", 6))
     other = runs(build("other", "binary"), 6)
     publish("app", f"served/buildid/{build_id('app')}/debuginfo")
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory="served")
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        env = {
-            "DEBUGINFOD_URLS": f"http://127.0.0.1:{server.server_port}",
-            "DEBUGINFOD_CACHE_PATH": Path("cache").resolve(),
-            "no_proxy": "127.0.0.1",
-        }
-        try:
-            profkit("merge", "--text", "--correlate=debug-info", "app-6.profraw", env=env, status=1)
-            assert not Path("cache").exists()
-            assert text("--debuginfod", "--correlate=debug-info", "app-6.profraw", env=env) == expected
-            assert build_id("other") in profkit("merge", "--text", "--debuginfod", *other, env=env, status=1).err
-        finally:
-            server.shutdown()
+    with debuginfod_server("served") as env:
+        profkit("merge", "--text", "--correlate=debug-info", "app-6.profraw", env=env, status=1)
+        assert not Path("cache").exists()
+        assert text("--debuginfod", "--correlate=debug-info", "app-6.profraw", env=env) == expected
+        assert build_id("other") in profkit("merge", "--text", "--debuginfod", *other, env=env, status=1).err
 
 
 @pytest.mark.parametrize("kind", KINDS)
