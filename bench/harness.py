@@ -77,14 +77,7 @@ def run_once(command: Command, cwd: Path | None = None, env: Mapping[str, str] |
     return Cost(cpu, wall, kilobytes / 1024)
 
 
-def measure(
-    command: Command, cwd: Path | None = None, env: Mapping[str, str] | None = None, seconds: float = 2.0
-) -> Cost:
-    """The median of as many runs as fit in `seconds`, at least one and at most 200."""
-    costs: list[Cost] = []
-    deadline = time.monotonic() + seconds
-    while not costs or (time.monotonic() < deadline and len(costs) < 200):
-        costs.append(run_once(command, cwd, env))
+def median(costs: Sequence[Cost]) -> Cost:
     return Cost(
         statistics.median(cost.cpu_seconds for cost in costs),
         statistics.median(cost.wall_seconds for cost in costs),
@@ -92,17 +85,37 @@ def measure(
     )
 
 
+def measure_in_turns(
+    commands: Sequence[Command], cwd: Path | None = None, env: Mapping[str, str] | None = None, seconds: float = 2.0
+) -> list[Cost]:
+    """The medians of as many rounds as fit in `seconds` a command, at least one and at most 200.
+
+    Taking turns puts the machine's slow spells on all the commands alike.
+    """
+    rounds: list[list[Cost]] = []
+    deadline = time.monotonic() + seconds * len(commands)
+    while not rounds or (time.monotonic() < deadline and len(rounds) < 200):
+        rounds.append([run_once(command, cwd, env) for command in commands])
+    return [median(costs) for costs in zip(*rounds, strict=True)]
+
+
+def measure(
+    command: Command, cwd: Path | None = None, env: Mapping[str, str] | None = None, seconds: float = 2.0
+) -> Cost:
+    return measure_in_turns([command], cwd, env, seconds)[0]
+
+
 def milliseconds(seconds: float) -> str:
     return f"{seconds * 1000:,.{1 if seconds < 0.1 else 0}f} ms"
 
 
-def comparison(ours: Cost, peer: Cost, goal: float) -> Row:
+def comparison(ours: Cost, peer: Cost, goal: float | None) -> Row:
     """The usual columns: how many times less CPU and wall time profkit takes, and its share of the peer's memory."""
     return {
         "LLVM CPU": milliseconds(peer.cpu_seconds),
         "profkit CPU": milliseconds(ours.cpu_seconds),
         "CPU ratio": f"{peer.cpu_seconds / ours.cpu_seconds:.1f}x",
-        "goal": f"{goal:g}x",
+        "goal": f"{goal:g}x" if goal else "",
         "wall ratio": f"{peer.wall_seconds / ours.wall_seconds:.1f}x",
         "memory": f"{ours.peak_megabytes:.0f} MB, {ours.peak_megabytes / peer.peak_megabytes:.0%}",
     }

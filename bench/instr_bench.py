@@ -7,23 +7,23 @@ from pathlib import Path
 from harness import (
     PROFDATA,
     PROFKIT,
-    SHARED,
     Command,
     Row,
     Suite,
     comparison,
-    compile_tool,
     measure,
+    measure_in_turns,
     require,
     scratch,
-    shared_workload,
 )
+from instr_workloads import floor_command, inputs_of, workload
 
 MERGE_GOALS = {
-    "test-suite": 70,
+    "test-suite": 100,
     "multi-binary": 25,
-    "rust-tests": 25,
+    "rust-tests": 30,
     "pgo": 30,
+    "plain-c": None,
     "one-raw": 4,
     "shards": 6,
     "startup": 20,
@@ -48,23 +48,33 @@ def agreement(ours: Path, theirs: Path) -> str:
 
 
 def measure_merge(name: str) -> Row:
-    directory, arguments = shared_workload(name)
+    directory, arguments = workload(name)
     ours, theirs = scratch(name) / "profkit.profdata", scratch(name) / "llvm.profdata"
-    inputs = sorted([*directory.glob("*.profraw"), *directory.glob("*.profdata")])
-    floor_command: Command = [compile_tool(SHARED / "workloads" / "src" / "floor.c", "-march=native"), "read", *inputs]
-    command: Command = [PROFKIT, *arguments, "--llvm-version=22", "-o", ours]
+    threaded = scratch(name) / "threaded.profdata"
+    inputs = inputs_of(directory)
+    read_only = floor_command(name, inputs)
+    command: Command = [PROFKIT, *arguments, "--llvm-version=22"]
 
-    measure(floor_command, seconds=0)  # brings the inputs into the page cache
+    measure(read_only, directory, seconds=0)  # brings the inputs into the page cache
     peer = measure([PROFDATA, *arguments, "-j", "1", "-o", theirs], directory)
-    measure(floor_command, seconds=0)
-    floor = measure(floor_command, seconds=1)
-    one_thread = measure([*command, "-j", "1"], directory)
-    serial_bytes = ours.read_bytes()
-    two_threads = measure([*command, "-j", "2"], directory)
-    require(ours.read_bytes() == serial_bytes, f"{name}: the output depends on the number of threads")
+    measure(read_only, directory, seconds=0)
+    largest = max(inputs, key=lambda file: (directory / file).stat().st_size)
+    flags = [flag for flag in arguments if flag == "-sparse"]
+    floor, one_file, one_thread, two_threads = measure_in_turns(
+        [
+            read_only,
+            [PROFKIT, "merge", *flags, largest, "-j", "1", "-o", scratch(name) / "one.profdata"],
+            [*command, "-j", "1", "-o", ours],
+            [*command, "-j", "2", "-o", threaded],
+        ],
+        directory,
+    )
+    require(ours.read_bytes() == threaded.read_bytes(), f"{name}: the output depends on the number of threads")
+    over_limit = (one_thread.cpu_seconds - one_file.cpu_seconds) / floor.cpu_seconds
     return {
         **comparison(one_thread, peer, MERGE_GOALS[name]),
         "limit": f"{peer.cpu_seconds / floor.cpu_seconds:.0f}x",
+        "over the limit": f"{over_limit:.2f}x" if len(inputs) > 1 else "",
         "-j 2: speed-up": f"{one_thread.wall_seconds / two_threads.wall_seconds:.2f}x",
         "-j 2: memory": f"{two_threads.peak_megabytes / peer.peak_megabytes:.0%}",
         "output": agreement(ours, theirs),
@@ -72,7 +82,7 @@ def measure_merge(name: str) -> Row:
 
 
 def measure_show(name: str) -> Row:
-    directory, arguments = shared_workload(name)
+    directory, arguments = workload(name)
     same = output_digest([PROFKIT, *arguments], directory) == output_digest([PROFDATA, *arguments], directory)
     require(same, f"{name}: the reports differ")
     peer = measure([PROFDATA, *arguments], directory)
