@@ -8,6 +8,7 @@
 
 #include "base/loss.h"
 #include "base/parallel.h"
+#include "base/read_ahead.h"
 #include "instr/raw_merge.h"
 
 /* Enough for the others to stay busy while one thread learns the names of a new binary. */
@@ -44,6 +45,7 @@ struct merge {
     struct pk_accumulator acc;
     struct pk_layout_cache layouts;
     struct pk_merge_loss loss;
+    struct pk_read_ahead ahead;
     pk_correlator *correlator;
     pk_memprof *memprof;
     struct worker *workers;
@@ -182,6 +184,7 @@ static void take_input(void *context, size_t index, unsigned worker) {
     pthread_mutex_unlock(&merge->lock);
     if (!has_room) return;
 
+    pk_read_ahead(&merge->ahead, index);
     struct job *job = &merge->jobs[index % merge->n_jobs];
     enum job_kind kind = job->kind = read_until_steady(merge, &merge->workers[worker], index, job);
 
@@ -231,6 +234,7 @@ pk_instr_profile *pk_instr_merge(const struct pk_merge_input *inputs, size_t n_i
     }
     unsigned n_threads = pk_thread_count(opts.n_threads, n_inputs);
     struct merge merge = {.layouts = PK_LAYOUT_CACHE_INIT(n_threads),
+                          .ahead = PK_READ_AHEAD_INIT(inputs, n_inputs),
                           .correlator = opts.correlator,
                           .memprof = opts.memprof,
                           .err = err,
