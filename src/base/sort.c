@@ -149,13 +149,9 @@ bool pk_divide_strings(const struct pk_str *strings, size_t n, const size_t *ran
 }
 
 size_t pk_keyed_seek(const struct pk_keyed *items, size_t n, uint64_t key) {
-    size_t low = 0, high = n;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (items[middle].key < key)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    if (n == 0) return 0;
+    size_t low = 0;
+    // A conditional move, where a branch would be mispredicted at every other step.
+    for (; n > 1; n -= n / 2) low += items[low + n / 2 - 1].key < key ? n / 2 : 0;
+    return low + (items[low].key < key);
 }

@@ -171,7 +171,9 @@ static bool add_zeros(struct counter *c, pk_sample_function *function, uint32_t 
         function->lines = (struct pk_sample_entries){
             pk_arena_array(arena, struct pk_sample_entry, blank->capacity), .capacity = blank->capacity};
         if (!function->lines.items) return false;
-        pk_sample_combine_counts(arena, &function->lines, &old);
+        memcpy(function->lines.items, blank->items, blank->count * sizeof *blank->items);
+        function->lines.count = blank->count;
+        return !(pk_sample_combine_counts(arena, &function->lines, &old) & PK_SAMPLE_OUT_OF_MEMORY);
     }
     return !(pk_sample_combine_counts(arena, &function->lines, blank) & PK_SAMPLE_OUT_OF_MEMORY);
 }

@@ -52,6 +52,22 @@ static void put_vtables(const struct pk_sample_printer *printer, const pk_sample
     }
 }
 
+/* Nearly every line has a site of two bytes, a count of at most five, and no target. Puts such a line in one
+ * store, with no branch on the length of its count. */
+static inline bool put_plain_line(struct pk_buffer *out, const struct pk_sample_entry *line) {
+    struct pk_sample_location at = pk_sample_location_of(line->site);
+    uint64_t count = line->count;
+    uint8_t *room = (at.line | at.discriminator) >> 7 || count >> 35 ? NULL : pk_buffer_room(out, 8);
+    if (!room) return false;
+    unsigned n_continued = (unsigned)(63 - __builtin_clzll(count | 1)) / 7;
+    uint64_t uleb = UINT64_C(0x80808080) >> 8 * (4 - n_continued);
+#pragma GCC unroll 5
+    for (unsigned byte = 0; byte < 5; byte++) uleb |= (count >> 7 * byte & 0x7f) << 8 * byte;
+    pk_store_le64(room, at.line | at.discriminator << 8 | uleb << 16);
+    out->size += 4 + n_continued;
+    return true;
+}
+
 static void put_body(const struct pk_sample_printer *printer, const pk_sample_function *function) {
     const struct pk_sample_encoder *encoder = printer->context;
     struct pk_buffer *out = printer->out;
@@ -60,6 +76,8 @@ static void put_body(const struct pk_sample_printer *printer, const pk_sample_fu
     pk_put_uleb(out, function->lines.count);
     struct pk_sample_entries targets = pk_sample_in_order(printer, function, PK_SAMPLE_TARGETS);
     for (PK_SAMPLE_EACH(line, function->lines)) {
+        bool may_have_targets = targets.count && targets.items->site <= line->site;
+        if (!may_have_targets && put_plain_line(out, line)) continue;
         pk_sample_put_binary_site(out, line->site);
         pk_put_uleb(out, line->count);
         put_named_counts(printer, pk_sample_take_site(&targets, line->site));

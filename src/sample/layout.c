@@ -153,6 +153,7 @@ struct nester {
     pk_sample_profile *profile;
     bool merged_bases;
     struct pk_error *err;
+    uint64_t *md5s; /* by name; 0 until needed */
 };
 
 /* False if that would be past the limit. */
@@ -218,18 +219,18 @@ static bool inline_into(const struct nester *nester, pk_sample_function *caller,
 }
 
 /* A base takes the attributes of the first context that reaches it, so children go in LLVM's order. */
-static uint64_t visiting_key(const pk_sample_profile *profile, const struct pk_sample_context *child) {
-    if (child == child->parent->first_child && !child->next_sibling) return 0; // an only child needs no hash
+static uint64_t visiting_key(const struct nester *nester, const struct pk_sample_context *child) {
+    uint64_t *md5 = &nester->md5s[child->name];
+    if (!*md5) *md5 = pk_sample_name_md5(pk_sample_name(nester->profile, child->name));
     uint64_t discriminator_first = child->site << 32 | child->site >> 32;
-    return pk_sample_name_md5(pk_sample_name(profile, child->name)) + 33 * discriminator_first;
+    return *md5 + 33 * discriminator_first;
 }
 
 static bool nest_children(const struct nester *nester, const struct pk_sample_context *parent) {
     PK_VEC(struct pk_keyed) children = {0};
     bool ok = true;
     for (struct pk_sample_context *child = parent->first_child; ok && child; child = child->next_sibling)
-        ok =
-            pk_vec_push(&children, (struct pk_keyed){visiting_key(nester->profile, child), (uintptr_t)child});
+        ok = pk_vec_push(&children, (struct pk_keyed){visiting_key(nester, child), (uintptr_t)child});
     ok = (ok && pk_sort_keyed(children.items, children.count)) || pk_fail_nomem(nester->err);
     for (size_t i = 0; ok && i < children.count; i++) {
         const struct pk_sample_context *child = (void *)(uintptr_t)children.items[i].value;
@@ -249,9 +250,12 @@ bool pk_sample_nest(pk_sample_profile *profile, bool merged_bases, struct pk_err
             return pk_fail(err, PK_ERR_LIMIT, "inlinees would be nested more than %d deep",
                            PK_SAMPLE_MAX_DEPTH);
     const struct pk_sample_context *old_root = profile->root;
+    uint64_t *md5s = calloc(profile->names.strings.count + 1, sizeof *md5s);
+    if (!md5s) return pk_fail_nomem(err);
     pk_sample_functions old;
     bool ok = (pk_sample_take_all(profile, &old) || pk_fail_nomem(err)) &&
-              nest_children(&(struct nester){profile, merged_bases, err}, old_root);
+              nest_children(&(struct nester){profile, merged_bases, err, md5s}, old_root);
+    free(md5s);
     pk_vec_deinit(&old);
     profile->traits &= ~(unsigned)PK_SAMPLE_CONTEXTS;
     return ok;
