@@ -266,6 +266,9 @@ struct pk_sample_write_opts {
     bool vtables;          /**< extbinary: store vtable counts, which needs LLVM 22 to read */
     bool split_layout;     /**< extbinary and text: set functions without inlinees apart */
     bool summarize_by_context; /**< do not add up the contexts of a function for the stored summary */
+    /** extbinary: keep all that a later merge needs to give the result of one merge. It stores vtable counts
+     * and every attribute, and names beside MD5s. */
+    bool intermediate;
 };
 
 /** The file appears whole or not at all; "-" is standard output. `opts` may be NULL. */

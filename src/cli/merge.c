@@ -52,15 +52,17 @@ static const struct cli_group merge_group =
     CLI_GROUP("Inputs and output", merge_flags, struct cli_merge_flags, &merge_defaults);
 
 bool cli_merge_accept_loss(const struct cli_merge *merge, const struct pk_merge_loss *loss,
-                           struct pk_error *err) {
+                           uint64_t n_conflicts, struct pk_error *err) {
+    if (!cli_merge_report_loss(merge, loss, n_conflicts, err)) return false;
     // Like llvm-profdata, the default mode passes over empty files in silence.
     bool asked = merge->flags->failure_mode != PK_FAIL_IF_ANY || cli_given(merge->args, "max-loss");
     if (loss->n_left_out == 0 || !asked) return true;
     double percent = 100.0 * (double)loss->n_left_out / (double)loss->n_inputs;
-    cli_warning("left out %s of %s inputs (%.3g%%, %s empty) and %s of %s bytes",
-                pk_grouped(loss->n_left_out).text, pk_grouped(loss->n_inputs).text, percent,
-                pk_grouped(loss->n_empty).text, pk_grouped(loss->left_out_bytes).text,
-                pk_grouped(loss->input_bytes).text);
+    if (!cli_given(merge->args, "loss-report"))
+        cli_warning("left out %s of %s inputs (%.3g%%, %s empty) and %s of %s bytes",
+                    pk_grouped(loss->n_left_out).text, pk_grouped(loss->n_inputs).text, percent,
+                    pk_grouped(loss->n_empty).text, pk_grouped(loss->left_out_bytes).text,
+                    pk_grouped(loss->input_bytes).text);
     return percent <= merge->flags->max_loss_percent ||
            pk_fail(
                err, PK_ERR_LOSS,
@@ -87,19 +89,22 @@ static bool merge_profiles(struct cli_merge *merge, struct pk_error *err) {
     const struct cli_merge_flags *flags = merge->flags;
     if (flags->max_loss_percent < 0 || flags->max_loss_percent > 100)
         return pk_fail(err, PK_ERR_ARGUMENT, "--max-loss takes a percentage from 0 to 100");
-    if (!cli_llvm_release(merge->args, &merge->llvm_release, err) || !cli_merge_gather_inputs(merge, err))
+    if (!cli_llvm_release(merge->args, &merge->llvm_release, err) || !cli_merge_gather_inputs(merge, err) ||
+        !cli_merge_prepare_step(merge, err))
         return false;
     if (flags->list_inputs) {
+        if (!cli_merge_take_shard(merge, err)) return false;
         for (size_t i = 0; i < merge->inputs.count; i++)
             printf("%" PRIu64 ",%s\n", merge->inputs.items[i].weight, merge->inputs.items[i].path);
         return true;
     }
     if (!open_renames(merge, err) || !cli_merge_prepare_repairs(merge, err)) return false;
-    enum cli_profile_kind kind = flags->kind;
-    if (!cli_detect_kind(merge->inputs.items, merge->inputs.count, &kind, err) ||
-        !cli_merge_check_supplement(merge, kind, err))
+    merge->kind = flags->kind;
+    // Every shard tells the kind from all the inputs, as its own may be bad or none.
+    if (!cli_detect_kind(merge->inputs.items, merge->inputs.count, &merge->kind, err) ||
+        !cli_merge_take_shard(merge, err) || !cli_merge_check_supplement(merge, merge->kind, err))
         return false;
-    if (kind == CLI_KIND_SAMPLE) {
+    if (merge->kind == CLI_KIND_SAMPLE) {
         cli_warn_no_effect(merge->args, &cli_merge_instr_group, "sample profiles");
         cli_warn_no_effect(merge->args, &cli_merge_correlation_group, "sample profiles");
         cli_warn_no_effect(merge->args, &cli_memprof_group, "sample profiles");
@@ -134,6 +139,7 @@ const struct cli_command cli_merge_command = {
     .groups =
         (const struct cli_group *const[]){
             &merge_group,
+            &cli_merge_step_group,
             &cli_merge_repair_group,
             &cli_merge_instr_group,
             &cli_merge_correlation_group,

@@ -39,9 +39,11 @@ struct cli_merge {
     const struct cli_args *args;
     const struct cli_merge_flags *flags;
     PK_VEC(struct pk_merge_input) inputs;
-    pk_renames *renames;      /* or NULL */
-    unsigned llvm_release;    /* or 0 */
-    struct pk_fraction scale; /* or zeros */
+    pk_renames *renames;        /* or NULL */
+    unsigned llvm_release;      /* or 0 */
+    struct pk_fraction scale;   /* or zeros */
+    enum cli_profile_kind kind; /* given or detected */
+    bool is_intermediate;
     struct pk_arena arena;
 };
 
@@ -50,7 +52,16 @@ bool cli_merge_gather_inputs(struct cli_merge *merge, struct pk_error *err);
 
 /* merge.c: call it between merging and writing. Says what was left out, and applies --max-loss. */
 bool cli_merge_accept_loss(const struct cli_merge *merge, const struct pk_merge_loss *loss,
-                           struct pk_error *err);
+                           uint64_t n_conflicts, struct pk_error *err);
+
+/* merge_steps.c: both act on the gathered inputs. */
+extern const struct cli_group cli_merge_step_group;
+bool cli_merge_prepare_step(struct cli_merge *merge, struct pk_error *err);
+bool cli_merge_take_shard(struct cli_merge *merge, struct pk_error *err);
+/* A pk_warn_fn that prints, and counts in a uint64_t the warnings of data that does not fit earlier data. */
+void cli_merge_warn(void *n_conflicts, const struct pk_error *warning);
+bool cli_merge_report_loss(const struct cli_merge *merge, const struct pk_merge_loss *loss,
+                           uint64_t n_conflicts, struct pk_error *err);
 
 /* merge_instr.c */
 extern const struct cli_group cli_merge_instr_group;

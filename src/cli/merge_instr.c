@@ -101,17 +101,20 @@ bool cli_merge_instr(const struct cli_merge *merge, struct pk_error *err) {
     if (!check_output(common, err)) return false;
 
     struct pk_merge_loss loss;
+    uint64_t n_conflicts = 0;
     struct pk_instr_merge_opts merge_opts = {
         .size = sizeof merge_opts,
         .n_threads = common->n_threads,
         .failure_mode = common->failure_mode,
-        .warn = cli_print_warning,
+        .warn = cli_merge_warn,
+        .warn_context = &n_conflicts,
         .loss = &loss,
         .renames = merge->renames,
         .keep_functions = common->keep_pattern,
         .drop_functions = common->drop_pattern,
         .max_traces = as_limit(flags->max_traces),
         .max_trace_length = as_limit(flags->max_trace_length),
+        .intermediate = merge->is_intermediate,
     };
     struct pk_instr_write_opts write_opts = {
         .size = sizeof write_opts,
@@ -123,6 +126,7 @@ bool cli_merge_instr(const struct cli_merge *merge, struct pk_error *err) {
         .keep_vtable_names = flags->keep_vtable_names,
         .uncompressed_vtable_names = !flags->compress_names,
         .previous_version = flags->previous_version,
+        .intermediate = merge->is_intermediate,
     };
     write_opts.memprof = merge_opts.memprof = cli_new_memprof(merge->args, common->output, err);
     pk_instr_profile *profile =
@@ -130,7 +134,7 @@ bool cli_merge_instr(const struct cli_merge *merge, struct pk_error *err) {
             ? merge_and_reweigh(merge, &merge_opts, err)
             : NULL;
     pk_correlator_close(merge_opts.correlator);
-    bool ok = profile && cli_merge_accept_loss(merge, &loss, err) &&
+    bool ok = profile && cli_merge_accept_loss(merge, &loss, n_conflicts, err) &&
               cli_merge_supplement(merge->args, profile, err) &&
               pk_instr_write(profile, common->output, &write_opts, err);
     pk_instr_close(profile);

@@ -55,6 +55,7 @@ struct job {
     const struct sample_flags *flags;
     pk_sample_profile *profile;
     struct pk_fraction weight_unit;
+    uint64_t n_conflicts;
 };
 
 static bool total_of(const void *context, const char *path, uint64_t *total, struct pk_error *err) {
@@ -73,6 +74,8 @@ static bool read_inputs(struct job *job, struct pk_error *err) {
     struct pk_sample_read_opts opts = cli_sample_read_opts(merge->args);
     opts.n_threads = merge->flags->n_threads;
     opts.failure_mode = merge->flags->failure_mode;
+    opts.warn = cli_merge_warn;
+    opts.warn_context = &job->n_conflicts;
     struct pk_merge_loss loss;
     job->weight_unit.numerator = 1;
     if (!cli_merge_normalize(merge, total_of, job, &job->weight_unit.denominator, err)) return false;
@@ -80,7 +83,7 @@ static bool read_inputs(struct job *job, struct pk_error *err) {
     if (!job->profile) return false;
     if (job->flags->drop_symbols || cli_sample_takes_no_symbols(merge->args))
         pk_sample_drop_symbols(job->profile);
-    return cli_merge_accept_loss(merge, &loss, err);
+    return cli_merge_accept_loss(merge, &loss, job->n_conflicts, err);
 }
 
 static struct pk_str apply_renames(void *renames, struct pk_str name) {
@@ -222,6 +225,7 @@ static bool write_output(const struct job *job, struct pk_error *err) {
         .vtables = flags->vtables,
         .split_layout = flags->split_layout,
         .summarize_by_context = cli_sample_summarizes_by_context(job->merge->args),
+        .intermediate = job->merge->is_intermediate,
     };
     warn_of_idle_flags(job, opts.format);
     return parse_gcov_version(flags->gcov_version, &opts.gcov_version, err) &&

@@ -117,6 +117,7 @@ static bool add_records(struct pk_accumulator *acc, const pk_instr_records *reco
 }
 
 static bool add_origin(struct pk_accumulator *acc, const struct pk_instr_file *file, struct pk_error *err) {
+    if (file->is_intermediate) return pk_origin_join(&acc->profile->origin, &file->origin, err);
     struct pk_evidence evidence = {0};
     for (size_t i = 0; !(file->flags & PK_INSTR_IR) && i < file->records.count; i++) {
         const struct pk_instr_record *record = &file->records.items[i];

@@ -12,6 +12,7 @@ bool pk_accumulator_init(struct pk_accumulator *acc, const struct pk_merge_input
         .weight_denominator = PK_MAX(opts->weight_denominator, 1),
         .warner = {opts->warn, opts->warn_context},
         .renames = opts->renames,
+        .keeps_misfits = opts->intermediate,
     };
     if (!acc->profile) return pk_fail_nomem(err);
     acc->sites.arena = &acc->profile->arena;
@@ -92,10 +93,17 @@ static struct pk_name *renamed(struct pk_accumulator *acc, struct pk_name *name,
     return name;
 }
 
+/* Whether a function belongs further on in the list of its name's records. */
+static bool comes_after(const struct pk_accumulator *acc, const struct pk_shape *shape,
+                        const struct pk_instr_record *record) {
+    return record->hash < shape->hash ||
+           (acc->keeps_misfits && record->hash == shape->hash && fit_of(record, shape) != PK_FITS);
+}
+
 bool pk_accumulator_claim(struct pk_accumulator *acc, struct pk_name *name, const struct pk_shape *shape,
                           struct pk_claim *claim, struct pk_error *err) {
     const struct pk_instr_record *likely = pk_accumulator_likely_record(acc, name->text, shape->hash);
-    if (likely) {
+    if (likely && !comes_after(acc, shape, likely)) {
         *claim = (struct pk_claim){.record = (uint32_t)++acc->likely_next, .fit = fit_of(likely, shape)};
         return true;
     }
@@ -105,7 +113,8 @@ bool pk_accumulator_claim(struct pk_accumulator *acc, struct pk_name *name, cons
 
     pk_instr_records *records = &acc->profile->records;
     uint32_t before = 0, at = name->first_record;
-    for (; at && records->items[at - 1].hash < shape->hash; at = records->items[at - 1].next) before = at;
+    for (; at && comes_after(acc, shape, &records->items[at - 1]); at = records->items[at - 1].next)
+        before = at;
     if (at && records->items[at - 1].hash == shape->hash) {
         acc->likely_next = at;
         *claim = (struct pk_claim){.record = at, .fit = fit_of(&records->items[at - 1], shape)};

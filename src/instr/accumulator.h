@@ -17,6 +17,7 @@ struct pk_accumulator {
     const pk_renames *renames;
     struct pk_filter filter;
     size_t n_names, n_names_dropped;
+    bool keeps_misfits; /* in records of their own, after those of the same hash */
     bool has_placement; /* an input with records has fixed the placement flags */
     struct pk_reservoir reservoir;
     struct pk_site_merger sites;

@@ -22,6 +22,7 @@ bool pk_instr_file_read(struct pk_instr_file *file, struct pk_input *in, enum pk
 
 void pk_instr_file_reset(struct pk_instr_file *file) {
     file->version = 0;
+    file->is_intermediate = false;
     file->flags = file->memprof_offset = file->traces.n_seen = 0;
     file->records.count = file->binary_ids.count = file->vtable_names.count = file->target_names.count = 0;
     file->traces.kept.count = 0;

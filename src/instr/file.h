@@ -5,6 +5,7 @@
 
 #include "base/filetype.h"
 #include "instr/name_resolver.h"
+#include "instr/origin.h"
 
 #define PK_EMPTY_PROFILE_MESSAGE "the file is empty, as when a program dies before it writes its profile"
 
@@ -14,6 +15,8 @@ struct pk_instr_file {
     uint32_t version; /* 0 for text */
     uint64_t flags;
     uint64_t memprof_offset; /* of an indexed file's heap profile */
+    bool is_intermediate;
+    struct pk_origin origin; /* of an intermediate's inputs */
     pk_instr_records records;
     pk_strs binary_ids, vtable_names;
     pk_strs target_names; /* text spells out call targets, which need not have records */

@@ -1,6 +1,7 @@
 /* Reads an indexed profile of any version, front to back. */
 #include "instr/file.h"
 #include "instr/indexed_format.h"
+#include "instr/intermediate.h"
 #include "instr/name_chunks.h"
 #include "instr/value_data.h"
 
@@ -41,6 +42,8 @@ static bool read_header(struct reader *r) {
             file->version, PK_INDEXED_OLDEST, PK_INDEXED_NEWEST);
     if (fixed[3] != 0)
         return pk_fail_at(r->err, PK_ERR_MALFORMED, 24, "damaged: the names are not hashed with MD5");
+    file->is_intermediate = pk_is_intermediate_mark(fixed[2], file->version);
+    if (file->is_intermediate && !pk_intermediate_read_mark(fixed[2], &file->origin, r->err)) return false;
     size_t n_sections = pk_indexed_section_count(file->version);
     r->offset = sizeof fixed + 8 * n_sections;
     if (!pk_instr_check_flags(file->flags, 8, r->err) ||

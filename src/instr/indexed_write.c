@@ -4,6 +4,7 @@
 #include "base/parallel.h"
 #include "instr/bucket_order.h"
 #include "instr/indexed_format.h"
+#include "instr/intermediate.h"
 #include "instr/name_chunks.h"
 #include "instr/summary.h"
 #include "instr/value_data.h"
@@ -211,7 +212,7 @@ static bool plan_vtable_names(struct pk_buffer *section, const struct pk_instr_w
     const struct pk_interner *names = &w->profile->vtable_names;
     struct pk_buffer chunk = {0};
     struct pk_str *sorted = pk_sorted_strings(names);
-    if (sorted && w->opts->keep_vtable_names && names->strings.count)
+    if (sorted && (w->opts->keep_vtable_names || w->opts->intermediate) && names->strings.count)
         pk_name_chunk_write(&chunk, sorted, names->strings.count, !w->opts->uncompressed_vtable_names);
     pk_put_le64(section, chunk.size);
     pk_put_str(section, pk_buffer_str(&chunk));
@@ -294,7 +295,8 @@ static bool write_file(struct plan *plan) {
 
     pk_put_le64(out, PK_INDEXED_MAGIC);
     pk_put_le64(out, plan->flags | plan->w->version);
-    pk_put_repeated(out, 0, 16); // the unused word, and the hash type: MD5
+    pk_put_le64(out, plan->w->opts->intermediate ? pk_intermediate_mark(&plan->w->profile->origin) : 0);
+    pk_put_le64(out, 0); // the hash type: MD5
     for (size_t i = 0; i < n_offsets; i++) pk_put_le64(out, offsets[i]);
     for (size_t i = 0; i < n_summaries; i++)
         if (!write_summary(out, &plan->summaries[i])) return false;

@@ -71,14 +71,24 @@ static void lower(uint8_t *version, uint8_t other) {
 bool pk_origin_add(struct pk_origin *origin, enum pk_filetype type, uint32_t version, uint64_t flags,
                    const struct pk_evidence *evidence, struct pk_error *err) {
     uint8_t readable = type == PK_FILE_INSTR_RAW ? version_for_raw[version - 4] : (uint8_t)version;
-    lower(&origin->readable_version, readable);
-    if (!(flags & PK_INSTR_IR)) {
-        uint8_t wanted = wanted_version(origin, type, version, evidence);
-        lower(&origin->oldest_wanted, wanted);
-        origin->newest_wanted = PK_MAX(origin->newest_wanted, wanted);
-    }
-    origin->has_clang_18_bitmaps |= evidence->has_bitmaps && readable == PK_INDEXED_BITMAPS;
-    origin->has_later_bitmaps |= evidence->has_bitmaps && readable > PK_INDEXED_BITMAPS;
+    struct pk_origin input = {
+        .readable_version = readable,
+        .has_clang_18_bitmaps = evidence->has_bitmaps && readable == PK_INDEXED_BITMAPS,
+        .has_later_bitmaps = evidence->has_bitmaps && readable > PK_INDEXED_BITMAPS,
+    };
+    if (!(flags & PK_INSTR_IR))
+        input.oldest_wanted = input.newest_wanted = wanted_version(&input, type, version, evidence);
+    return pk_origin_join(origin, &input, err);
+}
+
+bool pk_origin_join(struct pk_origin *origin, const struct pk_origin *other, struct pk_error *err) {
+    lower(&origin->readable_version, other->readable_version);
+    lower(&origin->oldest_wanted, other->oldest_wanted);
+    origin->newest_wanted = PK_MAX(origin->newest_wanted, other->newest_wanted);
+    origin->may_be_clang_10_to_12 |= other->may_be_clang_10_to_12;
+    origin->may_be_clang_22 |= other->may_be_clang_22;
+    origin->has_clang_18_bitmaps |= other->has_clang_18_bitmaps;
+    origin->has_later_bitmaps |= other->has_later_bitmaps;
     if (!origin->has_clang_18_bitmaps || !origin->has_later_bitmaps) return true;
     return pk_fail(
         err, PK_ERR_INCOMPATIBLE,

@@ -34,6 +34,8 @@ void pk_evidence_add(struct pk_evidence *evidence, struct pk_str name, uint64_t 
 /* Fails if the input's bitmaps cannot be combined with earlier ones. */
 bool pk_origin_add(struct pk_origin *origin, enum pk_filetype type, uint32_t version, uint64_t flags,
                    const struct pk_evidence *evidence, struct pk_error *err);
+/* The same for all the inputs that `other` has seen. */
+bool pk_origin_join(struct pk_origin *origin, const struct pk_origin *other, struct pk_error *err);
 
 /* The indexed version that the options ask for. For text, it only checks that the release can hold the
  * data. */

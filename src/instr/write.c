@@ -2,6 +2,7 @@
 #include "base/output.h"
 #include "base/str.h"
 #include "instr/indexed_format.h"
+#include "instr/intermediate.h"
 #include "instr/writer.h"
 
 static int compare_strings(const void *a, const void *b) {
@@ -76,9 +77,10 @@ static bool write_profile(struct pk_instr_writer *w, const char *path, struct pk
         .has_traces = profile->traces.kept.count > 0,
     };
     if (!select_names(w, &contents)) return pk_fail_nomem(err);
-    if (!pk_origin_choose_version(&profile->origin, &contents, w->opts, &w->version, err) ||
-        !plan_memprof(w, err))
-        return pk_fail_in(err, path);
+    bool has_version = w->opts->intermediate
+                           ? pk_intermediate_version(&profile->origin, &contents, w->opts, &w->version, err)
+                           : pk_origin_choose_version(&profile->origin, &contents, w->opts, &w->version, err);
+    if (!has_version || !plan_memprof(w, err)) return pk_fail_in(err, path);
 
     struct pk_output output;
     if (!pk_output_open(&output, path, err)) return false;

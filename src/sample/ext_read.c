@@ -198,14 +198,20 @@ static bool has_context_table(const struct pk_sample_file *file) {
     return false;
 }
 
+/* An intermediate spells MD5s as numbers, ahead of the names. */
+static bool has_md5s(const struct pk_sample_tables *tables) {
+    uint64_t md5;
+    return !tables->texts || (tables->n_names && pk_sample_name_is_md5(tables->texts[0], &md5));
+}
+
 static void read_names(struct pk_cursor *c, uint64_t flags, struct reader *reader) {
-    if (flags & PK_NAMES_MD5 && flags & PK_NAMES_UNIQUE_SUFFIX)
-        reader->stage->traits |= PK_SAMPLE_UNIQUE_MD5S;
     pk_sample_read_names(c,
                          flags & PK_NAMES_FIXED_MD5 ? PK_NAMES_AS_U64_MD5
                          : flags & PK_NAMES_MD5     ? PK_NAMES_AS_ULEB_MD5
                                                     : PK_NAMES_AS_TEXT,
                          &reader->tables);
+    if (flags & PK_NAMES_UNIQUE_SUFFIX && has_md5s(&reader->tables))
+        reader->stage->traits |= PK_SAMPLE_UNIQUE_MD5S;
     if (!c->failed && reader->tables.has_contexts && !has_context_table(reader->stage->file))
         pk_sample_contexts_from_names(c, &reader->tables);
 }

@@ -192,8 +192,9 @@ static void put_metadata(const struct pk_sample_printer *printer, const pk_sampl
 
 static void make_metadata(struct file *file) {
     if (file->release < PK_SINCE_PROBES) return;
+    bool has_attributes = file->has_contexts || is_preinlined(file) || file->writer->opts.intermediate;
     uint64_t flags = (file->traits & PK_SAMPLE_PROBES ? PK_METADATA_CHECKSUMS : 0) |
-                     (file->has_contexts || is_preinlined(file) ? PK_METADATA_ATTRIBUTES : 0);
+                     (has_attributes ? PK_METADATA_ATTRIBUTES : 0);
     struct pk_buffer *out = start_section(file, METADATA, flags);
     if (flags) print_by_context(file, put_metadata, out);
 }

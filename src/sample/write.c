@@ -94,10 +94,10 @@ static bool prepare(struct pk_sample_writer *writer, struct pk_error *err) {
         return pk_fail(err, PK_ERR_ARGUMENT, "profkit writes for LLVM %d to %d, not %u", PK_LLVM_OLDEST,
                        PK_LLVM_NEWEST, opts->llvm_release);
     bool is_ext = opts->format == PK_SAMPLE_EXTBINARY;
-    opts->vtables &= is_ext;
+    opts->vtables = is_ext && (opts->vtables || opts->intermediate);
     if (!choose_functions(writer, writer->profile->functions.items, writer->profile->functions.count, err))
         return false;
-    opts->use_md5 = is_ext && (opts->use_md5 || writer->order.n_md5_names);
+    opts->use_md5 = is_ext && (opts->use_md5 || (writer->order.n_md5_names && !opts->intermediate));
     return check_format(writer, err) && check_release(writer, err);
 }
 
