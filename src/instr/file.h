@@ -29,6 +29,7 @@ struct pk_instr_file {
      * file is then never in memory whole. All else but the target names is filled before the first call. */
     void (*visit)(void *context, const struct pk_instr_record *record);
     void *visit_context;
+    struct pk_skim *skim; /* if set too, an indexed file offers it each record first */
     /* Otherwise, if this is set, the records' names belong to its table, and their hashes are checked. */
     struct pk_name_resolver *resolver;
 };

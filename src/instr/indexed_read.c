@@ -3,6 +3,7 @@
 #include "instr/indexed_format.h"
 #include "instr/intermediate.h"
 #include "instr/name_chunks.h"
+#include "instr/skim.h"
 #include "instr/value_data.h"
 
 enum {
@@ -232,9 +233,7 @@ static PK_ALWAYS_INLINE uint64_t *copy_counters(struct reader *r, const uint8_t 
     return counters;
 }
 
-static bool read_item(struct reader *r) {
-    const uint8_t *header = take(r, PK_INDEXED_ITEM_HEADER_BYTES);
-    if (!header) return false;
+static bool read_item(struct reader *r, const uint8_t *header) {
     uint64_t name_hash = pk_load_le64(header), name_size = pk_load_le64(header + 8),
              data_size = pk_load_le64(header + 16);
     if (name_size == 0)
@@ -245,9 +244,11 @@ static bool read_item(struct reader *r) {
     struct pk_str text = {(const char *)name, name_size};
     uint32_t n_counters = plain_counter_count(name + name_size, data_size, r->file->version);
     if (n_counters) {
-        uint64_t *counters = copy_counters(r, name + name_size + 16, n_counters);
-        struct pk_instr_record record = {text, name_hash, pk_load_le64(name + name_size), counters,
-                                         .n_counters = n_counters};
+        uint64_t hash = pk_load_le64(name + name_size);
+        const uint8_t *stored = name + name_size + 16;
+        if (r->file->skim && pk_skim_take(r->file->skim, text, hash, stored, n_counters)) return true;
+        uint64_t *counters = copy_counters(r, stored, n_counters);
+        struct pk_instr_record record = {text, name_hash, hash, counters, .n_counters = n_counters};
         return counters ? pk_instr_file_add(r->file, record, r->err) : pk_fail_nomem(r->err);
     }
     struct pk_cursor data = pk_cursor_over(name + name_size, data_size, r->err);
@@ -274,15 +275,17 @@ static bool read_buckets(struct reader *r) {
     }
     if (!r->file->visit && !pk_vec_reserve(&r->file->records, n_items)) return pk_fail_nomem(r->err);
 
-    while (n_items > 0) {
-        const uint8_t *bucket = take(r, 2);
-        if (!bucket) return false;
-        uint16_t n = pk_load_le16(bucket);
-        if (n == 0 || n > n_items)
-            return pk_fail_at(r->err, PK_ERR_MALFORMED, r->offset - 2,
-                              "damaged: a bucket cannot have %u names here", n);
-        for (n_items -= n; n > 0; n--)
-            if (!read_item(r)) return false;
+    // One loop for all the items, as one for each bucket would be mispredicted for most.
+    for (uint32_t n_in_bucket = 0; n_items > 0; n_items--, n_in_bucket--) {
+        uint32_t starts_bucket = -(uint32_t)(n_in_bucket == 0), count_size = starts_bucket & 2;
+        const uint8_t *next = take(r, count_size + PK_INDEXED_ITEM_HEADER_BYTES);
+        if (!next) return false;
+        for (size_t ahead = 1024; ahead < 1024 + 256; ahead += 64) PK_PREFETCH_AHEAD(next, ahead);
+        n_in_bucket |= starts_bucket & pk_load_le16(next);
+        if (n_in_bucket == 0 || n_in_bucket > n_items)
+            return pk_fail_at(r->err, PK_ERR_MALFORMED, r->offset - count_size - PK_INDEXED_ITEM_HEADER_BYTES,
+                              "damaged: a bucket cannot have %u names here", n_in_bucket);
+        if (!read_item(r, next + count_size)) return false;
     }
     if (pk_round_up(r->offset, 8) == index_offset) return true;
     return pk_fail_at(r->err, PK_ERR_MALFORMED, r->offset,

@@ -1,9 +1,10 @@
 #include "report/instr_show.h"
 
+#include "base/search.h"
 #include "base/sort.h"
 #include "base/str.h"
 #include "instr/file.h"
-#include "instr/summary.h"
+#include "instr/skim.h"
 #include "instr/text_format.h"
 #include "report/cutoff_table.h"
 
@@ -32,6 +33,7 @@ struct show {
     bool started;
     struct pk_map names; /* by hash: a pointer to a pk_str */
     struct pk_instr_summary summary;
+    struct pk_skim skim;
     uint64_t n_shown, n_below_cutoff;
     struct site_statistics statistics[PK_VALUE_KINDS];
     PK_VEC(struct pk_keyed) by_heat; /* the largest count, inverted, and an index into `ranked_names` */
@@ -156,33 +158,17 @@ static void rank(struct show *s, struct pk_str name, uint64_t max) {
                         !pk_vec_push(&s->ranked_names, copy);
 }
 
-/* As memmem, but twice as fast on names: it tries 16 places at once, by three of the part's bytes. */
-static const char *search(const char *bytes, size_t size, struct pk_str part) {
-    typedef char sixteen __attribute__((vector_size(16), aligned(1), may_alias));
-    typedef uint64_t halves __attribute__((vector_size(16)));
-    size_t middle = part.len / 2, last = part.len - 1;
-    sixteen firsts = (sixteen){0} + part.ptr[0], middles = (sixteen){0} + part.ptr[middle],
-            lasts = (sixteen){0} + part.ptr[last];
-    for (; size >= last + 64; bytes += 64, size -= 64) {
-        halves hits = {0};
-#pragma GCC unroll 4
-        for (const char *at = bytes; at < bytes + 64; at += 16)
-            hits |= (halves)((*(const sixteen *)at == firsts) & (*(const sixteen *)(at + middle) == middles) &
-                             (*(const sixteen *)(at + last) == lasts));
-        const char *found = hits[0] | hits[1] ? memmem(bytes, last + 64, part.ptr, part.len) : NULL;
-        if (found) return found;
-    }
-    return memmem(bytes, size, part.ptr, part.len);
-}
-
 /* One search through the input's window clears a thousand names, at far less cost than a search of each. */
-static bool is_wanted(struct show *s, struct pk_str name) {
+static bool is_wanted(void *context, struct pk_str name) {
+    struct show *s = context;
+    if (s->wanted.len == 0) return false;
     const struct pk_input *in = &s->in;
     size_t skip = (uintptr_t)name.ptr - (uintptr_t)in->window;
     if (skip >= in->window_size) return pk_str_contains(name, s->wanted);
     uint64_t start = in->window_offset + skip, end = start + name.len;
     if (start < s->searched_from || end > s->searched_to) {
-        const char *found = search(name.ptr, in->window_size - skip, s->wanted);
+        const char *found =
+            pk_search(pk_cpu_level(), (struct pk_str){name.ptr, in->window_size - skip}, s->wanted);
         s->searched_from = start;
         s->searched_to =
             start + (found ? (size_t)(found - name.ptr) + s->wanted.len - 1 : in->window_size - skip);
@@ -196,7 +182,7 @@ static void visit(void *context, const struct pk_instr_record *record) {
     start(s);
     if (s->file.flags & PK_INSTR_IR && pk_record_is_context_sensitive(record) != opts->context_sensitive)
         return;
-    bool shown = opts->all_functions || (s->wanted.len && is_wanted(s, record->name));
+    bool shown = opts->all_functions || is_wanted(s, record->name);
     if (opts->as_text && shown) {
         pk_instr_text_write_record(s->out, record, (struct pk_namer){name_of, &s->names});
         return;
@@ -351,6 +337,12 @@ static bool index_names(struct show *s) {
     return true;
 }
 
+/* Whether a function that is not listed adds only to the plain totals. */
+static bool can_skim(const struct pk_instr_show_opts *opts) {
+    return !opts->all_functions && !opts->context_sensitive && !opts->covered_only && !opts->value_cutoff &&
+           !opts->top_n && !opts->hot_functions && !opts->detailed_summary;
+}
+
 /* A target may be named only further on, so reports that name targets read the whole file first. */
 static bool visit_records(struct show *s, struct pk_input *in, enum pk_filetype type, struct pk_error *err) {
     const struct pk_instr_show_opts *opts = s->opts;
@@ -359,8 +351,10 @@ static bool visit_records(struct show *s, struct pk_input *in, enum pk_filetype 
         !opts->values[PK_VALUE_VTABLE]) {
         s->file.visit = visit;
         s->file.visit_context = s;
+        s->file.skim = can_skim(opts) ? &s->skim : NULL;
     }
     if (!pk_instr_file_read(&s->file, in, type, err)) return false;
+    pk_skim_flush(&s->skim);
     if (!s->file.visit && !index_names(s)) return pk_fail_nomem(err);
     start(s);
     for (size_t i = 0; i < s->file.records.count; i++) visit(s, &s->file.records.items[i]);
@@ -371,6 +365,7 @@ bool pk_instr_show(const char *path, const struct pk_instr_show_opts *opts, stru
                    struct pk_error *err) {
     struct show s = {.opts = opts, .out = out, .file.keep_impossible_counts = true};
     s.wanted = pk_str_of(opts->function ? opts->function : "");
+    s.skim = (struct pk_skim){is_wanted, &s, .summary = &s.summary};
     enum pk_filetype type;
     bool ok = (pk_input_open(&s.in, path, err) && pk_filetype_of(&s.in, &type, err) &&
                visit_records(&s, &s.in, type, err)) ||
