@@ -8,6 +8,8 @@ enum pk_cpu_level {
 #ifdef __x86_64__
     PK_CPU_AVX2,
     PK_CPU_AVX512,
+#elif defined(__aarch64__)
+    PK_CPU_NEON,
 #endif
     PK_CPU_LEVELS
 };
@@ -20,8 +22,12 @@ static inline enum pk_cpu_level pk_cpu_level(void) {
 #ifdef __x86_64__
     if (__builtin_cpu_supports("avx2"))
         return __builtin_cpu_supports("avx512f") ? PK_CPU_AVX512 : PK_CPU_AVX2;
-#endif
     return PK_CPU_PORTABLE;
+#elif defined(__aarch64__)
+    return PK_CPU_NEON; // Linux's ABI for AArch64 requires it
+#else
+    return PK_CPU_PORTABLE;
+#endif
 }
 
 #endif

@@ -15,6 +15,11 @@
 #define MD5_TARGET PK_TARGET_AVX512
 #define MD5_FUNCTION advance_avx512
 #include "base/md5_lanes.h"
+#elif defined(__aarch64__)
+#define MD5_LANES 4
+#define MD5_TARGET
+#define MD5_FUNCTION advance_neon
+#include "base/md5_lanes.h"
 #endif
 
 typedef void advance_fn(struct md5_states *states, const uint8_t *const *blocks);
@@ -24,6 +29,8 @@ static advance_fn *const vector_kernels[PK_CPU_LEVELS] = {
 #ifdef __x86_64__
     [PK_CPU_AVX2] = advance_avx2,
     [PK_CPU_AVX512] = advance_avx512,
+#elif defined(__aarch64__)
+    [PK_CPU_NEON] = advance_neon,
 #endif
 };
 

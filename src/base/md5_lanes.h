@@ -35,7 +35,7 @@ static const uint8_t md5_word_stride[4] = {1, 5, 3, 7};
 #endif
 
 MD5_TARGET static void MD5_FUNCTION(struct md5_states *states, const uint8_t *const *blocks) {
-    /* A step must wait for the one before, so two vectors go side by side to keep the units busy. */
+    /* A step must wait for the one before, so narrow vectors go side by side to keep the units busy. */
     enum {
         GROUPS = MD5_LANES > 1 ? MD5_MAX_LANES / MD5_LANES : 1
     };
@@ -56,7 +56,7 @@ MD5_TARGET static void MD5_FUNCTION(struct md5_states *states, const uint8_t *co
 #pragma GCC unroll 64
     for (unsigned step = 0; step < 64; step++) {
         unsigned round = step / 16, rotation = md5_rotations[round][step % 4];
-#pragma GCC unroll 2
+#pragma GCC unroll 4
         for (size_t group = 0; group < GROUPS; group++) {
             lanes b = now[(1 - step) % 4][group], c = now[(2 - step) % 4][group],
                   d = now[(3 - step) % 4][group];

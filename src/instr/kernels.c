@@ -33,6 +33,14 @@ static const struct pk_kernels portable_kernels = {agree_under_mask, combine_bit
 #define VECTOR_TARGET PK_TARGET_AVX512
 #define VECTOR_NAME(name) avx512_##name
 #include "instr/kernels_vector.h"
+#elif defined(__aarch64__)
+#include <arm_neon.h>
+
+#define VECTOR_BYTES 16
+#define VECTOR_TARGET
+#define VECTOR_NAME(name) neon_##name
+#define VECTOR_ADD_SATURATING vqaddq_u64
+#include "instr/kernels_vector.h"
 #endif
 
 const struct pk_kernels *pk_kernels_for(enum pk_cpu_level level) {
@@ -41,6 +49,8 @@ const struct pk_kernels *pk_kernels_for(enum pk_cpu_level level) {
 #ifdef __x86_64__
         [PK_CPU_AVX2] = &avx2_kernels,
         [PK_CPU_AVX512] = &avx512_kernels,
+#elif defined(__aarch64__)
+        [PK_CPU_NEON] = &neon_kernels,
 #endif
     };
     return by_level[level];

@@ -1,5 +1,6 @@
 /* The kernels in vector form. A template: define VECTOR_BYTES, VECTOR_TARGET and VECTOR_NAME(name), and
- * PORTABLE to the kernels that finish each tail, then include it. */
+ * PORTABLE to the kernels that finish each tail, then include it. Define VECTOR_ADD_SATURATING too if the
+ * processor has that instruction. */
 #include "instr/kernels.h"
 
 #define VECTOR VECTOR_NAME(vector)
@@ -33,8 +34,12 @@ VECTOR_TARGET static void VECTOR_NAME(add_saturating)(uint64_t *sums, const uint
     size_t i = 0;
 #pragma GCC unroll 4
     for (; i + LANES <= n; i += LANES) {
+#ifdef VECTOR_ADD_SATURATING
+        *(VECTOR *)(sums + i) = VECTOR_ADD_SATURATING(VECTOR_AT(sums + i), VECTOR_AT(counts + i));
+#else
         VECTOR added = VECTOR_AT(counts + i), sum = VECTOR_AT(sums + i) + added;
         *(VECTOR *)(sums + i) = sum | (VECTOR)(sum < added); // a comparison gives all ones where it holds
+#endif
     }
     (PORTABLE)->add_saturating(sums + i, counts + i, n - i);
 }
@@ -48,6 +53,7 @@ static const struct pk_kernels VECTOR_NAME(kernels) = {
 #undef VECTOR
 #undef LANES
 #undef VECTOR_AT
+#undef VECTOR_ADD_SATURATING
 #undef VECTOR_BYTES
 #undef VECTOR_TARGET
 #undef VECTOR_NAME
