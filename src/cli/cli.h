@@ -105,7 +105,7 @@ void cli_suggestion_offer(struct cli_suggestion *suggestion, const char *candida
 extern const struct cli_group cli_general_group;
 /* Prints help or the version if asked to, and then returns true: the command is not to run. */
 bool cli_answer_general_flags(const struct cli_args *args);
-void cli_print_overview(const char *program, const struct cli_command *const *commands, size_t n_commands);
+void cli_print_overview(const char *program);
 void cli_print_version(const char *program);
 
 /* llvm_release.c: --llvm-version. */

@@ -19,5 +19,14 @@ extern const struct cli_command cli_report_command;
 extern const struct cli_command cli_check_command;
 extern const struct cli_command cli_annotate_command;
 extern const struct cli_command cli_prefetch_command;
+extern const struct cli_command cli_help_command;
+
+/* In the order of the overview. Ends with NULL. */
+extern const struct cli_command *const cli_commands[];
+
+/* help_command.c */
+const struct cli_command *cli_find_command(const char *name);
+/* Reports the word, with the nearest command's name. Returns the exit status. */
+int cli_unknown_command(const char *program, const char *word);
 
 #endif

@@ -8,6 +8,10 @@
 #include <unistd.h>
 
 #define ARCHIVE_NAME "libprofkit_rt.a"
+/* The way from the installed program to the installed libraries, which CMake defines. */
+#ifndef PK_BINDIR_TO_LIBDIR
+#define PK_BINDIR_TO_LIBDIR "../lib"
+#endif
 
 /* The one release whose front-end objects the runtime cannot recognise, and the oldest that it serves. */
 enum {
@@ -27,20 +31,22 @@ static const struct cli_flag compiler_flags[] = {
 static const struct cli_group compiler_group =
     CLI_GROUP("Compiler", compiler_flags, struct compiler_flags, NULL);
 
-/* Looks beside this program, as in a build tree, and in the places where an installation puts it. */
+/* Looks beside this program, as in a build tree, and where an installation puts it, wherever that was moved.
+ */
 static bool find_archive_directory(char directory[PATH_MAX], struct pk_error *err) {
-    static const char *const places[] = {".", "../lib", "../lib64"};
+    static const char *const places[] = {".", PK_BINDIR_TO_LIBDIR};
     char home[PATH_MAX];
     if (!realpath("/proc/self/exe", home)) return pk_fail_errno(err, "/proc/self/exe", "find this program");
     *strrchr(home, '/') = '\0';
     for (size_t i = 0; i < PK_COUNT_OF(places); i++) {
-        char path[PATH_MAX + 32];
+        char path[PATH_MAX + sizeof "/" PK_BINDIR_TO_LIBDIR "/" ARCHIVE_NAME];
         snprintf(path, sizeof path, "%s/%s/" ARCHIVE_NAME, home, places[i]);
         if (access(path, R_OK) != 0) continue;
         *strrchr(path, '/') = '\0';
         return realpath(path, directory) || pk_fail_errno(err, path, "resolve");
     }
-    return pk_fail(err, PK_ERR_IO, "%s: " ARCHIVE_NAME " is neither here nor in ../lib; build or install it",
+    return pk_fail(err, PK_ERR_IO,
+                   "%s: " ARCHIVE_NAME " is neither here nor in " PK_BINDIR_TO_LIBDIR "; build or install it",
                    home);
 }
 

@@ -3,7 +3,8 @@
 #include <unistd.h>
 
 #include "base/str.h"
-#include "cli/cli.h"
+#include "cli/commands.h"
+#include "cli/help.h"
 
 enum {
     HELP_COLUMN = 34,
@@ -59,8 +60,10 @@ static void print_wrapped(int column, const char *text) {
     putchar('\n');
 }
 
-static const char *dashes(const char *name) {
-    return name[1] ? "--" : "-";
+const struct cli_group *cli_group_at(const struct cli_command *command, size_t index) {
+    size_t n_own = 0;
+    while (command->groups[n_own]) n_own++;
+    return index < n_own ? command->groups[index] : index == n_own ? &cli_general_group : NULL;
 }
 
 static void print_group(const struct cli_group *group, bool with_hidden) {
@@ -70,27 +73,25 @@ static void print_group(const struct cli_group *group, bool with_hidden) {
         if (!titled) printf("\n%s:\n", group->title);
         titled = true;
         int column = printf("  ");
-        if (flag->alias) column += printf("%s%s, ", dashes(flag->alias), flag->alias);
-        column += printf("%s%s", dashes(flag->name), flag->name);
+        if (flag->alias) column += printf("%s%s, ", cli_dashes(flag->alias), flag->alias);
+        column += printf("%s%s", cli_dashes(flag->name), flag->name);
         if (flag->value_name) column += printf("=%s", flag->value_name);
         print_wrapped(column, flag->help);
     }
 }
 
-static void print_help(const struct cli_args *args, bool with_hidden) {
-    const struct cli_command *command = args->command;
-    printf("%s.\n\nUsage: %s %s %s\n\nExamples:\n", command->summary, args->program, command->name,
-           command->usage);
+void cli_print_help(const char *program, const struct cli_command *command, bool with_hidden) {
+    printf("%s.\n\nUsage: %s %s %s\n\nExamples:\n", command->summary, program, command->name, command->usage);
     struct pk_str rest = pk_str_of(command->examples), line;
     while (pk_str_cut(rest, '\n', &line, &rest)) printf("  %.*s\n", PK_STR_ARGS(line));
-    for (size_t i = 0; i < args->groups.count; i++) print_group(args->groups.items[i].group, with_hidden);
+    const struct cli_group *group;
+    for (size_t i = 0; (group = cli_group_at(command, i)); i++) print_group(group, with_hidden);
 }
 
-void cli_print_overview(const char *program, const struct cli_command *const *commands, size_t n_commands) {
-    printf("The profile-data toolchain for clang, rustc and gcc.\n\nUsage: %s COMMAND [FLAGS] "
-           "...\n\nCommands:\n",
-           program);
-    for (size_t i = 0; i < n_commands; i++) printf("  %-10s %s\n", commands[i]->name, commands[i]->summary);
+void cli_print_overview(const char *program) {
+    printf("The " CLI_PURPOSE ".\n\nUsage: %s COMMAND [FLAGS] ...\n\nCommands:\n", program);
+    for (const struct cli_command *const *command = cli_commands; *command; command++)
+        printf("  %-10s %s\n", (*command)->name, (*command)->summary);
     printf("\n'%s COMMAND --help' describes one.\n", program);
 }
 
@@ -153,6 +154,6 @@ bool cli_answer_general_flags(const struct cli_args *args) {
     if (flags->request == VERSION)
         cli_print_version(args->program);
     else if (flags->request != RUN)
-        print_help(args, flags->request == HELP_HIDDEN);
+        cli_print_help(args->program, args->command, flags->request == HELP_HIDDEN);
     return flags->request != RUN;
 }

@@ -5,18 +5,25 @@
 #include "cli/commands.h"
 #include "cli/heap.h"
 
-static const struct cli_command *const commands[] = {
-    &cli_merge_command, &cli_show_command,     &cli_overlap_command,  &cli_order_command,
-    &cli_flags_command, &cli_record_command,   &cli_gen_command,      &cli_top_command,
-    &cli_diff_command,  &cli_graph_command,    &cli_export_command,   &cli_report_command,
-    &cli_check_command, &cli_annotate_command, &cli_prefetch_command,
+const struct cli_command *const cli_commands[] = {
+    &cli_merge_command,
+    &cli_show_command,
+    &cli_overlap_command,
+    &cli_order_command,
+    &cli_flags_command,
+    &cli_record_command,
+    &cli_gen_command,
+    &cli_top_command,
+    &cli_diff_command,
+    &cli_graph_command,
+    &cli_export_command,
+    &cli_report_command,
+    &cli_check_command,
+    &cli_annotate_command,
+    &cli_prefetch_command,
+    &cli_help_command,
+    NULL,
 };
-
-static const struct cli_command *find_command(const char *name) {
-    for (size_t i = 0; i < PK_COUNT_OF(commands); i++)
-        if (strcmp(commands[i]->name, name) == 0) return commands[i];
-    return NULL;
-}
 
 static int run_command(const char *program, const struct cli_command *command, int argc, char **argv) {
     struct cli_args args = {.program = program, .command = command};
@@ -37,13 +44,10 @@ static int answer_without_command(const char *program, const char *word) {
         return 0;
     }
     if (strcmp(bare, "h") == 0 || pk_str_starts_with(pk_str_of(bare), PK_STR("help"))) {
-        cli_print_overview(program, commands, PK_COUNT_OF(commands));
+        cli_print_overview(program);
         return 0;
     }
-    struct cli_suggestion suggestion = {.typed = pk_str_of(word)};
-    for (size_t i = 0; i < PK_COUNT_OF(commands); i++) cli_suggestion_offer(&suggestion, commands[i]->name);
-    if (suggestion.best) return cli_error("unknown command '%s'; did you mean '%s'?", word, suggestion.best);
-    return cli_error("unknown command '%s'; '%s --help' lists the commands", word, program);
+    return cli_unknown_command(program, word);
 }
 
 static int dispatch(const char *program, int argc, char **argv) {
@@ -51,9 +55,7 @@ static int dispatch(const char *program, int argc, char **argv) {
     if (strstr(program, "llvm-profgen") && (argc == 0 || strcmp(argv[0], cli_gen_command.name) != 0))
         return run_command(program, &cli_gen_command, argc, argv);
     if (argc == 0) return cli_error("no command given; '%s --help' lists the commands", program);
-    const struct cli_command *command = find_command(argv[0]);
-    if (argc == 2 && strcmp(argv[0], "help") == 0 && (command = find_command(argv[1])))
-        return run_command(program, command, 1, (char *[]){"--help"});
+    const struct cli_command *command = cli_find_command(argv[0]);
     return command ? run_command(program, command, argc - 1, argv + 1)
                    : answer_without_command(program, argv[0]);
 }
