@@ -1,11 +1,17 @@
 # The runtime is linked into other people's programs. It is always optimised, and never instrumented,
 # sanitized or built for link-time optimisation, whatever the rest of the build is.
 file(GLOB runtime_sources CONFIGURE_DEPENDS *.c)
-add_library(profkit_rt STATIC ${runtime_sources})
-foreach(flags CMAKE_C_FLAGS CMAKE_C_FLAGS_DEBUG CMAKE_C_FLAGS_RELEASE CMAKE_C_FLAGS_RELWITHDEBINFO)
-  string(REGEX REPLACE "(-f(cs-)?profile-|-fcoverage-|--coverage|-fsanitize|-flto)[^ ]*" "" ${flags} "${${flags}}")
+set(unwanted "(-f(cs-)?profile-|-fcoverage-|--coverage|-fsanitize|-flto)[^ ;>]*")
+foreach(flags CMAKE_C_FLAGS CMAKE_C_FLAGS_DEBUG CMAKE_C_FLAGS_RELEASE CMAKE_C_FLAGS_RELWITHDEBINFO
+              CMAKE_C_FLAGS_MINSIZEREL)
+  string(REGEX REPLACE "${unwanted}" "" ${flags} "${${flags}}")
 endforeach()
-target_include_directories(profkit_rt PRIVATE ${PROJECT_SOURCE_DIR}/src)
+get_directory_property(inherited_options COMPILE_OPTIONS)
+string(REGEX REPLACE "${unwanted}" "" inherited_options "${inherited_options}")
+set_directory_properties(PROPERTIES COMPILE_OPTIONS "${inherited_options}")
+
+add_library(profkit_rt STATIC ${runtime_sources})
+target_include_directories(profkit_rt BEFORE PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(profkit_rt PRIVATE _GNU_SOURCE _FILE_OFFSET_BITS=64)
 target_compile_options(profkit_rt PRIVATE -O2 -fno-stack-protector)
 set_target_properties(profkit_rt PROPERTIES

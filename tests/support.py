@@ -17,7 +17,7 @@ SHARED = ROOT.parent / "shared"
 FIXTURES = ROOT / "tests" / "fixtures"
 BUILD = ROOT / "build"
 SANITIZED_BUILD = ROOT / "build-sanitized"
-PROFKIT = SANITIZED_BUILD / "profkit"
+PROFKIT = Path(os.environ.get("PROFKIT_UNDER_TEST", SANITIZED_BUILD / "profkit"))
 CLANG_RELEASES = [16, 19, 22]
 
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared, which holds the public test files, is absent")

@@ -12,6 +12,9 @@ endforeach()
 
 # Each tests/PART/NAME_probe.c prints what an inner module finds, for that part's Python tests to judge.
 file(GLOB probes CONFIGURE_DEPENDS ../*/*_probe.c)
+if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  list(FILTER probes EXCLUDE REGEX "/record/[^/]*$")
+endif()
 foreach(source ${probes})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})

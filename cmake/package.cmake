@@ -1,0 +1,36 @@
+# Settings for CPack, which makes a .deb and a tarball on Debian or Ubuntu. finish-package.cmake adds what only a binary
+# package needs.
+set(CPACK_GENERATOR DEB TGZ)
+set(CPACK_SOURCE_GENERATOR "")
+set(CPACK_VERBATIM_VARIABLES ON)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_PACKAGE_DIRECTORY ${PROJECT_BINARY_DIR}/packages)
+set(CPACK_PACKAGE_FILE_NAME profkit-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
+set(CPACK_PACKAGE_VENDOR "The profkit authors")
+set(CPACK_PACKAGE_CONTACT ${CPACK_PACKAGE_VENDOR} CACHE STRING "The maintainer of the .deb: NAME <ADDRESS>")
+set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_LIST_DIR}/finish-package.cmake)
+set(CPACK_PROFKIT_STRIP ${CMAKE_STRIP})
+
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION devel)
+set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "profkit makes, merges and explains the profiles of PGO and coverage. It
+takes the flags and files of llvm-profdata and llvm-profgen, for every
+compiler version, and has a profile runtime and a C library.")
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+
+# dpkg-shlibdeps cannot see what is loaded with dlopen. The Zydis that is loaded is the one whose header was compiled.
+find_file(PROFKIT_ZYDIS_HEADER Zydis/Zydis.h REQUIRED)
+file(STRINGS ${PROFKIT_ZYDIS_HEADER} zydis_version REGEX "^#define ZYDIS_VERSION ")
+string(REGEX MATCH "0x(....)(....)" zydis_version "${zydis_version}")
+math(EXPR zydis_major 0x${CMAKE_MATCH_1})
+math(EXPR zydis_minor 0x${CMAKE_MATCH_2})
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libdw1, libzydis${zydis_major}.${zydis_minor}")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS libdebuginfod1)
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "clang, llvm, zlib1g-dev, libdeflate-dev, libzstd-dev, libiberty-dev, libyaml-dev")
+
+get_target_property(soversion profkit_shared SOVERSION)
+file(WRITE ${generated}/shlibs "libprofkit ${soversion} profkit (>= ${PROJECT_VERSION})\n")
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${generated}/shlibs)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
+
+include(CPack)
