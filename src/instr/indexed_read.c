@@ -168,11 +168,11 @@ static bool read_values(struct reader *r, struct pk_cursor *c, struct pk_instr_r
         c->pos += PK_VALUE_BLOCK_HEADER_BYTES;
         return true;
     }
-    uint32_t n_sites[PK_VALUE_KINDS];
+    struct pk_value_census census;
     r->sites.sizes.count = r->sites.values.count = 0;
-    if (!pk_value_block_read(c, &r->sites, n_sites)) return false;
-    struct pk_site_walk walk = pk_site_walk_from(&r->sites, 0, 0);
-    return pk_record_take_sites(record, n_sites, &walk, r->records_arena) || pk_fail_nomem(r->err);
+    if (!pk_value_block_read(c, &r->sites, &census)) return false;
+    struct pk_site_walk walk = pk_site_walk_start(&r->sites);
+    return pk_record_take_sites(record, census.n_sites, &walk, r->records_arena) || pk_fail_nomem(r->err);
 }
 
 static bool read_records(struct reader *r, struct pk_cursor *c, struct pk_str name, uint64_t name_hash) {

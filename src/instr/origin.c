@@ -34,6 +34,8 @@ static bool is_rust(struct pk_str name) {
 
 void pk_evidence_add(struct pk_evidence *evidence, struct pk_str name, uint64_t hash, bool has_bitmap) {
     evidence->has_bitmaps |= has_bitmap;
+    // More of the same would change nothing, and judging a name is a cache miss.
+    if (hash >> 60 ? evidence->n_wide_digests > 0 : evidence->n_narrow_digests >= CONCLUSIVE_DIGESTS) return;
     if (is_rust(name)) {
         evidence->n_rust_functions++;
         return;

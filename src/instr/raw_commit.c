@@ -1,6 +1,10 @@
 /* The half of a raw merge that runs in input order. */
 #include "instr/raw_merge.h"
 
+enum {
+    PREFETCH_DISTANCE = 16
+};
+
 static struct pk_shape shape_of(const struct pk_raw_function *f) {
     return (struct pk_shape){f->hash, f->n_counters, f->bitmap_size, f->n_sites, false};
 }
@@ -21,6 +25,8 @@ static bool claim_records(struct pk_accumulator *acc, struct pk_cached_layout *c
     for (size_t i = 0; ok && i < header->n_records; i++) {
         struct pk_raw_function f = pk_raw_layout_function(layout, i);
         struct pk_shape shape = shape_of(&f);
+        if (i + PREFETCH_DISTANCE < header->n_records)
+            __builtin_prefetch(layout->names[i + PREFETCH_DISTANCE]);
         ok = pk_accumulator_claim(acc, layout->names[i], &shape, &cached->claims[i], err);
         cached->n_misfits += cached->claims[i].fit != PK_FITS;
         if (!(header->flags & PK_INSTR_IR))
@@ -101,7 +107,7 @@ enum pk_outcome pk_raw_add_remainder(struct pk_accumulator *acc, struct pk_layou
     }
     if (!pk_accumulator_admit(acc, remainder->flags, remainder->has_records, err)) return PK_REFUSED;
 
-    struct pk_site_walk walk = pk_site_walk_from(&remainder->sites, 0, 0);
+    struct pk_site_walk walk = pk_site_walk_start(&remainder->sites);
     for (size_t i = 0; i < remainder->modules.count; i++) {
         if (!modules[i]->claims && !(claim_records(acc, modules[i], err) &&
                                      (list_site_targets(acc, modules[i]) || pk_fail_nomem(err))))

@@ -99,6 +99,7 @@ static PK_ALWAYS_INLINE struct pk_raw_function pk_raw_layout_function(const stru
     if (h->uniform.size)
         f.first_uniform =
             pk_raw_pointer_offset(h, record + at->uniform_counters, h->uniform_delta, index) / 8;
+#pragma GCC unroll 3 // which keeps `f` in registers
     for (unsigned kind = 0; kind < PK_VALUE_KINDS; kind++)
         f.n_sites[kind] =
             kind < h->format->n_value_kinds ? pk_load16(record + at->n_sites + 2 * kind, h->swap) : 0;

@@ -48,7 +48,7 @@ static bool append_all(pk_strs *to, const pk_strs *from) {
 
 static bool add_module(struct reader *r, struct pk_raw_layout *layout) {
     struct pk_instr_file *file = r->file;
-    struct pk_site_walk walk = pk_site_walk_from(&r->sites, 0, 0);
+    struct pk_site_walk walk = pk_site_walk_start(&r->sites);
     for (size_t i = 0; i < layout->header.n_records; i++)
         if (!add_record(r, layout, i, &walk)) return false;
     pk_arena_adopt(&file->arena, &layout->arena);

@@ -21,7 +21,7 @@ typedef PK_VEC(struct pk_keyed) pk_raw_timestamps;
 struct pk_raw_targets {
     PK_VEC(uint64_t) addresses; /* each function's; comparing the records fills them */
     struct pk_map wanted;
-    PK_VEC(struct pk_instr_value *) pending[PK_VALUE_KINDS];
+    PK_VEC(size_t) pending[PK_VALUE_KINDS]; /* the places, among the sites' values, of addresses */
     PK_VEC(struct pk_keyed) vtables;
 };
 

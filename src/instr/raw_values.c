@@ -14,16 +14,17 @@ static size_t filter_bit(uint64_t address) {
 
 /* A run calls few of its functions indirectly. So instead of indexing every function by address, this indexes
  * the targets, and passes over the functions once, with a filter that turns most away at one load. */
-static bool name_call_targets(struct pk_raw_targets *targets, const struct pk_raw_layout *layout) {
-    struct pk_instr_value **values = targets->pending[PK_VALUE_CALL_TARGET].items;
+static bool name_call_targets(struct pk_instr_value *values, struct pk_raw_targets *targets,
+                              const struct pk_raw_layout *layout) {
+    const size_t *places = targets->pending[PK_VALUE_CALL_TARGET].items;
     size_t n_values = targets->pending[PK_VALUE_CALL_TARGET].count;
     if (n_values == 0) return true;
     uint64_t filter[(1 << FILTER_BITS_LOG2) / 64] = {0};
     pk_map_clear(&targets->wanted);
     for (size_t i = 0; i < n_values; i++) {
-        size_t bit = filter_bit(values[i]->value);
+        size_t bit = filter_bit(values[places[i]].value);
         filter[bit / 64] |= UINT64_C(1) << bit % 64;
-        if (!pk_map_put(&targets->wanted, values[i]->value, NOT_FOUND)) return false;
+        if (!pk_map_put(&targets->wanted, values[places[i]].value, NOT_FOUND)) return false;
     }
     const uint64_t *addresses = targets->addresses.items;
     for (size_t i = 0, n = layout->header.n_records; i < n; i++) {
@@ -33,8 +34,8 @@ static bool name_call_targets(struct pk_raw_targets *targets, const struct pk_ra
         if (slot->value == NOT_FOUND) slot->value = i + 2;
     }
     for (size_t i = 0; i < n_values; i++) {
-        uint64_t found = pk_map_get(&targets->wanted, values[i]->value);
-        values[i]->value =
+        uint64_t found = pk_map_get(&targets->wanted, values[places[i]].value);
+        values[places[i]].value =
             found == NOT_FOUND ? 0 : pk_load64(pk_raw_layout_record(layout, found - 2), layout->header.swap);
     }
     return true;
@@ -58,8 +59,8 @@ static uint64_t vtable_at(uint64_t address, const struct pk_keyed *sorted, size_
     return address - nearest.key < size ? pk_load64(record, header->swap) : 0;
 }
 
-static bool name_vtables(struct pk_raw_targets *targets, const struct pk_raw_header *header,
-                         struct pk_input *in, struct pk_error *err) {
+static bool name_vtables(struct pk_instr_value *values, struct pk_raw_targets *targets,
+                         const struct pk_raw_header *header, struct pk_input *in, struct pk_error *err) {
     if (targets->pending[PK_VALUE_VTABLE].count == 0) return true;
     const uint8_t *section =
         pk_input_view(in, header->vtables.offset, header->vtables.size, "the vtables", err);
@@ -71,44 +72,43 @@ static bool name_vtables(struct pk_raw_targets *targets, const struct pk_raw_hea
             return pk_fail_nomem(err);
     if (!pk_sort_keyed(targets->vtables.items, targets->vtables.count)) return pk_fail_nomem(err);
     for (size_t i = 0; i < targets->pending[PK_VALUE_VTABLE].count; i++) {
-        struct pk_instr_value *value = targets->pending[PK_VALUE_VTABLE].items[i];
+        struct pk_instr_value *value = &values[targets->pending[PK_VALUE_VTABLE].items[i]];
         value->value =
             vtable_at(value->value, targets->vtables.items, targets->vtables.count, section, header);
     }
     return true;
 }
 
-static bool list_addresses(struct pk_raw_targets *targets, const struct pk_raw_layout *layout,
-                           struct pk_site_walk walk) {
-    for (unsigned kind = 0; kind < PK_VALUE_KINDS; kind++) targets->pending[kind].count = 0;
-    for (size_t i = 0; i < layout->profiled.count; i++) {
-        for (unsigned kind = 0; kind < PK_VALUE_KINDS; kind++) {
-            for (uint32_t n = layout->profiled.items[i].n_sites[kind]; n > 0; n--) {
-                struct pk_instr_site site = pk_site_walk_next(&walk);
-                for (uint32_t v = 0; kind != PK_VALUE_MEMOP_SIZE && v < site.n_values; v++)
-                    if (!pk_vec_push(&targets->pending[kind], &site.values[v])) return false;
-            }
-        }
-    }
+static bool list_addresses(struct pk_raw_targets *targets, size_t place,
+                           const struct pk_value_census *census) {
+    for (unsigned kind = 0; kind < PK_VALUE_KINDS; place += census->n_values[kind++])
+        for (uint32_t i = 0; kind != PK_VALUE_MEMOP_SIZE && i < census->n_values[kind]; i++)
+            if (!pk_vec_push(&targets->pending[kind], place + i)) return false;
     return true;
 }
 
-static bool read_block(struct pk_flat_sites *sites, const struct pk_raw_profiled *profiled, bool swap,
-                       struct pk_input *in, uint64_t *offset, struct pk_error *err) {
+static bool read_block(struct pk_flat_sites *sites, struct pk_raw_targets *targets,
+                       const struct pk_raw_profiled *profiled, bool swap, struct pk_input *in,
+                       uint64_t *offset, struct pk_error *err) {
     static const char *const what = "the value data";
     const uint8_t *start = pk_input_view(in, *offset, PK_VALUE_BLOCK_HEADER_BYTES, what, err);
     if (!start) return false;
     uint32_t size = PK_MAX(pk_load32(start, swap), PK_VALUE_BLOCK_HEADER_BYTES);
-    struct pk_cursor block = pk_input_cursor(in, *offset, size, what, err);
-    block.swap = swap;
-    uint32_t n_sites[PK_VALUE_KINDS];
-    if (!pk_value_block_read(&block, sites, n_sites)) return false;
-    if (memcmp(n_sites, profiled->n_sites, sizeof n_sites) != 0)
+    if (!(start = pk_input_view(in, *offset, size, what, err))) return false;
+    struct pk_cursor block = {start, size, .origin = *offset, .container = what, .swap = swap, .err = err};
+    struct pk_value_census census;
+    size_t first_value = sites->values.count;
+    if (!pk_value_block_read(&block, sites, &census)) return false;
+    uint32_t differences = 0;
+    for (unsigned kind = 0; kind < PK_VALUE_KINDS; kind++)
+        differences |= census.n_sites[kind] ^ profiled->n_sites[kind];
+    if (differences)
         return pk_fail_at(err, PK_ERR_MALFORMED, *offset,
                           "damaged: function record %u and its value data differ in the number of sites",
                           profiled->index);
     *offset += size;
-    return true;
+    return sites->values.count == first_value || list_addresses(targets, first_value, &census) ||
+           pk_fail_nomem(err);
 }
 
 bool pk_raw_values_read(struct pk_flat_sites *sites, struct pk_raw_targets *targets,
@@ -122,13 +122,11 @@ bool pk_raw_values_read(struct pk_flat_sites *sites, struct pk_raw_targets *targ
             "truncated: %s bytes, with none of the value data that the functions announce; if the "
             "program ran in continuous mode (%%c), build it with -mllvm -disable-vp",
             pk_grouped(in->size).text);
-    size_t first_site = sites->sizes.count, first_value = sites->values.count;
+    for (unsigned kind = 0; kind < PK_VALUE_KINDS; kind++) targets->pending[kind].count = 0;
     for (size_t i = 0; i < layout->profiled.count; i++)
-        if (!read_block(sites, &layout->profiled.items[i], header->swap, in, end, err)) return false;
-    if (!list_addresses(targets, layout, pk_site_walk_from(sites, first_site, first_value)) ||
-        !name_call_targets(targets, layout))
-        return pk_fail_nomem(err);
-    return name_vtables(targets, header, in, err);
+        if (!read_block(sites, targets, &layout->profiled.items[i], header->swap, in, end, err)) return false;
+    if (!name_call_targets(sites->values.items, targets, layout)) return pk_fail_nomem(err);
+    return name_vtables(sites->values.items, targets, header, in, err);
 }
 
 void pk_raw_targets_deinit(struct pk_raw_targets *targets) {

@@ -5,12 +5,22 @@ enum {
     VALUE_BYTES = 16,
 };
 
+static uint64_t sum_of_bytes(uint64_t word) {
+    uint64_t pairs = (word & 0x00ff00ff00ff00ff) + (word >> 8 & 0x00ff00ff00ff00ff);
+    return pairs * 0x0001000100010001 >> 48;
+}
+
 static bool read_sites(struct pk_cursor *block, uint32_t n_sites, struct pk_flat_sites *flat) {
     const uint8_t *sizes = pk_cursor_take(block, pk_round_up(n_sites, 8), 1, "the value sites");
     if (!sizes) return false;
-    if (!pk_vec_reserve(&flat->sizes, n_sites)) return pk_fail_nomem(block->err);
+    if (!pk_vec_reserve(&flat->sizes, pk_round_up(n_sites, 8))) return pk_fail_nomem(block->err);
     size_t n_values = 0;
-    for (uint32_t i = 0; i < n_sites; i++) n_values += flat->sizes.items[flat->sizes.count++] = sizes[i];
+    // Eight at a time, which is mostly all: a loop of the exact length would be mispredicted.
+    for (size_t i = 0; i < n_sites; i += 8) {
+        memcpy(flat->sizes.items + flat->sizes.count + i, sizes + i, 8);
+        n_values += sum_of_bytes(pk_load_le64(sizes + i) << 8 * (8 - PK_MIN(n_sites - i, 8)));
+    }
+    flat->sizes.count += n_sites;
 
     const uint8_t *next = pk_cursor_take(block, n_values, VALUE_BYTES, "the values");
     if (!next) return false;
@@ -21,8 +31,8 @@ static bool read_sites(struct pk_cursor *block, uint32_t n_sites, struct pk_flat
     return true;
 }
 
-bool pk_value_block_read(struct pk_cursor *c, struct pk_flat_sites *flat, uint32_t n_sites[PK_VALUE_KINDS]) {
-    memset(n_sites, 0, PK_VALUE_KINDS * sizeof *n_sites);
+bool pk_value_block_read(struct pk_cursor *c, struct pk_flat_sites *flat, struct pk_value_census *census) {
+    *census = (struct pk_value_census){0};
     uint32_t size = pk_cursor_u32(c, "the value data");
     uint32_t n_kinds = pk_cursor_u32(c, "the value data");
     if (size < PK_VALUE_BLOCK_HEADER_BYTES || size % 8 || n_kinds > PK_VALUE_KINDS)
@@ -36,8 +46,10 @@ bool pk_value_block_read(struct pk_cursor *c, struct pk_flat_sites *flat, uint32
         if (kind < lowest_kind || kind >= PK_VALUE_KINDS)
             return pk_cursor_fail(&block, PK_ERR_MALFORMED,
                                   "damaged: value kind %u is unknown or out of order", kind);
+        size_t n_before = flat->values.count;
         if (!read_sites(&block, n, flat)) return false;
-        n_sites[kind] = n;
+        census->n_sites[kind] = n;
+        census->n_values[kind] = (uint32_t)(flat->values.count - n_before);
         lowest_kind = kind + 1;
     }
     // Bytes may be left: LLVM skips them, and profkit's runtime keeps its spare room there.

@@ -26,10 +26,8 @@ struct pk_site_walk {
     struct pk_instr_value *values;
 };
 
-static inline struct pk_site_walk pk_site_walk_from(const struct pk_flat_sites *flat, size_t site,
-                                                    size_t value) {
-    return (struct pk_site_walk){site ? flat->sizes.items + site : flat->sizes.items,
-                                 value ? flat->values.items + value : flat->values.items};
+static inline struct pk_site_walk pk_site_walk_start(const struct pk_flat_sites *flat) {
+    return (struct pk_site_walk){flat->sizes.items, flat->values.items};
 }
 
 static inline struct pk_instr_site pk_site_walk_next(struct pk_site_walk *walk) {
@@ -38,8 +36,13 @@ static inline struct pk_instr_site pk_site_walk_next(struct pk_site_walk *walk) 
     return site;
 }
 
-/* Takes one block from the cursor, appends its sites, and says how many each kind has. */
-bool pk_value_block_read(struct pk_cursor *c, struct pk_flat_sites *flat, uint32_t n_sites[PK_VALUE_KINDS]);
+/* What a block has of each kind. */
+struct pk_value_census {
+    uint32_t n_sites[PK_VALUE_KINDS], n_values[PK_VALUE_KINDS];
+};
+
+/* Takes one block from the cursor, and appends its sites. */
+bool pk_value_block_read(struct pk_cursor *c, struct pk_flat_sites *flat, struct pk_value_census *census);
 /* Gives the record copies of the next sites. False when memory is out. */
 bool pk_record_take_sites(struct pk_instr_record *record, const uint32_t n_sites[PK_VALUE_KINDS],
                           struct pk_site_walk *walk, struct pk_arena *arena);
