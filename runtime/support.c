@@ -66,6 +66,8 @@ void pk_rt_pages_free(void *pages, size_t size) {
 
 int pk_rt_open(const char *path, int flags) {
     int fd = open(path, flags | O_CLOEXEC | O_NOCTTY, 0666);
+    // Only a lease gives this error, and `merge --watch` holds one for a moment.
+    if (fd < 0 && errno == EWOULDBLOCK) fd = open(path, (flags & ~O_NONBLOCK) | O_CLOEXEC | O_NOCTTY, 0666);
     if (fd < 0 || fd > STDERR_FILENO) return fd;
     int moved = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     close(fd);

@@ -7,7 +7,7 @@ from support import BUILD, ROOT, run
 LAYERS = [
     {"base"},
     {"instr", "sample", "binary", "mangling"},
-    {"correlate", "memprof", "gen"},
+    {"correlate", "memprof", "gen", "watch"},
     {"analysis"},
     {"report"},
     {"cli"},

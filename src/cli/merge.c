@@ -89,7 +89,8 @@ static bool merge_profiles(struct cli_merge *merge, struct pk_error *err) {
     const struct cli_merge_flags *flags = merge->flags;
     if (flags->max_loss_percent < 0 || flags->max_loss_percent > 100)
         return pk_fail(err, PK_ERR_ARGUMENT, "--max-loss takes a percentage from 0 to 100");
-    if (!cli_llvm_release(merge->args, &merge->llvm_release, err) || !cli_merge_gather_inputs(merge, err) ||
+    if (!cli_merge_check_watch(merge, err) || !cli_llvm_release(merge->args, &merge->llvm_release, err) ||
+        (!cli_merge_watches(merge) && !cli_merge_gather_inputs(merge, err)) ||
         !cli_merge_prepare_step(merge, err))
         return false;
     if (flags->list_inputs) {
@@ -119,14 +120,17 @@ static bool merge_profiles(struct cli_merge *merge, struct pk_error *err) {
 }
 
 static int run_merge(const struct cli_args *args) {
-    struct cli_merge merge = {.args = args, .flags = cli_values(args, &merge_group)};
+    int command_status = 0;
+    struct cli_merge merge = {
+        .args = args, .flags = cli_values(args, &merge_group), .command_status = &command_status};
     struct pk_error err;
     bool ok = merge_profiles(&merge, &err);
     if (ok && merge.renames) pk_renames_review(merge.renames, cli_print_warning, NULL);
     pk_renames_close(merge.renames);
     pk_vec_deinit(&merge.inputs);
     pk_arena_deinit(&merge.arena);
-    return ok ? 0 : cli_fail(&err);
+    int status = ok ? 0 : cli_fail(&err);
+    return command_status ? command_status : status;
 }
 
 const struct cli_command cli_merge_command = {
@@ -135,11 +139,13 @@ const struct cli_command cli_merge_command = {
     .usage = "[FLAGS] FILE|DIRECTORY... -o OUTPUT",
     .examples = "profkit merge *.profraw -o app.profdata\n"
                 "profkit merge --sparse --failure-mode=all --max-loss=2 profiles/ -o coverage.profdata\n"
+                "profkit merge --watch profiles --remove-inputs -o coverage.profdata -- make test\n"
                 "profkit merge --llvm-version=16 new.profdata -o old.profdata\n",
     .groups =
         (const struct cli_group *const[]){
             &merge_group,
             &cli_merge_step_group,
+            &cli_merge_watch_group,
             &cli_merge_repair_group,
             &cli_merge_instr_group,
             &cli_merge_correlation_group,

@@ -44,6 +44,7 @@ struct cli_merge {
     struct pk_fraction scale;   /* or zeros */
     enum cli_profile_kind kind; /* given or detected */
     bool is_intermediate;
+    int *command_status; /* of the command that --watch runs */
     struct pk_arena arena;
 };
 
@@ -66,6 +67,13 @@ bool cli_merge_report_loss(const struct cli_merge *merge, const struct pk_merge_
 /* merge_instr.c */
 extern const struct cli_group cli_merge_instr_group;
 bool cli_merge_instr(const struct cli_merge *merge, struct pk_error *err);
+
+/* merge_watch.c: the last takes the place of gathering inputs and of pk_instr_merge. */
+extern const struct cli_group cli_merge_watch_group;
+bool cli_merge_watches(const struct cli_merge *merge);
+bool cli_merge_check_watch(const struct cli_merge *merge, struct pk_error *err);
+pk_instr_profile *cli_merge_watch(const struct cli_merge *merge, const struct pk_instr_merge_opts *opts,
+                                  struct pk_error *err);
 
 /* merge_supplement.c: check before merging, and supplement between merging and writing. */
 extern const struct cli_group cli_merge_supplement_group;

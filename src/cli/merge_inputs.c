@@ -7,6 +7,7 @@
 #include "base/lines.h"
 #include "base/output.h"
 #include "cli/merge.h"
+#include "watch/watch.h"
 
 struct gatherer {
     struct cli_merge *merge;
@@ -52,6 +53,7 @@ static bool add_directory(struct gatherer *g, const char *path, uint64_t weight,
         return pk_fail(g->err, PK_ERR_LIMIT,
                        "%s: directories nest more than %d deep; does a link lead back to its parent?", path,
                        MAX_DEPTH);
+    if (pk_watch_is_state(path)) return pk_watch_refuse_state(path, g->err);
     struct dirent **entries;
     int n_entries = scandir(path, &entries, NULL, by_name);
     if (n_entries < 0) return pk_fail_errno(g->err, path, "list");

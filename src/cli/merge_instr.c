@@ -84,7 +84,9 @@ static pk_instr_profile *merge_and_reweigh(const struct cli_merge *merge, struct
                                            struct pk_error *err) {
     struct repair repair = repair_of(opts, NULL);
     if (!cli_merge_normalize(merge, total_of, &repair, &opts->weight_denominator, err)) return NULL;
-    pk_instr_profile *profile = pk_instr_merge(merge->inputs.items, merge->inputs.count, opts, err);
+    pk_instr_profile *profile = cli_merge_watches(merge)
+                                    ? cli_merge_watch(merge, opts, err)
+                                    : pk_instr_merge(merge->inputs.items, merge->inputs.count, opts, err);
     struct pk_fraction unit = {1, opts->weight_denominator};
     repair = repair_of(opts, profile);
     if (profile && (unit.denominator == 1 || pk_instr_scale(profile, unit, err)) &&

@@ -10,6 +10,7 @@
 #include "base/parallel.h"
 #include "base/read_ahead.h"
 #include "instr/raw_merge.h"
+#include "instr/running_sum.h"
 
 /* Enough for the others to stay busy while one thread learns the names of a new binary. */
 enum {
@@ -44,6 +45,7 @@ struct worker {
 struct merge {
     struct pk_accumulator acc;
     struct pk_layout_cache layouts;
+    const struct pk_instalment *earlier;
     struct pk_merge_loss loss;
     struct pk_read_ahead ahead;
     pk_correlator *correlator;
@@ -142,13 +144,18 @@ static bool add_job(struct merge *merge, struct job *job, size_t index) {
                               : job->kind == JOB_RECORDS ? add_records(merge, job)
                               : job->kind == JOB_EMPTY   ? PK_ADDED
                                                          : PK_REFUSED;
+    struct pk_warner warner = acc->warner;
+    if (outcome == PK_REFUSED && job->err.code != PK_ERR_NOMEM && merge->earlier->leave_out) {
+        merge->earlier->leave_out(merge->earlier->context, index, &job->err);
+        warner.warn = NULL;
+    }
     if (outcome != PK_ADDED) pk_error_prefix(&job->err, "%s", acc->inputs[index].path);
     // Leaving an input out for lack of memory would make the result depend on chance.
     if (outcome == PK_FAILED || (outcome == PK_REFUSED && job->err.code == PK_ERR_NOMEM)) {
         *merge->err = job->err;
         return false;
     }
-    pk_loss_count(&merge->loss, job->size_bytes, outcome == PK_ADDED ? NULL : &job->err, acc->warner);
+    pk_loss_count(&merge->loss, job->size_bytes, outcome == PK_ADDED ? NULL : &job->err, warner);
     pk_raw_remainder_clear(&job->remainder, &merge->layouts);
     pk_raw_add_sums(acc, &merge->layouts, false);
     return true;
@@ -223,6 +230,29 @@ static bool run(struct merge *merge, size_t n_inputs, unsigned n_threads) {
     return ok && !merge->failed;
 }
 
+pk_instr_profile *pk_instr_merge_more(const struct pk_instalment *earlier,
+                                      const struct pk_merge_input *inputs, size_t n_inputs,
+                                      const struct pk_instr_merge_opts *opts, struct pk_error *err) {
+    unsigned n_threads = pk_thread_count(opts->n_threads, n_inputs);
+    struct merge merge = {.layouts = PK_LAYOUT_CACHE_INIT(n_threads),
+                          .ahead = PK_READ_AHEAD_INIT(inputs, n_inputs),
+                          .correlator = opts->correlator,
+                          .memprof = opts->memprof,
+                          .earlier = earlier,
+                          .loss = earlier->loss,
+                          .err = err,
+                          .lock = PTHREAD_MUTEX_INITIALIZER,
+                          .progress = PTHREAD_COND_INITIALIZER};
+    if (!pk_accumulator_init(&merge.acc, inputs, opts, err)) {
+        pk_instr_close(earlier->sum);
+        return NULL;
+    }
+    bool ok = (!earlier->sum || pk_accumulator_resume(&merge.acc, earlier->sum, earlier->sum_name, err)) &&
+              run(&merge, n_inputs, n_threads) && pk_loss_is_tolerated(&merge.loss, opts->failure_mode, err);
+    if (opts->loss) *opts->loss = merge.loss;
+    return pk_accumulator_finish(&merge.acc, ok, err);
+}
+
 pk_instr_profile *pk_instr_merge(const struct pk_merge_input *inputs, size_t n_inputs,
                                  const struct pk_instr_merge_opts *given_opts, struct pk_error *err) {
     struct pk_instr_merge_opts opts;
@@ -232,18 +262,7 @@ pk_instr_profile *pk_instr_merge(const struct pk_merge_input *inputs, size_t n_i
         pk_error_set(err, PK_ERR_LIMIT, "more than 4 billion inputs");
         return NULL;
     }
-    unsigned n_threads = pk_thread_count(opts.n_threads, n_inputs);
-    struct merge merge = {.layouts = PK_LAYOUT_CACHE_INIT(n_threads),
-                          .ahead = PK_READ_AHEAD_INIT(inputs, n_inputs),
-                          .correlator = opts.correlator,
-                          .memprof = opts.memprof,
-                          .err = err,
-                          .lock = PTHREAD_MUTEX_INITIALIZER,
-                          .progress = PTHREAD_COND_INITIALIZER};
-    if (!pk_accumulator_init(&merge.acc, inputs, &opts, err)) return NULL;
-    bool ok = run(&merge, n_inputs, n_threads) && pk_loss_is_tolerated(&merge.loss, opts.failure_mode, err);
-    if (opts.loss) *opts.loss = merge.loss;
-    return pk_accumulator_finish(&merge.acc, ok, err);
+    return pk_instr_merge_more(&(struct pk_instalment){0}, inputs, n_inputs, &opts, err);
 }
 
 static void keep_problem(void *context, const struct pk_error *warning) {
