@@ -65,12 +65,15 @@ static bool drop_last_number(struct pk_str *line) {
     return pk_str_cut_last(*line, ':', line, &digits) && pk_str_to_u64(digits, 10, &number);
 }
 
+static bool starts_yaml(struct pk_str line) {
+    return pk_str_starts_with(line, PK_STR("---")) || pk_str_equal(line, PK_STR("HeapProfileRecords:"));
+}
+
 static enum pk_filetype type_of_text(struct pk_lines lines) {
     struct pk_str first, second;
     uint64_t hash;
     if (!pk_lines_next_entry(&lines, &first)) return PK_FILE_INSTR_TEXT;
-    if (pk_str_starts_with(first, PK_STR("---")) || pk_str_equal(first, PK_STR("HeapProfileRecords:")))
-        return PK_FILE_MEMPROF_YAML;
+    if (starts_yaml(first)) return PK_FILE_MEMPROF_YAML;
     // An instrumented function could be named like "name:total:head", but its hash would follow.
     bool hash_follows = pk_lines_next_entry(&lines, &second) && pk_str_to_u64(second, 0, &hash);
     bool has_head_count = drop_last_number(&first);
@@ -101,6 +104,21 @@ bool pk_filetype_of(struct pk_input *in, enum pk_filetype *type, struct pk_error
 
 bool pk_filetype_is_sample(enum pk_filetype type) {
     return type >= PK_FILE_SAMPLE_TEXT && type <= PK_FILE_SAMPLE_GCC;
+}
+
+bool pk_filetype_is_printable(struct pk_str name) {
+    uint8_t lowest = ' '; // with no early exit, the loop is vectorised
+    for (size_t i = 0; i < name.len; i++) lowest = PK_MIN(lowest, (uint8_t)name.ptr[i]);
+    return lowest == ' ';
+}
+
+bool pk_filetype_misleads(struct pk_str first_name) {
+    for (size_t i = 0; i < PK_COUNT_OF(signatures); i++)
+        if (pk_str_starts_with(first_name, signatures[i].bytes)) return true;
+    struct pk_lines lines;
+    struct pk_error err;
+    return !pk_lines_init(&lines, first_name, &err) || lines.rest.len < first_name.len ||
+           starts_yaml(first_name);
 }
 
 bool pk_fail_foreign(struct pk_error *err, enum pk_filetype type, const char *wanted) {

@@ -25,6 +25,12 @@ enum pk_filetype {
 /* A file that ends inside a signature takes that signature's type, so that its reader calls it truncated. */
 bool pk_filetype_of(struct pk_input *in, enum pk_filetype *type, struct pk_error *err);
 bool pk_filetype_is_sample(enum pk_filetype type);
+/* For the writers of text. Whether a name has no control character, and so leaves its line and its file text.
+ */
+bool pk_filetype_is_printable(struct pk_str name);
+/* Whether a text that starts with the name would be taken for another kind of file, or lose a byte order
+ * mark. */
+bool pk_filetype_misleads(struct pk_str first_name);
 /* Fails with "not WANTED: it is an ELF file", and a remedy where there is one. */
 bool pk_fail_foreign(struct pk_error *err, enum pk_filetype type, const char *wanted);
 

@@ -1,4 +1,5 @@
 /* Writes the text format, with llvm-profdata's comments and blank lines. */
+#include "base/filetype.h"
 #include "base/sort.h"
 #include "base/str.h"
 #include "instr/text_format.h"
@@ -111,14 +112,54 @@ static bool rank_by_name(const struct pk_instr_writer *w, uint32_t *order) {
     return ok;
 }
 
-bool pk_instr_text_write(const struct pk_instr_writer *w) {
+static bool refuse_name(struct pk_str name, struct pk_error *err) {
+    return pk_fail(err, PK_ERR_UNSUPPORTED, "text cannot hold the name '%s'; write an indexed profile",
+                   pk_excerpt(name).text);
+}
+
+static bool can_start_line(struct pk_str name) {
+    return name.len && name.ptr[0] != '#' && name.ptr[0] != ' ' && pk_filetype_is_printable(name);
+}
+
+/* Text has no quoting, so a name could be read as part of the header or of the record before it. */
+static bool can_start_record(struct pk_str name, bool is_first) {
+    if (!can_start_line(name) || name.ptr[name.len - 1] == ' ') return false;
+    if (is_first) return name.ptr[0] != ':' && !pk_filetype_misleads(name);
+    uint64_t number;
+    if (name.ptr[0] != '$') return !pk_str_to_u64(name, 10, &number);
+    struct pk_str bitmap_size = pk_str_trim(pk_str_slice(name, 1, name.len));
+    return bitmap_size.len && !pk_is_digit(bitmap_size.ptr[0]);
+}
+
+static bool check_names(const struct pk_instr_writer *w, const uint32_t *order, struct pk_namer namer,
+                        struct pk_error *err) {
+    for (size_t i = 0; i < w->heads.count; i++) {
+        struct pk_str name = w->heads.items[order[i]]->name;
+        if (!can_start_record(name, i == 0)) return refuse_name(name, err);
+    }
+    const struct pk_interner *vtables = &w->profile->vtable_names;
+    for (size_t i = 0; w->opts->keep_vtable_names && i < vtables->strings.count; i++)
+        if (!can_start_line(vtables->strings.items[i])) return refuse_name(vtables->strings.items[i], err);
+    for (size_t t = 0; t < w->profile->traces.kept.count; t++) {
+        const struct pk_instr_trace *trace = &w->profile->traces.kept.items[t];
+        for (size_t i = 0; i < trace->length; i++) {
+            struct pk_str name = namer.name_of(namer.context, trace->name_hashes[i]);
+            if (pk_str_contains(name, PK_STR(","))) return refuse_name(name, err);
+        }
+    }
+    return true;
+}
+
+bool pk_instr_text_write(const struct pk_instr_writer *w, struct pk_error *err) {
     struct written_names names = {.writer = w};
     struct pk_namer namer = {written_name, &names};
     uint32_t *order = calloc(w->heads.count + 1, sizeof *order);
-    bool ok = order && rank_by_name(w, order) && pk_map_reserve(&names.functions, w->heads.count);
+    bool ok = (order && rank_by_name(w, order) && pk_map_reserve(&names.functions, w->heads.count)) ||
+              pk_fail_nomem(err);
     for (size_t i = 0; ok && i < w->heads.count; i++)
         pk_map_put(&names.functions, w->heads.items[i]->name_hash, 1);
 
+    ok = ok && check_names(w, order, namer, err);
     if (ok) write_header(w, namer);
     for (size_t i = 0; ok && i < w->heads.count; i++)
         for (const struct pk_instr_record *record = w->heads.items[order[i]]; record;

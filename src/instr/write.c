@@ -85,7 +85,7 @@ static bool write_profile(struct pk_instr_writer *w, const char *path, struct pk
     struct pk_output output;
     if (!pk_output_open(&output, path, err)) return false;
     w->out = &output.buf;
-    bool ok = ((w->opts->text ? pk_instr_text_write(w) : pk_indexed_write(w)) || pk_fail_nomem(err)) &&
+    bool ok = (w->opts->text ? pk_instr_text_write(w, err) : pk_indexed_write(w) || pk_fail_nomem(err)) &&
               pk_output_commit(&output, err);
     pk_output_discard(&output);
     w->out = NULL;

@@ -16,9 +16,9 @@ struct pk_instr_writer {
     struct pk_buffer *out;
 };
 
-/* These fail only when memory is out. A failure to write is left in the buffer. */
+/* Both leave a failure to write in the buffer. The first fails only when memory is out. */
 bool pk_indexed_write(const struct pk_instr_writer *w);
-bool pk_instr_text_write(const struct pk_instr_writer *w);
+bool pk_instr_text_write(const struct pk_instr_writer *w, struct pk_error *err);
 
 /* The name of each head, from malloc, or NULL. */
 struct pk_str *pk_instr_written_names(const struct pk_instr_writer *w);

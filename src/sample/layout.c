@@ -116,6 +116,10 @@ static bool flatten_part(pk_sample_profile *profile, const pk_sample_function *p
     bool overflowed = false;
     if (!own_total(profile, part, &total, &overflowed)) return pk_fail_nomem(err);
     for (PK_SAMPLE_EACH(call, part->inlinees)) {
+        if (pk_sample_location_of(call->site).line > PK_SAMPLE_MAX_LINE)
+            return pk_fail(err, PK_ERR_UNSUPPORTED,
+                           "cannot flatten %s: it has an inlinee past line %d, where no count can be",
+                           pk_excerpt(pk_sample_name(profile, part->name)).text, PK_SAMPLE_MAX_LINE);
         uint64_t n_calls = pk_sample_entry_count(call->inlinee, false);
         if (!pk_sample_count_line(profile, flat, call->site, n_calls) ||
             !pk_sample_count_target(profile, flat, call->site, call->name, n_calls))

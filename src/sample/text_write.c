@@ -1,4 +1,5 @@
 /* Writes the text format, which text_read.c describes. */
+#include "base/filetype.h"
 #include "sample/write.h"
 
 /* Most of a line, so it asks for room once. */
@@ -124,7 +125,7 @@ static bool has_separator(struct pk_str name) {
 }
 
 static bool reads_back(struct pk_str name) {
-    return name.len && !pk_is_space(name.ptr[0]) && !memchr(name.ptr, '\n', name.len) &&
+    return name.len && !pk_is_space(name.ptr[0]) && pk_filetype_is_printable(name) &&
            !(memchr(name.ptr, ' ', name.len) && has_separator(name));
 }
 
@@ -140,9 +141,11 @@ static bool check_names(const struct pk_sample_order *order, struct pk_error *er
         if (!reads_back(order->names[i])) return refuse_name(order->names[i], err);
         has_marks |= order->names[i].ptr[0] == '#' || order->names[i].ptr[0] == '[';
     }
-    if (!has_marks || profile->traits & PK_SAMPLE_CONTEXTS) return true;
+    if (order->n_functions == 0 || profile->traits & PK_SAMPLE_CONTEXTS) return true;
+    struct pk_str first_name = pk_sample_name(profile, order->hottest_first[0]->name);
+    if (pk_filetype_misleads(first_name)) return refuse_name(first_name, err);
     // In column 0 these start a context or a comment, after which the lines count for the function before.
-    for (size_t i = 0; i < order->n_functions; i++) {
+    for (size_t i = 0; has_marks && i < order->n_functions; i++) {
         struct pk_str name = pk_sample_name(profile, order->hottest_first[i]->name);
         if (name.ptr[0] == '#' || name.ptr[0] == '[') return refuse_name(name, err);
     }
