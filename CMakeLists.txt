@@ -119,4 +119,5 @@ endif()
 
 if(PROFKIT_DEVELOPER)
   add_subdirectory(tests/unit)
+  add_subdirectory(tests/fuzz)
 endif()

@@ -15,6 +15,9 @@ enum {
 
 /* Small jobs stay small; larger ones move straight to huge pages. */
 static size_t next_block_size(const struct pk_arena *arena) {
+#ifdef PK_FUZZED
+    return 0; // a block for each allocation, so that AddressSanitizer sees overruns between them
+#endif
     if (arena->size_bytes <= LAST_SMALL_BLOCK_BYTES) return PK_MAX(arena->size_bytes, FIRST_BLOCK_BYTES);
     return pk_round_up(arena->size_bytes / 4, PK_HUGE_PAGE_BYTES);
 }

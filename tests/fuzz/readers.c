@@ -1,0 +1,132 @@
+/* Steps that call a reader directly. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/lines.h"
+#include "binary/dwarf.h"
+#include "binary/probes.h"
+#include "cli/commands.h"
+#include "fuzz.h"
+#include "mangling/remapping.h"
+
+bool fuzz_read_elf(const struct fuzz_input *input) {
+    struct pk_error err;
+    struct pk_elf *elf = pk_elf_open(input->path, &err);
+    if (!elf) return false;
+    struct pk_str data;
+    for (size_t i = 0; i < elf->n_sections; i++) pk_elf_section_data(elf, &elf->sections[i], &data, &err);
+    const struct pk_elf_symbol *symbols;
+    size_t n_symbols;
+    if (pk_elf_symbols(elf, &symbols, &n_symbols, &err))
+        for (size_t i = 0; i < n_symbols; i++)
+            fuzz_require(strlen(symbols[i].name.ptr) == symbols[i].name.len, "a NUL ends a symbol's name");
+    uint32_t word;
+    pk_elf_debuglink(elf, &data, &word, &err);
+    pk_elf_read_at(elf, elf->entry_address, &word, sizeof word, &err);
+    pk_elf_close(elf);
+    return true;
+}
+
+static bool symbolize_all(struct pk_dwarf *dwarf, struct pk_error *err) {
+    struct pk_inline_stack stack;
+    for (uint64_t address = 0; address != UINT64_MAX; address = stack.end) {
+        if (!pk_dwarf_symbolize(dwarf, address, &stack, err)) return false;
+        fuzz_require(stack.end > address, "a stack holds for at least its own address");
+        for (size_t i = 0; i < stack.depth; i++)
+            fuzz_require(stack.frames[i].file.ptr[stack.frames[i].file.len] == '\0',
+                         "a NUL ends a file's name");
+    }
+    return true;
+}
+
+bool fuzz_read_dwarf(const struct fuzz_input *input) {
+    struct pk_error err;
+    struct pk_elf *elf = pk_elf_open(input->path, &err);
+    struct pk_dwarf *dwarf = elf ? pk_dwarf_open(elf, NULL, &err) : NULL;
+    const struct pk_dwarf_function *functions;
+    size_t n_functions;
+    bool ok =
+        dwarf && symbolize_all(dwarf, &err) && pk_dwarf_functions(dwarf, &functions, &n_functions, &err);
+    pk_dwarf_close(dwarf);
+    pk_elf_close(elf);
+    return ok;
+}
+
+bool fuzz_read_probes(const struct fuzz_input *input) {
+    struct pk_error err;
+    struct pk_probes probes = {0};
+    struct pk_elf *elf = pk_elf_open(input->path, &err);
+    bool ok = elf && pk_probes_read(&probes, elf, elf, NULL, NULL, &err);
+    for (size_t i = 0; ok && i < probes.probes.count; i++) {
+        const struct pk_probe *probe = &probes.probes.items[i];
+        const struct pk_probe_body *body = &probes.bodies.items[probe->body];
+        fuzz_require(body->descriptor < probes.descriptors.count, "a probe's function is known");
+        fuzz_require(body->parent == PK_NO_ID || body->parent < probe->body, "a parent comes first");
+        pk_probes_call_at(&probes, probe->address);
+    }
+    pk_probes_deinit(&probes);
+    pk_elf_close(elf);
+    return ok;
+}
+
+static void respell(const pk_remapping *remapping, struct pk_str name) {
+    struct pk_arena arena = {0};
+    struct pk_buffer out = {0};
+    struct pk_error err;
+    const struct pk_node *encoding = pk_remapping_parse(remapping, name, &arena, &err);
+    if (encoding) pk_mangling_write(&out, encoding, remapping->abbreviated);
+    pk_buffer_deinit(&out);
+    pk_arena_deinit(&arena);
+}
+
+/* Each line is a name. */
+bool fuzz_read_manglings(const struct fuzz_input *input) {
+    static pk_remapping *remapping;
+    struct pk_error err;
+    if (!remapping) remapping = pk_remapping_open("rules.txt", &err);
+    fuzz_require(remapping != NULL, "the rules are sound");
+    struct pk_input in = {0};
+    struct pk_lines lines;
+    bool ok = remapping && pk_lines_open(&lines, &in, input->path, &err);
+    for (struct pk_str line; ok && pk_lines_next(&lines, &line);) {
+        // In a block of its own, so that a read past its end is seen.
+        char *copy = malloc(PK_MAX(line.len, 1));
+        if (!copy) abort();
+        struct pk_str name = {memcpy(copy, line.ptr, line.len), line.len};
+        uint64_t key;
+        pk_remapping_key(remapping, name, &key, &err);
+        respell(remapping, name);
+        free(pk_demangle(name));
+        free(copy);
+    }
+    pk_input_deinit(&in);
+    return ok;
+}
+
+/* Lists name other files, and those must be the companions. */
+bool fuzz_stays_in_directory(const struct fuzz_input *input) {
+    struct pk_str text = input->bytes;
+    size_t n_dots = 0;
+    for (size_t i = 0; i < text.len; i++) {
+        // A response file can spell ".." with quotes and backslashes between the dots.
+        if (!strchr("\"'\\", text.ptr[i])) n_dots = text.ptr[i] == '.' ? n_dots + 1 : 0;
+        if (text.ptr[i] == '/' || n_dots == 2) return false;
+    }
+    return true;
+}
+
+/* The flags are parsed but no command is run, as they could tell it to write anywhere. */
+bool fuzz_read_response_file(const struct fuzz_input *input) {
+    static const struct cli_command *const commands[] = {&cli_merge_command, &cli_show_command,
+                                                         &cli_gen_command};
+    char word[64];
+    (void)snprintf(word, sizeof word, "@%s", input->path);
+    bool any_parsed = false;
+    for (size_t i = 0; i < PK_COUNT_OF(commands) && fuzz_stays_in_directory(input); i++) {
+        struct cli_args args = {.program = "profkit", .command = commands[i]};
+        struct pk_error err;
+        any_parsed |= cli_parse(&args, 1, (char *[]){word}, &err);
+        cli_args_deinit(&args);
+    }
+    return any_parsed;
+}

@@ -1,0 +1,23 @@
+/* A program small enough to fuzz as an ELF file: inlining, recursion, a tail call, an indirect call, a macro
+ * and a decision of several conditions. */
+#define TWICE(x) (2 * (x))
+
+static int mix(int x) {
+    return (x > 2 && x % 2) || x == 0 ? TWICE(x) : x / 5;
+}
+
+__attribute__((noinline)) static int descend(int depth) {
+    return depth > 0 ? descend(depth - 1) ^ mix(depth) : 1;
+}
+
+__attribute__((noinline)) static int hop(int x) {
+    return descend(mix(x) % 4);
+}
+
+static int (*volatile handler)(int) = hop;
+
+int main(int argc, char **argv) {
+    int total = 0;
+    for (int i = 0; argv && i < 9 * argc; i++) total += handler(i) + hop(i + 1);
+    return total < 0;
+}
