@@ -78,7 +78,7 @@ struct pk_profiled_call {
     struct pk_sample_location location;
     uint64_t count;
     uint64_t site_count; /**< of the calls from this place to any callee */
-    bool is_indirect;    /**< samples show that only where one place has several callees */
+    bool is_indirect;    /**< samples suggest that where one place has several callees */
     bool marked_inline;  /**< the samples ask clang to inline the callee here */
     bool marked_promote; /**< it is frequent enough for clang to test for it and call it directly */
 };

@@ -37,7 +37,8 @@ struct pk_source_lines_opts {
 typedef struct pk_source_lines pk_source_lines;
 
 /** Samples need the binary's debug lines. Front-end instrumentation needs its coverage mapping, and gets the
- *  counts that llvm-cov shows. IR instrumentation has no lines, and fails. `opts` may be NULL. */
+ *  counts that llvm-cov shows. IR instrumentation needs debug lines, and has a count only on each function's
+ *  first line: its `entry_count` if the profile has those, or else its `max_count`. `opts` may be NULL. */
 PK_API pk_source_lines *pk_source_lines_open(const pk_profile *profile, const char *binary_path,
                                              const struct pk_source_lines_opts *opts, struct pk_error *err);
 PK_API void pk_source_lines_close(pk_source_lines *lines);

@@ -23,7 +23,7 @@ struct weigher {
     struct pk_sites sites;
     uint32_t function;
     struct pk_graph graph;
-    PK_VEC(const pk_sample_function *) parts; /* one for each context of the function */
+    PK_VEC(const pk_sample_function *) parts; /* one for each context in which it was called */
     PK_VEC(struct step) steps;                /* innermost first */
 };
 
@@ -70,23 +70,42 @@ static bool read_probes(struct weigher *w, struct pk_error *err) {
     return ok;
 }
 
+/* An inlined copy ran in other code, but the pre-inliner also nests calls that the program really made. */
+static bool was_called(const pk_sample_profile *samples, const pk_sample_function *part) {
+    if (part->context && part->context->depth == 1) return true;
+    return (part->context || samples->traits & PK_SAMPLE_PREINLINED) &&
+           !(part->attributes & PK_SAMPLE_WAS_INLINED);
+}
+
+static bool gather_parts(struct weigher *w, const struct pk_function *function,
+                         const pk_sample_function *part) {
+    const pk_profile *profile = w->sites.profile;
+    if (&profile->functions.items[profile->by_name[part->name] - 1] == function &&
+        was_called(profile->samples, part) && !pk_vec_push(&w->parts, part))
+        return false;
+    for (PK_SAMPLE_EACH(call, part->inlinees))
+        if (!(call->inlinee->attributes & PK_SAMPLE_COPIED_TO_BASE) &&
+            !gather_parts(w, function, call->inlinee))
+            return false;
+    return true;
+}
+
 static bool find_parts(struct weigher *w, struct pk_error *err) {
     const pk_profile *profile = w->sites.profile;
     const struct pk_function *function = pk_profile_find(profile, w->result->function);
     const struct pk_probe_descriptor *now =
         pk_probes_descriptor(&w->sites.probes, pk_name_hash(w->result->function));
-    for (size_t i = 0; function && i < profile->samples->functions.count; i++) {
-        const pk_sample_function *part = profile->samples->functions.items[i];
-        if (&profile->functions.items[profile->by_name[part->name] - 1] != function) continue;
-        if (now && now->checksum != part->checksum)
+    for (size_t i = 0; function && i < profile->samples->functions.count; i++)
+        if (!gather_parts(w, function, profile->samples->functions.items[i])) return pk_fail_nomem(err);
+    for (size_t i = 0; now && i < w->parts.count; i++)
+        if (now->checksum != w->parts.items[i]->checksum)
             return pk_fail(err, PK_ERR_INCOMPATIBLE,
                            "%s: %s has changed since it was profiled; give the profiled build",
-                           w->sites.image.elf->path, pk_excerpt(function->name).text);
-        if (!pk_vec_push(&w->parts, part)) return pk_fail_nomem(err);
-    }
-    return w->parts.count || pk_fail(err, PK_ERR_ARGUMENT,
-                                     "%s: has no samples of %s's own code; `profkit top` lists what is hot",
-                                     profile->path, pk_excerpt(w->result->function).text);
+                           w->sites.image.elf->path, pk_excerpt(w->result->function).text);
+    return w->parts.count || pk_fail(err, PK_ERR_ARGUMENT, "%s: has no samples of %s's own code; %s",
+                                     profile->path, pk_excerpt(w->result->function).text,
+                                     function ? "it is there only as inlined, so name a caller"
+                                              : "`profkit top` lists what is hot");
 }
 
 /* ---- Counts ---- */
@@ -223,7 +242,10 @@ static uint32_t end_of(uint32_t position, uint32_t n_blocks) {
 
 static struct pk_weighted_block outside_block(const struct weigher *w) {
     uint64_t n_calls = 0;
-    for (size_t i = 0; i < w->parts.count; i++) n_calls = pk_weight_sum(n_calls, w->parts.items[i]->head);
+    for (size_t i = 0; i < w->parts.count; i++) {
+        const pk_sample_function *part = w->parts.items[i]; // a nested one has no head samples
+        n_calls = pk_weight_sum(n_calls, part->context ? part->head : pk_sample_entry_count(part, false));
+    }
     if (n_calls == 0) return (struct pk_weighted_block){0};
     return (struct pk_weighted_block){.weight = pk_weight_sum(n_calls, 1), .origin = PK_WEIGHT_ENTRY};
 }
@@ -264,8 +286,9 @@ pk_blocks *pk_blocks_open(const pk_profile *profile, const char *binary_path, co
     }
     struct weigher w = {.result = calloc(1, sizeof *w.result)};
     bool ok = (w.result || pk_fail_nomem(err)) && pk_sites_open(&w.sites, profile, binary_path, err) &&
-              choose_function(&w, function, err) && (!w.sites.image.uses_probes || read_probes(&w, err)) &&
-              find_parts(&w, err) && (build_graph(&w) || pk_fail_nomem(err)) && add_blocks(&w, err) &&
+              pk_sites_find_code(&w.sites, err) && choose_function(&w, function, err) &&
+              (!w.sites.image.uses_probes || read_probes(&w, err)) && find_parts(&w, err) &&
+              (build_graph(&w) || pk_fail_nomem(err)) && add_blocks(&w, err) &&
               (spread_weights(&w) || pk_fail_nomem(err));
     pk_vec_deinit(&w.parts);
     pk_vec_deinit(&w.steps);

@@ -60,13 +60,19 @@ static bool see_records(struct collector *c) {
 
 /* ---- Samples ---- */
 
+bool pk_inlinee_is_hot(const pk_sample_profile *samples, const pk_sample_function *inlinee,
+                       struct pk_sample_thresholds thresholds) {
+    // A symbol list makes clang trust the profile, and replay all inlining that is not cold.
+    return samples->symbols.strings.count ? inlinee->total > thresholds.cold
+                                          : inlinee->total >= thresholds.hot;
+}
+
 static bool asks_for_inlining(const struct collector *c, const pk_sample_function *callee, uint64_t n_calls) {
     const pk_sample_profile *samples = c->profile->samples;
-    if (samples->traits & PK_SAMPLE_PREINLINED) return callee->attributes & PK_SAMPLE_SHOULD_INLINE;
-    if (samples->traits & (PK_SAMPLE_CONTEXTS | PK_SAMPLE_PROBES)) return n_calls > c->thresholds.hot;
-    // A symbol list makes clang trust the profile, and replay all inlining that is not cold.
-    if (samples->symbols.strings.count) return callee->total > c->thresholds.cold;
-    return callee->total >= c->thresholds.hot;
+    if (samples->traits & PK_SAMPLE_PREINLINED && callee->attributes & PK_SAMPLE_SHOULD_INLINE) return true;
+    if (samples->traits & (PK_SAMPLE_CONTEXTS | PK_SAMPLE_PROBES | PK_SAMPLE_PREINLINED))
+        return n_calls > c->thresholds.hot;
+    return pk_inlinee_is_hot(samples, callee, c->thresholds);
 }
 
 /* Whether the call is seen through the callee's own context. */
@@ -88,7 +94,7 @@ static bool see_part(struct collector *c, const pk_sample_function *part, uint32
             return false;
     for (PK_SAMPLE_EACH(call, part->inlinees)) {
         struct pk_call_row row = {call->site, pk_sample_entry_count(call->inlinee, false), .caller = caller,
-                                  .callee = call->name};
+                                  .callee = call->name, .is_inlined = true};
         row.marked_inline = asks_for_inlining(c, call->inlinee, row.count);
         if (!c->for_linker && !see(c, row)) return false;
         bool is_copy = call->inlinee->attributes & PK_SAMPLE_COPIED_TO_BASE;
@@ -111,6 +117,7 @@ static bool see_context(struct collector *c, const pk_sample_function *function)
     if (context->depth == 1 || host != context) return true;
     struct pk_call_row row = {context->site, pk_context_call_count(function), .callee = context->name};
     row.caller = (c->for_linker ? host_of(context->parent) : context->parent)->name;
+    row.is_inlined = function->attributes & PK_SAMPLE_WAS_INLINED;
     row.marked_inline = !c->for_linker && asks_for_inlining(c, function, row.count);
     return see(c, row);
 }
@@ -151,10 +158,20 @@ static void mark_promotions(struct pk_call_row *rows, size_t n_rows) {
     }
 }
 
+/* A probe stands for one call. A line may hold several, as in a(b()), and rustc gives them no discriminators;
+ * but most of those are inlined, which an indirect call seldom is. */
+static bool seems_indirect(const pk_profile *profile, const struct pk_call_row *rows, size_t n_rows) {
+    if (profile->instr) return true;
+    size_t n_callees = 0;
+    for (size_t i = 0; i < n_rows; i++)
+        n_callees += !rows[i].is_inlined || profile->samples->traits & PK_SAMPLE_PROBES;
+    return n_callees > 1;
+}
+
 static void finish_site(struct pk_call_rows *calls, const struct collector *c, struct pk_call_row *rows,
                         size_t n_rows) {
     uint64_t count = 0;
-    bool is_indirect = !c->for_linker && (c->profile->instr || n_rows > 1);
+    bool is_indirect = !c->for_linker && seems_indirect(c->profile, rows, n_rows);
     if (n_rows > 1) qsort(rows, n_rows, sizeof *rows, by_falling_count);
     for (size_t i = 0; i < n_rows; i++) count = pk_weight_sum(count, rows[i].count);
     for (size_t i = 0; i < n_rows; i++) {
@@ -177,6 +194,7 @@ static void add_caller(struct pk_call_rows *calls, const struct collector *c, st
         for (; i < n_seen && by_site_and_callee(&sum, &seen[i]) == 0; i++) {
             sum.count = pk_weight_sum(sum.count, seen[i].count);
             sum.marked_inline |= seen[i].marked_inline;
+            sum.is_inlined &= seen[i].is_inlined;
         }
         rows[calls->rows.count++] = sum;
         if (i < n_seen && seen[i].site == sum.site) continue;

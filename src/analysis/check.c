@@ -2,6 +2,7 @@
 
 #include "base/sort.h"
 #include "base/str.h"
+#include "sample/model.h"
 
 static bool sort_by_loss(pk_check *check) {
     size_t n = check->stale.count;
@@ -32,10 +33,19 @@ static void settle(pk_check *check) {
     check->newcomers.count = n_kept;
 }
 
-pk_check *pk_check_open(const pk_profile *profile, const char *binary_path, struct pk_error *err) {
+pk_check *pk_check_run(const pk_profile *profile, const char *binary_path, bool counts_coverage,
+                       struct pk_error *err) {
+    if (counts_coverage &&
+        (profile->instr || profile->samples->traits & (PK_SAMPLE_PROBES | PK_SAMPLE_CONTEXTS))) {
+        pk_error_set(err, PK_ERR_ARGUMENT,
+                     "%s: has %s, but --coverage is for samples of lines without contexts; leave it out",
+                     profile->path, pk_profile_description(profile));
+        return NULL;
+    }
     pk_check *check = calloc(1, sizeof *check);
     if (check) {
         check->profile = profile;
+        check->counts_coverage = counts_coverage;
         check->binary_path = pk_arena_copy_str(&check->arena, pk_str_of(binary_path)).ptr;
     }
     bool ok = ((check && check->binary_path) || pk_fail_nomem(err)) &&
@@ -49,10 +59,15 @@ pk_check *pk_check_open(const pk_profile *profile, const char *binary_path, stru
     return check;
 }
 
+pk_check *pk_check_open(const pk_profile *profile, const char *binary_path, struct pk_error *err) {
+    return pk_check_run(profile, binary_path, false, err);
+}
+
 void pk_check_close(pk_check *check) {
     if (!check) return;
     pk_vec_deinit(&check->stale);
     pk_vec_deinit(&check->newcomers);
+    pk_vec_deinit(&check->coverage);
     pk_arena_deinit(&check->arena);
     free(check);
 }

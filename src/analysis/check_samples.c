@@ -59,7 +59,7 @@ static void tally_lines(const struct checker *c, const pk_sample_function *part)
         tally->is_stale = true;
     }
     uint64_t lost = pk_sample_own_weight(part);
-    if (!pk_map_get(&c->sites.names, name_hash))
+    if (!c->sites.is_present[tally - c->tallies])
         tally->is_stale = true;
     else
         lost = (uint64_t)PK_MIN((double)lost * pk_share(lost_samples, samples) + 0.5, 0x1p63);
@@ -87,10 +87,6 @@ static bool tally_all(const struct checker *c) {
     return false;
 }
 
-static bool add_newcomer(const struct checker *c, struct pk_str name, uint64_t name_hash, uint64_t checksum) {
-    return pk_profile_find_hash(c->profile, name_hash) || pk_check_add_newcomer(c->check, name, checksum);
-}
-
 /* The checksums are all that it takes, so the debug information is opened only if they are not here. */
 static bool read_descriptors(struct checker *c, struct pk_error *err) {
     struct pk_image *image = &c->sites.image;
@@ -107,28 +103,34 @@ static bool check_probes(struct checker *c, struct pk_error *err) {
     const struct pk_probes *probes = &c->sites.probes;
     for (size_t i = 0; i < probes->descriptors.count; i++) {
         const struct pk_probe_descriptor *now = &probes->descriptors.items[i];
-        if (pk_probes_descriptor(probes, now->guid) == now &&
-            !add_newcomer(c, now->name, now->guid, now->checksum))
+        if (pk_probes_descriptor(probes, now->guid) == now && !pk_profile_find_hash(c->profile, now->guid) &&
+            !pk_check_add_newcomer(c->check, now->name, now->checksum))
             return pk_fail_nomem(err);
     }
     return true;
 }
 
+static bool add_unprofiled(const struct checker *c) {
+    struct pk_interner seen = {0};
+    bool ok = true;
+    for (size_t i = 0; ok && i < c->sites.unprofiled.count; i++) {
+        struct pk_str name = c->sites.unprofiled.items[i];
+        size_t n_seen = seen.strings.count;
+        uint32_t number = pk_intern(&seen, name);
+        ok = number != PK_NO_ID && (number < n_seen || pk_check_add_newcomer(c->check, name, 0));
+    }
+    pk_interner_deinit(&seen);
+    return ok;
+}
+
 static bool check_lines(struct checker *c, struct pk_error *err) {
     struct pk_sites *sites = &c->sites;
     if (!pk_sites_open(sites, c->profile, c->check->binary_path, err) ||
-        !pk_sites_read_lines(sites, true, err))
+        !pk_sites_read_likely_lines(sites, err))
         return false;
-    if (!tally_all(c)) return true;
-    if (!pk_sites_read_lines(sites, false, err)) return false;
-    tally_all(c);
-    for (size_t i = 0; i < sites->names.capacity; i++) {
-        struct pk_map_slot slot = sites->names.slots[i];
-        if (slot.value &&
-            !add_newcomer(c, pk_image_name(&sites->image, (uint32_t)slot.value - 1), slot.key, 0))
-            return pk_fail_nomem(err);
-    }
-    return true;
+    if (sites->has_first_lines && !c->check->counts_coverage && !tally_all(c)) return true;
+    return pk_sites_read_lines(sites, err) && (!tally_all(c) || add_unprofiled(c) || pk_fail_nomem(err)) &&
+           (!c->check->counts_coverage || pk_check_count_coverage(c->check, sites, err));
 }
 
 static bool list_stale(const struct checker *c) {
@@ -138,7 +140,7 @@ static bool list_stale(const struct checker *c) {
         c->check->totals.n_records += tally->n_records;
         if (!tally->is_stale) continue;
         const struct pk_probe_descriptor *now = pk_probes_descriptor(&c->sites.probes, function->name_hash);
-        bool is_present = now || pk_map_get(&c->sites.names, function->name_hash);
+        bool is_present = uses_probes(c) ? now != NULL : c->sites.is_present[i];
         struct pk_stale_function stale = {.name = function->name,
                                           .cause = is_present ? PK_STALE_EDITED : PK_STALE_MISSING,
                                           .lost_weight = tally->lost_weight,

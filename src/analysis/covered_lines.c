@@ -74,12 +74,6 @@ static bool sweep_regions(struct pk_line_counter *counter, pk_regions *regions) 
 }
 
 bool pk_count_covered_lines(struct pk_line_counter *counter, struct pk_error *err) {
-    if (pk_instr_flags(counter->profile->instr) & PK_INSTR_IR)
-        return pk_fail(
-            err, PK_ERR_UNSUPPORTED,
-            "%s: the counters of IR instrumentation have no source lines; use a sample profile, or "
-            "one from -fprofile-instr-generate -fcoverage-mapping or -Cinstrument-coverage",
-            counter->profile->path);
     pk_regions regions = {0};
     bool ok = pk_read_regions(counter, &regions, err) &&
               (regions.count == 0 || sweep_regions(counter, &regions) || pk_fail_nomem(err));

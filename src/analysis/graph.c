@@ -6,6 +6,7 @@
 #include "analysis/calls.h"
 #include "analysis/ranking.h"
 #include "mangling/symbol.h"
+#include "sample/model.h"
 
 /* ---- The focus ---- */
 
@@ -48,14 +49,20 @@ bool pk_focus_find(struct pk_focus *focus, const pk_profile *profile, const char
 
 /* ---- The graph ---- */
 
-static bool add_indirect_calls(pk_sample_profile *to, const pk_profile *profile, struct pk_error *err) {
+static pk_sample_function *add_caller(pk_sample_profile *to, struct pk_str name, struct pk_error *err) {
+    return pk_sample_add_function(to, &(struct pk_sample_frame){.name = name}, 1, err);
+}
+
+/* Writes the calls that `top` lists as the call targets of a plain profile. */
+static bool list_calls(pk_sample_profile *to, const pk_profile *profile, struct pk_error *err) {
     struct pk_call_rows calls;
-    bool ok = pk_call_rows_collect_linked(&calls, profile, err);
+    bool ok = pk_call_rows_collect(&calls, profile, (struct pk_sample_thresholds){0}, err);
+    for (size_t i = 0; ok && profile->samples && i < profile->functions.count; i++)
+        ok = add_caller(to, profile->functions.items[i].name, err) != NULL;
     for (size_t i = 0; ok && i < calls.rows.count; i++) {
         struct pk_profiled_call call = pk_call_row_named(&calls.rows.items[i], profile);
         if (!call.callee.ptr) continue;
-        pk_sample_function *caller =
-            pk_sample_add_function(to, &(struct pk_sample_frame){.name = call.caller}, 1, err);
+        pk_sample_function *caller = add_caller(to, call.caller, err);
         ok = caller &&
              pk_sample_add_count(to, caller, PK_SAMPLE_TARGETS, call.location, call.callee, call.count, err);
     }
@@ -63,11 +70,14 @@ static bool add_indirect_calls(pk_sample_profile *to, const pk_profile *profile,
     return ok;
 }
 
-static bool open_graph(struct pk_graph_view *view, const pk_profile *profile, struct pk_error *err) {
-    if (profile->instr && (!(view->indirect_calls = pk_sample_create(0, err)) ||
-                           !add_indirect_calls(view->indirect_calls, profile, err)))
+/* A compiler's graph of contexts lacks the calls whose contexts were trimmed, or have no samples. */
+static bool open_graph(struct pk_graph_view *view, const pk_profile *profile, bool as_compiler,
+                       struct pk_error *err) {
+    bool is_listed = profile->instr || (profile->samples->traits & PK_SAMPLE_CONTEXTS && !as_compiler);
+    if (is_listed &&
+        (!(view->listed_calls = pk_sample_create(0, err)) || !list_calls(view->listed_calls, profile, err)))
         return false;
-    view->graph = pk_call_graph_open(profile->instr ? view->indirect_calls : profile->samples, 0, err);
+    view->graph = pk_call_graph_open(is_listed ? view->listed_calls : profile->samples, 0, err);
     return view->graph != NULL;
 }
 
@@ -156,9 +166,9 @@ static bool choose(struct pk_graph_view *view, struct search *s, const struct pk
 }
 
 bool pk_graph_view_build(struct pk_graph_view *view, const pk_profile *profile, const struct pk_focus *focus,
-                         unsigned depth, double cutoff, struct pk_error *err) {
+                         unsigned depth, double cutoff, bool as_compiler, struct pk_error *err) {
     *view = (struct pk_graph_view){0};
-    if (!open_graph(view, profile, err)) return false;
+    if (!open_graph(view, profile, as_compiler, err)) return false;
     struct search s = {.view = view, .n_functions = pk_call_graph_function_count(view->graph)};
     bool ok = choose(view, &s, focus, depth, cutoff, err) || pk_fail_nomem(err);
     pk_arena_deinit(&s.arena);
@@ -167,7 +177,7 @@ bool pk_graph_view_build(struct pk_graph_view *view, const pk_profile *profile, 
 
 void pk_graph_view_deinit(struct pk_graph_view *view) {
     pk_call_graph_close(view->graph);
-    pk_sample_close(view->indirect_calls);
+    pk_sample_close(view->listed_calls);
     pk_vec_deinit(&view->edges);
     free(view->is_shown);
 }

@@ -30,7 +30,7 @@ struct pk_graph_edge {
 
 struct pk_graph_view {
     pk_call_graph *graph;
-    pk_sample_profile *indirect_calls;  /* what `graph` is made from, for an instrumentation profile */
+    pk_sample_profile *listed_calls; /* what `graph` is made from, unless that is the profile's own samples */
     PK_VEC(struct pk_graph_edge) edges; /* those shown, heaviest first */
     bool *is_shown;                     /* by function */
     uint64_t weight;                    /* of the calls in focus, before the cutoff */
@@ -38,9 +38,10 @@ struct pk_graph_view {
 };
 
 /* Keeps the calls that lead to the focus or from it in at most `depth` steps (0: any number), and of those
- * the ones with at least the share `cutoff` of their weight. Release the view whatever the result. */
+ * the ones with at least the share `cutoff` of their weight. `as_compiler` asks for only the calls that
+ * a compiler orders functions by. Release the view whatever the result. */
 bool pk_graph_view_build(struct pk_graph_view *view, const pk_profile *profile, const struct pk_focus *focus,
-                         unsigned depth, double cutoff, struct pk_error *err);
+                         unsigned depth, double cutoff, bool as_compiler, struct pk_error *err);
 void pk_graph_view_deinit(struct pk_graph_view *view);
 /* Whether the function can call itself, directly or through others. */
 bool pk_graph_is_recursive(const pk_call_graph *graph, size_t function);

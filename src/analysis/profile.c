@@ -4,7 +4,9 @@
 #include <sys/stat.h>
 
 #include "base/filetype.h"
+#include "base/md5.h"
 #include "instr/profile.h"
+#include "sample/load.h"
 #include "sample/prefetch.h"
 
 /* The function of that hash, made if absent. It moves when the next is made. NULL when memory is out. */
@@ -98,11 +100,56 @@ uint64_t pk_sample_own_weight(const pk_sample_function *function) {
     return weight;
 }
 
-static struct pk_function *function_of_part(pk_profile *profile, const pk_sample_function *part) {
+static bool are_in_bases(const pk_sample_profile *samples, const pk_sample_function *function) {
+    for (PK_SAMPLE_EACH(call, function->inlinees)) {
+        const pk_sample_function *base = pk_sample_find_base(samples, call->name);
+        if (!base || base->total < call->inlinee->total) return false;
+    }
+    return true;
+}
+
+/* After --generate-merged-base-profiles every inlinee is also counted in its base, but a binary file keeps
+ * the attribute that says so only if it was pre-inlined. Its summary still tells, as that leaves copies out.
+ */
+static void mark_copies(const pk_sample_profile *samples, const struct pk_sample_summary *stored) {
+    const pk_sample_functions *parts = &samples->functions;
+    uint64_t n_lines = 0;
+    for (size_t i = 0; i < parts->count; i++) n_lines += parts->items[i]->lines.count;
+    if (n_lines != stored->n_counts) return;
+    for (size_t i = 0; i < parts->count; i++)
+        if (!are_in_bases(samples, parts->items[i])) return;
+    for (size_t i = 0; i < parts->count; i++)
+        for (PK_SAMPLE_EACH(call, parts->items[i]->inlinees))
+            call->inlinee->attributes |= PK_SAMPLE_COPIED_TO_BASE;
+}
+
+static bool read_samples(pk_profile *profile, const struct pk_profile_opts *opts, struct pk_error *err) {
+    struct pk_sample_read_opts read_opts = {
+        .size = sizeof read_opts, .warn = opts->warn, .warn_context = opts->warn_context};
+    struct pk_sample_file file = {0};
+    profile->samples = pk_sample_load(profile->path, &read_opts, &file, err);
+    if (profile->samples && file.has_summary &&
+        !(profile->samples->traits & (PK_SAMPLE_CONTEXTS | PK_SAMPLE_PREINLINED)))
+        mark_copies(profile->samples, &file.summary);
+    pk_sample_file_deinit(&file);
+    return profile->samples != NULL;
+}
+
+struct weigher {
+    pk_profile *profile;
+    uint64_t *md5s; /* by name */
+    bool *is_open;  /* by name: the functions that a part is inlined in, as recursion must not count twice */
+};
+
+static struct pk_function *function_of_part(const struct weigher *w, const pk_sample_function *part) {
+    pk_profile *profile = w->profile;
     uint32_t *place = &profile->by_name[part->name];
     if (*place) return &profile->functions.items[*place - 1];
     struct pk_str name = pk_sample_name(profile->samples, part->name);
-    struct pk_function *function = function_named(profile, name, pk_sample_name_md5(name));
+    uint64_t md5;
+    bool is_md5 = pk_sample_name_is_md5(name, &md5);
+    profile->has_md5_names |= is_md5;
+    struct pk_function *function = function_named(profile, name, is_md5 ? md5 : w->md5s[part->name]);
     if (function) *place = (uint32_t)(function - profile->functions.items) + 1;
     return function;
 }
@@ -113,9 +160,10 @@ static uint64_t entries_of(const pk_sample_function *part) {
     return was_inlined ? pk_sample_entry_count(part, part->context != NULL) : part->head;
 }
 
-/* `is_open` tells, by name, the functions that `part` is inlined in: recursion must not count twice. */
-static bool weigh_part(pk_profile *profile, const pk_sample_function *part, bool *is_open) {
-    struct pk_function *function = function_of_part(profile, part);
+static bool weigh_part(const struct weigher *w, const pk_sample_function *part) {
+    pk_profile *profile = w->profile;
+    bool *is_open = w->is_open;
+    struct pk_function *function = function_of_part(w, part);
     if (!function) return false;
     uint64_t weight = pk_sample_own_weight(part);
     bool was_open = is_open[part->name];
@@ -128,8 +176,7 @@ static bool weigh_part(pk_profile *profile, const pk_sample_function *part, bool
 
     is_open[part->name] = true;
     for (PK_SAMPLE_EACH(call, part->inlinees))
-        if (!(call->inlinee->attributes & PK_SAMPLE_COPIED_TO_BASE) &&
-            !weigh_part(profile, call->inlinee, is_open))
+        if (!(call->inlinee->attributes & PK_SAMPLE_COPIED_TO_BASE) && !weigh_part(w, call->inlinee))
             return false;
     is_open[part->name] = was_open;
     return true;
@@ -138,15 +185,17 @@ static bool weigh_part(pk_profile *profile, const pk_sample_function *part, bool
 static bool weigh_samples(pk_profile *profile) {
     const pk_sample_functions *parts = &profile->samples->functions;
     size_t n_names = profile->samples->names.strings.count;
-    bool *is_open = calloc(n_names + 1, sizeof *is_open);
+    struct weigher w = {profile, calloc(n_names + 1, sizeof *w.md5s), calloc(n_names + 1, sizeof *w.is_open)};
     profile->by_name = calloc(n_names + 1, sizeof *profile->by_name);
-    bool ok = is_open && profile->by_name && pk_vec_reserve(&profile->functions, n_names) &&
+    bool ok = w.md5s && w.is_open && profile->by_name && pk_vec_reserve(&profile->functions, n_names) &&
               pk_map_reserve(&profile->by_hash, n_names);
+    if (ok) pk_md5_many(pk_cpu_level(), profile->samples->names.strings.items, n_names, w.md5s);
     for (size_t i = 0; ok && i < parts->count; i++) {
         pk_sample_prefetch_ahead(parts->items + i, parts->count - i);
-        ok = weigh_part(profile, parts->items[i], is_open);
+        ok = weigh_part(&w, parts->items[i]);
     }
-    free(is_open);
+    free(w.md5s);
+    free(w.is_open);
     return ok;
 }
 
@@ -170,11 +219,8 @@ static bool looks_like_samples(const char *path) {
 
 static bool read_file(pk_profile *profile, const struct pk_profile_opts *opts, struct pk_error *err) {
     const char *path = profile->path;
-    if (opts->kind == PK_PROFILE_SAMPLE || (opts->kind == PK_PROFILE_DETECT && looks_like_samples(path))) {
-        struct pk_sample_read_opts read_opts = {
-            .size = sizeof read_opts, .warn = opts->warn, .warn_context = opts->warn_context};
-        return (profile->samples = pk_sample_open(path, &read_opts, err)) != NULL;
-    }
+    if (opts->kind == PK_PROFILE_SAMPLE || (opts->kind == PK_PROFILE_DETECT && looks_like_samples(path)))
+        return read_samples(profile, opts, err);
     return (profile->instr = pk_instr_open(path, err)) != NULL;
 }
 
@@ -228,7 +274,13 @@ const struct pk_function *pk_profile_function_at(const pk_profile *profile, size
 }
 
 const struct pk_function *pk_profile_find(const pk_profile *profile, struct pk_str name) {
-    return pk_profile_find_hash(profile, profile->samples ? pk_sample_name_md5(name) : pk_name_hash(name));
+    uint64_t md5;
+    if (profile->instr) return pk_profile_find_hash(profile, pk_name_hash(name));
+    if (profile->has_md5_names || pk_sample_name_is_md5(name, &md5))
+        return pk_profile_find_hash(profile, pk_sample_name_md5(name));
+    uint32_t number = pk_interner_find(&profile->samples->names, name); // much quicker than an MD5
+    uint32_t found = number == PK_NO_ID ? 0 : profile->by_name[number];
+    return found ? &profile->functions.items[found - 1] : NULL;
 }
 
 size_t pk_profile_name_count(const pk_profile *profile) {

@@ -14,6 +14,7 @@ struct pk_profile {
     pk_instr_profile *instr; /* one of these two is NULL */
     pk_sample_profile *samples;
     bool context_sensitive; /* which records of `instr` are weighed */
+    bool has_md5_names;     /* of some function of `samples` */
     uint64_t weight;
     PK_VEC(struct pk_function) functions;
     struct pk_map by_hash; /* from a name's hash to the index of its function, plus one */

@@ -80,7 +80,7 @@ static bool read_sites(struct pk_sites *sites, struct pk_error *err) {
         return false;
     }
     if (sites->image.uses_probes) return pk_sites_read_probes(sites, err);
-    return pk_sites_read_lines(sites, true, err) && pk_sites_read_lines(sites, false, err);
+    return pk_sites_read_lines(sites, err);
 }
 
 bool pk_count_sampled_lines(struct pk_line_counter *counter, struct pk_error *err) {

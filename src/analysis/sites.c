@@ -16,7 +16,8 @@ bool pk_sites_open(struct pk_sites *sites, const pk_profile *profile, const char
     sites->profile = profile;
     bool has_probes = profile->samples->traits & PK_SAMPLE_PROBES;
     struct pk_image *image = &sites->image;
-    if (!pk_image_open(image, binary_path, &(struct pk_gen_opts){.ignore_probes = !has_probes}, err))
+    if (!pk_image_open_debug_info(image, binary_path, &(struct pk_gen_opts){.ignore_probes = !has_probes},
+                                  err))
         return false;
     if (has_probes && !image->uses_probes)
         return pk_fail(err, PK_ERR_INCOMPATIBLE,
@@ -29,14 +30,22 @@ bool pk_sites_open(struct pk_sites *sites, const pk_profile *profile, const char
     return image->dwarf != NULL;
 }
 
+bool pk_sites_find_code(struct pk_sites *sites, struct pk_error *err) {
+    return pk_image_find_code(&sites->image, &(struct pk_gen_opts){0}, err);
+}
+
 void pk_sites_deinit(struct pk_sites *sites) {
-    pk_map_deinit(&sites->names);
+    free(sites->is_present);
+    pk_vec_deinit(&sites->unprofiled);
     pk_map_deinit(&sites->places);
-    pk_map_deinit(&sites->md5s);
+    pk_map_deinit(&sites->functions);
     pk_interner_deinit(&sites->files);
     pk_probes_deinit(&sites->probes);
     pk_image_deinit(&sites->image);
 }
+
+/* A place is packed as this bit, above a file, above a line. */
+#define ONLY_PROLOGUE (UINT64_C(1) << 63)
 
 static uint64_t key_of(uint64_t name_hash, uint64_t site) {
     return name_hash + site * 0xbf58476d1ce4e5b9;
@@ -44,26 +53,45 @@ static uint64_t key_of(uint64_t name_hash, uint64_t site) {
 
 struct pk_source_place pk_sites_find(const struct pk_sites *sites, uint64_t name_hash, uint64_t site) {
     uint64_t packed = pk_map_get(&sites->places, key_of(name_hash, site));
-    return (struct pk_source_place){(uint32_t)(packed >> 32), (uint32_t)packed};
+    return (struct pk_source_place){(uint32_t)((packed & ~ONLY_PROLOGUE) >> 32), (uint32_t)packed,
+                                    (packed & ONLY_PROLOGUE) != 0};
+}
+
+/* DWARF's strings stay where they are, so the address of a path or a name stands for it. */
+static uint32_t number_of_file(struct pk_sites *sites, struct pk_str path) {
+    if (path.ptr != sites->last_path) sites->last_file = pk_intern(&sites->files, path);
+    sites->last_path = path.ptr;
+    return sites->last_file;
 }
 
 static bool add_place(struct pk_sites *sites, uint64_t name_hash, uint64_t site,
-                      const struct pk_dwarf_frame *frame) {
-    uint64_t key = key_of(name_hash, site);
-    if (frame->line == 0 || pk_map_get(&sites->places, key)) return true;
-    uint32_t file = pk_intern(&sites->files, frame->file);
-    return file != PK_NO_ID && pk_map_put(&sites->places, key, (uint64_t)file << 32 | frame->line);
+                      const struct pk_dwarf_frame *frame, bool is_prologue) {
+    if (frame->line == 0) return true;
+    uint64_t *place = pk_map_at(&sites->places, key_of(name_hash, site));
+    if (!place) return false;
+    if (*place && !(*place & ONLY_PROLOGUE)) return true;
+    uint32_t file = number_of_file(sites, frame->file);
+    *place = (is_prologue ? ONLY_PROLOGUE : 0) | (uint64_t)file << 32 | frame->line;
+    return file != PK_NO_ID;
 }
 
-/* DWARF's strings stay where they are, so a name's address stands for it. 0 when memory is out. */
-static uint64_t note_name(struct pk_sites *sites, struct pk_str name) {
-    uint64_t md5 = pk_map_get(&sites->md5s, (uintptr_t)name.ptr);
-    if (md5) return md5;
-    md5 = pk_name_hash(name);
-    uint32_t number = pk_intern(&sites->image.names, name);
-    bool ok = number != PK_NO_ID && pk_map_put(&sites->md5s, (uintptr_t)name.ptr, md5) &&
-              pk_map_put(&sites->names, md5, (uint64_t)number + 1);
-    return ok ? md5 : 0;
+/* Sets `*tag` to the index of the profile's function plus one, or to 0. False when memory is out. */
+static bool choose_profiled(void *context, const struct pk_dwarf_declaration *declaration, uint64_t *tag) {
+    struct pk_sites *sites = context;
+    struct pk_str name = declaration->linkage_name;
+    *tag = 0;
+    if (name.len == 0) return true;
+    sites->has_first_lines |= declaration->first_line != 0;
+    uint64_t *known = pk_map_at(&sites->functions, (uintptr_t)name.ptr); // the tag plus one
+    if (!known) return false;
+    if (!*known) {
+        const struct pk_function *function = pk_profile_find(sites->profile, name);
+        *known = function ? (uint64_t)(function - sites->profile->functions.items) + 2 : 1;
+        if (!function && !pk_vec_push(&sites->unprofiled, name)) return false;
+    }
+    *tag = *known - 1;
+    if (*tag) sites->is_present[*tag - 1] = true;
+    return true;
 }
 
 uint64_t pk_sites_site_of(const struct pk_sites *sites, const struct pk_dwarf_frame *frame) {
@@ -71,63 +99,70 @@ uint64_t pk_sites_site_of(const struct pk_sites *sites, const struct pk_dwarf_fr
                           pk_image_base_discriminator(&sites->image, frame->discriminator));
 }
 
-static bool add_frame(struct pk_sites *sites, const struct pk_dwarf_frame *frame) {
-    if (frame->function.linkage_name.len == 0) return true;
+static bool add_frame(void *context, uint64_t tag, const struct pk_dwarf_frame *frame, bool is_prologue) {
+    struct pk_sites *sites = context;
     const struct pk_image *image = &sites->image;
-    uint64_t md5 = note_name(sites, frame->function.linkage_name);
-    uint64_t site = pk_sites_site_of(sites, frame);
-    sites->has_first_lines |= frame->function.first_line != 0;
+    uint64_t md5 = sites->profile->functions.items[tag - 1].name_hash, site = pk_sites_site_of(sites, frame);
     // Profiles for older releases of gcc have no discriminators.
     bool is_gcc = image->discriminators == PK_DISCRIMINATORS_WHOLE && !image->is_flow_sensitive;
-    return md5 && add_place(sites, md5, site, frame) &&
-           (!is_gcc || add_place(sites, md5, pk_sample_site(pk_sample_location_of(site).line, 0), frame));
+    return add_place(sites, md5, site, frame, is_prologue) &&
+           (!is_gcc ||
+            add_place(sites, md5, pk_sample_site(pk_sample_location_of(site).line, 0), frame, is_prologue));
 }
 
-static bool read_part(struct pk_sites *sites, const struct pk_image_part *part, struct pk_error *err) {
-    struct pk_inline_stack stack;
-    for (uint64_t address = part->start; address < part->end; address = PK_MAX(stack.end, address + 1)) {
-        if (!pk_dwarf_symbolize(sites->image.dwarf, address, &stack, err)) return false;
-        if (stack.depth == 0) break;
-        for (size_t i = 0; i < stack.depth; i++)
-            if (!add_frame(sites, &stack.frames[i])) return pk_fail_nomem(err);
-    }
+static bool make_room(struct pk_sites *sites, struct pk_error *err) {
+    enum {
+        USUAL_PLACES = 4 /* of a function */
+    };
+    if (sites->is_present) return true;
+    size_t n_functions = sites->profile->functions.count;
+    sites->is_present = calloc(n_functions + 1, sizeof *sites->is_present);
+    return (sites->is_present && pk_map_reserve(&sites->functions, n_functions) &&
+            pk_map_reserve(&sites->places, USUAL_PLACES * n_functions)) ||
+           pk_fail_nomem(err);
+}
+
+bool pk_sites_read_likely_lines(struct pk_sites *sites, struct pk_error *err) {
+    const struct pk_image *image = &sites->image;
+    struct pk_frame_visitor visitor = {choose_profiled, add_frame, sites};
+    if (!make_room(sites, err)) return false;
+    for (size_t i = 0; i < image->n_symbols; i++)
+        if (image->symbols[i].type == STT_FUNC && pk_profile_find(sites->profile, image->symbols[i].name) &&
+            !pk_dwarf_visit_frames_near(image->dwarf, image->symbols[i].address, &visitor, err))
+            return false;
     return true;
 }
 
-bool pk_sites_read_lines(struct pk_sites *sites, bool of_profiled, struct pk_error *err) {
-    const struct pk_image *image = &sites->image;
-    for (size_t i = 0; i < image->n_parts; i++) {
-        const struct pk_image_part *part = &image->parts[i];
-        bool is_profiled = pk_profile_find(sites->profile, pk_image_name(image, part->function)) != NULL;
-        if (is_profiled == of_profiled && !read_part(sites, part, err)) return false;
-    }
-    return sites->has_first_lines || sites->names.count == 0 ||
+bool pk_sites_read_lines(struct pk_sites *sites, struct pk_error *err) {
+    struct pk_frame_visitor visitor = {choose_profiled, add_frame, sites};
+    if (!make_room(sites, err) || !pk_dwarf_visit_frames(sites->image.dwarf, &visitor, err)) return false;
+    return sites->has_first_lines ||
            pk_fail(err, PK_ERR_INCOMPATIBLE,
                    "%s: its debug information lacks the functions' first lines, from which a profile counts; "
                    "build it with -g, or add -fdebug-info-for-profiling",
-                   image->elf->path);
+                   sites->image.elf->path);
 }
 
 /* A probe has no line of its own, so it takes that of the instruction that follows it. */
 static bool add_probe(struct pk_sites *sites, const struct pk_probe *probe, struct pk_error *err) {
     const struct pk_probes *probes = &sites->probes;
-    uint64_t guid = probes->descriptors.items[probes->bodies.items[probe->body].descriptor].guid;
+    uint64_t guid = probes->descriptors.items[probes->bodies.items[probe->body].descriptor].guid, tag;
+    uint64_t site = pk_sample_site(probe->index, probe->discriminator);
     struct pk_inline_stack stack;
     if (!pk_profile_find_hash(sites->profile, guid)) return true;
     if (!pk_dwarf_symbolize(sites->image.dwarf, probe->address, &stack, err)) return false;
     for (size_t i = 0; i < stack.depth; i++) {
-        const struct pk_dwarf_frame *frame = &stack.frames[i];
-        if (frame->line == 0 || frame->function.linkage_name.len == 0) continue;
-        uint64_t md5 = note_name(sites, frame->function.linkage_name);
-        if (!md5 || (md5 == guid &&
-                     !add_place(sites, guid, pk_sample_site(probe->index, probe->discriminator), frame)))
+        if (!choose_profiled(sites, &stack.frames[i].function, &tag)) return pk_fail_nomem(err);
+        bool is_its_function = tag && sites->profile->functions.items[tag - 1].name_hash == guid;
+        if (is_its_function && !add_place(sites, guid, site, &stack.frames[i], false))
             return pk_fail_nomem(err);
     }
     return true;
 }
 
 bool pk_sites_read_probes(struct pk_sites *sites, struct pk_error *err) {
-    if (!pk_image_read_probes(&sites->image, NULL, &sites->probes, err)) return false;
+    if (!make_room(sites, err) || !pk_image_read_probes(&sites->image, NULL, &sites->probes, err))
+        return false;
     for (size_t i = 0; sites->image.dwarf && i < sites->probes.probes.count; i++)
         if (!add_probe(sites, &sites->probes.probes.items[sites->probes.by_address[i].value], err))
             return false;

@@ -9,8 +9,9 @@
 #include "gen/image.h"
 
 struct pk_source_place {
-    uint32_t file; /* a number in `files` */
-    uint32_t line; /* 0 if there is no such place */
+    uint32_t file;         /* a number in `files` */
+    uint32_t line;         /* 0 if there is no such place */
+    bool is_only_prologue; /* its only code is what the back end adds to enter a function */
 };
 
 /* A zeroed struct can be released. */
@@ -19,9 +20,12 @@ struct pk_sites {
     struct pk_image image;
     struct pk_probes probes; /* for a profile of probes */
     struct pk_interner files;
-    struct pk_map names;  /* from each function's MD5 to its number in the image's `names`, plus one */
-    struct pk_map places; /* the reader's own, as are the rest */
-    struct pk_map md5s;
+    bool *is_present;                 /* by the profile's function: whether the program has code of it */
+    PK_VEC(struct pk_str) unprofiled; /* the names of the program's other functions, which may repeat */
+
+    struct pk_map places, functions; /* the reader's own, as are the rest */
+    const char *last_path;
+    uint32_t last_file;
     bool has_first_lines;
 };
 
@@ -30,9 +34,13 @@ bool pk_sites_open(struct pk_sites *sites, const pk_profile *profile, const char
                    struct pk_error *err);
 void pk_sites_deinit(struct pk_sites *sites);
 
-/* Reads the lines of the program's functions that the profile has, or of those that it lacks. Inlining may
- * have put some of the former in the latter. */
-bool pk_sites_read_lines(struct pk_sites *sites, bool of_profiled, struct pk_error *err);
+/* Adds the image's functions and code, which places do not need. */
+bool pk_sites_find_code(struct pk_sites *sites, struct pk_error *err);
+/* Reads the lines of the functions that the profile has. */
+bool pk_sites_read_lines(struct pk_sites *sites, struct pk_error *err);
+/* The same, but only in the units that hold such a function's symbol. That is all that a fresh profile needs;
+ * pk_sites_read_lines may follow. */
+bool pk_sites_read_likely_lines(struct pk_sites *sites, struct pk_error *err);
 /* Reads all probes, and their lines. */
 bool pk_sites_read_probes(struct pk_sites *sites, struct pk_error *err);
 

@@ -44,7 +44,10 @@ static bool count_lines(pk_source_lines *result, struct pk_line_counter *counter
                         struct pk_error *err) {
     counter->paths = &result->paths;
     if (!pk_filter_init(&counter->filter, pattern, NULL, err)) return false;
-    bool ok = (counter->profile->instr ? pk_count_covered_lines : pk_count_sampled_lines)(counter, err);
+    const pk_instr_profile *instr = counter->profile->instr;
+    bool ok = !instr                                ? pk_count_sampled_lines(counter, err)
+              : pk_instr_flags(instr) & PK_INSTR_IR ? pk_count_entry_lines(counter, err)
+                                                    : pk_count_covered_lines(counter, err);
     struct pk_error ignored;
     bool had_memory = pk_filter_finish(&counter->filter, &ignored);
     ok = ok &&
@@ -103,4 +106,18 @@ bool pk_source_file_read(const struct pk_source_file *file, const struct pk_path
     in->path = NULL;
     pk_buffer_deinit(&path);
     return ok;
+}
+
+enum {
+    MAX_NAMED_FILES = 3
+};
+
+void pk_unread_files_note(struct pk_unread_files *unread, const struct pk_error *err) {
+    if (++unread->count <= MAX_NAMED_FILES) pk_warn(unread->warner, err->code, "%s", err->message);
+}
+
+void pk_unread_files_finish(const struct pk_unread_files *unread) {
+    if (unread->count > MAX_NAMED_FILES)
+        pk_warn(unread->warner, PK_ERR_IO, "%s more source files cannot be read",
+                pk_grouped(unread->count - MAX_NAMED_FILES).text);
 }

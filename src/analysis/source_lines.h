@@ -1,4 +1,4 @@
-/* Source lines with counts: see profkit/annotate.h. This has what the two kinds of profile share, and the
+/* Source lines with counts: see profkit/annotate.h. This has what the kinds of profile share, and the
  * reading of a source file. */
 #ifndef PK_ANALYSIS_SOURCE_LINES_H
 #define PK_ANALYSIS_SOURCE_LINES_H
@@ -21,6 +21,18 @@ struct pk_source_lines {
 bool pk_source_file_read(const struct pk_source_file *file, const struct pk_path_prefix *prefixes,
                          size_t n_prefixes, struct pk_input *in, struct pk_lines *text, struct pk_error *err);
 
+/* Warns of the first few files that cannot be read, then of their number: a Rust program lacks dozens. */
+struct pk_unread_files {
+    struct pk_warner warner;
+    size_t count;
+};
+
+void pk_unread_files_note(struct pk_unread_files *unread, const struct pk_error *err);
+void pk_unread_files_finish(const struct pk_unread_files *unread);
+
+/* A sentence on what the counts mean, or NULL if they are those of the lines. */
+const char *pk_source_lines_caveat(const pk_profile *profile);
+
 /* Whether the filter passes the symbol or its readable name. Lack of memory shows in pk_filter_finish. */
 bool pk_filter_passes_symbol(struct pk_filter *filter, struct pk_str symbol);
 
@@ -35,5 +47,6 @@ struct pk_line_counter {
 
 bool pk_count_sampled_lines(struct pk_line_counter *counter, struct pk_error *err);
 bool pk_count_covered_lines(struct pk_line_counter *counter, struct pk_error *err);
+bool pk_count_entry_lines(struct pk_line_counter *counter, struct pk_error *err);
 
 #endif

@@ -43,6 +43,25 @@ struct pk_inline_stack {
 bool pk_dwarf_symbolize(struct pk_dwarf *dwarf, uint64_t address, struct pk_inline_stack *stack,
                         struct pk_error *err);
 
+/* Both functions return false when memory is out. */
+struct pk_frame_visitor {
+    /* Hears of each function's own code and of each inlined copy. Sets `*tag` to other than 0 to hear more.
+     */
+    bool (*choose)(void *context, const struct pk_dwarf_declaration *function, uint64_t *tag);
+    /* Hears of each row of lines in that code, and of each call that was inlined there. */
+    bool (*visit)(void *context, uint64_t tag, const struct pk_dwarf_frame *frame, bool is_prologue);
+    void *context;
+};
+
+/* Visits every frame of every inline stack, much quicker than by their addresses. The lines of a unit are
+ * read only if one of its functions is chosen. Passes over the units that were visited before. */
+bool pk_dwarf_visit_frames(struct pk_dwarf *dwarf, const struct pk_frame_visitor *visitor,
+                           struct pk_error *err);
+
+/* The same for only the unit that holds the address. */
+bool pk_dwarf_visit_frames_near(struct pk_dwarf *dwarf, uint64_t address,
+                                const struct pk_frame_visitor *visitor, struct pk_error *err);
+
 struct pk_address_range {
     uint64_t start, end;
 };

@@ -163,6 +163,7 @@ static void emit_row(struct line_reader *reader) {
     if (!pk_vec_push(&reader->table->rows, reader->row))
         pk_cursor_set_error(&reader->program, PK_ERR_NOMEM, "out of memory");
     reader->row.discriminator = 0;
+    reader->row.ends_prologue = false;
 }
 
 static void start_sequence(struct line_reader *reader) {
@@ -221,6 +222,7 @@ static void run_standard(struct line_reader *reader, uint8_t opcode) {
     case DW_LNS_advance_line: reader->row.line += read_signed_leb(c); break;
     case DW_LNS_set_file: reader->row.file = (uint32_t)pk_cursor_uleb(c, what); break;
     case DW_LNS_set_column: reader->row.column = (uint32_t)pk_cursor_uleb(c, what); break;
+    case DW_LNS_set_prologue_end: reader->row.ends_prologue = true; break;
     case DW_LNS_const_add_pc:
         advance(reader, (UINT8_MAX - reader->first_special) / reader->line_range);
         break;
@@ -284,7 +286,7 @@ bool pk_unit_read_lines(struct pk_dwarf *dwarf, struct pk_unit *unit, struct pk_
 }
 
 /* Of several rows for one address, the last counts. */
-const struct pk_line_row *pk_line_table_find(const struct pk_line_table *table, uint64_t address,
+const struct pk_line_row *pk_line_table_seek(const struct pk_line_table *table, uint64_t address,
                                              uint64_t *end) {
     uint32_t sequence = pk_span_map_find(&table->sequences, address, end);
     if (sequence == PK_NO_OWNER) return NULL;
@@ -297,8 +299,14 @@ const struct pk_line_row *pk_line_table_find(const struct pk_line_table *table, 
         else
             above = middle;
     }
-    *end = PK_MIN(*end, table->rows.items[above].address);
     return &table->rows.items[at_or_below];
+}
+
+const struct pk_line_row *pk_line_table_find(const struct pk_line_table *table, uint64_t address,
+                                             uint64_t *end) {
+    const struct pk_line_row *row = pk_line_table_seek(table, address, end);
+    if (row) *end = PK_MIN(*end, row[1].address);
+    return row;
 }
 
 void pk_line_table_deinit(struct pk_line_table *table) {

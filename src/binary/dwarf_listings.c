@@ -12,7 +12,7 @@ static bool list_unit_functions(struct pk_dwarf *dwarf, struct pk_unit *unit, st
         if (!pk_entry_ranges(dwarf, unit, &walk.entry, err)) return false;
         if (dwarf->ranges.count == 0) continue;
         struct pk_dwarf_function function = {
-            .declaration = pk_entry_declaration(&dwarf->libdw, &walk.entry),
+            .declaration = pk_entry_declaration(&dwarf->libdw, &walk.entry, NULL),
             .ranges = pk_arena_copy(&dwarf->arena, dwarf->ranges.items, dwarf->ranges.count,
                                     sizeof *dwarf->ranges.items),
             .n_ranges = dwarf->ranges.count,
@@ -115,7 +115,7 @@ static bool consider_variable(struct variable_search *search, struct pk_unit *un
     if (libdw->dwarf_lowpc(parent, &variable.function_address) != 0) variable.function_address = 0;
     if (!search->with_sources) return search->visit(search->context, &variable, err);
     variable.build_directory = pk_entry_string(libdw, &unit->root, DW_AT_comp_dir);
-    variable.function = pk_entry_declaration(libdw, parent);
+    variable.function = pk_entry_declaration(libdw, parent, NULL);
     return read_declaring_file(search->dwarf, unit, parent, &variable.function_file, err) &&
            search->visit(search->context, &variable, err);
 }

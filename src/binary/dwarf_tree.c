@@ -61,16 +61,30 @@ static bool add_range(struct pk_dwarf *dwarf, uint64_t start, uint64_t end, stru
            pk_vec_push(&dwarf->ranges, (struct pk_address_range){start, end}) || pk_fail_nomem(err);
 }
 
+/* The end is an address, or from version 4 a size. */
+static bool read_bounds(const struct pk_libdw *libdw, Dwarf_Attribute *low, Dwarf_Attribute *high,
+                        Dwarf_Addr *start, Dwarf_Addr *end) {
+    if (libdw->dwarf_formaddr(low, start) != 0) return false;
+    if (libdw->dwarf_formaddr(high, end) == 0) return true;
+    if (libdw->dwarf_formudata(high, end) != 0) return false;
+    *end += *start;
+    return true;
+}
+
 bool pk_entry_ranges(struct pk_dwarf *dwarf, const struct pk_unit *unit, Dwarf_Die *entry,
                      struct pk_error *err) {
     const struct pk_libdw *libdw = &dwarf->libdw;
     dwarf->ranges.count = 0;
     Dwarf_Addr base = 0, start, end;
-    if (!libdw->dwarf_hasattr(entry, DW_AT_ranges))
-        return !libdw->dwarf_hasattr(entry, DW_AT_high_pc) ||
-               (libdw->dwarf_lowpc(entry, &start) == 0 && libdw->dwarf_highpc(entry, &end) == 0
-                    ? add_range(dwarf, start, end, err)
-                    : pk_fail_libdw(libdw, unit ? unit->image : &dwarf->image, entry, err));
+    if (!libdw->dwarf_hasattr(entry, DW_AT_ranges)) {
+        if (!libdw->dwarf_hasattr(entry, DW_AT_high_pc)) return true;
+        Dwarf_Attribute low, high;
+        return libdw->dwarf_attr(entry, DW_AT_low_pc, &low) &&
+                       libdw->dwarf_attr(entry, DW_AT_high_pc, &high) &&
+                       read_bounds(libdw, &low, &high, &start, &end)
+                   ? add_range(dwarf, start, end, err)
+                   : pk_fail_libdw(libdw, unit ? unit->image : &dwarf->image, entry, err);
+    }
 
     // A split unit's ranges are relative to its skeleton's address, of which libdw knows nothing. Version 5
     // lists are entered as if resumed, with that base. In version 4 every range is relative, so it is added.
@@ -91,14 +105,63 @@ bool pk_entry_ranges(struct pk_dwarf *dwarf, const struct pk_unit *unit, Dwarf_D
     return next == 0 || pk_fail_libdw(libdw, unit ? unit->image : &dwarf->image, entry, err);
 }
 
-struct pk_dwarf_declaration pk_entry_declaration(const struct pk_libdw *libdw, Dwarf_Die *entry) {
-    Dwarf_Attribute found;
-    struct pk_dwarf_declaration function;
-    function.name = pk_libdw_string(libdw, libdw->dwarf_attr_integrate(entry, DW_AT_name, &found));
-    function.first_line =
-        (uint32_t)pk_libdw_number(libdw, libdw->dwarf_attr_integrate(entry, DW_AT_decl_line, &found));
-    bool has_linkage_name = libdw->dwarf_attr_integrate(entry, DW_AT_linkage_name, &found) ||
-                            libdw->dwarf_attr_integrate(entry, DW_AT_MIPS_linkage_name, &found);
-    function.linkage_name = has_linkage_name ? pk_libdw_string(libdw, &found) : function.name;
+/* ---- Declarations and calls ---- */
+
+enum {
+    AT_GNU_DISCRIMINATOR = 0x2136,
+    MAX_ORIGINS = 16, /* damaged entries may refer to each other for ever */
+};
+
+/* libdw decodes all that comes before an attribute to find it, so they are gathered in one pass. An attribute
+ * that was not seen has the code 0. */
+struct gathering {
+    const struct pk_libdw *libdw;
+    Dwarf_Attribute name, linkage_name, first_line, origin;
+    struct pk_inlined_call *call; /* or NULL */
+};
+
+static void keep_first(Dwarf_Attribute *kept, const Dwarf_Attribute *attribute) {
+    if (!kept->code) *kept = *attribute;
+}
+
+static int gather(Dwarf_Attribute *attribute, void *context) {
+    struct gathering *g = context;
+    uint32_t *number = NULL;
+    switch (attribute->code) {
+    case DW_AT_name: keep_first(&g->name, attribute); break;
+    case DW_AT_linkage_name:
+    case DW_AT_MIPS_linkage_name: keep_first(&g->linkage_name, attribute); break;
+    case DW_AT_decl_line: keep_first(&g->first_line, attribute); break;
+    case DW_AT_abstract_origin: g->origin = *attribute; break;
+    case DW_AT_specification: keep_first(&g->origin, attribute); break;
+    case DW_AT_call_file: number = g->call ? &g->call->file : NULL; break;
+    case DW_AT_call_line: number = g->call ? &g->call->line : NULL; break;
+    case DW_AT_call_column: number = g->call ? &g->call->column : NULL; break;
+    case AT_GNU_DISCRIMINATOR: number = g->call ? &g->call->discriminator : NULL; break;
+    default: break;
+    }
+    if (number) *number = (uint32_t)pk_libdw_number(g->libdw, attribute);
+    return DWARF_CB_OK;
+}
+
+static Dwarf_Attribute *if_seen(Dwarf_Attribute *attribute) {
+    return attribute->code ? attribute : NULL;
+}
+
+struct pk_dwarf_declaration pk_entry_declaration(const struct pk_libdw *libdw, Dwarf_Die *entry,
+                                                 struct pk_inlined_call *call) {
+    struct gathering g = {.libdw = libdw, .call = call};
+    Dwarf_Die origin;
+    for (int n_origins = 0; entry && n_origins <= MAX_ORIGINS; n_origins++) {
+        libdw->dwarf_getattrs(entry, gather, &g, 0);
+        bool is_whole = g.name.code && g.linkage_name.code && g.first_line.code;
+        entry = g.origin.code && !is_whole ? libdw->dwarf_formref_die(&g.origin, &origin) : NULL;
+        g.origin.code = 0;
+        g.call = NULL;
+    }
+    struct pk_dwarf_declaration function = {.name = pk_libdw_string(libdw, if_seen(&g.name)),
+                                            .first_line =
+                                                (uint32_t)pk_libdw_number(libdw, if_seen(&g.first_line))};
+    function.linkage_name = g.linkage_name.code ? pk_libdw_string(libdw, &g.linkage_name) : function.name;
     return function;
 }

@@ -8,18 +8,24 @@
 #include "binary/dwarf_libdw.h"
 #include "binary/dwarf_spans.h"
 
+/* Where an inlined function was called. */
+struct pk_inlined_call {
+    uint32_t file, line, column, discriminator;
+};
+
 /* A function's own code, or a call that was inlined into another scope. */
 struct pk_scope {
     Dwarf_Die entry;
     uint32_t caller; /* PK_NO_OWNER for a function's own code */
     bool is_described;
     struct pk_dwarf_declaration function;
-    uint32_t call_file, call_line, call_column, call_discriminator;
+    struct pk_inlined_call call;
 };
 
 struct pk_line_row {
     uint64_t address;
-    uint32_t file, line, column, discriminator;
+    uint32_t file, line, discriminator;
+    uint32_t column : 31, ends_prologue : 1;
 };
 
 struct pk_line_table {
@@ -50,6 +56,7 @@ struct pk_unit {
     struct pk_span_map innermost_scopes;
 
     struct pk_line_table lines;
+    bool was_visited; /* for all its frames */
 };
 
 typedef PK_VEC(struct pk_address_range) pk_range_vec;
@@ -110,12 +117,18 @@ bool pk_walk_next(struct pk_walk *walk);
 /* Sets `dwarf->ranges` to the entry's ranges of code. `unit` is NULL for a root in the main file. */
 bool pk_entry_ranges(struct pk_dwarf *dwarf, const struct pk_unit *unit, Dwarf_Die *entry,
                      struct pk_error *err);
-struct pk_dwarf_declaration pk_entry_declaration(const struct pk_libdw *libdw, Dwarf_Die *entry);
+/* Follows the entry's origins for what it lacks. Fills what the entry has of `call`, unless that is NULL. */
+struct pk_dwarf_declaration pk_entry_declaration(const struct pk_libdw *libdw, Dwarf_Die *entry,
+                                                 struct pk_inlined_call *call);
 
 /* dwarf_lines.c: reads only the files of `unit->lines`, or all of it. */
 bool pk_unit_read_files(struct pk_dwarf *dwarf, struct pk_unit *unit, struct pk_error *err);
 bool pk_unit_read_lines(struct pk_dwarf *dwarf, struct pk_unit *unit, struct pk_error *err);
-/* The row for the address, or NULL. Lowers `*end` to where that answer stops being true. */
+/* The row for the address, or NULL. Lowers `*end` to where the rows that follow it stop being the answer. The
+ * row after a row is always there to tell where it ends. */
+const struct pk_line_row *pk_line_table_seek(const struct pk_line_table *table, uint64_t address,
+                                             uint64_t *end);
+/* The same, but lowers `*end` to where that row ends. */
 const struct pk_line_row *pk_line_table_find(const struct pk_line_table *table, uint64_t address,
                                              uint64_t *end);
 void pk_line_table_deinit(struct pk_line_table *table);

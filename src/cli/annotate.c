@@ -52,6 +52,7 @@ static bool print_lines(struct cli_explanation *job, const struct annotate_flags
         .n_prefixes = flags->source_prefixes.count,
         .n_context_lines = flags->n_context_lines,
         .shows_unrun = flags->function != NULL,
+        .caveat = pk_source_lines_caveat(job->profiles[0]),
         .warner = {cli_print_warning, NULL},
     };
     pk_source_lines *lines =
@@ -76,10 +77,10 @@ static bool annotate(struct cli_explanation *job, struct pk_error *err) {
         return cli_explain_spares(job->args, flags->binary, err) &&
                (flags->blocks || flags->dot ? print_blocks : print_lines)(job, flags, err);
     if (profile->instr)
-        return pk_fail(
-            err, PK_ERR_ARGUMENT,
-            "%s: counters have lines only through a program's coverage mapping; give --binary=FILE",
-            profile->path);
+        return pk_fail(err, PK_ERR_ARGUMENT,
+                       "%s: counters have lines only through a program's coverage mapping or debug "
+                       "information; give --binary=FILE",
+                       profile->path);
     return pk_print_locations(&job->printer, profile, flags->function, err);
 }
 

@@ -11,6 +11,7 @@ struct check_flags {
     const char *binary, *renames;
     unsigned limit;
     double max_loss_percent;
+    bool coverage;
 };
 
 #define FLAG(name, type, field, ...) CLI_FLAG(name, type, struct check_flags, field, __VA_ARGS__)
@@ -21,6 +22,8 @@ static const struct cli_flag check_flags[] = {
          .help = "Exit with status 2 if more of the profile's weight does not apply"),
     FLAG("limit", UINT, limit, .alias = "n", .value_name = "N",
          .help = "Show N rows of each list (default 20); 0 shows all"),
+    FLAG("coverage", BOOL, coverage,
+         .help = "For samples of lines, add each function's coverage as clang counts it"),
     FLAG("write-renames", STRING, renames, .value_name = "FILE",
          .help = "Write the old and new names of what moved or was renamed, for merge --renames"),
 };
@@ -55,7 +58,7 @@ static void apply_threshold(struct cli_explanation *job, const pk_check *check, 
 static bool print_check(struct cli_explanation *job, struct pk_error *err) {
     const struct check_flags *flags = cli_values(job->args, &check_group);
     if (!cli_explain_spares(job->args, flags->binary, err)) return false;
-    pk_check *check = pk_check_open(job->profiles[0], flags->binary, err);
+    pk_check *check = pk_check_run(job->profiles[0], flags->binary, flags->coverage, err);
     bool ok = check && (!flags->renames || save_renames(check, flags->renames, err));
     if (ok) {
         pk_print_check(&job->printer, check, flags->limit);

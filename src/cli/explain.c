@@ -3,10 +3,11 @@
 #include <sys/stat.h>
 
 #include "base/output.h"
+#include "cli/merge.h"
 
 struct explain_flags {
     const char *output;
-    enum pk_profile_kind kind;
+    enum cli_profile_kind kind;
     bool keep_mangled, context_sensitive;
 };
 
@@ -15,10 +16,10 @@ static const struct cli_flag explain_flags[] = {
     FLAG("output", STRING, output, .alias = "o", .value_name = "FILE",
          .help = "Write here, not to standard output"),
     FLAG("no-demangle", BOOL, keep_mangled, .help = "Show C++ and Rust names as they are in the profile"),
-    FLAG("instr", SWITCH, kind, .constant = PK_PROFILE_INSTR, .hidden = true,
+    FLAG("instr", SWITCH, kind, .constant = CLI_KIND_INSTR, .hidden = true,
          .help = "The file is an instrumentation profile"),
-    FLAG("sample", SWITCH, kind, .constant = PK_PROFILE_SAMPLE,
-         .help = "The file is a sample profile; the kind is detected unless it comes through a pipe"),
+    FLAG("sample", SWITCH, kind, .constant = CLI_KIND_SAMPLE,
+         .help = "The file is a sample profile; the kind is detected unless it is a named pipe"),
     FLAG("cs", BOOL, context_sensitive, .help = "Use the records of -fcs-profile-generate, not the others"),
 };
 static const struct explain_flags explain_defaults = {.output = "-"};
@@ -56,12 +57,16 @@ bool cli_explain_spares(const struct cli_args *args, const char *input, struct p
 static bool open_profiles(struct cli_explanation *job, const struct explain_flags *flags,
                           struct pk_error *err) {
     struct pk_profile_opts opts = {.size = sizeof opts,
-                                   .kind = flags->kind,
+
                                    .context_sensitive = flags->context_sensitive,
                                    .warn = cli_print_warning};
     for (size_t i = 0; i < job->args->operands.count; i++) {
         const char *path = job->args->operands.items[i];
-        if (!cli_explain_spares(job->args, path, err)) return false;
+        enum cli_profile_kind kind = flags->kind;
+        if (!cli_explain_spares(job->args, path, err) ||
+            !cli_detect_kind(&(struct pk_merge_input){path, 1}, 1, &kind, err))
+            return false;
+        opts.kind = kind == CLI_KIND_SAMPLE ? PK_PROFILE_SAMPLE : PK_PROFILE_INSTR;
         if (!(job->profiles[i] = pk_profile_open(path, &opts, err))) return false;
     }
     return true;

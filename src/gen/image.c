@@ -181,28 +181,36 @@ static bool scan_symbols(struct pk_image *program) {
         const struct pk_elf_symbol *symbol = &program->symbols[i];
         if (symbol->section < file->n_sections && file->sections[symbol->section].flags & SHF_EXECINSTR)
             starts[(*n_starts)++] = (struct pk_keyed){symbol->address, i};
-        else if (pk_str_equal(symbol->name, PK_STR("__llvm_fs_discriminator__")))
-            program->is_flow_sensitive = true;
     }
     return true;
 }
 
-bool pk_image_open(struct pk_image *program, const char *path, const struct pk_gen_opts *opts,
-                   struct pk_error *err) {
+bool pk_image_open_debug_info(struct pk_image *program, const char *path, const struct pk_gen_opts *opts,
+                              struct pk_error *err) {
     if (!(program->elf = pk_elf_open(path, err)) || !find_pages(program, err) ||
         !open_dwarf(program, opts, err) ||
         !pk_elf_symbols(symbol_file(program), &program->symbols, &program->n_symbols, err))
         return false;
     program->uses_probes =
         opts->compiler == PK_GEN_FOR_LLVM && !opts->ignore_probes && pk_elf_has_probes(probe_file(program));
-    if (!find_functions(program, opts, err)) return false;
-    if (!scan_symbols(program)) return pk_fail_nomem(err);
-
+    for (size_t i = 0; i < program->n_symbols; i++)
+        program->is_flow_sensitive |=
+            pk_str_equal(program->symbols[i].name, PK_STR("__llvm_fs_discriminator__"));
     if (opts->compiler == PK_GEN_FOR_GCC)
         program->discriminators = PK_DISCRIMINATORS_IGNORED;
     else if (opts->compiler == PK_GEN_FOR_GCC_DISCRIMINATORS || program->is_flow_sensitive)
         program->discriminators = PK_DISCRIMINATORS_WHOLE;
-    return pk_code_open(&program->code, program->elf, err);
+    return true;
+}
+
+bool pk_image_find_code(struct pk_image *program, const struct pk_gen_opts *opts, struct pk_error *err) {
+    return find_functions(program, opts, err) && (scan_symbols(program) || pk_fail_nomem(err)) &&
+           pk_code_open(&program->code, program->elf, err);
+}
+
+bool pk_image_open(struct pk_image *program, const char *path, const struct pk_gen_opts *opts,
+                   struct pk_error *err) {
+    return pk_image_open_debug_info(program, path, opts, err) && pk_image_find_code(program, opts, err);
 }
 
 void pk_image_deinit(struct pk_image *program) {

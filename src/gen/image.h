@@ -59,6 +59,10 @@ struct pk_image {
 
 bool pk_image_open(struct pk_image *program, const char *path, const struct pk_gen_opts *opts,
                    struct pk_error *err);
+/* Its two steps. The first is enough to read lines: the second finds the functions' parts and their code. */
+bool pk_image_open_debug_info(struct pk_image *program, const char *path, const struct pk_gen_opts *opts,
+                              struct pk_error *err);
+bool pk_image_find_code(struct pk_image *program, const struct pk_gen_opts *opts, struct pk_error *err);
 void pk_image_deinit(struct pk_image *program);
 
 /* NULL where there is none. */

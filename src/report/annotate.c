@@ -77,13 +77,14 @@ static void put_json(struct listing *l) {
 }
 
 static bool print_file(struct pk_printer *p, const struct pk_source_file *file,
-                       const struct pk_listing_opts *opts, struct pk_error *err) {
+                       const struct pk_listing_opts *opts, struct pk_unread_files *unread,
+                       struct pk_error *err) {
     struct listing l = {.p = p, .opts = opts, .file = file};
     struct pk_input in = {0};
     bool is_read = pk_source_file_read(file, opts->prefixes, opts->n_prefixes, &in, &l.text, err);
     bool ok = is_read || err->code != PK_ERR_NOMEM;
     if (!is_read) l.text = (struct pk_lines){0};
-    if (ok && !is_read) pk_warn(opts->warner, err->code, "%s", err->message);
+    if (ok && !is_read) pk_unread_files_note(unread, err);
     if (ok) (p->as_json ? put_json : put_listing)(&l);
     pk_input_deinit(&in);
     return ok;
@@ -91,7 +92,9 @@ static bool print_file(struct pk_printer *p, const struct pk_source_file *file,
 
 bool pk_print_source_lines(struct pk_printer *p, const pk_source_lines *lines,
                            const struct pk_listing_opts *opts, struct pk_error *err) {
+    struct pk_unread_files unread = {opts->warner, 0};
     pk_print_begin(p);
+    if (opts->caveat) pk_print_line(p, "%s", opts->caveat);
     if (p->as_json) pk_json_begin_array(pk_json_key(&p->json, "files"));
     for (size_t i = 0; i < lines->files.count; i++) {
         const struct pk_source_file *file = &lines->files.items[i];
@@ -99,9 +102,10 @@ bool pk_print_source_lines(struct pk_printer *p, const pk_source_lines *lines,
             if (i == 0) pk_print_line(p, "No line ran.");
             break;
         }
-        if (i) pk_print_line(p, "%s", "");
-        if (!print_file(p, file, opts, err)) return false;
+        if (i || opts->caveat) pk_print_line(p, "%s", "");
+        if (!print_file(p, file, opts, &unread, err)) return false;
     }
+    pk_unread_files_finish(&unread);
     if (p->as_json) pk_json_end_array(&p->json);
     pk_print_end(p);
     return true;

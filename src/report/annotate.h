@@ -10,6 +10,7 @@ struct pk_listing_opts {
     size_t n_prefixes;
     unsigned n_context_lines;
     bool shows_unrun;        /* the text form shows lines whose count is 0 even far from the others */
+    const char *caveat;      /* a first line, or NULL */
     struct pk_warner warner; /* hears of source files that cannot be read */
 };
 

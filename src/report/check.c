@@ -157,6 +157,25 @@ static void print_remedies(struct pk_printer *p, const pk_check *check) {
         pk_print_line(p, "missing: removed, optimised away, or in another program or shared library");
 }
 
+static void print_coverage(struct pk_printer *p, const pk_check *check, unsigned limit) {
+    struct pk_title title = title_of("Coverage, with hot inlinees", check->coverage.count, limit);
+    pk_table_begin(p, "coverage", title.text);
+    for (size_t i = 0; i < n_shown(check->coverage.count, limit); i++) {
+        const struct pk_coverage *row = &check->coverage.items[i];
+        pk_table_row(p);
+        pk_print_share(p, "record_share", "Records",
+                       share_left(row->n_records - row->n_applied_records, row->n_records));
+        pk_print_count(p, "n_applied_records", "Applied", row->n_applied_records);
+        pk_print_count(p, "n_records", "Of", row->n_records);
+        pk_print_share(p, "sample_share", "Samples",
+                       share_left(row->samples - row->applied_samples, row->samples));
+        pk_print_count(p, "applied_samples", "Applied", row->applied_samples);
+        pk_print_count(p, "samples", "Of", row->samples);
+        pk_print_name(p, "function", "Function", row->name);
+    }
+    pk_table_end(p);
+}
+
 void pk_print_check(struct pk_printer *p, const pk_check *check, unsigned limit) {
     pk_print_begin(p);
     print_totals(p, check);
@@ -168,6 +187,7 @@ void pk_print_check(struct pk_printer *p, const pk_check *check, unsigned limit)
         print_stale(p, check, &check->stale.items[i]);
     pk_table_end(p);
     print_remedies(p, check);
+    if (check->counts_coverage) print_coverage(p, check, limit);
 
     title = title_of("Functions that the profile lacks", check->newcomers.count, limit);
     pk_print_count(p, "n_unprofiled", NULL, check->newcomers.count);

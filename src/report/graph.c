@@ -82,8 +82,8 @@ static void print_dot(const struct pk_graph_request *request, const struct pk_gr
 
 static bool print_graph(const struct pk_graph_request *request, bool wants_order, struct pk_error *err) {
     struct pk_graph_view view;
-    bool ok =
-        pk_graph_view_build(&view, request->profile, &request->focus, request->depth, request->cutoff, err);
+    bool ok = pk_graph_view_build(&view, request->profile, &request->focus, request->depth, request->cutoff,
+                                  wants_order, err);
     if (ok && request->as_dot) {
         print_dot(request, &view);
     } else if (ok) {

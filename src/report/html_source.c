@@ -57,7 +57,8 @@ static bool put_lines(struct excerpt *e, struct pk_error *err) {
     return ok;
 }
 
-static bool put_file(struct excerpt *e, const struct pk_html_request *request, struct pk_error *err) {
+static bool put_file(struct excerpt *e, const struct pk_html_request *request, struct pk_unread_files *unread,
+                     struct pk_error *err) {
     struct pk_input in = {0};
     bool is_read = pk_source_file_read(e->file, request->source_prefixes, request->n_source_prefixes, &in,
                                        &e->text, err);
@@ -66,8 +67,11 @@ static bool put_file(struct excerpt *e, const struct pk_html_request *request, s
     pk_json_str(pk_json_key(e->json, "path"), e->file->path);
     if (ok && !is_read) {
         e->text = (struct pk_lines){0};
-        pk_warn(request->warner, err->code, "%s", err->message);
+        pk_unread_files_note(unread, err);
+        pk_json_bool(pk_json_key(e->json, "is_unread"), true);
         pk_json_text(pk_json_key(e->json, "note"), err->message);
+    } else if (pk_source_lines_caveat(request->profile)) {
+        pk_json_text(pk_json_key(e->json, "note"), pk_source_lines_caveat(request->profile));
     } else if (e->file->n_lines > MAX_HOT_LINES_OF_FILE) {
         pk_json_text(pk_json_key(e->json, "note"),
                      "Its colder parts are left out; 'profkit annotate' shows all.");
@@ -81,14 +85,16 @@ static bool put_file(struct excerpt *e, const struct pk_html_request *request, s
 static bool put_files(struct pk_json *json, struct pk_buffer *omissions, const pk_source_lines *lines,
                       const struct pk_html_request *request, struct pk_error *err) {
     size_t n_written = 0, n_left_out = 0;
+    struct pk_unread_files unread = {request->warner, 0};
     for (size_t i = 0; i < lines->files.count && lines->files.items[i].max_count; i++) {
         struct excerpt e = {.json = json, .file = &lines->files.items[i]};
         if (n_written >= MAX_LINES_OF_PAGE)
             n_left_out++;
-        else if (!put_file(&e, request, err))
+        else if (!put_file(&e, request, &unread, err))
             return false;
         n_written += e.n_written;
     }
+    pk_unread_files_finish(&unread);
     if (n_left_out)
         pk_printf(omissions, "The %s coldest source files are left out; 'profkit annotate' shows all.\n",
                   pk_grouped(n_left_out).text);
@@ -97,12 +103,9 @@ static bool put_files(struct pk_json *json, struct pk_buffer *omissions, const p
 
 bool pk_html_sources(struct pk_json *json, struct pk_buffer *omissions, const struct pk_html_request *request,
                      struct pk_error *err) {
-    const pk_instr_profile *instr = request->profile->instr;
     pk_json_text(pk_json_key(json, "no_sources"),
                  request->binary_path
                      ? "No line of the binary has a count. Is it the program that was profiled?"
-                 : instr && pk_instr_flags(instr) & PK_INSTR_IR
-                     ? "IR instrumentation has no source lines; samples and coverage profiles do."
                      : "To see counts beside the source, make this report with --binary=PROGRAM.");
     struct pk_source_lines_opts opts = {
         .size = sizeof opts, .warn = request->warner.warn, .warn_context = request->warner.context};

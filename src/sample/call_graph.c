@@ -49,10 +49,12 @@ static bool add_calls_of(struct builder *b, const pk_sample_function *function) 
     b->is_used[function->name] = true;
     for (PK_SAMPLE_EACH(target, function->targets))
         if (!add_call(b, function->name, target->name, target->count)) return false;
-    for (PK_SAMPLE_EACH(call, function->inlinees))
+    for (PK_SAMPLE_EACH(call, function->inlinees)) {
+        bool is_copy = call->inlinee->attributes & PK_SAMPLE_COPIED_TO_BASE; // its base has its calls
         if (!add_call(b, function->name, call->name, pk_sample_entry_count(call->inlinee, false)) ||
-            !add_calls_of(b, call->inlinee))
+            (!is_copy && !add_calls_of(b, call->inlinee)))
             return false;
+    }
     return true;
 }
 

@@ -37,6 +37,37 @@ def test_calls_order_and_cycles():
     assert re.search(r"0 +- +20.00%  main\n", profkit("graph", "--view=order", "p").out)
 
 
+DEEP_CONTEXTS = """\
+[main]:100:1
+ 1: 1
+ 2: 40 parse:40
+ 3: 9 trimmed:9
+[main:2 @ parse]:300:40
+ 1: 40
+ 4: 200 lex:200
+[main:2 @ parse:4 @ lex]:500:200
+ 1: 200
+ 2: 7 log:7
+"""
+
+
+@pytest.mark.parametrize("encoding", ["--text", "--extbinary"])
+def test_every_layout_has_the_same_calls_and_copies_count_once(encoding):
+    nest = ["merge", "--convert-sample-profile-layout=nest", save("contexts", DEEP_CONTEXTS), encoding]
+    profkit(*nest, "-o", "nested")
+    profkit(*nest, "--generate-merged-base-profiles", "-o", "copied")
+    expected = {("main", "parse"): 40, ("main", "trimmed"): 9, ("parse", "lex"): 200, ("lex", "log"): 7}
+    assert calls_of("contexts") == calls_of("nested") == calls_of("copied") == expected
+
+    def figures(profile):
+        top = as_json("top", profile)
+        folded = profkit("export", "--format=folded", profile).out.splitlines()
+        exported = sum(int(line.split()[-1]) for line in folded)
+        return top["weight"], exported, top["hot_count"], top["calls"], column(top["functions"], "function", "weight")
+
+    assert figures("copied") == figures("nested")
+
+
 def test_focus_depth_and_cutoff():
     save("p", CHAIN)
     assert set(calls_of("p", "--focus=f3", "--depth=1")) == {("f2", "f3"), ("f3", "f4"), ("f3", "leaf")}
@@ -108,9 +139,25 @@ def test_clang_inlines_the_marked_calls(kind, expected):
     assert set(re.findall(r"'(\w+)' inlined into .* threshold=3000", remarks)) == expected
 
 
-def test_a_pre_inlined_profile_is_taken_at_its_word():
-    save("p", "main:100:1\n 1: a:90\n  1: 90\n 2: b:1\n  1: 1\n  !Attributes: 2\n")
-    assert [call["callee"] for call in as_json("graph", "--view=marked", "p")["marked_calls"]] == ["b"]
+@pytest.mark.parametrize(("attributes", "expected"), [({}, {"hot"}), ({"warm": 2}, {"hot", "warm"})])
+def test_clang_inlines_the_marked_calls_of_probes(attributes, expected):
+    counts = {"hot": 10**6, "warm": 3000, "cold": 1}
+    body = "sink += 1; " * 40  # too large to be inlined without the profile's word
+    callees = "".join(f"void {name}(void) {{ {body}}}\n" for name in counts)
+    save("app.c", f"volatile int sink;\n{callees}int main(void) {{ hot(); warm(); cold(); }}\n")
+    flags = ["-O2", "-g", "-fpseudo-probe-for-profiling", "app.c"]
+    code = run("clang-22", *flags, "-S", "-emit-llvm", "-o", "-").out
+    checksums = {name: checksum for checksum, name in re.findall(r'i64 -?\d+, i64 (\d+), !"(\w+)"', code)}
+    text = f"main:{sum(counts.values()) + 500000}:1\n 1: 500000\n"
+    for probe, (name, n) in enumerate(counts.items(), 2):
+        text += f" {probe}: {name}:{n}\n  1: {n}\n  !CFGChecksum: {checksums[name]}\n"
+        text += f"  !Attributes: {attributes[name]}\n" if name in attributes else ""
+    profkit("merge", save("p", f"{text} !CFGChecksum: {checksums['main']}\n"), "-o", "app.afdo")
+
+    marked = as_json("graph", "--view=marked", "app.afdo")["marked_calls"]
+    assert {call["callee"] for call in marked if call["inline"]} == expected
+    remarks = run("clang-22", *flags, "-Rpass=sample-profile-inline", "-fprofile-sample-use=app.afdo", "-c").err
+    assert set(re.findall(r"'(\w+)' inlined into", remarks)) == expected
 
 
 def test_lld_puts_callers_beside_their_callees():

@@ -202,7 +202,15 @@ def test_a_file_as_windows_saves_it_and_a_pipe():
     expected = as_json("top", save("p", NESTED))["functions"]
     Path("crlf").write_bytes(b"\xef\xbb\xbf" + NESTED.replace("\n", "\r\n").encode())
     assert as_json("top", "crlf")["functions"] == expected
-    assert as_json("top", "--sample", "-", stdin=NESTED.encode())["functions"] == expected
+    assert as_json("top", "-", stdin=NESTED.encode())["functions"] == expected
+    assert as_json("diff", "p", "/dev/stdin", stdin=NESTED.encode())["distance"] == 0
+
+
+def test_inlined_calls_that_share_a_line_are_not_indirect():
+    text = "main:99:1\n 1: 9 called:9\n 1: inner:9\n  1: 9\n 1: outer:9\n  1: 9\n"
+    assert as_json("top", save("lines", text))["indirect_calls"] == []
+    probes = text.replace("  1: 9\n", "  1: 9\n  !CFGChecksum: 1\n") + " !CFGChecksum: 1\n"
+    assert len(as_json("top", save("probes", probes))["indirect_calls"]) == 3
 
 
 @pytest.mark.parametrize(

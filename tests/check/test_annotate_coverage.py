@@ -52,7 +52,23 @@ def test_what_has_no_lines_is_refused():
     assert "-fcoverage-mapping" in profkit("annotate", train(), "--binary=shop", status=1).err
     assert "give --binary" in profkit("annotate", "shop.profdata", status=1).err
     ir = save("ir.proftext", ":ir\nmain\n1\n1\n5\n")
-    assert "IR instrumentation have no source lines" in profkit("annotate", ir, "--binary=shop", status=1).err
+    assert "debug information" in profkit("annotate", ir, "--binary=shop", status=1).err
+
+
+@pytest.mark.parametrize(
+    ("flags", "words", "counts"),
+    [(["-mllvm", "-pgo-instrument-entry"], "its calls", [1, 1, 2]), ([], "its largest counter", [1, 7, 30])],
+)
+def test_ir_instrumentation_counts_on_first_lines(flags, words, counts):
+    helper = "[[gnu::noinline]] static void helper(int n) {\n  while (n--) sink = n;\n}\n"
+    save("a/part.cpp", f"extern volatile int sink;\n{helper}void twice() {{ helper(sink + 10); helper(sink + 20); }}\n")
+    main = "void twice();\nint main() { helper(sink + 7); twice(); }\n"
+    save("b/part.cpp", f"volatile int sink;\n\n{helper}{main}")
+    clang("a/part.cpp", "b/part.cpp", "-g", "-fprofile-generate", *flags)
+    files = as_json("annotate", train(), "--binary=shop")["files"]
+    found = {(file["path"][-10], line["line"]): line["count"] for file in files for line in file["lines"]}
+    assert [found["b", 7], found["b", 3], found["a", 2]] == counts
+    assert words in profkit("annotate", "shop.profdata", "--binary=shop").out.splitlines()[0]
 
 
 def test_a_damaged_mapping_gives_counts_or_an_error():

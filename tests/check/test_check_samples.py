@@ -63,6 +63,56 @@ def test_record_coverage_is_clangs():
     assert f"{report['weight'] - report['lost_weight']} of {report['weight']} available profile samples" in warnings
 
 
+def clangs_coverage(profile):
+    """From the records and samples that a function has, to those applied."""
+    flags = [f"-mllvm=-sample-profile-check-{what}-coverage=101" for what in ("record", "sample")]
+    warnings = clang("shop.cpp", *LINES, f"-fprofile-sample-use={profile}", *flags, "-c", output="used.o").err
+    figures = re.findall(r"(\d+) of (\d+) available profile records.*\n.*: (\d+) of (\d+) available", warnings)
+    return {(int(records), int(samples)): (int(n), int(applied)) for n, records, applied, samples in figures}
+
+
+def our_coverage(profile, function):
+    (row,) = [row for row in check(profile, "--coverage")["coverage"] if row["function_symbol"] == function]
+    return (row["n_records"], row["samples"]), (row["n_applied_records"], row["applied_samples"])
+
+
+def test_coverage_of_a_recorded_profile_is_clangs():
+    profile = record(*LINES)
+    for edits in [], [("    for (uint64_t i", "\n" * 9 + "    for (uint64_t i")]:
+        clang(source("shop.cpp", *edits), *LINES)
+        available, applied = our_coverage(profile, "_ZL3taxm")
+        assert clangs_coverage(profile)[available] == applied
+        assert our_coverage(profile, CHECKSUM)[0] in clangs_coverage(profile)
+
+
+def test_coverage_has_hot_inlinees_but_no_prologues_or_lineless_code():
+    inlinees = "".join(f"static inline void {name}(int n) {{\n  note(n);\n}}\n" for name in ("hot", "cold"))
+    body = "  if (n) hot(n);\n  else other();\n  if (n > 9)\n    cold(n);\n  note(n);\n"
+    save("shop.cpp", f'extern "C" {{\nvoid note(int), other();\n{inlinees}void route(int n) {{\n{body}}}\n}}\n')
+    clang("shop.cpp", "-O2", "-g", "-shared")
+    records = " 0: 9000\n 2: 7000\n 5: 8000\n 20: 6000\n 65527: 5000\n"
+    profile = save(
+        "p", f"route:90000:9000\n{records} 1: _ZL3hoti:9000\n  1: 4000\n  7: 3000\n 4: _ZL4coldi:1\n  1: 1\n"
+    )
+    assert our_coverage(profile, "route") == ((7, 42000), (3, 19000))
+    flags = [f"-mllvm=-sample-profile-check-{what}-coverage=100" for what in ("record", "sample")]
+    warnings = clang(
+        "shop.cpp", "-g", "-mllvm=-no-discriminators", "-fprofile-sample-use=p", *flags, "-c", output="o"
+    ).err
+    assert "3 of 7 available profile records" in warnings and "19000 of 42000 available profile samples" in warnings
+    contexts = save("contexts", "[route]:1:1\n 1: 1\n")
+    assert "without contexts" in profkit("check", contexts, "--binary=shop", "--coverage", status=1).err
+
+
+def test_a_function_that_is_inlined_only_in_an_unprofiled_unit_is_found():
+    save("a.cpp", "void note(int);\nvoid first() {\n  note(1);\n}\n")
+    save("b.cpp", "void note(int);\ninline void leaf() {\n  note(2);\n}\nvoid second() { leaf(); }\n")
+    clang("a.cpp", "b.cpp", *LINES, "-shared")
+    assert causes(check(save("p", "_Z5firstv:9:1\n 1: 9\n_Z4leafv:9:1\n 1: 9\ngone:1:1\n 1: 1\n"))) == {
+        "gone": "missing"
+    }
+
+
 def test_unique_suffixes_follow_a_moved_file():
     profile = record(*PROBES)
     clang(source("moved/shop.cpp"), *PROBES)
@@ -82,6 +132,41 @@ def test_the_hot_loop_is_the_hottest_source_and_block(flags):
     blocks = as_json("annotate", profile, "--binary=shop", "--function=checksum", "--blocks")
     loops = [edge["weight"] or 0 for edge in blocks["edges"] if edge["from"] == edge["to"]]
     assert max(loops) > 3 * blocks["blocks"][0]["weight"] > 0
+
+
+SWITCH = """\
+volatile long sink;
+[[gnu::noinline]] void route(long n) {
+  switch (n % 8) {
+  case 0: sink += n / 7; break;
+  case 1: sink += 3; break;
+  case 2: sink ^= n; break;
+  case 3: sink *= 5; break;
+  case 4: sink -= n; break;
+  case 5: sink |= 9; break;
+  }
+}
+int main() {
+  for (long i = 0; i < 100000000; i++) route(i);
+}
+"""
+
+
+@pytest.mark.parametrize(("compiler", "formats"), [("clang++-22", ["extbinary"]), ("g++", ["extbinary", "gcc"])])
+def test_a_jump_table_from_either_compiler(compiler, formats):
+    run(compiler, "-O2", "-g", save("shop.cpp", SWITCH), "-o", "shop")
+    run(BUILD / "profkit", "record", "-o", "shop.data", "--", "./shop")
+    cases = {line_of(f"case {i}") for i in range(6)}
+    for name in formats:
+        run(BUILD / "profkit", "gen", "--binary=shop", "--perfdata=shop.data", f"--format={name}", "-o", "p")
+        assert check("p")["stale"] == []
+        (file,) = as_json("annotate", "p", "--binary=shop")["files"]
+        assert cases <= {line["line"] for line in file["lines"] if line["count"]}
+        report = as_json("annotate", "p", "--binary=shop", "--function=route", "--blocks")
+        reached = {edge["to"] for edge in report["edges"] if edge["from"] == "indirect" and edge["weight"]}
+        assert {block["line"] for block in report["blocks"] if block["block"] in reached} >= cases
+    picture = run("dot", "-Tsvg", stdin=profkit("annotate", "p", "--binary=shop", "--function=route", "--dot").stdout)
+    assert picture.err == "" and ">indirect<" in picture.out and ">route(long)<" in picture.out
 
 
 BRANCHES = """\
@@ -128,6 +213,39 @@ def test_inlined_copies_add_up_on_their_own_lines(branches):
         "  100      6 |   note(0);",
     ]
     assert re.search(r"75 +1 +twice\(int\)", profkit("annotate", branches[0]).out)
+
+
+@pytest.mark.parametrize(
+    "profile",
+    [
+        "[a:1 @ _Z5routei]:9:99\n 1: 100\n[b:1 @ _Z5routei]:9:500\n 1: 500\n !Attributes: 1\n",
+        "a:9:1\n 1: _Z5routei:9\n  1: 99\n  !Attributes: 2\n 2: _Z5routei:9\n  1: 500\n  !Attributes: 3\n",
+    ],
+)
+def test_blocks_have_the_calls_that_were_made_and_no_inlined_copies(branches, profile):
+    report = as_json("annotate", save("p", profile), branches[1], "--function=route", "--blocks")
+    assert report["blocks"][0]["weight"] == 100
+
+
+def test_source_as_windows_saves_it(branches):
+    def shown():
+        profkit("report", *branches, "-o", "report.html")
+        return profkit("annotate", *branches).out, as_json("annotate", *branches), Path("report.html").read_text()
+
+    expected, path = shown(), Path("src/route.cpp")
+    path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().rstrip().replace(b"\n", b"\r\n"))
+    assert shown() == expected
+
+
+def test_many_missing_files_get_few_warnings():
+    for i in range(5):
+        save(f"src/{i}.cpp", f'extern "C" int f{i}(int n) {{ return 3 * n; }}\n')
+    clang(*Path("src").iterdir(), "-g", "-shared")
+    Path("src").rename("moved")
+    profile = save("p", "".join(f"f{i}:9:1\n 0: 9\n" for i in range(5)))
+    for command in ["annotate"], ["report", "-o", "report.html"]:
+        warnings = profkit(*command, profile, "--binary=shop").err.splitlines()
+        assert len(warnings) == 4 and "2 more source files" in warnings[-1]
 
 
 def test_bare_line_tables_are_refused(branches):
