@@ -24,6 +24,15 @@ box.value = query;
 box.dispatchEvent(new Event("input"));
 requestAnimationFrame(() => setTimeout(() => done(performance.now() - start)));
 """
+# From a key press to the end of the search among the functions that the table does not list.
+SEARCH_ALL = """
+const [query, done] = arguments, box = document.getElementById("search"), start = performance.now();
+const count = document.querySelector("#functions-section .count");
+const finish = () => count.textContent.includes("searching") || done(performance.now() - start);
+new MutationObserver(finish).observe(count, { childList: true });
+box.value = query;
+box.dispatchEvent(new Event("input"));
+"""
 
 
 def beside_merge(command: str, files: list[str], directory: Path) -> Row:
@@ -46,6 +55,7 @@ def in_browser(profile: Path) -> Row:
         browser.execute_async_script(SINCE_OPENING)
         browser.get(page.as_uri())
         opening = browser.execute_async_script(SINCE_OPENING)
+        first, later = (browser.execute_async_script(SEARCH_ALL, query) for query in ("absent", "missing_"))
         search = max(browser.execute_async_script(SEARCH, query) for query in ("no such name", "e", "llvm get"))
         require(browser.find_elements("css selector", "td.name") != [], "the report's search found nothing")
     finally:
@@ -54,6 +64,8 @@ def in_browser(profile: Path) -> Row:
         "report": f"{page.stat().st_size / 1e6:.1f} MB",
         "opens in": milliseconds(opening / 1000),
         "slowest search": milliseconds(search / 1000),
+        "all names, first": milliseconds(first / 1000),
+        "all names, later": milliseconds(later / 1000),
     }
 
 

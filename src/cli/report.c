@@ -17,7 +17,7 @@ static const struct cli_flag report_flags[] = {
     FLAG("source-prefix", STRINGS, source_prefixes, .value_name = "OLD=NEW",
          .help = "Read the sources that were compiled under OLD from NEW"),
     FLAG("max-functions", UINT, max_functions, .value_name = "N",
-         .help = "Keep the N heaviest functions, frames and calls (default 20000); 0 keeps all"),
+         .help = "List the N heaviest functions, frames and calls (default 20000); 0 lists all"),
 };
 static const struct report_flags report_defaults = {.max_functions = PK_HTML_DEFAULT_MAX_FUNCTIONS};
 static const struct cli_group report_group =

@@ -13,10 +13,6 @@
 #include "base/str.h"
 #include "report/page.h"
 
-enum {
-    MAX_NAME_BYTES = 4096
-};
-
 struct page {
     const struct pk_html_request *request;
     const pk_profile *profile;
@@ -25,6 +21,7 @@ struct page {
     struct pk_interner symbols;
     struct pk_overview overview;
     pk_diff *diff;
+    PK_VEC(struct pk_change) lighter; /* the functions that are not in `data` */
     bool out_of_memory;
 };
 
@@ -92,12 +89,16 @@ static struct pk_change change_at(const struct page *page, size_t index) {
     return (struct pk_change){.after = &page->profile->functions.items[index]};
 }
 
-static void put_function(struct page *page, struct pk_change change) {
-    static const char *const kinds[] = {[PK_CHANGE_NONE] = "",
+const char *pk_html_change_word(enum pk_change_kind kind) {
+    static const char *const words[] = {[PK_CHANGE_NONE] = "",
                                         [PK_CHANGE_GREW] = "grew",
                                         [PK_CHANGE_SHRANK] = "shrank",
                                         [PK_CHANGE_APPEARED] = "appeared",
                                         [PK_CHANGE_VANISHED] = "vanished"};
+    return words[kind];
+}
+
+static void put_function(struct page *page, struct pk_change change) {
     struct pk_json *json = &page->json;
     struct pk_function function = change.after ? *change.after : (struct pk_function){0};
     pk_json_begin_object(json);
@@ -113,10 +114,21 @@ static void put_function(struct page *page, struct pk_change change) {
     }
     if (page->diff) {
         pk_html_count(json, "old_weight", change.before ? change.before->weight : 0);
-        pk_json_text(pk_json_key(json, "change"), kinds[change.kind]);
+        pk_json_text(pk_json_key(json, "change"), pk_html_change_word(change.kind));
         pk_json_bool(pk_json_key(json, "hash_changed"), change.hash_changed);
     }
     pk_json_end_object(json);
+}
+
+static bool list_lighter(struct page *page, const struct pk_ranking *ranking) {
+    bool *is_listed = calloc(ranking->n_offered + 1, sizeof *is_listed);
+    bool ok = is_listed != NULL;
+    for (size_t place = 0; ok && place < ranking->best.count; place++)
+        is_listed[pk_ranked(ranking, place)] = true;
+    for (size_t i = 0; ok && i < ranking->n_offered; i++)
+        ok = is_listed[i] || pk_vec_push(&page->lighter, change_at(page, i));
+    free(is_listed);
+    return ok;
 }
 
 static bool put_functions(struct page *page, struct pk_error *err) {
@@ -127,13 +139,13 @@ static bool put_functions(struct page *page, struct pk_error *err) {
         double share = pk_function_share(change.after, page->profile);
         pk_ranking_offer_share(&ranking, PK_MAX(share, share - change.share_change), i);
     }
-    bool ok = pk_ranking_finish(&ranking, err);
+    bool ok = pk_ranking_finish(&ranking, err) && (list_lighter(page, &ranking) || pk_fail_nomem(err));
     pk_json_begin_array(pk_json_key(&page->json, "functions"));
     for (size_t place = 0; ok && place < ranking.best.count; place++)
         put_function(page, change_at(page, pk_ranked(&ranking, place)));
     pk_json_end_array(&page->json);
-    pk_html_count(&page->json, "n_functions_left_out", ranking.n_offered - ranking.best.count);
-    note_omission(page, &ranking, "functions");
+    pk_html_count(&page->json, "n_lighter", page->lighter.count);
+    note_omission(page, &ranking, "functions in full, and the rest without their symbols, hashes and calls");
     pk_ranking_deinit(&ranking);
     return ok;
 }
@@ -212,9 +224,9 @@ static bool put_name(struct page *page, struct pk_str symbol) {
     for (size_t i = 0; i < PK_COUNT_OF(forms); i++)
         if (i == 0 || !pk_str_equal(forms[i], forms[0]))
             pk_json_str(pk_json_key(&page->json, keys[i]),
-                        pk_str_slice(forms[i], 0, PK_MIN(forms[i].len, MAX_NAME_BYTES)));
+                        pk_str_slice(forms[i], 0, PK_MIN(forms[i].len, PK_HTML_MAX_NAME_BYTES)));
     pk_json_end_object(&page->json);
-    bool is_cut = PK_MAX(full.size, symbol.len) > MAX_NAME_BYTES;
+    bool is_cut = PK_MAX(full.size, symbol.len) > PK_HTML_MAX_NAME_BYTES;
     pk_buffer_drop_scratch(&page->data, &full);
     pk_buffer_drop_scratch(&page->data, &brief);
     return is_cut;
@@ -227,7 +239,7 @@ static void put_names(struct page *page) {
         n_cut += put_name(page, page->symbols.strings.items[i]);
     pk_json_end_array(&page->json);
     if (n_cut)
-        pk_printf(&page->omissions, "Names cut at %s bytes: %s.\n", pk_grouped(MAX_NAME_BYTES).text,
+        pk_printf(&page->omissions, "Names cut at %s bytes: %s.\n", pk_grouped(PK_HTML_MAX_NAME_BYTES).text,
                   pk_grouped(n_cut).text);
 }
 
@@ -275,13 +287,17 @@ static void put_document(struct pk_buffer *out, struct pk_str data) {
               "<script id=\"data\" type=\"application/json\">",
               pk_page_style, pk_page_body);
     put_script_data(out, data);
-    pk_printf(out, "</script>\n<script>\n%s</script>\n</html>\n", pk_page_script);
+    pk_printf(out, "</script>\n<script>\n%s</script>\n", pk_page_script);
 }
 
 bool pk_put_html(struct pk_buffer *out, const struct pk_html_request *request, struct pk_error *err) {
     struct page page = {.request = request, .profile = request->profile};
     bool ok = make_data(&page, err);
     if (ok) put_document(out, pk_buffer_str(&page.data));
+    ok = ok && (pk_html_lighter(out, page.lighter.items, page.lighter.count, request->demangle) ||
+                pk_fail_nomem(err));
+    if (ok) pk_put_text(out, "</html>\n");
+    pk_vec_deinit(&page.lighter);
     pk_buffer_deinit(&page.data);
     pk_buffer_deinit(&page.omissions);
     pk_interner_deinit(&page.symbols);

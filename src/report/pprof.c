@@ -114,8 +114,8 @@ static bool put_profile(struct writer *w) {
     return !w->whole.failure && !w->message.failure && !w->member.failure;
 }
 
-static bool put_gzip(struct pk_buffer *out, struct pk_str plain) {
-    struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(GZIP_LEVEL);
+bool pk_put_gzip(struct pk_buffer *out, struct pk_str plain, int level) {
+    struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(level);
     if (!compressor) return false;
     size_t bound = libdeflate_gzip_compress_bound(compressor, plain.len);
     uint8_t *room = pk_buffer_room(out, bound);
@@ -130,8 +130,9 @@ bool pk_put_pprof(struct pk_buffer *out, const pk_profile *profile, bool demangl
                        "%s: the total weight is past pprof's limit of 2^63; 'profkit top' names the cause",
                        profile->path);
     struct writer w = {.profile = profile, .demangle = demangle};
-    bool ok = pk_stacks_build(&w.stacks, profile, PK_STACKS_BY_NAME, err) &&
-              ((put_profile(&w) && put_gzip(out, pk_buffer_str(&w.whole))) || pk_fail_nomem(err));
+    bool ok =
+        pk_stacks_build(&w.stacks, profile, PK_STACKS_BY_NAME, err) &&
+        ((put_profile(&w) && pk_put_gzip(out, pk_buffer_str(&w.whole), GZIP_LEVEL)) || pk_fail_nomem(err));
     pk_vec_deinit(&w.stacks);
     free(w.has_function);
     pk_buffer_deinit(&w.whole);

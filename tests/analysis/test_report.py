@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from analysis.explaining import AWKWARD_NAMES, CONTEXTS, NESTED, build_ledger, instr_text, sample_ledger, save
 from selenium.webdriver import Keys
+from selenium.webdriver.support.wait import WebDriverWait
 from support import ROOT, profkit, run
 
 
@@ -40,6 +41,13 @@ class Page:
         for key in keys:
             self.browser.switch_to.active_element.send_keys(key)
         return self.browser.switch_to.active_element
+
+    def search(self, query):
+        """Returns the count of the table of functions, once the search has ended."""
+        self.find("#search").send_keys(Keys.CONTROL + "a" + Keys.NULL + query)
+        count = self.find("#functions-section .count")
+        WebDriverWait(self.browser, 60, 0.05).until(lambda _: "searching" not in count.text)
+        return count.text
 
     def tab_to(self, text):
         assert any(self.press(Keys.TAB).text == text for _ in range(30)), f"Tab does not reach {text}"
@@ -126,11 +134,28 @@ def test_it_says_what_it_left_out(page):
     save("p", instr_text({f"f{i}": [i] for i in range(1000)}))
     page.open("--max-functions=150", "p")
     assert "the heaviest 150 of 1,000 functions" in page.find("#omissions").text
-    assert "the 850 lightest functions are not" in page.find("#functions-section .count").text
+    assert "a search also finds the 850 lighter" in page.find("#functions-section .count").text
     page.find("#functions-section .more").click()
     assert page.functions() == [f"f{i}" for i in range(999, 849, -1)]
     page.open("--max-functions=2", save("q", CONTEXTS))
     assert page.texts(".frame") == ["all", "main", "parse"]
+
+
+def test_a_search_finds_the_lighter_functions(page):
+    padding = "x" * 500  # so that they take several chunks
+    functions = {f"f{i}_{padding}": [i + 10] for i in range(5000)}
+    save("new", instr_text({**functions, "_ZN3geo4areaEv": (2, [7, 1]), AWKWARD_NAMES[0]: [1]}))
+    save("old", instr_text({**functions, "_ZN3geo4areaEv": [7], "geo_gone": [3]}))
+    page.open("--max-functions=100", "old", "new")
+    assert page.search("F 999_") == "1 of 100 match, and 4 of the 4,903 lighter functions"
+    assert page.functions() == [f"f{i}_{padding}" for i in (4999, 3999, 2999, 1999, 999)]
+    page.search("geo")
+    assert page.texts("#functions-section td") == ["0.00%", "8", "7", "geo::area()"]
+    assert sorted(page.texts("#changes-section td.text")) == ["new hash, grew", "vanished"]
+    page.search("</script>")
+    assert page.functions() == AWKWARD_NAMES[:1]
+    assert "and 1,000 of the 4,903 lighter functions; more of those match" in page.search("x")
+    assert page.search("vanished").startswith("0 of 100 match, and 0 of")
 
 
 def test_covered_source_and_where_it_went(page):

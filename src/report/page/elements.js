@@ -21,9 +21,11 @@ const shareOf = (part, whole) => (Number(whole) ? Number(part) / Number(whole) :
 /* A name has `brief` and `symbol` only where they differ from `full`. */
 const briefName = (name) => name.brief ?? name.full;
 
+const wordsOf = (query) => query.split(/\s+/).filter(Boolean);
+const wordPattern = (word, flags) => new RegExp(word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), flags);
+
 /* Returns a test for names that hold every word of the query, in any case. */
 function matcher(query) {
-  const words = query.split(/\s+/).filter(Boolean);
-  const patterns = words.map((word) => new RegExp(word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "i"));
+  const patterns = wordsOf(query).map((word) => wordPattern(word, "i"));
   return (name) => patterns.every((pattern) => pattern.test(name.full) || pattern.test(name.symbol ?? ""));
 }

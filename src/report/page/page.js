@@ -1,6 +1,6 @@
 /* Fills the page from `report`, which src/report/html.c writes. */
 const functions = report.functions.map((row) => ({ ...row, name: report.names[row.name] }));
-const current = functions.filter((row) => row.change !== "vanished");
+const isCurrent = (row) => row.change !== "vanished";
 const isSample = report.kind === "sample";
 
 function showSummary() {
@@ -49,7 +49,7 @@ function functionsTable() {
   if (isSample) columns.push(countColumn("With inlinees", (row) => row.inclusive_weight));
   columns.push(countColumn("Max count", (row) => row.max_count));
   if (report.has_entry_counts) columns.push(countColumn("Entries", (row) => row.entry_count));
-  return new FunctionTable(byId("functions-section"), columns, current, describeFunction);
+  return new FunctionTable(byId("functions-section"), columns, functions, isCurrent, describeFunction);
 }
 
 function changesTable() {
@@ -65,13 +65,14 @@ function changesTable() {
     { heading: "What", className: "text", key: what, cell: (row) => element("td", "text", what(row)) },
   ];
   byId("changes-section").hidden = byId("changes-link").hidden = false;
-  return new FunctionTable(byId("changes-section"), columns, functions.filter(what), describeFunction);
+  return new FunctionTable(byId("changes-section"), columns, functions, what, describeFunction);
 }
 
 function flameGraph() {
   const subject = isSample ? "Callers above callees; inlined code in italics" : "By namespace and class";
   byId("flame-hint").textContent = `${subject}. Click or Enter zooms, arrows move, Esc resets.`;
-  return new FlameGraph(byId("flame"), byId("flame-status"), isSample ? stacksTree() : scopesTree(current));
+  const root = isSample ? stacksTree() : scopesTree(functions.filter(isCurrent));
+  return new FlameGraph(byId("flame"), byId("flame-status"), root);
 }
 
 /* `file.lines` has those near a count, so there may be gaps. Opens at the hottest line. */
@@ -103,15 +104,19 @@ function showSources() {
   for (const file of report.sources) chooser.append(element("option", "", file.path));
   chooser.addEventListener("change", () => showSourceFile(report.sources[chooser.selectedIndex]));
   chooser.hidden = byId("source").hidden = false;
-  showSourceFile(report.sources[0]);
+  chooser.selectedIndex = Math.max(0, report.sources.findIndex((file) => !file.is_unread));
+  showSourceFile(report.sources[chooser.selectedIndex]);
 }
 
 function connectSearch(tables, flame) {
   const search = byId("search");
-  search.addEventListener("input", () => {
-    const matches = matcher(search.value);
+  const lighter = new LighterFunctions();
+  search.addEventListener("input", async () => {
+    const matches = search.value.trim() ? matcher(search.value) : null;
     for (const table of tables) table.filter(matches);
-    flame.highlight(search.value.trim() ? matches : () => false);
+    flame.highlight(matches ?? (() => false));
+    const found = report.n_lighter ? await lighter.search(search.value) : null;
+    if (found) for (const table of tables) table.addLighter(found);
   });
   document.addEventListener("keydown", (event) => {
     if (event.key !== "/" || event.target === search || event.ctrlKey || event.metaKey) return;

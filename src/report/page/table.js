@@ -4,10 +4,13 @@
 class FunctionTable {
   static ROWS_AT_A_TIME = 100;
 
-  constructor(section, columns, rows, describe) {
+  /* It shows those of `rows` for which `keeps` is true. */
+  constructor(section, columns, rows, keeps, describe) {
     this.columns = [...columns, this.nameColumn(describe)];
-    this.rows = rows;
-    this.matches = () => true;
+    this.rows = rows.filter(keeps);
+    this.keeps = keeps;
+    this.matches = null;
+    this.lighter = null; // what a search of the lighter functions found
     this.count = section.querySelector(".count");
     this.more = section.querySelector(".more");
     this.more.addEventListener("click", () => this.showMore()?.querySelector("button").focus());
@@ -49,26 +52,50 @@ class FunctionTable {
     return heading;
   }
 
+  inOrder(rows) {
+    const sign = this.isRising ? 1 : -1;
+    const keyed = rows.map((row) => ({ row, key: this.sortedBy.key(row) }));
+    return keyed.sort((a, b) => sign * ((a.key > b.key) - (a.key < b.key))).map(({ row }) => row);
+  }
+
   sortBy(column) {
     this.isRising = column === this.sortedBy ? !this.isRising : Boolean(column.isText);
     this.sortedBy = column;
-    const sign = this.isRising ? 1 : -1;
-    const keyed = this.rows.map((row) => ({ row, key: column.key(row) }));
-    keyed.sort((a, b) => sign * ((a.key > b.key) - (a.key < b.key)));
-    this.sorted = keyed.map(({ row }) => row);
+    this.sorted = this.inOrder(this.rows);
     this.headings.forEach((heading, i) => {
       heading.ariaSort = this.columns[i] !== column ? null : this.isRising ? "ascending" : "descending";
     });
-    this.filter(this.matches);
+    this.draw();
   }
 
+  /* `matches` is null when nothing is searched for. */
   filter(matches) {
     this.matches = matches;
-    this.found = this.sorted.filter((row) => matches(row.name));
-    const [found, all] = [formatCount(this.found.length), formatCount(this.rows.length)];
-    const nLeftOut = report.n_functions_left_out;
-    const scope = nLeftOut ? `; the ${formatCount(nLeftOut)} lightest functions are not in this page` : "";
-    this.count.textContent = (found === all ? all : `${found} of ${all} match`) + scope;
+    this.lighter = null;
+    this.draw();
+  }
+
+  addLighter({ rows, isCut }) {
+    this.lighter = { rows: rows.filter(this.keeps), isCut };
+    if (this.lighter.rows.length) this.draw();
+    else this.showCount();
+  }
+
+  showCount() {
+    const nLighterFound = this.lighter?.rows.length ?? 0;
+    const [found, all] = [formatCount(this.found.length - nLighterFound), formatCount(this.rows.length)];
+    const lighter = `the ${formatCount(report.n_lighter)} lighter functions`;
+    let rest = `; a search also finds ${lighter}`;
+    if (this.matches) rest = `; searching ${lighter}\u2026`;
+    if (this.lighter) rest = `, and ${formatCount(nLighterFound)} of ${lighter}`;
+    if (this.lighter?.isCut) rest += "; more of those match, so add a word";
+    this.count.textContent = (this.matches ? `${found} of ${all} match` : all) + (report.n_lighter ? rest : "");
+  }
+
+  draw() {
+    this.found = this.matches ? this.sorted.filter((row) => this.matches(row.name)) : this.sorted;
+    if (this.lighter) this.found = this.inOrder([...this.found, ...this.lighter.rows]);
+    this.showCount();
     this.body.replaceChildren();
     this.nShown = 0;
     this.showMore();
