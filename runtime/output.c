@@ -49,7 +49,7 @@ static void move_to_next(void) {
                                         .may_map = claim_may_map};
         pk_rt_region_attach(region, &backing);
     }
-    close(next.fd);
+    pk_rt_claim_settle(&next);
     pk_rt_values_attach(next.view);
     release();
     claim = next;

@@ -11,10 +11,13 @@
  *     byte offset + 1    held while counting into the segment at that offset */
 #include "pool.h"
 
+#include "sandbox.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/vfs.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -280,6 +283,26 @@ bool pk_rt_pool_claim_later(struct pk_rt_claim *claim, const struct pk_rt_claim 
     return claim_in_file(&request) == CLAIMED;
 }
 
+/* On overlayfs a mapping holds the file underneath, not the one with the lock, so the descriptor must stay.
+ */
+void pk_rt_claim_settle(struct pk_rt_claim *claim) {
+    enum {
+        OVERLAYFS_MAGIC = 0x794c7630
+    };
+    struct statfs system;
+    claim->keeps_fd = fstatfs(claim->fd, &system) == 0 && system.f_type == OVERLAYFS_MAGIC;
+    if (!claim->keeps_fd) close(claim->fd);
+}
+
+/* The program may have closed the descriptor, and been given its number again. */
+static void close_kept_fd(struct pk_rt_claim *claim) {
+    struct stat file;
+    if (claim->keeps_fd && !pk_rt_sandbox_is_entered() && fstat(claim->fd, &file) == 0 &&
+        file.st_dev == claim->device && file.st_ino == claim->inode)
+        close(claim->fd);
+    claim->keeps_fd = false;
+}
+
 bool pk_rt_claim_is_lost(const struct pk_rt_claim *claim) {
     return !names_file(claim->path, claim->device, claim->inode);
 }
@@ -305,6 +328,7 @@ bool pk_rt_claim_grow(struct pk_rt_claim *claim, pk_rt_demand *demand) {
 }
 
 void pk_rt_claim_release(struct pk_rt_claim *claim, bool discard) {
+    close_kept_fd(claim);
     struct stat file;
     int fd = discard ? reopen(claim, &file) : -1;
     uint64_t end = claim->offset + claim->view.size;

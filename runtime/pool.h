@@ -11,11 +11,11 @@
 struct pk_rt_claim {
     struct pk_rt_view view; /* empty if there is no claim */
     uint64_t offset;
-    int fd; /* open until the caller has mapped what it needs */
+    int fd; /* open until pk_rt_claim_settle, or with `keeps_fd` until the release */
     dev_t device;
     ino_t inode;
     unsigned slot;
-    bool is_fresh, made_file;
+    bool is_fresh, made_file, keeps_fd;
     char path[PATH_MAX];
 };
 
@@ -24,6 +24,8 @@ bool pk_rt_pool_claim(struct pk_rt_claim *claim, const struct pk_rt_name *name, 
 bool pk_rt_pool_claim_later(struct pk_rt_claim *claim, const struct pk_rt_claim *current,
                             pk_rt_demand *demand);
 
+/* Call it once all that is needed is mapped. */
+void pk_rt_claim_settle(struct pk_rt_claim *claim);
 /* Whether the claimed file has been deleted, renamed or replaced. */
 bool pk_rt_claim_is_lost(const struct pk_rt_claim *claim);
 /* See pk_rt_segment_grow. */

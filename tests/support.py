@@ -76,3 +76,22 @@ def debuginfod_server(directory):
             }
         finally:
             server.shutdown()
+
+
+@contextlib.contextmanager
+def mounted(*arguments):
+    """Mounts a file system on mnt/ in a private namespace, and gives a path that leads into it."""
+    Path("mnt").mkdir()
+    if not shutil.which("unshare") or run("unshare", "-m", "mount", *arguments, "mnt", status=None).returncode:
+        pytest.skip("this user cannot mount such a file system")
+    script = ["sh", "-c", 'mount "$@" mnt && echo ready && read -r _', "sh", *arguments]
+    with subprocess.Popen(["unshare", "-m", *script], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        assert holder.stdout.readline() == b"ready\n"
+        yield Path(f"/proc/{holder.pid}/cwd/mnt")
+
+
+def overlay():
+    """An empty overlayfs, as a container has."""
+    for folder in ("lower", "upper", "work"):
+        Path(folder).mkdir()
+    return mounted("-t", "overlay", "-o", "lowerdir=lower,upperdir=upper,workdir=work", "overlay")

@@ -26,7 +26,7 @@ from runtime.helpers import (
     read,
     target,
 )
-from support import run
+from support import overlay, run
 
 POOL = "out/%m.profraw"
 # No name is emptied in a process that an instrumented one has started.
@@ -211,3 +211,15 @@ def test_counts_of_a_killed_run_stay_for_the_next():
     play(build(), f"work 1 call 0 1 1 {KILL}", POOL, -9)
     play(build(), "work 10 call 0 2 1", POOL)
     assert (len(files()), read().count(), read().calls()) == (1, 11, {"target_000": 2, "target_001": 1})
+
+
+@pytest.mark.parametrize(("name", "n_files"), [("out/%m", 2), ("out/plain", 1)])
+def test_a_claim_holds_in_a_container(name, n_files):
+    """On overlayfs a mapping does not keep its lock, so a second process would count into, or empty, the file."""
+    with overlay() as disk:
+        Path("out").symlink_to(disk)
+        with paused(build(), "work 10 pause work 100", name):
+            play(build(), "work 1", name)
+        play(build(), "fork work 1000 end wait", "out/other-%m")
+        assert len([path for path in files() if "other" not in path.name]) == n_files
+        assert read().count() == 1111

@@ -2,7 +2,6 @@
 
 import contextlib
 import random
-import shutil
 import signal
 import subprocess
 import time
@@ -106,15 +105,3 @@ def wait_for_a_round(watcher):
     watcher.wait_for_message(name)
     for marker in Path("in").rglob(f"*{name}"):
         marker.unlink()
-
-
-@contextlib.contextmanager
-def mounted(*arguments):
-    """Mounts a file system on mnt/ in a private namespace, and gives a path that leads into it."""
-    Path("mnt").mkdir()
-    if not shutil.which("unshare") or run("unshare", "-m", "mount", *arguments, "mnt", status=None).returncode:
-        pytest.skip("this user cannot mount such a file system")
-    script = ["sh", "-c", 'mount "$@" mnt && echo ready && read -r _', "sh", *arguments]
-    with subprocess.Popen(["unshare", "-m", *script], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
-        assert holder.stdout.readline() == b"ready\n"
-        yield Path(f"/proc/{holder.pid}/cwd/mnt")

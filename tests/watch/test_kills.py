@@ -11,13 +11,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from support import run
+from support import mounted, run
 from watch.helpers import (
     FAST,
     REMOVE,
     STATE,
     left,
-    mounted,
     ordinary,
     put,
     raw,

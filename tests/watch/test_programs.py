@@ -13,14 +13,13 @@ from pathlib import Path
 
 import pytest
 from runtime.helpers import FRONT_END, Profile, build, library, paused, play
-from support import profdata, run
+from support import mounted, overlay, profdata, run
 from watch.helpers import (
     FAST,
     REMOVE,
     STATE,
     either_mode,
     left,
-    mounted,
     ordinary,
     put,
     raw,
@@ -112,15 +111,19 @@ def test_a_live_file_is_reported_and_not_taken(runtime, pattern, mode):
 @pytest.mark.parametrize(("runtime", "pattern"), [("llvm", "%p%c"), ("profkit", "%p")])
 def test_a_live_file_in_a_container(runtime, pattern):
     """On overlayfs, a mapping keeps neither a lease away nor a lock in place."""
-    for folder in ("lower", "upper", "work"):
-        Path(folder).mkdir()
     program = program_for(runtime, pattern)
-    with mounted("-t", "overlay", "-o", "lowerdir=lower,upperdir=upper,workdir=work", "overlay") as disk:
+    with overlay() as disk:
         Path("in").symlink_to(disk)
         play(program, "work 5", name="in/ended.profraw")
-        with paused(program, "work 10 pause work 100", name=f"in/live-{pattern}.profraw"):
+        script = f"work 10 close-all raise {signal.SIGSTOP.value} work 100"
+        live = subprocess.Popen([program, *script.split()], env={**os.environ, "LLVM_PROFILE_FILE": f"in/{pattern}"})
+        os.waitpid(live.pid, os.WUNTRACED)
+        try:
             assert "still writing it" in watch(REMOVE).err
             assert merged().count() == 5 and not Path("in/ended.profraw").exists()
+        finally:
+            live.send_signal(signal.SIGCONT)
+        assert live.wait() == 0
         watch(REMOVE)
         assert merged().count() == 115 and left() == [f"{STATE.name}/sum"]
 
@@ -137,8 +140,8 @@ def test_the_empty_file_of_a_running_program_is_not_counted_as_a_loss(mode):
 @either_mode
 def test_a_library_and_its_program_append_at_different_times(mode):
     script = f"work 3 dlopen {library(runtime=())} 7 dlclose pause work 4"
-    with paused(build(runtime=()), script, name="all/p.profraw"):
-        pass
+    Path("all").mkdir()  # or LLVM's runtime would leave another errno, on which the program branches
+    play(build(runtime=()), script, name="all/p.profraw")
     with watching(*mode) as watcher:
         with paused(build(runtime=()), script, name="in/p.profraw"):
             wait_for_a_round(watcher)
