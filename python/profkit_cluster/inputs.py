@@ -1,0 +1,105 @@
+"""Turns operands, weights, lists and directories into one list of inputs, in the order of `profkit merge`."""
+
+import codecs
+import os
+import re
+import stat
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import fsspec
+
+from . import MergeError
+from .flags import CommandLine
+
+MAX_DEPTH = 32  # as in profkit: a loop of links is refused before the kernel gives up on it
+TEMPORARY_PREFIX = ".profkit-tmp-"
+
+
+@dataclass(frozen=True)
+class Input:
+    name: str  # a URL, or an absolute path
+    weight: int = 1
+
+
+def is_url(name: str) -> bool:
+    return re.match(r"(\w+::)*[a-zA-Z][\w+.-]*://", name) is not None
+
+
+def _files_below(directory: str, output: os.stat_result | None, depth: int = 0) -> Iterator[str]:
+    if depth > MAX_DEPTH:
+        raise MergeError(f"{directory}: directories nest more than {MAX_DEPTH} deep; does a link lead to its parent?")
+    for name in sorted(os.listdir(directory), key=os.fsencode):
+        path = os.path.join(directory, name)
+        try:
+            status = os.stat(path)
+        except FileNotFoundError:
+            continue
+        if name.startswith(TEMPORARY_PREFIX) or (output and os.path.samestat(status, output)):
+            continue
+        if stat.S_ISDIR(status.st_mode):
+            yield from _files_below(path, output, depth + 1)
+        elif stat.S_ISREG(status.st_mode):
+            yield path
+
+
+def _urls_below(url: str) -> list[str]:
+    if "::" in url.partition("://")[0] or re.search(r"::\w+://", url):
+        raise MergeError(f"{url}: a chained URL cannot be listed; name each file")
+    try:
+        system, path = fsspec.core.url_to_fs(url)
+        paths = sorted(system.find(path), key=lambda found: os.fsencode(found).split(b"/"))
+    except Exception as error:  # each back end has its own
+        raise MergeError(f"{url}: cannot list: {error}") from error
+    # fsspec also lists nothing for a directory that it cannot reach, and that must not pass in silence.
+    if not paths:
+        raise MergeError(f"{url}: no files can be listed there")
+    return [system.unstrip_protocol(path) for path in paths]
+
+
+def _expand(name: str, output: os.stat_result | None) -> list[str]:
+    if is_url(name):
+        return _urls_below(name) if name.endswith("/") else [name]
+    mode = 0 if name == "-" else os.stat(name).st_mode
+    path = os.path.join(os.getcwd(), name)
+    if stat.S_ISDIR(mode):
+        return list(_files_below(path, output))
+    if not stat.S_ISREG(mode):
+        raise MergeError(f"{name}: workers cannot read a pipe or a device; save it to a file")
+    return [path]
+
+
+def _weighted(entry: str, place: str) -> Input:
+    weight, comma, name = entry.partition(",")
+    if not comma or not re.fullmatch(r"\s*[0-9]{1,20}\s*", weight) or not 0 < int(weight) < 2**64:
+        raise MergeError(f"{place}: '{entry}' is not WEIGHT,FILE with a weight of 1 or more")
+    return Input(name, int(weight))
+
+
+def _listed(path: str) -> Iterator[Input]:
+    content = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
+    if b"\0" in content:
+        raise MergeError(f"{path}: the list is UTF-16 or not text; save it as UTF-8")
+    for number, line in enumerate(content.removeprefix(codecs.BOM_UTF8).splitlines(), start=1):
+        entry = os.fsdecode(line.strip())
+        if re.match(r"[0-9+\-. \t]*,", entry):
+            given = _weighted(entry, f"{path}: line {number}")
+            yield Input(given.name.lstrip(" \t"), given.weight)
+        elif entry and not entry.startswith("#"):
+            yield Input(entry)
+
+
+def gather(line: CommandLine) -> list[Input]:
+    given = [Input(name) for name in line.operands]
+    given += [_weighted(entry, "--weighted-input") for entry in line.values("weighted-input")]
+    if line.text("input-files"):
+        given += _listed(line.text("input-files"))
+    # Taking in an earlier output would count its runs again.
+    path = line.text("output", "-")
+    output = os.fstat(sys.stdout.fileno()) if path == "-" else os.stat(path) if os.path.exists(path) else None
+    inputs = [Input(name, entry.weight) for entry in given for name in _expand(entry.name, output)]
+    if not inputs:
+        raise MergeError("no input files; name profiles, a directory that holds some, or a list with -f")
+    return inputs
