@@ -29,8 +29,8 @@ struct pk_check {
     struct pk_arena arena;
 };
 
-/* pk_check_open, which can also count coverage. That fails unless the samples are of lines without contexts.
- */
+/* pk_check_open, which can also count coverage. That fails unless the samples are of lines without
+ * contexts. */
 pk_check *pk_check_run(const pk_profile *profile, const char *binary_path, bool counts_coverage,
                        struct pk_error *err);
 

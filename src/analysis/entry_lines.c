@@ -1,6 +1,6 @@
 /* Source lines of IR instrumentation. Its counters are on edges of code that only the compiler sees, so each
- * function gets one count, on its first line: its calls if the profile has them, or else its largest counter.
- */
+ * function gets one count, on its first line: its calls if the profile has them, or else its largest
+ * counter. */
 #include "analysis/path_prefix.h"
 #include "analysis/source_lines.h"
 #include "base/str.h"

@@ -109,8 +109,8 @@ static bool are_in_bases(const pk_sample_profile *samples, const pk_sample_funct
 }
 
 /* After --generate-merged-base-profiles every inlinee is also counted in its base, but a binary file keeps
- * the attribute that says so only if it was pre-inlined. Its summary still tells, as that leaves copies out.
- */
+ * the attribute that says so only if it was pre-inlined. Its summary still tells, as that leaves copies
+ * out. */
 static void mark_copies(const pk_sample_profile *samples, const struct pk_sample_summary *stored) {
     const pk_sample_functions *parts = &samples->functions;
     uint64_t n_lines = 0;

@@ -1,5 +1,6 @@
 /* Source lines of a sample profile. In one copy of a function a line has the largest count of its locations,
- * as each of those counts the runs of some part of the line. The copies are then added up. */
+ * as each of those counts the runs of some part of the line. The copies are then added up, but for a
+ * closure that was inlined on a line of its caller: those are the same runs of the line. */
 #include "analysis/sites.h"
 #include "analysis/source_lines.h"
 #include "sample/model.h"
@@ -34,6 +35,20 @@ static bool keep_largest(struct pk_line_counter *counter, size_t first) {
     return true;
 }
 
+/* clang's estimate adds up the inlinees of the first location, but a line may hold several calls in a row. */
+static uint64_t entries_of(const pk_sample_function *inlinee) {
+    const struct pk_sample_entries *calls = &inlinee->inlinees;
+    if (inlinee->checksum || calls->count == 0 ||
+        (inlinee->lines.count && inlinee->lines.items[0].site < calls->items[0].site))
+        return pk_sample_entry_count(inlinee, false);
+    uint64_t count = 0;
+    for (uint32_t i = 0; i < calls->count && calls->items[i].site == calls->items[0].site; i++) {
+        uint64_t of_call = entries_of(calls->items[i].inlinee);
+        count = PK_MAX(count, of_call);
+    }
+    return count;
+}
+
 static bool place_own_lines(struct placer *placer, const pk_sample_function *part) {
     struct pk_line_counter *counter = placer->counter;
     const pk_profile *profile = counter->profile;
@@ -48,16 +63,44 @@ static bool place_own_lines(struct placer *placer, const pk_sample_function *par
         placer->n_unplaced += !is_placed && line->count && !pk_site_precedes_function(line->site);
     }
     for (PK_SAMPLE_EACH(call, part->inlinees))
-        if (!is_stale) place(placer, name_hash, call->site, pk_sample_entry_count(call->inlinee, false));
+        if (!is_stale) place(placer, name_hash, call->site, entries_of(call->inlinee));
     return keep_largest(counter, first);
 }
 
-static bool place_part(struct placer *placer, const pk_sample_function *part, bool is_chosen) {
+/* Where the counts of a part are, and those of the parts that it is inlined in. */
+struct placed {
+    uint32_t name;
+    size_t first, count;
+    const struct placed *caller;
+};
+
+/* Leaves the count to the outermost caller that has the line. An inlined recursion does run its lines
+ * again. */
+static void yield_to_caller(struct pk_keyed *counts, const struct placed *part, struct pk_keyed *line) {
+    struct pk_keyed *outermost = NULL;
+    for (const struct placed *caller = part->caller; caller && caller->name != part->name;
+         caller = caller->caller) {
+        size_t at = pk_keyed_seek(counts + caller->first, caller->count, line->key);
+        if (at < caller->count && counts[caller->first + at].key == line->key)
+            outermost = &counts[caller->first + at];
+    }
+    if (!outermost) return;
+    outermost->value = PK_MAX(outermost->value, line->value);
+    line->value = 0;
+}
+
+static bool place_part(struct placer *placer, const pk_sample_function *part, const struct placed *caller,
+                       bool is_chosen) {
+    struct pk_line_counter *counter = placer->counter;
+    struct placed placed = {.name = part->name, .first = counter->counts.count, .caller = caller};
     is_chosen |= placer->is_chosen[part->name];
     if (is_chosen && !place_own_lines(placer, part)) return false;
+    placed.count = counter->counts.count - placed.first;
+    for (size_t i = placed.first; i < counter->counts.count; i++)
+        yield_to_caller(counter->counts.items, &placed, &counter->counts.items[i]);
     for (PK_SAMPLE_EACH(call, part->inlinees))
         if (!(call->inlinee->attributes & PK_SAMPLE_COPIED_TO_BASE) &&
-            !place_part(placer, call->inlinee, is_chosen))
+            !place_part(placer, call->inlinee, &placed, is_chosen))
             return false;
     return true;
 }
@@ -70,7 +113,7 @@ static bool place_all(struct placer *placer) {
     for (uint32_t name = 0; name < samples->names.strings.count; name++)
         placer->is_chosen[name] = pk_filter_passes_symbol(&counter->filter, pk_sample_name(samples, name));
     for (size_t i = 0; i < samples->functions.count; i++)
-        if (!place_part(placer, samples->functions.items[i], false)) return false;
+        if (!place_part(placer, samples->functions.items[i], NULL, false)) return false;
     return true;
 }
 

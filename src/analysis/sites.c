@@ -127,7 +127,9 @@ bool pk_sites_read_likely_lines(struct pk_sites *sites, struct pk_error *err) {
     struct pk_frame_visitor visitor = {choose_profiled, add_frame, sites};
     if (!make_room(sites, err)) return false;
     for (size_t i = 0; i < image->n_symbols; i++)
-        if (image->symbols[i].type == STT_FUNC && pk_profile_find(sites->profile, image->symbols[i].name) &&
+        if (image->symbols[i].type == STT_FUNC &&
+            pk_dwarf_awaits_visit(image->dwarf, image->symbols[i].address) &&
+            pk_profile_find(sites->profile, image->symbols[i].name) &&
             !pk_dwarf_visit_frames_near(image->dwarf, image->symbols[i].address, &visitor, err))
             return false;
     return true;

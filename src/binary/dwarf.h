@@ -45,8 +45,8 @@ bool pk_dwarf_symbolize(struct pk_dwarf *dwarf, uint64_t address, struct pk_inli
 
 /* Both functions return false when memory is out. */
 struct pk_frame_visitor {
-    /* Hears of each function's own code and of each inlined copy. Sets `*tag` to other than 0 to hear more.
-     */
+    /* Hears of each function's own code and of each inlined copy. Sets `*tag` to other than 0 to hear
+     * more. */
     bool (*choose)(void *context, const struct pk_dwarf_declaration *function, uint64_t *tag);
     /* Hears of each row of lines in that code, and of each call that was inlined there. */
     bool (*visit)(void *context, uint64_t tag, const struct pk_dwarf_frame *frame, bool is_prologue);
@@ -61,6 +61,9 @@ bool pk_dwarf_visit_frames(struct pk_dwarf *dwarf, const struct pk_frame_visitor
 /* The same for only the unit that holds the address. */
 bool pk_dwarf_visit_frames_near(struct pk_dwarf *dwarf, uint64_t address,
                                 const struct pk_frame_visitor *visitor, struct pk_error *err);
+
+/* Whether that would visit a unit. */
+bool pk_dwarf_awaits_visit(const struct pk_dwarf *dwarf, uint64_t address);
 
 struct pk_address_range {
     uint64_t start, end;

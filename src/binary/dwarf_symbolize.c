@@ -1,6 +1,6 @@
 /* From an address to its inline stack: three binary searches (the unit, its innermost scope, its line), then
- * a climb through the scope's callers. And all frames at once, by one sweep over each unit's scopes and rows.
- */
+ * a climb through the scope's callers. And all frames at once, by one sweep over each unit's scopes and
+ * rows. */
 #include "binary/dwarf_unit.h"
 
 struct indexer {
@@ -195,6 +195,11 @@ static bool visit_unit(struct pk_dwarf *dwarf, struct pk_unit *unit, const struc
     free(s.tags);
     forget_unit(unit);
     return ok;
+}
+
+bool pk_dwarf_awaits_visit(const struct pk_dwarf *dwarf, uint64_t address) {
+    uint32_t index = pk_span_map_find(&dwarf->unit_by_address, address, &(uint64_t){UINT64_MAX});
+    return index != PK_NO_OWNER && !dwarf->units.items[index].was_visited;
 }
 
 bool pk_dwarf_visit_frames_near(struct pk_dwarf *dwarf, uint64_t address,

@@ -227,6 +227,16 @@ def test_blocks_have_the_calls_that_were_made_and_no_inlined_copies(branches, pr
     assert report["blocks"][0]["weight"] == 100
 
 
+def test_closures_on_the_line_of_their_caller_count_once():
+    closures = "auto both = [=] { [=] { note(1); }(), [=] { note(2); }(); }; both();"
+    clang(save("shop.cpp", f"void note(int);\nvoid f() {{\n  {closures}\n}}\n"), "-g", "-shared")
+    inner = "".join(f"  0: _ZZZ1fvENK3$_0clEvENKUlvE{suffix}clEv:50\n   0: 50\n" for suffix in ("_", "0_"))
+    (file,) = as_json(
+        "annotate", save("p", f"_Z1fv:150:50\n 1: 50\n 1: _ZZ1fvENK3$_0clEv:100\n{inner}"), "--binary=shop"
+    )["files"]
+    assert [line["count"] for line in file["lines"]] == [50]
+
+
 def test_source_as_windows_saves_it(branches):
     def shown():
         profkit("report", *branches, "-o", "report.html")

@@ -1,5 +1,5 @@
 /* Searches the functions that are not in `report`. src/report/html_lighter.c writes them after this script, so
- * that the page is drawn first. A chunk is inflated when it is first needed, and the browser gets a turn after each. */
+ * that the page is drawn first. Chunks are inflated and searched one at a time, with a turn for the browser after each. */
 class LighterFunctions {
   static MAX_FOUND = 1000;
 
@@ -9,6 +9,16 @@ class LighterFunctions {
     this.chunks = new Promise((resolve) => {
       document.addEventListener("DOMContentLoaded", () => resolve(document.querySelectorAll("script.lighter")));
     });
+    setTimeout(() => this.prepare(), 500); // not while the page is first drawn
+  }
+
+  async textOf(i, chunk) {
+    await LighterFunctions.nextTurn();
+    return (this.texts[i] ??= LighterFunctions.inflate(chunk));
+  }
+
+  async prepare() {
+    for (const [i, chunk] of (await this.chunks).entries()) await this.textOf(i, chunk);
   }
 
   static inflate(chunk) {
@@ -47,8 +57,7 @@ class LighterFunctions {
     const search = ++this.latestSearch, rows = [];
     if (wordsOf(query).length === 0) return null;
     for (const [i, chunk] of (await this.chunks).entries()) {
-      await LighterFunctions.nextTurn();
-      const text = await (this.texts[i] ??= LighterFunctions.inflate(chunk));
+      const text = await this.textOf(i, chunk);
       if (search !== this.latestSearch) return null;
       LighterFunctions.collect(text, query, rows);
       if (rows.length > LighterFunctions.MAX_FOUND) return { rows: rows.slice(0, -1), isCut: true };
