@@ -1,5 +1,6 @@
 /* Readable names, from GCC's demanglers for C++ and Rust in libiberty. Those two objects may be linked into
  * any program; the rest of that library is under the plain LGPL, and none of it is used. */
+#include <errno.h>
 #include <setjmp.h>
 #include <stdlib.h>
 
@@ -9,6 +10,7 @@
 #include "base/buffer.h"
 #include "mangling/simplify.h"
 #include "mangling/symbol.h"
+#include "mangling/tree.h"
 #include "profkit/mangling.h"
 
 enum {
@@ -16,6 +18,10 @@ enum {
     MAX_MANGLED_BYTES = 8 << 10,
     /* Back-references let a short name stand for a readable one of astronomic length. */
     MAX_READABLE_BYTES = 256 << 10,
+    /* Each back-reference ends in '_'. So few make a tree of some millions of nodes at most. */
+    HARMLESS_UNDERSCORES = 24,
+    MAX_SEARCHED_NODES = 1 << 22,
+    HARMLESS_BINDER_DIGITS = 2,
 };
 
 /* The Rust demangler's one need from elsewhere in libiberty is this table of ASCII's classes, with the bits
@@ -67,6 +73,41 @@ static bool try_demangler(demangler_fn *demangle, int options, const char *mangl
     return false;
 }
 
+/* Even where it prints nothing, the Rust demangler counts through the lifetimes of a binder: "FG" or "DG", a
+ * number in base 62, and '_'. An identifier can look the same, but then the name is valid with "H" for "G".
+ */
+static bool has_endless_binder(const char *mangled, struct pk_buffer *out) {
+    static const char digits[] = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+    if (mangled[1] != 'R') return false;
+    char changed[MAX_MANGLED_BYTES + 1];
+    memcpy(changed, mangled, strlen(mangled) + 1);
+    for (const char *g = mangled; (g = strchr(g + 1, 'G'));)
+        if ((g[-1] == 'F' || g[-1] == 'D') && strspn(g + 1, digits) > HARMLESS_BINDER_DIGITS)
+            changed[g - mangled] = 'H';
+    if (strcmp(changed, mangled) == 0) return false;
+    size_t start = out->size;
+    bool is_valid = try_demangler(rust_demangle_callback, 0, changed, out);
+    out->size = start;
+    return !is_valid;
+}
+
+/* For a pack expansion, the C++ demangler searches the whole tree, along every back-reference, in silence. */
+static bool has_endless_search(const char *mangled, struct pk_buffer *out) {
+    size_t n_underscores = 0;
+    for (const char *c = mangled; *c; c++) n_underscores += *c == '_';
+    if (n_underscores <= HARMLESS_UNDERSCORES ||
+        !(strstr(mangled, "Dp") || strstr(mangled, "sp") || strstr(mangled, "sZ")))
+        return false;
+    struct pk_arena arena = {0};
+    struct pk_error err;
+    const struct pk_node *encoding =
+        pk_mangling_parse(pk_str_of(mangled + 2), PK_FRAGMENT_ENCODING, &arena, &err);
+    if (!encoding && err.code == PK_ERR_NOMEM) out->failure = ENOMEM;
+    bool is_endless = !encoding || encoding->n_descendants > MAX_SEARCHED_NODES;
+    pk_arena_deinit(&arena);
+    return is_endless;
+}
+
 static bool put_readable(struct pk_buffer *out, struct pk_str symbol) {
     bool is_mangled = pk_str_starts_with(symbol, PK_STR("_Z")) || pk_str_starts_with(symbol, PK_STR("_R"));
     if (!is_mangled || symbol.len > MAX_MANGLED_BYTES || memchr(symbol.ptr, '\0', symbol.len)) return false;
@@ -74,8 +115,9 @@ static bool put_readable(struct pk_buffer *out, struct pk_str symbol) {
     memcpy(mangled, symbol.ptr, symbol.len);
     mangled[symbol.len] = '\0';
     // Rust's legacy names are valid C++ names too. The C++ demangler's own limit is 1,024 bytes of input.
-    return try_demangler(rust_demangle_callback, 0, mangled, out) ||
-           try_demangler(cplus_demangle_v3_callback, DMGL_PARAMS | DMGL_NO_RECURSE_LIMIT, mangled, out);
+    return (!has_endless_binder(mangled, out) && try_demangler(rust_demangle_callback, 0, mangled, out)) ||
+           (!has_endless_search(mangled, out) &&
+            try_demangler(cplus_demangle_v3_callback, DMGL_PARAMS | DMGL_NO_RECURSE_LIMIT, mangled, out));
 }
 
 static bool put_readable_simplified(struct pk_buffer *out, struct pk_str symbol) {

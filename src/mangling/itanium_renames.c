@@ -107,7 +107,8 @@ static void review(void *state, struct pk_warner warner) {
     struct renamer *renamer = state;
     const pk_remapping *remapping = renamer->remapping;
     pthread_mutex_lock(&renamer->lock);
-    report(warner, renamer, &renamer->unparsed, "their manglings are damaged, unknown or nested too deep");
+    report(warner, renamer, &renamer->unparsed,
+           "their manglings are damaged, unknown, nested too deep or over 1 MiB");
     report(warner, renamer, &renamer->ambiguous, "several listed symbols are equivalent to each");
     for (size_t i = 0; !renamer->has_list && i < remapping->rules.count; i++) {
         const struct pk_rule *rule = &remapping->rules.items[i];

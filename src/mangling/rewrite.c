@@ -196,8 +196,13 @@ bool pk_rewrite(struct pk_rewriter *rewriter, struct pk_node *encoding, struct p
     if (plain_identifier(new)) {
         pk_put_str(out, plain_identifier(new)->text);
     } else if (!plain_identifier(encoding) || !pk_encoding_bare_name(new)) { // C functions have no namespace
+        size_t start = out->size;
         pk_put_text(out, "_Z");
-        pk_mangling_write(out, new, rewriter->remapping->abbreviated);
+        if (!pk_mangling_write(out, new, rewriter->remapping->abbreviated)) {
+            out->size = start;
+            return pk_fail(err, PK_ERR_LIMIT, "the new mangling is longer than %d MiB",
+                           PK_MANGLING_MAX_WRITTEN_MIB);
+        }
     }
     return !out->failure || pk_fail_nomem(err);
 }

@@ -26,6 +26,8 @@ struct pk_node *pk_node_make(struct pk_arena *arena, const struct pk_node *model
         node->children[i] = children[i];
         node->identity = pk_hash_with(node->identity, children[i]->identity);
         node->depth = PK_MAX(node->depth, children[i]->depth + 1);
+        uint64_t n_descendants = (uint64_t)node->n_descendants + children[i]->n_descendants + 1;
+        node->n_descendants = (uint32_t)PK_MIN(n_descendants, UINT32_MAX);
     }
     return node;
 }

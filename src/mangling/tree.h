@@ -34,6 +34,7 @@ struct pk_node {
      * the earlier candidates that had the same spelling, so that they stay apart. */
     uint32_t twin;
     uint32_t depth;
+    uint32_t n_descendants; /* each as often as it is referred to; saturates */
     struct pk_str text;
     uint64_t identity; /* a hash of all the above and of the children's identities */
 
@@ -82,8 +83,10 @@ extern const struct pk_abbreviation {
 /* Finds the identity of the meaning of each abbreviation, which the writer needs. */
 bool pk_identify_abbreviations(uint64_t abbreviated[PK_N_ABBREVIATIONS], struct pk_arena *arena,
                                struct pk_error *err);
-/* Appends an encoding. */
-void pk_mangling_write(struct pk_buffer *out, const struct pk_node *encoding,
+/* A few dozen rules, each of which uses the next twice, can ask for more than any memory holds. */
+#define PK_MANGLING_MAX_WRITTEN_MIB 1
+/* Appends an encoding, or if it would be longer than that returns false and appends nothing. */
+bool pk_mangling_write(struct pk_buffer *out, const struct pk_node *encoding,
                        const uint64_t abbreviated[PK_N_ABBREVIATIONS]);
 
 /* Mixes `value` into `hash`. Not stable across releases. */

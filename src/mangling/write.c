@@ -8,6 +8,7 @@ struct writer {
     struct pk_buffer *out;
     const uint64_t *abbreviated;
     struct pk_map numbers; /* by identity, from 1 */
+    size_t max_size;
 };
 
 static void write_node(struct writer *w, const struct pk_node *node);
@@ -105,6 +106,7 @@ static void write_unresolved(struct writer *w, const struct pk_node *node) {
 }
 
 static void write_node(struct writer *w, const struct pk_node *node) {
+    if (w->out->size > w->max_size || w->out->failure) return;
     bool is_candidate = node->is_candidate || is_qualified(node) || node->kind == PK_NODE_LOCAL;
     if (is_candidate && write_reference(w, node)) return;
     if (node->kind == PK_NODE_IDENTIFIER) pk_put_decimal(w->out, node->text.len);
@@ -119,11 +121,15 @@ static void write_node(struct writer *w, const struct pk_node *node) {
     if (is_candidate) give_number(w, node);
 }
 
-void pk_mangling_write(struct pk_buffer *out, const struct pk_node *encoding,
+bool pk_mangling_write(struct pk_buffer *out, const struct pk_node *encoding,
                        const uint64_t abbreviated[PK_N_ABBREVIATIONS]) {
-    struct writer writer = {.out = out, .abbreviated = abbreviated};
+    size_t start = out->size;
+    struct writer writer = {out, abbreviated, .max_size = start + (PK_MANGLING_MAX_WRITTEN_MIB << 20)};
     write_node(&writer, encoding);
     pk_map_deinit(&writer.numbers);
+    bool fits = out->size <= writer.max_size;
+    if (!fits) out->size = start;
+    return fits;
 }
 
 bool pk_identify_abbreviations(uint64_t abbreviated[PK_N_ABBREVIATIONS], struct pk_arena *arena,

@@ -28,6 +28,8 @@ static void test_languages_prefixes_and_suffixes(void **state) {
         {"_ZN4core3ptr23drop_in_place$LT$u8$GT$17h0123456789abcdefE", "core::ptr::drop_in_place<u8>"},
         {"m.rs;_ZN29_$LT$a..B$u20$as$u20$c..D$GT$3fmt17h0123456789abcdefE.llvm.7",
          "m.rs;<a::B as c::D>::fmt.llvm.7"},
+        {"_RNvC1a11CFGBuilder_", "a::CFGBuilder_"},
+        {"_RINvC1a1fFG_RL0_hEuE", "a::f::<for<'a> fn(&'a u8)>"},
         {"_RINvCs1234_5words7longestRehEB2_.llvm.7", "words::longest::<&str, u8>.llvm.7"},
     };
     for (size_t i = 0; i < PK_COUNT_OF(cases); i++) assert_demangles(pk_str_of(cases[i][0]), cases[i][1]);
