@@ -11,6 +11,7 @@
 struct fuzz_input {
     struct pk_str bytes;
     const char *path;
+    const char *parsed_path; /* the OUT of the target's `parse` */
 };
 
 struct fuzz_step {
@@ -19,7 +20,6 @@ struct fuzz_step {
     const char *needs;                            /* the step is only for inputs that hold this text */
     const char *read_back;                        /* a command that must succeed if the first did */
     bool is_lossless; /* and whose AGAIN must equal the OUT of the target's `parse` */
-    bool is_stable;   /* or the first command's OUT */
 };
 
 struct fuzz_target {
@@ -27,7 +27,6 @@ struct fuzz_target {
     struct fuzz_step parse; /* an input that fails this goes no further */
     const struct fuzz_step *steps;
     size_t n_steps;
-    bool has_offsets; /* moving bytes spoils such a file, so most mutations should not */
 };
 
 /* targets.c */
@@ -47,6 +46,7 @@ bool fuzz_read_dwarf(const struct fuzz_input *input);
 bool fuzz_read_probes(const struct fuzz_input *input);
 bool fuzz_read_manglings(const struct fuzz_input *input);
 bool fuzz_read_response_file(const struct fuzz_input *input);
+bool fuzz_has_no_hashed_names(const struct fuzz_input *input);
 bool fuzz_stays_in_directory(const struct fuzz_input *input);
 
 #endif

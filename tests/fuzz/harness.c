@@ -92,7 +92,6 @@ static bool run_step(const struct fuzz_step *step, const struct fuzz_input *inpu
     if (step->command && !run_command(step->command, output)) return false;
     if (step->read_back) fuzz_require(run_command(step->read_back, output), "what was written can be read");
     if (step->is_lossless) fuzz_require(are_equal(PARSED, AGAIN), "a round trip changes nothing");
-    if (step->is_stable) fuzz_require(are_equal(output, AGAIN), "writing it again changes nothing");
     return true;
 }
 
@@ -118,7 +117,7 @@ static int lowest_free_descriptor(void) {
 }
 
 void fuzz_run(const struct fuzz_target *target, struct pk_str bytes, bool is_thorough) {
-    const struct fuzz_input input = {bytes, files[IN].path};
+    const struct fuzz_input input = {bytes, files[IN].path, files[PARSED].path};
     fuzz_require(pwrite(files[IN].fd, bytes.ptr, bytes.len, 0) == (ssize_t)bytes.len &&
                      ftruncate(files[IN].fd, (off_t)bytes.len) == 0,
                  "the input is stored");

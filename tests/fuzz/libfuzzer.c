@@ -26,9 +26,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     return 0;
 }
 
-/* In a file that has offsets, three mutations in four stay inside a window and leave the rest in place. */
+/* Binary files have offsets, which moving their bytes spoils. So three mutations in four stay in a window. */
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsigned seed) {
-    if (!target->has_offsets || size <= WINDOW_BYTES || size > max_size || rand_r(&seed) % 4 == 0)
+    bool is_binary = size > WINDOW_BYTES && memchr(data, 0, WINDOW_BYTES);
+    if (!is_binary || size > max_size || rand_r(&seed) % 4 == 0)
         return LLVMFuzzerMutate(data, size, max_size);
     size_t start = (size_t)rand_r(&seed) % size, window_size = PK_MIN(size - start, WINDOW_BYTES);
     LLVMFuzzerMutate(data + start, window_size, window_size);

@@ -103,6 +103,22 @@ bool fuzz_read_manglings(const struct fuzz_input *input) {
     return ok;
 }
 
+/* A number for a name is taken for its MD5, and then a binary sample profile stores all names so. */
+bool fuzz_has_no_hashed_names(const struct fuzz_input *input) {
+    struct pk_input in = {0};
+    struct pk_str text = {0};
+    struct pk_error err;
+    bool ok = pk_input_open(&in, input->parsed_path, &err) && pk_input_all(&in, &text, &err);
+    for (size_t start = 0, end = 0; ok && start < text.len; start = ++end) {
+        while (end < text.len && pk_is_digit(text.ptr[end])) end++;
+        bool starts_word = start == 0 || strchr("\n [", text.ptr[start - 1]);
+        if (!starts_word || end == start || end + 1 >= text.len) continue;
+        ok = text.ptr[end] != ']' && !(text.ptr[end] == ':' && pk_is_digit(text.ptr[end + 1]));
+    }
+    pk_input_deinit(&in);
+    return ok;
+}
+
 /* Lists name other files, and those must be the companions. */
 bool fuzz_stays_in_directory(const struct fuzz_input *input) {
     struct pk_str text = input->bytes;

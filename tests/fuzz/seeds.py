@@ -130,8 +130,8 @@ def sample_text_seeds(companions):
 
 def sample_binary_seeds(companions):
     seeds = fixtures("sample/*binary", "sample/*.afdo")
-    seeds["probes"] = generated(companions / "probes")
-    seeds["contexts"] = generated(companions / "probes", *ALL_CONTEXTS)
+    seeds["probes-binary"] = generated(companions / "probes")
+    seeds["contexts-binary"] = generated(companions / "probes", *ALL_CONTEXTS)
     seeds["gcov-3"] = profkit("merge", FIXTURES / "sample" / "flat.txt", "--gcc", "--gcov-version=3", "-o", "-")
     return seeds
 
@@ -195,8 +195,7 @@ def mangling_seeds(companions):
 SEED_MAKERS = {
     "instr": instr_seeds,
     "memprof": memprof_seeds,
-    "sample_text": sample_text_seeds,
-    "sample_binary": sample_binary_seeds,
+    "sample": lambda companions: sample_text_seeds(companions) | sample_binary_seeds(companions),
     "recording": recording_seeds,
     "elf": lambda companions: {name: (companions / name).read_bytes() for name in PROGRAMS},
     "mangling": mangling_seeds,

@@ -7,7 +7,6 @@
 #define HEAP "merge -j=1 --instr --profiled-binary=heap "
 #define HEAP_READ "show --memory OUT -o AGAIN"
 #define SAMPLE "merge -j=1 --sample "
-#define VTABLES " --extbinary-write-vtable-type-prof"
 #define SAMPLE_READ SAMPLE "OUT -o AGAIN"
 #define GEN "gen --format=text -o OUT "
 /* Whatever paths a program's debug information holds, they lead to no file. */
@@ -43,8 +42,9 @@ static const struct fuzz_step memprof_steps[] = {
 };
 
 static const struct fuzz_step sample_steps[] = {
-    {SAMPLE "IN" VTABLES " -o OUT", .read_back = SAMPLE_READ VTABLES, .is_stable = true},
-    {SAMPLE "IN --text -o OUT", .read_back = SAMPLE_READ " --text", .is_stable = true},
+    {SAMPLE "IN --extbinary-write-vtable-type-prof -o OUT", .call = fuzz_has_no_hashed_names,
+     .read_back = SAMPLE_READ " --text", .is_lossless = true},
+    {SAMPLE "IN --text -o OUT", .read_back = SAMPLE_READ " --text", .is_lossless = true},
     {SAMPLE "IN --binary -o OUT", .read_back = SAMPLE_READ},
     {SAMPLE "IN --gcc -o OUT", .read_back = SAMPLE_READ},
     {SAMPLE "IN --use-md5 --compress-all-sections --split-layout -o OUT", .read_back = SAMPLE_READ},
@@ -114,15 +114,11 @@ static const struct fuzz_step list_steps[] = {
 
 #define STEPS(table) .steps = (table), .n_steps = PK_COUNT_OF(table)
 const struct fuzz_target fuzz_targets[] = {
-    {"instr", {.command = INSTR "IN --text -o OUT"}, STEPS(instr_steps), .has_offsets = true},
-    {"memprof",
-     {.command = "show --memory --profiled-binary=heap IN -o OUT"},
-     STEPS(memprof_steps),
-     .has_offsets = true},
-    {"sample_text", {.command = SAMPLE "IN --text -o OUT"}, STEPS(sample_steps)},
-    {"sample_binary", {.command = SAMPLE "IN --text -o OUT"}, STEPS(sample_steps), .has_offsets = true},
-    {"recording", STEPS(recording_steps), .has_offsets = true},
-    {"elf", {.call = fuzz_read_elf}, STEPS(elf_steps), .has_offsets = true},
+    {"instr", {.command = INSTR "IN --text -o OUT"}, STEPS(instr_steps)},
+    {"memprof", {.command = "show --memory --profiled-binary=heap IN -o OUT"}, STEPS(memprof_steps)},
+    {"sample", {.command = SAMPLE "IN --text -o OUT"}, STEPS(sample_steps)},
+    {"recording", STEPS(recording_steps)},
+    {"elf", {.call = fuzz_read_elf}, STEPS(elf_steps)},
     {"mangling", STEPS(mangling_steps)},
     {"lists", STEPS(list_steps)},
 };
