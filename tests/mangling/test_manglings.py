@@ -191,8 +191,8 @@ def test_what_was_not_renamed_is_reported():
     result = probe("rename", "name 1a 1b\nname 1x 1y", ["_ZN1a1fEv", "_ZN1a1fES5_", "main"])
     assert result.out.split() == ["_ZN1b1fEv", "_ZN1a1fES5_", "main"]
     assert result.err.splitlines() == [
-        "rules: 1 of 3 names stay as they are, because their manglings are damaged, unknown or nested too deep; "
-        "one is _ZN1a1fES5_",
+        "rules: 1 of 3 names stay as they are, because their manglings are damaged, unknown, nested too deep or "
+        "over 1 MiB; one is _ZN1a1fES5_",
         "rules: line 2: no name in the profile has '1x'",
     ]
 
