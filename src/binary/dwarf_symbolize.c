@@ -153,9 +153,10 @@ static bool visit_rows(const struct sweep *s, struct pk_span span, bool starts_f
 
 static bool visit_spans(const struct sweep *s) {
     const struct pk_span_map *map = &s->unit->innermost_scopes;
-    bool *has_begun = calloc(s->unit->scopes.count, sizeof *has_begun);
+    bool *has_begun = calloc(s->unit->scopes.count + 1, sizeof *has_begun);
     bool ok = has_begun != NULL;
-    for (const struct pk_span *span = map->spans; ok && span < map->spans + map->count; span++) {
+    for (size_t i = 0; ok && i < map->count; i++) {
+        const struct pk_span *span = &map->spans[i];
         bool is_own_code = s->unit->scopes.items[span->owner].caller == PK_NO_OWNER;
         ok = !s->tags[span->owner] || visit_rows(s, *span, is_own_code && !has_begun[span->owner]);
         has_begun[span->owner] = true;
