@@ -38,10 +38,11 @@ struct comparison {
     struct pk_instr_file file;
     PK_VEC(struct function) base;
     /* Chains of base functions through `link`, by the low bits of the name's MD5. An indexed file is in that
-     * order, so the searches walk through memory instead of jumping. A test function links to the first of
-     * its name. */
+     * order, so the searches walk through memory instead of jumping. They hold one function of each name, to
+     * which a test function links. */
     uint32_t *buckets;
     size_t n_buckets;
+    struct pk_map namesakes; /* the others, by a hash of both their hashes */
     PK_VEC(struct test_function) test;
     PK_VEC(struct pk_keyed) sorted_values;
     struct pk_arena arena;
@@ -146,21 +147,34 @@ static bool keep_base(struct comparison *c, struct function function) {
     return c->base.count < UINT32_MAX && copy_counts(c, &function) && pk_vec_push(&c->base, function);
 }
 
-static bool index_base(struct comparison *c) {
-    for (c->n_buckets = 1; c->n_buckets < c->base.count;) c->n_buckets *= 2;
-    c->buckets = pk_arena_array(&c->arena, uint32_t, c->n_buckets);
-    for (uint32_t i = 0; c->buckets && i < c->base.count; i++) {
-        uint32_t *first = &c->buckets[c->base.items[i].name_hash & (c->n_buckets - 1)];
-        c->base.items[i].link = *first;
-        *first = i + 1;
-    }
-    return c->buckets != NULL;
-}
-
 /* The first link from this one on that leads to the name, or 0. */
 static uint32_t seek_name(const struct comparison *c, uint32_t link, uint64_t name_hash) {
     while (link && c->base.items[link - 1].name_hash != name_hash) link = c->base.items[link - 1].link;
     return link;
+}
+
+static uint64_t namesake_key(const struct function *function) {
+    const uint64_t hashes[] = {function->name_hash, function->hash};
+    return pk_hash_bytes(hashes, sizeof hashes);
+}
+
+/* Of two functions with the same name and hash, the later is found. */
+static bool index_base(struct comparison *c) {
+    for (c->n_buckets = 1; c->n_buckets < c->base.count;) c->n_buckets *= 2;
+    c->buckets = pk_arena_array(&c->arena, uint32_t, c->n_buckets);
+    for (uint32_t link = (uint32_t)c->base.count; c->buckets && link; link--) {
+        struct function *function = &c->base.items[link - 1];
+        uint32_t *first = &c->buckets[function->name_hash & (c->n_buckets - 1)];
+        if (!seek_name(c, *first, function->name_hash)) {
+            function->link = *first;
+            *first = link;
+            continue;
+        }
+        uint64_t *namesake = pk_map_at(&c->namesakes, namesake_key(function));
+        if (!namesake) return false;
+        if (!*namesake) *namesake = link;
+    }
+    return c->buckets != NULL;
 }
 
 static void visit_base(void *context, const struct pk_instr_record *record) {
@@ -269,11 +283,11 @@ static void score_function(const struct function *base, const struct function *t
 
 /* NULL if no base function has the test's name, hash and shape. */
 static const struct function *counterpart(const struct comparison *c, const struct function *test) {
-    uint32_t at = test->link;
-    while (at && c->base.items[at - 1].hash != test->hash)
-        at = seek_name(c, c->base.items[at - 1].link, test->name_hash);
+    uint64_t at = test->link;
+    if (at && c->base.items[at - 1].hash != test->hash) at = pk_map_get(&c->namesakes, namesake_key(test));
     if (!at) return NULL;
     const struct function *base = &c->base.items[at - 1];
+    if (base->name_hash != test->name_hash || base->hash != test->hash) return NULL;
     for (unsigned kind = 0; kind < PK_VALUE_KINDS; kind++)
         if (site_count(base, kind) != site_count(test, kind)) return NULL;
     return base->n_counters == test->n_counters ? base : NULL;
@@ -326,6 +340,7 @@ pk_instr_overlap *pk_instr_overlap_open(const char *base_path, const char *test_
     pk_input_deinit(&c.in);
     pk_instr_file_deinit(&c.file);
     pk_vec_deinit(&c.base);
+    pk_map_deinit(&c.namesakes);
     pk_vec_deinit(&c.test);
     pk_vec_deinit(&c.sorted_values);
     pk_arena_deinit(&c.arena);

@@ -113,8 +113,12 @@ bool pk_accumulator_claim(struct pk_accumulator *acc, struct pk_name *name, cons
 
     pk_instr_records *records = &acc->profile->records;
     uint32_t before = 0, at = name->first_record;
-    for (; at && comes_after(acc, shape, &records->items[at - 1]); at = records->items[at - 1].next)
-        before = at;
+    for (unsigned n_steps = 1; at && comes_after(acc, shape, &records->items[at - 1]); n_steps++) {
+        before = n_steps == PK_STEPS_BETWEEN_LANDMARKS
+                     ? pk_landmarks_skip(&acc->landmarks, records->items, at, shape->hash)
+                     : at;
+        at = records->items[before - 1].next;
+    }
     if (at && records->items[at - 1].hash == shape->hash) {
         acc->likely_next = at;
         *claim = (struct pk_claim){.record = at, .fit = fit_of(&records->items[at - 1], shape)};
@@ -201,6 +205,7 @@ pk_instr_profile *pk_accumulator_finish(struct pk_accumulator *acc, bool ok, str
     bool had_memory = pk_filter_finish(&acc->filter, &ignored) && !acc->sites.failed;
     ok = ok && (had_memory || pk_fail_nomem(err));
     pk_site_merger_deinit(&acc->sites);
+    pk_vec_deinit(&acc->landmarks);
     if (ok) return acc->profile;
     pk_instr_close(acc->profile);
     return NULL;

@@ -4,6 +4,7 @@
 
 #include "base/filter.h"
 #include "instr/file.h"
+#include "instr/landmarks.h"
 #include "instr/profile.h"
 #include "instr/reservoir.h"
 #include "instr/sites.h"
@@ -21,6 +22,7 @@ struct pk_accumulator {
     bool has_placement; /* an input with records has fixed the placement flags */
     struct pk_reservoir reservoir;
     struct pk_site_merger sites;
+    pk_landmarks landmarks;
     size_t likely_next; /* the index after that of the record last added to */
 };
 

@@ -1,11 +1,13 @@
 /* Adding functions up. Two sorted arrays are added in place; only when the source has entries that the
  * destination lacks is there a second pass, from the back, that makes room for them. */
 #include "sample/additions.h"
+#include "sample/backlog.h"
 #include "sample/prefetch.h"
 
 enum {
     ADDITIONS_AHEAD = 6,
-    MAX_SCANNED_ENTRIES = 64, /* for each that is added; a longer list is searched */
+    MAX_SCANNED_ENTRIES = 64,  /* for each that is added; a longer list is searched */
+    MAX_SHIFTED_ENTRIES = 512, /* new entries of a longer list go to the backlog, if there is one */
 };
 
 struct adder {
@@ -15,6 +17,7 @@ struct adder {
     unsigned mishaps;
     pk_sample_additions *queue; /* takes inlinees, if there is one */
     uint8_t *queued_mishaps;
+    struct pk_sample_backlog *backlog; /* or NULL */
 };
 
 static unsigned mishaps_of(const struct adder *adder) {
@@ -119,10 +122,29 @@ static void insert_missing_entries(struct adder *adder, struct pk_sample_entries
     to->count = (uint32_t)needed;
 }
 
+static PK_COLD void add_to_backlog(struct adder *adder, struct pk_sample_entries *to,
+                                   const struct pk_sample_entries *from, const pk_sample_function *owner) {
+    for (PK_SAMPLE_EACH(source, *from)) {
+        if (adder->mishaps & PK_SAMPLE_OUT_OF_MEMORY) return;
+        if (pk_sample_find_entry(to, source->site, source->name)) continue; // added already
+        struct pk_sample_entry *sum = pk_sample_backlog_find(adder->backlog, to, source);
+        if (sum && owner)
+            add_function(adder, sum->inlinee, source->inlinee);
+        else if (sum)
+            sum->count = add_weighted(adder, sum->count, source->count);
+        else if (!pk_sample_backlog_put(adder->backlog, to, copy_entry(adder, source, owner)))
+            adder->mishaps |= PK_SAMPLE_OUT_OF_MEMORY;
+    }
+}
+
 static inline void add_list(struct adder *adder, struct pk_sample_entries *to,
                             const struct pk_sample_entries *from, const pk_sample_function *owner) {
     uint32_t n_missing = add_shared_entries(adder, to, from, owner);
-    if (n_missing) insert_missing_entries(adder, to, from, n_missing, owner);
+    if (n_missing == 0) return;
+    if (adder->backlog && to->count > MAX_SHIFTED_ENTRIES)
+        add_to_backlog(adder, to, from, owner);
+    else
+        insert_missing_entries(adder, to, from, n_missing, owner);
 }
 
 static void add_function(struct adder *adder, pk_sample_function *to, const pk_sample_function *from) {
@@ -140,11 +162,16 @@ static void add_function(struct adder *adder, pk_sample_function *to, const pk_s
     if (from->inlinees.count) add_list(adder, &to->inlinees, &from->inlinees, to);
 }
 
-unsigned pk_sample_combine(struct pk_arena *arena, pk_sample_function *to, const pk_sample_function *from,
-                           uint64_t weight) {
-    struct adder adder = {.arena = arena, .weight = weight};
+unsigned pk_sample_combine_later(struct pk_sample_backlog *backlog, struct pk_arena *arena,
+                                 pk_sample_function *to, const pk_sample_function *from, uint64_t weight) {
+    struct adder adder = {.arena = arena, .weight = weight, .backlog = backlog};
     add_function(&adder, to, from);
     return mishaps_of(&adder);
+}
+
+unsigned pk_sample_combine(struct pk_arena *arena, pk_sample_function *to, const pk_sample_function *from,
+                           uint64_t weight) {
+    return pk_sample_combine_later(NULL, arena, to, from, weight);
 }
 
 /* Without a branch, as a prefetch of NULL is harmless. */
@@ -174,11 +201,16 @@ void pk_sample_combine_all(struct pk_arena *arena, pk_sample_additions *queue, u
     queue->count = 0;
 }
 
-unsigned pk_sample_combine_counts(struct pk_arena *arena, struct pk_sample_entries *to,
-                                  const struct pk_sample_entries *from) {
-    struct adder adder = {.arena = arena, .weight = 1};
+unsigned pk_sample_combine_counts_later(struct pk_sample_backlog *backlog, struct pk_arena *arena,
+                                        struct pk_sample_entries *to, const struct pk_sample_entries *from) {
+    struct adder adder = {.arena = arena, .weight = 1, .backlog = backlog};
     add_list(&adder, to, from, NULL);
     return mishaps_of(&adder);
+}
+
+unsigned pk_sample_combine_counts(struct pk_arena *arena, struct pk_sample_entries *to,
+                                  const struct pk_sample_entries *from) {
+    return pk_sample_combine_counts_later(NULL, arena, to, from);
 }
 
 static int compare_entries(const void *left, const void *right) {
@@ -211,7 +243,8 @@ unsigned pk_sample_normalize(struct pk_arena *arena, pk_sample_function *functio
     if (n_sorted >= count) return 0;
     sort_entries(items, count, n_sorted);
 
-    struct adder adder = {.arena = arena, .weight = 1};
+    struct pk_sample_backlog backlog = {0};
+    struct adder adder = {.arena = arena, .weight = 1, .backlog = &backlog};
     struct pk_sample_entry *last = items;
     for (uint32_t i = 1; i < count; i++) {
         if (!is_same(last, &items[i]))
@@ -222,6 +255,7 @@ unsigned pk_sample_normalize(struct pk_arena *arena, pk_sample_function *functio
             add_function(&adder, last->inlinee, items[i].inlinee);
     }
     function->lists[list].count = (uint32_t)(last - items) + 1;
+    if (!pk_sample_backlog_finish(&backlog, arena)) adder.mishaps |= PK_SAMPLE_OUT_OF_MEMORY;
     return mishaps_of(&adder);
 }
 
@@ -261,11 +295,11 @@ bool pk_sample_report(const pk_sample_profile *profile, const char *path, const 
     return true;
 }
 
-bool pk_sample_settle(pk_sample_profile *profile, struct pk_sample_context *context,
-                      pk_sample_function *function, struct pk_error *err) {
+bool pk_sample_settle(struct pk_sample_backlog *backlog, pk_sample_profile *profile,
+                      struct pk_sample_context *context, pk_sample_function *function, struct pk_error *err) {
     if (!context) return pk_fail_nomem(err);
     if (!context->function) return pk_sample_attach(profile, context, function) || pk_fail_nomem(err);
-    unsigned mishaps = pk_sample_combine(&profile->arena, context->function, function, 1);
+    unsigned mishaps = pk_sample_combine_later(backlog, &profile->arena, context->function, function, 1);
     return pk_sample_report(profile, NULL, context->function, mishaps, err);
 }
 
@@ -306,7 +340,7 @@ bool pk_sample_move_subtree(pk_sample_profile *profile, struct pk_sample_context
     moves plan = {0};
     bool ok = plan_moves(profile, &(struct destination){NULL, from, to}, &plan) || pk_fail_nomem(err);
     for (size_t i = 0; ok && i < plan.count; i++)
-        ok = pk_sample_settle(profile, plan.items[i].to, plan.items[i].function, err);
+        ok = pk_sample_settle(NULL, profile, plan.items[i].to, plan.items[i].function, err);
     pk_vec_deinit(&plan);
     return ok;
 }

@@ -2,6 +2,7 @@
  * threads add up, which needs no locks because no two of them have the same function; the rare one that an
  * input has twice waits until they are done. */
 #include "base/parallel.h"
+#include "sample/backlog.h"
 #include "sample/stage.h"
 
 enum {
@@ -11,7 +12,8 @@ enum {
 struct commit {
     struct pk_sample_stage *stage;
     size_t first_piece;
-    bool moves; /* staged functions become the profile's own, without being copied */
+    struct pk_sample_backlog backlog; /* of the repeats */
+    bool moves;                       /* staged functions become the profile's own, without being copied */
 };
 
 static bool is_selected(const struct pk_sample_stage *stage, const struct pk_sample_context *context) {
@@ -69,15 +71,14 @@ static void add_piece(void *context, size_t step, unsigned worker) {
     pk_sample_combine_all(arena, queue, commit->stage->weight);
 }
 
-static bool finish_piece(const struct commit *commit, const struct pk_sample_piece *piece,
-                         struct pk_error *err) {
+static bool finish_piece(struct commit *commit, const struct pk_sample_piece *piece, struct pk_error *err) {
     pk_sample_profile *profile = commit->stage->profile;
     for (size_t i = 0; i < piece->functions.count; i++) {
         const struct pk_sample_staged *staged = &piece->functions.items[i];
         unsigned mishaps = staged->mishaps;
         if (staged->is_repeat)
-            mishaps |=
-                pk_sample_combine(&profile->arena, staged->sum, staged->function, commit->stage->weight);
+            mishaps |= pk_sample_combine_later(&commit->backlog, &profile->arena, staged->sum,
+                                               staged->function, commit->stage->weight);
         if (mishaps && !pk_sample_report(profile, commit->stage->in.path, staged->sum, mishaps, err))
             return false;
     }
@@ -107,8 +108,10 @@ bool pk_sample_commit_pieces(struct pk_sample_stage *stage, size_t end, struct p
     for (size_t i = first; i < end; i++)
         if (!place_piece(&commit, &stage->pieces.items[i])) return pk_fail_nomem(err);
     pk_parallel_for(stage->n_workers, end - first, add_piece, &commit);
-    for (size_t i = first; i < end; i++)
-        if (!finish_piece(&commit, &stage->pieces.items[i], err)) return false;
+    bool ok = true;
+    for (size_t i = first; ok && i < end; i++) ok = finish_piece(&commit, &stage->pieces.items[i], err);
+    if (!(pk_sample_backlog_finish(&commit.backlog, &stage->profile->arena) || pk_fail_nomem(err)) || !ok)
+        return false;
     if (commit.moves && stage->profile->functions.count)
         for (unsigned i = 0; i < stage->n_workers; i++) keep_scratch(stage->profile, &stage->workers[i]);
     pk_sample_stage_reuse_scratch(stage);

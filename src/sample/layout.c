@@ -1,6 +1,10 @@
 /* Transforms that change where samples are kept: trimming cold contexts, flattening and nesting. */
 #include "base/sort.h"
-#include "sample/model.h"
+#include "sample/backlog.h"
+
+static bool finish(struct pk_sample_backlog *backlog, pk_sample_profile *profile, struct pk_error *err) {
+    return pk_sample_backlog_finish(backlog, &profile->arena) || pk_fail_nomem(err);
+}
 
 /* ---- Cold contexts ---- */
 
@@ -21,6 +25,7 @@ static bool merge_cold(pk_sample_profile *profile, const struct pk_sample_trim_o
                        struct pk_error *err) {
     // A cold context may be where another goes, so all leave before any arrives.
     PK_VEC(struct cold_context) cold = {0};
+    struct pk_sample_backlog backlog = {0};
     bool ok = true;
     for (size_t i = 0; ok && i < profile->functions.count; i++) {
         pk_sample_function *function = profile->functions.items[i];
@@ -30,12 +35,12 @@ static bool merge_cold(pk_sample_profile *profile, const struct pk_sample_trim_o
     for (size_t i = 0; ok && i < cold.count; i++) pk_sample_detach(profile, cold.items[i].function);
     for (size_t i = 0; ok && i < cold.count; i++) {
         cold.items[i].function->attributes = 0; // they were about the call that is cut off
-        ok = pk_sample_settle(profile,
+        ok = pk_sample_settle(&backlog, profile,
                               pk_sample_context_suffix(profile, cold.items[i].context, opts->n_frames),
                               cold.items[i].function, err);
     }
     pk_vec_deinit(&cold);
-    return ok;
+    return finish(&backlog, profile, err) && ok;
 }
 
 bool pk_sample_trim_cold(pk_sample_profile *profile, const struct pk_sample_trim_opts *opts,
@@ -53,14 +58,15 @@ bool pk_sample_trim_cold(pk_sample_profile *profile, const struct pk_sample_trim
 static bool flatten_contexts(pk_sample_profile *profile, const pk_sample_functions *old,
                              struct pk_error *err) {
     profile->traits &= ~(unsigned)PK_SAMPLE_CONTEXTS;
-    for (size_t i = 0; i < old->count; i++) {
+    struct pk_sample_backlog backlog = {0};
+    bool ok = true;
+    for (size_t i = 0; ok && i < old->count; i++) {
         pk_sample_function *function = old->items[i];
         function->attributes = 0;
-        if (!pk_sample_settle(profile, pk_sample_child(profile, profile->root, 0, function->name), function,
-                              err))
-            return false;
+        ok = pk_sample_settle(&backlog, profile, pk_sample_child(profile, profile->root, 0, function->name),
+                              function, err);
     }
-    return true;
+    return finish(&backlog, profile, err) && ok;
 }
 
 static pk_sample_function *flat_function(pk_sample_profile *profile, const pk_sample_function *part) {
@@ -104,14 +110,24 @@ static bool own_total(const pk_sample_profile *profile, const pk_sample_function
     return true;
 }
 
+static bool count_call(struct pk_sample_backlog *backlog, pk_sample_profile *profile,
+                       pk_sample_function *flat, const struct pk_sample_entry *call) {
+    struct pk_sample_entry line = {.site = call->site, .count = pk_sample_entry_count(call->inlinee, false)};
+    struct pk_sample_entry target = {.site = call->site, .count = line.count, .name = call->name};
+    const pk_sample_function addition = {.lines = {&line, 1, 1}, .targets = {&target, 1, 1}};
+    return !(pk_sample_combine_later(backlog, &profile->arena, flat, &addition, 1) & PK_SAMPLE_OUT_OF_MEMORY);
+}
+
 /* Adds `part` to the function of its name, with a call in place of each inlinee, and the inlinees to
  * theirs. */
-static bool flatten_part(pk_sample_profile *profile, const pk_sample_function *part, struct pk_error *err) {
+static bool flatten_part(struct pk_sample_backlog *backlog, pk_sample_profile *profile,
+                         const pk_sample_function *part, struct pk_error *err) {
     pk_sample_function *flat = flat_function(profile, part);
     if (!flat) return pk_fail_nomem(err);
     unsigned mishaps = 0;
     for (int list = 0; list < PK_SAMPLE_INLINEES; list++)
-        mishaps |= pk_sample_combine_counts(&profile->arena, &flat->lists[list], &part->lists[list]);
+        mishaps |=
+            pk_sample_combine_counts_later(backlog, &profile->arena, &flat->lists[list], &part->lists[list]);
     uint64_t total;
     bool overflowed = false;
     if (!own_total(profile, part, &total, &overflowed)) return pk_fail_nomem(err);
@@ -120,11 +136,8 @@ static bool flatten_part(pk_sample_profile *profile, const pk_sample_function *p
             return pk_fail(err, PK_ERR_UNSUPPORTED,
                            "cannot flatten %s: it has an inlinee past line %d, where no count can be",
                            pk_excerpt(pk_sample_name(profile, part->name)).text, PK_SAMPLE_MAX_LINE);
-        uint64_t n_calls = pk_sample_entry_count(call->inlinee, false);
-        if (!pk_sample_count_line(profile, flat, call->site, n_calls) ||
-            !pk_sample_count_target(profile, flat, call->site, call->name, n_calls))
-            return pk_fail_nomem(err);
-        if (!flatten_part(profile, call->inlinee, err)) return false;
+        if (!count_call(backlog, profile, flat, call)) return pk_fail_nomem(err);
+        if (!flatten_part(backlog, profile, call->inlinee, err)) return false;
     }
     flat->total = pk_add_saturating(flat->total, total, &overflowed);
     return pk_sample_report(profile, NULL, flat, mishaps | (overflowed ? PK_SAMPLE_OVERFLOWED : 0), err);
@@ -135,8 +148,10 @@ static bool flatten_inlinees(pk_sample_profile *profile, const pk_sample_functio
     // A function's own checksum and attributes go before those of its inlined copies.
     for (size_t i = 0; i < old->count; i++)
         if (!flat_function(profile, old->items[i])) return pk_fail_nomem(err);
-    for (size_t i = 0; i < old->count; i++)
-        if (!flatten_part(profile, old->items[i], err)) return false;
+    struct pk_sample_backlog backlog = {0};
+    bool ok = true;
+    for (size_t i = 0; ok && i < old->count; i++) ok = flatten_part(&backlog, profile, old->items[i], err);
+    if (!finish(&backlog, profile, err) || !ok) return false;
     for (size_t i = 0; i < profile->functions.count; i++)
         profile->functions.items[i]->head = pk_sample_entry_count(profile->functions.items[i], false);
     return true;
@@ -157,7 +172,8 @@ struct nester {
     pk_sample_profile *profile;
     bool merged_bases;
     struct pk_error *err;
-    uint64_t *md5s; /* by name; 0 until needed */
+    uint64_t *md5s;                    /* by name; 0 until needed */
+    struct pk_sample_backlog *backlog; /* of the bases */
 };
 
 /* False if that would be past the limit. */
@@ -197,7 +213,8 @@ static bool add_to_base(const struct nester *nester, const pk_sample_function *f
     pk_sample_function *base = pk_sample_base(profile, function->name);
     if (!base) return pk_fail_nomem(nester->err);
     if (is_new) base->attributes = function->attributes;
-    return pk_sample_report(profile, NULL, base, pk_sample_combine(&profile->arena, base, function, 1),
+    return pk_sample_report(profile, NULL, base,
+                            pk_sample_combine_later(nester->backlog, &profile->arena, base, function, 1),
                             nester->err);
 }
 
@@ -257,10 +274,11 @@ bool pk_sample_nest(pk_sample_profile *profile, bool merged_bases, struct pk_err
     uint64_t *md5s = calloc(profile->names.strings.count + 1, sizeof *md5s);
     if (!md5s) return pk_fail_nomem(err);
     pk_sample_functions old;
+    struct pk_sample_backlog backlog = {0};
     bool ok = (pk_sample_take_all(profile, &old) || pk_fail_nomem(err)) &&
-              nest_children(&(struct nester){profile, merged_bases, err, md5s}, old_root);
+              nest_children(&(struct nester){profile, merged_bases, err, md5s, &backlog}, old_root);
     free(md5s);
     pk_vec_deinit(&old);
     profile->traits &= ~(unsigned)PK_SAMPLE_CONTEXTS;
-    return ok;
+    return finish(&backlog, profile, err) && ok;
 }

@@ -198,10 +198,6 @@ unsigned pk_sample_renumber(struct pk_arena *arena, pk_sample_function *function
  * out. */
 bool pk_sample_report(const pk_sample_profile *profile, const char *path, const pk_sample_function *function,
                       unsigned mishaps, struct pk_error *err);
-/* Puts a function that has no node at `context`, or adds it to the one that is there, and reports. Fails on a
- * NULL context, so that calls can be chained. */
-bool pk_sample_settle(pk_sample_profile *profile, struct pk_sample_context *context,
-                      pk_sample_function *function, struct pk_error *err);
 /* Moves the functions at and under `from` to the same places under `to`, which must not be under `from`. This
  * is how a call that is not inlined gives its samples to the base profile. */
 bool pk_sample_move_subtree(pk_sample_profile *profile, struct pk_sample_context *from,

@@ -1,6 +1,7 @@
 /* Transforms that go by name: renaming, joining MD5s with their names, and filtering. */
 #include "base/filter.h"
 #include "base/md5.h"
+#include "sample/backlog.h"
 #include "sample/order.h"
 #include "sample/transform.h"
 
@@ -20,17 +21,18 @@ static struct pk_sample_context *renumbered_context(pk_sample_profile *profile,
 static bool renumber_profile(pk_sample_profile *profile, const uint32_t *numbers, struct pk_error *err) {
     struct pk_sample_context **places = calloc(profile->contexts.count, sizeof *places);
     pk_sample_functions old = {0};
+    struct pk_sample_backlog backlog = {0};
     bool ok = (places && pk_sample_take_all(profile, &old)) || pk_fail_nomem(err);
     for (size_t i = 0; ok && i < old.count; i++) {
         pk_sample_function *function = old.items[i];
         unsigned mishaps = pk_sample_renumber(&profile->arena, function, 0, numbers);
         ok = pk_sample_report(profile, NULL, function, mishaps, err) &&
-             pk_sample_settle(profile, renumbered_context(profile, places, function->context, numbers),
-                              function, err);
+             pk_sample_settle(&backlog, profile,
+                              renumbered_context(profile, places, function->context, numbers), function, err);
     }
     pk_vec_deinit(&old);
     free(places);
-    return ok;
+    return (pk_sample_backlog_finish(&backlog, &profile->arena) || pk_fail_nomem(err)) && ok;
 }
 
 static bool *used_names(const pk_sample_profile *profile, struct pk_arena *arena) {

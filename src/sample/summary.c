@@ -1,5 +1,6 @@
 #include "sample/summary.h"
 
+#include "sample/backlog.h"
 #include "sample/prefetch.h"
 
 static void add_lines(struct pk_histogram *histogram, const pk_sample_function *function) {
@@ -19,6 +20,7 @@ static bool add_by_name(struct pk_sample_summary *summary, struct pk_histogram *
                         const pk_sample_profile *profile, pk_sample_function *const *functions,
                         size_t n_functions) {
     struct pk_arena arena = {0};
+    struct pk_sample_backlog backlog = {0};
     size_t n_names = profile->names.strings.count;
     pk_sample_function **sums = pk_arena_array(&arena, pk_sample_function *, n_names);
     bool ok = sums != NULL;
@@ -28,8 +30,9 @@ static bool add_by_name(struct pk_sample_summary *summary, struct pk_histogram *
         if (!*sum) *sum = pk_arena_array(&arena, pk_sample_function, 1);
         pk_sample_function part = *functions[i];
         part.targets.count = part.vtables.count = 0; // they are not summarised
-        ok = *sum && !(pk_sample_combine(&arena, *sum, &part, 1) & PK_SAMPLE_OUT_OF_MEMORY);
+        ok = *sum && !(pk_sample_combine_later(&backlog, &arena, *sum, &part, 1) & PK_SAMPLE_OUT_OF_MEMORY);
     }
+    ok &= pk_sample_backlog_finish(&backlog, &arena);
     for (size_t name = 0; ok && name < n_names; name++)
         if (sums[name]) add_function(summary, histogram, sums[name]);
     pk_arena_deinit(&arena);
