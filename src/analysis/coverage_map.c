@@ -101,6 +101,7 @@ static bool read_paths(struct reader *r, struct pk_cursor c, uint32_t version) {
     if (c.failed) return false;
     if (n_paths > plain_size || !pk_inflated_size_is_possible(plain_size, pk_cursor_left(&c)))
         return pk_cursor_fail(&c, PK_ERR_MALFORMED, "the list of paths has an impossible size");
+    if (!pk_check_inflation(plain_size, packed_size ? packed_size : pk_cursor_left(&c), c.err)) return false;
     if (packed_size) {
         uint8_t *plain = pk_arena_array(&r->arena, uint8_t, plain_size);
         if (!plain) return pk_fail_nomem(c.err);

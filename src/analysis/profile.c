@@ -206,21 +206,22 @@ bool pk_can_be_read_twice(const char *path) {
     return strcmp(path, "-") != 0 && (stat(path, &status) != 0 || S_ISREG(status.st_mode));
 }
 
-/* The reader reports whatever is wrong with the file. */
-static bool looks_like_samples(const char *path) {
+static bool detect_samples(const char *path, bool *is_sample, struct pk_error *err) {
     struct pk_input in = {0};
-    struct pk_error ignored;
     enum pk_filetype type;
-    bool is_sample = pk_can_be_read_twice(path) && pk_input_open(&in, path, &ignored) &&
-                     pk_filetype_of(&in, &type, &ignored) && pk_filetype_is_sample(type);
+    bool ok = pk_input_open(&in, path, err) && pk_filetype_of(&in, &type, err);
+    *is_sample = ok && pk_filetype_is_sample(type);
     pk_input_deinit(&in);
-    return is_sample;
+    return ok || pk_fail_in(err, path);
 }
 
 static bool read_file(pk_profile *profile, const struct pk_profile_opts *opts, struct pk_error *err) {
     const char *path = profile->path;
-    if (opts->kind == PK_PROFILE_SAMPLE || (opts->kind == PK_PROFILE_DETECT && looks_like_samples(path)))
-        return read_samples(profile, opts, err);
+    bool is_sample = opts->kind == PK_PROFILE_SAMPLE;
+    if (opts->kind == PK_PROFILE_DETECT && pk_can_be_read_twice(path) &&
+        !detect_samples(path, &is_sample, err))
+        return false;
+    if (is_sample) return read_samples(profile, opts, err);
     return (profile->instr = pk_instr_open(path, err)) != NULL;
 }
 

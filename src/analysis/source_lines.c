@@ -88,7 +88,10 @@ const struct pk_source_file *pk_source_file_at(const pk_source_lines *lines, siz
 static bool read_regular_file(const char *path, struct pk_input *in, struct pk_lines *text,
                               struct pk_error *err) {
     struct stat status;
-    if (strcmp(path, "-") == 0 || stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+    bool exists = stat(path, &status) == 0;
+    if (!exists && errno != ENOENT && errno != ENOTDIR)
+        return pk_fail_errno(err, pk_excerpt(pk_str_of(path)).text, "open");
+    if (!exists || strcmp(path, "-") == 0 || !S_ISREG(status.st_mode))
         return pk_fail(err, PK_ERR_IO,
                        "%s: no such source file; if the sources are elsewhere, give --source-prefix=OLD=NEW",
                        pk_excerpt(pk_str_of(path)).text);

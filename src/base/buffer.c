@@ -4,7 +4,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
+
+#include "base/descriptor.h"
 
 /* Large enough that system calls are rare, small enough to stay in the cache. */
 enum {
@@ -13,15 +14,7 @@ enum {
 
 static void write_to_file(struct pk_buffer *buf, const uint8_t *bytes, size_t size) {
     buf->flushed_bytes += size;
-    while (size && !buf->failure) {
-        ssize_t written = write(buf->fd, bytes, size);
-        if (written >= 0) {
-            bytes += written;
-            size -= (size_t)written;
-        } else if (errno != EINTR) {
-            buf->failure = errno;
-        }
-    }
+    if (!buf->failure && !pk_write_all(buf->fd, bytes, size)) buf->failure = errno;
 }
 
 void pk_buffer_flush(struct pk_buffer *buf) {

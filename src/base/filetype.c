@@ -90,8 +90,10 @@ bool pk_filetype_of(struct pk_input *in, enum pk_filetype *type, struct pk_error
 
     for (size_t i = 0; i < PK_COUNT_OF(signatures); i++) {
         *type = signatures[i].type;
-        if (pk_str_starts_with(head, signatures[i].bytes) || pk_str_starts_with(signatures[i].bytes, head))
-            return true;
+        if (pk_str_starts_with(head, signatures[i].bytes)) return true;
+        if (!pk_str_starts_with(signatures[i].bytes, head)) continue;
+        pk_error_truncated(err, 0, in->size, signatures[i].bytes.len, "the signature");
+        return false;
     }
     *type = PK_FILE_UNKNOWN;
     bool may_be_utf16 = head.ptr[0] == '\xff' || head.ptr[0] == '\xfe';

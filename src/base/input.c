@@ -1,10 +1,10 @@
 #include "base/input.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/descriptor.h"
 #include "base/pages.h"
 
 enum {
@@ -13,7 +13,7 @@ enum {
 };
 
 /* Far above any profile, but an endless pipe must not take all memory. */
-#define MAX_PIPE_BYTES ((uint64_t)8 << 30)
+#define MAX_PIPE_BYTES ((uint64_t)2 << 30)
 
 static void free_window(struct pk_input *in) {
     if (in->window) pk_pages_free(in->window, in->window_capacity + PK_INPUT_SLACK_BYTES);
@@ -35,15 +35,18 @@ static bool reserve_window(struct pk_input *in, uint64_t capacity, struct pk_err
 
 static bool read_pipe(struct pk_input *in, struct pk_error *err) {
     for (;;) {
-        if (in->window_size >= MAX_PIPE_BYTES)
-            return pk_fail(err, PK_ERR_LIMIT, "more than 8 GiB from a pipe; save it as a file first");
-        if (in->window_size == in->window_capacity &&
-            !reserve_window(in, PK_MAX(2 * in->window_size, FIRST_PIPE_BYTES), err))
-            return false;
-        ssize_t got = read(in->fd, in->window + in->window_size, in->window_capacity - in->window_size);
-        if (got < 0 && errno != EINTR) return pk_fail_errno(err, NULL, "read");
+        if (in->window_size > MAX_PIPE_BYTES)
+            return pk_fail(err, PK_ERR_LIMIT, "more than 2 GiB from a pipe; save it as a file first");
+        uint64_t doubled = PK_MIN(PK_MAX(2 * in->window_size, FIRST_PIPE_BYTES), MAX_PIPE_BYTES + 1);
+        if (in->window_size == in->window_capacity && !reserve_window(in, doubled, err))
+            return pk_fail(err, PK_ERR_NOMEM,
+                           "out of memory after %s bytes from a pipe; save it as a file first",
+                           pk_grouped(in->window_size).text);
+        ssize_t got =
+            pk_read_some(in->fd, in->window + in->window_size, in->window_capacity - in->window_size);
+        if (got < 0) return pk_fail_errno(err, NULL, "read");
         if (got == 0) break;
-        if (got > 0) in->window_size += (size_t)got;
+        in->window_size += (size_t)got;
     }
     in->size = in->window_size;
     return true;
@@ -53,7 +56,7 @@ bool pk_input_open(struct pk_input *in, const char *path, struct pk_error *err) 
     pk_input_close(in);
     in->path = path;
     bool is_stdin = strcmp(path, "-") == 0;
-    in->fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
+    in->fd = pk_open_input(path);
     if (in->fd < 0) return pk_fail_errno(err, NULL, "open");
     in->is_open = true;
     struct stat status;

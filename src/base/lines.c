@@ -16,10 +16,19 @@ bool pk_lines_init(struct pk_lines *lines, struct pk_str text, struct pk_error *
     return true;
 }
 
+static bool check_for_nul(struct pk_str text, struct pk_error *err) {
+    struct pk_str before, after;
+    if (!pk_str_cut(text, '\0', &before, &after)) return true;
+    uint64_t line = 1;
+    for (size_t i = 0; i < before.len; i++) line += before.ptr[i] == '\n';
+    return pk_fail_line(err, PK_ERR_MALFORMED, line,
+                        "it has a NUL byte; give UTF-8 text, with a newline after each entry");
+}
+
 bool pk_lines_open(struct pk_lines *lines, struct pk_input *in, const char *path, struct pk_error *err) {
     struct pk_str text;
-    return (pk_input_open(in, path, err) && pk_input_all(in, &text, err) &&
-            pk_lines_init(lines, text, err)) ||
+    return (pk_input_open(in, path, err) && pk_input_all(in, &text, err) && pk_lines_init(lines, text, err) &&
+            check_for_nul(text, err)) ||
            pk_fail_in(err, path);
 }
 

@@ -11,9 +11,13 @@ struct pk_lines {
     uint64_t number; /* of the line taken last, from 1 */
 };
 
+/* For an error in a last line that has no newline. */
+#define PK_UNENDED_LINE_HINT "; the file ends in this line, so it may be truncated"
+
 /* Fails, saying so, on UTF-16. */
 bool pk_lines_init(struct pk_lines *lines, struct pk_str text, struct pk_error *err);
-/* The same over the whole file at `path`, which `in` then holds. Errors name the file. */
+/* The same over the whole file at `path`, which `in` then holds. It refuses NUL bytes too, which would
+ * cut a path or a name short. Errors name the file. */
 bool pk_lines_open(struct pk_lines *lines, struct pk_input *in, const char *path, struct pk_error *err);
 
 /* The next line, without trailing white space. False at the end. */

@@ -8,6 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/descriptor.h"
+
 #define TEMPORARY_PREFIX ".profkit-tmp-"
 
 enum {
@@ -32,9 +34,9 @@ static char *follow_links(const char *path) {
     for (int i = 0; current && i < MAX_LINKS; i++) {
         char target[PATH_MAX];
         ssize_t length = readlink(current, target, sizeof target - 1);
-        if (length < 0) break;
-        target[length] = '\0';
-        char *next = sibling(current, target);
+        if (length < 0 && (errno == EINVAL || errno == ENOENT)) break; // not a link
+        if (length >= 0) target[length] = '\0';
+        char *next = length < 0 ? NULL : sibling(current, target);
         free(current);
         current = next;
     }
@@ -55,7 +57,7 @@ static bool take_temporary_name(struct pk_output *out) {
         char *path = sibling(out->destination, name);
         if (!path) return false;
         int result = out->buf.fd >= 0 ? link_descriptor(out->buf.fd, path)
-                                      : open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+                                      : pk_open(path, O_WRONLY | O_CREAT | O_EXCL);
         if (result >= 0) {
             if (out->buf.fd < 0) out->buf.fd = result;
             out->temporary = path;
@@ -71,8 +73,7 @@ static int open_nameless(const char *destination) {
     int fd = -1;
 #ifdef O_TMPFILE
     char *directory = sibling(destination, ".");
-    if (directory && access("/proc/self/fd", X_OK) == 0)
-        fd = open(directory, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+    if (directory && access("/proc/self/fd", X_OK) == 0) fd = pk_open(directory, O_TMPFILE | O_WRONLY);
     free(directory);
 #endif
     return fd;
@@ -88,12 +89,19 @@ static bool open_replacement(struct pk_output *out, const struct stat *old) {
     return true;
 }
 
+/* The caller holds such a file open, and would not see one that took its place. */
+static bool names_descriptor(const char *path) {
+    static const char *const prefixes[] = {"/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/fd/"};
+    for (size_t i = 0; i < PK_COUNT_OF(prefixes); i++)
+        if (strncmp(path, prefixes[i], strlen(prefixes[i])) == 0) return true;
+    return false;
+}
+
 static bool open_file(struct pk_output *out) {
     struct stat old;
     if (stat(out->path, &old) != 0) return errno == ENOENT && open_replacement(out, NULL);
-    bool names_descriptor = strcmp(out->path, "/dev/stdout") == 0 || strncmp(out->path, "/dev/fd/", 8) == 0;
-    if (S_ISREG(old.st_mode) && !names_descriptor) return open_replacement(out, &old);
-    out->buf.fd = open(out->path, O_WRONLY | O_TRUNC | O_CLOEXEC);
+    if (S_ISREG(old.st_mode) && !names_descriptor(out->path)) return open_replacement(out, &old);
+    out->buf.fd = pk_open(out->path, O_WRONLY | O_TRUNC);
     return out->buf.fd >= 0;
 }
 
@@ -109,18 +117,30 @@ bool pk_output_open(struct pk_output *out, const char *path, struct pk_error *er
     return false;
 }
 
+/* A network or FUSE file system may report a failed write only now. */
+static bool close_file(struct pk_output *out) {
+    out->owns_fd = false;
+    return close(out->buf.fd) == 0;
+}
+
+/* A nameless file must be open to be linked. So it is closed after that, and removed again on an error. */
+static bool close_linked_file(struct pk_output *out) {
+    if (close_file(out)) return true;
+    out->temporary = out->destination;
+    out->destination = NULL;
+    return false;
+}
+
 static bool publish(struct pk_output *out) {
     pk_buffer_flush(&out->buf);
     errno = out->buf.failure;
     if (errno) return false;
-    if (!out->destination) return true;
+    if (!out->destination) return !out->owns_fd || close_file(out);
     if (!out->temporary) {
-        if (link_descriptor(out->buf.fd, out->destination) == 0) return true;
+        if (link_descriptor(out->buf.fd, out->destination) == 0) return close_linked_file(out);
         if (errno != EEXIST || !take_temporary_name(out)) return false;
     }
-    out->owns_fd = false;
-    // A network file system may report a failed write only on close.
-    if (close(out->buf.fd) != 0 || rename(out->temporary, out->destination) != 0) return false;
+    if (!close_file(out) || rename(out->temporary, out->destination) != 0) return false;
     free(out->temporary);
     out->temporary = NULL;
     return true;

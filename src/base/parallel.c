@@ -36,7 +36,8 @@ unsigned pk_thread_count(unsigned requested, size_t n_steps) {
 
 static void run_steps(struct loop *loop, unsigned worker) {
     for (;;) {
-        size_t step = atomic_fetch_add(&loop->next_step, 1);
+        // Relaxed, so that ThreadSanitizer does not take the steps to be ordered.
+        size_t step = atomic_fetch_add_explicit(&loop->next_step, 1, memory_order_relaxed);
         if (step >= loop->n_steps) return;
         loop->step(loop->context, step, worker);
     }

@@ -4,6 +4,20 @@
 #include <libdeflate.h>
 #include <zlib.h>
 
+enum {
+    MAX_RATIO = 256,
+    MAX_BYTES_AT_ANY_RATIO = 256 << 20,
+};
+
+bool pk_check_inflation(uint64_t plain_size, uint64_t packed_size, struct pk_error *err) {
+    return plain_size <= MAX_BYTES_AT_ANY_RATIO || plain_size / MAX_RATIO <= packed_size ||
+           pk_fail(err, PK_ERR_LIMIT,
+                   "%s compressed bytes inflate to %s; the limit is %d times as many, or 256 MiB; if the "
+                   "file is sound, "
+                   "write it without compression",
+                   pk_grouped(packed_size).text, pk_grouped(plain_size).text, MAX_RATIO);
+}
+
 bool pk_inflate(const void *packed, size_t packed_size, void *plain, size_t plain_size,
                 struct pk_error *err) {
     struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();

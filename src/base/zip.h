@@ -9,6 +9,10 @@ static inline bool pk_inflated_size_is_possible(uint64_t plain_size, uint64_t pa
     return plain_size / 1032 <= packed_size;
 }
 
+/* The stated limit for any kind of compression. Real profiles and debug information shrink far less, unless
+ * they are small. The error has no place: the caller adds it. */
+bool pk_check_inflation(uint64_t plain_size, uint64_t packed_size, struct pk_error *err);
+
 /* The stream must give exactly `plain_size` bytes. The error has no place: the caller adds it. */
 bool pk_inflate(const void *packed, size_t packed_size, void *plain, size_t plain_size, struct pk_error *err);
 

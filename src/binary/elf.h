@@ -21,10 +21,12 @@ struct pk_elf_segment {
     uint64_t offset, address, file_size, memory_size, alignment;
 };
 
+#define PK_ELF_NO_SECTION UINT32_MAX
+
 struct pk_elf_symbol {
     struct pk_str name; /* a NUL follows it */
     uint64_t address, size;
-    uint16_t section;      /* an index, or an SHN_ value */
+    uint32_t section;      /* an index; PK_ELF_NO_SECTION if it is absolute or common */
     uint8_t type, binding; /* STT_ and STB_ values */
 };
 

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include "base/zip.h"
 
@@ -41,7 +42,9 @@ static bool read_plain(struct pk_elf *elf, const struct pk_elf_section *section,
 
 static bool unpack_zstd(const void *packed, size_t packed_size, void *plain, size_t plain_size,
                         struct pk_error *err) {
-    return ZSTD_decompress(plain, plain_size, packed, packed_size) == plain_size ||
+    size_t result = ZSTD_decompress(plain, plain_size, packed, packed_size);
+    if (ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation) return pk_fail_nomem(err);
+    return result == plain_size ||
            pk_fail(err, PK_ERR_MALFORMED, "damaged: compressed data does not inflate to its stated %s bytes",
                    pk_grouped(plain_size).text);
 }
@@ -64,6 +67,7 @@ static bool read_compressed(struct pk_elf *elf, const struct pk_elf_section *sec
     if (is_zlib ? !pk_inflated_size_is_possible(size, packed_size) : size / MAX_ZSTD_RATIO > packed_size)
         return pk_cursor_fail(&c, PK_ERR_MALFORMED, "damaged: %s bytes cannot inflate to %s",
                               pk_grouped(packed_size).text, pk_grouped(size).text);
+    if (!pk_check_inflation(size, packed_size, err)) return false;
     char *plain = pk_arena_alloc(&elf->arena, size, 1);
     if (!plain) return pk_fail_nomem(err);
     if (!(is_zlib ? pk_inflate : unpack_zstd)(c.bytes + c.pos, packed_size, plain, size, err)) return false;
@@ -171,12 +175,27 @@ static const struct pk_elf_section *section_of_type(const struct pk_elf *elf, ui
     return NULL;
 }
 
+static const struct pk_elf_section *large_indices_of(const struct pk_elf *elf,
+                                                     const struct pk_elf_section *table) {
+    const struct pk_elf_section *indices = section_of_type(elf, SHT_SYMTAB_SHNDX);
+    return indices && indices->link == (size_t)(table - elf->sections) ? indices : NULL;
+}
+
+/* An index that is too large for the symbol's 16 bits is in a parallel table. */
+static uint32_t section_index(uint32_t index, struct pk_cursor *large_indices) {
+    uint32_t large =
+        pk_cursor_left(large_indices) >= 4 ? pk_cursor_u32(large_indices, "an index") : PK_ELF_NO_SECTION;
+    return index == SHN_XINDEX ? large : index >= SHN_LORESERVE ? PK_ELF_NO_SECTION : index;
+}
+
 static bool read_symbols(struct pk_elf *elf, struct pk_error *err) {
     const struct pk_elf_section *table = section_of_type(elf, SHT_SYMTAB);
     if (!table) table = section_of_type(elf, SHT_DYNSYM);
     if (!table) return true;
     struct pk_cursor c = pk_elf_section_cursor(elf, table, err);
     if (c.failed) return false;
+    struct pk_cursor large_indices = pk_elf_section_cursor(elf, large_indices_of(elf, table), err);
+    if (large_indices.failed) return false;
     struct pk_str names;
     if (!pk_elf_string_table(elf, table->link, &names, err)) return pk_fail_in(err, elf->path);
 
@@ -186,6 +205,7 @@ static bool read_symbols(struct pk_elf *elf, struct pk_error *err) {
     for (size_t i = 0; i < n_entries; i++) {
         read_symbol(elf, &c, names, &symbols[n_defined]);
         if (c.failed) return pk_fail_in(err, elf->path);
+        symbols[n_defined].section = section_index(symbols[n_defined].section, &large_indices);
         if (symbols[n_defined].section != SHN_UNDEF) n_defined++;
     }
     elf->symbols = symbols;

@@ -36,7 +36,10 @@ bool pk_elf_open_if_present(struct pk_elf **elf, struct pk_error *err, const cha
     va_end(args);
     *elf = NULL;
     struct stat status;
-    if ((size_t)length >= sizeof path || stat(path, &status) != 0 || !S_ISREG(status.st_mode)) return true;
+    if ((size_t)length >= sizeof path) return true;
+    if (stat(path, &status) != 0)
+        return (errno != EIO && errno != ENOMEM) || pk_fail_errno(err, path, "open");
+    if (!S_ISREG(status.st_mode)) return true;
     *elf = pk_elf_open(path, err);
     return *elf != NULL;
 }

@@ -64,7 +64,7 @@ static bool open_profiles(struct cli_explanation *job, const struct explain_flag
         const char *path = job->args->operands.items[i];
         enum cli_profile_kind kind = flags->kind;
         if (!cli_explain_spares(job->args, path, err) ||
-            !cli_detect_kind(&(struct pk_merge_input){path, 1}, 1, &kind, err))
+            !cli_detect_kind(&(struct pk_merge_input){path, 1}, 1, true, &kind, err))
             return false;
         opts.kind = kind == CLI_KIND_SAMPLE ? PK_PROFILE_SAMPLE : PK_PROFILE_INSTR;
         if (!(job->profiles[i] = pk_profile_open(path, &opts, err))) return false;

@@ -65,6 +65,7 @@ int main(int argc, char **argv) {
     cli_prepare_heap();
     const char *slash = strrchr(argv[0], '/');
     int status = dispatch(slash ? slash + 1 : argv[0], argc - 1, argv + 1);
-    if (fflush(stdout) != 0 && status == 0) return cli_error("standard output: cannot write");
+    if ((fflush(stdout) != 0 || ferror(stdout)) && status == 0)
+        return cli_error("standard output: cannot write");
     return status;
 }

@@ -102,7 +102,8 @@ static bool merge_profiles(struct cli_merge *merge, struct pk_error *err) {
     if (!open_renames(merge, err) || !cli_merge_prepare_repairs(merge, err)) return false;
     merge->kind = flags->kind;
     // Every shard tells the kind from all the inputs, as its own may be bad or none.
-    if (!cli_detect_kind(merge->inputs.items, merge->inputs.count, &merge->kind, err) ||
+    if (!cli_detect_kind(merge->inputs.items, merge->inputs.count, flags->failure_mode == PK_FAIL_IF_ANY,
+                         &merge->kind, err) ||
         !cli_merge_take_shard(merge, err) || !cli_merge_check_supplement(merge, merge->kind, err))
         return false;
     if (merge->kind == CLI_KIND_SAMPLE) {

@@ -97,7 +97,7 @@ bool cli_merge_subtract(const struct cli_merge *merge, cli_subtract_fn *subtract
 
 /* detect_kind.c: replaces CLI_KIND_DETECT by the kind of the first input that tells, else by instrumentation.
  * Standard input and the shell's <(...) stay readable; a named pipe is not looked at. */
-bool cli_detect_kind(const struct pk_merge_input *inputs, size_t n_inputs, enum cli_profile_kind *kind,
-                     struct pk_error *err);
+bool cli_detect_kind(const struct pk_merge_input *inputs, size_t n_inputs, bool needs_one_readable,
+                     enum cli_profile_kind *kind, struct pk_error *err);
 
 #endif

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/lines.h"
+#include "base/map.h"
 #include "base/output.h"
 #include "cli/merge.h"
 #include "watch/watch.h"
@@ -13,6 +14,7 @@ struct gatherer {
     struct cli_merge *merge;
     struct stat output;
     bool output_exists;
+    struct pk_map n_visits; /* of each directory under the one that was named */
     struct pk_error *err;
 };
 
@@ -21,6 +23,19 @@ static bool add_file(struct gatherer *g, const char *path, uint64_t weight) {
 }
 
 static bool add_directory(struct gatherer *g, const char *path, uint64_t weight, unsigned depth);
+
+/* Directories that each hold several links to the next multiply, without any loop. */
+static bool count_visit(struct gatherer *g, const char *path, const struct stat *status) {
+    enum {
+        MAX_VISITS = 100
+    };
+    const uint64_t identity[] = {status->st_dev, status->st_ino};
+    uint64_t *n_visits = pk_map_at(&g->n_visits, pk_hash_bytes(identity, sizeof identity));
+    if (!n_visits) return pk_fail_nomem(g->err);
+    return ++*n_visits <= MAX_VISITS ||
+           pk_fail(g->err, PK_ERR_LIMIT, "%s: links lead to this directory in more than %d ways", path,
+                   MAX_VISITS);
+}
 
 static bool add_entry(struct gatherer *g, const char *directory, const char *name, uint64_t weight,
                       unsigned depth) {
@@ -33,7 +48,8 @@ static bool add_entry(struct gatherer *g, const char *directory, const char *nam
     struct stat status;
     // A dangling link, or a file removed since the listing, is no input.
     if (stat(path, &status) != 0) return errno == ENOENT || pk_fail_errno(g->err, path, "open");
-    if (S_ISDIR(status.st_mode)) return add_directory(g, path, weight, depth + 1);
+    if (S_ISDIR(status.st_mode))
+        return count_visit(g, path, &status) && add_directory(g, path, weight, depth + 1);
     // Taking in an earlier output would count its runs again at every merge.
     bool is_output =
         g->output_exists && status.st_dev == g->output.st_dev && status.st_ino == g->output.st_ino;
@@ -70,7 +86,9 @@ static bool add_path(struct gatherer *g, const char *path, uint64_t weight) {
     if (strcmp(path, "-") == 0) return add_file(g, path, weight);
     struct stat status;
     if (stat(path, &status) != 0) return pk_fail_errno(g->err, path, "open");
-    return S_ISDIR(status.st_mode) ? add_directory(g, path, weight, 0) : add_file(g, path, weight);
+    bool ok = S_ISDIR(status.st_mode) ? add_directory(g, path, weight, 0) : add_file(g, path, weight);
+    pk_map_deinit(&g->n_visits);
+    return ok;
 }
 
 /* "WEIGHT,PATH". In a list, a line that does not start with a number and a comma is all path. */

@@ -103,7 +103,7 @@ static bool write_overlap(const struct cli_args *args, struct pk_buffer *out, st
     if (strcmp(inputs[0].path, "-") == 0 && strcmp(inputs[1].path, "-") == 0)
         return pk_fail(err, PK_ERR_ARGUMENT, "only one of the two profiles can come from standard input");
     enum cli_profile_kind kind = flags->kind;
-    return cli_detect_kind(inputs, PK_COUNT_OF(inputs), &kind, err) &&
+    return cli_detect_kind(inputs, PK_COUNT_OF(inputs), true, &kind, err) &&
            (kind == CLI_KIND_SAMPLE ? overlap_samples : overlap_instr)(args, out, err);
 }
 

@@ -6,11 +6,17 @@
 #include "cli/cli.h"
 
 enum {
-    MAX_NESTING = 16
+    MAX_NESTING = 16,
+    MAX_FILES = 10000, // for one argument; files that each name several others multiply
 };
 
-static bool expand(const char *word, unsigned depth, cli_strings *words, struct pk_arena *arena,
-                   struct pk_error *err);
+struct expansion {
+    cli_strings *words;
+    struct pk_arena *arena;
+    unsigned n_files;
+};
+
+static bool expand(const char *word, unsigned depth, struct expansion *to, struct pk_error *err);
 
 /* Takes one word off the front of `*rest`, which does not start with white space. False if a quote is
  * open. */
@@ -32,8 +38,8 @@ static bool take_word(struct pk_str *rest, struct pk_buffer *word) {
     return !quote;
 }
 
-static bool expand_text(const char *path, struct pk_str rest, unsigned depth, cli_strings *words,
-                        struct pk_arena *arena, struct pk_error *err) {
+static bool expand_text(const char *path, struct pk_str rest, unsigned depth, struct expansion *to,
+                        struct pk_error *err) {
     struct pk_buffer word = {0};
     bool ok = true;
     for (rest = pk_str_trim(rest); ok && rest.len; rest = pk_str_trim(rest)) {
@@ -43,29 +49,32 @@ static bool expand_text(const char *path, struct pk_str rest, unsigned depth, cl
             ok = pk_fail(err, PK_ERR_MALFORMED, "%s: a quote is never closed in: %s", path,
                          pk_excerpt(start).text);
         } else if (word.size || word.failure) {
-            const char *copy = pk_arena_copy_str(arena, pk_buffer_str(&word)).ptr;
-            ok = copy && !word.failure ? expand(copy, depth + 1, words, arena, err) : pk_fail_nomem(err);
+            const char *copy = pk_arena_copy_str(to->arena, pk_buffer_str(&word)).ptr;
+            ok = copy && !word.failure ? expand(copy, depth + 1, to, err) : pk_fail_nomem(err);
         }
     }
     pk_buffer_deinit(&word);
     return ok;
 }
 
-static bool expand(const char *word, unsigned depth, cli_strings *words, struct pk_arena *arena,
-                   struct pk_error *err) {
+static bool expand(const char *word, unsigned depth, struct expansion *to, struct pk_error *err) {
     // A file's own name may start with @.
-    if (word[0] != '@' || access(word + 1, F_OK) != 0) return pk_vec_push(words, word) || pk_fail_nomem(err);
+    if (word[0] != '@' || access(word + 1, F_OK) != 0)
+        return pk_vec_push(to->words, word) || pk_fail_nomem(err);
     const char *path = word + 1;
     if (depth == MAX_NESTING)
         return pk_fail(err, PK_ERR_LIMIT, "%s: response files nest more than %d deep; does one name itself?",
                        path, MAX_NESTING);
+    if (++to->n_files > MAX_FILES)
+        return pk_fail(err, PK_ERR_LIMIT, "%s: one argument leads to more than %d response files", path,
+                       MAX_FILES);
     struct pk_input in = {0};
     struct pk_lines text;
-    bool ok = pk_lines_open(&text, &in, path, err) && expand_text(path, text.rest, depth, words, arena, err);
+    bool ok = pk_lines_open(&text, &in, path, err) && expand_text(path, text.rest, depth, to, err);
     pk_input_deinit(&in);
     return ok;
 }
 
 bool cli_expand_word(const char *word, cli_strings *words, struct pk_arena *arena, struct pk_error *err) {
-    return expand(word, 0, words, arena, err);
+    return expand(word, 0, &(struct expansion){words, arena, 0}, err);
 }

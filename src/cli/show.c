@@ -50,7 +50,7 @@ static bool show_profile(struct cli_show *show, struct pk_error *err) {
         cli_warning("--function has no effect beside --all-functions");
 
     enum cli_profile_kind kind = flags->kind;
-    if (!cli_detect_kind(&(struct pk_merge_input){show->path, 1}, 1, &kind, err)) return false;
+    if (!cli_detect_kind(&(struct pk_merge_input){show->path, 1}, 1, true, &kind, err)) return false;
     if (kind != CLI_KIND_MEMORY)
         cli_warn_no_effect(show->args, &cli_memprof_group, "this report; see --memory");
     if (kind == CLI_KIND_SAMPLE) return cli_show_samples(show, err);

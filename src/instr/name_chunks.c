@@ -28,6 +28,10 @@ bool pk_name_chunk_take(struct pk_cursor *section, struct pk_name_chunk *chunk) 
     if (chunk->plain_size > MAX_CHUNK_BYTES)
         return pk_cursor_fail(section, PK_ERR_LIMIT, "one object's names take %s bytes; the limit is 2 GiB",
                               pk_grouped(chunk->plain_size).text);
+    if (!pk_check_inflation(chunk->plain_size, chunk->data.len, section->err)) {
+        pk_error_at_offset(section->err, chunk->offset);
+        return false;
+    }
     chunk->whole = (struct pk_str){(const char *)section->bytes + start, section->pos - start};
     while (pk_cursor_left(section) && section->bytes[section->pos] == 0) section->pos++;
     return true;

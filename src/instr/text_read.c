@@ -40,8 +40,12 @@ static bool expected(const struct reader *r, const char *what) {
         return pk_fail_line(r->err, PK_ERR_TRUNCATED, r->lines.number,
                             "truncated: the file ends where %s should be", what);
     bool at_start = r->file->records.count == 0 && r->file->flags == 0;
+    bool is_unended = r->lines.rest.len == 0 && r->lines.rest.ptr[-1] != '\n';
     return pk_fail_line(r->err, PK_ERR_MALFORMED, r->lines.number, "expected %s, found '%s'%s", what,
-                        pk_excerpt(r->line).text, at_start ? "; is this file a profile?" : "");
+                        pk_excerpt(r->line).text,
+                        is_unended ? PK_UNENDED_LINE_HINT
+                        : at_start ? "; is this file a profile?"
+                                   : "");
 }
 
 static bool take_number(struct reader *r, unsigned radix, uint64_t max, const char *what, uint64_t *number) {

@@ -34,9 +34,16 @@ static bool read_documents(struct pk_yaml *yaml, pk_yaml_item_fn *read, void *co
     return false;
 }
 
+/* libyaml compares each %TAG directive with all the others, and profiles have no use for any. */
+static bool check_directives(struct pk_str text, struct pk_error *err) {
+    return !(pk_str_contains(text, PK_STR("\n%TAG")) || pk_str_contains(text, PK_STR("\r%TAG"))) ||
+           pk_fail(err, PK_ERR_UNSUPPORTED, "a profile cannot use YAML's %%TAG directives; remove them");
+}
+
 bool pk_yaml_documents(struct pk_yaml *yaml, struct pk_str text, pk_yaml_item_fn *read, void *context,
                        struct pk_error *err) {
     *yaml = (struct pk_yaml){.text = text, .err = err};
+    if (!check_directives(text, err)) return false;
     if (!yaml_parser_initialize(&yaml->parser)) return pk_fail_nomem(err);
     yaml_parser_set_input_string(&yaml->parser, (const unsigned char *)text.ptr, text.len);
     bool ok = read_documents(yaml, read, context);

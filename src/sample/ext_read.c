@@ -156,6 +156,7 @@ static bool fetch_all(struct reader *reader, struct pk_error *err) {
         if (!measure(&stage->in, content, err)) return false;
         if (!is_left_in_file(content)) n_bytes += content->size + content->packed_size;
     }
+    if (!pk_check_inflation(n_bytes, stage->in.size, err)) return false;
     uint8_t *room = pk_sample_stage_room(stage, n_bytes);
     if (!room) return pk_fail_nomem(err);
     for (size_t i = 0; i < n_sections; i++)

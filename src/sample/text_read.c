@@ -389,16 +389,19 @@ static bool parse_piece(void *context, struct pk_sample_piece *piece, struct pk_
 /* Turns the offset of a parser's error into a line number. */
 static bool fail_at_line(struct pk_input *in, struct pk_error *err) {
     if (err->code != PK_ERR_MALFORMED && err->code != PK_ERR_LIMIT) return false;
-    uint64_t line = 1, end = err->offset;
-    for (uint64_t at = 0; at < end; at += PK_SAMPLE_PIECE_BYTES) {
-        size_t size = PK_MIN(end - at, PK_SAMPLE_PIECE_BYTES);
+    uint64_t line = 1;
+    bool is_unended = true;
+    for (uint64_t at = 0; at < in->size && is_unended; at += PK_SAMPLE_PIECE_BYTES) {
+        size_t size = PK_MIN(in->size - at, PK_SAMPLE_PIECE_BYTES);
         const uint8_t *bytes = pk_input_view(in, at, size, "the text", err);
         if (!bytes) return false;
-        for (size_t i = 0; i < size; i++) line += bytes[i] == '\n';
+        for (size_t i = 0; i < size && is_unended; i++) {
+            is_unended = bytes[i] != '\n' || at + i < err->offset;
+            line += bytes[i] == '\n' && is_unended;
+        }
     }
-    err->offset = PK_NO_OFFSET;
-    pk_error_at_line(err, line);
-    return false;
+    const struct pk_error cause = *err;
+    return pk_fail_line(err, cause.code, line, "%s%s", cause.message, is_unended ? PK_UNENDED_LINE_HINT : "");
 }
 
 /* Skips a byte order mark, and looks at the first character that is not in a comment or white space. */

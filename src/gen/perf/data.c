@@ -3,7 +3,9 @@
  * The compressed records of a recording are pieces of one zstd stream, which holds more records. A record in
  * there may begin in one piece and end in the next. */
 #include <zstd.h>
+#include <zstd_errors.h>
 
+#include "base/zip.h"
 #include "gen/perf/format.h"
 #include "gen/perf/order.h"
 
@@ -22,6 +24,7 @@ struct data_reader {
     struct pk_error early_end;
     ZSTD_DStream *zstd;
     ZSTD_outBuffer inflated;
+    uint64_t inflated_bytes; /* in all */
     struct pk_error *err;
 };
 
@@ -164,10 +167,13 @@ static bool take_compressed_record(struct data_reader *r, struct pk_perf_record 
     }
     if (!r->zstd || !r->inflated.dst) return pk_fail_nomem(r->err);
     for (bool has_more = true; has_more;) {
-        size_t result = ZSTD_decompressStream(r->zstd, &r->inflated, &packed);
+        size_t n_left_over = r->inflated.pos, result = ZSTD_decompressStream(r->zstd, &r->inflated, &packed);
+        if (ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation) return pk_fail_nomem(r->err);
         if (ZSTD_isError(result))
             return pk_fail_at(r->err, PK_ERR_MALFORMED, record.offset, "damaged: compressed records: %s",
                               ZSTD_getErrorName(result));
+        r->inflated_bytes += r->inflated.pos - n_left_over;
+        if (!pk_check_inflation(r->inflated_bytes, record.offset + packed.size, r->err)) return false;
         has_more = packed.pos < packed.size || r->inflated.pos == r->inflated.size;
         if (!take_inflated_records(r, record.offset)) return false;
     }

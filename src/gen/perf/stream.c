@@ -1,11 +1,10 @@
 #include "gen/perf/stream.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/descriptor.h"
 #include "base/input.h"
 
 enum {
@@ -14,9 +13,7 @@ enum {
 };
 
 bool pk_stream_open(struct pk_stream *stream, const char *path, struct pk_error *err) {
-    bool is_stdin = strcmp(path, "-") == 0;
-    *stream = (struct pk_stream){.fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-                                                : open(path, O_RDONLY | O_CLOEXEC)};
+    *stream = (struct pk_stream){.fd = pk_open_input(path)};
     struct stat status;
     if (stream->fd < 0 || fstat(stream->fd, &status) != 0) return pk_fail_errno(err, NULL, "open");
     stream->is_file = S_ISREG(status.st_mode) && lseek(stream->fd, 0, SEEK_CUR) == 0;
@@ -41,10 +38,11 @@ bool pk_stream_refill(struct pk_stream *stream, size_t size, struct pk_error *er
         stream->capacity = capacity;
     }
     while (stream->n_ready < size) {
-        ssize_t got = read(stream->fd, stream->buffer + stream->n_ready, stream->capacity - stream->n_ready);
-        if (got < 0 && errno != EINTR) return pk_fail_errno(err, NULL, "read");
+        ssize_t got =
+            pk_read_some(stream->fd, stream->buffer + stream->n_ready, stream->capacity - stream->n_ready);
+        if (got < 0) return pk_fail_errno(err, NULL, "read");
         if (got == 0) break;
-        if (got > 0) stream->n_ready += (size_t)got;
+        stream->n_ready += (size_t)got;
     }
     return true;
 }

@@ -7,7 +7,8 @@
 #define KERNEL_NAME PK_STR("[kernel.kallsyms]")
 
 enum {
-    MAX_PROGRAMS_NAMED = 5
+    MAX_PROGRAMS_NAMED = 5,
+    MAX_WINDOWS = 1024, // of one process, which each of its children copies
 };
 
 /* The position of the first window that ends after the address. */
@@ -66,6 +67,13 @@ static bool add_segments(pk_perf_space *space, const struct pk_perf_binary *bina
     return true;
 }
 
+/* A program that patches its code reports each page again. That must not split the windows. */
+static bool is_covered(const pk_perf_space *space, struct pk_perf_window window) {
+    size_t at = first_window_after(space, window.start);
+    return at < space->count && space->items[at].start <= window.start &&
+           space->items[at].end >= window.end && space->items[at].bias == window.bias;
+}
+
 /* Adds the parts of the binary's segments that the mapping covers. */
 static bool add_mapping(pk_perf_space *space, const struct pk_perf_binary *binary,
                         const struct pk_perf_mapping *mapping) {
@@ -76,8 +84,8 @@ static bool add_mapping(pk_perf_space *space, const struct pk_perf_binary *binar
         if (from >= to) continue;
         uint64_t start = mapping->start + (from - mapping->file_offset);
         uint64_t linked = segment->address + (from - segment->file_offset);
-        if (!overwrite(space, (struct pk_perf_window){start, start + (to - from), linked - start}, true))
-            return false;
+        struct pk_perf_window window = {start, start + (to - from), linked - start};
+        if (!is_covered(space, window) && !overwrite(space, window, true)) return false;
     }
     return true;
 }
@@ -184,6 +192,11 @@ bool pk_perf_track_mapping(struct pk_perf_tracker *tracker, const struct pk_perf
     const struct pk_perf_request *request = tracker->request;
     const struct pk_perf_binary *binary = &request->binary;
     if (request->note_mapping) request->note_mapping(request->context, mapping->path, mapping->start);
+    const pk_perf_space *before = find_space(tracker, mapping->pid);
+    if (before && before->count > MAX_WINDOWS)
+        return pk_fail(err, PK_ERR_LIMIT,
+                       "process %" PRIu32 " has the binary's code in more than %d places at once",
+                       mapping->pid, MAX_WINDOWS);
     bool is_binary;
     if (!identify(tracker, mapping, &is_binary, err)) return false;
     bool is_empty = mapping->start + mapping->size <= mapping->start;

@@ -114,6 +114,6 @@ bool pk_record(const struct pk_record_options *options, struct pk_record_result 
     bool ok = pk_perf_writer_open(&s.writer, options->output, err) && record_command(&s);
     pk_tracer_close(s.tracer);
     pk_counters_close(&s.counters);
-    pk_perf_writer_close(&s.writer);
+    if (!pk_perf_writer_close(&s.writer) && ok) return pk_fail_errno(err, options->output, "write");
     return ok;
 }

@@ -1,10 +1,10 @@
 #include "gen/record/writer.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/descriptor.h"
 #include "gen/perf/format.h"
 
 /* The fields up to those of Linux 4.1: older releases of perf refuse attributes longer than they know. */
@@ -16,16 +16,16 @@ bool pk_perf_writer_open(struct pk_perf_writer *writer, const char *path, struct
     *writer = (struct pk_perf_writer){.path = path, .fd = -1};
     if (!pk_output_open(&writer->unpublished, path, err)) return false;
     // The output closes its own descriptor when it is published.
-    writer->fd = fcntl(writer->unpublished.buf.fd, F_DUPFD_CLOEXEC, 0);
+    writer->fd = fcntl(writer->unpublished.buf.fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     if (writer->fd < 0) return pk_fail_errno(err, path, "write");
     writer->can_seek = lseek(writer->fd, 0, SEEK_CUR) == 0;
     return true;
 }
 
-void pk_perf_writer_close(struct pk_perf_writer *writer) {
+bool pk_perf_writer_close(struct pk_perf_writer *writer) {
     pk_output_discard(&writer->unpublished);
     pk_buffer_deinit(&writer->records);
-    if (writer->fd >= 0) close(writer->fd);
+    return writer->fd < 0 || close(writer->fd) == 0;
 }
 
 static void put_record_header(struct pk_buffer *out, uint32_t type, uint16_t misc, size_t content_size) {
@@ -57,11 +57,7 @@ void pk_perf_put_header(struct pk_perf_writer *writer, const struct perf_event_a
 
 static bool write_records(struct pk_perf_writer *writer) {
     const struct pk_buffer *records = &writer->records;
-    for (size_t done = 0; done < records->size;) {
-        ssize_t written = write(writer->fd, records->bytes + done, records->size - done);
-        if (written < 0 && errno != EINTR) return false;
-        if (written > 0) done += (size_t)written;
-    }
+    if (!pk_write_all(writer->fd, records->bytes, records->size)) return false;
     writer->size_bytes += records->size;
     uint64_t data_size = writer->size_bytes - writer->header_bytes;
     return !writer->can_seek ||

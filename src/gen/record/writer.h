@@ -24,7 +24,8 @@ bool pk_perf_writer_open(struct pk_perf_writer *writer, const char *path, struct
 void pk_perf_put_header(struct pk_perf_writer *writer, const struct perf_event_attr *event);
 /* The first flush replaces any older file. */
 bool pk_perf_writer_flush(struct pk_perf_writer *writer, struct pk_error *err);
-void pk_perf_writer_close(struct pk_perf_writer *writer);
+/* False, with errno set, if the file system reports a failed write only now. */
+bool pk_perf_writer_close(struct pk_perf_writer *writer);
 
 /* For an event with PERF_SAMPLE_IP, TID and TIME, perhaps CALLCHAIN and BRANCH_STACK, and no
  * sample_id_all. */
