@@ -1,0 +1,65 @@
+"""Every parallel loop runs under ThreadSanitizer, and gives the serial result."""
+
+import random
+import re
+from pathlib import Path
+
+from raw_profiles import IR, Function, raw_profile
+from sample.profiles import as_text, random_profile
+from support import BUILD, ROOT, run
+
+THREADS = ROOT / "build-threads/tests/trust/threads"
+COMMANDS = [
+    "merge raw -o out/indexed",
+    "merge raw instr/ir.profraw out/indexed instr/ir.proftext runs --text -o out/text",
+    "merge raw cut --failure-mode=all --itanium-remapping-file=rules runs -o out/result",
+    "merge debug-info.profraw debug-info.profraw debug-info.profraw --debug-info=debug-info -o out/result",
+    "merge heap.raw heap.yaml heap.profdata mixed.profdata heap.raw --profiled-binary=heap -o out/result",
+    "order traces -o out/result",
+    "merge flat-1 flat-2 flat-1 --compress-all-sections --prof-sym-list=symbols -o out/packed",
+    "merge flat-2 out/packed --use-md5 -o out/md5",
+    "merge out/packed out/packed --text -o out/result",
+    "merge out/md5 out/md5 -o out/result",
+    "merge context-1 context-2 -o out/contexts",
+    "merge out/contexts context-1 --text -o out/result",
+]
+
+
+def make_large_inputs():
+    """Just large enough to be shared out."""
+    rng = random.Random(1)
+    Path("raw").mkdir()
+    for n in range(3):
+        functions = [Function(f"f{i}", 1, [i, n], calls=[[(i, 3)]] * (i % 50 == 0)) for i in range(n * 100, 4500)]
+        for copy in range(3):
+            Path(f"raw/{copy}-{n}").write_bytes(raw_profile(functions, flags=IR, base=0x10000 * (copy + 1)))
+    Path("cut").write_bytes(Path("raw/0-0").read_bytes()[:-8])
+    for seed in (1, 2):
+        functions = [f"{rng.getrandbits(160):x}:{n}:1\n 1: 2 g{n}:1\n 2: h:1\n  1: {n}\n" for n in range(5000)]
+        Path(f"flat-{seed}").write_text("".join(functions) + as_text(random_profile(seed, 200)))
+        Path(f"context-{seed}").write_text(as_text(random_profile(seed, 1500, contexts=True), contexts=True))
+    Path("symbols").write_text("".join(f"{rng.getrandbits(160):x}\n" for _ in range(5000)))
+    names = [f"f{n}" for n in range(1200)]
+    traces = "".join(f"1\n{','.join(rng.sample(names, len(names)))},\n" for _ in range(3))
+    Path("traces").write_text(f":ir\n:temporal_prof_traces\n3\n3\n{traces}" + "".join(f"{n}\n1\n1\n1\n" for n in names))
+
+
+def loops_in_the_source():
+    return {
+        f"{path.relative_to(ROOT)}:{number}"
+        for path in (ROOT / "src").rglob("*.c")
+        for number, line in enumerate(path.read_text().splitlines(), 1)
+        if re.search(r"\b(pk_parallel_\w+|pthread_create)\(", line) and path.name != "parallel.c"
+    }
+
+
+def test_every_parallel_loop_is_free_of_races(inputs):
+    make_large_inputs()
+    loops_run = set()
+    for command in COMMANDS:
+        output = Path(command.split()[-1])
+        serial = run(BUILD / "profkit", *command.split(), "-j", 1), output.read_bytes()
+        err = run(THREADS, *command.split(), "-j", 3, env={"TSAN_OPTIONS": "halt_on_error=1"}).err
+        loops_run |= set(re.findall(r"parallel loop at .*\b(src/.*)", err))
+        assert (re.sub(r"parallel loop at .*\n", "", err), output.read_bytes()) == (serial[0].err, serial[1]), command
+    assert loops_run == loops_in_the_source(), "add a command that runs each new loop on several threads"
