@@ -5,6 +5,7 @@
  * under its new name too. It is checked a last time after the merge, for a process that the kernel held up
  * between finding the name and opening the file. Then the sum is committed, and the file deleted. */
 #include <errno.h>
+#include <unistd.h>
 
 #include "base/str.h"
 #include "watch/watcher.h"
@@ -122,6 +123,9 @@ static bool commit_batch(struct batch *batch, struct pk_error *err) {
         !list_as_summed(batch, err))
         return false;
     if (watch->state.summed.strings.count == 0) return true;
+    // Before the first commit, the state's own name may not be on disk.
+    if (watch->state.stored_bytes == 0 && fsync(watch->directory_fd) != 0)
+        return pk_fail_errno(err, watch->opts.directory, "write");
     int64_t start_ms = pk_watch_now_ms();
     bool ok = pk_state_commit(&watch->state, err);
     watch->commit_ms = pk_watch_now_ms() - start_ms;

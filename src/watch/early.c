@@ -83,6 +83,7 @@ bool pk_early_merge(struct pk_watch *watch, struct pk_error *err) {
     if (ok && pk_early_holds(&watch->early, &files)) {
         keep_new_and_finished(&watch->early, &files);
         ok = files.count == 0 || add(watch, &files, err);
+        watch->early.is_given_up = !ok;
     } else if (ok) {
         pk_watch_unload(watch);
         watch->early.is_given_up = true;

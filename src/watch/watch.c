@@ -203,7 +203,8 @@ bool pk_watch_poll(struct pk_watch *watch, int64_t *delay_ms, struct pk_error *e
     ok = ok && (removes ? pk_drain_take(watch, true, err) : pk_early_merge(watch, err));
     if (!ok) pk_watch_unload(watch);
     int64_t least_ms = !ok ? RETRY_MS : removes ? DRAIN_POLL_MS : EARLY_POLL_MS;
-    int64_t rest_ms = REST_PER_WORK * (pk_watch_now_ms() - start_ms);
+    bool is_behind = ok && removes && pk_drain_is_due(watch);
+    int64_t rest_ms = is_behind ? 0 : REST_PER_WORK * (pk_watch_now_ms() - start_ms);
     *delay_ms = PK_MAX(least_ms, rest_ms);
     return ok;
 }

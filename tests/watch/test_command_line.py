@@ -40,6 +40,12 @@ def test_it_ends_with_the_commands_status_and_writes_the_profile(script, status)
     assert (done.out, done.err) == ("hello\n", "") and result() == ordinary()
 
 
+def test_the_commands_words_are_its_own():
+    put("a.profraw", raw(1))
+    Path("words").write_text("expanded")
+    assert watch(command=["echo", "@words", "@repo//x", "--", "-o", "--help"]).out == "@words @repo//x -- -o --help\n"
+
+
 def test_a_failed_merge_fails_a_command_that_succeeded():
     assert "none arrived" in watch(status=1).err
     watch(command=["sh", "-c", "exit 7"], status=7)
@@ -82,8 +88,7 @@ def test_a_file_that_stays_may_change_after_it_was_merged(change):
     put("b.profraw", raw(2))
     path = Path("in/a.profraw")
     with watching("--failure-mode=all") as watcher:
-        Path("in/bad.profraw").write_bytes(b"\0 its warning shows that the others were read")
-        watcher.wait_for_message("bad.profraw")
+        wait_for_a_round(watcher, keeps_marker=True)  # deleting it would be a change too
         before = path.stat()
         if change in ("replace", "delete"):
             path.unlink()

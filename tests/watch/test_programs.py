@@ -178,6 +178,23 @@ def test_a_writer_that_opened_the_file_just_before_it_was_taken():
     assert result() == ordinary() and left() == [f"{STATE.name}/sum"]
 
 
+@pytest.mark.parametrize(
+    ("runtime", "pattern", "ending"), [("profkit", "%m", ""), ("profkit", "%m", "raise 9"), ("llvm", "%m%c", "")]
+)
+def test_a_program_that_began_to_count_just_before_its_file_was_taken(runtime, pattern, ending):
+    program, name = program_for(runtime, pattern), f"in/{pattern}.profraw"
+    play(program, "work 1 call 3 1 1", name=name)
+    (pool,) = Path("in").iterdir()
+    (STATE / "taken").mkdir(parents=True)
+    with paused(program, f"work 10 call 3 1 10 pause work 100 call 3 1 100 {ending}", name=name):
+        pool.rename(STATE / "taken" / "0000000000-pool.profraw")
+        play(program, "work 1000 call 3 1 1000", name=name)
+        assert "pool.profraw: left out" in watch(REMOVE).err and merged().count() == 1000
+    watch(REMOVE)
+    assert merged().count() == 1111 and left() == [f"{STATE.name}/sum"]
+    assert runtime == "llvm" or merged().calls() == {"target_003": 1111}
+
+
 def test_a_program_that_waits_for_the_lock_of_a_pool():
     program, name = build(runtime=()), "in/%m.profraw"
     play(program, "work 5", name=name)
