@@ -61,6 +61,10 @@ struct pk_error {
  *  thread count, but not always on the caller's thread. */
 typedef void pk_warn_fn(void *context, const struct pk_error *warning);
 
+/** Hears how far long work has come; `total` is 0 if it is not known. Calls never overlap, but may be
+ * frequent and on any thread, and the work waits for each. */
+typedef void pk_progress_fn(void *context, uint64_t done, uint64_t total);
+
 /** The library's version, such as "0.1.0". */
 PK_API const char *pk_version(void);
 

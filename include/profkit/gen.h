@@ -31,8 +31,9 @@ struct pk_gen_opts {
     size_t size;
     pk_warn_fn *warn;
     pk_gen_mapping_fn *on_mapping;
-    void *context;          /**< of both */
-    bool detailed_warnings; /**< warn of each range of addresses that is left out */
+    pk_progress_fn *progress; /**< counts the bytes of each recording */
+    void *context;            /**< of all three */
+    bool detailed_warnings;   /**< warn of each range of addresses that is left out */
     enum pk_gen_compiler compiler;
 
     /* The binary. Paths must last until pk_gen_open returns. */

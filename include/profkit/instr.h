@@ -64,6 +64,7 @@ struct pk_instr_merge_opts {
     /** The result is only for writing as an intermediate. A function that does not fit an earlier one of its
      * name and hash gets a record of its own, instead of being left out. */
     bool intermediate;
+    pk_progress_fn *progress; /**< counts inputs, and gets `warn_context` */
 };
 
 #define PK_NONE UINT64_MAX

@@ -75,6 +75,7 @@ struct pk_sample_read_opts {
     uint64_t max_symbols;     /**< take at most so many names from each symbol list; 0: all */
     enum pk_sample_pass pass; /**< applies to flow-sensitive inputs */
     bool flow_sensitive;      /**< take every input as flow-sensitive; only extbinary files can say so */
+    pk_progress_fn *progress; /**< for pk_sample_merge: counts inputs, and gets `warn_context` */
 };
 
 /** Reads a file of any sample format; "-" is standard input. `opts` may be NULL. The caller closes the

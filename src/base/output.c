@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -13,7 +14,8 @@
 #define TEMPORARY_PREFIX ".profkit-tmp-"
 
 enum {
-    MAX_LINKS = 40
+    MAX_LINKS = 40,
+    MAX_OUTPUT_DESCRIPTOR = 1024,
 };
 
 bool pk_output_is_temporary_name(const char *name) {
@@ -132,7 +134,6 @@ static bool close_linked_file(struct pk_output *out) {
 }
 
 static bool publish(struct pk_output *out) {
-    pk_buffer_flush(&out->buf);
     errno = out->buf.failure;
     if (errno) return false;
     if (!out->destination) return !out->owns_fd || close_file(out);
@@ -146,9 +147,21 @@ static bool publish(struct pk_output *out) {
     return true;
 }
 
+/* The file is closed while it still has a temporary name, and a signal's handler would not find it then. */
+static void hold_off_signals(const struct pk_output *out, sigset_t *before) {
+    sigset_t held;
+    sigemptyset(&held);
+    if (out->destination) sigfillset(&held); // a pipe may block, and must stay open to Ctrl-C
+    pthread_sigmask(SIG_BLOCK, &held, before);
+}
+
 bool pk_output_commit(struct pk_output *out, struct pk_error *err) {
+    sigset_t before;
+    pk_buffer_flush(&out->buf);
+    hold_off_signals(out, &before);
     bool published = publish(out) || pk_fail_errno(err, out->path, "write");
     pk_output_discard(out);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
     return published;
 }
 
@@ -159,4 +172,27 @@ void pk_output_discard(struct pk_output *out) {
     free(out->destination);
     pk_buffer_deinit(&out->buf);
     *out = (struct pk_output){0};
+}
+
+/* Appends, and returns the new end. A signal handler may not call snprintf. */
+static char *append_decimal(char *end, unsigned number) {
+    if (number >= 10) end = append_decimal(end, number / 10);
+    *end++ = (char)('0' + number % 10);
+    *end = '\0';
+    return end;
+}
+
+void pk_output_abandon_all(void) {
+    char own_prefix[64], link[32], path[PATH_MAX];
+    stpcpy(append_decimal(stpcpy(own_prefix, "/" TEMPORARY_PREFIX), (unsigned)getpid()), "-");
+    for (unsigned fd = 0; fd < MAX_OUTPUT_DESCRIPTOR; fd++) {
+        int mode = fcntl((int)fd, F_GETFL);
+        if (mode < 0 || (mode & O_ACCMODE) != O_WRONLY) continue;
+        append_decimal(stpcpy(link, "/proc/self/fd/"), fd);
+        ssize_t length = readlink(link, path, sizeof path - 1);
+        if (length < 0) continue;
+        path[length] = '\0';
+        const char *name = strrchr(path, '/');
+        if (name && strncmp(name, own_prefix, strlen(own_prefix)) == 0) unlink(path);
+    }
 }

@@ -23,5 +23,8 @@ void pk_output_discard(struct pk_output *out);
 
 /* Whether a file name is one that an output has before its commit. */
 bool pk_output_is_temporary_name(const char *name);
+/* For a signal handler that is about to end the process: removes the files of its open outputs, where those
+ * have names. It needs /proc. */
+void pk_output_abandon_all(void);
 
 #endif

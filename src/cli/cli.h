@@ -131,6 +131,8 @@ bool cli_report_spares(const char *output, const char *input, struct pk_error *e
 /* messages.c: all go to stderr. The errors return the exit status, 1. */
 /* Without this call, labels are coloured on a terminal unless NO_COLOR is set. */
 void cli_set_color(bool colored);
+/* Whether stderr is a terminal that takes control sequences. */
+bool cli_stderr_is_screen(void);
 PK_PRINTF(1) int cli_error(const char *format, ...);
 int cli_fail(const struct pk_error *err);
 PK_PRINTF(1) void cli_warning(const char *format, ...);

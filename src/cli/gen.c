@@ -7,6 +7,7 @@
 #include "base/cutoffs.h"
 #include "base/str.h"
 #include "cli/commands.h"
+#include "cli/progress.h"
 
 struct gen_flags {
     struct pk_gen_opts opts;
@@ -14,7 +15,7 @@ struct gen_flags {
     cli_strings perf_data, perf_scripts, unsymbolized, listed_functions;
     enum pk_sample_format format;
     int gcov_version;
-    bool use_md5, skip_symbolization, show_density, show_mappings, color, write_vtables;
+    bool use_md5, skip_symbolization, show_density, show_mappings, write_vtables;
     double density_threshold;
     unsigned density_cutoff;
     bool list_only;
@@ -126,7 +127,6 @@ static const struct cli_flag gen_flags[] = {
     FLAG("show-detailed-warning", BOOL, opts.detailed_warnings,
          .help = "Warn of each range that is left out"),
     FLAG("show-mmap-events", BOOL, show_mappings, .help = "Print each file that the recording maps"),
-    FLAG("color", BOOL, color, .hidden = true, .help = "Messages have no colours, so this only warns"),
 
     FLAG("show-disassembly-only", BOOL, list_only, .help = "Print the binary's instructions, and stop"),
     FLAG("disassemble-functions", STRINGS, listed_functions, .value_name = "NAME,...",
@@ -204,7 +204,6 @@ static bool check_flags(const struct cli_args *args, const struct gen_flags *fla
     warn_unless(args, is_extbinary, "use-md5", "without --format=extbinary");
     warn_unless(args, is_extbinary, "populate-profile-symbol-list", "without --format=extbinary");
     warn_unless(args, flags->format == PK_SAMPLE_GCC, "gcov-version", "without --format=gcc");
-    warn_unless(args, !flags->color, "color", "as messages have no colours");
     warn_unless(args, false, "disassemble-functions", "without --show-disassembly-only");
     warn_unless(args, false, "show-pseudo-probe", "without --show-disassembly-only");
     warn_unless(args, false, "show-canonical-fname", "without --show-disassembly-only");
@@ -269,6 +268,7 @@ static void print_account(const struct pk_gen_account *account) {
         {account->n_unsteady_stack, "in a prologue or epilogue"},
     };
     if (account->n_samples == 0) return;
+    cli_progress_pause();
     fprintf(stderr, "%s samples: %s used%s", pk_grouped(account->n_samples).text,
             pk_grouped(account->n_used).text,
             account->is_estimate ? " for an estimate without branch stacks" : "");
@@ -277,6 +277,7 @@ static void print_account(const struct pk_gen_account *account) {
     if (account->n_lost)
         fprintf(stderr, "; %s more were lost while recording", pk_grouped(account->n_lost).text);
     fputc('\n', stderr);
+    cli_progress_resume();
 
     if (account->n_impossible_ranges)
         cli_warning(
@@ -291,11 +292,13 @@ static void print_account(const struct pk_gen_account *account) {
 
 static bool add_inputs(pk_gen *gen, const struct gen_flags *flags, struct pk_error *err) {
     const cli_strings *recordings = flags->perf_data.count ? &flags->perf_data : &flags->perf_scripts;
+    cli_progress_stage("reading samples", CLI_BYTES);
     for (size_t i = 0; i < recordings->count; i++)
         if (!pk_gen_add_recording(gen, recordings->items[i], err)) return false;
     for (size_t i = 0; i < flags->unsymbolized.count; i++)
         if (!pk_gen_add_unsymbolized(gen, flags->unsymbolized.items[i], err)) return false;
     print_account(pk_gen_account(gen));
+    cli_progress_stage("making the profile", CLI_NO_UNIT);
     return !flags->data_accesses || pk_gen_add_vtable_loads(gen, flags->data_accesses, err);
 }
 
@@ -307,6 +310,7 @@ static bool report_density(const pk_sample_profile *profile, const struct gen_fl
         cli_warning("the samples are too few: the compiler would do better with %.1f times as many; record a "
                     "longer run, or sample more often",
                     flags->density_threshold / density);
+    if (flags->show_density) cli_progress_end();
     if (flags->show_density)
         fprintf(strcmp(flags->output, "-") == 0 ? stderr : stdout,
                 "Functions with density >= %.1f account for %.2f%% total sample counts.\n", density,
@@ -327,7 +331,9 @@ static bool write_profile(pk_gen *gen, const struct gen_flags *flags, unsigned r
                                      ? pk_sample_open(flags->sample_profile, &read_opts, err)
                                      : pk_gen_profile(gen, err);
     bool ok = profile && (!flags->sample_profile || pk_gen_refine(gen, profile, err)) &&
-              report_density(profile, flags, err) && pk_sample_write(profile, flags->output, &opts, err);
+              report_density(profile, flags, err);
+    cli_progress_write(flags->output);
+    ok = ok && pk_sample_write(profile, flags->output, &opts, err);
     pk_sample_close(profile);
     return ok;
 }
@@ -338,8 +344,11 @@ static int run_gen(const struct cli_args *args) {
     unsigned release;
     if (!check_flags(args, flags, &err) || !cli_llvm_release(args, &release, &err)) return cli_fail(&err);
     struct pk_gen_opts opts = library_opts(args, flags);
+    if (flags->list_only || flags->show_mappings) cli_progress_end(); // these print as they go
+    opts.progress = cli_progress_stage("reading the binary", CLI_NO_UNIT);
     pk_gen *gen = pk_gen_open(flags->binary, &opts, &err);
     bool ok = gen && (flags->list_only || add_inputs(gen, flags, &err));
+    if (ok && !flags->list_only && flags->skip_symbolization) cli_progress_write(flags->output);
     if (ok && flags->list_only)
         ok = list_binary(gen, flags, &err);
     else if (ok && flags->skip_symbolization)

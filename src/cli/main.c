@@ -4,6 +4,8 @@
 #include "base/str.h"
 #include "cli/commands.h"
 #include "cli/heap.h"
+#include "cli/progress.h"
+#include "cli/signals.h"
 
 const struct cli_command *const cli_commands[] = {
     &cli_merge_command,
@@ -33,6 +35,7 @@ static int run_command(const char *program, const struct cli_command *command, i
         status = cli_fail(&err);
     else if (!cli_answer_general_flags(&args))
         status = command->run(&args);
+    cli_progress_end();
     cli_args_deinit(&args);
     return status;
 }
@@ -63,6 +66,7 @@ static int dispatch(const char *program, int argc, char **argv) {
 int main(int argc, char **argv) {
     if (argc < 1) return 1;
     cli_prepare_heap();
+    cli_catch_signals();
     const char *slash = strrchr(argv[0], '/');
     int status = dispatch(slash ? slash + 1 : argv[0], argc - 1, argv + 1);
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == 0)

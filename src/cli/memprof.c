@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <time.h>
 
+#include "cli/progress.h"
 #include "report/memprof_show.h"
 
 struct read_flags {
@@ -68,7 +69,9 @@ pk_memprof *cli_new_memprof(const struct cli_args *args, const char *output, str
                                    .full_schema = flags->full_schema};
     if (flags->random_hotness) {
         opts.random_hotness_seed = flags->seed ? flags->seed : (uint32_t)time(NULL);
+        cli_progress_pause();
         fprintf(stderr, "random hotness seed = %" PRIu32 "\n", opts.random_hotness_seed);
+        cli_progress_resume();
     } else if (flags->seed) {
         cli_warning("--memprof-random-hotness-seed has no effect without --memprof-random-hotness");
     }

@@ -2,10 +2,12 @@
 #include "cli/merge.h"
 
 #include <stdio.h>
+#include <unistd.h>
 
 #include "cli/commands.h"
 #include "cli/correlate.h"
 #include "cli/memprof.h"
+#include "cli/progress.h"
 #include "cli/sample.h"
 #include "profkit/mangling.h"
 
@@ -89,6 +91,11 @@ static bool merge_profiles(struct cli_merge *merge, struct pk_error *err) {
     const struct cli_merge_flags *flags = merge->flags;
     if (flags->max_loss_percent < 0 || flags->max_loss_percent > 100)
         return pk_fail(err, PK_ERR_ARGUMENT, "--max-loss takes a percentage from 0 to 100");
+    // The terminal belongs to a watched command, and to whoever types or reads a list.
+    bool shares_terminal = cli_merge_watches(merge) || flags->list_inputs ||
+                           (flags->input_list && strcmp(flags->input_list, "-") == 0 && isatty(STDIN_FILENO));
+    if (shares_terminal) cli_progress_end();
+    cli_progress_stage("finding the inputs", CLI_NO_UNIT);
     if (!cli_merge_check_watch(merge, err) || !cli_llvm_release(merge->args, &merge->llvm_release, err) ||
         (!cli_merge_watches(merge) && !cli_merge_gather_inputs(merge, err)) ||
         !cli_merge_prepare_step(merge, err))

@@ -4,6 +4,7 @@
 #include "cli/correlate.h"
 #include "cli/memprof.h"
 #include "cli/merge.h"
+#include "cli/progress.h"
 #include "profkit/instr.h"
 
 struct instr_flags {
@@ -84,6 +85,7 @@ static pk_instr_profile *merge_and_reweigh(const struct cli_merge *merge, struct
                                            struct pk_error *err) {
     struct repair repair = repair_of(opts, NULL);
     if (!cli_merge_normalize(merge, total_of, &repair, &opts->weight_denominator, err)) return NULL;
+    opts->progress = cli_progress_stage("merging", CLI_INPUTS);
     pk_instr_profile *profile = cli_merge_watches(merge)
                                     ? cli_merge_watch(merge, opts, err)
                                     : pk_instr_merge(merge->inputs.items, merge->inputs.count, opts, err);
@@ -137,8 +139,9 @@ bool cli_merge_instr(const struct cli_merge *merge, struct pk_error *err) {
             : NULL;
     pk_correlator_close(merge_opts.correlator);
     bool ok = profile && cli_merge_accept_loss(merge, &loss, n_conflicts, err) &&
-              cli_merge_supplement(merge->args, profile, err) &&
-              pk_instr_write(profile, common->output, &write_opts, err);
+              cli_merge_supplement(merge->args, profile, err);
+    cli_progress_write(common->output);
+    ok = ok && pk_instr_write(profile, common->output, &write_opts, err);
     pk_instr_close(profile);
     pk_memprof_close(merge_opts.memprof);
     return ok;

@@ -3,6 +3,7 @@
 #include "base/str.h"
 #include "cli/merge.h"
 #include "cli/path_prefix.h"
+#include "cli/progress.h"
 
 struct repair_flags {
     cli_strings prefixes, baselines;
@@ -86,7 +87,9 @@ bool cli_merge_normalize(const struct cli_merge *merge, cli_total_fn *total_of, 
     if (!flags_of(merge)->normalize) return true;
     uint64_t *totals = calloc(merge->inputs.count + 1, sizeof *totals);
     bool ok = totals || pk_fail_nomem(err);
+    pk_progress_fn *progress = cli_progress_stage("weighing", CLI_INPUTS);
     for (size_t i = 0; ok && i < merge->inputs.count; i++) {
+        if (progress) progress(NULL, i, merge->inputs.count);
         const char *path = merge->inputs.items[i].path;
         if (!pk_can_be_read_twice(path))
             ok = pk_fail(err, PK_ERR_ARGUMENT, "%s: --normalize reads each input twice; save it to a file",

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "base/lines.h"
+#include "cli/progress.h"
 #include "cli/sample.h"
 #include "sample/summary.h"
 #include "sample/write.h"
@@ -79,6 +80,7 @@ static bool read_inputs(struct job *job, struct pk_error *err) {
     struct pk_merge_loss loss;
     job->weight_unit.numerator = 1;
     if (!cli_merge_normalize(merge, total_of, job, &job->weight_unit.denominator, err)) return false;
+    opts.progress = cli_progress_stage("merging", CLI_INPUTS);
     job->profile = pk_sample_merge(merge->inputs.items, merge->inputs.count, &opts, &loss, err);
     if (!job->profile) return false;
     if (job->flags->drop_symbols || cli_sample_takes_no_symbols(merge->args))
@@ -140,8 +142,10 @@ static bool filter_functions(const struct job *job, struct pk_error *err) {
     if ((!keep || !*keep) && (!drop || !*drop)) return true;
     size_t n_before = pk_sample_function_count(job->profile);
     if (!pk_sample_filter(job->profile, keep, drop, err)) return false;
+    cli_progress_pause();
     fprintf(stderr, "%zu of %zu functions in the original profile are filtered.\n",
             n_before - pk_sample_function_count(job->profile), n_before);
+    cli_progress_resume();
     return true;
 }
 
@@ -228,6 +232,7 @@ static bool write_output(const struct job *job, struct pk_error *err) {
         .intermediate = job->merge->is_intermediate,
     };
     warn_of_idle_flags(job, opts.format);
+    cli_progress_write(job->merge->flags->output);
     return parse_gcov_version(flags->gcov_version, &opts.gcov_version, err) &&
            pk_sample_write(job->profile, job->merge->flags->output, &opts, err);
 }

@@ -6,6 +6,7 @@
 #include "base/output.h"
 #include "base/str.h"
 #include "cli/merge.h"
+#include "cli/progress.h"
 
 struct step_flags {
     const char *shard, *loss_report;
@@ -151,6 +152,7 @@ bool cli_merge_report_loss(const struct cli_merge *merge, const struct pk_merge_
                            uint64_t n_conflicts, struct pk_error *err) {
     const char *path = flags_of(merge)->loss_report;
     if (!path) return true;
+    cli_progress_write(path);
     struct pk_output out;
     if (!pk_output_open(&out, path, err)) return false;
     struct pk_json json = {.out = &out.buf};

@@ -8,6 +8,7 @@
 
 #include "base/output.h"
 #include "cli/merge.h"
+#include "cli/signals.h"
 #include "watch/watch.h"
 
 enum {
@@ -180,6 +181,7 @@ pk_instr_profile *cli_merge_watch(const struct cli_merge *merge, const struct pk
                                  .remove_inputs = flags_of(merge)->remove_inputs,
                                  .merge = merge_opts};
     struct job job = {0};
+    cli_restore_signals();
     block_signals(&job);
     struct pk_watch *watch = pk_watch_open(&opts, err);
     pk_instr_profile *profile = NULL;

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "cli/progress.h"
 
 #define BOLD_RED "\033[1;31m"
 #define BOLD_MAGENTA "\033[1;35m"
@@ -18,10 +19,15 @@ void cli_set_color(bool colored) {
     coloring = colored ? COLOR_ALWAYS : COLOR_NEVER;
 }
 
+bool cli_stderr_is_screen(void) {
+    const char *terminal = getenv("TERM");
+    return terminal && *terminal && strcmp(terminal, "dumb") != 0 && isatty(STDERR_FILENO);
+}
+
 static bool is_colored(void) {
     if (coloring != COLOR_IF_TERMINAL) return coloring == COLOR_ALWAYS;
-    const char *refusal = getenv("NO_COLOR"), *terminal = getenv("TERM");
-    return !(refusal && *refusal) && terminal && strcmp(terminal, "dumb") != 0 && isatty(STDERR_FILENO);
+    const char *refusal = getenv("NO_COLOR");
+    return !(refusal && *refusal) && cli_stderr_is_screen();
 }
 
 /* One write for each message, so that those of parallel jobs do not interleave. */
@@ -29,7 +35,9 @@ static void print_message(const char *label, const char *color, const char *form
     char text[4096];
     vsnprintf(text, sizeof text, format, args);
     bool colored = is_colored();
+    cli_progress_pause();
     fprintf(stderr, "%s%s:%s %s\n", colored ? color : "", label, colored ? PLAIN : "", text);
+    cli_progress_resume();
 }
 
 int cli_error(const char *format, ...) {

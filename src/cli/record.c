@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 
 #include "cli/commands.h"
+#include "cli/signals.h"
 #include "gen/record/record.h"
 
 struct record_flags {
@@ -117,6 +118,7 @@ static int run_record(const struct cli_args *args) {
     options.command = memcpy(words, args->operands.items, args->operands.count * sizeof *words);
 
     struct pk_record_result result;
+    cli_restore_signals();
     bool ok = pk_record(&options, &result, &err);
     free(words);
     if (ok)

@@ -139,6 +139,7 @@ static bool read_samples(struct collector *c, struct pk_error *err) {
         .note_mapping = gen->opts.on_mapping ? pass_on_mapping : NULL,
         .context = c,
         .warner = gen->warner,
+        .progress = gen->opts.progress,
     };
     const struct pk_elf_section *text = pk_elf_section(elf, ".text");
     if (text) request.binary.text_address = text->address;

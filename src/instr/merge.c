@@ -50,6 +50,8 @@ struct merge {
     struct pk_read_ahead ahead;
     pk_correlator *correlator;
     pk_memprof *memprof;
+    pk_progress_fn *tell_progress;
+    size_t n_inputs;
     struct worker *workers;
     struct job *jobs;
     size_t n_jobs;
@@ -158,6 +160,7 @@ static bool add_job(struct merge *merge, struct job *job, size_t index) {
     pk_loss_count(&merge->loss, job->size_bytes, outcome == PK_ADDED ? NULL : &job->err, warner);
     pk_raw_remainder_clear(&job->remainder, &merge->layouts);
     pk_raw_add_sums(acc, &merge->layouts, false);
+    if (merge->tell_progress) merge->tell_progress(acc->warner.context, index + 1, merge->n_inputs);
     return true;
 }
 
@@ -238,6 +241,8 @@ pk_instr_profile *pk_instr_merge_more(const struct pk_instalment *earlier,
                           .ahead = PK_READ_AHEAD_INIT(inputs, n_inputs),
                           .correlator = opts->correlator,
                           .memprof = opts->memprof,
+                          .tell_progress = opts->progress,
+                          .n_inputs = n_inputs,
                           .earlier = earlier,
                           .loss = earlier->loss,
                           .err = err,

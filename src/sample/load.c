@@ -132,7 +132,10 @@ pk_sample_profile *pk_sample_merge(const struct pk_merge_input *inputs, size_t n
     struct loader loader;
     struct pk_merge_loss account = {0};
     bool ok = start(&loader, opts, err);
-    for (size_t i = 0; ok && i < n_inputs; i++) ok = merge_input(&loader, inputs[i], &account, err);
+    for (size_t i = 0; ok && i < n_inputs; i++) {
+        ok = merge_input(&loader, inputs[i], &account, err);
+        if (ok && loader.opts.progress) loader.opts.progress(loader.opts.warn_context, i + 1, n_inputs);
+    }
     if (loss) *loss = account;
     return finish(&loader, ok && pk_loss_is_tolerated(&account, loader.opts.failure_mode, err), err);
 }

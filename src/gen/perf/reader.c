@@ -13,6 +13,8 @@ enum {
 
 static bool read_either_form(struct pk_perf_tracker *tracker, struct pk_stream *stream,
                              struct pk_error *err) {
+    stream->progress = tracker->request->progress;
+    stream->progress_context = tracker->request->warner.context;
     if (!pk_stream_fill(stream, HEAD_BYTES, err)) return false;
     struct pk_str head = {(const char *)stream->next, PK_MIN(stream->n_ready, HEAD_BYTES)};
     if (pk_str_starts_with(head, PK_STR("2ELIFREP")))

@@ -52,6 +52,7 @@ struct pk_perf_request {
     void (*note_mapping)(void *context, struct pk_str path, uint64_t start); /* may be NULL */
     void *context;
     struct pk_warner warner;
+    pk_progress_fn *progress; /* may be NULL; it gets the warner's context */
 };
 
 /* What became of the samples. Reading adds to it, so start from zero. */

@@ -44,6 +44,9 @@ bool pk_stream_refill(struct pk_stream *stream, size_t size, struct pk_error *er
         if (got == 0) break;
         stream->n_ready += (size_t)got;
     }
+    if (stream->progress)
+        stream->progress(stream->progress_context, stream->offset + stream->n_ready,
+                         stream->is_file ? stream->size : 0);
     return true;
 }
 

@@ -14,6 +14,8 @@ struct pk_stream {
     size_t n_ready;
     uint8_t *buffer;
     size_t capacity;
+    pk_progress_fn *progress; /* may be set after opening */
+    void *progress_context;
 };
 
 /* "-" is standard input. Close the stream whatever the result. */
