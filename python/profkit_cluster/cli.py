@@ -6,6 +6,7 @@ import signal
 import sys
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager, nullcontext
 from importlib import metadata
 from types import FrameType
@@ -15,7 +16,7 @@ import dask
 from dask.system import CPU_COUNT
 from distributed import Client, KilledWorker, Nanny, Scheduler, SpecCluster
 
-from . import MergeError, flags, local_worker
+from . import MergeError, flags
 from .job import Job
 from .runner import Signalled
 
@@ -52,9 +53,7 @@ def _local_cluster(n_workers: int) -> Iterator[SpecCluster]:
     # worker's HTTP server open on every interface, unless it had a dashboard.
     private = {"host": LOOPBACK, "dashboard": False, "dashboard_address": f"{LOOPBACK}:0"}
     with tempfile.TemporaryDirectory(prefix="profkit-") as home, dask.config.set({"temporary-directory": home}):
-        worker = dict(
-            private, nthreads=1, memory_limit=0, preload=[local_worker.__name__], silence_logs=logging.CRITICAL
-        )
+        worker = dict(private, nthreads=1, memory_limit=0, silence_logs=logging.CRITICAL)
         with SpecCluster(
             scheduler={"cls": Scheduler, "options": dict(private, port=0)},
             workers={number: {"cls": Nanny, "options": worker} for number in range(n_workers)},
@@ -63,9 +62,16 @@ def _local_cluster(n_workers: int) -> Iterator[SpecCluster]:
             yield cluster
 
 
+def _survive_ctrl_c() -> None:
+    """It reaches local workers too, but it is the client that closes them. A program that they run still ends."""
+    signal.signal(signal.SIGINT, lambda _number, _frame: None)
+
+
 @contextmanager
 def _connect(scheduler: str, n_workers: int) -> Iterator[Client]:
     with nullcontext(scheduler) if scheduler else _local_cluster(n_workers) as target, Client(target) as client:
+        if not scheduler:
+            client.run(_survive_ctrl_c)
         yield client
 
 
@@ -108,6 +114,8 @@ def main() -> None:
         _end_by(stop.args[0])
     except KilledWorker:
         sys.exit("error: workers died again and again during one task; if memory ran out, lower --group-size")
+    except CancelledError:
+        sys.exit("error: the scheduler went away or cancelled the job; nothing was written")
     except ImportError as error:
         sys.exit(f"error: a package is missing here or on a worker: {error}")
     except OSError as error:

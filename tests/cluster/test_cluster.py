@@ -154,6 +154,14 @@ def test_symbol_lists_are_cut_for_each_input(merge):
     assert b"b4\0" in result and b"c0\0" not in result
 
 
+def test_workers_correlate(merge):
+    Path("main.c").write_text("int main(void) { return 0; }")
+    run("clang-22", "-fprofile-generate", "-mllvm", "-profile-correlate=binary", "main.c", "-o", "app")
+    for i in range(5):
+        run("./app", env={"LLVM_PROFILE_FILE": f"in/{i}"})
+    assert "\n5\n" in assert_as_one_merge(merge, "--binary-file=app", "--text", "in").out
+
+
 def test_releases_mix_as_in_one_merge(merge):
     inputs = [FIXTURES / "instr" / f"clang-{release}" / "fe.profraw" for release in (22, 23, 19, 16, 15, 22)]
     assert "need different versions" in assert_as_one_merge(merge, *inputs).err
