@@ -65,7 +65,8 @@ def test_programs_run_while_watchers_are_killed(runtime, pattern, mode):
         rng, total = random.Random(seed), 0
         while not over.wait(rng.choice([0, 0, 0.01, 0.3])):
             n = rng.randrange(1, 1000)
-            play(program, f"work {n} call 3 1 {n}", name=f"in/{pattern}.profraw")
+            with paused(program, f"call 3 1 {n} pause work {n}", name=f"in/{pattern}.profraw"):
+                over.wait(rng.choice([0, 0, 0, 0.6]))
             total += n
         return total
 
