@@ -1,0 +1,5 @@
+app: app.c
+
+.PHONY: test
+test:
+	./app-instrumented

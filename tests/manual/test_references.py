@@ -1,0 +1,89 @@
+"""What the pages link to or name exists: pages, headings, flags, commands, functions and variables."""
+
+import functools
+import re
+
+import pytest
+from manual import pages
+from manual.exceptions import FLAGS_OF_OTHERS
+from support import ROOT, run
+
+FLAG = re.compile(r"(?<![\w,=-])--[a-z][\w-]*")
+each_page = pytest.mark.parametrize("page", pages.PAGES)
+
+
+def links(page):
+    return re.findall(r"\]\(([^)]+)\)", pages.prose(page))
+
+
+def spans(page):
+    return pages.SPAN.findall(pages.prose(page).replace("\n", " "))
+
+
+def anchors(page):
+    """As GitHub makes them."""
+    headings = re.findall(r"(?m)^#+ (.*)", pages.prose(page))
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def resolves(page, link):
+    path, _, anchor = link.partition("#")
+    target = (ROOT / page).parent / path if path else ROOT / page
+    return target.exists() and (not anchor or anchor in anchors(target))
+
+
+@functools.cache
+def flags_by_command():
+    helps = {name: pages.help_text("profkit", name, "--help-hidden") for name in pages.subcommands()}
+    helps["profkit-cluster"] = pages.help_text("profkit-cluster", "--help")
+    return {name: set(re.findall(r"(?m)^ +(?:-[\w-]+, )?(--[\w-]+)", text)) for name, text in helps.items()}
+
+
+def unknown_flags(span):
+    """A span that names a command has that command's flags; one that starts with a flag has any command's."""
+    known = flags_by_command()
+    first = span.removeprefix("profkit ").split(" ")[0]
+    if first in known:
+        return set(FLAG.findall(span)) - known[first]
+    if FLAG.match(first):
+        return set(FLAG.findall(span)).difference(*known.values(), {"--version"})
+    return set()
+
+
+@each_page
+def test_links_resolve(page):
+    assert [link for link in links(page) if not link.startswith("https://") and not resolves(page, link)] == []
+
+
+def test_the_readme_lists_every_page():
+    table = pages.read("README.md").split("\n## Manual\n")[1]
+    assert [page for page in pages.PAGES[1:] if f"]({page})" not in table] == []
+
+
+def test_flags_exist():
+    unknown = {flag: page for page in pages.PAGES for span in spans(page) for flag in unknown_flags(span)}
+    assert {flag: page for flag, page in unknown.items() if flag not in FLAGS_OF_OTHERS} == {}
+    assert FLAGS_OF_OTHERS.keys() - unknown.keys() == set()
+    assert unknown_flags("profkit top --json --sparse") == {"--sparse"}
+
+
+@each_page
+def test_commands_exist(page):
+    text = "\n".join(spans(page) + [command.text for command in pages.commands(page)])
+    assert set(re.findall(r"(?m)^profkit ([a-z]+)", text)) <= set(pages.subcommands())
+    assert set(re.findall(r"\./dev (\w+)", text)) <= set(re.findall(r"(?m)^  (\w+) ", run(ROOT / "dev", "help").out))
+
+
+@functools.cache
+def identifiers_in_the_code():
+    places = ["include", "src", "runtime", "cmake", "python", "bench", "CMakeLists.txt", "tests/test_differential.py"]
+    return set(run("grep", "-rhoIE", r"\b(pk|PK|PROFKIT|profkit)_\w+", *places, cwd=ROOT).out.split())
+
+
+@each_page
+def test_functions_variables_and_files_exist(page):
+    text = "\n".join(span for span in spans(page) if span not in ("PROFKIT_URL", "PROFKIT_TAG"))  # the reader's own
+    assert set(re.findall(r"\b(?:pk|PK|PROFKIT|profkit_add)_\w+", text)) - identifiers_in_the_code() == set()
+    paths = re.findall(r"(?m)^(?:src|tests|bench|python|include|cmake)/[a-z_/.-]*$", text)
+    paths += [f"include/{header}" for header in re.findall(r"profkit/\w+\.h\b", text)]
+    assert [path for path in paths if not (ROOT / path).exists()] == []
