@@ -20,6 +20,8 @@ TEXTS = {
     "new-symbols": "_ZNK4Quad4areaEi\nmain\n",
     "hints": "sum 1 nta 64\nsum:2 @ load 1 t0 256\n",
     "list": "3,instr/ir.profraw\ninstr/ir.profdata\n",
+    "namesakes": "".join(f"main\n{n}\n1\n1\n" for n in range(70)),
+    "repeats": "f:1:1\n" + "".join(f" {n}: 1\n" for n in range(9, 600)) + "f:1:1\n 1: 1\n" * 2,
     "flags": "--sparse @more-flags\n",
     "more-flags": "'instr/ir.proftext'\n",
 }
@@ -105,5 +107,6 @@ def make_inputs(directory):
         quickly("merge heap.raw --profiled-binary=heap -o heap.profdata")
         quickly("merge heap.yaml instr/ir.profraw --memprof-version=4 -o mixed.profdata")
         quickly("merge heap.yaml --memprof-version=2 -o heap-2.profdata")
+        quickly("merge runs --intermediate -o intermediate")
         quickly("prefetch --from=hints -o hints.afdo")
         make_sampled()

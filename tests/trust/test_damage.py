@@ -14,6 +14,7 @@ MADE_FILES = {
     "heap.profdata": "show --memory input",
     "heap-2.profdata": "merge input -o -",
     "mixed.profdata": "merge --memprof-version=4 input -o -",
+    "intermediate": "merge input -o -",
     "heap.raw": "show --memory input --profiled-binary=heap",
     "debug-info.profraw": "merge --text input --debug-info=debug-info",
     "c.data": "gen --binary=c --perfdata=input --format=text -o -",

@@ -17,6 +17,10 @@ COMMANDS = [
     "merge -j 1 shop.profraw --weighted-input=3,shop.profraw --normalise --scale=0.5 --path-prefix=/a=/b",
     "merge -j 1 --weighted-input=2,instr/ir.profraw --subtract=instr/ir.profdata --renames=renames",
     "merge -j 1 instr/ir.profraw --supplement-instr-with-sample=sample/flat.txt",
+    "merge -j 1 runs instr/vtable.profdata --shard=1/2 --loss-report=out/second",
+    "merge -j 1 intermediate instr/vtable.profraw",
+    "merge -j 1 namesakes namesakes",
+    "merge -j 1 repeats",
     "merge -j 1 debug-info.profraw --debug-info=debug-info",
     "merge -j 1 binary.profraw --binary-file=binary",
     "merge -j 1 heap.raw heap.profdata --profiled-binary=heap",
@@ -44,6 +48,7 @@ COMMANDS = [
     "show sample/flat-22.extbinary --function=main",
     "show sample/context.txt --json",
     "overlap instr/ir.profraw instr/ir.profdata --function=a",
+    "overlap namesakes namesakes",
     "overlap --sample c.afdo sample/flat.txt --similarity-cutoff=1000000",
     "overlap --sample c-probes.afdo sample/context.txt",
     "order -j 1 instr/temporalbyte.proftext",
@@ -69,7 +74,7 @@ COMMANDS = [
     "export shop.profraw --format=csv",
     "report c.afdo --binary=c",
     "report covered.profraw --binary=covered",
-    "check instr/ir.profraw --binary=shop --write-renames=out/renames",
+    "check instr/ir.profraw --binary=shop --write-renames=out/second",
     "check shop.profraw --binary=shop --json",
     "check c.afdo --binary=c",
     "check c-probes.afdo --binary=c-probes",
@@ -99,7 +104,7 @@ def misbehaviour(whole, trial, cause):
         return None if trial.messages == whole.messages else "it succeeded with other messages"
     untouched = {"result": ""} if "replacing" in trial.label else {}
     # Of two outputs, one may be complete.
-    if trial.files not in (untouched, {**whole.files, "result": ""}, {"renames": whole.files.get("renames")}):
+    if trial.files not in (untouched, {**whole.files, "result": ""}, {"second": whole.files.get("second")}):
         return "it failed, but changed its outputs"
     if "stuttering" in trial.label:
         return "it failed on an interrupted or short transfer"

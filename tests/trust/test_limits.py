@@ -61,6 +61,17 @@ def endless_inlinees(flag):
     return data[: data.rindex(b"\0\0\0\xae") - 12] + struct.pack("<4I", 1, 0, 1, 0) * 200000
 
 
+def with_many_cutoffs():
+    magic_and_version = (SAMPLES / "flat-22.binary").read_bytes()[:10]
+    return magic_and_version + bytes(5) + uleb(1000) + bytes(4000)
+
+
+def dependent_rules():
+    """Pointers to a5 and to b5 are the same only once the later rule has joined a5 and b5, and so on."""
+    rules = [f"type P4a{n:03} 4a{n + 1:03}\ntype P4b{n:03} 4b{n + 1:03}\n" for n in range(500)]
+    return "".join(reversed(rules)) + "type 4a000 4b000\n"
+
+
 def compressed_recording():
     packed = zstd_bomb(recordings.record(70, bytes(4088)))
     pieces = (recordings.record(81, packed[at : at + 60000]) for at in range(0, len(packed), 60000))
@@ -88,6 +99,14 @@ FILES = {
     "line number": (lambda: "f:1:1\n 65536: 1\n", "merge", "below 65536"),
     "sections": (lambda: with_word((SAMPLES / "flat-22.extbinary").read_bytes(), 10, 2**60), "merge", "limit is 1024"),
     "mangling": (lambda: f"type {'P' * 10**6}i i\n", "merge c.afdo --itanium-remapping-file", "more than 1024 deep"),
+    "rules that depend on later ones": (
+        dependent_rules,
+        "merge c.afdo --itanium-remapping-file",
+        "more than 100 deep",
+    ),
+    "cutoffs": (with_many_cutoffs, "merge", "the limit is 128"),
+    "names for each byte": (lambda: raw_profile([Function("f" + "\1g" * 10**7, 1, [1])]), "merge", "so many different"),
+    "sum of a recording": (lambda: f"1\n1-2:{2**60}\n0\n", f"{GEN} --unsymbolized-profile", "more than 2^52"),
     "heap stack": (lambda: f"{HEAP_RECORD}    CallSites:\n      - Frames:\n{FRAME * 50000}", "merge", "16384 frames"),
     "YAML lists": (lambda: HEAP_RECORD + "    CallSites: " + "[" * 10**7, "merge", "line 4: expected"),
     "YAML mappings": (lambda: "---\n" + "{" * 10**7, "merge", "line 2: expected"),
@@ -129,6 +148,30 @@ def test_probes_inlined_too_deep(inputs):
     run("llvm-objcopy-22", "--update-section=.pseudo_probe=section", "c-probes", "deep")
     Path("script").write_text(Path("c-probes.script").read_text().replace("/bin/c-probes", "/bin/deep"))
     assert_refused("gen --binary=deep --perfscript=script", "inlined more than 1000 deep")
+
+
+@pytest.mark.parametrize(
+    ("regions", "message"),
+    [
+        (bytes([1, 2, 2, 1, 2, 1, 1, 1, 1]), "circular, or nested more than 10000 deep"),
+        (bytes([0, 1, 1, 1, 1]) + uleb(2**31) + b"\1", "goes past line 16777216"),
+    ],
+    ids=["expression", "line"],
+)
+def test_a_coverage_map_past_a_limit(inputs, regions, message):
+    """The first function gets a map of one file, with these expressions and regions."""
+    run("llvm-objcopy-22", "--dump-section=__llvm_covfun=section", "covered", "copy")
+    header, content = Path("section").read_bytes()[:28], b"\1\1" + regions
+    Path("section").write_bytes(padded(header[:8] + struct.pack("<I", len(content)) + header[12:] + content))
+    run("llvm-objcopy-22", "--update-section=__llvm_covfun=section", "covered", "program")
+    assert_refused("annotate covered.profraw --binary=program", message)
+
+
+def test_code_that_is_spread_too_far():
+    Path("far.s").write_text('.globl _start\n_start: ret\n.section .far,"ax"\nret\n')
+    flags = ["-g", "-nostdlib", "-static", "-fuse-ld=lld-22", "-Wl,-Ttext=0x400000,--section-start=.far=0x200000000"]
+    run("clang-22", *flags, "far.s", "-o", "far")
+    assert_refused("gen --binary=far --show-disassembly-only", "more than 4 GiB of addresses")
 
 
 def test_code_inlined_too_deep():

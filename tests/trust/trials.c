@@ -40,11 +40,12 @@ static char **command;
 static int n_command_words, n_descriptors;
 static char contents[MAX_FILE_BYTES];
 
-static void require(bool ok, const char *what) {
-    if (ok) return;
+static _Noreturn void give_up(const char *what) {
     fprintf(report, "trials: %s: %m\n", what);
     exit(2);
 }
+
+#define require(condition, what) ((condition) ? (void)0 : give_up(what))
 
 static size_t load(int fd, char *bytes, size_t capacity) {
     ssize_t size = pread(fd, bytes, capacity, 0);
@@ -62,17 +63,18 @@ static size_t drain(int fd, size_t capacity) {
 /* Prints NAME=HASH for each file in `out`, and removes it. An older file that is unchanged has no hash. */
 static void report_files(void) {
     DIR *directory = opendir("out");
-    require(directory, "out");
+    int directory_fd = directory ? dirfd(directory) : -1;
+    require(directory_fd >= 0, "out");
     for (struct dirent *entry; (entry = readdir(directory));) {
         if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0) continue;
-        int fd = openat(dirfd(directory), entry->d_name, O_RDONLY);
+        int fd = openat(directory_fd, entry->d_name, O_RDONLY);
         struct pk_str bytes = {contents, load(fd, contents, sizeof contents)};
         fprintf(report, "%s=", entry->d_name);
         if (!pk_str_equal(bytes, PK_STR("older")))
             fprintf(report, "%" PRIx64, pk_hash_bytes(bytes.ptr, bytes.len));
         fputc(' ', report);
         close(fd);
-        unlinkat(dirfd(directory), entry->d_name, 0);
+        unlinkat(directory_fd, entry->d_name, 0);
     }
     closedir(directory);
 }
@@ -166,7 +168,8 @@ static void try_file_calls(bool replaces_older, bool lacks_tmpfile) {
 }
 
 DIVERT(int, main, (int argc, char **argv)) {
-    report = fdopen(dup(STDOUT_FILENO), "w");
+    int report_fd = dup(STDOUT_FILENO);
+    report = report_fd < 0 ? NULL : fdopen(report_fd, "w");
     if (!report) return 2;
     __sanitizer_set_report_fd((void *)(intptr_t)fcntl(STDERR_FILENO, F_DUPFD, 100));
     for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++) {
