@@ -1,7 +1,11 @@
 """Every parallel loop runs under ThreadSanitizer, and gives the serial result."""
 
+import contextlib
+import os
+import pty
 import random
 import re
+import subprocess
 from pathlib import Path
 
 from raw_profiles import IR, Function, raw_profile
@@ -49,7 +53,7 @@ def loops_in_the_source():
         f"{path.relative_to(ROOT)}:{number}"
         for path in (ROOT / "src").rglob("*.c")
         for number, line in enumerate(path.read_text().splitlines(), 1)
-        if re.search(r"\b(pk_parallel_\w+|pthread_create)\(", line) and path.name != "parallel.c"
+        if re.search(r"\bpk_parallel_\w+\(", line) and path.name != "parallel.c"
     }
 
 
@@ -63,3 +67,25 @@ def test_every_parallel_loop_is_free_of_races(inputs):
         loops_run |= set(re.findall(r"parallel loop at .*\b(src/.*)", err))
         assert (re.sub(r"parallel loop at .*\n", "", err), output.read_bytes()) == (serial[0].err, serial[1]), command
     assert loops_run == loops_in_the_source(), "add a command that runs each new loop on several threads"
+
+
+def test_the_only_other_thread_is_that_of_the_progress_line():
+    starters = {path.name for path in (ROOT / "src").rglob("*.c") if "pthread_create(" in path.read_text()}
+    assert starters == {"parallel.c", "progress.c"}
+
+
+def test_the_progress_line_is_free_of_races(inputs):
+    """The merge waits for a pipe until the line is drawn. Then its workers count inputs, and warn of a bad one."""
+    os.mkfifo("slow")
+    reader, terminal = pty.openpty()
+    command = [THREADS, "merge", "-j", "3", "--failure-mode=all", "runs", "slow", "c", "runs", "-o", "result"]
+    with subprocess.Popen(command, stderr=terminal, env={"TERM": "xterm"}) as process, open(reader, "rb", 0) as screen:
+        os.close(terminal)
+        shown = b""
+        while b" inputs (" not in shown:
+            shown += screen.read(4096)
+        Path("slow").write_bytes(Path("runs/1").read_bytes())
+        with contextlib.suppress(OSError):  # a terminal has no other end of file
+            while more := screen.read(4096):
+                shown += more
+    assert process.returncode == 0 and b"warning" in shown, shown.decode()
