@@ -53,8 +53,13 @@ endfunction()
 
 function(optimize)
   measure(-fprofile-generate)
+  run(${PROFKIT} merge ${FOLDER}/raw -o ${profile})
   # The names of static functions hold their file's path, which for a generated file differs between the builds.
-  run(${PROFKIT} merge ${FOLDER}/raw -o ${profile} --path-prefix=${FOLDER}/instrumented/=${FOLDER}/optimized/)
+  run(${PROFKIT} show ${profile} --function=${FOLDER}/instrumented/ OUTPUT_FILE ${FOLDER}/generated.txt)
+  file(STRINGS ${FOLDER}/generated.txt generated REGEX "^Functions shown: [1-9]")
+  if(generated)
+    run(${PROFKIT} merge ${profile} -o ${profile} --path-prefix=${FOLDER}/instrumented/=${FOLDER}/optimized/)
+  endif()
   # No object depends on the profile. With a name that follows its content, the flags change whenever it does.
   file(MD5 ${profile} digest)
   file(REMOVE_RECURSE ${FOLDER}/used)

@@ -137,20 +137,24 @@ static void print_zsh_flag(const struct cli_command *command, const struct cli_f
 }
 
 static const char *zsh_operands(const struct cli_command *command) {
-    if (command == &cli_help_command) return "':command:{_describe command commands}'";
-    return command->operands_end_flags ? "'(-)*::command:_normal'" : "'*:file:_files'";
+    if (command == &cli_help_command) return "':command:{_describe command profkit_commands}'";
+    return command->operands_end_flags ? "'(-)*::command:_profkit_command_line'" : "'*:file:_files'";
 }
 
 void cli_print_zsh_completion(void) {
-    puts("#compdef profkit\n\nlocal -a commands=(");
+    puts("#compdef profkit\n\nlocal -a profkit_commands=(");
     for (const struct cli_command *const *command = cli_commands; *command; command++) {
         printf("    '%s:", (*command)->name);
         print_quoted((*command)->summary, "\\");
         puts("'");
     }
     puts(")\n"
+         "_profkit_command_line() {\n"
+         "    [[ $words[1] != -- ]] || { shift words; ((CURRENT--)) }\n"
+         "    _normal\n"
+         "}\n"
          "if ((CURRENT == 2)); then\n"
-         "    _arguments --help --version ':command:{_describe command commands}'\n"
+         "    _arguments --help --version ':command:{_describe command profkit_commands}'\n"
          "    return\n"
          "fi\n"
          "shift words\n"
