@@ -1,0 +1,2 @@
+void work(void);
+void generated_work(void);
