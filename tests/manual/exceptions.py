@@ -34,6 +34,9 @@ NOT_AS_PRINTED = {
 # Flags with two dashes that the pages name by themselves, with the program that takes them.
 FLAGS_OF_OTHERS = {
     "--cap-add": "docker",
+    "--copt": "bazel",
+    "--fdo_optimize": "bazel",
     "--local-directory": "dask worker",
     "--pgo-verify-bfi": "LLVM's passes",
+    "--static": "pkg-config",
 }

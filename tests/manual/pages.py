@@ -44,9 +44,7 @@ def in_script(script):
 
 def in_table(table):
     rows = [[cell.strip() for cell in re.split(r"(?<!\\)\|", row)] for row in table.splitlines()]
-    cells = [
-        cell for row in rows[2:] for title, cell in zip(rows[0], row, strict=True) if title in COMMAND_COLUMNS
-    ]
+    cells = [cell for row in rows[2:] for title, cell in zip(rows[0], row, strict=True) if title in COMMAND_COLUMNS]
     # A span of one word, or one that starts with a flag, is a remark on the command before it.
     return [span.replace(r"\|", "|") for cell in cells for span in SPAN.findall(cell) if re.match(r"[^-]\S* ", span)]
 

@@ -47,8 +47,8 @@ GIVEN = {
 
 # An edit to a command voids its exception, and must not make the test change the system or call another machine.
 NEVER_RUN = re.compile(r"\b(sudo|apt|apt-get|pip|curl|wget)\b|\./dev\b|://|--scheduler")
-# A short recording, on a busy machine, may be thin.
-HARMLESS_WARNING = re.compile(r"too few")
+# These come of how small the programs are, and how short their runs.
+HARMLESS_WARNING = re.compile(r"too few|too small to tell")
 
 
 def recipes_of_the_install_tests():
