@@ -20,7 +20,7 @@ HERE = Path(__file__).parent
 
 # What a page's reader already has. The page must make the rest itself. A `--help` gets everything.
 GIVEN = {
-    "README.md": "app.c app default.profraw old.profdata new.profdata build",
+    "README.md": "app.c app default.profraw old.profdata new.profdata",
     "docs/annotate.md": "app app.afdo",
     "docs/call-graph.md": "app.c app.afdo",
     "docs/check.md": "app.profdata edited/app-instrumented app app.afdo",
@@ -47,8 +47,8 @@ GIVEN = {
 
 # An edit to a command voids its exception, and must not make the test change the system or call another machine.
 NEVER_RUN = re.compile(r"\b(sudo|apt|apt-get|pip|curl|wget)\b|\./dev\b|://|--scheduler")
-# These come of how small the programs are, and how short their runs.
-HARMLESS_WARNING = re.compile(r"too few|too small to tell")
+# These come of how small the programs are, and of where a short run's samples happen to fall.
+HARMLESS_WARNING = re.compile(r"too small to tell|samples are too few|ranges between branches|samples ended")
 
 
 def recipes_of_the_install_tests():

@@ -6,7 +6,7 @@ import re
 import pytest
 from manual import pages
 from manual.exceptions import FLAGS_OF_OTHERS
-from support import ROOT, run
+from support import BUILD, ROOT, run
 
 FLAG = re.compile(r"(?<![\w,=-])--[a-z][\w-]*")
 each_page = pytest.mark.parametrize("page", pages.PAGES)
@@ -39,15 +39,17 @@ def flags_by_command():
     return {name: set(re.findall(r"(?m)^ +(?:-[\w-]+, )?(--[\w-]+)", text)) for name, text in helps.items()}
 
 
-def unknown_flags(span):
+def flags_in_scope(span):
     """A span that names a command has that command's flags; one that starts with a flag has any command's."""
-    known = flags_by_command()
     first = span.removeprefix("profkit ").split(" ")[0]
-    if first in known:
-        return set(FLAG.findall(span)) - known[first]
     if FLAG.match(first):
-        return set(FLAG.findall(span)).difference(*known.values(), {"--version"})
-    return set()
+        return {"--version"}.union(*flags_by_command().values())
+    return flags_by_command().get(first)
+
+
+def unknown_flags(span):
+    known = flags_in_scope(span)
+    return set(FLAG.findall(span)) - known if known else set()
 
 
 @each_page
@@ -65,6 +67,19 @@ def test_flags_exist():
     assert {flag: page for flag, page in unknown.items() if flag not in FLAGS_OF_OTHERS} == {}
     assert FLAGS_OF_OTHERS.keys() - unknown.keys() == set()
     assert unknown_flags("profkit top --json --sparse") == {"--sparse"}
+
+
+def is_taken(word):
+    takers = [name for name, flags in flags_by_command().items() if word.split("=")[0] in flags]
+    return any(run(BUILD / "profkit", name, word, "--help", status=None).returncode == 0 for name in takers)
+
+
+def test_the_values_of_flags_are_taken():
+    """Those that are spelled out, and so are no placeholder in capitals."""
+    ours = [span for page in pages.PAGES for span in spans(page) if flags_in_scope(span) and not unknown_flags(span)]
+    words = {word for span in ours for word in re.findall(r"--[\w-]+=[a-z\d][\w.-]*", span)}
+    assert "--failure-mode=warn" in words
+    assert [word for word in words | {"--failure-mode=never"} if not is_taken(word)] == ["--failure-mode=never"]
 
 
 @each_page

@@ -12,6 +12,9 @@ enum token {
     WORD
 };
 
+enum token lex(const char **start, const char **end);
+unsigned parse(const char *text);
+
 static unsigned mix(unsigned state) {
     state ^= state >> 13;
     return state * 0x1ce4e5b9;

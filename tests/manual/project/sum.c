@@ -1,4 +1,6 @@
 // The function that docs/prefetch.md gives hints for.
+long sum(const long *a, const long *b, long i);
+
 static inline long load(const long *item) {
     return *item >> 2;
 }
