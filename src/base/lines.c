@@ -21,7 +21,7 @@ static bool check_for_nul(struct pk_str text, struct pk_error *err) {
     if (!pk_str_cut(text, '\0', &before, &after)) return true;
     uint64_t line = 1;
     for (size_t i = 0; i < before.len; i++) line += before.ptr[i] == '\n';
-    return pk_fail_line(err, PK_ERR_MALFORMED, line,
+    return pk_fail_line(err, PK_ERR_FOREIGN, line,
                         "it has a NUL byte; give UTF-8 text, with a newline after each entry");
 }
 

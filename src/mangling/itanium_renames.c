@@ -162,8 +162,8 @@ static bool read_list(struct renamer *renamer, const char *path, struct pk_error
     struct pk_input in = {0};
     struct pk_lines lines;
     bool ok = pk_lines_open(&lines, &in, path, err);
-    if (ok && lines.rest.len && memchr(lines.rest.ptr, '\0', lines.rest.len))
-        ok = pk_fail(err, PK_ERR_FOREIGN, "%s: not a list of symbols; give what nm prints for the program",
+    if (!ok && err->code == PK_ERR_FOREIGN)
+        pk_error_set(err, PK_ERR_FOREIGN, "%s: not a list of symbols; give what nm prints for the program",
                      path);
     for (struct pk_str line; ok && pk_lines_next_entry(&lines, &line);)
         ok = list_symbol(renamer, line) || pk_fail_nomem(err);
