@@ -4,6 +4,7 @@ All must succeed, print what the page shows, and give no warning that it does no
 change here, unless it needs a file: name that in GIVEN, and make it in given.sh.
 """
 
+import json
 import os
 import re
 import shlex
@@ -209,3 +210,27 @@ def test_the_sample_heap_profile():
     (profile,) = pages.blocks("docs/memprof.md", "yaml")
     run(BUILD / "profkit", "merge", "-", "-o", "heap.profdata", stdin=profile.encode())
     assert re.search(r"AccessCount: +136", run(BUILD / "profkit", "show", "--memory", "heap.profdata").out)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "top app.afdo",
+        "top app.profdata",
+        "diff old.profdata new.profdata",
+        *(f"graph --view={view} app.afdo" for view in ("calls", "order", "contexts", "marked")),
+        "check app.profdata --binary=edited/app-instrumented",
+        "check app.afdo --binary=app --coverage",
+        "annotate app.afdo",
+        "annotate app.afdo --binary=app",
+        "annotate app.afdo --binary=app --function=parse --blocks",
+    ],
+)
+def test_every_key_of_the_json_is_described(line, stock):
+    keys = set()
+    json.loads(run(BUILD / "profkit", *line.split(), "--json", cwd=stock).out, object_hook=keys.update)
+    introduction, *sections = pages.read("docs/json.md").split("\n## ")
+    (section,) = (text for text in sections if text.startswith(line.split()[0]))
+    described = set(pages.SPAN.findall(introduction + section))
+    assert keys
+    assert {key.removesuffix("_symbol") for key in keys} - described == set()
