@@ -236,15 +236,6 @@ const struct pk_elf_section *pk_elf_section(const struct pk_elf *elf, const char
     return NULL;
 }
 
-const struct pk_elf_section *pk_elf_section_at(const struct pk_elf *elf, uint64_t address) {
-    for (size_t i = 0; i < elf->n_sections; i++) {
-        const struct pk_elf_section *s = &elf->sections[i];
-        bool takes_no_room = (s->flags & SHF_TLS) && s->type == SHT_NOBITS;
-        if ((s->flags & SHF_ALLOC) && !takes_no_room && address - s->address < s->size) return s;
-    }
-    return NULL;
-}
-
 bool pk_elf_has_dwarf(const struct pk_elf *elf) {
     const struct pk_elf_section *info = pk_elf_section(elf, ".debug_info");
     return info && info->type != SHT_NOBITS && info->size;

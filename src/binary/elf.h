@@ -54,8 +54,6 @@ void pk_elf_close(struct pk_elf *elf);
 
 /* The first section of that name, or NULL. */
 const struct pk_elf_section *pk_elf_section(const struct pk_elf *elf, const char *name);
-/* The loaded section that holds the address, or NULL. */
-const struct pk_elf_section *pk_elf_section_at(const struct pk_elf *elf, uint64_t address);
 
 /* A section's contents, inflated if compressed with zlib or zstd. Empty for NULL and for SHT_NOBITS. */
 bool pk_elf_section_data(struct pk_elf *elf, const struct pk_elf_section *section, struct pk_str *data,

@@ -34,8 +34,9 @@ unsigned pk_sample_combine_later(struct pk_sample_backlog *backlog, struct pk_ar
                                  pk_sample_function *to, const pk_sample_function *from, uint64_t weight);
 unsigned pk_sample_combine_counts_later(struct pk_sample_backlog *backlog, struct pk_arena *arena,
                                         struct pk_sample_entries *to, const struct pk_sample_entries *from);
-/* Puts a function that has no node at `context`, or adds it to the one that is there, and reports. Fails on a
- * NULL context, so that calls can be chained. `backlog` may be NULL. */
+
+/* move.c: puts a function that has no node at `context`, or adds it to the one that is there, and reports.
+ * Fails on a NULL context, so that calls can be chained. `backlog` may be NULL. */
 bool pk_sample_settle(struct pk_sample_backlog *backlog, pk_sample_profile *profile,
                       struct pk_sample_context *context, pk_sample_function *function, struct pk_error *err);
 

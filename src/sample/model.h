@@ -198,6 +198,9 @@ unsigned pk_sample_renumber(struct pk_arena *arena, pk_sample_function *function
  * out. */
 bool pk_sample_report(const pk_sample_profile *profile, const char *path, const pk_sample_function *function,
                       unsigned mishaps, struct pk_error *err);
+
+/* ---- move.c ---- */
+
 /* Moves the functions at and under `from` to the same places under `to`, which must not be under `from`. This
  * is how a call that is not inlined gives its samples to the base profile. */
 bool pk_sample_move_subtree(pk_sample_profile *profile, struct pk_sample_context *from,

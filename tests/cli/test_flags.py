@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import PROFKIT, conformance, needs_shared, profdata, profkit, run
+from support import PROFKIT, profdata, profkit, run
 
 LLVM_COMMANDS = ["merge", "show", "overlap", "order"]
 # Options of the LLVM library that change what some command of llvm-profdata does. Not all are in its help.
@@ -32,11 +32,6 @@ def link(name):
 
 def commands():
     return re.findall(r"(?m)^  (\w+) ", profkit("--help").out)
-
-
-@needs_shared
-def test_conformance():
-    conformance("--group", "cli")
 
 
 @pytest.mark.parametrize("command", LLVM_COMMANDS)

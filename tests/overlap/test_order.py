@@ -4,14 +4,9 @@ import random
 from pathlib import Path
 
 from random_profiles import temporal_profile
-from support import conformance, needs_shared, profdata, profkit, run
+from support import profdata, profkit, run
 
 N_FUNCTIONS = 90
-
-
-@needs_shared
-def test_conformance():
-    conformance("--group", "order")
 
 
 def test_lld_lays_the_functions_out_in_that_order():

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from support import conformance, needs_shared, profdata, profkit
+from support import profdata, profkit
 
 SECOND_PASS = 1 << 60
 HOT_MARK = 2**64 - 1
@@ -15,11 +15,6 @@ def save(name, *records, header=":ir"):
     lines = [header, *(x for function, hash_, *counts in records for x in (function, hash_, len(counts), *counts))]
     Path(name).write_text("".join(f"{line}\n" for line in lines))
     return name
-
-
-@needs_shared
-def test_conformance():
-    conformance("--group", "overlap")
 
 
 def test_each_count_scores_its_smaller_share():

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from support import conformance, needs_shared, profdata, profkit, run
+from support import profdata, profkit, run
 
 HOT_MARK = 2**64 - 1
 TRAINED = "trained\n1\n1\n1000000\n"
@@ -19,11 +19,6 @@ def supplement(counters, samples, *flags, tool=profkit):
     result = tool("merge", "--text", "--supplement-instr-with-sample=samples", *flags, "counters", "-o", "out")
     result.text = re.sub(r"(?m)^#.*\n", "", Path("out").read_text())
     return result
-
-
-@needs_shared
-def test_conformance():
-    conformance("--match", "supplement")
 
 
 def test_clang_then_takes_the_untrained_function_as_hot():

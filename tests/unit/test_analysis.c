@@ -26,6 +26,7 @@ static void test_functions_and_calls(void **state) {
     (void)state;
     pk_profile *profile = open_text("p", "main:100:1\n 1: 40 a:39 b:1\n 2: lex:60\n  1: 60\n");
     assert_null(pk_profile_instr(profile));
+    assert_int_equal(pk_sample_function_count(pk_profile_samples(profile)), 1);
     assert_int_equal(pk_profile_function_count(profile), 2);
     assert_null(pk_profile_function_at(profile, 2));
     assert_int_equal(pk_profile_find(profile, PK_STR("main"))->weight, 40);
