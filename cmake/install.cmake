@@ -17,7 +17,7 @@ file(GLOB examples CONFIGURE_DEPENDS examples/*.c)
 install(FILES ${examples} examples/CMakeLists.txt DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/profkit/examples)
 
 file(RELATIVE_PATH bindir_to_libdir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-set_property(SOURCE src/cli/flags_command.c APPEND PROPERTY
+set_property(SOURCE src/cli/commands/flags_command.c APPEND PROPERTY
   COMPILE_DEFINITIONS PK_BINDIR_TO_LIBDIR="${bindir_to_libdir}")
 
 # LLVM's names stay out of bin/, where they would replace LLVM's tools.

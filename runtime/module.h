@@ -2,7 +2,7 @@
 #ifndef PK_RT_MODULE_H
 #define PK_RT_MODULE_H
 
-#include "instr/raw_format.h"
+#include "instr/formats/raw_format.h"
 #include "support.h"
 
 #pragma GCC visibility push(hidden)

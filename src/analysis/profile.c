@@ -6,7 +6,7 @@
 #include "base/filetype.h"
 #include "base/md5.h"
 #include "instr/profile.h"
-#include "sample/load.h"
+#include "sample/merging/load.h"
 #include "sample/prefetch.h"
 
 /* The function of that hash, made if absent. It moves when the next is made. NULL when memory is out. */

@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "base/str.h"
-#include "cli/commands.h"
+#include "cli/commands/commands.h"
 #include "cli/heap.h"
 #include "cli/progress.h"
 #include "cli/signals.h"

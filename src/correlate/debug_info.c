@@ -1,7 +1,7 @@
 /* Reads the functions of a program built with -profile-correlate=debug-info. */
 #include "base/md5.h"
 #include "correlate/program.h"
-#include "instr/name_chunks.h"
+#include "instr/formats/name_chunks.h"
 
 struct reader {
     struct pk_program *program;

@@ -9,8 +9,8 @@
 #include "base/map.h"
 #include "base/vec.h"
 #include "binary/dwarf.h"
+#include "instr/formats/raw_header.h"
 #include "instr/hooks.h"
-#include "instr/raw_header.h"
 #include "instr/record.h"
 #include "profkit/correlate.h"
 

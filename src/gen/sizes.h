@@ -4,7 +4,7 @@
 #define PK_GEN_SIZES_H
 
 #include "gen/gen.h"
-#include "sample/tracker.h"
+#include "sample/transforms/tracker.h"
 
 /* Measures the sampled functions. The result is a trie that runs from a function out to its callers, has
  * sizes as totals, and uses the name numbers of `build->profile`. The caller closes it. */

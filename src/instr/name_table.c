@@ -2,7 +2,7 @@
 
 #include "base/md5.h"
 #include "base/str.h"
-#include "instr/name_chunks.h"
+#include "instr/formats/name_chunks.h"
 
 /* Past this, chunks are no longer remembered, so that memory does not follow the number of programs. */
 #define MAX_REMEMBERED_CHUNK_BYTES ((size_t)128 << 20)

@@ -1,7 +1,7 @@
 #include "instr/origin.h"
 
 #include "base/str.h"
-#include "instr/indexed_format.h"
+#include "instr/formats/indexed_format.h"
 
 enum {
     /* Before clang 22, one digest in 16 is narrow by chance. This many without a wide one settle it. */

@@ -11,7 +11,7 @@
 
 #include "base/str.h"
 #include "base/zip.h"
-#include "instr/name_chunks.h"
+#include "instr/formats/name_chunks.h"
 
 typedef PK_VEC(uint32_t) name_numbers;
 

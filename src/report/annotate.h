@@ -2,7 +2,7 @@
 #ifndef PK_REPORT_ANNOTATE_H
 #define PK_REPORT_ANNOTATE_H
 
-#include "analysis/source_lines.h"
+#include "analysis/annotate/source_lines.h"
 #include "report/printer.h"
 
 struct pk_listing_opts {

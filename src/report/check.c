@@ -1,6 +1,6 @@
 #include "report/check.h"
 
-#include "analysis/path_prefix.h"
+#include "analysis/repair/path_prefix.h"
 #include "base/str.h"
 #include "report/explain.h"
 

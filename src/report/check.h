@@ -2,7 +2,7 @@
 #ifndef PK_REPORT_CHECK_H
 #define PK_REPORT_CHECK_H
 
-#include "analysis/check.h"
+#include "analysis/check/check.h"
 #include "report/printer.h"
 
 /* `limit` is for the rows of each list; 0 is all. */

@@ -17,7 +17,7 @@
 #include "base/map.h"
 #include "base/num.h"
 #include "base/str.h"
-#include "instr/indexed_format.h"
+#include "instr/formats/indexed_format.h"
 #include "instr/record.h"
 #include "watch/files.h"
 

@@ -13,7 +13,7 @@
 
 #include "base/input.h"
 #include "base/str.h"
-#include "instr/running_sum.h"
+#include "instr/merging/running_sum.h"
 #include "watch/watch.h"
 
 #define MAGIC "PKWATCH\n"

@@ -3,7 +3,7 @@
 #ifndef PK_WATCH_WATCHER_H
 #define PK_WATCH_WATCHER_H
 
-#include "instr/running_sum.h"
+#include "instr/merging/running_sum.h"
 #include "watch/state.h"
 #include "watch/watch.h"
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from shops import NEW_BRANCH, check, clang, source, train
+from check.shops import NEW_BRANCH, check, clang, source, train
 from support import SANITIZED_BUILD, run
 
 FLAGS = ["-fprofile-instr-generate", "-fcoverage-mapping"]

@@ -7,7 +7,7 @@
 #include "base/input.h"
 #include "base/md5.h"
 #include "base/str.h"
-#include "cli/commands.h"
+#include "cli/commands/commands.h"
 #include "fuzz.h"
 
 enum file_role {

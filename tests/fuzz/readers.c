@@ -5,7 +5,7 @@
 #include "base/lines.h"
 #include "binary/dwarf.h"
 #include "binary/probes.h"
-#include "cli/commands.h"
+#include "cli/commands/commands.h"
 #include "fuzz.h"
 #include "mangling/remapping.h"
 

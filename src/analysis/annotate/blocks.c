@@ -1,0 +1,320 @@
+/* The blocks of one function's machine code. Each starts with the largest count among its instructions or
+ * probes, found by following their inline stacks down through the profile. */
+#include "analysis/annotate/block_flow.h"
+#include "analysis/annotate/source_lines.h"
+#include "analysis/sites.h"
+#include "gen/estimate/graph.h"
+#include "sample/model.h"
+
+struct pk_blocks {
+    struct pk_str function;
+    PK_VEC(struct pk_weighted_block) blocks; /* the graph's, then its two that hold no code */
+    PK_VEC(struct pk_weighted_edge) edges;
+    struct pk_arena arena;
+};
+
+/* One function of an inline stack, and the place in it. */
+struct step {
+    uint64_t name_hash, site;
+};
+
+struct weigher {
+    pk_blocks *result;
+    struct pk_sites sites;
+    uint32_t function;
+    struct pk_graph graph;
+    PK_VEC(const pk_sample_function *) parts; /* one for each context in which it was called */
+    PK_VEC(struct step) steps;                /* innermost first */
+};
+
+/* ---- Choosing the function ---- */
+
+static bool choose_by_pattern(struct weigher *w, const char *pattern, struct pk_error *err) {
+    const struct pk_image *image = &w->sites.image;
+    struct pk_filter filter;
+    uint32_t other = PK_NO_ID;
+    if (!pk_filter_init(&filter, pattern, NULL, err)) return false;
+    for (uint32_t i = 0; other == PK_NO_ID && i < image->n_functions; i++)
+        if (pk_filter_passes_symbol(&filter, pk_image_name(image, i)))
+            *(w->function == PK_NO_ID ? &w->function : &other) = i;
+    if (!pk_filter_finish(&filter, err)) return false;
+    if (w->function == PK_NO_ID)
+        return pk_fail(err, PK_ERR_ARGUMENT,
+                       "%s: no function matches '%s'; if it was inlined everywhere, name a caller",
+                       image->elf->path, pattern);
+    return other == PK_NO_ID ||
+           pk_fail(err, PK_ERR_ARGUMENT,
+                   "%s: several functions match '%s', such as %s and %s; give one's symbol", image->elf->path,
+                   pattern, pk_excerpt(pk_image_name(image, w->function)).text,
+                   pk_excerpt(pk_image_name(image, other)).text);
+}
+
+static bool choose_function(struct weigher *w, const char *pattern, struct pk_error *err) {
+    const struct pk_image *image = &w->sites.image;
+    w->function = pk_interner_find(&image->names, pk_str_of(pattern));
+    if (w->function == PK_NO_ID && !choose_by_pattern(w, pattern, err)) return false;
+    w->result->function = pk_arena_copy_str(&w->result->arena, pk_image_name(image, w->function));
+    return w->result->function.ptr || pk_fail_nomem(err);
+}
+
+static uint64_t name_hash_of(const struct weigher *w, uint32_t name) {
+    return pk_sample_name_md5(pk_sample_name(w->sites.profile->samples, name));
+}
+
+static bool read_probes(struct weigher *w, struct pk_error *err) {
+    bool *is_wanted = calloc(w->sites.image.n_functions, sizeof *is_wanted);
+    if (!is_wanted) return pk_fail_nomem(err);
+    is_wanted[w->function] = true;
+    bool ok = pk_image_read_probes(&w->sites.image, is_wanted, &w->sites.probes, err);
+    free(is_wanted);
+    return ok;
+}
+
+/* An inlined copy ran in other code, but the pre-inliner also nests calls that the program really made. */
+static bool was_called(const pk_sample_profile *samples, const pk_sample_function *part) {
+    if (part->context && part->context->depth == 1) return true;
+    return (part->context || samples->traits & PK_SAMPLE_PREINLINED) &&
+           !(part->attributes & PK_SAMPLE_WAS_INLINED);
+}
+
+static bool gather_parts(struct weigher *w, const struct pk_function *function,
+                         const pk_sample_function *part) {
+    const pk_profile *profile = w->sites.profile;
+    if (&profile->functions.items[profile->by_name[part->name] - 1] == function &&
+        was_called(profile->samples, part) && !pk_vec_push(&w->parts, part))
+        return false;
+    for (PK_SAMPLE_EACH(call, part->inlinees))
+        if (!(call->inlinee->attributes & PK_SAMPLE_COPIED_TO_BASE) &&
+            !gather_parts(w, function, call->inlinee))
+            return false;
+    return true;
+}
+
+static bool find_parts(struct weigher *w, struct pk_error *err) {
+    const pk_profile *profile = w->sites.profile;
+    const struct pk_function *function = pk_profile_find(profile, w->result->function);
+    const struct pk_probe_descriptor *now =
+        pk_probes_descriptor(&w->sites.probes, pk_name_hash(w->result->function));
+    for (size_t i = 0; function && i < profile->samples->functions.count; i++)
+        if (!gather_parts(w, function, profile->samples->functions.items[i])) return pk_fail_nomem(err);
+    for (size_t i = 0; now && i < w->parts.count; i++)
+        if (now->checksum != w->parts.items[i]->checksum)
+            return pk_fail(err, PK_ERR_INCOMPATIBLE,
+                           "%s: %s has changed since it was profiled; give the profiled build",
+                           w->sites.image.elf->path, pk_excerpt(w->result->function).text);
+    return w->parts.count || pk_fail(err, PK_ERR_ARGUMENT, "%s: has no samples of %s's own code; %s",
+                                     profile->path, pk_excerpt(w->result->function).text,
+                                     function ? "it is there only as inlined, so name a caller"
+                                              : "`profkit top` lists what is hot");
+}
+
+/* ---- Counts ---- */
+
+static const struct pk_sample_context *callee_context(const struct weigher *w,
+                                                      const struct pk_sample_context *caller, uint64_t site,
+                                                      uint64_t name_hash) {
+    const struct pk_sample_context *child = caller->first_child;
+    while (child && (child->site != site || name_hash_of(w, child->name) != name_hash))
+        child = child->next_sibling;
+    return child;
+}
+
+static const pk_sample_function *inlinee_of(const struct weigher *w, const pk_sample_function *caller,
+                                            uint64_t site, uint64_t name_hash) {
+    const struct pk_sample_entries *calls = &caller->inlinees;
+    for (uint32_t i = pk_sample_lower_bound(calls, site, 0); i < calls->count && calls->items[i].site == site;
+         i++)
+        if (name_hash_of(w, calls->items[i].name) == name_hash) return calls->items[i].inlinee;
+    return NULL;
+}
+
+/* The record that the steps lead to, or NULL. */
+static const struct pk_sample_entry *follow_steps(const struct weigher *w, const pk_sample_function *part) {
+    const struct pk_sample_context *context = part->context;
+    const struct step *steps = w->steps.items;
+    for (size_t i = w->steps.count - 1; i > 0; i--) {
+        if (context) context = callee_context(w, context, steps[i].site, steps[i - 1].name_hash);
+        if (context)
+            part = context->function;
+        else if (part)
+            part = inlinee_of(w, part, steps[i].site, steps[i - 1].name_hash);
+    }
+    return part ? pk_sample_find_entry(&part->lines, steps[0].site, 0) : NULL;
+}
+
+/* One run of an unrolled instruction stands for `n_copies` of its source. */
+static void raise_block(const struct weigher *w, struct pk_weighted_block *block, uint32_t n_copies) {
+    uint64_t count = 0;
+    for (size_t i = 0; w->steps.count && i < w->parts.count; i++) {
+        const struct pk_sample_entry *record = follow_steps(w, w->parts.items[i]);
+        if (!record) continue;
+        count = pk_weight_sum(count, record->count);
+        block->origin = PK_WEIGHT_SAMPLED;
+    }
+    block->weight = PK_MAX(block->weight, count / n_copies);
+}
+
+static bool weigh_probes(struct weigher *w, struct pk_weighted_block *block) {
+    const struct pk_probes *probes = &w->sites.probes;
+    for (size_t i = pk_probes_seek(probes, block->start);
+         i < probes->probes.count && probes->by_address[i].key < block->end; i++) {
+        const struct pk_probe *probe = &probes->probes.items[probes->by_address[i].value];
+        uint64_t site = pk_sample_site(probe->index, probe->discriminator);
+        w->steps.count = 0;
+        for (uint32_t at = probe->body; at != PK_NO_ID; at = probes->bodies.items[at].parent) {
+            const struct pk_probe_body *body = &probes->bodies.items[at];
+            if (!pk_vec_push(&w->steps,
+                             (struct step){probes->descriptors.items[body->descriptor].guid, site}))
+                return false;
+            site = pk_sample_site(body->call_index, 0);
+        }
+        raise_block(w, block, 1);
+    }
+    return true;
+}
+
+static bool weigh_instruction(struct weigher *w, struct pk_weighted_block *block,
+                              struct pk_inline_stack stack) {
+    w->steps.count = 0;
+    for (size_t i = 0; i < stack.depth; i++) {
+        const struct pk_dwarf_frame *frame = &stack.frames[i];
+        struct step step = {pk_name_hash(frame->function.linkage_name), pk_sites_site_of(&w->sites, frame)};
+        if (!pk_vec_push(&w->steps, step)) return false;
+    }
+    raise_block(w, block, pk_image_duplication_factor(&w->sites.image, stack.frames[0].discriminator));
+    return true;
+}
+
+/* The compiler passes over branches, whose lines are often those of another block. */
+static bool weigh_lines(struct weigher *w, struct pk_weighted_block *block, struct pk_error *err) {
+    const struct pk_image *image = &w->sites.image;
+    PK_FOR_EACH_INSTRUCTION(address, &image->code, block->start, block->end) {
+        struct pk_inline_stack stack;
+        if (!pk_dwarf_symbolize(image->dwarf, address, &stack, err)) return false;
+        if (stack.depth == 0 || stack.frames[0].line == 0) continue;
+        if (!block->line) {
+            block->line = stack.frames[0].line;
+            block->file = pk_arena_copy_str(&w->result->arena, stack.frames[0].file);
+        }
+        enum pk_flow flow = pk_code_flow(&image->code, address);
+        bool counts = !image->uses_probes && flow != PK_FLOW_BRANCH && flow != PK_FLOW_JUMP;
+        if (!block->file.ptr || (counts && !weigh_instruction(w, block, stack))) return pk_fail_nomem(err);
+    }
+    return true;
+}
+
+/* ---- The graph ---- */
+
+static bool build_graph(struct weigher *w) {
+    const struct pk_image *image = &w->sites.image;
+    PK_VEC(struct pk_keyed) parts = {0};
+    bool ok = true;
+    for (size_t i = 0; ok && i < image->n_parts; i++)
+        if (image->parts[i].function == w->function)
+            ok = pk_vec_push(&parts, (struct pk_keyed){w->function, i});
+    ok = ok && pk_graph_build(&w->graph, image, parts.items, parts.count);
+    pk_vec_deinit(&parts);
+    return ok;
+}
+
+static bool add_blocks(struct weigher *w, struct pk_error *err) {
+    const struct pk_image *image = &w->sites.image;
+    for (size_t i = PK_FIRST_BLOCK; i < w->graph.blocks.count; i++) {
+        const struct pk_block *code = &w->graph.blocks.items[i];
+        struct pk_weighted_block block = {.start = code->first,
+                                          .end = code->last + pk_code_length(&image->code, code->last),
+                                          .file = PK_STR("")};
+        if (image->dwarf && !weigh_lines(w, &block, err)) return false;
+        if ((image->uses_probes && !weigh_probes(w, &block)) || !pk_vec_push(&w->result->blocks, block))
+            return pk_fail_nomem(err);
+    }
+    return true;
+}
+
+static uint32_t position_of(uint32_t block, uint32_t n_blocks) {
+    return block < PK_FIRST_BLOCK ? n_blocks + block : block - PK_FIRST_BLOCK;
+}
+
+static uint32_t end_of(uint32_t position, uint32_t n_blocks) {
+    if (position < n_blocks) return position;
+    return position - n_blocks == PK_BLOCK_OUTSIDE ? PK_EDGE_OUTSIDE : PK_EDGE_INDIRECT;
+}
+
+static struct pk_weighted_block outside_block(const struct weigher *w) {
+    uint64_t n_calls = 0;
+    for (size_t i = 0; i < w->parts.count; i++) {
+        const pk_sample_function *part = w->parts.items[i]; // a nested one has no head samples
+        n_calls = pk_weight_sum(n_calls, part->context ? part->head : pk_sample_entry_count(part, false));
+    }
+    if (n_calls == 0) return (struct pk_weighted_block){0};
+    return (struct pk_weighted_block){.weight = pk_weight_sum(n_calls, 1), .origin = PK_WEIGHT_ENTRY};
+}
+
+/* Calls are taken to return, and landing pads to be entered from nowhere. An indirect jump is taken to lead
+ * only to what nothing else reaches: edges to every block would leave nothing to conclude. */
+static bool spread_weights(struct weigher *w) {
+    pk_blocks *result = w->result;
+    uint32_t n_blocks = (uint32_t)result->blocks.count;
+    for (size_t i = 0; i < w->graph.arrows.count; i++) {
+        struct pk_arrow arrow = w->graph.arrows.items[i];
+        struct pk_weighted_edge edge = {.from = position_of(arrow.from, n_blocks),
+                                        .to = position_of(arrow.to, n_blocks)};
+        if (arrow.kind != PK_ARROW_POSSIBLE && !pk_vec_push(&result->edges, edge)) return false;
+    }
+    if (!pk_vec_push(&result->blocks, outside_block(w)) ||
+        !pk_vec_push(&result->blocks, (struct pk_weighted_block){0}))
+        return false;
+    if (!pk_spread_weights(result->blocks.items, n_blocks + PK_FIRST_BLOCK, result->edges.items,
+                           (uint32_t)result->edges.count))
+        return false;
+    result->blocks.count = n_blocks;
+    for (size_t i = 0; i < result->edges.count; i++) {
+        result->edges.items[i].from = end_of(result->edges.items[i].from, n_blocks);
+        result->edges.items[i].to = end_of(result->edges.items[i].to, n_blocks);
+    }
+    return true;
+}
+
+pk_blocks *pk_blocks_open(const pk_profile *profile, const char *binary_path, const char *function,
+                          struct pk_error *err) {
+    if (!profile->samples) {
+        pk_error_set(
+            err, PK_ERR_UNSUPPORTED,
+            "%s: only samples can weigh machine code; `profkit show --counts` prints a function's counters",
+            profile->path);
+        return NULL;
+    }
+    struct weigher w = {.result = calloc(1, sizeof *w.result)};
+    bool ok = (w.result || pk_fail_nomem(err)) && pk_sites_open(&w.sites, profile, binary_path, err) &&
+              pk_sites_find_code(&w.sites, err) && choose_function(&w, function, err) &&
+              (!w.sites.image.uses_probes || read_probes(&w, err)) && find_parts(&w, err) &&
+              (build_graph(&w) || pk_fail_nomem(err)) && add_blocks(&w, err) &&
+              (spread_weights(&w) || pk_fail_nomem(err));
+    pk_vec_deinit(&w.parts);
+    pk_vec_deinit(&w.steps);
+    pk_graph_deinit(&w.graph);
+    pk_sites_deinit(&w.sites);
+    if (ok) return w.result;
+    pk_blocks_close(w.result);
+    return NULL;
+}
+
+void pk_blocks_close(pk_blocks *blocks) {
+    if (!blocks) return;
+    pk_vec_deinit(&blocks->blocks);
+    pk_vec_deinit(&blocks->edges);
+    pk_arena_deinit(&blocks->arena);
+    free(blocks);
+}
+
+struct pk_str pk_blocks_function(const pk_blocks *blocks) {
+    return blocks->function;
+}
+
+const struct pk_weighted_block *pk_blocks_at(const pk_blocks *blocks, size_t index) {
+    return index < blocks->blocks.count ? &blocks->blocks.items[index] : NULL;
+}
+
+const struct pk_weighted_edge *pk_blocks_edge_at(const pk_blocks *blocks, size_t index) {
+    return index < blocks->edges.count ? &blocks->edges.items[index] : NULL;
+}

@@ -1,0 +1,126 @@
+#include "analysis/annotate/source_lines.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+
+#include "analysis/repair/path_prefix.h"
+
+bool pk_filter_passes_symbol(struct pk_filter *filter, struct pk_str symbol) {
+    if (pk_filter_passes(filter, symbol)) return true;
+    char *readable = pk_demangle(symbol);
+    if (!readable) filter->name.failure = ENOMEM;
+    bool passes = readable && pk_filter_passes(filter, pk_str_of(readable));
+    free(readable);
+    return passes;
+}
+
+static int compare_files(const void *first, const void *second) {
+    const struct pk_source_file *a = first, *b = second;
+    return a->max_count != b->max_count ? PK_ORDER(b->max_count, a->max_count)
+                                        : pk_str_compare(a->path, b->path);
+}
+
+static bool gather(pk_source_lines *result, struct pk_keyed *counts, size_t n_counts) {
+    struct pk_source_line *next = result->lines = calloc(n_counts + 1, sizeof *next);
+    if (!next || !pk_sort_keyed(counts, n_counts)) return false;
+    for (size_t i = 0; i < n_counts; i++) {
+        uint64_t key = counts[i].key;
+        struct pk_source_file first = {.path = result->paths.strings.items[key >> 32], .lines = next};
+        if ((i == 0 || key >> 32 != counts[i - 1].key >> 32) && !pk_vec_push(&result->files, first))
+            return false;
+        struct pk_source_file *file = &result->files.items[result->files.count - 1];
+        *next = (struct pk_source_line){(uint32_t)key, pk_weight_sum(next->count, counts[i].value)};
+        file->max_count = PK_MAX(file->max_count, next->count);
+        if (i + 1 < n_counts && counts[i + 1].key == key) continue;
+        file->n_lines++;
+        next++;
+    }
+    if (result->files.count)
+        qsort(result->files.items, result->files.count, sizeof *result->files.items, compare_files);
+    return true;
+}
+
+static bool count_lines(pk_source_lines *result, struct pk_line_counter *counter, const char *pattern,
+                        struct pk_error *err) {
+    counter->paths = &result->paths;
+    if (!pk_filter_init(&counter->filter, pattern, NULL, err)) return false;
+    const pk_instr_profile *instr = counter->profile->instr;
+    bool ok = !instr                                ? pk_count_sampled_lines(counter, err)
+              : pk_instr_flags(instr) & PK_INSTR_IR ? pk_count_entry_lines(counter, err)
+                                                    : pk_count_covered_lines(counter, err);
+    struct pk_error ignored;
+    bool had_memory = pk_filter_finish(&counter->filter, &ignored);
+    ok = ok &&
+         ((had_memory && gather(result, counter->counts.items, counter->counts.count)) || pk_fail_nomem(err));
+    pk_vec_deinit(&counter->counts);
+    return ok;
+}
+
+pk_source_lines *pk_source_lines_open(const pk_profile *profile, const char *binary_path,
+                                      const struct pk_source_lines_opts *given_opts, struct pk_error *err) {
+    struct pk_source_lines_opts opts;
+    if (!pk_opts_copy(&opts, sizeof opts, given_opts, err)) return NULL;
+    struct pk_line_counter counter = {
+        .profile = profile, .binary_path = binary_path, .warner = {opts.warn, opts.warn_context}};
+    pk_source_lines *lines = calloc(1, sizeof *lines);
+    if (lines ? count_lines(lines, &counter, opts.functions, err) : pk_fail_nomem(err)) return lines;
+    pk_source_lines_close(lines);
+    return NULL;
+}
+
+void pk_source_lines_close(pk_source_lines *lines) {
+    if (!lines) return;
+    pk_vec_deinit(&lines->files);
+    pk_interner_deinit(&lines->paths);
+    free(lines->lines);
+    free(lines);
+}
+
+size_t pk_source_file_count(const pk_source_lines *lines) {
+    return lines->files.count;
+}
+
+const struct pk_source_file *pk_source_file_at(const pk_source_lines *lines, size_t index) {
+    return index < lines->files.count ? &lines->files.items[index] : NULL;
+}
+
+/* The path is the binary's word, so it must not make us wait on a pipe or a terminal. */
+static bool read_regular_file(const char *path, struct pk_input *in, struct pk_lines *text,
+                              struct pk_error *err) {
+    struct stat status;
+    bool exists = stat(path, &status) == 0;
+    if (!exists && errno != ENOENT && errno != ENOTDIR)
+        return pk_fail_errno(err, pk_excerpt(pk_str_of(path)).text, "open");
+    if (!exists || strcmp(path, "-") == 0 || !S_ISREG(status.st_mode))
+        return pk_fail(err, PK_ERR_IO,
+                       "%s: no such source file; if the sources are elsewhere, give --source-prefix=OLD=NEW",
+                       pk_excerpt(pk_str_of(path)).text);
+    return pk_lines_open(text, in, path, err);
+}
+
+bool pk_source_file_read(const struct pk_source_file *file, const struct pk_path_prefix *prefixes,
+                         size_t n_prefixes, struct pk_input *in, struct pk_lines *text,
+                         struct pk_error *err) {
+    struct pk_buffer path = {0};
+    if (pk_put_moved_path(&path, file->path, prefixes, n_prefixes) == n_prefixes)
+        pk_put_str(&path, file->path);
+    pk_put_char(&path, '\0');
+    bool ok = path.failure ? pk_fail_nomem(err) : read_regular_file((const char *)path.bytes, in, text, err);
+    in->path = NULL;
+    pk_buffer_deinit(&path);
+    return ok;
+}
+
+enum {
+    MAX_NAMED_FILES = 3
+};
+
+void pk_unread_files_note(struct pk_unread_files *unread, const struct pk_error *err) {
+    if (++unread->count <= MAX_NAMED_FILES) pk_warn(unread->warner, err->code, "%s", err->message);
+}
+
+void pk_unread_files_finish(const struct pk_unread_files *unread) {
+    if (unread->count > MAX_NAMED_FILES)
+        pk_warn(unread->warner, PK_ERR_IO, "%s more source files cannot be read",
+                pk_grouped(unread->count - MAX_NAMED_FILES).text);
+}

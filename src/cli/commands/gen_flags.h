@@ -1,0 +1,29 @@
+/* The flags of `gen`, which are llvm-profgen's. */
+#ifndef PK_CLI_COMMANDS_GEN_FLAGS_H
+#define PK_CLI_COMMANDS_GEN_FLAGS_H
+
+#include "cli/cli.h"
+#include "profkit/gen.h"
+
+struct cli_gen_flags {
+    struct pk_gen_opts opts;
+    const char *binary, *output, *sample_profile, *data_accesses;
+    cli_strings perf_data, perf_scripts, unsymbolized, listed_functions;
+    enum pk_sample_format format;
+    int gcov_version;
+    bool use_md5, skip_symbolization, show_density, show_mappings, write_vtables;
+    double density_threshold;
+    unsigned density_cutoff;
+    bool list_only;
+    struct pk_gen_listing_opts listing;
+    /* On by default, where the library's options are off by default. */
+    bool use_offsets, use_symbols, infer_frames, nest, merge_cold, preinline, sizes_from_binary;
+};
+
+extern const struct cli_group cli_gen_group;
+
+/* Refuses flags that contradict each other, and warns of those that have no effect. */
+bool cli_gen_check_flags(const struct cli_args *args, const struct cli_gen_flags *flags,
+                         struct pk_error *err);
+
+#endif

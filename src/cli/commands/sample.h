@@ -1,0 +1,28 @@
+/* The command line for sample profiles. */
+#ifndef PK_CLI_COMMANDS_SAMPLE_H
+#define PK_CLI_COMMANDS_SAMPLE_H
+
+#include "cli/commands/show.h"
+#include "sample/summary.h"
+
+/* sample_flags.c: how sample profiles are read and summarised, for any command that reads them. */
+extern const struct cli_group cli_sample_group;
+/* These need the group among the command's. Warnings go to stderr. */
+struct pk_sample_read_opts cli_sample_read_opts(const struct cli_args *args);
+/* For a command that uses neither the cold threshold nor the symbol list. */
+void cli_sample_warn_of_trimming_flags(const struct cli_args *args, const char *subject);
+bool cli_sample_takes_no_symbols(const struct cli_args *args);
+bool cli_sample_summarizes_by_context(const struct cli_args *args);
+bool cli_sample_cold_count(const struct cli_args *args, const struct pk_sample_summary *summary,
+                           uint64_t *count, struct pk_error *err);
+
+/* merge_sample.c */
+extern const struct cli_group cli_merge_sample_group;
+bool cli_merge_samples(const struct cli_merge *merge, struct pk_error *err);
+
+/* show_sample.c */
+extern const struct cli_group cli_show_sample_group;
+bool cli_show_lists_symbols(const struct cli_args *args);
+bool cli_show_samples(const struct cli_show *show, struct pk_error *err);
+
+#endif

@@ -1,0 +1,37 @@
+/* `show`: what the kinds of profile share. show.c opens the output and hands over to the kind's own file. */
+#ifndef PK_CLI_COMMANDS_SHOW_H
+#define PK_CLI_COMMANDS_SHOW_H
+
+#include "base/buffer.h"
+#include "cli/commands/merge.h"
+
+enum cli_show_format {
+    CLI_SHOW_TEXT,
+    CLI_SHOW_JSON,
+    CLI_SHOW_YAML
+};
+
+struct cli_show_flags {
+    const char *output, *function;
+    enum cli_profile_kind kind;
+    enum cli_show_format format;
+    unsigned top_n, hot_cutoff;
+    uint64_t hot_count;
+    bool all_functions, detailed_summary, hot_functions;
+};
+
+struct cli_show {
+    const struct cli_args *args;
+    const struct cli_show_flags *flags;
+    const char *path;
+    struct pk_buffer *out;
+};
+
+/* show.c: fails if the report is to be written over that input. */
+bool cli_show_spares(const struct cli_show *show, const char *input, struct pk_error *err);
+
+/* show_instr.c */
+extern const struct cli_group cli_show_instr_group;
+bool cli_show_instr(const struct cli_show *show, struct pk_error *err);
+
+#endif

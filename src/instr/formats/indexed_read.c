@@ -1,0 +1,312 @@
+/* Reads an indexed profile of any version, front to back. */
+#include "instr/formats/file.h"
+#include "instr/formats/indexed_format.h"
+#include "instr/formats/intermediate.h"
+#include "instr/formats/name_chunks.h"
+#include "instr/formats/skim.h"
+#include "instr/formats/value_data.h"
+
+enum {
+    COUNTERS_PER_COPY = PK_INPUT_SLACK_BYTES / 8,
+    COUNTERS_PER_BLOCK = 2048,
+};
+
+struct reader {
+    struct pk_instr_file *file;
+    struct pk_input *in;
+    uint64_t sections[PK_INDEXED_SECTIONS]; /* offsets; 0 if absent */
+    uint64_t offset;                        /* of the next thing to read */
+    struct pk_arena *records_arena;
+    struct pk_arena visited; /* holds one name's records at a time */
+    uint64_t *spare_counters;
+    size_t n_spare_counters;
+    struct pk_flat_sites sites;
+    struct pk_error *err;
+};
+
+static bool read_words(struct reader *r, uint64_t offset, uint64_t *words, size_t n, const char *what) {
+    if (!pk_input_copy(r->in, offset, n * sizeof *words, words, what, r->err)) return false;
+    for (size_t i = 0; i < n; i++) words[i] = pk_load_le64(&words[i]);
+    return true;
+}
+
+static bool read_header(struct reader *r) {
+    struct pk_instr_file *file = r->file;
+    uint64_t fixed[PK_INDEXED_FIXED_HEADER_BYTES / 8];
+    if (!read_words(r, 0, fixed, PK_COUNT_OF(fixed), "the header")) return false;
+    file->version = (uint32_t)fixed[1];
+    file->flags = fixed[1] - file->version;
+    if (file->version < PK_INDEXED_OLDEST || file->version > PK_INDEXED_NEWEST)
+        return pk_fail_at(
+            r->err, PK_ERR_UNSUPPORTED, 8,
+            "indexed version %u is not one of %d to %d: the file is damaged, or needs a newer profkit",
+            file->version, PK_INDEXED_OLDEST, PK_INDEXED_NEWEST);
+    if (fixed[3] != 0)
+        return pk_fail_at(r->err, PK_ERR_MALFORMED, 24, "damaged: the names are not hashed with MD5");
+    file->is_intermediate = pk_is_intermediate_mark(fixed[2], file->version);
+    if (file->is_intermediate && !pk_intermediate_read_mark(fixed[2], &file->origin, r->err)) return false;
+    size_t n_sections = pk_indexed_section_count(file->version);
+    r->offset = sizeof fixed + 8 * n_sections;
+    if (!pk_instr_check_flags(file->flags, 8, r->err) ||
+        !read_words(r, sizeof fixed, r->sections, n_sections, "the header"))
+        return false;
+
+    file->memprof_offset = r->sections[PK_SECTION_MEMPROF];
+    uint64_t last_section = 0;
+    for (size_t i = 0; i < n_sections; i++) last_section = PK_MAX(last_section, r->sections[i]);
+    if (last_section > UINT64_C(1) << 40)
+        return pk_fail_at(r->err, PK_ERR_MALFORMED, sizeof fixed,
+                          "damaged: the header puts a section at byte %s", pk_grouped(last_section).text);
+    if (last_section + 8 <= r->in->size) return true;
+    pk_error_truncated(r->err, r->in->size, r->in->size, last_section + 8,
+                       r->in->size < r->sections[PK_SECTION_BUCKET_INDEX]
+                           ? "the functions"
+                           : "the sections after the functions");
+    return false;
+}
+
+/* Whoever needs the summary computes it again, as older writers left some functions out of it. */
+static bool skip_summaries(struct reader *r) {
+    int n_summaries = r->file->version < PK_INDEXED_SUMMARY         ? 0
+                      : r->file->flags & PK_INSTR_CONTEXT_SENSITIVE ? 2
+                                                                    : 1;
+    for (; n_summaries > 0; n_summaries--) {
+        uint64_t counts[2];
+        if (!read_words(r, r->offset, counts, 2, "the summary")) return false;
+        if (counts[0] > r->in->size || counts[1] > r->in->size)
+            return pk_fail_at(r->err, PK_ERR_MALFORMED, r->offset,
+                              "damaged: the summary is larger than the file");
+        r->offset += sizeof counts + 8 * counts[0] + 24 * counts[1];
+    }
+    return true;
+}
+
+/* A section that starts with its size. */
+static struct pk_cursor sized_section(struct reader *r, enum pk_indexed_section section, const char *what) {
+    uint64_t offset = r->sections[section], size = 0;
+    if (offset && !read_words(r, offset, &size, 1, what))
+        return (struct pk_cursor){.failed = true, .err = r->err};
+    if (size % 8 && !pk_input_view(r->in, offset + 8, size + -size % 8, what, r->err))
+        return (struct pk_cursor){.failed = true, .err = r->err};
+    return pk_input_cursor(r->in, offset + 8, size, what, r->err);
+}
+
+static bool read_traces(struct reader *r) {
+    if (!(r->file->flags & PK_INSTR_TEMPORAL) || r->file->version < PK_INDEXED_TRACES) return true;
+    uint64_t offset = r->sections[PK_SECTION_TRACES];
+    if (offset == 0)
+        return pk_fail_at(r->err, PK_ERR_MALFORMED, 8, "damaged: a temporal profile lacks its traces");
+    struct pk_cursor c = pk_input_cursor(r->in, offset, r->in->size - offset, "the traces", r->err);
+    c.container = NULL; // they end the file
+    uint64_t n_traces = pk_cursor_u64(&c, "the traces");
+    r->file->traces.n_seen = pk_cursor_u64(&c, "the traces");
+    for (; n_traces > 0; n_traces--) {
+        struct pk_instr_trace trace = {.weight = pk_cursor_u64(&c, "a trace")};
+        trace.length = pk_cursor_u64(&c, "a trace");
+        const uint8_t *hashes = pk_cursor_take(&c, trace.length, 8, "a trace");
+        if (!hashes) return false;
+        trace.name_hashes = pk_arena_array(&r->file->arena, uint64_t, trace.length);
+        if (!trace.name_hashes || !pk_vec_push(&r->file->traces.kept, trace)) return pk_fail_nomem(r->err);
+        for (size_t i = 0; i < trace.length; i++) trace.name_hashes[i] = pk_load_le64(hashes + 8 * i);
+    }
+    return !c.failed;
+}
+
+static bool read_trailing_sections(struct reader *r) {
+    struct pk_instr_file *file = r->file;
+    return pk_read_binary_ids(sized_section(r, PK_SECTION_BINARY_IDS, "the binary ids"), false,
+                              &file->binary_ids, &file->arena) &&
+           pk_name_section_read(sized_section(r, PK_SECTION_VTABLE_NAMES, "the vtable names"),
+                                &file->vtable_names, &file->arena) &&
+           read_traces(r);
+}
+
+static bool read_counters(struct reader *r, struct pk_cursor *c, struct pk_instr_record *record) {
+    uint64_t n = r->file->version >= PK_INDEXED_COUNTER_COUNT ? pk_cursor_u64(c, "the number of counters")
+                                                              : pk_cursor_left(c) / 8;
+    const uint8_t *stored = pk_cursor_take(c, n, 8, "the counters");
+    if (!stored || n == 0 || n > UINT32_MAX)
+        return pk_cursor_fail(c, PK_ERR_MALFORMED, "damaged: a function cannot have %s counters",
+                              pk_grouped(n).text);
+    record->n_counters = (uint32_t)n;
+    record->counters = pk_arena_array(r->records_arena, uint64_t, n);
+    if (!record->counters) return pk_fail_nomem(r->err);
+    for (size_t i = 0; i < n; i++) record->counters[i] = pk_load_le64(stored + 8 * i);
+    return true;
+}
+
+static bool read_bitmap(struct reader *r, struct pk_cursor *c, struct pk_instr_record *record) {
+    uint64_t size = pk_cursor_u64(c, "the size of the bitmap");
+    if (size == 0) return !c->failed;
+    const uint8_t *stored = pk_cursor_take(c, size, 8, "the bitmap");
+    if (!stored) return false;
+    if (size > UINT32_MAX || !pk_record_add_bitmap(record, (uint32_t)size, r->records_arena))
+        return pk_fail_nomem(r->err);
+    for (size_t i = 0; i < size; i++) record->extras->bitmap[i] = stored[8 * i];
+    return true;
+}
+
+/* Only a bit is stored, so a counter is taken as wholly uniform or not at all. */
+static bool read_uniformity(struct reader *r, struct pk_cursor *c, struct pk_instr_record *record) {
+    uint64_t size = pk_cursor_u64(c, "the size of the uniformity bits");
+    if (size == 0) return !c->failed;
+    if (size != ((uint64_t)record->n_counters + 7) / 8)
+        return pk_cursor_fail(c, PK_ERR_MALFORMED, "damaged: the uniformity bits do not match the counters");
+    const uint8_t *bits = pk_cursor_take(c, pk_round_up(size, 8), 1, "the uniformity bits");
+    if (!bits) return false;
+    uint64_t *uniform = pk_arena_array(r->records_arena, uint64_t, record->n_counters);
+    if (!uniform || !pk_record_extras(record, r->records_arena)) return pk_fail_nomem(r->err);
+    for (size_t i = 0; i < record->n_counters; i++)
+        uniform[i] = bits[i / 8] >> i % 8 & 1 ? record->counters[i] : 0;
+    record->extras->uniform = uniform;
+    return true;
+}
+
+static bool read_values(struct reader *r, struct pk_cursor *c, struct pk_instr_record *record) {
+    bool is_empty = pk_cursor_left(c) >= 8 && pk_load_le64(c->bytes + c->pos) == PK_VALUE_BLOCK_HEADER_BYTES;
+    if (is_empty) {
+        c->pos += PK_VALUE_BLOCK_HEADER_BYTES;
+        return true;
+    }
+    struct pk_value_census census;
+    r->sites.sizes.count = r->sites.values.count = 0;
+    if (!pk_value_block_read(c, &r->sites, &census)) return false;
+    struct pk_site_walk walk = pk_site_walk_start(&r->sites);
+    return pk_record_take_sites(record, census.n_sites, &walk, r->records_arena) || pk_fail_nomem(r->err);
+}
+
+static bool read_records(struct reader *r, struct pk_cursor *c, struct pk_str name, uint64_t name_hash) {
+    uint32_t version = r->file->version;
+    do {
+        struct pk_instr_record record = {
+            .name = name, .name_hash = name_hash, .hash = pk_cursor_u64(c, "the function hash")};
+        if (!read_counters(r, c, &record) || (version >= PK_INDEXED_BITMAPS && !read_bitmap(r, c, &record)) ||
+            (version >= PK_INDEXED_UNIFORMITY && !read_uniformity(r, c, &record)) ||
+            (version >= PK_INDEXED_VALUE_DATA && !read_values(r, c, &record)) ||
+            !pk_instr_file_add(r->file, record, r->err))
+            return false;
+    } while (pk_cursor_left(c));
+    return true;
+}
+
+/* The next bytes of the buckets, which end where their index starts. */
+static PK_ALWAYS_INLINE const uint8_t *take(struct reader *r, uint64_t size) {
+    uint64_t end = r->sections[PK_SECTION_BUCKET_INDEX];
+    if (r->offset > end || size > end - r->offset) {
+        (void)pk_fail_at(r->err, PK_ERR_MALFORMED, r->offset, "damaged: the functions run into their index");
+        return NULL;
+    }
+    r->offset += size;
+    return pk_input_view(r->in, r->offset - size, size, "the functions", r->err);
+}
+
+/* Most names have one record, with only counters. The number of those, or 0 for any other data. */
+static PK_ALWAYS_INLINE uint32_t plain_counter_count(const uint8_t *data, uint64_t size, uint32_t version) {
+    uint64_t n_empty_parts = (version >= PK_INDEXED_BITMAPS) + (version >= PK_INDEXED_UNIFORMITY);
+    uint64_t fixed_size = 8 * (3 + n_empty_parts);
+    if (version < PK_INDEXED_VALUE_DATA || size <= fixed_size) return 0;
+    const uint8_t *values = data + size - PK_VALUE_BLOCK_HEADER_BYTES;
+    uint64_t n = pk_load_le64(data + 8);
+    bool is_plain = n <= UINT32_MAX && size == fixed_size + 8 * n &&
+                    pk_load_le64(values) == PK_VALUE_BLOCK_HEADER_BYTES &&
+                    (n_empty_parts < 1 || !pk_load_le64(values - 8)) &&
+                    (n_empty_parts < 2 || !pk_load_le64(values - 16));
+    return is_plain ? (uint32_t)n : 0;
+}
+
+/* The copy runs past the end, which the input's slack and the block allow: a loop of the exact length would
+ * be mispredicted for nearly every function. */
+static PK_ALWAYS_INLINE uint64_t *copy_counters(struct reader *r, const uint8_t *stored, uint32_t n) {
+    if (r->n_spare_counters < (size_t)n + COUNTERS_PER_COPY) {
+        r->n_spare_counters = PK_MAX((size_t)n + COUNTERS_PER_COPY, COUNTERS_PER_BLOCK);
+        if (!(r->spare_counters = pk_arena_array(&r->file->arena, uint64_t, r->n_spare_counters)))
+            return NULL;
+    }
+    uint64_t *counters = r->spare_counters;
+    for (size_t i = 0; i < n; i += COUNTERS_PER_COPY)
+        memcpy(counters + i, stored + 8 * i, 8 * COUNTERS_PER_COPY);
+    for (size_t i = 0; PK_HOST_IS_BIG_ENDIAN && i < n; i++) counters[i] = pk_load_le64(&counters[i]);
+    if (!r->file->visit) {
+        r->spare_counters += n;
+        r->n_spare_counters -= n;
+    }
+    return counters;
+}
+
+static bool read_item(struct reader *r, const uint8_t *header) {
+    uint64_t name_hash = pk_load_le64(header), name_size = pk_load_le64(header + 8),
+             data_size = pk_load_le64(header + 16);
+    if (name_size == 0)
+        return pk_fail_at(r->err, PK_ERR_MALFORMED, r->offset, "damaged: a function has no name");
+    bool overflowed = false;
+    const uint8_t *name = take(r, pk_add_saturating(name_size, data_size, &overflowed));
+    if (!name) return false;
+    struct pk_str text = {(const char *)name, name_size};
+    uint32_t n_counters = plain_counter_count(name + name_size, data_size, r->file->version);
+    if (n_counters) {
+        uint64_t hash = pk_load_le64(name + name_size);
+        const uint8_t *stored = name + name_size + 16;
+        if (r->file->skim && pk_skim_take(r->file->skim, text, hash, stored, n_counters)) return true;
+        uint64_t *counters = copy_counters(r, stored, n_counters);
+        struct pk_instr_record record = {text, name_hash, hash, counters, .n_counters = n_counters};
+        return counters ? pk_instr_file_add(r->file, record, r->err) : pk_fail_nomem(r->err);
+    }
+    struct pk_cursor data = pk_cursor_over(name + name_size, data_size, r->err);
+    data.origin = r->offset - data_size;
+    data.container = "the function's data";
+    bool ok = read_records(r, &data, text, name_hash);
+    pk_arena_reset(&r->visited);
+    return ok;
+}
+
+static bool read_buckets(struct reader *r) {
+    uint64_t index_offset = r->sections[PK_SECTION_BUCKET_INDEX], counts[2];
+    if (!read_words(r, index_offset, counts, 2, "the index")) return false;
+    uint64_t n_buckets = counts[0], n_items = counts[1];
+    if (n_buckets == 0 || n_buckets & (n_buckets - 1) || n_buckets > UINT32_MAX ||
+        n_items > index_offset / PK_INDEXED_ITEM_HEADER_BYTES)
+        return pk_fail_at(r->err, PK_ERR_MALFORMED, index_offset,
+                          "damaged: the index cannot have %s buckets for %s names",
+                          pk_grouped(n_buckets).text, pk_grouped(n_items).text);
+    uint64_t index_end = index_offset + sizeof counts + 8 * n_buckets;
+    if (index_end > r->in->size) {
+        pk_error_truncated(r->err, r->in->size, r->in->size, index_end, "the index");
+        return false;
+    }
+    if (!r->file->visit && !pk_vec_reserve(&r->file->records, n_items)) return pk_fail_nomem(r->err);
+
+    // One loop for all the items, as one for each bucket would be mispredicted for most.
+    for (uint32_t n_in_bucket = 0; n_items > 0; n_items--, n_in_bucket--) {
+        uint32_t starts_bucket = -(uint32_t)(n_in_bucket == 0), count_size = starts_bucket & 2;
+        const uint8_t *next = take(r, count_size + PK_INDEXED_ITEM_HEADER_BYTES);
+        if (!next) return false;
+        for (size_t ahead = 1024; ahead < 1024 + 256; ahead += 64) PK_PREFETCH_AHEAD(next, ahead);
+        n_in_bucket |= starts_bucket & pk_load_le16(next);
+        if (n_in_bucket == 0 || n_in_bucket > n_items)
+            return pk_fail_at(r->err, PK_ERR_MALFORMED, r->offset - count_size - PK_INDEXED_ITEM_HEADER_BYTES,
+                              "damaged: a bucket cannot have %u names here", n_in_bucket);
+        if (!read_item(r, next + count_size)) return false;
+    }
+    if (pk_round_up(r->offset, 8) == index_offset) return true;
+    return pk_fail_at(r->err, PK_ERR_MALFORMED, r->offset,
+                      "damaged: the index does not count all the functions");
+}
+
+bool pk_indexed_read(struct pk_instr_file *file, struct pk_input *in, struct pk_error *err) {
+    struct reader r = {.file = file, .in = in, .err = err};
+    r.records_arena = file->visit ? &r.visited : &file->arena;
+    struct pk_str whole; // otherwise the records borrow their names
+    bool ok = (file->visit || file->resolver || pk_input_all(in, &whole, err)) && read_header(&r) &&
+              skip_summaries(&r) && read_trailing_sections(&r) && read_buckets(&r);
+    pk_arena_deinit(&r.visited);
+    pk_flat_sites_deinit(&r.sites);
+    return ok;
+}
+
+bool pk_indexed_find_memprof(struct pk_input *in, uint64_t *offset, struct pk_error *err) {
+    struct pk_instr_file file = {0};
+    if (!read_header(&(struct reader){.file = &file, .in = in, .err = err})) return false;
+    *offset = file.memprof_offset;
+    return file.flags & PK_INSTR_MEMPROF ||
+           pk_fail(err, PK_ERR_FOREIGN, "the profile has counters only, and no heap profile");
+}

@@ -1,0 +1,48 @@
+/* The part of a raw profile that changes from run to run: counters, bitmaps, timestamps and values. */
+#ifndef PK_INSTR_FORMATS_RAW_RUN_H
+#define PK_INSTR_FORMATS_RAW_RUN_H
+
+#include "base/sort.h"
+#include "instr/formats/raw_layout.h"
+#include "instr/formats/value_data.h"
+
+/* The counts of one module. A zeroed struct is ready, and its memory is reused from file to file. */
+struct pk_raw_counts {
+    PK_VEC(uint64_t) counters; /* in the host's byte order, with one-byte counters as 0 or 1 */
+    PK_VEC(uint8_t) stored_bytes;
+    PK_VEC(uint8_t) bitmaps;
+    PK_VEC(uint64_t) uniform;
+};
+
+/* When each function of a file first ran: the timestamp, and the name's hash. */
+typedef PK_VEC(struct pk_keyed) pk_raw_timestamps;
+
+/* Memory for turning addresses into names, likewise reused. */
+struct pk_raw_targets {
+    PK_VEC(uint64_t) addresses; /* each function's; comparing the records fills them */
+    struct pk_map wanted;
+    PK_VEC(size_t) pending[PK_VALUE_KINDS]; /* the places, among the sites' values, of addresses */
+    PK_VEC(struct pk_keyed) vtables;
+};
+
+bool pk_raw_counts_read(struct pk_raw_counts *counts, const struct pk_raw_header *header, struct pk_input *in,
+                        struct pk_error *err);
+/* Fails on a count that no program can reach, which is the mark of overwritten memory or a damaged file. */
+bool pk_raw_counts_check(const struct pk_raw_counts *counts, const struct pk_raw_layout *layout,
+                         const struct pk_raw_header *header, struct pk_error *err);
+/* False when memory is out. */
+bool pk_raw_counts_add_timestamps(const struct pk_raw_counts *counts, const struct pk_raw_layout *layout,
+                                  pk_raw_timestamps *timestamps);
+void pk_raw_counts_deinit(struct pk_raw_counts *counts);
+
+/* Sorts the timestamps into a trace in the arena. Its `name_hashes` is NULL when memory is out. */
+struct pk_instr_trace pk_raw_trace(pk_raw_timestamps *timestamps, struct pk_arena *arena);
+
+/* Appends the sites of the layout's profiled records, with addresses turned into name hashes, and sets `*end`
+ * to the offset after the module. */
+bool pk_raw_values_read(struct pk_flat_sites *sites, struct pk_raw_targets *targets,
+                        const struct pk_raw_layout *layout, const struct pk_raw_header *header,
+                        struct pk_input *in, uint64_t *end, struct pk_error *err);
+void pk_raw_targets_deinit(struct pk_raw_targets *targets);
+
+#endif

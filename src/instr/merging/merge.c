@@ -1,0 +1,292 @@
+/* Shares the inputs of a merge among threads, with the result of taking them one by one.
+ *
+ * Each thread reads and checks the next input, and leaves it in a ring of jobs. Whichever thread completes
+ * the oldest job adds it, and any ready ones after it, to the profile. */
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <time.h>
+
+#include "base/loss.h"
+#include "base/parallel.h"
+#include "base/read_ahead.h"
+#include "instr/merging/raw_merge.h"
+#include "instr/merging/running_sum.h"
+
+/* Enough for the others to stay busy while one thread learns the names of a new binary. */
+enum {
+    JOBS_PER_THREAD = 32,
+    MAX_LIVE_READS = 10,
+};
+
+enum job_kind {
+    JOB_EMPTY,
+    JOB_BAD,
+    JOB_RAW,
+    JOB_RECORDS /* or a heap profile */
+};
+
+struct job {
+    bool ready;
+    enum job_kind kind;
+    uint64_t size_bytes;
+    struct pk_raw_remainder remainder;
+    struct pk_instr_file *file; /* its worker's, who waits until the job is added */
+    struct pk_input *in;        /* likewise */
+    struct pk_error err;
+};
+
+struct worker {
+    struct pk_input in;
+    struct pk_raw_worker raw;
+    struct pk_name_resolver resolver;
+    struct pk_instr_file file;
+};
+
+struct merge {
+    struct pk_accumulator acc;
+    struct pk_layout_cache layouts;
+    const struct pk_instalment *earlier;
+    struct pk_merge_loss loss;
+    struct pk_read_ahead ahead;
+    pk_correlator *correlator;
+    pk_memprof *memprof;
+    pk_progress_fn *tell_progress;
+    size_t n_inputs;
+    struct worker *workers;
+    struct job *jobs;
+    size_t n_jobs;
+    struct pk_error *err;
+
+    pthread_mutex_t lock; /* guards the rest, and each job's `ready` */
+    pthread_cond_t progress;
+    size_t n_added;
+    bool adding, failed;
+};
+
+static bool is_heap_profile(enum pk_filetype type) {
+    return type == PK_FILE_MEMPROF_RAW || type == PK_FILE_MEMPROF_YAML;
+}
+
+static enum job_kind read_input(struct worker *worker, const struct pk_merge_input *input, struct job *job) {
+    enum pk_filetype type;
+    bool opened = pk_input_open(&worker->in, input->path, &job->err);
+    job->size_bytes = worker->in.size;
+    if (!opened || !pk_filetype_of(&worker->in, &type, &job->err)) return JOB_BAD;
+    if (type == PK_FILE_EMPTY) return JOB_EMPTY;
+    if (type == PK_FILE_INSTR_RAW) {
+        enum pk_raw_result result =
+            pk_raw_sum_file(&worker->raw, &worker->in, pk_input_weight(input), &job->remainder, &job->err);
+        if (result != PK_RAW_UNSUITED) return result == PK_RAW_SUMMED ? JOB_RAW : JOB_BAD;
+    }
+    job->file = &worker->file;
+    job->file->correlator = worker->raw.correlator;
+    worker->resolver.table = worker->raw.names;
+    job->file->resolver = &worker->resolver;
+    pk_instr_file_reset(job->file);
+    job->in = &worker->in;
+    job->file->type = type;
+    if (is_heap_profile(type)) return JOB_RECORDS;
+    return pk_instr_file_read(job->file, &worker->in, type, &job->err) ? JOB_RECORDS : JOB_BAD;
+}
+
+/* An input with both counters and a heap profile is added whole or not at all. */
+static enum pk_outcome add_records(struct merge *merge, struct job *job) {
+    struct pk_accumulator *acc = &merge->acc;
+    struct pk_instr_file *file = job->file;
+    bool has_counters = !is_heap_profile(file->type);
+    bool has_heap = !has_counters || (file->type == PK_FILE_INSTR_INDEXED && file->flags & PK_INSTR_MEMPROF);
+    if (!has_counters && !merge->memprof) {
+        pk_fail_foreign(&job->err, file->type, "an instrumentation profile");
+        return PK_REFUSED;
+    }
+    if (has_heap && !merge->memprof)
+        pk_warn(acc->warner, PK_ERR_LOSS, "%s: its heap profile is left out", acc->inputs[acc->input].path);
+    if (!has_heap || !merge->memprof) return pk_accumulator_add_file(acc, file, &job->err);
+
+    const struct pk_memprof_hooks *heap = pk_memprof_hooks(merge->memprof);
+    if (!heap->read(merge->memprof, job->in, file->type, file->memprof_offset, &job->err)) return PK_REFUSED;
+    enum pk_outcome outcome = has_counters ? pk_accumulator_add_file(acc, file, &job->err) : PK_ADDED;
+    return outcome != PK_ADDED || heap->commit(merge->memprof, &job->err) ? outcome : PK_FAILED;
+}
+
+/* profkit's runtime holds a lock on a file that it counts into. One that has just ended may have grown it. */
+static bool is_live(const struct pk_input *in) {
+    struct stat now;
+    if (!in->is_open || strcmp(in->path, "-") == 0 || fstat(in->fd, &now) != 0 || !S_ISREG(now.st_mode))
+        return false;
+    if ((uint64_t)now.st_size > in->size) return true;
+#ifdef F_OFD_GETLK
+    struct flock lock = {.l_type = F_RDLCK, .l_whence = SEEK_SET};
+    return fcntl(in->fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+#else
+    return false;
+#endif
+}
+
+/* A running program's file can change its shape during a read. That has added nothing, so it can be tried
+ * again. */
+static enum job_kind read_until_steady(struct merge *merge, struct worker *worker, size_t index,
+                                       struct job *job) {
+    for (int attempt = 1;; attempt++) {
+        enum job_kind kind = read_input(worker, &merge->acc.inputs[index], job);
+        if (kind != JOB_BAD || attempt == MAX_LIVE_READS || job->err.code == PK_ERR_NOMEM ||
+            !is_live(&worker->in))
+            return kind;
+        pk_raw_remainder_clear(&job->remainder, &merge->layouts);
+        nanosleep(&(struct timespec){.tv_nsec = attempt * 1000000L}, NULL);
+    }
+}
+
+/* False if the merge cannot go on. */
+static bool add_job(struct merge *merge, struct job *job, size_t index) {
+    struct pk_accumulator *acc = &merge->acc;
+    acc->input = (uint32_t)index;
+    enum pk_outcome outcome = job->kind == JOB_RAW
+                                  ? pk_raw_add_remainder(acc, &merge->layouts, &job->remainder, &job->err)
+                              : job->kind == JOB_RECORDS ? add_records(merge, job)
+                              : job->kind == JOB_EMPTY   ? PK_ADDED
+                                                         : PK_REFUSED;
+    struct pk_warner warner = acc->warner;
+    if (outcome == PK_REFUSED && job->err.code != PK_ERR_NOMEM && merge->earlier->leave_out) {
+        merge->earlier->leave_out(merge->earlier->context, index, &job->err);
+        warner.warn = NULL;
+    }
+    if (outcome != PK_ADDED) pk_error_prefix(&job->err, "%s", acc->inputs[index].path);
+    // Leaving an input out for lack of memory would make the result depend on chance.
+    if (outcome == PK_FAILED || (outcome == PK_REFUSED && job->err.code == PK_ERR_NOMEM)) {
+        *merge->err = job->err;
+        return false;
+    }
+    pk_loss_count(&merge->loss, job->size_bytes, outcome == PK_ADDED ? NULL : &job->err, warner);
+    pk_raw_remainder_clear(&job->remainder, &merge->layouts);
+    pk_raw_add_sums(acc, &merge->layouts, false);
+    if (merge->tell_progress) merge->tell_progress(acc->warner.context, index + 1, merge->n_inputs);
+    return true;
+}
+
+/* The lock is held, except while a job is added. */
+static void add_ready_jobs(struct merge *merge) {
+    if (merge->adding) return;
+    merge->adding = true;
+    for (struct job *job; !merge->failed && (job = &merge->jobs[merge->n_added % merge->n_jobs])->ready;) {
+        size_t index = merge->n_added;
+        pthread_mutex_unlock(&merge->lock);
+        bool ok = add_job(merge, job, index);
+        pthread_mutex_lock(&merge->lock);
+        job->ready = false;
+        merge->n_added++;
+        merge->failed = !ok;
+        pthread_cond_broadcast(&merge->progress);
+    }
+    merge->adding = false;
+}
+
+/* The lock is held. False if the merge has failed. */
+static bool await_added(struct merge *merge, size_t n_inputs) {
+    while (merge->n_added < n_inputs && !merge->failed) pthread_cond_wait(&merge->progress, &merge->lock);
+    return !merge->failed;
+}
+
+static void take_input(void *context, size_t index, unsigned worker) {
+    struct merge *merge = context;
+    pthread_mutex_lock(&merge->lock);
+    bool has_room = await_added(merge, index < merge->n_jobs ? 0 : index - merge->n_jobs + 1);
+    pthread_mutex_unlock(&merge->lock);
+    if (!has_room) return;
+
+    pk_read_ahead(&merge->ahead, index);
+    struct job *job = &merge->jobs[index % merge->n_jobs];
+    enum job_kind kind = job->kind = read_until_steady(merge, &merge->workers[worker], index, job);
+
+    pthread_mutex_lock(&merge->lock);
+    job->ready = true;
+    add_ready_jobs(merge);
+    if (kind == JOB_RECORDS) await_added(merge, index + 1);
+    pthread_mutex_unlock(&merge->lock);
+}
+
+static bool run(struct merge *merge, size_t n_inputs, unsigned n_threads) {
+    merge->n_jobs = n_threads == 1 ? 1 : PK_MIN(n_inputs, (size_t)n_threads * JOBS_PER_THREAD);
+    merge->jobs = calloc(merge->n_jobs, sizeof *merge->jobs);
+    merge->workers = calloc(n_threads, sizeof *merge->workers);
+    bool ok = (merge->jobs && merge->workers) || pk_fail_nomem(merge->err);
+    if (ok) {
+        for (unsigned i = 0; i < n_threads; i++)
+            merge->workers[i].raw = (struct pk_raw_worker){.cache = &merge->layouts,
+                                                           .names = &merge->acc.profile->names,
+                                                           .correlator = merge->correlator};
+        pk_parallel_for(n_threads, n_inputs, take_input, merge);
+        for (size_t i = 0; i < merge->n_jobs; i++)
+            pk_raw_remainder_clear(&merge->jobs[i].remainder, &merge->layouts);
+        for (unsigned i = 0; i < n_threads; i++) {
+            pk_input_deinit(&merge->workers[i].in);
+            pk_raw_worker_deinit(&merge->workers[i].raw);
+            pk_name_resolver_deinit(&merge->workers[i].resolver);
+            pk_instr_file_deinit(&merge->workers[i].file);
+        }
+        pk_raw_add_sums(&merge->acc, &merge->layouts, true);
+    }
+    if (merge->correlator)
+        pk_correlator_hooks(merge->correlator)->report(merge->correlator, merge->acc.warner);
+    free(merge->jobs);
+    free(merge->workers);
+    return ok && !merge->failed;
+}
+
+pk_instr_profile *pk_instr_merge_more(const struct pk_instalment *earlier,
+                                      const struct pk_merge_input *inputs, size_t n_inputs,
+                                      const struct pk_instr_merge_opts *opts, struct pk_error *err) {
+    unsigned n_threads = pk_thread_count(opts->n_threads, n_inputs);
+    struct merge merge = {.layouts = PK_LAYOUT_CACHE_INIT(n_threads),
+                          .ahead = PK_READ_AHEAD_INIT(inputs, n_inputs),
+                          .correlator = opts->correlator,
+                          .memprof = opts->memprof,
+                          .tell_progress = opts->progress,
+                          .n_inputs = n_inputs,
+                          .earlier = earlier,
+                          .loss = earlier->loss,
+                          .err = err,
+                          .lock = PTHREAD_MUTEX_INITIALIZER,
+                          .progress = PTHREAD_COND_INITIALIZER};
+    if (!pk_accumulator_init(&merge.acc, inputs, opts, err)) {
+        pk_instr_close(earlier->sum);
+        return NULL;
+    }
+    bool ok = (!earlier->sum || pk_accumulator_resume(&merge.acc, earlier->sum, earlier->sum_name, err)) &&
+              run(&merge, n_inputs, n_threads) && pk_loss_is_tolerated(&merge.loss, opts->failure_mode, err);
+    if (opts->loss) *opts->loss = merge.loss;
+    return pk_accumulator_finish(&merge.acc, ok, err);
+}
+
+pk_instr_profile *pk_instr_merge(const struct pk_merge_input *inputs, size_t n_inputs,
+                                 const struct pk_instr_merge_opts *given_opts, struct pk_error *err) {
+    struct pk_instr_merge_opts opts;
+    if (!pk_opts_copy(&opts, sizeof opts, given_opts, err)) return NULL;
+    if (opts.loss) *opts.loss = (struct pk_merge_loss){0};
+    if (n_inputs > UINT32_MAX) {
+        pk_error_set(err, PK_ERR_LIMIT, "more than 4 billion inputs");
+        return NULL;
+    }
+    return pk_instr_merge_more(&(struct pk_instalment){0}, inputs, n_inputs, &opts, err);
+}
+
+static void keep_problem(void *context, const struct pk_error *warning) {
+    *(struct pk_error *)context = *warning;
+}
+
+pk_instr_profile *pk_instr_open(const char *path, struct pk_error *err) {
+    struct pk_error problem;
+    struct pk_merge_loss loss;
+    struct pk_instr_merge_opts opts = {.size = sizeof opts,
+                                       .warn = keep_problem,
+                                       .warn_context = &problem,
+                                       .loss = &loss,
+                                       .max_traces = PK_NONE - 1,
+                                       .max_trace_length = PK_NONE - 1};
+    pk_instr_profile *profile = pk_instr_merge(&(struct pk_merge_input){path, 1}, 1, &opts, err);
+    if (!profile && loss.n_left_out) *err = problem;
+    if (!profile || !loss.n_empty) return profile;
+    pk_instr_close(profile);
+    pk_error_set(err, PK_ERR_FOREIGN, "%s: " PK_EMPTY_PROFILE_MESSAGE, path);
+    return NULL;
+}

@@ -1,0 +1,158 @@
+/* The half of a raw merge that runs in input order. */
+#include "instr/merging/raw_merge.h"
+
+enum {
+    PREFETCH_DISTANCE = 16
+};
+
+static struct pk_shape shape_of(const struct pk_raw_function *f) {
+    return (struct pk_shape){f->hash, f->n_counters, f->bitmap_size, f->n_sites, false};
+}
+
+/* The first file of a layout finds each function's record; later ones reuse that. */
+static bool claim_records(struct pk_accumulator *acc, struct pk_cached_layout *cached, struct pk_error *err) {
+    const struct pk_raw_layout *layout = &cached->layout;
+    const struct pk_raw_header *header = &layout->header;
+    pk_instr_profile *profile = acc->profile;
+    cached->claims = calloc(header->n_records + 1, sizeof *cached->claims);
+    if (!cached->claims || !pk_accumulator_add_labels(acc, &layout->binary_ids, &layout->vtable_names) ||
+        (profile->records.count == 0 && !pk_vec_reserve(&profile->records, header->n_records)))
+        return pk_fail_nomem(err);
+
+    struct pk_evidence evidence = {0};
+    bool ok = true;
+
+    for (size_t i = 0; ok && i < header->n_records; i++) {
+        struct pk_raw_function f = pk_raw_layout_function(layout, i);
+        struct pk_shape shape = shape_of(&f);
+        if (i + PREFETCH_DISTANCE < header->n_records)
+            __builtin_prefetch(layout->names[i + PREFETCH_DISTANCE]);
+        ok = pk_accumulator_claim(acc, layout->names[i], &shape, &cached->claims[i], err);
+        cached->n_misfits += cached->claims[i].fit != PK_FITS;
+        if (!(header->flags & PK_INSTR_IR))
+            pk_evidence_add(&evidence, pk_name_text(layout->names[i]), f.hash, f.bitmap_size > 0);
+    }
+
+    // The claims take their place.
+    free(cached->layout.names);
+    cached->layout.names = NULL;
+    return ok &&
+           (header->n_records == 0 || pk_origin_add(&profile->origin, PK_FILE_INSTR_RAW,
+                                                    header->format->version, header->flags, &evidence, err));
+}
+
+static void warn_of_misfits(const struct pk_accumulator *acc, const struct pk_cached_layout *cached) {
+    for (size_t i = 0; cached->n_misfits && i < cached->layout.header.n_records; i++) {
+        if (cached->claims[i].fit == PK_FITS) continue;
+        struct pk_raw_function f = pk_raw_layout_function(&cached->layout, i);
+        struct pk_shape shape = shape_of(&f);
+        pk_accumulator_warn_of_misfit(acc, cached->claims[i], &shape);
+    }
+}
+
+static bool list_site_targets(struct pk_accumulator *acc, struct pk_cached_layout *cached) {
+    for (uint32_t p = 0; p < cached->layout.profiled.count; p++) {
+        const struct pk_raw_profiled *profiled = &cached->layout.profiled.items[p];
+        struct pk_claim claim = cached->claims[profiled->index];
+        for (unsigned kind = 0; kind < PK_VALUE_KINDS; kind++) {
+            uint32_t n_sites = profiled->n_sites[kind];
+            bool fits =
+                pk_claim_takes_extras(claim) && pk_record_site_count(pk_claimed(acc, claim), kind) == n_sites;
+            for (uint32_t i = 0; i < n_sites; i++) {
+                struct pk_site_target target = {fits ? &pk_claimed(acc, claim)->extras->sites[kind][i] : NULL,
+                                                p, kind};
+                if (!pk_vec_push(&cached->site_targets, target)) return false;
+            }
+        }
+    }
+    return true;
+}
+
+static void add_sites(struct pk_accumulator *acc, struct pk_cached_layout *cached,
+                      struct pk_site_walk *walk) {
+    bool is_first = cached->n_files_added == 0, all_merged = cached->n_files_added > 1;
+    cached->n_files_added++;
+    for (size_t i = 0; i < cached->site_targets.count; i++) {
+        struct pk_instr_site from = pk_site_walk_next(walk);
+        // An empty site adds nothing, except that its record then counts as merged.
+        if (from.n_values == 0 && all_merged) continue;
+        struct pk_site_target target = cached->site_targets.items[i];
+        if (!target.site) continue;
+        struct pk_claim claim = cached->claims[cached->layout.profiled.items[target.profiled].index];
+        claim.is_new &= is_first;
+        if (!all_merged)
+            pk_accumulator_add_site(acc, claim, target.kind, target.site, from);
+        else if (pk_site_add(&acc->sites, target.site, from, pk_input_weight(&acc->inputs[acc->input])))
+            pk_claimed(acc, claim)->overflowed = true;
+    }
+}
+
+static bool add_trace(struct pk_accumulator *acc, pk_raw_timestamps *timestamps) {
+    if (timestamps->count == 0) return true;
+    struct pk_arena arena = {0};
+    struct pk_instr_trace trace = pk_raw_trace(timestamps, &arena);
+    trace.weight = pk_input_weight(&acc->inputs[acc->input]);
+    struct pk_instr_traces offered = {.kept = {&trace, 1, 1}, .n_seen = 1};
+    bool ok = trace.name_hashes && pk_reservoir_offer(&acc->reservoir, &acc->profile->traces, &offered);
+    pk_arena_deinit(&arena);
+    return ok;
+}
+
+enum pk_outcome pk_raw_add_remainder(struct pk_accumulator *acc, struct pk_layout_cache *cache,
+                                     struct pk_raw_remainder *remainder, struct pk_error *err) {
+    struct pk_cached_layout **modules = remainder->modules.items;
+    if (!pk_layout_cache_await_names(cache, modules[0])) {
+        *err = modules[0]->fault; // this file has the same bytes as the one that the fault was found in
+        return PK_REFUSED;
+    }
+    if (!pk_accumulator_admit(acc, remainder->flags, remainder->has_records, err)) return PK_REFUSED;
+
+    struct pk_site_walk walk = pk_site_walk_start(&remainder->sites);
+    for (size_t i = 0; i < remainder->modules.count; i++) {
+        if (!modules[i]->claims && !(claim_records(acc, modules[i], err) &&
+                                     (list_site_targets(acc, modules[i]) || pk_fail_nomem(err))))
+            return PK_FAILED;
+        modules[i]->last_input = acc->input;
+        warn_of_misfits(acc, modules[i]);
+        add_sites(acc, modules[i], &walk);
+    }
+    return add_trace(acc, &remainder->timestamps) || pk_fail_nomem(err) ? PK_ADDED : PK_FAILED;
+}
+
+/* Leaves the total in the first of the sums. */
+static const struct pk_raw_sums *total_of(struct pk_cached_layout *cached, unsigned n_workers) {
+    const struct pk_raw_header *header = &cached->layout.header;
+    struct pk_raw_sums *total = NULL;
+    for (struct pk_raw_sums *sums = cached->sums; sums < cached->sums + n_workers; sums++) {
+        if (!sums->counters) continue;
+        if (total)
+            pk_raw_sums_add(total, sums->counters, sums->bitmaps, header);
+        else
+            total = sums;
+    }
+    return total;
+}
+
+static void add_total(struct pk_accumulator *acc, const struct pk_cached_layout *cached,
+                      const struct pk_raw_sums *total) {
+    for (size_t i = 0; i < cached->layout.header.n_records; i++) {
+        struct pk_claim claim = cached->claims[i];
+        if (!pk_claim_takes_counters(claim)) continue;
+        struct pk_raw_function f = pk_raw_layout_function(&cached->layout, i);
+        struct pk_instr_record *record = pk_claimed(acc, claim);
+        record->last_input = PK_MAX(record->last_input, cached->last_input);
+        pk_record_add_counters(record, total->counters + f.first_counter, 1);
+        if (!record->extras) continue;
+        record->extras->uniform = NULL;
+        if (pk_claim_takes_extras(claim))
+            pk_record_add_bitmap_bits(record, total->bitmaps + f.first_bitmap_byte);
+    }
+}
+
+void pk_raw_add_sums(struct pk_accumulator *acc, struct pk_layout_cache *cache, bool all) {
+    for (struct pk_cached_layout *cached; (cached = pk_layout_cache_evict(cache, all));) {
+        const struct pk_raw_sums *total = cached->claims ? total_of(cached, cache->n_workers) : NULL;
+        if (total) add_total(acc, cached, total);
+        pk_cached_layout_free(cached, cache->n_workers);
+    }
+}

@@ -1,0 +1,231 @@
+/* Taking up a running sum again, from memory or from its stored form. Both pass through a pk_instr_file, as
+ * any input does, except that the origin is copied instead of being judged anew. */
+#include "instr/merging/running_sum.h"
+
+#include "instr/formats/value_data.h"
+
+static const struct pk_name *name_in_slot(const pk_instr_profile *sum, size_t slot) {
+    return (const void *)(uintptr_t)sum->names.by_hash.slots[slot].value;
+}
+
+static bool add_as_file(struct pk_accumulator *acc, struct pk_instr_file *file, const char *name,
+                        struct pk_origin origin, struct pk_error *err) {
+    const struct pk_merge_input *inputs = acc->inputs, only = {name, 1};
+    file->type = PK_FILE_INSTR_TEXT; // which has no version to judge by
+    acc->inputs = &only;
+    bool ok = pk_accumulator_add_file(acc, file, err) == PK_ADDED;
+    acc->inputs = inputs;
+    acc->profile->origin = origin;
+    return ok;
+}
+
+/* Moves the records' names into the accumulator's table, with the names that have no record. */
+static bool move_names(struct pk_accumulator *acc, pk_instr_profile *sum, struct pk_error *err) {
+    struct pk_name_table *table = &acc->profile->names;
+    for (size_t slot = 0; slot < sum->names.by_hash.capacity; slot++) {
+        const struct pk_name *name = name_in_slot(sum, slot);
+        if (name && !pk_name_table_add(table, pk_name_text(name), name->hash, err)) return false;
+    }
+    for (size_t i = 0; i < sum->records.count; i++) {
+        struct pk_instr_record *record = &sum->records.items[i];
+        record->name = pk_name_text(pk_name_table_find(table, record->name_hash));
+    }
+    return true;
+}
+
+static pk_strs strings_of(const struct pk_interner *interner) {
+    return (pk_strs){.items = interner->strings.items, .count = interner->strings.count};
+}
+
+bool pk_accumulator_resume(struct pk_accumulator *acc, pk_instr_profile *sum, const char *sum_name,
+                           struct pk_error *err) {
+    if (acc->renames || acc->filter.has_keep || acc->filter.has_drop) {
+        struct pk_instr_file file = {.flags = sum->flags,
+                                     .records = sum->records,
+                                     .binary_ids = strings_of(&sum->binary_ids),
+                                     .vtable_names = strings_of(&sum->vtable_names),
+                                     .traces = sum->traces};
+        bool ok = move_names(acc, sum, err) && add_as_file(acc, &file, sum_name, sum->origin, err);
+        pk_instr_close(sum);
+        return ok;
+    }
+    pk_instr_close(acc->profile);
+    acc->profile = sum;
+    acc->sites.arena = &sum->arena;
+    acc->has_placement = sum->records.count > 0;
+    for (size_t i = 0; i < sum->records.count; i++) {
+        sum->records.items[i].last_input = 0;
+        sum->records.items[i].overflowed = false;
+    }
+    return true;
+}
+
+static void write_origin(struct pk_buffer *out, const struct pk_origin *origin) {
+    const uint8_t bytes[] = {origin->readable_version, origin->oldest_wanted,
+                             origin->newest_wanted,    origin->may_be_clang_10_to_12,
+                             origin->may_be_clang_22,  origin->has_clang_18_bitmaps,
+                             origin->has_later_bitmaps};
+    pk_put(out, bytes, sizeof bytes);
+}
+
+static void write_strings(struct pk_buffer *out, pk_strs strings) {
+    pk_put_uleb(out, strings.count);
+    for (size_t i = 0; i < strings.count; i++) pk_put_sized_str(out, strings.items[i]);
+}
+
+static void write_numbers(struct pk_buffer *out, const uint64_t *numbers, size_t n) {
+    pk_put_uleb(out, n);
+    for (size_t i = 0; i < n; i++) pk_put_uleb(out, numbers[i]);
+}
+
+static void write_names_without_records(struct pk_buffer *out, const pk_instr_profile *sum) {
+    size_t n_names = sum->names.by_hash.count;
+    for (size_t i = 0; i < sum->records.count; i++) n_names -= !sum->records.items[i].follows;
+    pk_put_uleb(out, n_names);
+    for (size_t slot = 0; n_names > 0 && slot < sum->names.by_hash.capacity; slot++) {
+        const struct pk_name *name = name_in_slot(sum, slot);
+        if (name && !name->first_record) pk_put_sized_str(out, pk_name_text(name));
+    }
+}
+
+static void write_record(struct pk_buffer *out, const struct pk_instr_record *record) {
+    const struct pk_instr_extras *extras = record->extras;
+    pk_put_sized_str(out, record->name);
+    pk_put_le64(out, record->hash);
+    write_numbers(out, record->counters, record->n_counters);
+    pk_put_char(out, (char)(extras != NULL));
+    if (!extras) return;
+    pk_put_sized_str(out, (struct pk_str){(const char *)extras->bitmap, extras->bitmap_size});
+    write_numbers(out, extras->uniform, extras->uniform ? record->n_counters : 0);
+    pk_value_block_write(out, record);
+}
+
+void pk_running_sum_write(struct pk_buffer *out, const pk_instr_profile *sum) {
+    pk_put_le64(out, sum->flags);
+    write_origin(out, &sum->origin);
+    write_strings(out, strings_of(&sum->binary_ids));
+    write_strings(out, strings_of(&sum->vtable_names));
+    write_names_without_records(out, sum);
+    pk_put_uleb(out, sum->traces.n_seen);
+    pk_put_uleb(out, sum->traces.kept.count);
+    for (size_t i = 0; i < sum->traces.kept.count; i++) {
+        const struct pk_instr_trace *trace = &sum->traces.kept.items[i];
+        pk_put_uleb(out, trace->weight);
+        write_numbers(out, trace->name_hashes, trace->length);
+    }
+    pk_put_uleb(out, sum->records.count);
+    for (size_t i = 0; i < sum->records.count; i++) write_record(out, &sum->records.items[i]);
+}
+
+struct reader {
+    struct pk_cursor *c;
+    struct pk_instr_file file;
+    struct pk_name_table *names;
+    struct pk_flat_sites sites;
+};
+
+static bool has_memory(struct reader *r, bool is_allocated) {
+    return is_allocated || pk_cursor_fail(r->c, PK_ERR_NOMEM, "out of memory");
+}
+
+/* Each item of a list takes a byte or more. Zero after a failure. */
+static uint32_t read_count(struct reader *r) {
+    uint64_t n = pk_cursor_uleb(r->c, "a list");
+    if (n <= PK_MIN(pk_cursor_left(r->c), UINT32_MAX)) return (uint32_t)n;
+    pk_cursor_set_error(r->c, PK_ERR_MALFORMED, "damaged: a list is longer than the file");
+    return 0;
+}
+
+static struct pk_origin read_origin(struct reader *r) {
+    const uint8_t *bytes = pk_cursor_take(r->c, 7, 1, "the origin");
+    if (!bytes) return (struct pk_origin){0};
+    return (struct pk_origin){.readable_version = bytes[0],
+                              .oldest_wanted = bytes[1],
+                              .newest_wanted = bytes[2],
+                              .may_be_clang_10_to_12 = bytes[3],
+                              .may_be_clang_22 = bytes[4],
+                              .has_clang_18_bitmaps = bytes[5],
+                              .has_later_bitmaps = bytes[6]};
+}
+
+static bool read_strings(struct reader *r, pk_strs *strings) {
+    for (uint32_t n = read_count(r); n > 0; n--)
+        if (!has_memory(r, pk_vec_push(strings, pk_cursor_sized_str(r->c, "a label")))) return false;
+    return !r->c->failed;
+}
+
+/* NULL on failure. */
+static uint64_t *read_numbers(struct reader *r, uint32_t *n) {
+    *n = read_count(r);
+    uint64_t *numbers = pk_arena_array(&r->file.arena, uint64_t, *n);
+    if (!has_memory(r, numbers != NULL)) return NULL;
+    for (uint32_t i = 0; i < *n; i++) numbers[i] = pk_cursor_uleb(r->c, "a number");
+    return r->c->failed ? NULL : numbers;
+}
+
+static const struct pk_name *read_name(struct reader *r) {
+    struct pk_str text = pk_cursor_sized_str(r->c, "a name");
+    return r->c->failed ? NULL : pk_name_table_add(r->names, text, pk_name_hash(text), r->c->err);
+}
+
+static bool read_trace(struct reader *r) {
+    struct pk_instr_trace trace = {.weight = pk_cursor_uleb(r->c, "a trace")};
+    uint32_t length;
+    trace.name_hashes = read_numbers(r, &length);
+    trace.length = length;
+    return trace.name_hashes && has_memory(r, pk_vec_push(&r->file.traces.kept, trace));
+}
+
+static bool read_extras(struct reader *r, struct pk_instr_record *record) {
+    struct pk_arena *arena = &r->file.arena;
+    struct pk_str bitmap = pk_cursor_sized_str(r->c, "a bitmap");
+    struct pk_value_census census;
+    uint32_t n_uniform;
+    uint64_t *uniform = read_numbers(r, &n_uniform);
+    r->sites.sizes.count = r->sites.values.count = 0;
+    if (!uniform || !pk_value_block_read(r->c, &r->sites, &census)) return false;
+    if (bitmap.len > UINT32_MAX || (n_uniform && n_uniform != record->n_counters))
+        return pk_cursor_fail(r->c, PK_ERR_MALFORMED, "damaged: a function's parts differ in size");
+
+    uint8_t *bits = pk_record_add_bitmap(record, (uint32_t)bitmap.len, arena);
+    if (!bits) return has_memory(r, false);
+    memcpy(bits, bitmap.ptr, bitmap.len);
+    record->extras->uniform = n_uniform ? uniform : NULL;
+    struct pk_site_walk walk = pk_site_walk_start(&r->sites);
+    return has_memory(r, pk_record_take_sites(record, census.n_sites, &walk, arena));
+}
+
+static bool read_record(struct reader *r) {
+    const struct pk_name *name = read_name(r);
+    if (!name) return false;
+    struct pk_instr_record record = {.name = pk_name_text(name), .name_hash = name->hash};
+    record.hash = pk_cursor_u64(r->c, "a function");
+    record.counters = read_numbers(r, &record.n_counters);
+    if (record.n_counters == 0)
+        return pk_cursor_fail(r->c, PK_ERR_MALFORMED, "damaged: a function has no counters");
+    bool has_extras = pk_cursor_u8(r->c, "a function");
+    return !r->c->failed && (!has_extras || read_extras(r, &record)) &&
+           has_memory(r, pk_vec_push(&r->file.records, record));
+}
+
+static bool read_contents(struct reader *r) {
+    bool ok = read_strings(r, &r->file.binary_ids) && read_strings(r, &r->file.vtable_names);
+    for (uint32_t n = read_count(r); ok && n > 0; n--) ok = read_name(r) != NULL;
+    r->file.traces.n_seen = pk_cursor_uleb(r->c, "the traces");
+    for (uint32_t n = read_count(r); ok && n > 0; n--) ok = read_trace(r);
+    for (uint32_t n = read_count(r); ok && n > 0; n--) ok = read_record(r);
+    return ok && !r->c->failed;
+}
+
+pk_instr_profile *pk_running_sum_read(struct pk_cursor *c) {
+    static const struct pk_merge_input stored = {"the stored sum", 1};
+    struct pk_instr_merge_opts opts = {.max_traces = PK_NONE - 1, .max_trace_length = PK_NONE - 1};
+    struct pk_accumulator acc;
+    if (!pk_accumulator_init(&acc, &stored, &opts, c->err)) return NULL;
+    struct reader r = {.c = c, .file.flags = pk_cursor_u64(c, "the flags"), .names = &acc.profile->names};
+    struct pk_origin origin = read_origin(&r);
+    bool ok = read_contents(&r) && add_as_file(&acc, &r.file, stored.path, origin, c->err);
+    pk_instr_file_deinit(&r.file);
+    pk_flat_sites_deinit(&r.sites);
+    return pk_accumulator_finish(&acc, ok, c->err);
+}

@@ -1,0 +1,47 @@
+/* A merge in instalments.
+ *
+ * A running sum is a profile that no filter or renaming has touched, and that still knows its origin. Those
+ * apply once, in the last instalment, which therefore gives what one merge of all the inputs would. */
+#ifndef PK_INSTR_MERGING_RUNNING_SUM_H
+#define PK_INSTR_MERGING_RUNNING_SUM_H
+
+#include "base/buffer.h"
+#include "instr/merging/accumulator.h"
+
+struct pk_instalment {
+    pk_instr_profile *sum;     /* of the earlier inputs, or NULL */
+    const char *sum_name;      /* for messages */
+    struct pk_merge_loss loss; /* their account, which the failure mode judges with the new inputs' */
+    /* If set, it hears of each bad input instead of the options' `warn`. The problem does not name it. */
+    void (*leave_out)(void *context, size_t input, const struct pk_error *problem);
+    void *context;
+};
+
+/* merge.c: pk_instr_merge, on top of `earlier->sum`, which it takes over even if it fails. The
+ * options are whole. Even with no inputs, `inputs[0]` must have a path, for messages. */
+pk_instr_profile *pk_instr_merge_more(const struct pk_instalment *earlier,
+                                      const struct pk_merge_input *inputs, size_t n_inputs,
+                                      const struct pk_instr_merge_opts *opts, struct pk_error *err);
+
+/* Starts a new accumulator from the sum, and takes that over even if it fails. */
+bool pk_accumulator_resume(struct pk_accumulator *acc, pk_instr_profile *sum, const char *sum_name,
+                           struct pk_error *err);
+
+/* The stored form, which docs/watch.md describes. It keeps what an indexed profile would lose: the origin,
+ * uniform counts, and names without records. A failure to write is left in the buffer. */
+void pk_running_sum_write(struct pk_buffer *out, const pk_instr_profile *sum);
+pk_instr_profile *pk_running_sum_read(struct pk_cursor *c);
+
+static inline void pk_put_sized_str(struct pk_buffer *out, struct pk_str s) {
+    pk_put_uleb(out, s.len);
+    pk_put_str(out, s);
+}
+
+/* Empty after a failure. */
+static inline struct pk_str pk_cursor_sized_str(struct pk_cursor *c, const char *what) {
+    uint64_t size = pk_cursor_uleb(c, what);
+    const uint8_t *bytes = pk_cursor_take(c, size, 1, what);
+    return bytes ? (struct pk_str){(const char *)bytes, size} : (struct pk_str){"", 0};
+}
+
+#endif

@@ -1,0 +1,200 @@
+/* Reads the functions of every binary format, and the raw and compact files; binary.h has their layout. */
+#include "sample/formats/binary.h"
+
+struct parser {
+    struct pk_cursor c;
+    const struct pk_sample_tables *tables;
+    struct pk_sample_worker *worker;
+    uint32_t discriminator_mask;
+};
+
+static PK_COLD bool out_of_memory(struct parser *parser) {
+    pk_sample_cursor_nomem(&parser->c);
+    return false;
+}
+
+static inline bool number_name(struct parser *parser, size_t index, uint32_t *name) {
+    if (parser->c.failed) return false;
+    *name = parser->tables->numbers[index];
+    if (*name == PK_NO_ID) *name = pk_sample_table_number(parser->tables, index);
+    return *name != PK_NO_ID || out_of_memory(parser);
+}
+
+static inline bool read_name(struct parser *parser, const char *what, uint32_t *name) {
+    return number_name(parser, pk_sample_read_index(&parser->c, parser->tables->n_names, what), name);
+}
+
+static inline bool read_named_counts(struct parser *parser, enum pk_sample_list list, uint64_t site) {
+    for (uint64_t n = pk_cursor_uleb(&parser->c, "a number of targets"); n; n--) {
+        uint32_t name;
+        if (!read_name(parser, "a target's name", &name)) return false;
+        uint64_t count = pk_sample_read_count(&parser->c, "a target's count");
+        if (!pk_sample_push_count(parser->worker, list, site, name, count)) return out_of_memory(parser);
+    }
+    return !parser->c.failed;
+}
+
+/* Nearly every line has a site of two bytes, a count of at most five, and no target. Takes such a line in one
+ * load. */
+static inline bool take_plain_line(struct pk_cursor *c, uint32_t discriminator_mask,
+                                   struct pk_sample_entry *line) {
+    if (pk_cursor_left(c) < 8) return false;
+    uint64_t word = pk_load_le64(c->bytes + c->pos), rest = word >> 16, ends = ~rest & 0x8080808080;
+    if (word & 0x8080 || !ends) return false;
+    unsigned n_count_bits = (unsigned)__builtin_ctzll(ends) + 1;
+    if (rest >> n_count_bits & 0xff) return false;
+    *line = (struct pk_sample_entry){
+        .site = pk_sample_site(word & 0x7f, (uint32_t)(word >> 8 & 0x7f) & discriminator_mask),
+        .count = pk_sample_uleb_value(rest, ends)};
+    c->pos += 3 + n_count_bits / 8;
+    return true;
+}
+
+static bool read_line(struct parser *parser, struct pk_sample_entry *line) {
+    struct pk_cursor *c = &parser->c;
+    *line = (struct pk_sample_entry){.site = pk_sample_read_site(c, parser->discriminator_mask)};
+    if (pk_sample_location_of(line->site).line > PK_SAMPLE_MAX_LINE)
+        return pk_cursor_fail(c, PK_ERR_MALFORMED, "damaged: a line does not fit in 16 bits");
+    line->count = pk_sample_read_count(c, "a count");
+    return read_named_counts(parser, PK_SAMPLE_TARGETS, line->site);
+}
+
+/* Their number is known, so they go straight to their place. */
+static bool read_lines(struct parser *parser, pk_sample_function *function) {
+    enum {
+        MIN_LINE_BYTES = 4
+    };
+    struct pk_cursor *c = &parser->c;
+    uint64_t n_lines = pk_cursor_uleb(c, "a number of lines");
+    if (n_lines > pk_cursor_left(c) / MIN_LINE_BYTES || n_lines > UINT32_MAX)
+        pk_cursor_overrun(c, n_lines, MIN_LINE_BYTES, "the lines");
+    if (c->failed || n_lines == 0) return !c->failed;
+    struct pk_sample_entry *lines = pk_sample_scratch(parser->worker, n_lines * sizeof *lines);
+    if (!lines) return out_of_memory(parser);
+    function->lines = (struct pk_sample_entries){lines, (uint32_t)n_lines, (uint32_t)n_lines};
+    bool is_sorted = true;
+    struct pk_cursor near = *c; // a copy that the compiler can keep in registers
+    for (uint64_t i = 0, next_site = 0; i < n_lines; next_site = lines[i++].site + 1) {
+        if (!take_plain_line(&near, parser->discriminator_mask, &lines[i])) {
+            c->pos = near.pos;
+            if (!read_line(parser, &lines[i])) return false;
+            near.pos = c->pos;
+        }
+        is_sorted &= lines[i].site >= next_site;
+    }
+    c->pos = near.pos;
+    if (!is_sorted)
+        parser->worker->next.mishaps |=
+            pk_sample_normalize(&parser->worker->for_input, function, PK_SAMPLE_LINES);
+    return true;
+}
+
+static bool read_vtables(struct parser *parser) {
+    for (uint64_t n = pk_cursor_uleb(&parser->c, "a number of virtual calls"); n; n--)
+        if (!read_named_counts(parser, PK_SAMPLE_VTABLES,
+                               pk_sample_read_site(&parser->c, parser->discriminator_mask)))
+            return false;
+    return true;
+}
+
+/* What follows the name. */
+static bool read_body(struct parser *parser, uint32_t name, uint32_t level, pk_sample_function **result) {
+    struct pk_cursor *c = &parser->c;
+    if (level == PK_SAMPLE_MAX_DEPTH)
+        return pk_cursor_fail(c, PK_ERR_LIMIT, "calls are nested more than %d deep", PK_SAMPLE_MAX_DEPTH);
+    struct pk_sample_marks marks;
+    pk_sample_function *function = *result = pk_sample_open_function(parser->worker, level, &marks);
+    if (!function) return out_of_memory(parser);
+    function->name = name;
+    function->total = pk_sample_read_count(c, "a total");
+    if (!read_lines(parser, function)) return false;
+    for (uint64_t n = pk_cursor_uleb(c, "a number of inlinees"); n; n--) {
+        uint64_t site = pk_sample_read_site(c, parser->discriminator_mask);
+        pk_sample_function *inlinee;
+        if (!read_name(parser, "an inlinee's name", &name) || !read_body(parser, name, level + 1, &inlinee))
+            return false;
+        if (!pk_sample_push_inlinee(parser->worker, site, inlinee)) return out_of_memory(parser);
+    }
+    if ((parser->tables->has_vtables && !read_vtables(parser)) || c->failed) return false;
+    return pk_sample_close_function(parser->worker, function, &marks) || out_of_memory(parser);
+}
+
+/* Sets the function's context, which is the root if it is not selected; without contexts, gives its name. */
+static bool read_title(struct parser *parser, uint32_t *name) {
+    const struct pk_sample_tables *tables = parser->tables;
+    struct pk_sample_staged *next = &parser->worker->next;
+    size_t index = pk_sample_read_index(&parser->c, pk_sample_title_count(tables), "a function");
+    if (parser->c.failed) return false;
+    next->table_index = (uint32_t)index;
+    if (tables->has_contexts) {
+        next->context = tables->contexts[index] ? tables->contexts[index] : tables->stage->profile->root;
+        return true;
+    }
+    if (!number_name(parser, index, name)) return false;
+    if (*name < tables->stage->bases.count) __builtin_prefetch(&tables->stage->bases.items[*name]);
+    return true;
+}
+
+bool pk_sample_read_functions(struct pk_cursor *c, const struct pk_sample_tables *tables,
+                              struct pk_sample_piece *piece, struct pk_sample_worker *worker) {
+    struct parser parser = {*c, tables, worker, tables->stage->discriminator_mask};
+    parser.c.err = &piece->err;
+    while (pk_cursor_left(&parser.c)) {
+        uint64_t head = pk_sample_read_count(&parser.c, "a head count");
+        pk_sample_function *function; // takes its name from its context, at the commit
+        uint32_t name = 0;
+        if (!read_title(&parser, &name) || !read_body(&parser, 0, 0, &function)) return false;
+        function->head = head;
+        if ((!tables->has_contexts && !pk_sample_push_frame(tables->stage, worker, 0, name)) ||
+            !pk_sample_emit(piece, worker, function))
+            return out_of_memory(&parser);
+    }
+    return true;
+}
+
+struct raw_file {
+    struct pk_sample_tables tables;
+    struct pk_cursor functions;
+};
+
+static bool parse_raw_functions(void *context, struct pk_sample_piece *piece,
+                                struct pk_sample_worker *worker) {
+    struct raw_file *file = context;
+    return pk_sample_read_functions(&file->functions, &file->tables, piece, worker);
+}
+
+/* The functions of a compact file end where their table begins. Of that, only the length can be damaged
+ * unseen. */
+static struct pk_cursor take_compact_functions(struct pk_cursor *c) {
+    uint64_t table_offset = pk_cursor_u64(c, "the header");
+    struct pk_cursor functions = pk_cursor_part(c, table_offset - pk_cursor_offset(c), "the functions");
+    for (uint64_t n = pk_cursor_uleb(c, "the offsets"); n && !c->failed; n--) {
+        pk_cursor_uleb(c, "the offsets");
+        pk_cursor_uleb(c, "the offsets");
+    }
+    return functions;
+}
+
+/* Nothing else marks the end of a raw file, so one that is cut between two functions would pass for whole. */
+static bool check_function_count(const struct pk_sample_stage *stage, struct pk_error *err) {
+    uint64_t n_read = stage->pieces.items[0].functions.count, n_stated = stage->file->summary.n_functions;
+    return n_read >= n_stated ||
+           pk_fail_at(err, PK_ERR_TRUNCATED, stage->in.size,
+                      "truncated: the file ends after %s of %s functions; write or copy it again",
+                      pk_grouped(n_read).text, pk_grouped(n_stated).text);
+}
+
+bool pk_sample_read_binary(struct pk_sample_stage *stage, struct pk_error *err) {
+    struct pk_str bytes;
+    if (!pk_input_all(&stage->in, &bytes, err)) return false;
+    bool is_compact = stage->file->type == PK_FILE_SAMPLE_COMPACT;
+    struct pk_cursor c = pk_cursor_over(bytes.ptr, bytes.len, err);
+    struct raw_file file = {.tables = {.stage = stage}};
+    pk_sample_read_header(&c);
+    pk_sample_read_summary(&c, stage->file);
+    pk_sample_read_names(&c, is_compact ? PK_NAMES_AS_ULEB_MD5 : PK_NAMES_AS_TEXT, &file.tables);
+    file.functions = is_compact ? take_compact_functions(&c) : c;
+    return !c.failed && pk_sample_add_piece(stage, 0, 0, err) &&
+           pk_sample_parse_pieces(stage, 0, 1, parse_raw_functions, &file, err) &&
+           check_function_count(stage, err);
+}

@@ -1,0 +1,333 @@
+/* Reads the extensible binary format; binary.h has its layout. Sections are taken in the order of their
+ * table.
+ *
+ * The table of offsets cuts the functions into pieces for the threads, or picks the selected ones out. It is
+ * only a guide: if the pieces do not parse, the section is read again from its start, as it would be without
+ * the table. */
+#include "base/parallel.h"
+#include "base/sort.h"
+#include "base/zip.h"
+#include "sample/formats/binary.h"
+
+enum {
+    MAX_ULEB_BYTES = 10,
+    HEADER_BYTES = 2 * MAX_ULEB_BYTES + 8,
+    ROW_BYTES = 32,
+    MAX_SECTIONS = 1024,
+    BINARY_PIECE_BYTES = PK_SAMPLE_PIECE_BYTES / 4, /* as many lines as a piece of text has */
+};
+
+/* A section's content, inflated. */
+struct content {
+    struct pk_sample_section section;
+    const uint8_t *packed;
+    size_t packed_size;
+    uint8_t *bytes; /* NULL for functions that are still in the file: threads fetch their own pieces */
+    uint64_t size;
+    bool failed;
+    struct pk_error err;
+};
+
+struct reader {
+    struct pk_sample_stage *stage;
+    struct pk_sample_tables tables;
+    struct content *contents;
+    const struct content *current;
+    PK_VEC(struct pk_keyed) offsets; /* of the next functions, with whether each is wanted */
+};
+
+static const char *section_name(uint64_t type) {
+    switch (type) {
+    case PK_SECTION_SUMMARY: return "the summary section";
+    case PK_SECTION_NAMES: return "the name table section";
+    case PK_SECTION_SYMBOLS: return "the symbol list section";
+    case PK_SECTION_OFFSETS: return "the function offset section";
+    case PK_SECTION_METADATA: return "the function metadata section";
+    case PK_SECTION_CONTEXTS: return "the context table section";
+    case PK_SECTION_FUNCTIONS: return "the profile section";
+    default: return NULL;
+    }
+}
+
+static bool fail_in_section(struct pk_error *err, const struct content *content) {
+    pk_error_prefix(err, "%s%s", section_name(content->section.type), content->packed ? ", inflated" : "");
+    return false;
+}
+
+static bool read_section_table(struct pk_sample_stage *stage, struct pk_error *err) {
+    uint8_t bytes[MAX_SECTIONS * ROW_BYTES + HEADER_BYTES];
+    struct pk_cursor c = pk_cursor_over(bytes, PK_MIN(sizeof bytes, stage->in.size), err);
+    if (!pk_input_copy(&stage->in, 0, c.size, bytes, "the header", err)) return false;
+    const char *what = "the table of sections";
+    pk_sample_read_header(&c);
+    uint64_t n_sections = pk_cursor_u64(&c, what);
+    if (n_sections > MAX_SECTIONS)
+        return pk_cursor_fail(&c, PK_ERR_LIMIT, "the file has %s sections; the limit is %d",
+                              pk_grouped(n_sections).text, MAX_SECTIONS);
+    uint64_t n_bytes = 0;
+    for (; n_sections && !c.failed; n_sections--) {
+        struct pk_sample_section section;
+        section.type = pk_cursor_u64(&c, what);
+        section.flags = pk_cursor_u64(&c, what);
+        section.offset = pk_cursor_u64(&c, what);
+        section.size = pk_cursor_u64(&c, what);
+        if (c.failed) return false;
+        if (section.size &&
+            (section.offset > stage->in.size || section.size > stage->in.size - section.offset)) {
+            bool overflowed;
+            pk_error_truncated(err, section.offset, stage->in.size,
+                               pk_add_saturating(section.offset, section.size, &overflowed),
+                               section_name(section.type) ? section_name(section.type)
+                                                          : "an unknown section");
+            return false;
+        }
+        if ((n_bytes += section.size) > stage->in.size)
+            return pk_cursor_fail(&c, PK_ERR_MALFORMED, "damaged: the sections overlap");
+        if (!pk_vec_push(&stage->file->sections, section)) return pk_fail_nomem(err);
+    }
+    return !c.failed;
+}
+
+static struct pk_cursor cursor_over(const struct content *content, const uint8_t *bytes, uint64_t begin,
+                                    uint64_t end, struct pk_error *err) {
+    struct pk_cursor c = pk_cursor_over(bytes, end - begin, err);
+    c.origin = begin + (content->packed ? 0 : content->section.offset);
+    c.container = "the section";
+    return c;
+}
+
+static bool is_packed(const struct content *content) {
+    return content->section.flags & PK_SECTION_COMPRESSED;
+}
+
+static bool is_left_in_file(const struct content *content) {
+    const struct pk_sample_section *section = &content->section;
+    return !section->size || !section_name(section->type) ||
+           (section->type == PK_SECTION_FUNCTIONS && !is_packed(content));
+}
+
+/* Sets the sizes of the content, and of the stream that ends a compressed section. */
+static bool measure(struct pk_input *in, struct content *content, struct pk_error *err) {
+    content->size = content->section.size;
+    if (is_left_in_file(content) || !is_packed(content)) return true;
+    uint8_t bytes[2 * MAX_ULEB_BYTES];
+    struct pk_cursor c = cursor_over(content, bytes, 0, PK_MIN(sizeof bytes, content->size), err);
+    if (!pk_input_copy(in, content->section.offset, c.size, bytes, "a section", err)) return false;
+    uint64_t plain_size = pk_cursor_uleb(&c, "a size"), packed_size = pk_cursor_uleb(&c, "a size");
+    if (packed_size == 0 || packed_size != content->size - c.pos ||
+        !pk_inflated_size_is_possible(plain_size, packed_size))
+        pk_cursor_set_error(&c, PK_ERR_MALFORMED, "damaged: its %s bytes cannot be %s that inflate to %s",
+                            pk_grouped(content->size).text, pk_grouped(packed_size).text,
+                            pk_grouped(plain_size).text);
+    content->packed_size = packed_size;
+    content->size = plain_size;
+    return !c.failed || fail_in_section(err, content);
+}
+
+/* Takes the room that it needs off `*room`. */
+static bool fetch(struct pk_input *in, struct content *content, uint8_t **room, struct pk_error *err) {
+    if (is_left_in_file(content)) return true;
+    content->bytes = *room;
+    *room += content->size + content->packed_size;
+    const struct pk_sample_section *section = &content->section;
+    if (!is_packed(content))
+        return pk_input_copy(in, section->offset, section->size, content->bytes, "a section", err);
+    content->packed = content->bytes + content->size;
+    return pk_input_copy(in, section->offset + section->size - content->packed_size, content->packed_size,
+                         content->bytes + content->size, "a section", err);
+}
+
+static void inflate_step(void *context, size_t step, unsigned worker) {
+    (void)worker;
+    struct content *content = (struct content *)context + step;
+    content->failed = content->packed && !pk_inflate(content->packed, content->packed_size, content->bytes,
+                                                     content->size, &content->err);
+}
+
+static bool fetch_all(struct reader *reader, struct pk_error *err) {
+    struct pk_sample_stage *stage = reader->stage;
+    size_t n_sections = stage->file->sections.count;
+    reader->contents = pk_arena_array(&stage->tables, struct content, n_sections);
+    if (!reader->contents) return pk_fail_nomem(err);
+    uint64_t n_bytes = 0;
+    for (size_t i = 0; i < n_sections; i++) {
+        struct content *content = &reader->contents[i];
+        content->section = stage->file->sections.items[i];
+        if (!measure(&stage->in, content, err)) return false;
+        if (!is_left_in_file(content)) n_bytes += content->size + content->packed_size;
+    }
+    if (!pk_check_inflation(n_bytes, stage->in.size, err)) return false;
+    uint8_t *room = pk_sample_stage_room(stage, n_bytes);
+    if (!room) return pk_fail_nomem(err);
+    for (size_t i = 0; i < n_sections; i++)
+        if (!fetch(&stage->in, &reader->contents[i], &room, err)) return false;
+    return true;
+}
+
+static bool inflate_all(struct reader *reader, struct pk_error *err) {
+    struct pk_sample_stage *stage = reader->stage;
+    size_t n_sections = stage->file->sections.count, n_large = 0;
+    for (size_t i = 0; i < n_sections; i++) n_large += reader->contents[i].packed_size > BINARY_PIECE_BYTES;
+    pk_parallel_for(pk_thread_count(stage->n_workers, n_large), n_sections, inflate_step, reader->contents);
+    for (size_t i = 0; i < n_sections; i++) {
+        const struct content *content = &reader->contents[i];
+        if (!content->failed) continue;
+        *err = content->err;
+        pk_error_at_offset(err, content->section.offset);
+        pk_error_prefix(err, "%s", section_name(content->section.type));
+        return false;
+    }
+    return true;
+}
+
+static void read_summary(struct pk_cursor *c, uint64_t flags, struct reader *reader) {
+    struct pk_sample_stage *stage = reader->stage;
+    pk_sample_read_summary(c, stage->file);
+    if (stage->pieces.count && reader->tables.has_contexts != ((flags & PK_SUMMARY_CONTEXTS) != 0))
+        pk_cursor_set_error(c, PK_ERR_MALFORMED, "damaged: only some of the functions have contexts");
+    reader->tables.has_contexts = flags & PK_SUMMARY_CONTEXTS;
+    reader->tables.has_vtables = flags & PK_SUMMARY_VTABLES;
+    if (flags & PK_SUMMARY_CONTEXTS) stage->traits |= PK_SAMPLE_CONTEXTS;
+    if (flags & PK_SUMMARY_PARTIAL) stage->traits |= PK_SAMPLE_PARTIAL;
+    if (flags & PK_SUMMARY_PREINLINED) stage->traits |= PK_SAMPLE_PREINLINED;
+    if (flags & PK_SUMMARY_FLOW_SENSITIVE) pk_sample_stage_flow_sensitive(stage);
+}
+
+static bool has_context_table(const struct pk_sample_file *file) {
+    for (size_t i = 0; i < file->sections.count; i++)
+        if (file->sections.items[i].type == PK_SECTION_CONTEXTS) return true;
+    return false;
+}
+
+/* An intermediate spells MD5s as numbers, ahead of the names. */
+static bool has_md5s(const struct pk_sample_tables *tables) {
+    uint64_t md5;
+    return !tables->texts || (tables->n_names && pk_sample_name_is_md5(tables->texts[0], &md5));
+}
+
+static void read_names(struct pk_cursor *c, uint64_t flags, struct reader *reader) {
+    pk_sample_read_names(c,
+                         flags & PK_NAMES_FIXED_MD5 ? PK_NAMES_AS_U64_MD5
+                         : flags & PK_NAMES_MD5     ? PK_NAMES_AS_ULEB_MD5
+                                                    : PK_NAMES_AS_TEXT,
+                         &reader->tables);
+    if (flags & PK_NAMES_UNIQUE_SUFFIX && has_md5s(&reader->tables))
+        reader->stage->traits |= PK_SAMPLE_UNIQUE_MD5S;
+    if (!c->failed && reader->tables.has_contexts && !has_context_table(reader->stage->file))
+        pk_sample_contexts_from_names(c, &reader->tables);
+}
+
+static void read_offsets(struct pk_cursor *c, struct reader *reader) {
+    const struct pk_sample_tables *tables = &reader->tables;
+    reader->offsets.count = 0;
+    for (uint64_t n = pk_cursor_uleb(c, "the offsets"); n; n--) {
+        size_t index = pk_sample_read_index(c, pk_sample_title_count(tables), "a function");
+        uint64_t offset = pk_sample_read_count(c, "an offset");
+        if (c->failed) return;
+        if (!pk_vec_push(&reader->offsets,
+                         (struct pk_keyed){offset, pk_sample_table_is_wanted(tables, index)}))
+            pk_sample_cursor_nomem(c);
+    }
+}
+
+static bool parse_piece(void *context, struct pk_sample_piece *piece, struct pk_sample_worker *worker) {
+    const struct reader *reader = context;
+    const struct content *content = reader->current;
+    uint64_t size = piece->end - piece->begin;
+    uint8_t *bytes = content->bytes ? content->bytes + piece->begin : pk_buffer_room(&worker->bytes, size);
+    if (!bytes) return pk_fail_nomem(&piece->err);
+    if (!content->bytes && !pk_input_copy(&reader->stage->in, content->section.offset + piece->begin, size,
+                                          bytes, "the functions", &piece->err))
+        return false;
+    struct pk_cursor c = cursor_over(content, bytes, piece->begin, piece->end, &piece->err);
+    return pk_sample_read_functions(&c, &reader->tables, piece, worker);
+}
+
+static bool sort_offsets(struct reader *reader) {
+    const struct pk_keyed *offsets = reader->offsets.items;
+    for (size_t i = 1; i < reader->offsets.count; i++)
+        if (offsets[i - 1].key > offsets[i].key)
+            return pk_sort_keyed(reader->offsets.items, reader->offsets.count);
+    return true;
+}
+
+/* Makes a piece of each run of wanted functions, of a bounded size. False if the table is of no use. */
+static bool cut_pieces(struct reader *reader, struct pk_error *err) {
+    size_t n_offsets = reader->offsets.count;
+    const struct pk_keyed *offsets = reader->offsets.items;
+    uint64_t size = reader->current->size;
+    if (n_offsets == 0 || !sort_offsets(reader) || offsets[0].key != 0 || offsets[n_offsets - 1].key >= size)
+        return false;
+    for (size_t i = 0; i < n_offsets;) {
+        if (!offsets[i].value) {
+            i++;
+            continue;
+        }
+        uint64_t begin = offsets[i].key;
+        while (i < n_offsets && offsets[i].value && offsets[i].key - begin < BINARY_PIECE_BYTES) i++;
+        if (!pk_sample_add_piece(reader->stage, begin, i < n_offsets ? offsets[i].key : size, err))
+            return false;
+    }
+    return true;
+}
+
+static bool read_functions(struct reader *reader, struct pk_error *err) {
+    struct pk_sample_stage *stage = reader->stage;
+    size_t first = stage->pieces.count;
+    // While selecting, names are interned as they are met, which only one thread may do.
+    unsigned n_threads = pk_sample_is_selecting(stage) ? 1 : stage->n_workers;
+    bool is_cut = cut_pieces(reader, err);
+    reader->offsets.count = 0;
+    if (is_cut && pk_sample_parse_pieces(stage, first, n_threads, parse_piece, reader, err)) return true;
+    if (is_cut && err->code == PK_ERR_NOMEM) return false;
+    // Pieces that were added early must not count twice. They parsed, so a function starts where they end.
+    uint64_t begin = stage->n_added > first ? stage->pieces.items[stage->n_added - 1].end : 0;
+    first = PK_MAX(first, stage->n_added);
+    pk_sample_drop_pieces(stage, first);
+    return pk_sample_add_piece(stage, begin, reader->current->size, err) &&
+           pk_sample_parse_pieces(stage, first, 1, parse_piece, reader, err);
+}
+
+static void read_symbols(struct pk_cursor *c, struct pk_buffer *symbols) {
+    if (c->size && c->bytes[c->size - 1] != '\0')
+        pk_cursor_set_error(c, PK_ERR_MALFORMED, "damaged: the last symbol has no end");
+    pk_put(symbols, c->bytes, c->size);
+    if (symbols->failure) pk_sample_cursor_nomem(c);
+    c->pos = c->size;
+}
+
+static bool read_section(struct reader *reader, const struct content *content, struct pk_error *err) {
+    uint64_t flags = content->section.flags;
+    reader->current = content;
+    if (content->section.type == PK_SECTION_FUNCTIONS) return read_functions(reader, err);
+    struct pk_cursor c = cursor_over(content, content->bytes, 0, content->size, err);
+    switch (content->section.type) {
+    case PK_SECTION_SUMMARY: read_summary(&c, flags, reader); break;
+    case PK_SECTION_NAMES: read_names(&c, flags, reader); break;
+    case PK_SECTION_CONTEXTS: pk_sample_read_contexts(&c, &reader->tables); break;
+    case PK_SECTION_OFFSETS: read_offsets(&c, reader); break;
+    case PK_SECTION_METADATA: pk_sample_read_metadata(&c, flags, &reader->tables); break;
+    default: read_symbols(&c, &reader->stage->symbols); break;
+    }
+    if (pk_cursor_left(&c))
+        pk_cursor_set_error(&c, PK_ERR_MALFORMED, "damaged: %s bytes are left over",
+                            pk_grouped(pk_cursor_left(&c)).text);
+    return !c.failed;
+}
+
+bool pk_sample_read_extbinary(struct pk_sample_stage *stage, struct pk_error *err) {
+    struct reader reader = {.stage = stage, .tables = {.stage = stage}};
+    bool ok = read_section_table(stage, err) && fetch_all(&reader, err) && inflate_all(&reader, err);
+    for (size_t i = 0; ok && i < stage->file->sections.count; i++)
+        if (reader.contents[i].section.type == PK_SECTION_METADATA && reader.contents[i].size)
+            stage->adds_early = false; // it goes into the staged functions
+    for (size_t i = 0; ok && i < stage->file->sections.count; i++) {
+        const struct content *content = &reader.contents[i];
+        if (content->section.type == PK_SECTION_METADATA && content->section.flags & PK_METADATA_CHECKSUMS)
+            stage->traits |= PK_SAMPLE_PROBES;
+        if (content->size && section_name(content->section.type))
+            ok = read_section(&reader, content, err) || fail_in_section(err, content);
+    }
+    pk_vec_deinit(&reader.offsets);
+    return ok;
+}

@@ -1,0 +1,148 @@
+/* Writes GCC's AutoFDO format, which gcc.h describes. Name 0 is empty, as gcc takes that index for no
+ * name. */
+#include "sample/formats/gcc.h"
+#include "sample/formats/write.h"
+#include "sample/summary.h"
+
+enum {
+    DEFAULT_VERSION = 2
+};
+
+static bool site_fits(uint64_t site) {
+    struct pk_sample_location location = pk_sample_location_of(site);
+    return location.line <= PK_GCOV_MAX_FIELD && location.discriminator <= PK_GCOV_MAX_FIELD;
+}
+
+static bool sites_fit(const pk_sample_function *function) {
+    for (PK_SAMPLE_EACH(line, function->lines))
+        if (!site_fits(line->site)) return false;
+    for (PK_SAMPLE_EACH(call, function->inlinees))
+        if (!site_fits(call->site) || !sites_fit(call->inlinee)) return false;
+    return true;
+}
+
+static bool check(const struct pk_sample_order *order, uint32_t version, struct pk_error *err) {
+    if (version > 3 && version != PK_SAMPLE_GCOV_407)
+        return pk_fail(err, PK_ERR_ARGUMENT, "there is no gcov version %" PRIu32 "; gcc 12 reads 2", version);
+    for (size_t i = 0; i < order->n_functions; i++)
+        if (!sites_fit(order->hottest_first[i]))
+            return pk_fail(err, PK_ERR_UNSUPPORTED,
+                           "%s: a line or discriminator does not fit in the 16 bits of gcc's format; for a "
+                           "flow-sensitive profile, add --profile-isfs --fs-discriminator-pass=Base",
+                           pk_excerpt(pk_sample_name(order->profile, order->hottest_first[i]->name)).text);
+    return true;
+}
+
+static void put_tag(struct pk_buffer *out, uint32_t tag, uint32_t length) {
+    pk_put_le32(out, tag);
+    pk_put_le32(out, length);
+}
+
+static bool put_summary(struct pk_buffer *out, const struct pk_sample_order *order, struct pk_error *err) {
+    struct pk_sample_summary summary;
+    if (!pk_sample_summarize(order->profile, order->hottest_first, order->n_functions, false, &summary, err))
+        return false;
+    pk_put_le32(out, PK_GCOV_TAG_SUMMARY);
+    const uint64_t fields[] = {summary.total,    summary.max_count,   summary.max_head,
+                               summary.n_counts, summary.n_functions, summary.n_cutoffs};
+    for (size_t i = 0; i < PK_COUNT_OF(fields); i++) pk_put_le64(out, fields[i]);
+    for (size_t i = 0; i < summary.n_cutoffs; i++) {
+        pk_put_le32(out, (uint32_t)summary.cutoffs[i].cutoff);
+        pk_put_le64(out, summary.cutoffs[i].min_count);
+        pk_put_le64(out, summary.cutoffs[i].n_counts);
+    }
+    return true;
+}
+
+static void put_name(struct pk_buffer *out, struct pk_str name, uint32_t version) {
+    size_t unit = pk_gcov_pads_strings(version) ? sizeof(uint32_t) : 1, n_units = name.len / unit + 1;
+    pk_put_le32(out, (uint32_t)n_units);
+    pk_put_str(out, name);
+    pk_put_repeated(out, '\0', n_units * unit - name.len);
+    if (pk_gcov_has_files(version)) pk_put_le32(out, PK_GCOV_NO_FILE);
+}
+
+static void put_names(struct pk_buffer *out, const struct pk_sample_order *order, uint32_t version) {
+    put_tag(out, PK_GCOV_TAG_NAMES, 0);
+    if (pk_gcov_has_files(version)) pk_put_le32(out, 0);
+    pk_put_le32(out, (uint32_t)order->n_names + 1);
+    put_name(out, PK_STR(""), version);
+    for (size_t i = 0; i < order->n_names; i++) put_name(out, order->names[i], version);
+}
+
+static void put_site(struct pk_buffer *out, uint64_t site) {
+    pk_put_le32(out, pk_sample_location_of(site).line << 16 | pk_sample_location_of(site).discriminator);
+}
+
+static void put_instance(const struct pk_sample_printer *printer, const pk_sample_function *function) {
+    struct pk_buffer *out = printer->out;
+    const uint32_t *ranks = printer->order->name_ranks;
+    pk_put_le32(out, ranks[function->name] + 1);
+    pk_put_le32(out, function->lines.count);
+    pk_put_le32(out, function->inlinees.count);
+    struct pk_sample_entries targets = pk_sample_in_order(printer, function, PK_SAMPLE_TARGETS);
+    for (PK_SAMPLE_EACH(line, function->lines)) {
+        struct pk_sample_entries calls = pk_sample_take_site(&targets, line->site);
+        put_site(out, line->site);
+        pk_put_le32(out, calls.count);
+        pk_put_le64(out, line->count);
+        for (PK_SAMPLE_EACH(target, calls)) {
+            pk_put_le32(out, PK_GCOV_CALL_TARGET);
+            pk_put_le64(out, ranks[target->name] + 1);
+            pk_put_le64(out, target->count);
+        }
+    }
+    struct pk_sample_entries inlinees = pk_sample_in_order(printer, function, PK_SAMPLE_INLINEES);
+    for (PK_SAMPLE_EACH(call, inlinees)) {
+        put_site(out, call->site);
+        put_instance(printer, call->inlinee);
+    }
+}
+
+static void put_function(const struct pk_sample_printer *printer, const pk_sample_function *function) {
+    const uint32_t *version = printer->context;
+    pk_put_le64(printer->out, function->head);
+    if (pk_gcov_has_files(*version)) pk_put_le64(printer->out, 0);
+    put_instance(printer, function);
+}
+
+/* For each 128th of the samples, how many counts make it up and the least of them. */
+static bool put_working_set(struct pk_buffer *out, const struct pk_sample_order *order,
+                            struct pk_error *err) {
+    uint64_t cutoffs[PK_GCOV_WORKING_SET_ENTRIES];
+    for (size_t i = 0; i < PK_COUNT_OF(cutoffs); i++)
+        cutoffs[i] = (i + 1) * PK_CUTOFF_SCALE / PK_COUNT_OF(cutoffs);
+    struct pk_sample_summary summary;
+    if (!pk_sample_summarize_at(order->profile, order->hottest_first, order->n_functions, false, cutoffs,
+                                PK_COUNT_OF(cutoffs), &summary, err))
+        return false;
+    put_tag(out, PK_GCOV_TAG_WORKING_SET, 3 * PK_GCOV_WORKING_SET_ENTRIES);
+    for (size_t i = 0; i < summary.n_cutoffs; i++) {
+        pk_put_le32(out, (uint32_t)PK_MIN(summary.cutoffs[i].n_counts, UINT32_MAX));
+        pk_put_le64(out, summary.cutoffs[i].min_count);
+    }
+    return true;
+}
+
+bool pk_sample_write_gcc(const struct pk_sample_writer *writer, struct pk_buffer *out, struct pk_error *err) {
+    const struct pk_sample_order *order = &writer->order;
+    uint32_t version = writer->opts.gcov_version ? writer->opts.gcov_version : DEFAULT_VERSION;
+    if (!check(order, version, err)) return false;
+    pk_put_le32(out, PK_GCOV_MAGIC);
+    pk_put_le32(out, version);
+    pk_put_le32(out, 0);
+    if (pk_gcov_has_files(version) && !put_summary(out, order, err)) return false;
+    put_names(out, order, version);
+    put_tag(out, PK_GCOV_TAG_FUNCTIONS, 0);
+    pk_put_le32(out, (uint32_t)order->n_functions);
+    pk_sample_print_all(&(struct pk_sample_print_job){.order = order,
+                                                      .functions = order->hottest_first,
+                                                      .n_functions = order->n_functions,
+                                                      .print = put_function,
+                                                      .context = &version,
+                                                      .n_threads = writer->opts.n_threads},
+                        out);
+    put_tag(out, PK_GCOV_TAG_MODULES, 0);
+    pk_put_le32(out, 0);
+    return put_working_set(out, order, err);
+}

@@ -1,0 +1,88 @@
+/* Reads the section of checksums and attributes into the staged functions; binary.h has its layout. Entries
+ * for functions that are not staged are passed over. */
+#include "sample/formats/binary.h"
+
+struct metadata {
+    const struct pk_sample_tables *tables;
+    uint64_t flags;
+    bool has_inlinees;
+    pk_sample_function **staged; /* by their index in the tables; NULL in a trial */
+};
+
+static bool index_staged(struct metadata *metadata) {
+    struct pk_sample_stage *stage = metadata->tables->stage;
+    size_t n_titles = pk_sample_title_count(metadata->tables);
+    metadata->staged = pk_arena_array(&stage->tables, pk_sample_function *, n_titles);
+    if (!metadata->staged) return false;
+    for (size_t i = metadata->tables->first_piece; i < stage->pieces.count; i++) {
+        const struct pk_sample_piece *piece = &stage->pieces.items[i];
+        for (size_t j = 0; j < piece->functions.count; j++) {
+            size_t index = piece->functions.items[j].table_index;
+            if (index < n_titles && !metadata->staged[index])
+                metadata->staged[index] = piece->functions.items[j].function;
+        }
+    }
+    return true;
+}
+
+/* PK_NO_ID for a name that no staged function has. */
+static uint32_t read_name(struct pk_cursor *c, const struct pk_sample_tables *tables) {
+    size_t index = pk_sample_read_index(c, tables->n_names, "a function's name");
+    return c->failed ? PK_NO_ID : tables->numbers[index];
+}
+
+static pk_sample_function *read_function(struct pk_cursor *c, const struct metadata *metadata) {
+    size_t index = pk_sample_read_index(c, pk_sample_title_count(metadata->tables), "a function");
+    return c->failed || !metadata->staged ? NULL : metadata->staged[index];
+}
+
+/* What follows the name. `function` may be NULL. */
+static void read_entry(struct pk_cursor *c, const struct metadata *metadata, pk_sample_function *function,
+                       unsigned level) {
+    if (level == PK_SAMPLE_MAX_DEPTH)
+        pk_cursor_set_error(c, PK_ERR_LIMIT, "calls are nested more than %d deep", PK_SAMPLE_MAX_DEPTH);
+    uint64_t checksum = metadata->flags & PK_METADATA_CHECKSUMS ? pk_sample_read_count(c, "a checksum") : 0;
+    uint64_t attributes = metadata->flags & PK_METADATA_ATTRIBUTES ? pk_cursor_uleb(c, "attributes") : 0;
+    if (attributes > UINT32_MAX)
+        pk_cursor_set_error(c, PK_ERR_MALFORMED, "damaged: attributes do not fit in 32 bits");
+    if (function) {
+        function->checksum = checksum;
+        function->attributes = (uint32_t)attributes;
+    }
+    for (uint64_t n = metadata->has_inlinees ? pk_cursor_uleb(c, "a number of inlinees") : 0; n && !c->failed;
+         n--) {
+        uint64_t site = pk_sample_read_site(c, metadata->tables->stage->discriminator_mask);
+        uint32_t name = read_name(c, metadata->tables);
+        const struct pk_sample_entry *call =
+            function ? pk_sample_find_entry(&function->inlinees, site, name) : NULL;
+        read_entry(c, metadata, call ? call->inlinee : NULL, level + 1);
+    }
+}
+
+static bool read_entries(struct pk_cursor *c, const struct metadata *metadata) {
+    while (pk_cursor_left(c)) read_entry(c, metadata, read_function(c, metadata), 0);
+    return !c->failed;
+}
+
+/* Inlinees came with LLVM 14, under the same version number, and so did the table of contexts. Only the split
+ * layout never had that table, so there the bytes must tell. */
+static bool has_inlinee_entries(struct pk_cursor c, struct metadata trial) {
+    if (trial.tables->has_contexts) return false;
+    const struct pk_sample_file *file = trial.tables->stage->file;
+    bool is_split = false;
+    for (size_t i = 0; i < file->sections.count; i++) {
+        if (file->sections.items[i].type == PK_SECTION_CONTEXTS) return true;
+        is_split |= (file->sections.items[i].flags & PK_SECTION_FLAT) != 0;
+    }
+    trial.has_inlinees = true;
+    return is_split && read_entries(&c, &trial);
+}
+
+void pk_sample_read_metadata(struct pk_cursor *c, uint64_t flags, const struct pk_sample_tables *tables) {
+    struct metadata metadata = {.tables = tables, .flags = flags};
+    metadata.has_inlinees = has_inlinee_entries(*c, metadata);
+    if (index_staged(&metadata))
+        read_entries(c, &metadata);
+    else
+        pk_sample_cursor_nomem(c);
+}

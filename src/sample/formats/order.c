@@ -1,0 +1,254 @@
+#include "sample/formats/order.h"
+
+#include <errno.h>
+
+#include "base/parallel.h"
+#include "base/sort.h"
+#include "sample/prefetch.h"
+
+static void mark_lists(const pk_sample_function *function, bool with_vtables, bool *used) {
+    for (PK_SAMPLE_EACH(target, function->targets)) used[target->name] = true;
+    if (with_vtables)
+        for (PK_SAMPLE_EACH(vtable, function->vtables)) used[vtable->name] = true;
+    for (PK_SAMPLE_EACH(call, function->inlinees)) {
+        used[call->name] = true;
+        mark_lists(call->inlinee, with_vtables, used);
+    }
+}
+
+void pk_sample_mark_names(pk_sample_function *const *functions, size_t n_functions, bool with_vtables,
+                          bool *used) {
+    for (size_t i = 0; i < n_functions; i++) {
+        pk_sample_prefetch_ahead(functions + i, n_functions - i);
+        for (const struct pk_sample_context *frame = functions[i]->context; frame->depth;
+             frame = frame->parent)
+            used[frame->name] = true;
+        mark_lists(functions[i], with_vtables, used);
+    }
+}
+
+static void give_next_rank(struct pk_sample_order *order, uint32_t number) {
+    order->name_ranks[number] = (uint32_t)order->n_names;
+    order->names[order->n_names++] = pk_sample_name(order->profile, number);
+}
+
+static bool rank_names(struct pk_sample_order *order, const bool *used, struct pk_arena *scratch) {
+    size_t n_all = order->profile->names.strings.count, n_texts = 0;
+    order->name_ranks = pk_arena_array(&order->arena, uint32_t, n_all);
+    order->names = pk_arena_array(&order->arena, struct pk_str, n_all);
+    struct pk_keyed *md5s = pk_arena_array(scratch, struct pk_keyed, n_all);
+    struct pk_str *texts = pk_arena_array(scratch, struct pk_str, n_all);
+    uint32_t *numbers = pk_arena_array(scratch, uint32_t, n_all);
+    uint32_t *sorted = pk_arena_array(scratch, uint32_t, n_all);
+    if (!order->name_ranks || !order->names || !md5s || !texts || !numbers || !sorted) return false;
+    for (uint32_t number = 0; number < n_all; number++) {
+        order->name_ranks[number] = PK_NO_ID;
+        if (!used[number]) continue;
+        struct pk_str name = pk_sample_name(order->profile, number);
+        uint64_t md5;
+        if (pk_sample_name_is_md5(name, &md5)) {
+            md5s[order->n_md5_names++] = (struct pk_keyed){md5, number};
+        } else {
+            numbers[n_texts] = number;
+            texts[n_texts++] = name;
+        }
+    }
+    if (!pk_sort_keyed(md5s, order->n_md5_names) || !pk_sort_strings(texts, n_texts, sorted)) return false;
+    for (size_t i = 0; i < order->n_md5_names; i++) give_next_rank(order, (uint32_t)md5s[i].value);
+    for (size_t i = 0; i < n_texts; i++) give_next_rank(order, numbers[sorted[i]]);
+    return true;
+}
+
+/* The trie once more, with the children of each node in order. Nodes are numbers; 0, the root, stands for
+ * none. */
+struct sorted_node {
+    uint32_t first_child, next_sibling;
+};
+
+static struct sorted_node *sort_trie(const struct pk_sample_order *order, struct pk_arena *scratch) {
+    struct pk_sample_context *const *contexts = order->profile->contexts.items;
+    size_t n_contexts = order->profile->contexts.count, n_used = 0;
+    struct pk_keyed *calls = pk_arena_array(scratch, struct pk_keyed, n_contexts);
+    struct sorted_node *nodes = pk_arena_array(scratch, struct sorted_node, n_contexts);
+    if (!calls || !nodes) return NULL;
+    for (size_t i = 1; i < n_contexts; i++) {
+        uint32_t rank = order->name_ranks[contexts[i]->name];
+        if (rank != PK_NO_ID) calls[n_used++] = (struct pk_keyed){rank, i};
+    }
+    if (!pk_sort_keyed(calls, n_used)) return NULL;
+    for (size_t i = 0; i < n_used; i++) calls[i].key = contexts[calls[i].value]->site;
+    if (!pk_sort_keyed(calls, n_used)) return NULL;
+    while (n_used--) {
+        uint32_t child = (uint32_t)calls[n_used].value;
+        struct sorted_node *parent = &nodes[contexts[child]->parent->number];
+        nodes[child].next_sibling = parent->first_child;
+        parent->first_child = child;
+    }
+    return nodes;
+}
+
+/* Takes the functions whose rank is not PK_NO_ID. */
+static void rank_contexts(struct pk_sample_order *order, const struct sorted_node *nodes, uint32_t node) {
+    pk_sample_function *function = order->profile->contexts.items[node]->function;
+    if (function && order->context_ranks[function->index] != PK_NO_ID) {
+        order->context_ranks[function->index] = (uint32_t)order->n_functions;
+        order->by_context[order->n_functions++] = function;
+    }
+    for (uint32_t child = nodes[node].first_child; child; child = nodes[child].next_sibling)
+        rank_contexts(order, nodes, child);
+}
+
+static bool rank_functions(struct pk_sample_order *order, pk_sample_function *const *functions,
+                           size_t n_functions, struct pk_arena *scratch) {
+    size_t n_all = order->profile->functions.count;
+    order->context_ranks = pk_arena_array(&order->arena, uint32_t, n_all);
+    order->by_context = pk_arena_array(&order->arena, pk_sample_function *, n_functions);
+    order->hottest_first = pk_arena_array(&order->arena, pk_sample_function *, n_functions);
+    struct pk_keyed *totals = pk_arena_array(scratch, struct pk_keyed, n_functions);
+    const struct sorted_node *nodes = sort_trie(order, scratch);
+    if (!order->context_ranks || !order->by_context || !order->hottest_first || !totals || !nodes)
+        return false;
+    for (size_t i = 0; i < n_all; i++) order->context_ranks[i] = PK_NO_ID;
+    for (size_t i = 0; i < n_functions; i++) order->context_ranks[functions[i]->index] = 0;
+    rank_contexts(order, nodes, 0);
+    for (size_t i = 0; i < order->n_functions; i++)
+        totals[i] = (struct pk_keyed){~order->by_context[i]->total, i};
+    if (!pk_sort_keyed(totals, order->n_functions)) return false;
+    for (size_t i = 0; i < order->n_functions; i++)
+        order->hottest_first[i] = order->by_context[totals[i].value];
+    return true;
+}
+
+bool pk_sample_order_init(struct pk_sample_order *order, const pk_sample_profile *profile,
+                          pk_sample_function *const *functions, size_t n_functions, bool with_vtables,
+                          struct pk_error *err) {
+    *order = (struct pk_sample_order){.profile = profile};
+    struct pk_arena scratch = {0};
+    bool *used = pk_arena_array(&scratch, bool, profile->names.strings.count);
+    if (used) pk_sample_mark_names(functions, n_functions, with_vtables, used);
+    bool ok =
+        used && rank_names(order, used, &scratch) && rank_functions(order, functions, n_functions, &scratch);
+    pk_arena_deinit(&scratch);
+    return ok || pk_fail_nomem(err);
+}
+
+void pk_sample_order_deinit(struct pk_sample_order *order) {
+    pk_arena_deinit(&order->arena);
+}
+
+/* In a copy being sorted, `arrival` holds the name's rank. */
+static int compare_by_rank(const void *left, const void *right) {
+    const struct pk_sample_entry *a = left, *b = right;
+    return PK_ORDER(a->arrival, b->arrival);
+}
+
+static int compare_by_count(const void *left, const void *right) {
+    const struct pk_sample_entry *a = left, *b = right;
+    return a->count != b->count ? PK_ORDER(b->count, a->count) : compare_by_rank(a, b);
+}
+
+static inline void sort_run(struct pk_sample_entries run, int (*compare)(const void *, const void *)) {
+    enum {
+        MAX_INSERTION_SORT = 16
+    };
+    if (run.count > MAX_INSERTION_SORT) {
+        qsort(run.items, run.count, sizeof *run.items, compare);
+        return;
+    }
+    for (uint32_t i = 1; i < run.count; i++) {
+        struct pk_sample_entry entry = run.items[i];
+        uint32_t at = i;
+        for (; at && compare(&entry, &run.items[at - 1]) < 0; at--) run.items[at] = run.items[at - 1];
+        run.items[at] = entry;
+    }
+}
+
+struct pk_sample_entries pk_sample_in_order(const struct pk_sample_printer *printer,
+                                            const pk_sample_function *function, enum pk_sample_list list) {
+    struct pk_sample_entries entries = function->lists[list];
+    uint32_t n_apart = 1;
+    while (n_apart < entries.count && entries.items[n_apart - 1].site != entries.items[n_apart].site)
+        n_apart++;
+    if (n_apart >= entries.count) return entries;
+
+    entries.items = pk_arena_copy(printer->scratch, entries.items, entries.count, sizeof *entries.items);
+    if (!entries.items) {
+        printer->out->failure = ENOMEM;
+        return function->lists[list];
+    }
+    for (PK_SAMPLE_EACH(entry, entries)) entry->arrival = printer->order->name_ranks[entry->name];
+    for (struct pk_sample_entries rest = entries; rest.count;) {
+        struct pk_sample_entries run = pk_sample_take_site(&rest, rest.items->site);
+        if (list == PK_SAMPLE_TARGETS)
+            sort_run(run, compare_by_count);
+        else
+            sort_run(run, compare_by_rank);
+    }
+    return entries;
+}
+
+enum {
+    FUNCTIONS_PER_STEP = 128,
+    STEPS_PER_THREAD = 8, /* in one round, after which the bytes are passed on and the buffers used again */
+};
+
+struct print_step {
+    struct pk_buffer bytes;
+    struct pk_arena scratch;
+    char own_cache_line[64];
+};
+
+struct print_round {
+    const struct pk_sample_print_job *job;
+    struct print_step *steps;
+    size_t first_step;
+};
+
+static size_t step_start(const struct print_round *round, size_t step) {
+    return PK_MIN((round->first_step + step) * FUNCTIONS_PER_STEP, round->job->n_functions);
+}
+
+static void print_step(void *context, size_t index, unsigned worker) {
+    (void)worker;
+    const struct print_round *round = context;
+    const struct pk_sample_print_job *job = round->job;
+    struct print_step *step = &round->steps[index];
+    struct pk_sample_printer printer = {job->order, job->context, &step->bytes, &step->scratch};
+    step->bytes.size = 0;
+    pk_arena_reset(&step->scratch);
+    for (size_t i = step_start(round, index); i < step_start(round, index + 1); i++) {
+        pk_sample_prefetch_ahead(job->functions + i, job->n_functions - i);
+        if (job->offsets) job->offsets[job->functions[i]->index] = step->bytes.size;
+        job->print(&printer, job->functions[i]);
+    }
+}
+
+static void pass_on(const struct print_round *round, size_t index, struct pk_buffer *out) {
+    const struct pk_sample_print_job *job = round->job;
+    const struct pk_buffer *bytes = &round->steps[index].bytes;
+    for (size_t i = step_start(round, index); job->offsets && i < step_start(round, index + 1); i++)
+        job->offsets[job->functions[i]->index] += pk_buffer_position(out);
+    if (bytes->failure) out->failure = bytes->failure;
+    pk_put(out, bytes->bytes, bytes->size);
+}
+
+void pk_sample_print_all(const struct pk_sample_print_job *job, struct pk_buffer *out) {
+    size_t n_steps = (job->n_functions + FUNCTIONS_PER_STEP - 1) / FUNCTIONS_PER_STEP;
+    unsigned n_threads = pk_thread_count(job->n_threads, n_steps);
+    size_t per_round = n_threads == 1 ? 1 : (size_t)n_threads * STEPS_PER_THREAD;
+    struct print_round round = {.job = job, .steps = calloc(per_round, sizeof *round.steps)};
+    if (!round.steps) {
+        out->failure = ENOMEM;
+        return;
+    }
+    for (; round.first_step < n_steps && !out->failure; round.first_step += per_round) {
+        size_t n_now = PK_MIN(per_round, n_steps - round.first_step);
+        pk_parallel_for(n_threads, n_now, print_step, &round);
+        for (size_t i = 0; i < n_now; i++) pass_on(&round, i, out);
+    }
+    for (size_t i = 0; i < per_round; i++) {
+        pk_buffer_deinit(&round.steps[i].bytes);
+        pk_arena_deinit(&round.steps[i].scratch);
+    }
+    free(round.steps);
+}

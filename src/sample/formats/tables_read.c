@@ -1,0 +1,248 @@
+/* Reads the header, the summary, and the tables of names and contexts; binary.h has their layout. A table's
+ * entries are looked up in the profile once, so that functions need only index an array. */
+#include "base/parallel.h"
+#include "sample/formats/binary.h"
+
+enum {
+    NAMES_PER_STEP = 4096
+};
+
+void pk_sample_bad_index(struct pk_cursor *c, uint64_t index, size_t n, const char *what) {
+    pk_cursor_set_error(c, PK_ERR_MALFORMED, "damaged: %s is entry %s of a table that has %s", what,
+                        pk_grouped(index).text, pk_grouped(n).text);
+}
+
+void pk_sample_cursor_nomem(struct pk_cursor *c) {
+    pk_cursor_set_error(c, PK_ERR_NOMEM, "out of memory");
+}
+
+/* The length of a table whose entries take a byte at least. */
+static size_t read_length(struct pk_cursor *c, const char *what) {
+    uint64_t n = pk_cursor_uleb(c, what);
+    if (n > pk_cursor_left(c)) pk_cursor_overrun(c, n, 1, what);
+    return c->failed ? 0 : (size_t)n;
+}
+
+void pk_sample_read_header(struct pk_cursor *c) {
+    pk_cursor_uleb(c, "the signature");
+    uint64_t version = pk_cursor_uleb(c, "the version");
+    if (version != PK_SAMPLE_VERSION)
+        pk_cursor_set_error(c, PK_ERR_UNSUPPORTED,
+                            "the format's version is %" PRIu64
+                            ", and profkit reads only %d; convert the file to "
+                            "text with the tool that wrote it",
+                            version, PK_SAMPLE_VERSION);
+}
+
+void pk_sample_read_summary(struct pk_cursor *c, struct pk_sample_file *file) {
+    const char *what = "the summary";
+    struct pk_sample_summary *summary = &file->summary;
+    summary->total = pk_cursor_uleb(c, what);
+    summary->max_count = pk_cursor_uleb(c, what);
+    summary->max_head = pk_cursor_uleb(c, what);
+    summary->n_counts = pk_cursor_uleb(c, what);
+    summary->n_functions = pk_cursor_uleb(c, what);
+    size_t n_cutoffs = read_length(c, what);
+    if (n_cutoffs > PK_SAMPLE_MAX_CUTOFFS)
+        pk_cursor_set_error(c, PK_ERR_LIMIT, "the summary has %zu cutoffs; the limit is %d", n_cutoffs,
+                            PK_SAMPLE_MAX_CUTOFFS);
+    for (summary->n_cutoffs = 0; !c->failed && summary->n_cutoffs < n_cutoffs; summary->n_cutoffs++) {
+        struct pk_cutoff *entry = &summary->cutoffs[summary->n_cutoffs];
+        entry->cutoff = pk_cursor_uleb(c, what);
+        entry->min_count = pk_cursor_uleb(c, what);
+        entry->n_counts = pk_cursor_uleb(c, what);
+    }
+    file->has_summary = !c->failed;
+}
+
+uint32_t pk_sample_table_number(const struct pk_sample_tables *tables, size_t index) {
+    struct pk_sample_stage *stage = tables->stage;
+    uint32_t *number = &tables->numbers[index];
+    if (*number != PK_NO_ID) return *number;
+    if (tables->texts)
+        return *number =
+                   pk_sample_learn_name(stage, tables->texts[index], pk_fingerprint_of(tables->texts[index]));
+    *number = pk_sample_intern_md5(stage->profile, tables->md5s[index]);
+    if (*number == PK_NO_ID || !pk_map_put(&stage->md5_numbers, tables->md5s[index], (uint64_t)*number + 1))
+        *number = PK_NO_ID;
+    return *number;
+}
+
+/* In batches, so that the cache misses of one batch overlap. */
+static void find_known_texts(const struct pk_sample_tables *tables, size_t begin, size_t end) {
+    enum {
+        BATCH = 32
+    };
+    const struct pk_fingerprint_table *known = &tables->stage->name_numbers;
+    struct pk_fingerprint prints[BATCH];
+    for (; begin < end; begin += BATCH) {
+        size_t n = PK_MIN(end - begin, BATCH);
+        for (size_t i = 0; i < n; i++) {
+            prints[i] = pk_fingerprint_of(tables->texts[begin + i]);
+            pk_fingerprint_prefetch(known, prints[i]);
+        }
+        for (size_t i = 0; i < n; i++) tables->numbers[begin + i] = pk_fingerprint_find(known, prints[i]);
+    }
+}
+
+static void find_known_md5s(const struct pk_sample_tables *tables, size_t begin, size_t end) {
+    enum {
+        AHEAD = 16
+    };
+    const struct pk_map *known = &tables->stage->md5_numbers;
+    for (size_t i = begin; i < end; i++) {
+        if (i + AHEAD < end) __builtin_prefetch(&known->slots[pk_map_home(known, tables->md5s[i + AHEAD])]);
+        tables->numbers[i] = (uint32_t)(pk_map_get(known, tables->md5s[i]) - 1);
+    }
+}
+
+static void find_known_names(void *context, size_t step, unsigned worker) {
+    (void)worker;
+    const struct pk_sample_tables *tables = context;
+    size_t begin = step * NAMES_PER_STEP, end = PK_MIN(begin + NAMES_PER_STEP, tables->n_names);
+    if (tables->texts)
+        find_known_texts(tables, begin, end);
+    else if (tables->stage->md5_numbers.count)
+        find_known_md5s(tables, begin, end);
+}
+
+static bool number_names(struct pk_sample_tables *tables) {
+    memset(tables->numbers, 0xff, tables->n_names * sizeof *tables->numbers);
+    if (pk_sample_is_selecting(tables->stage)) return true;
+    if (tables->stage->profile->names.strings.count)
+        pk_parallel_for(tables->stage->n_workers, (tables->n_names + NAMES_PER_STEP - 1) / NAMES_PER_STEP,
+                        find_known_names, tables);
+    for (size_t i = 0; i < tables->n_names; i++)
+        if (tables->numbers[i] == PK_NO_ID && pk_sample_table_number(tables, i) == PK_NO_ID) return false;
+    return true;
+}
+
+void pk_sample_read_names(struct pk_cursor *c, enum pk_name_encoding encoding,
+                          struct pk_sample_tables *tables) {
+    const char *what = "the names";
+    struct pk_arena *arena = &tables->stage->tables;
+    size_t n_names = read_length(c, what);
+    tables->n_names = 0;
+    tables->first_piece = tables->stage->pieces.count;
+    tables->texts = encoding == PK_NAMES_AS_TEXT ? pk_arena_array(arena, struct pk_str, n_names) : NULL;
+    tables->md5s = encoding == PK_NAMES_AS_TEXT ? NULL : pk_arena_array(arena, uint64_t, n_names);
+    tables->numbers = pk_arena_array(arena, uint32_t, n_names);
+    if (!tables->numbers || (!tables->texts && !tables->md5s)) {
+        pk_sample_cursor_nomem(c);
+        return;
+    }
+    for (size_t i = 0; i < n_names && !c->failed; i++) {
+        if (tables->texts)
+            tables->texts[i] = pk_cursor_cstring(c, what);
+        else
+            tables->md5s[i] =
+                encoding == PK_NAMES_AS_U64_MD5 ? pk_cursor_u64(c, what) : pk_cursor_uleb(c, what);
+    }
+    if (c->failed) return;
+    tables->n_names = n_names;
+    if (!number_names(tables)) pk_sample_cursor_nomem(c);
+}
+
+static bool is_wanted_name(const struct pk_sample_tables *tables, size_t index) {
+    return tables->texts ? pk_sample_is_wanted(tables->stage, tables->texts[index])
+                         : pk_sample_is_wanted_md5(tables->stage, tables->md5s[index]);
+}
+
+bool pk_sample_table_is_wanted(const struct pk_sample_tables *tables, size_t index) {
+    if (!pk_sample_is_selecting(tables->stage)) return true;
+    return tables->has_contexts ? tables->contexts[index] != NULL : is_wanted_name(tables, index);
+}
+
+/* The context read last. The table is sorted, so the next one shares most of its frames. */
+struct path {
+    size_t n_frames, n_placed; /* the first `n_placed` have their `context` */
+    struct frame {
+        size_t name_index;
+        uint64_t site; /* where the frame before calls it */
+        struct pk_sample_context *context;
+        bool is_wanted; /* it or a caller is */
+    } frames[PK_SAMPLE_MAX_DEPTH];
+};
+
+static void read_path(struct pk_cursor *c, const struct pk_sample_tables *tables, struct path *path) {
+    uint64_t n_frames = pk_cursor_uleb(c, "a context"), site = 0;
+    if (n_frames == 0) pk_cursor_set_error(c, PK_ERR_MALFORMED, "damaged: a context has no frames");
+    if (n_frames > PK_SAMPLE_MAX_DEPTH)
+        pk_cursor_set_error(c, PK_ERR_LIMIT, "calls are nested more than %d deep", PK_SAMPLE_MAX_DEPTH);
+    bool is_wanted = !pk_sample_is_selecting(tables->stage);
+    for (size_t i = 0; i < n_frames; i++) {
+        size_t index = pk_sample_read_index(c, tables->n_names, "a frame's name");
+        if (c->failed) return;
+        struct frame *frame = &path->frames[i];
+        if (i >= path->n_frames || frame->name_index != index || frame->site != site) {
+            *frame = (struct frame){index, site, NULL, is_wanted || is_wanted_name(tables, index)};
+            path->n_frames = i + 1;
+            path->n_placed = PK_MIN(path->n_placed, i);
+        }
+        is_wanted = frame->is_wanted;
+        site = pk_sample_read_site(c, UINT32_MAX);
+    }
+    path->n_frames = (size_t)n_frames;
+    path->n_placed = PK_MIN(path->n_placed, path->n_frames);
+}
+
+static struct pk_sample_context *place_path(const struct pk_sample_tables *tables, struct path *path) {
+    pk_sample_profile *profile = tables->stage->profile;
+    for (; path->n_placed < path->n_frames; path->n_placed++) {
+        struct frame *frame = &path->frames[path->n_placed];
+        frame->context = pk_sample_child(profile, path->n_placed ? frame[-1].context : profile->root,
+                                         frame->site, pk_sample_table_number(tables, frame->name_index));
+    }
+    return path->frames[path->n_frames - 1].context;
+}
+
+static bool start_contexts(struct pk_cursor *c, struct pk_sample_tables *tables, size_t n_contexts) {
+    tables->contexts = pk_arena_array(&tables->stage->tables, struct pk_sample_context *, n_contexts);
+    tables->n_contexts = tables->contexts ? n_contexts : 0;
+    if (!tables->contexts) pk_sample_cursor_nomem(c);
+    return !c->failed;
+}
+
+void pk_sample_read_contexts(struct pk_cursor *c, struct pk_sample_tables *tables) {
+    if (!start_contexts(c, tables, read_length(c, "the contexts")) || tables->n_contexts == 0) return;
+    struct path *path = pk_arena_array(&tables->stage->tables, struct path, 1);
+    if (!path) {
+        pk_sample_cursor_nomem(c);
+        return;
+    }
+    for (size_t i = 0; i < tables->n_contexts && !c->failed; i++) {
+        read_path(c, tables, path);
+        if (c->failed || !path->frames[path->n_frames - 1].is_wanted) continue;
+        tables->contexts[i] = place_path(tables, path);
+        if (!tables->contexts[i]) pk_sample_cursor_nomem(c);
+    }
+}
+
+static struct pk_sample_context *spelled_context(struct pk_cursor *c, pk_sample_profile *profile,
+                                                 struct pk_str text) {
+    if (text.len > 2 && text.ptr[0] == '[' && text.ptr[text.len - 1] == ']')
+        text = pk_str_slice(text, 1, text.len - 1);
+    struct pk_sample_context *context = profile->root;
+    struct pk_str name;
+    for (uint64_t site = 0, call; context && pk_sample_next_frame(&text, &name, &call); site = call) {
+        if (context->depth == PK_SAMPLE_MAX_DEPTH) {
+            pk_cursor_set_error(c, PK_ERR_LIMIT, "calls are nested more than %d deep", PK_SAMPLE_MAX_DEPTH);
+            return NULL;
+        }
+        context = pk_sample_child(profile, context, site, pk_sample_intern(profile, name));
+    }
+    if (!context) pk_sample_cursor_nomem(c);
+    if (context == profile->root)
+        pk_cursor_set_error(c, PK_ERR_MALFORMED, "damaged: a context has no frames");
+    return context;
+}
+
+void pk_sample_contexts_from_names(struct pk_cursor *c, struct pk_sample_tables *tables) {
+    if (!tables->texts) {
+        pk_cursor_set_error(c, PK_ERR_MALFORMED, "damaged: the file has contexts, but no table of them");
+        return;
+    }
+    if (!start_contexts(c, tables, tables->n_names)) return;
+    for (size_t i = 0; i < tables->n_names && !c->failed; i++)
+        tables->contexts[i] = spelled_context(c, tables->stage->profile, tables->texts[i]);
+}

@@ -1,0 +1,436 @@
+/* Reads the text format:
+ *
+ *     main:184:3                        name, total and head count; or [main:3 @ parse]:184:3
+ *      4.2: 50 parse:30 scan:20         line.discriminator, count and call targets
+ *      4.2: vtables _ZTV1A:50
+ *      7: lex:134                       an inlinee and its total; one more space for what is in it
+ *       1: 134
+ *      !CFGChecksum: 99                 also !Attributes: N and !Flat
+ *
+ * Only a function's first line starts in column 0, so a piece can be cut anywhere: it takes the functions
+ * that begin in its range. Line numbers are counted only when there is an error to place. */
+#include "base/lines.h"
+#include "sample/formats/digits.h"
+#include "sample/merging/stage.h"
+
+enum {
+    FIRST_OVERRUN_BYTES = 8 << 10, /* most functions end this soon after their piece does */
+    SLACK_BYTES = 16, /* after a piece: for a last newline, and words that are loaded at its end */
+};
+
+/* Keeps the registers of the loop over lines for the common kind of line. */
+#define OUT_OF_LINE __attribute__((noinline))
+
+struct open_function {
+    pk_sample_function *function;
+    uint64_t site;
+    struct pk_sample_marks marks;
+};
+
+/* A name whose number is looked up when a function closes. By then its slot of the table is in the cache. */
+struct unnumbered {
+    struct pk_str text;
+    struct pk_fingerprint print;
+    pk_sample_function *inlinee; /* whose name it is; or else it is that of an open entry: */
+    enum pk_sample_list list;
+    size_t index;
+};
+
+struct parser {
+    const struct pk_sample_stage *stage;
+    struct pk_sample_piece *piece;
+    struct pk_sample_worker *worker;
+    PK_VEC(struct open_function) stack;
+    PK_VEC(struct unnumbered) unnumbered;
+    struct pk_str line; /* for messages */
+};
+
+struct reader {
+    struct pk_sample_stage *stage;
+    bool has_contexts; /* as the first function has */
+};
+
+static bool is_digit(char c) {
+    return c >= '0' && c <= '9';
+}
+
+static bool fits_in_64_bits(struct pk_str digits) {
+    uint64_t ignored;
+    return pk_str_to_u64(digits, 10, &ignored);
+}
+
+/* Goes on after the `first` digits at `*at`; there is always a newline to stop at. */
+static PK_ALWAYS_INLINE bool take_more_digits(const char **at, struct pk_digits first, uint64_t *value) {
+    const char *start = *at, *next = start + first.count;
+    uint64_t number = first.value;
+    for (; is_digit(*next); next++) number = number * 10 + (uint64_t)(*next - '0');
+    *at = next;
+    *value = number;
+    size_t n_digits = (size_t)(next - start);
+    return n_digits < 20 ? n_digits > 0 : fits_in_64_bits((struct pk_str){start, n_digits});
+}
+
+/* Takes digits off `*at`. False if there are none, or too many. */
+static PK_ALWAYS_INLINE bool take_number(const char **at, uint64_t *value) {
+    return take_more_digits(at, pk_peek_digits(*at), value);
+}
+
+/* The same for lines and discriminators, which mostly have one digit. */
+static PK_ALWAYS_INLINE bool take_small_number(const char **at, uint64_t *value) {
+    return is_digit(**at) && take_more_digits(at, (struct pk_digits){1, (uint64_t)(**at - '0')}, value);
+}
+
+/* `text` ends its line, but for white space. */
+static bool is_number(struct pk_str text, uint64_t *value) {
+    const char *at = text.ptr;
+    return take_number(&at, value) && at == text.ptr + text.len;
+}
+
+/* Takes ":N" off the end. */
+static inline bool cut_number(struct pk_str *text, uint64_t *value) {
+    size_t start = text->len;
+    if (start >= sizeof(uint64_t)) start -= pk_count_digits_before(text->ptr + start);
+    while (start && is_digit(text->ptr[start - 1])) start--;
+    const char *digits = text->ptr + start;
+    if (start == 0 || digits[-1] != ':' || !take_number(&digits, value)) return false;
+    text->len = start - 1;
+    return true;
+}
+
+/* From `at` to the end of its line, without trailing white space. `*next_line` gets what follows. */
+static PK_ALWAYS_INLINE struct pk_str rest_of_line(const char *at, const char *end, const char **next_line) {
+    const char *newline = memchr(at, '\n', (size_t)(end - at));
+    *next_line = newline + 1;
+    while (newline > at && pk_is_space(newline[-1])) newline--;
+    return (struct pk_str){at, (size_t)(newline - at)};
+}
+
+static PK_COLD bool expected(struct parser *parser, const char *what) {
+    const char *ignored;
+    struct pk_str line = rest_of_line(parser->line.ptr, parser->line.ptr + parser->line.len, &ignored);
+    return pk_fail(&parser->piece->err, PK_ERR_MALFORMED, "expected %s, found '%s'", what,
+                   pk_excerpt(line).text);
+}
+
+static PK_COLD bool out_of_memory(struct parser *parser) {
+    return pk_fail_nomem(&parser->piece->err);
+}
+
+static PK_COLD bool too_deep(struct parser *parser) {
+    return pk_fail(&parser->piece->err, PK_ERR_LIMIT, "calls are nested more than %d deep",
+                   PK_SAMPLE_MAX_DEPTH);
+}
+
+/* The name of `inlinee`, or else of the next entry of `list`. */
+static PK_ALWAYS_INLINE bool defer_name(struct parser *parser, struct pk_str text,
+                                        pk_sample_function *inlinee, enum pk_sample_list list) {
+    if (text.len == 0) return expected(parser, "a name that is not empty");
+    if (!pk_vec_reserve(&parser->unnumbered, 1)) return out_of_memory(parser);
+    struct unnumbered *name = &parser->unnumbered.items[parser->unnumbered.count++];
+    name->text = text;
+    name->inlinee = inlinee;
+    name->list = list;
+    name->index = parser->worker->open[list].count;
+    name->print = pk_fingerprint_of(text);
+    pk_fingerprint_prefetch(&parser->stage->name_numbers, name->print);
+    return true;
+}
+
+static bool number_names(struct parser *parser) {
+    for (size_t i = 0; i < parser->unnumbered.count; i++) {
+        const struct unnumbered *name = &parser->unnumbered.items[i];
+        uint32_t number =
+            pk_sample_stage_name(parser->stage, parser->piece, parser->worker, name->text, name->print);
+        if (number == PK_NO_ID) return out_of_memory(parser);
+        if (name->inlinee)
+            name->inlinee->name = number;
+        else
+            parser->worker->open[name->list].items[name->index].name = number;
+    }
+    parser->unnumbered.count = 0;
+    return true;
+}
+
+static bool close_down_to(struct parser *parser, size_t depth) {
+    if (!number_names(parser)) return false;
+    while (parser->stack.count > depth) {
+        const struct open_function *open = &parser->stack.items[--parser->stack.count];
+        bool closed =
+            pk_sample_close_function(parser->worker, open->function, &open->marks) &&
+            (parser->stack.count ? pk_sample_push_inlinee(parser->worker, open->site, open->function)
+                                 : pk_sample_emit(parser->piece, parser->worker, open->function));
+        if (!closed) return out_of_memory(parser);
+    }
+    return true;
+}
+
+static bool open_function(struct parser *parser, uint64_t site, uint64_t total, uint64_t head) {
+    if (parser->stack.count == PK_SAMPLE_MAX_DEPTH) return too_deep(parser);
+    if (!pk_vec_reserve(&parser->stack, 1)) return out_of_memory(parser);
+    struct open_function *open = &parser->stack.items[parser->stack.count];
+    open->site = site;
+    open->function = pk_sample_open_function(parser->worker, (uint32_t)parser->stack.count, &open->marks);
+    if (!open->function) return out_of_memory(parser);
+    open->function->total = total;
+    open->function->head = head;
+    parser->stack.count++;
+    return true;
+}
+
+static bool take_frame(struct parser *parser, uint64_t site, struct pk_str name) {
+    if (name.len == 0) return expected(parser, "a name that is not empty");
+    uint32_t number =
+        pk_sample_stage_name(parser->stage, parser->piece, parser->worker, name, pk_fingerprint_of(name));
+    return pk_sample_push_frame(parser->stage, parser->worker, site, number) || out_of_memory(parser);
+}
+
+static bool parse_context(struct parser *parser, struct pk_str title) {
+    if (pk_sample_recall_context(parser->stage, parser->worker, title)) return true;
+    if (title.len < 3 || title.ptr[title.len - 1] != ']') return expected(parser, "'[CONTEXT]:TOTAL:HEAD'");
+    struct pk_str rest = pk_str_slice(title, 1, title.len - 1), frame;
+    uint64_t site = 0, call;
+    for (unsigned depth = 0; pk_sample_next_frame(&rest, &frame, &call); depth++, site = call) {
+        if (depth == PK_SAMPLE_MAX_DEPTH) return too_deep(parser);
+        if (!take_frame(parser, site, frame)) return false;
+    }
+    return true;
+}
+
+static OUT_OF_LINE bool parse_header(struct parser *parser, struct pk_str title, bool has_contexts) {
+    uint64_t total, head;
+    if (!cut_number(&title, &head) || !cut_number(&title, &total) || title.len == 0 ||
+        pk_is_space(title.ptr[0]))
+        return expected(parser, "'NAME:TOTAL:HEAD' to start a function, or spaces to continue one");
+    if ((title.ptr[0] == '[') != has_contexts)
+        return expected(parser, has_contexts ? "a [CONTEXT], as the first function has"
+                                             : "a plain name, as the first function has");
+    // The function takes its name from its context, at the commit.
+    return close_down_to(parser, 0) &&
+           (has_contexts ? parse_context(parser, title) : take_frame(parser, 0, title)) &&
+           open_function(parser, 0, total, head);
+}
+
+/* "NAME:COUNT ...". A name may hold spaces and colons: it ends at a colon before a word that is a number. */
+static bool parse_named_counts(struct parser *parser, struct pk_str text, enum pk_sample_list list,
+                               uint64_t site) {
+    const char *start = text.ptr, *end = text.ptr + text.len;
+    while (start < end) {
+        while (*start == ' ') start++;
+        const char *colon, *after = start;
+        uint64_t count;
+        do {
+            colon = memchr(after, ':', (size_t)(end - after));
+            if (!colon) return expected(parser, "'NAME:COUNT' for each target, with a count below 2^64");
+            after = colon + 1;
+        } while (!take_number(&after, &count) || (after != end && *after != ' '));
+        if (!defer_name(parser, (struct pk_str){start, (size_t)(colon - start)}, NULL, list)) return false;
+        if (!pk_sample_push_count(parser->worker, list, site, 0, count)) return out_of_memory(parser);
+        start = after;
+    }
+    return true;
+}
+
+static pk_sample_function *innermost(const struct parser *parser) {
+    return parser->stack.items[parser->stack.count - 1].function;
+}
+
+static PK_ALWAYS_INLINE bool take_keyword(struct pk_str *text, struct pk_str keyword) {
+    if (!pk_str_starts_with(*text, keyword)) return false;
+    *text = pk_str_trim(pk_str_slice(*text, keyword.len, text->len));
+    return true;
+}
+
+static OUT_OF_LINE bool parse_metadata(struct parser *parser, struct pk_str text) {
+    pk_sample_function *function = innermost(parser);
+    uint64_t value;
+    if (take_keyword(&text, PK_STR("!CFGChecksum:"))) {
+        if (!is_number(text, &function->checksum)) return expected(parser, "a checksum below 2^64");
+        if (parser->stack.count == 1) parser->piece->traits |= PK_SAMPLE_PROBES;
+    } else if (take_keyword(&text, PK_STR("!Attributes:"))) {
+        if (!is_number(text, &value) || value > UINT32_MAX) return expected(parser, "attributes below 2^32");
+        function->attributes = (uint32_t)value;
+        if (value & PK_SAMPLE_SHOULD_INLINE) parser->piece->traits |= PK_SAMPLE_PREINLINED;
+    } else if (!pk_str_equal(text, PK_STR("!Flat"))) { // that one follows from the function itself
+        return expected(parser, "'!CFGChecksum: N', '!Attributes: N' or '!Flat'");
+    }
+    return true;
+}
+
+static OUT_OF_LINE bool parse_inlinee_or_vtables(struct parser *parser, struct pk_str text, uint64_t site) {
+    if (take_keyword(&text, PK_STR("vtables ")))
+        return parse_named_counts(parser, text, PK_SAMPLE_VTABLES, site);
+    uint64_t total;
+    if (!cut_number(&text, &total))
+        return expected(parser, "a count below 2^64, or an inlinee's 'NAME:TOTAL', after the location");
+    return open_function(parser, site, total, 0) &&
+           defer_name(parser, text, innermost(parser), PK_SAMPLE_INLINEES);
+}
+
+static inline bool take_site(struct parser *parser, const char **at, uint64_t *site) {
+    uint64_t line = 0, discriminator = 0;
+    bool ok = take_small_number(at, &line);
+    if (ok && **at == '.') {
+        ++*at;
+        ok = take_small_number(at, &discriminator);
+    }
+    if (!ok || **at != ':' || (line | discriminator) > UINT32_MAX)
+        return expected(parser, "'LINE:' or 'LINE.DISCRIMINATOR:', with numbers below 2^32");
+    for (++*at; **at == ' ';) ++*at;
+    *site = pk_sample_site((uint32_t)line, (uint32_t)discriminator & parser->stage->discriminator_mask);
+    return true;
+}
+
+/* Moves `*at` from the location to the next line. */
+static inline bool parse_located_line(struct parser *parser, const char **at, const char *end) {
+    const char *next = *at;
+    uint64_t site = 0, count;
+    if (!take_site(parser, &next, &site)) return false;
+    const char *value = next;
+    if (!take_number(&next, &count) || !pk_is_space(*next))
+        return parse_inlinee_or_vtables(parser, rest_of_line(value, end, at), site);
+    if (pk_sample_location_of(site).line > PK_SAMPLE_MAX_LINE) return expected(parser, "a line below 65536");
+    if (!pk_sample_push_count(parser->worker, PK_SAMPLE_LINES, site, 0, count)) return out_of_memory(parser);
+    if (*next != '\n')
+        return parse_named_counts(parser, rest_of_line(next, end, at), PK_SAMPLE_TARGETS, site);
+    *at = next + 1;
+    return true;
+}
+
+/* A line with too many spaces belongs to the innermost function. */
+static inline bool enter_depth(struct parser *parser, size_t depth) {
+    if (depth < parser->stack.count) return close_down_to(parser, depth);
+    return parser->stack.count || expected(parser, "'NAME:TOTAL:HEAD' in column 0 to start a function");
+}
+
+/* What would otherwise pass as part of a name or a comment. */
+static bool check_characters(struct parser *parser, struct pk_str text) {
+    if (text.len == 0) return true;
+    const char *end = text.ptr + text.len, *nul = memchr(text.ptr, '\0', text.len), *ignored;
+    struct pk_str first_line = rest_of_line(text.ptr, end, &ignored);
+    if (memchr(first_line.ptr, '\r', first_line.len))
+        return expected(parser, "lines that end in LF or CRLF, not CR alone");
+    if (nul) parser->line = (struct pk_str){nul, (size_t)(end - nul)};
+    return !nul || expected(parser, "text, which has no NUL bytes");
+}
+
+static OUT_OF_LINE bool parse_lines(struct parser *parser, struct pk_str text, bool has_contexts) {
+    const char *at = text.ptr, *end = text.ptr + text.len;
+    while (at < end) {
+        parser->line = (struct pk_str){at, (size_t)(end - at)};
+        for (at += pk_peek_spaces(at); *at == ' ';) at++;
+        size_t depth = (size_t)(at - parser->line.ptr);
+        if (depth && is_digit(*at)) {
+            if (!enter_depth(parser, depth) || !parse_located_line(parser, &at, end)) return false;
+            continue;
+        }
+        struct pk_str rest = rest_of_line(at, end, &at), content = pk_str_trim(rest);
+        if (content.len == 0 || content.ptr[0] == '#') continue;
+        bool ok = depth == 0           ? parse_header(parser, rest, has_contexts)
+                  : rest.ptr[0] == '!' ? enter_depth(parser, depth) && parse_metadata(parser, rest)
+                                       : expected(parser, "'LINE: COUNT', 'LINE: NAME:TOTAL' or '!...'");
+        if (!ok) return false;
+    }
+    return close_down_to(parser, 0);
+}
+
+/* The index of the first function that starts after a newline at `from` or later, or the size. */
+static size_t find_function(struct pk_str text, size_t from) {
+    for (const char *newline;
+         from < text.len && (newline = memchr(text.ptr + from, '\n', text.len - from));) {
+        from = (size_t)(newline - text.ptr) + 1;
+        if (from < text.len && !pk_is_space(text.ptr[from]) && text.ptr[from] != '#') return from;
+    }
+    return text.len;
+}
+
+static bool append_bytes(const struct pk_input *in, uint64_t offset, uint64_t size, struct pk_buffer *bytes,
+                         struct pk_error *err) {
+    size = PK_MIN(size, in->size - offset);
+    uint8_t *room = pk_buffer_room(bytes, size + SLACK_BYTES);
+    if (!room) return pk_fail_nomem(err);
+    bytes->size += size;
+    return pk_input_copy(in, offset, size, room, "the text", err);
+}
+
+/* The lines of the functions that begin in the piece, with a newline at the end. `*origin` is their
+ * offset. */
+static bool fetch_piece(const struct pk_input *in, struct pk_sample_piece *piece, bool is_first,
+                        struct pk_buffer *bytes, struct pk_str *text, uint64_t *origin) {
+    uint64_t from = piece->begin - !is_first; // to see whether a line starts right there
+    size_t own_size = piece->end - from;
+    bytes->size = 0;
+    if (!append_bytes(in, from, own_size + FIRST_OVERRUN_BYTES, bytes, &piece->err)) return false;
+    size_t start = is_first ? 0 : find_function(pk_buffer_str(bytes), 0), stop = start;
+    for (size_t searched = own_size - 1; start < own_size; searched = stop - 1) {
+        stop = find_function(pk_buffer_str(bytes), searched);
+        if (stop < bytes->size || from + bytes->size == in->size) break;
+        if (!append_bytes(in, from + bytes->size, bytes->size - own_size, bytes, &piece->err)) return false;
+    }
+    if (stop > start && bytes->bytes[stop - 1] != '\n') bytes->bytes[stop++] = '\n';
+    *text = (struct pk_str){(const char *)bytes->bytes + start, stop - start};
+    *origin = from + start;
+    return true;
+}
+
+static bool parse_piece(void *context, struct pk_sample_piece *piece, struct pk_sample_worker *worker) {
+    const struct reader *reader = context;
+    struct pk_str text;
+    uint64_t origin;
+    bool is_first = piece == reader->stage->pieces.items;
+    if (!fetch_piece(&reader->stage->in, piece, is_first, &worker->bytes, &text, &origin)) return false;
+    struct parser parser = {.stage = reader->stage, .piece = piece, .worker = worker, .line = text};
+    bool ok = check_characters(&parser, text) && parse_lines(&parser, text, reader->has_contexts);
+    if (!ok) piece->err.offset = origin + (uint64_t)(parser.line.ptr - text.ptr);
+    pk_vec_deinit(&parser.stack);
+    pk_vec_deinit(&parser.unnumbered);
+    return ok;
+}
+
+/* Turns the offset of a parser's error into a line number. */
+static bool fail_at_line(struct pk_input *in, struct pk_error *err) {
+    if (err->code != PK_ERR_MALFORMED && err->code != PK_ERR_LIMIT) return false;
+    uint64_t line = 1;
+    bool is_unended = true;
+    for (uint64_t at = 0; at < in->size && is_unended; at += PK_SAMPLE_PIECE_BYTES) {
+        size_t size = PK_MIN(in->size - at, PK_SAMPLE_PIECE_BYTES);
+        const uint8_t *bytes = pk_input_view(in, at, size, "the text", err);
+        if (!bytes) return false;
+        for (size_t i = 0; i < size && is_unended; i++) {
+            is_unended = bytes[i] != '\n' || at + i < err->offset;
+            line += bytes[i] == '\n' && is_unended;
+        }
+    }
+    const struct pk_error cause = *err;
+    return pk_fail_line(err, cause.code, line, "%s%s", cause.message, is_unended ? PK_UNENDED_LINE_HINT : "");
+}
+
+/* Skips a byte order mark, and looks at the first character that is not in a comment or white space. */
+static bool survey(struct reader *reader, uint64_t *start, struct pk_error *err) {
+    struct pk_input *in = &reader->stage->in;
+    struct pk_str head = {.len = PK_MIN(in->size, 3)};
+    struct pk_lines lines;
+    head.ptr = (const char *)pk_input_view(in, 0, head.len, "the text", err);
+    if (!head.ptr || !pk_lines_init(&lines, head, err)) return false;
+    *start = head.len - lines.rest.len;
+    bool in_comment = false;
+    for (uint64_t at = *start; at < in->size; at++) {
+        const char *c = (const char *)pk_input_view(in, at, 1, "the text", err);
+        if (!c) return false;
+        in_comment = *c == '#' || (in_comment && *c != '\n');
+        if (in_comment || pk_is_space(*c)) continue;
+        reader->has_contexts = *c == '[';
+        break;
+    }
+    return true;
+}
+
+bool pk_sample_read_text(struct pk_sample_stage *stage, struct pk_error *err) {
+    struct reader reader = {.stage = stage};
+    uint64_t start, size = stage->in.size;
+    if (!survey(&reader, &start, err)) return false;
+    if (reader.has_contexts) stage->traits |= PK_SAMPLE_CONTEXTS;
+    for (uint64_t at = start; at < size; at += PK_SAMPLE_PIECE_BYTES)
+        if (!pk_sample_add_piece(stage, at, PK_MIN(at + PK_SAMPLE_PIECE_BYTES, size), err)) return false;
+    return pk_sample_parse_pieces(stage, 0, stage->n_workers, parse_piece, &reader, err) ||
+           fail_at_line(&stage->in, err);
+}

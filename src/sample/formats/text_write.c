@@ -1,0 +1,166 @@
+/* Writes the text format, which text_read.c describes. */
+#include "base/filetype.h"
+#include "sample/formats/write.h"
+
+/* Most of a line, so it asks for room once. */
+static void put_start(struct pk_buffer *out, unsigned depth, uint64_t site) {
+    static const char spaces[] = "        ";
+    uint8_t *next = pk_buffer_room(out, depth + 2 * PK_MAX_DECIMAL_BYTES);
+    if (!next) return;
+    for (unsigned i = 0; i < depth; i += sizeof spaces - 1) memcpy(next + i, spaces, sizeof spaces - 1);
+    struct pk_sample_location location = pk_sample_location_of(site);
+    next = pk_format_decimal(next + depth, location.line);
+    if (location.discriminator) {
+        *next++ = '.';
+        next = pk_format_decimal(next, location.discriminator);
+    }
+    *next++ = ':';
+    *next++ = ' ';
+    out->size = (size_t)(next - out->bytes);
+}
+
+static void put_named_count(const struct pk_sample_printer *printer, uint32_t name, uint64_t count) {
+    pk_put_str(printer->out, pk_sample_name(printer->order->profile, name));
+    pk_put_char(printer->out, ':');
+    pk_put_decimal(printer->out, count);
+}
+
+/* `run` is the vtables of one site. */
+static void put_vtables(const struct pk_sample_printer *printer, unsigned depth,
+                        struct pk_sample_entries run) {
+    if (run.count == 0) return;
+    put_start(printer->out, depth, run.items->site);
+    pk_put_text(printer->out, "vtables ");
+    for (PK_SAMPLE_EACH(vtable, run)) {
+        put_named_count(printer, vtable->name, vtable->count);
+        pk_put_char(printer->out, ' ');
+    }
+    pk_put_char(printer->out, '\n');
+}
+
+static void put_lines(const struct pk_sample_printer *printer, const pk_sample_function *function,
+                      unsigned depth, struct pk_sample_entries vtables) {
+    struct pk_sample_entries targets = pk_sample_in_order(printer, function, PK_SAMPLE_TARGETS);
+    for (PK_SAMPLE_EACH(line, function->lines)) {
+        put_start(printer->out, depth, line->site);
+        pk_put_decimal(printer->out, line->count);
+        struct pk_sample_entries calls = pk_sample_take_site(&targets, line->site);
+        for (PK_SAMPLE_EACH(target, calls)) {
+            pk_put_char(printer->out, ' ');
+            put_named_count(printer, target->name, target->count);
+        }
+        pk_put_char(printer->out, '\n');
+        if (vtables.count) put_vtables(printer, depth, pk_sample_take_site(&vtables, line->site));
+    }
+}
+
+/* The vtables up to `last_site` that no line took with it. Each is written once, or reading would double
+ * it. */
+static void put_other_vtables(const struct pk_sample_printer *printer, const pk_sample_function *function,
+                              unsigned depth, struct pk_sample_entries *vtables, uint64_t last_site) {
+    while (vtables->count && vtables->items->site <= last_site) {
+        struct pk_sample_entries run = pk_sample_take_site(vtables, vtables->items->site);
+        if (!pk_sample_find_entry(&function->lines, run.items->site, 0)) put_vtables(printer, depth, run);
+    }
+}
+
+static void put_metadata(struct pk_buffer *out, unsigned depth, const char *key, uint64_t value) {
+    pk_put_repeated(out, ' ', depth);
+    pk_put_text(out, key);
+    pk_put_decimal(out, value);
+    pk_put_char(out, '\n');
+}
+
+static void put_body(const struct pk_sample_printer *printer, const pk_sample_function *function,
+                     unsigned depth) {
+    const struct pk_sample_writer *writer = printer->context;
+    struct pk_sample_entries vtables = pk_sample_in_order(printer, function, PK_SAMPLE_VTABLES);
+    put_lines(printer, function, depth, vtables);
+    for (struct pk_sample_entries rest = pk_sample_in_order(printer, function, PK_SAMPLE_INLINEES);
+         rest.count;) {
+        uint64_t site = rest.items->site;
+        struct pk_sample_entries calls = pk_sample_take_site(&rest, site);
+        for (PK_SAMPLE_EACH(call, calls)) {
+            put_start(printer->out, depth, site);
+            put_named_count(printer, call->name, call->inlinee->total);
+            pk_put_char(printer->out, '\n');
+            put_body(printer, call->inlinee, depth + 1);
+        }
+        put_other_vtables(printer, function, depth, &vtables, site);
+    }
+    put_other_vtables(printer, function, depth, &vtables, UINT64_MAX);
+
+    if (depth > 1 && writer->opts.llvm_release < PK_SINCE_INLINEE_METADATA) return;
+    if (writer->profile->traits & PK_SAMPLE_PROBES)
+        put_metadata(printer->out, depth, "!CFGChecksum: ", function->checksum);
+    if (function->attributes && writer->opts.llvm_release >= PK_SINCE_CONTEXTS)
+        put_metadata(printer->out, depth, "!Attributes: ", function->attributes);
+}
+
+static void put_function(const struct pk_sample_printer *printer, const pk_sample_function *function) {
+    const struct pk_sample_writer *writer = printer->context;
+    struct pk_buffer *out = printer->out;
+    bool has_contexts = writer->profile->traits & PK_SAMPLE_CONTEXTS;
+    if (has_contexts) pk_put_char(out, '[');
+    pk_sample_put_context(out, writer->profile, function);
+    pk_put_text(out, has_contexts ? "]:" : ":");
+    pk_put_decimal(out, function->total);
+    pk_put_char(out, ':');
+    pk_put_decimal(out, function->head);
+    pk_put_char(out, '\n');
+    put_body(printer, function, 1);
+    if (writer->opts.split_layout && function->inlinees.count == 0) pk_put_text(out, " !Flat\n");
+}
+
+/* Whether a space in the name would end it: after a count, as a target's does, or around a frame's '@'. */
+static bool has_separator(struct pk_str name) {
+    for (size_t space = 1; space < name.len; space++) {
+        if (name.ptr[space] != ' ') continue;
+        size_t start = space;
+        while (start && name.ptr[start - 1] >= '0' && name.ptr[start - 1] <= '9') start--;
+        if (start < space && (start == 0 || name.ptr[start - 1] == ':')) return true;
+        if (space > 1 && name.ptr[space - 1] == '@' && name.ptr[space - 2] == ' ') return true;
+    }
+    return false;
+}
+
+static bool reads_back(struct pk_str name) {
+    return name.len && !pk_is_space(name.ptr[0]) && pk_filetype_is_printable(name) &&
+           !(memchr(name.ptr, ' ', name.len) && has_separator(name));
+}
+
+static bool refuse_name(struct pk_str name, struct pk_error *err) {
+    return pk_fail(err, PK_ERR_UNSUPPORTED, "text cannot hold the name '%s'; write --extbinary",
+                   pk_excerpt(name).text);
+}
+
+static bool check_names(const struct pk_sample_order *order, struct pk_error *err) {
+    const pk_sample_profile *profile = order->profile;
+    bool has_marks = false;
+    for (size_t i = 0; i < order->n_names; i++) {
+        if (!reads_back(order->names[i])) return refuse_name(order->names[i], err);
+        has_marks |= order->names[i].ptr[0] == '#' || order->names[i].ptr[0] == '[';
+    }
+    if (order->n_functions == 0 || profile->traits & PK_SAMPLE_CONTEXTS) return true;
+    struct pk_str first_name = pk_sample_name(profile, order->hottest_first[0]->name);
+    if (pk_filetype_misleads(first_name)) return refuse_name(first_name, err);
+    // In column 0 these start a context or a comment, after which the lines count for the function before.
+    for (size_t i = 0; has_marks && i < order->n_functions; i++) {
+        struct pk_str name = pk_sample_name(profile, order->hottest_first[i]->name);
+        if (name.ptr[0] == '#' || name.ptr[0] == '[') return refuse_name(name, err);
+    }
+    return true;
+}
+
+bool pk_sample_write_text(const struct pk_sample_writer *writer, struct pk_buffer *out,
+                          struct pk_error *err) {
+    if (!check_names(&writer->order, err)) return false;
+    pk_sample_print_all(&(struct pk_sample_print_job){.order = &writer->order,
+                                                      .functions = writer->order.hottest_first,
+                                                      .n_functions = writer->order.n_functions,
+                                                      .print = put_function,
+                                                      .context = writer,
+                                                      .n_threads = writer->opts.n_threads},
+                        out);
+    return true;
+}

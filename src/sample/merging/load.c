@@ -1,0 +1,141 @@
+/* Opening and merging files: each in turn is staged by its format's reader, checked against those before it,
+ * and committed. */
+#include "base/loss.h"
+#include "sample/merging/stage.h"
+#include "sample/transforms/transform.h"
+
+struct loader {
+    struct pk_sample_read_opts opts;
+    struct pk_sample_stage stage;
+    pk_sample_profile *profile;
+    const char *first_path; /* of the first input that had functions */
+};
+
+void pk_sample_file_deinit(struct pk_sample_file *file) {
+    pk_vec_deinit(&file->sections);
+    *file = (struct pk_sample_file){0};
+}
+
+bool pk_sample_file_summarize(struct pk_sample_file *file, const pk_sample_profile *profile, bool by_context,
+                              struct pk_error *err) {
+    return (file->has_summary && file->summary.n_cutoffs) ||
+           pk_sample_summarize(profile, profile->functions.items, profile->functions.count, by_context,
+                               &file->summary, err);
+}
+
+static bool start(struct loader *loader, const struct pk_sample_read_opts *opts, struct pk_error *err) {
+    *loader = (struct loader){0};
+    if (!pk_opts_copy(&loader->opts, sizeof loader->opts, opts, err)) return false;
+    if ((unsigned)loader->opts.pass > PK_SAMPLE_PASS_3)
+        return pk_fail(err, PK_ERR_ARGUMENT, "there is no discriminator pass %u",
+                       (unsigned)loader->opts.pass);
+    loader->profile = pk_sample_create(0, err);
+    if (!loader->profile) return false;
+    pk_sample_set_warn(loader->profile, loader->opts.warn, loader->opts.warn_context);
+    return pk_sample_stage_init(&loader->stage, loader->profile, &loader->opts, err);
+}
+
+static pk_sample_profile *finish(struct loader *loader, bool ok, struct pk_error *err) {
+    pk_sample_stage_deinit(&loader->stage);
+    if (ok && pk_sample_resolve_md5s(loader->profile, err)) return loader->profile;
+    pk_sample_close(loader->profile);
+    return NULL;
+}
+
+static bool read_by_type(struct pk_sample_stage *stage, struct pk_error *err) {
+    switch (stage->file->type) {
+    case PK_FILE_EMPTY: return true;
+    case PK_FILE_INSTR_TEXT: // perhaps only its first line is wrong, and the reader says how
+    case PK_FILE_SAMPLE_TEXT: return pk_sample_read_text(stage, err);
+    case PK_FILE_SAMPLE_BINARY:
+    case PK_FILE_SAMPLE_COMPACT: return pk_sample_read_binary(stage, err);
+    case PK_FILE_SAMPLE_EXTBINARY: return pk_sample_read_extbinary(stage, err);
+    case PK_FILE_SAMPLE_GCC: return pk_sample_read_gcc(stage, err);
+    default: return pk_fail_foreign(err, stage->file->type, "a sample profile");
+    }
+}
+
+static bool stage_file(struct pk_sample_stage *stage, const char *path, struct pk_sample_file *file,
+                       struct pk_error *err) {
+    pk_sample_stage_begin(stage);
+    stage->file = file;
+    bool ok = pk_input_open(&stage->in, path, err) && pk_filetype_of(&stage->in, &file->type, err) &&
+              read_by_type(stage, err);
+    file->size_bytes = stage->in.size;
+    return ok || pk_fail_in(err, path);
+}
+
+static bool has_functions(const struct pk_sample_stage *stage) {
+    for (size_t i = 0; i < stage->pieces.count; i++)
+        if (stage->pieces.items[i].functions.count) return true;
+    return false;
+}
+
+static bool check_trait(const struct loader *loader, unsigned trait, const char *with, const char *without,
+                        struct pk_error *err) {
+    bool has_trait = loader->stage.traits & trait;
+    if (has_trait == ((loader->profile->traits & trait) != 0)) return true;
+    return pk_fail(err, PK_ERR_INCOMPATIBLE, "%s %s, but %s %s; they cannot be merged", loader->stage.in.path,
+                   has_trait ? with : without, loader->first_path, has_trait ? without : with);
+}
+
+static bool add_staged(struct loader *loader, struct pk_error *err) {
+    const unsigned kind = PK_SAMPLE_CONTEXTS | PK_SAMPLE_PROBES;
+    struct pk_sample_stage *stage = &loader->stage;
+    // An input without functions goes with any other.
+    if (!has_functions(stage)) {
+        if (loader->first_path) stage->traits &= ~kind;
+    } else if (!loader->first_path) {
+        loader->first_path = stage->in.path;
+        loader->profile->traits &= ~kind;
+    } else if (!check_trait(loader, PK_SAMPLE_PROBES, "counts pseudo-probes", "counts lines", err) ||
+               !check_trait(loader, PK_SAMPLE_CONTEXTS, "has calling contexts", "has no calling contexts",
+                            err)) {
+        return false;
+    }
+    return pk_sample_commit(stage, err);
+}
+
+pk_sample_profile *pk_sample_load(const char *path, const struct pk_sample_read_opts *opts,
+                                  struct pk_sample_file *file, struct pk_error *err) {
+    struct loader loader;
+    bool ok =
+        start(&loader, opts, err) && stage_file(&loader.stage, path, file, err) && add_staged(&loader, err);
+    return finish(&loader, ok, err);
+}
+
+pk_sample_profile *pk_sample_open(const char *path, const struct pk_sample_read_opts *opts,
+                                  struct pk_error *err) {
+    struct pk_sample_file file = {0};
+    pk_sample_profile *profile = pk_sample_load(path, opts, &file, err);
+    pk_sample_file_deinit(&file);
+    return profile;
+}
+
+static bool merge_input(struct loader *loader, struct pk_merge_input input, struct pk_merge_loss *loss,
+                        struct pk_error *err) {
+    struct pk_sample_file file = {0};
+    loader->stage.weight = input.weight ? input.weight : 1;
+    // The first input's functions become the result as they are, so they gain nothing from being early.
+    loader->stage.adds_early = loader->opts.failure_mode == PK_FAIL_IF_ANY && loader->first_path &&
+                               !pk_sample_is_selecting(&loader->stage);
+    bool is_usable = stage_file(&loader->stage, input.path, &file, err);
+    bool ok = is_usable ? add_staged(loader, err) : err->code != PK_ERR_NOMEM;
+    if (ok) pk_loss_count(loss, file.size_bytes, is_usable ? NULL : err, loader->profile->warner);
+    pk_sample_file_deinit(&file);
+    return ok;
+}
+
+pk_sample_profile *pk_sample_merge(const struct pk_merge_input *inputs, size_t n_inputs,
+                                   const struct pk_sample_read_opts *opts, struct pk_merge_loss *loss,
+                                   struct pk_error *err) {
+    struct loader loader;
+    struct pk_merge_loss account = {0};
+    bool ok = start(&loader, opts, err);
+    for (size_t i = 0; ok && i < n_inputs; i++) {
+        ok = merge_input(&loader, inputs[i], &account, err);
+        if (ok && loader.opts.progress) loader.opts.progress(loader.opts.warn_context, i + 1, n_inputs);
+    }
+    if (loss) *loss = account;
+    return finish(&loader, ok && pk_loss_is_tolerated(&account, loader.opts.failure_mode, err), err);
+}

@@ -1,0 +1,30 @@
+/* Reading a file together with what it says about itself, for reports. */
+#ifndef PK_SAMPLE_MERGING_LOAD_H
+#define PK_SAMPLE_MERGING_LOAD_H
+
+#include "base/filetype.h"
+#include "sample/summary.h"
+
+/* A row of an extbinary file's table of sections; binary.h has the types and flags. */
+struct pk_sample_section {
+    uint64_t type, flags, offset, size;
+};
+
+/* A zeroed struct is empty. */
+struct pk_sample_file {
+    enum pk_filetype type;
+    uint64_t size_bytes;
+    PK_VEC(struct pk_sample_section) sections;
+    bool has_summary;
+    struct pk_sample_summary summary; /* as stored */
+};
+
+/* pk_sample_open, which also fills `*file`. The caller releases that, whatever the result. */
+pk_sample_profile *pk_sample_load(const char *path, const struct pk_sample_read_opts *opts,
+                                  struct pk_sample_file *file, struct pk_error *err);
+/* Computes the summary from the file's profile, unless the file stores one. */
+bool pk_sample_file_summarize(struct pk_sample_file *file, const pk_sample_profile *profile, bool by_context,
+                              struct pk_error *err);
+void pk_sample_file_deinit(struct pk_sample_file *file);
+
+#endif

@@ -1,0 +1,165 @@
+/* Transforms that go by name: renaming, joining MD5s with their names, and filtering. */
+#include "base/filter.h"
+#include "base/md5.h"
+#include "sample/backlog.h"
+#include "sample/formats/order.h"
+#include "sample/transforms/transform.h"
+
+/* For each node of the old trie, its place in the new one. */
+static struct pk_sample_context *renumbered_context(pk_sample_profile *profile,
+                                                    struct pk_sample_context **places,
+                                                    const struct pk_sample_context *old,
+                                                    const uint32_t *numbers) {
+    if (old->depth == 0) return profile->root;
+    if (!places[old->number])
+        places[old->number] =
+            pk_sample_child(profile, renumbered_context(profile, places, old->parent, numbers), old->site,
+                            numbers[old->name]);
+    return places[old->number];
+}
+
+static bool renumber_profile(pk_sample_profile *profile, const uint32_t *numbers, struct pk_error *err) {
+    struct pk_sample_context **places = calloc(profile->contexts.count, sizeof *places);
+    pk_sample_functions old = {0};
+    struct pk_sample_backlog backlog = {0};
+    bool ok = (places && pk_sample_take_all(profile, &old)) || pk_fail_nomem(err);
+    for (size_t i = 0; ok && i < old.count; i++) {
+        pk_sample_function *function = old.items[i];
+        unsigned mishaps = pk_sample_renumber(&profile->arena, function, 0, numbers);
+        ok = pk_sample_report(profile, NULL, function, mishaps, err) &&
+             pk_sample_settle(&backlog, profile,
+                              renumbered_context(profile, places, function->context, numbers), function, err);
+    }
+    pk_vec_deinit(&old);
+    free(places);
+    return (pk_sample_backlog_finish(&backlog, &profile->arena) || pk_fail_nomem(err)) && ok;
+}
+
+static bool *used_names(const pk_sample_profile *profile, struct pk_arena *arena) {
+    bool *used = pk_arena_array(arena, bool, profile->names.strings.count);
+    if (used) pk_sample_mark_names(profile->functions.items, profile->functions.count, true, used);
+    return used;
+}
+
+static bool intern_renamed(struct pk_interner *interner, struct pk_str name, pk_sample_rename_fn *rename,
+                           void *context, uint32_t *number, struct pk_error *err) {
+    struct pk_str renamed = rename(context, name);
+    if (!renamed.ptr) return pk_fail_nomem(err);
+    if (renamed.len == 0 || memchr(renamed.ptr, '\0', renamed.len))
+        return pk_fail(err, PK_ERR_ARGUMENT, "the new name of '%s' is empty or has a NUL",
+                       pk_excerpt(name).text);
+    *number = pk_intern(interner, renamed);
+    return *number != PK_NO_ID || pk_fail_nomem(err);
+}
+
+static bool rename_symbols(pk_sample_profile *profile, pk_sample_rename_fn *rename, void *context,
+                           struct pk_error *err) {
+    struct pk_interner old = profile->symbols;
+    profile->symbols = (struct pk_interner){0};
+    bool ok = true;
+    uint32_t ignored;
+    for (size_t i = 0; ok && i < old.strings.count; i++)
+        ok = intern_renamed(&profile->symbols, old.strings.items[i], rename, context, &ignored, err);
+    pk_interner_deinit(&old);
+    return ok;
+}
+
+bool pk_sample_rename(pk_sample_profile *profile, pk_sample_rename_fn *rename, void *context,
+                      struct pk_error *err) {
+    struct pk_arena scratch = {0};
+    size_t n_names = profile->names.strings.count;
+    const bool *used = used_names(profile, &scratch);
+    uint32_t *numbers = pk_arena_array(&scratch, uint32_t, n_names);
+    bool ok = (used && numbers) || pk_fail_nomem(err);
+    for (uint32_t i = 0; ok && i < n_names; i++)
+        if (used[i])
+            ok = intern_renamed(&profile->names, pk_sample_name(profile, i), rename, context, &numbers[i],
+                                err);
+    ok = ok && renumber_profile(profile, numbers, err) && rename_symbols(profile, rename, context, err);
+    pk_arena_deinit(&scratch);
+    return ok && pk_sample_resolve_md5s(profile, err);
+}
+
+static bool has_names_and_md5s(const pk_sample_profile *profile) {
+    size_t n_names = profile->names.strings.count, n_md5s = 0;
+    for (uint32_t i = 0; i < n_names; i++) {
+        uint64_t md5;
+        n_md5s += pk_sample_name_is_md5(pk_sample_name(profile, i), &md5);
+    }
+    return n_md5s && n_md5s < n_names;
+}
+
+static uint32_t *numbers_by_md5(const pk_sample_profile *profile, struct pk_arena *scratch,
+                                struct pk_map *named) {
+    const struct pk_str *names = profile->names.strings.items;
+    size_t n_names = profile->names.strings.count;
+    const bool *used = used_names(profile, scratch);
+    uint64_t *hashes = pk_arena_array(scratch, uint64_t, n_names), md5;
+    uint32_t *numbers = pk_arena_array(scratch, uint32_t, n_names);
+    if (!used || !hashes || !numbers) return NULL;
+    pk_md5_many(pk_cpu_level(), names, n_names, hashes);
+    for (size_t i = 0; i < n_names; i++)
+        if (used[i] && !pk_sample_name_is_md5(names[i], &md5) && !pk_map_put(named, hashes[i], i + 1))
+            return NULL;
+    for (size_t i = 0; i < n_names; i++) {
+        uint64_t found = pk_sample_name_is_md5(names[i], &md5) ? pk_map_get(named, md5) : 0;
+        numbers[i] = (uint32_t)(found ? found - 1 : i);
+    }
+    return numbers;
+}
+
+bool pk_sample_resolve_md5s(pk_sample_profile *profile, struct pk_error *err) {
+    if (!has_names_and_md5s(profile)) return true;
+    struct pk_arena scratch = {0};
+    struct pk_map named = {0};
+    const uint32_t *numbers = numbers_by_md5(profile, &scratch, &named);
+    bool ok = numbers ? renumber_profile(profile, numbers, err) : pk_fail_nomem(err);
+    pk_map_deinit(&named);
+    pk_arena_deinit(&scratch);
+    return ok;
+}
+
+/* The pattern, taken as a name or a context, with an MD5 for each name. */
+static void put_hashed(struct pk_buffer *out, const char *pattern) {
+    struct pk_str rest = pk_str_of(pattern ? pattern : ""), name;
+    uint64_t call;
+    while (pk_sample_next_frame(&rest, &name, &call)) {
+        pk_put_decimal(out, pk_sample_name_md5(name));
+        if (rest.len == 0) break;
+        pk_put_char(out, ':');
+        pk_sample_put_site(out, call);
+        pk_put_text(out, " @ ");
+    }
+}
+
+struct selector {
+    struct pk_filter filter;
+    struct pk_buffer hashed_keep, hashed_drop, context;
+};
+
+static bool is_kept(struct selector *selector, const pk_sample_profile *profile,
+                    const pk_sample_function *function) {
+    selector->context.size = 0;
+    pk_sample_put_context(&selector->context, profile, function);
+    struct pk_str context = pk_buffer_str(&selector->context);
+    uint64_t md5;
+    if (!pk_sample_name_is_md5(pk_sample_name(profile, function->name), &md5))
+        return pk_filter_passes(&selector->filter, context);
+    return (!selector->hashed_keep.size || pk_str_contains(context, pk_buffer_str(&selector->hashed_keep))) &&
+           !(selector->hashed_drop.size && pk_str_contains(context, pk_buffer_str(&selector->hashed_drop)));
+}
+
+bool pk_sample_filter(pk_sample_profile *profile, const char *keep, const char *drop, struct pk_error *err) {
+    struct selector selector = {0};
+    if (!pk_filter_init(&selector.filter, keep, drop, err)) return false;
+    put_hashed(&selector.hashed_keep, keep);
+    put_hashed(&selector.hashed_drop, drop);
+    for (size_t i = profile->functions.count; i-- > 0;)
+        if (!is_kept(&selector, profile, profile->functions.items[i]))
+            pk_sample_detach(profile, profile->functions.items[i]);
+    bool failed = selector.hashed_keep.failure || selector.hashed_drop.failure || selector.context.failure;
+    pk_buffer_deinit(&selector.hashed_keep);
+    pk_buffer_deinit(&selector.hashed_drop);
+    pk_buffer_deinit(&selector.context);
+    return pk_filter_finish(&selector.filter, err) && (!failed || pk_fail_nomem(err));
+}

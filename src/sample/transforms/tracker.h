@@ -1,0 +1,28 @@
+/* The context tracker's insides. */
+#ifndef PK_SAMPLE_TRANSFORMS_TRACKER_H
+#define PK_SAMPLE_TRANSFORMS_TRACKER_H
+
+#include "base/sort.h"
+#include "profkit/contexts.h"
+#include "sample/model.h"
+
+typedef PK_VEC(struct pk_keyed) pk_context_list; /* the values point to contexts */
+
+struct pk_context_tracker {
+    pk_sample_profile *profile;
+    uint64_t *md5s;                  /* by name */
+    PK_VEC(struct pk_keyed) by_name; /* a name, and a function of that name; shallow ones first */
+    struct pk_map inlined;           /* a set of functions */
+};
+
+static inline struct pk_sample_context *pk_context_at(const pk_context_list *list, size_t index) {
+    return (struct pk_sample_context *)(uintptr_t)list->items[index].value;
+}
+
+/* Appends a node's children in the order in which LLVM visits them, which is that of a hash of site and name.
+ * It decides ties, and whose attributes last when contexts are added up. The node may be of another trie, if
+ * that has the same name numbers. False when memory is out. */
+bool pk_context_add_children(const pk_context_tracker *tracker, const struct pk_sample_context *node,
+                             pk_context_list *list);
+
+#endif
