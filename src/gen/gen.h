@@ -1,4 +1,9 @@
-/* The generator, and the steps from a recording to a profile in the order in which they run. */
+/* The generator, and the steps from a recording to a profile in the order in which they run.
+ *
+ * perf/ streams a recording and hands over its samples in the binary's own addresses. Reading only counts
+ * distinct pairs of addresses (collect.c), under their call stacks if there are any (unwind.c); estimate/
+ * makes such pairs from plain samples. All that needs the binary's meaning is done afterwards, once for each
+ * pair. Code is decoded, and probes are kept, only for functions that were sampled. */
 #ifndef PK_GEN_GEN_H
 #define PK_GEN_GEN_H
 

@@ -1,4 +1,6 @@
 /* Runs a command and records samples of it, its threads and its children, as a perf.data. x86-64 Linux only.
+ * Without branch hardware, tracer.c stops threads, and lookahead.c runs their next instructions on a copy,
+ * most of them on the real processor through stubs.c.
  *
  * This takes over the process: it blocks every signal so as to pass them on, and waits for any child. So it
  * is not in the public library. Call it from the only thread, and exit soon after: children that outlive the
