@@ -134,14 +134,23 @@ static bool refuse_name(struct pk_str name, struct pk_error *err) {
                    pk_excerpt(name).text);
 }
 
+/* A context's last frame has no location, so one at the end of its name would be cut off. */
+static bool ends_in_location(struct pk_str name) {
+    struct pk_str rest = name, bare = name;
+    uint64_t call;
+    return pk_is_digit(name.ptr[name.len - 1]) && pk_sample_next_frame(&rest, &bare, &call) &&
+           bare.len < name.len;
+}
+
 static bool check_names(const struct pk_sample_order *order, struct pk_error *err) {
     const pk_sample_profile *profile = order->profile;
-    bool has_marks = false;
+    bool has_contexts = profile->traits & PK_SAMPLE_CONTEXTS, has_marks = false;
     for (size_t i = 0; i < order->n_names; i++) {
-        if (!reads_back(order->names[i])) return refuse_name(order->names[i], err);
+        if (!reads_back(order->names[i]) || (has_contexts && ends_in_location(order->names[i])))
+            return refuse_name(order->names[i], err);
         has_marks |= order->names[i].ptr[0] == '#' || order->names[i].ptr[0] == '[';
     }
-    if (order->n_functions == 0 || profile->traits & PK_SAMPLE_CONTEXTS) return true;
+    if (order->n_functions == 0 || has_contexts) return true;
     struct pk_str first_name = pk_sample_name(profile, order->hottest_first[0]->name);
     if (pk_filetype_misleads(first_name)) return refuse_name(first_name, err);
     // In column 0 these start a context or a comment, after which the lines count for the function before.
