@@ -11,7 +11,7 @@
 struct fuzz_input {
     struct pk_str bytes;
     const char *path;
-    const char *parsed_path; /* the OUT of the target's `parse` */
+    struct pk_str parsed; /* the OUT of the target's `parse` */
 };
 
 struct fuzz_step {
@@ -46,7 +46,8 @@ bool fuzz_read_dwarf(const struct fuzz_input *input);
 bool fuzz_read_probes(const struct fuzz_input *input);
 bool fuzz_read_manglings(const struct fuzz_input *input);
 bool fuzz_read_response_file(const struct fuzz_input *input);
-bool fuzz_has_no_hashed_names(const struct fuzz_input *input);
+bool fuzz_suits_extbinary(const struct fuzz_input *input);
+bool fuzz_has_no_empty_traces(const struct fuzz_input *input);
 bool fuzz_stays_in_directory(const struct fuzz_input *input);
 
 #endif

@@ -12,7 +12,6 @@
 
 enum file_role {
     IN,
-    PARSED, // the OUT of a target's `parse`
     OUT,
     AGAIN,
     N_FILES,
@@ -54,19 +53,19 @@ const struct fuzz_target *fuzz_start(int argc, char **argv) {
     exit(2);
 }
 
-static char *with_path(char *word, enum file_role output) {
+static char *with_path(char *word) {
     if (strcmp(word, "IN") == 0) return files[IN].path;
-    if (strcmp(word, "OUT") == 0) return files[output].path;
+    if (strcmp(word, "OUT") == 0) return files[OUT].path;
     return strcmp(word, "AGAIN") == 0 ? files[AGAIN].path : word;
 }
 
-static bool run_command(const char *line, enum file_role output) {
+static bool run_command(const char *line) {
     if (prints_commands) dprintf(report_fd, "profkit %s\n", line);
     char text[MAX_COMMAND_BYTES], *words[MAX_WORDS], *rest = text;
     int n_words = 0;
     fuzz_require(snprintf(text, sizeof text, "%s", line) < MAX_COMMAND_BYTES, line);
     struct cli_args args = {.program = "profkit", .command = cli_find_command(strsep(&rest, " "))};
-    while (rest && n_words < MAX_WORDS) words[n_words++] = with_path(strsep(&rest, " "), output);
+    while (rest && n_words < MAX_WORDS) words[n_words++] = with_path(strsep(&rest, " "));
 
     struct pk_error err;
     fuzz_require(!rest && args.command && cli_parse(&args, n_words, words, &err), line);
@@ -75,23 +74,25 @@ static bool run_command(const char *line, enum file_role output) {
     return ok;
 }
 
-static bool are_equal(enum file_role a, enum file_role b) {
-    struct pk_input first = {0}, second = {0};
-    struct pk_str first_bytes, second_bytes;
+/* `in` holds the bytes. */
+static struct pk_str contents_of(enum file_role role, struct pk_input *in) {
+    struct pk_str bytes = {0};
     struct pk_error err;
-    bool equal = pk_input_open(&first, files[a].path, &err) && pk_input_all(&first, &first_bytes, &err) &&
-                 pk_input_open(&second, files[b].path, &err) && pk_input_all(&second, &second_bytes, &err) &&
-                 pk_str_equal(first_bytes, second_bytes);
-    pk_input_deinit(&first);
-    pk_input_deinit(&second);
-    return equal;
+    fuzz_require(pk_input_open(in, files[role].path, &err) && pk_input_all(in, &bytes, &err),
+                 "an output is there");
+    pk_input_close(in);
+    return bytes;
 }
 
-static bool run_step(const struct fuzz_step *step, const struct fuzz_input *input, enum file_role output) {
+static bool run_step(const struct fuzz_step *step, const struct fuzz_input *input) {
     if (step->call && !step->call(input)) return false;
-    if (step->command && !run_command(step->command, output)) return false;
-    if (step->read_back) fuzz_require(run_command(step->read_back, output), "what was written can be read");
-    if (step->is_lossless) fuzz_require(are_equal(PARSED, AGAIN), "a round trip changes nothing");
+    if (step->command && !run_command(step->command)) return false;
+    if (step->read_back) fuzz_require(run_command(step->read_back), "what was written can be read");
+    if (step->is_lossless) {
+        struct pk_input again = {0};
+        fuzz_require(pk_str_equal(input->parsed, contents_of(AGAIN, &again)), "a round trip changes nothing");
+        pk_input_deinit(&again);
+    }
     return true;
 }
 
@@ -106,8 +107,7 @@ static void run_one_step(const struct fuzz_target *target, const struct fuzz_inp
     if (n_fitting == 0) return;
     size_t n_to_skip = pk_name_hash(input->bytes) % n_fitting;
     for (size_t i = 0; i < target->n_steps; i++)
-        if (applies(&target->steps[i], input->bytes) && n_to_skip-- == 0)
-            run_step(&target->steps[i], input, OUT);
+        if (applies(&target->steps[i], input->bytes) && n_to_skip-- == 0) run_step(&target->steps[i], input);
 }
 
 static int lowest_free_descriptor(void) {
@@ -117,17 +117,20 @@ static int lowest_free_descriptor(void) {
 }
 
 void fuzz_run(const struct fuzz_target *target, struct pk_str bytes, bool is_thorough) {
-    const struct fuzz_input input = {bytes, files[IN].path, files[PARSED].path};
+    struct fuzz_input input = {.bytes = bytes, .path = files[IN].path};
+    struct pk_input parsed = {0};
     fuzz_require(pwrite(files[IN].fd, bytes.ptr, bytes.len, 0) == (ssize_t)bytes.len &&
                      ftruncate(files[IN].fd, (off_t)bytes.len) == 0,
                  "the input is stored");
     prints_commands = is_thorough;
     int free_descriptor = lowest_free_descriptor();
-    if (run_step(&target->parse, &input, PARSED)) {
+    if (run_step(&target->parse, &input)) {
+        input.parsed = contents_of(OUT, &parsed);
         if (!is_thorough) run_one_step(target, &input);
         for (size_t i = 0; is_thorough && i < target->n_steps; i++)
-            if (applies(&target->steps[i], bytes) && run_step(&target->steps[i], &input, OUT))
+            if (applies(&target->steps[i], bytes) && run_step(&target->steps[i], &input))
                 dprintf(report_fd, "step %zu of %zu succeeded\n", i, target->n_steps);
     }
+    pk_input_deinit(&parsed);
     fuzz_require(lowest_free_descriptor() == free_descriptor, "every file was closed");
 }

@@ -104,19 +104,26 @@ bool fuzz_read_manglings(const struct fuzz_input *input) {
 }
 
 /* A number for a name is taken for its MD5, and then a binary sample profile stores all names so. */
-bool fuzz_has_no_hashed_names(const struct fuzz_input *input) {
-    struct pk_input in = {0};
-    struct pk_str text = {0};
-    struct pk_error err;
-    bool ok = pk_input_open(&in, input->parsed_path, &err) && pk_input_all(&in, &text, &err);
-    for (size_t start = 0, end = 0; ok && start < text.len; start = ++end) {
+static bool has_hashed_name(struct pk_str text) {
+    for (size_t start = 0, end = 0; start < text.len; start = ++end) {
         while (end < text.len && pk_is_digit(text.ptr[end])) end++;
         bool starts_word = start == 0 || strchr("\n [", text.ptr[start - 1]);
         if (!starts_word || end == start || end + 1 >= text.len) continue;
-        ok = text.ptr[end] != ']' && !(text.ptr[end] == ':' && pk_is_digit(text.ptr[end + 1]));
+        if (text.ptr[end] == ']' || (text.ptr[end] == ':' && pk_is_digit(text.ptr[end + 1]))) return true;
     }
-    pk_input_deinit(&in);
-    return ok;
+    return false;
+}
+
+/* Without contexts, attributes are stored only if the whole profile is marked as pre-inlined. */
+bool fuzz_suits_extbinary(const struct fuzz_input *input) {
+    struct pk_str text = input->parsed;
+    return !has_hashed_name(text) &&
+           (pk_str_starts_with(text, PK_STR("[")) || !pk_str_contains(text, PK_STR("!Attributes")));
+}
+
+/* An indexed file keeps the flag for traces only if it has some. */
+bool fuzz_has_no_empty_traces(const struct fuzz_input *input) {
+    return !pk_str_contains(input->parsed, PK_STR("Profile Traces:\n0\n"));
 }
 
 /* Lists name other files, and those must be the companions. */

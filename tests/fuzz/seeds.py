@@ -198,8 +198,7 @@ SEED_MAKERS = {
     "sample": lambda companions: sample_text_seeds(companions) | sample_binary_seeds(companions),
     "recording": recording_seeds,
     "elf": lambda companions: {name: (companions / name).read_bytes() for name in PROGRAMS},
-    "mangling": mangling_seeds,
-    "lists": lambda companions: LISTS,
+    "names": lambda companions: mangling_seeds(companions) | LISTS,
 }
 
 

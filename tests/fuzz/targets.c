@@ -13,7 +13,8 @@
 #define NO_SOURCES " --source-prefix=/=absent/ --source-prefix==absent"
 
 static const struct fuzz_step instr_steps[] = {
-    {INSTR "IN -o OUT", .read_back = INSTR_READ " --text", .is_lossless = true},
+    {INSTR "IN -o OUT", .call = fuzz_has_no_empty_traces, .read_back = INSTR_READ " --text",
+     .is_lossless = true},
     {INSTR "IN --text -o OUT", .read_back = INSTR_READ},
     {INSTR "IN --llvm-version=11 --sparse -o OUT", .read_back = INSTR_READ},
     {INSTR "IN --llvm-version=23 -o OUT", .read_back = INSTR_READ},
@@ -42,7 +43,7 @@ static const struct fuzz_step memprof_steps[] = {
 };
 
 static const struct fuzz_step sample_steps[] = {
-    {SAMPLE "IN --extbinary-write-vtable-type-prof -o OUT", .call = fuzz_has_no_hashed_names,
+    {SAMPLE "IN --extbinary-write-vtable-type-prof -o OUT", .call = fuzz_suits_extbinary,
      .read_back = SAMPLE_READ " --text", .is_lossless = true},
     {SAMPLE "IN --text -o OUT", .read_back = SAMPLE_READ " --text", .is_lossless = true},
     {SAMPLE "IN --binary -o OUT", .read_back = SAMPLE_READ},
@@ -97,13 +98,11 @@ static const struct fuzz_step elf_steps[] = {
     {"show --debug-info IN --show-format=yaml -o OUT", .needs = "Num Counters"},
 };
 
-static const struct fuzz_step mangling_steps[] = {
+/* Manglings, and the files that list names, paths or flags. */
+static const struct fuzz_step name_steps[] = {
     {.call = fuzz_read_manglings, .needs = "_"},
     {.command = SAMPLE "mangled.txt --itanium-remapping-file IN --text -o OUT"},
     {SAMPLE "mangled.txt --itanium-remapping-file=rules.txt --new-symbols IN --text -o OUT", .needs = "_Z"},
-};
-
-static const struct fuzz_step list_steps[] = {
     {"merge -j=1 --dump-input-file-list -f IN", .call = fuzz_stays_in_directory},
     {.call = fuzz_read_response_file},
     {SAMPLE "flat.txt --prof-sym-list IN -o OUT", .read_back = "show OUT --show-prof-sym-list -o AGAIN"},
@@ -119,7 +118,6 @@ const struct fuzz_target fuzz_targets[] = {
     {"sample", {.command = SAMPLE "IN --text -o OUT"}, STEPS(sample_steps)},
     {"recording", STEPS(recording_steps)},
     {"elf", {.call = fuzz_read_elf}, STEPS(elf_steps)},
-    {"mangling", STEPS(mangling_steps)},
-    {"lists", STEPS(list_steps)},
+    {"names", STEPS(name_steps)},
 };
 const size_t fuzz_n_targets = PK_COUNT_OF(fuzz_targets);
