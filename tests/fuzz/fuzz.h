@@ -11,6 +11,7 @@
 struct fuzz_input {
     struct pk_str bytes;
     const char *path;
+    bool is_parsed;
     struct pk_str parsed; /* the OUT of the target's `parse` */
 };
 
@@ -24,7 +25,7 @@ struct fuzz_step {
 
 struct fuzz_target {
     const char *name;
-    struct fuzz_step parse; /* an input that fails this goes no further */
+    struct fuzz_step parse; /* an input that fails this takes only the steps with `needs` */
     const struct fuzz_step *steps;
     size_t n_steps;
 };
@@ -44,6 +45,7 @@ void fuzz_require(bool condition, const char *claim);
 bool fuzz_read_elf(const struct fuzz_input *input);
 bool fuzz_read_dwarf(const struct fuzz_input *input);
 bool fuzz_read_probes(const struct fuzz_input *input);
+bool fuzz_read_running_sum(const struct fuzz_input *input);
 bool fuzz_read_manglings(const struct fuzz_input *input);
 bool fuzz_read_response_file(const struct fuzz_input *input);
 bool fuzz_suits_extbinary(const struct fuzz_input *input);

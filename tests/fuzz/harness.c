@@ -96,18 +96,24 @@ static bool run_step(const struct fuzz_step *step, const struct fuzz_input *inpu
     return true;
 }
 
-static bool applies(const struct fuzz_step *step, struct pk_str bytes) {
-    return !step->needs || memmem(bytes.ptr, bytes.len, step->needs, strlen(step->needs));
+static bool applies(const struct fuzz_step *step, const struct fuzz_input *input) {
+    return step->needs ? pk_str_contains(input->bytes, pk_str_of(step->needs)) : input->is_parsed;
 }
 
 /* One step makes an execution several times faster than all, and an input's mutants take the others. */
 static void run_one_step(const struct fuzz_target *target, const struct fuzz_input *input) {
     size_t n_fitting = 0;
-    for (size_t i = 0; i < target->n_steps; i++) n_fitting += applies(&target->steps[i], input->bytes);
+    for (size_t i = 0; i < target->n_steps; i++) n_fitting += applies(&target->steps[i], input);
     if (n_fitting == 0) return;
     size_t n_to_skip = pk_name_hash(input->bytes) % n_fitting;
     for (size_t i = 0; i < target->n_steps; i++)
-        if (applies(&target->steps[i], input->bytes) && n_to_skip-- == 0) run_step(&target->steps[i], input);
+        if (applies(&target->steps[i], input) && n_to_skip-- == 0) run_step(&target->steps[i], input);
+}
+
+static void run_all_steps(const struct fuzz_target *target, const struct fuzz_input *input) {
+    for (size_t i = 0; i < target->n_steps; i++)
+        if (applies(&target->steps[i], input) && run_step(&target->steps[i], input))
+            dprintf(report_fd, "step %zu of %zu succeeded\n", i, target->n_steps);
 }
 
 static int lowest_free_descriptor(void) {
@@ -124,13 +130,9 @@ void fuzz_run(const struct fuzz_target *target, struct pk_str bytes, bool is_tho
                  "the input is stored");
     prints_commands = is_thorough;
     int free_descriptor = lowest_free_descriptor();
-    if (run_step(&target->parse, &input)) {
-        input.parsed = contents_of(OUT, &parsed);
-        if (!is_thorough) run_one_step(target, &input);
-        for (size_t i = 0; is_thorough && i < target->n_steps; i++)
-            if (applies(&target->steps[i], bytes) && run_step(&target->steps[i], &input))
-                dprintf(report_fd, "step %zu of %zu succeeded\n", i, target->n_steps);
-    }
+    input.is_parsed = run_step(&target->parse, &input);
+    if (input.is_parsed) input.parsed = contents_of(OUT, &parsed);
+    (is_thorough ? run_all_steps : run_one_step)(target, &input);
     pk_input_deinit(&parsed);
     fuzz_require(lowest_free_descriptor() == free_descriptor, "every file was closed");
 }

@@ -7,6 +7,7 @@
 #include "binary/probes.h"
 #include "cli/commands/commands.h"
 #include "fuzz.h"
+#include "instr/merging/running_sum.h"
 #include "mangling/remapping.h"
 
 bool fuzz_read_elf(const struct fuzz_input *input) {
@@ -66,6 +67,25 @@ bool fuzz_read_probes(const struct fuzz_input *input) {
     }
     pk_probes_deinit(&probes);
     pk_elf_close(elf);
+    return ok;
+}
+
+/* The sum that a watcher stores, straight after the signature: no mutation would get past its checksum. */
+bool fuzz_read_running_sum(const struct fuzz_input *input) {
+    struct pk_error err;
+    struct pk_cursor c = pk_cursor_over(input->bytes.ptr, input->bytes.len, &err);
+    pk_cursor_u64(&c, "the signature");
+    pk_instr_profile *sum = pk_running_sum_read(&c);
+    if (!sum) return false;
+    struct pk_buffer stored = {0};
+    pk_running_sum_write(&stored, sum);
+    c = pk_cursor_over(stored.bytes, stored.size, &err);
+    pk_instr_profile *again = pk_running_sum_read(&c);
+    fuzz_require(again != NULL, "a stored sum can be read");
+    bool ok = pk_instr_write(sum, "/dev/null", NULL, &err);
+    pk_instr_close(again);
+    pk_instr_close(sum);
+    pk_buffer_deinit(&stored);
     return ok;
 }
 

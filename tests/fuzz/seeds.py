@@ -9,7 +9,7 @@ from pathlib import Path
 from memprof.test_heap_yaml import SMALL as HEAP_YAML
 from perf import recordings as perf
 from random_profiles import SampleProgram, temporal_profile
-from raw_profiles import IR, Function, raw_profile
+from raw_profiles import IR, Function, raw_profile, value_block
 from support import BUILD, FIXTURES, ROOT, run
 
 from gen import walker
@@ -80,6 +80,13 @@ def fixtures(*patterns):
     return {f"{path.parent.name}-{path.name}": path.read_bytes() for path in paths}
 
 
+def running_sum(function):
+    """With a build id, a vtable, a name that has no record, a trace, and a function of two counters."""
+    lists = b"\1\2id" + b"\1\6_ZTV1A" + b"\1\1f" + b"\1\1\1\1\7"
+    record = b"\4main" + perf.words(1) + b"\2\3\0" + b"\1\1\5\0" + value_block("<", function, lambda index: 9)
+    return b"PKWATCH\n" + perf.words(IR) + bytes(7) + lists + b"\1" + record
+
+
 def instr_seeds(companions):
     seeds = fixtures("instr/*/*.prof*")
     functions = [
@@ -88,6 +95,8 @@ def instr_seeds(companions):
     ]
     for version, bits, order in [(10, 64, "<"), (10, 32, ">"), (9, 64, ">"), (8, 32, "<"), (5, 64, "<")]:
         seeds[f"raw-{version}-{bits}"] = raw_profile(functions, version, bits, order, IR)
+    seeds["running-sum"] = running_sum(functions[0])
+    seeds["intermediate"] = profkit("merge", companions / "ir.profraw", "--intermediate", "-o", "-")
     seeds["traces"] = temporal_profile(random.Random(1), 9, 4)
     seeds["correlated"] = (companions / "correlated.profraw").read_bytes()
     return seeds
@@ -168,8 +177,15 @@ def perf_data_seeds(program):
     }
 
 
+def vtable_loads(program):
+    vtable = int(re.search(r"(\w+) \w _ZTV1A", run("nm", program).out)[1], 16)
+    call = next(address for address, i in walker.disassemble(program)[0].items() if i.kind == "call" and not i.target)
+    mapping = walker.recording(program, n_samples=0)
+    return f"{mapping}0 1 0x8 [0x30]: PERF_RECORD_SAMPLE(IP, 0x4002): 77/77: {call:#x} period: 3 addr: {vtable:#x}\n"
+
+
 def recording_seeds(companions):
-    seeds = {}
+    seeds = {"loads": vtable_loads(companions / "lines")}
     for program in (companions / "lines", companions / "probes"):
         own = perf_data_seeds(program)
         own["script"] = walker.recording(program, n_samples=2, bias=0x555555554000)

@@ -14,7 +14,8 @@ __attribute__((noinline)) static int hop(int x) {
     return descend(mix(x) % 4);
 }
 
-static int (*volatile handler)(int) = hop;
+/* Named like a vtable, for recordings of loads. */
+static int (*volatile handler)(int) __asm__("_ZTV1A") = hop;
 
 int main(int argc, char **argv) {
     int total = 0;

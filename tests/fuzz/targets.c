@@ -20,6 +20,8 @@ static const struct fuzz_step instr_steps[] = {
     {INSTR "IN --llvm-version=23 -o OUT", .read_back = INSTR_READ},
     {INSTR "IN IN --scale=7/3 --renames=renames.txt -o OUT", .read_back = INSTR_READ},
     {INSTR "ir.profraw IN ir.profraw --failure-mode=all -o OUT", .read_back = INSTR_READ},
+    {"merge IN --intermediate -o OUT", .read_back = INSTR_READ},
+    {.call = fuzz_read_running_sum, .needs = "PKWATCH"},
     {.command = INSTR "IN --subtract=ir.profraw --supplement-instr-with-sample=flat.txt -o OUT"},
     {.command =
          "show --instr IN --all-functions --counts --ic-targets --memop-sizes --show-vtables --binary-ids "
@@ -54,6 +56,10 @@ static const struct fuzz_step sample_steps[] = {
     {SAMPLE "IN --convert-sample-profile-layout=nest -o OUT", .read_back = SAMPLE_READ},
     {SAMPLE "IN --convert-sample-profile-layout=flat -o OUT", .read_back = SAMPLE_READ},
     {SAMPLE "IN --sample-merge-cold-context --sample-trim-cold-context -o OUT", .read_back = SAMPLE_READ},
+    {SAMPLE "IN --intermediate -o OUT", .read_back = SAMPLE_READ},
+    {.command = SAMPLE "IN --function=main|fn --subtract=flat.txt -o OUT"},
+    {.command = "check --sample IN --binary=lines -o OUT"},
+    {.command = "annotate --sample IN --binary=lines -o OUT" NO_SOURCES},
     {.command = "show --sample IN --show-prof-sym-list --detailed-summary --hot-func-list -o OUT"},
     {.command = "show --sample IN --json -o OUT"},
     {.command = "show --sample IN --function=main -o OUT"},
@@ -68,7 +74,6 @@ static const struct fuzz_step sample_steps[] = {
     {.command = GEN "--binary=probes --llvm-sample-profile IN"},
 };
 
-/* Symbolizing is slow, so the step that every input takes only counts. */
 static const struct fuzz_step recording_steps[] = {
     {GEN "--binary=lines --perfdata IN", .needs = "PERFILE2"},
     {GEN "--binary=probes --perfdata IN", .needs = "PERFILE2"},
@@ -77,6 +82,7 @@ static const struct fuzz_step recording_steps[] = {
     {.command = GEN "--binary=probes --perfscript IN"},
     {GEN "--binary=probes --perfscript IN --skip-symbolization",
      .read_back = "gen --binary=probes --unsymbolized-profile OUT --skip-symbolization -o AGAIN"},
+    {GEN "--binary=lines --perfscript=lines.perf --data-access-perftrace IN", .needs = "addr: "},
     {GEN "--binary=lines --unsymbolized-profile IN", .needs = "->"},
     {GEN "--binary=probes --unsymbolized-profile IN", .needs = "->"},
 };
@@ -91,6 +97,8 @@ static const struct fuzz_step elf_steps[] = {
     {"check lines.txt --binary IN -o OUT", .needs = "debug_info"},
     {"check probes.txt --binary IN -o OUT", .needs = ".pseudo_probe"},
     {"check covered.profraw --binary IN -o OUT", .needs = "__llvm_prf_data"},
+    {"annotate lines.txt --binary IN -o OUT" NO_SOURCES, .needs = "debug_line"},
+    {"annotate lines.txt --binary IN --blocks --function=main -o OUT", .needs = "debug_line"},
     {"annotate covered.profraw --binary IN -o OUT" NO_SOURCES, .needs = "__llvm_covfun"},
     {"annotate covered.profraw --binary IN --json -o OUT" NO_SOURCES, .needs = "__llvm_covmap"},
     {INSTR "correlated.profraw --binary-file IN -o OUT", .needs = "__llvm_covdata"},

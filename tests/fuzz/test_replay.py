@@ -9,8 +9,8 @@ from support import SANITIZED_BUILD, run
 
 PROGRAM = SANITIZED_BUILD / "tests" / "fuzz" / "fuzz"
 CORPUS = Path(__file__).with_name("corpus")
-# An input of a few kilobytes has no need of more.
-SMALL_HEAP = {"ASAN_OPTIONS": "exitcode=99:max_allocation_size_mb=256:hard_rss_limit_mb=2048"}
+# Compressed data may claim 256 MiB. Nothing else in a few kilobytes has need of so much.
+SMALL_HEAP = {"ASAN_OPTIONS": "exitcode=99:max_allocation_size_mb=300:hard_rss_limit_mb=2048"}
 
 
 @pytest.fixture(scope="module")
