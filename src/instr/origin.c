@@ -4,8 +4,6 @@
 #include "instr/formats/indexed_format.h"
 
 enum {
-    /* Before clang 22, one digest in 16 is narrow by chance. This many without a wide one settle it. */
-    CONCLUSIVE_DIGESTS = 3,
     RAW_OF_CLANG_10_TO_12 = 5,
     RAW_OF_CLANG_19_TO_22 = 10,
 };
@@ -32,10 +30,17 @@ static bool is_rust(struct pk_str name) {
            (name.len > legacy_tail && memcmp(name.ptr + name.len - legacy_tail, "17h", 3) == 0);
 }
 
+static void add_narrow_digest(struct pk_evidence *evidence, uint64_t hash) {
+    for (size_t i = 0; i < evidence->n_narrow_digests; i++)
+        if (evidence->narrow_digests[i] == hash) return;
+    evidence->narrow_digests[evidence->n_narrow_digests++] = hash;
+}
+
 void pk_evidence_add(struct pk_evidence *evidence, struct pk_str name, uint64_t hash, bool has_bitmap) {
     evidence->has_bitmaps |= has_bitmap;
     // More of the same would change nothing, and judging a name is a cache miss.
-    if (hash >> 60 ? evidence->n_wide_digests > 0 : evidence->n_narrow_digests >= CONCLUSIVE_DIGESTS) return;
+    if (hash >> 60 ? evidence->n_wide_digests > 0 : evidence->n_narrow_digests >= PK_CONCLUSIVE_DIGESTS)
+        return;
     if (is_rust(name)) {
         evidence->n_rust_functions++;
         return;
@@ -43,8 +48,8 @@ void pk_evidence_add(struct pk_evidence *evidence, struct pk_str name, uint64_t 
     evidence->n_other_functions++;
     if (hash >> 60)
         evidence->n_wide_digests++;
-    else
-        evidence->n_narrow_digests += is_digest(hash);
+    else if (is_digest(hash))
+        add_narrow_digest(evidence, hash);
 }
 
 /* The version that a front-end input's compiler needs, or 0 if it leaves that open. */
@@ -60,7 +65,7 @@ static uint8_t wanted_version(struct pk_origin *origin, enum pk_filetype type, u
     if (e->n_wide_digests) return PK_INDEXED_LOGICAL_OPERATOR_COUNTERS;
     if (is_indexed && version < PK_INDEXED_60_BIT_HASHES)
         return e->n_narrow_digests ? PK_INDEXED_LOGICAL_OPERATOR_COUNTERS : 0;
-    if (is_indexed || version > RAW_OF_CLANG_19_TO_22 || e->n_narrow_digests >= CONCLUSIVE_DIGESTS)
+    if (is_indexed || version > RAW_OF_CLANG_19_TO_22 || e->n_narrow_digests >= PK_CONCLUSIVE_DIGESTS)
         return PK_INDEXED_60_BIT_HASHES;
     origin->may_be_clang_22 |= e->n_narrow_digests > 0 && e->n_rust_functions == 0;
     return 0;

@@ -8,10 +8,16 @@
 #include "base/filetype.h"
 #include "instr/record.h"
 
+enum {
+    /* Before clang 22, one digest in 16 is narrow by chance. This many without a wide one settle it. */
+    PK_CONCLUSIVE_DIGESTS = 3
+};
+
 /* What the records of one input show. Zero it, then pass each to pk_evidence_add. */
 struct pk_evidence {
     size_t n_rust_functions, n_other_functions;
     size_t n_wide_digests, n_narrow_digests;
+    uint64_t narrow_digests[PK_CONCLUSIVE_DIGESTS]; /* each once, as a template's instances share theirs */
     bool has_bitmaps;
 };
 

@@ -100,6 +100,13 @@ def test_the_version_follows_the_inputs(inputs, version, warning):
     assert version_of("again") == version
 
 
+@pytest.mark.parametrize(("n_distinct", "is_sure"), [(1, False), (2, False), (3, True)])
+def test_functions_that_share_a_hash_are_one_piece_of_evidence(n_distinct, is_sure):
+    Path("in").write_text("".join(f"f{i}\n{0x0FFFFFFFFFFFFFF0 + i % n_distinct}\n1\n1\n\n" for i in range(6)))
+    assert ("too small to tell" not in profkit("merge", "in", "-o", "out").err) == is_sure
+    assert version_of("out") == 13
+
+
 def test_the_flag_outranks_the_variable_which_outranks_the_link_name():
     os.symlink(PROFKIT, "llvm-profdata-15")
     merge = ["./llvm-profdata-15", "merge", OWN / "clang-22/ir.profraw", "-o", "out"]
