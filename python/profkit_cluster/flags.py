@@ -69,7 +69,7 @@ ALIASES = {
 REFUSED = {
     "normalize": "it needs the total of every input before any is added",
     "shard": "the job is divided already; see --group-size",
-    **_refused("watch remove-inputs", "watch on each machine with profkit merge, and merge the results"),
+    **_refused("watch remove-inputs", "watch on each machine with profkit merge --intermediate, and merge the results"),
     **_refused(
         """supplement-instr-with-sample suppl-min-size-threshold zero-counter-threshold
         instr-prof-cold-threshold""",

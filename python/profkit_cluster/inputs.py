@@ -10,12 +10,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import fsspec
+from fsspec.implementations.local import LocalFileSystem
 
 from . import MergeError
 from .flags import CommandLine
 
 MAX_DEPTH = 32  # as in profkit: a loop of links is refused before the kernel gives up on it
 TEMPORARY_PREFIX = ".profkit-tmp-"
+WATCH_STATE = "profkit-watch-state"
 
 
 @dataclass(frozen=True)
@@ -28,9 +30,19 @@ def is_url(name: str) -> bool:
     return re.match(r"(\w+::)*[a-zA-Z][\w+.-]*://", name) is not None
 
 
+def _state_error(place: str) -> MergeError:
+    """Its sum would pass for one bad input, and files that are in the sum already could count again."""
+    return MergeError(
+        f"{place} holds the counts of files that --remove-inputs deleted; to get them, run "
+        "'profkit merge --watch DIR --intermediate -o FILE -- true' on the directory that it is in"
+    )
+
+
 def _files_below(directory: str, output: os.stat_result | None, depth: int = 0) -> Iterator[str]:
     if depth > MAX_DEPTH:
         raise MergeError(f"{directory}: directories nest more than {MAX_DEPTH} deep; does a link lead to its parent?")
+    if Path(directory).name == WATCH_STATE:
+        raise _state_error(directory)
     for name in sorted(os.listdir(directory), key=os.fsencode):
         path = os.path.join(directory, name)
         try:
@@ -45,7 +57,7 @@ def _files_below(directory: str, output: os.stat_result | None, depth: int = 0) 
             yield path
 
 
-def _urls_below(url: str) -> list[str]:
+def _urls_below(url: str, output: os.stat_result | None) -> list[str]:
     if "::" in url.partition("://")[0] or re.search(r"::\w+://", url):
         raise MergeError(f"{url}: a chained URL cannot be listed; name each file")
     try:
@@ -56,12 +68,18 @@ def _urls_below(url: str) -> list[str]:
     # fsspec also lists nothing for a directory that it cannot reach, and that must not pass in silence.
     if not paths:
         raise MergeError(f"{url}: no files can be listed there")
-    return [system.unstrip_protocol(path) for path in paths]
+    for path in paths:
+        above, state, _ = f"/{path}".partition(f"/{WATCH_STATE}/")
+        if state:
+            raise _state_error(system.unstrip_protocol(f"{above}/{WATCH_STATE}"[1:]))
+    if output and isinstance(system, LocalFileSystem):
+        paths = [path for path in paths if not (os.path.exists(path) and os.path.samestat(os.stat(path), output))]
+    return [system.unstrip_protocol(path) for path in paths if not Path(path).name.startswith(TEMPORARY_PREFIX)]
 
 
 def _expand(name: str, output: os.stat_result | None) -> list[str]:
     if is_url(name):
-        return _urls_below(name) if name.endswith("/") else [name]
+        return _urls_below(name, output) if name.endswith("/") else [name]
     mode = 0 if name == "-" else os.stat(name).st_mode
     path = os.path.join(os.getcwd(), name)
     if stat.S_ISDIR(mode):

@@ -201,11 +201,13 @@ def test_names_stay_names(merge):
     assert f"\n{511 + 2000 + 1}\n" in assert_as_one_merge(merge, "--text", "-f", "list", "--", *names).out
 
 
-def test_an_earlier_output_is_no_input(merge):
+@pytest.mark.parametrize("form", ["in", "file://{}/in/"])
+def test_an_earlier_output_is_no_input(merge, form):
     write_runs(InstrProgram, 2, 3)
     expected = profkit("merge", "in").stdout
     Path("in/out").write_bytes(expected)
-    merge("in", "-o", "in/out")
+    Path("in/.profkit-tmp-1").write_bytes(expected)
+    merge(form.format(Path.cwd()), "-o", "in/out")
     assert Path("in/out").read_bytes() == expected
 
 
@@ -335,6 +337,17 @@ def package(monkeypatch):
     from profkit_cluster import MergeError, flags, job
 
     return MergeError, flags, job
+
+
+@pytest.mark.parametrize("form", ["in", "in/profkit-watch-state/", "file://{0}/in/", "{1}/in/"])
+def test_a_watchers_state_is_not_passed_over(package, server, form):
+    error, flags, job = package
+    write_runs(InstrProgram, 2, 1)
+    Path("in/00").rename("in/00.proftext")
+    profkit("merge", "--watch=in", "--remove-inputs", "-o", "out", "--", "true")
+    operand = form.format(Path.cwd(), server[0])
+    with pytest.raises(error, match="in/profkit-watch-state/? holds the counts of files"):
+        job.Job(flags.parse([f"--profkit={PROFKIT}", "--failure-mode=all", operand, "-o", "out"]))
 
 
 def test_every_flag_of_merge_has_its_level_or_is_refused(package):
