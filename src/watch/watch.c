@@ -85,7 +85,8 @@ bool pk_watch_add(struct pk_watch *watch, const struct pk_watched_file *files, s
                                        .warn_context = given->warn_context,
                                        .max_traces = given->max_traces,
                                        .max_trace_length = given->max_trace_length,
-                                       .correlator = given->correlator};
+                                       .correlator = given->correlator,
+                                       .intermediate = true};
     struct pk_instalment earlier = {.leave_out = leave_out, .context = context};
     watch->state.sum = merge_files(&watch->state, earlier, files, n_files, &opts, err);
     return watch->state.sum != NULL;

@@ -104,6 +104,16 @@ def test_llvm_reads_an_intermediate():
     assert profdata("merge", "--text", "step").out == profdata("merge", "--text", raw).out
 
 
+@pytest.mark.parametrize("release", [19, 22])
+def test_clang_finds_its_functions_in_an_intermediate(release):
+    functions = [f"int f{n}(int x) {{ {'if (x > 1) x--;' * n} return x; }}" for n in range(3, 9)]
+    Path("a.c").write_text("\n".join([*functions, "int main(void) { return f3(0); }"]))
+    run(f"clang-{release}", "-fprofile-instr-generate", "a.c", "-o", "a")
+    run("./a", env={"LLVM_PROFILE_FILE": "raw"})
+    profkit("merge", "--intermediate", "raw", "-o", "step")
+    run(f"clang-{release}", "-Werror", "-fprofile-instr-use=step", "-c", "a.c")
+
+
 def test_shares_do_not_depend_on_the_order_of_the_names():
     names = ["in/a/x", "in/a-b", "in/a.b/y", "in/B", "in/b", "in/é", "in/a/z", "in/10", "in/9"]
     for name in names:

@@ -1,5 +1,6 @@
 """A merge that went through the stored sum equals an ordinary one, with any flags."""
 
+import json
 import random
 import struct
 import zlib
@@ -81,6 +82,31 @@ def test_the_flags_of_an_earlier_run_leave_no_mark():
     assert result() == ordinary()
 
 
+@pytest.mark.parametrize("name", ["clang-11/fe", "clang-18/mcdc", "clang-22/fe", "clang-22/ir", "clang-22/vtable"])
+def test_watched_jobs_end_at_the_bytes_of_one_merge(name):
+    profile = FIXTURES / "instr" / f"{name}.profraw"
+    for job in map(Path, "ab"):
+        job.mkdir()
+        put("p.profraw", profile.read_bytes(), job)
+        watch(REMOVE, "--intermediate", cwd=job)
+    for flags in [["--keep-vtable-symbols"], ["--llvm-version=18"]]:
+        one, two = (profkit("merge", *flags, *paths, status=None) for paths in ([profile] * 2, ["a/out", "b/out"]))
+        assert (two.returncode, two.stdout) == (one.returncode, one.stdout)
+
+
+def test_the_sum_keeps_a_function_that_conflicts_only_in_its_own_job():
+    two, three, valued = "f\n7\n2\n1\n2\n", "f\n7\n3\n5\n5\n5\n", "f\n7\n2\n10\n20\n1\n1\n1\n1\n8:3\n"
+    Path("other-job").write_text(":ir\n" + two)
+    for text in [three, two, valued, three, two]:
+        put("p.proftext", f":ir\n{text}".encode())
+        done = watch(REMOVE, "--loss-report=loss")
+        assert result() == ordinary()
+    assert f"{SUM}: f: counter mismatch" in done.err and json.loads(Path("loss").read_text())["n_conflicts"] == 2
+    watch(REMOVE, "--intermediate")
+    whole = profkit("merge", "--text", "other-job", "out").out
+    assert whole == profkit("merge", "--text", "other-job", "all").out and "13\n26\n" in whole
+
+
 def test_counts_saturate_across_runs():
     for _ in range(3):
         put("a.proftext", f":ir\nf\n1\n1\n{2**63}\n".encode())
@@ -131,7 +157,7 @@ def stored(body, version=1):
 VERSION_1 = b"".join(
     [
         b"\x01\x01\x88\x02\x64\x90\x4e\x01\x140000000000-a.profraw",
-        struct.pack("<Q", IR) + b"\x0c\0\0\0\0\0\0",
+        struct.pack("<Q", IR) + b"pk\x01\x0c\0\0\0\0",
         b"\0\0\0\0\0\x01",
         b"\x04main" + struct.pack("<Q", 7) + b"\x02\xac\x02\x00",
         b"\x01\0\0" + struct.pack("<IIIIQQQ", 40, 1, 1, 1, 1, 8, 5),

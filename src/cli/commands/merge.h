@@ -59,6 +59,9 @@ bool cli_merge_accept_loss(const struct cli_merge *merge, const struct pk_merge_
 extern const struct cli_group cli_merge_step_group;
 bool cli_merge_prepare_step(struct cli_merge *merge, struct pk_error *err);
 bool cli_merge_take_shard(struct cli_merge *merge, struct pk_error *err);
+/* Whether a file, which need not exist yet, is somewhere below the directory. */
+bool cli_lies_in(const char *path, const char *directory);
+const char *cli_merge_loss_report(const struct cli_merge *merge); /* its path, or NULL */
 /* A pk_warn_fn that prints, and counts in a uint64_t the warnings of data that does not fit earlier data. */
 void cli_merge_warn(void *n_conflicts, const struct pk_error *warning);
 bool cli_merge_report_loss(const struct cli_merge *merge, const struct pk_merge_loss *loss,
@@ -94,6 +97,8 @@ bool cli_merge_normalize(const struct cli_merge *merge, cli_total_fn *total_of, 
                          uint32_t *denominator, struct pk_error *err);
 bool cli_merge_subtract(const struct cli_merge *merge, cli_subtract_fn *subtract, const void *context,
                         struct pk_error *err);
+/* The first file to subtract that is below the directory, or NULL. */
+const char *cli_merge_baseline_in(const struct cli_merge *merge, const char *directory);
 
 /* detect_kind.c: replaces CLI_KIND_DETECT by the kind of the first input that tells, else by instrumentation.
  * Standard input and the shell's <(...) stay readable; a named pipe is not looked at. */

@@ -102,15 +102,28 @@ bool cli_merge_normalize(const struct cli_merge *merge, cli_total_fn *total_of, 
     return ok;
 }
 
+static struct pk_merge_input parse_baseline(const char *text) {
+    struct pk_str weight, path;
+    uint64_t number;
+    if (pk_str_cut(pk_str_of(text), ',', &weight, &path) && pk_str_to_u64(weight, 10, &number))
+        return (struct pk_merge_input){path.ptr, number};
+    return (struct pk_merge_input){text, 1};
+}
+
+const char *cli_merge_baseline_in(const struct cli_merge *merge, const char *directory) {
+    const cli_strings *baselines = &flags_of(merge)->baselines;
+    for (size_t i = 0; i < baselines->count; i++) {
+        const char *path = parse_baseline(baselines->items[i]).path;
+        if (cli_lies_in(path, directory)) return path;
+    }
+    return NULL;
+}
+
 bool cli_merge_subtract(const struct cli_merge *merge, cli_subtract_fn *subtract, const void *context,
                         struct pk_error *err) {
     const cli_strings *baselines = &flags_of(merge)->baselines;
     for (size_t i = 0; i < baselines->count; i++) {
-        struct pk_merge_input baseline = {baselines->items[i], 1};
-        struct pk_str weight, path;
-        uint64_t number;
-        if (pk_str_cut(pk_str_of(baseline.path), ',', &weight, &path) && pk_str_to_u64(weight, 10, &number))
-            baseline = (struct pk_merge_input){path.ptr, number};
+        struct pk_merge_input baseline = parse_baseline(baselines->items[i]);
         if (baseline.weight == 0)
             return pk_fail(err, PK_ERR_ARGUMENT, "--subtract takes a weight above zero");
         size_t n_unmatched = 0;

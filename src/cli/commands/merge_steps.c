@@ -30,6 +30,8 @@ static const char *const flags_of_any_step[] = {
     "shard",
     "intermediate",
     "loss-report",
+    "watch",
+    "remove-inputs",
     "output",
     "input-files",
     "weighted-input",
@@ -56,6 +58,10 @@ static const char *const flags_of_any_step[] = {
 
 static const struct step_flags *flags_of(const struct cli_merge *merge) {
     return cli_values(merge->args, &cli_merge_step_group);
+}
+
+const char *cli_merge_loss_report(const struct cli_merge *merge) {
+    return flags_of(merge)->loss_report;
 }
 
 static bool suits_any_step(const struct cli_flag *flag) {
@@ -113,17 +119,22 @@ static bool keep_share(struct cli_merge *merge, uint64_t shard, uint64_t n_shard
     return true;
 }
 
-/* There, the other shards would take the file for an input, and each would cut another list. */
-static bool check_outside_inputs(const struct cli_merge *merge, const char *path, struct pk_error *err) {
-    if (!path || strcmp(path, "-") == 0) return true;
-    char parent[PATH_MAX], place[PATH_MAX], operand[PATH_MAX];
+bool cli_lies_in(const char *path, const char *directory) {
+    char parent[PATH_MAX], place[PATH_MAX], top[PATH_MAX];
     const char *slash = strrchr(path, '/');
     snprintf(parent, sizeof parent, "%.*s.", slash ? (int)(slash - path + 1) : 0, path);
-    if (!realpath(parent, place)) return true; // writing will say why
-    for (size_t i = 0; i < merge->args->operands.count; i++) {
+    if (strcmp(path, "-") == 0 || !realpath(directory, top) ||
+        !(realpath(path, place) || realpath(parent, place)))
+        return false;
+    size_t length = strlen(top);
+    return strncmp(place, top, length) == 0 && (!place[length] || place[length] == '/');
+}
+
+/* There, the other shards would take the file for an input, and each would cut another list. */
+static bool check_outside_inputs(const struct cli_merge *merge, const char *path, struct pk_error *err) {
+    for (size_t i = 0; path && i < merge->args->operands.count; i++) {
         const char *given = merge->args->operands.items[i];
-        size_t length = realpath(given, operand) ? strlen(operand) : 0;
-        if (length && strncmp(place, operand, length) == 0 && (!place[length] || place[length] == '/'))
+        if (cli_lies_in(path, given))
             return pk_fail(err, PK_ERR_ARGUMENT,
                            "%s: other shards would take it for an input; write it outside %s", path, given);
     }

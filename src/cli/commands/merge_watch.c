@@ -50,7 +50,6 @@ bool cli_merge_check_watch(const struct cli_merge *merge, struct pk_error *err) 
         {"weighted-input", one_source},
         {"shard", "the inputs are not known in advance"},
         {"dump-input-file-list", "the inputs are not known in advance"},
-        {"intermediate", "its result can be merged again as it is"},
         {"normalize", "it needs all the inputs at once"},
         {"supplement-instr-with-sample", "supplement the result instead"},
         {"sample", instr_only},
@@ -84,6 +83,22 @@ static bool check_output(const char *path, struct pk_error *err) {
     if (!pk_output_open(&output, path, err)) return false;
     pk_output_discard(&output);
     return true;
+}
+
+/* Call it once the directory exists. */
+static bool check_files(const struct cli_merge *merge, struct pk_error *err) {
+    const struct watch_flags *flags = flags_of(merge);
+    const char *report = cli_merge_loss_report(merge);
+    const char *baseline = flags->remove_inputs ? cli_merge_baseline_in(merge, flags->directory) : NULL;
+    if (baseline)
+        return pk_fail(err, PK_ERR_ARGUMENT,
+                       "%s: it would be removed before it is subtracted; move it out of %s", baseline,
+                       flags->directory);
+    if (report && cli_lies_in(report, flags->directory))
+        return pk_fail(err, PK_ERR_ARGUMENT,
+                       "%s: a later run would take it for an input; write it outside %s", report,
+                       flags->directory);
+    return check_output(merge->flags->output, err) && (!report || check_output(report, err));
 }
 
 struct job {
@@ -185,7 +200,7 @@ pk_instr_profile *cli_merge_watch(const struct cli_merge *merge, const struct pk
     block_signals(&job);
     struct pk_watch *watch = pk_watch_open(&opts, err);
     pk_instr_profile *profile = NULL;
-    if (watch && check_output(opts.output, err) && start_command(&job, &merge->args->operands, err)) {
+    if (watch && check_files(merge, err) && start_command(&job, &merge->args->operands, err)) {
         watch_until_over(watch, &job);
         profile = pk_watch_finish(watch, err);
     }

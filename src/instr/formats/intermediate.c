@@ -75,8 +75,10 @@ bool pk_intermediate_version(const struct pk_origin *origin, const struct pk_con
     if (opts->memprof && pk_memprof_hooks(opts->memprof)->has_inputs(opts->memprof))
         return pk_fail(err, PK_ERR_UNSUPPORTED,
                        "an intermediate cannot hold heap profiles; merge those in one step");
+    // Given the file, clang 22 must hash functions as it did when it counted them.
+    uint32_t usual = PK_MAX(PK_INDEXED_VTABLES, origin->oldest_wanted);
     *version = contents->has_uniformity                                 ? PK_INDEXED_UNIFORMITY
                : origin->has_clang_18_bitmaps && !contents->has_vtables ? PK_INDEXED_BITMAPS
-                                                                        : PK_INDEXED_VTABLES;
+                                                                        : usual;
     return true;
 }

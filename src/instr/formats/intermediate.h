@@ -1,6 +1,6 @@
 /* An intermediate is an indexed profile that keeps all that a later merge needs to end as one merge would.
  *
- * Its version says nothing of the compilers, so what the inputs told about them is stored in the header's
+ * Its version says little of the compilers, so what the inputs told about them is stored in the header's
  * unused word. A function that does not fit an earlier one of its name and hash has a record of its own, as
  * which of them came first in the whole job is not known yet. docs/cluster.md has the layout. */
 #ifndef PK_INSTR_FORMATS_INTERMEDIATE_H

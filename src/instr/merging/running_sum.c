@@ -2,6 +2,7 @@
  * any input does, except that the origin is copied instead of being judged anew. */
 #include "instr/merging/running_sum.h"
 
+#include "instr/formats/intermediate.h"
 #include "instr/formats/value_data.h"
 
 static const struct pk_name *name_in_slot(const pk_instr_profile *sum, size_t slot) {
@@ -37,9 +38,17 @@ static pk_strs strings_of(const struct pk_interner *interner) {
     return (pk_strs){.items = interner->strings.items, .count = interner->strings.count};
 }
 
+static bool has_misfits(const pk_instr_profile *sum) {
+    const struct pk_instr_record *records = sum->records.items;
+    for (size_t i = 0; i < sum->records.count; i++)
+        if (records[i].next && records[records[i].next - 1].hash == records[i].hash) return true;
+    return false;
+}
+
 bool pk_accumulator_resume(struct pk_accumulator *acc, pk_instr_profile *sum, const char *sum_name,
                            struct pk_error *err) {
-    if (acc->renames || acc->filter.has_keep || acc->filter.has_drop) {
+    if (acc->renames || acc->filter.has_keep || acc->filter.has_drop ||
+        (!acc->keeps_misfits && has_misfits(sum))) {
         struct pk_instr_file file = {.flags = sum->flags,
                                      .records = sum->records,
                                      .binary_ids = strings_of(&sum->binary_ids),
@@ -58,14 +67,6 @@ bool pk_accumulator_resume(struct pk_accumulator *acc, pk_instr_profile *sum, co
         sum->records.items[i].overflowed = false;
     }
     return true;
-}
-
-static void write_origin(struct pk_buffer *out, const struct pk_origin *origin) {
-    const uint8_t bytes[] = {origin->readable_version, origin->oldest_wanted,
-                             origin->newest_wanted,    origin->may_be_clang_10_to_12,
-                             origin->may_be_clang_22,  origin->has_clang_18_bitmaps,
-                             origin->has_later_bitmaps};
-    pk_put(out, bytes, sizeof bytes);
 }
 
 static void write_strings(struct pk_buffer *out, pk_strs strings) {
@@ -102,7 +103,7 @@ static void write_record(struct pk_buffer *out, const struct pk_instr_record *re
 
 void pk_running_sum_write(struct pk_buffer *out, const pk_instr_profile *sum) {
     pk_put_le64(out, sum->flags);
-    write_origin(out, &sum->origin);
+    pk_put_le64(out, pk_intermediate_mark(&sum->origin));
     write_strings(out, strings_of(&sum->binary_ids));
     write_strings(out, strings_of(&sum->vtable_names));
     write_names_without_records(out, sum);
@@ -136,16 +137,10 @@ static uint32_t read_count(struct reader *r) {
     return 0;
 }
 
-static struct pk_origin read_origin(struct reader *r) {
-    const uint8_t *bytes = pk_cursor_take(r->c, 7, 1, "the origin");
-    if (!bytes) return (struct pk_origin){0};
-    return (struct pk_origin){.readable_version = bytes[0],
-                              .oldest_wanted = bytes[1],
-                              .newest_wanted = bytes[2],
-                              .may_be_clang_10_to_12 = bytes[3],
-                              .may_be_clang_22 = bytes[4],
-                              .has_clang_18_bitmaps = bytes[5],
-                              .has_later_bitmaps = bytes[6]};
+static bool read_origin(struct reader *r, struct pk_origin *origin) {
+    uint64_t mark = pk_cursor_u64(r->c, "the origin");
+    return !r->c->failed && (pk_intermediate_read_mark(mark, origin, r->c->err) ||
+                             pk_cursor_fail(r->c, PK_ERR_MALFORMED, "damaged: the origin is impossible"));
 }
 
 static bool read_strings(struct reader *r, pk_strs *strings) {
@@ -219,12 +214,14 @@ static bool read_contents(struct reader *r) {
 
 pk_instr_profile *pk_running_sum_read(struct pk_cursor *c) {
     static const struct pk_merge_input stored = {"the stored sum", 1};
-    struct pk_instr_merge_opts opts = {.max_traces = PK_NONE - 1, .max_trace_length = PK_NONE - 1};
+    struct pk_instr_merge_opts opts = {
+        .max_traces = PK_NONE - 1, .max_trace_length = PK_NONE - 1, .intermediate = true};
     struct pk_accumulator acc;
     if (!pk_accumulator_init(&acc, &stored, &opts, c->err)) return NULL;
     struct reader r = {.c = c, .file.flags = pk_cursor_u64(c, "the flags"), .names = &acc.profile->names};
-    struct pk_origin origin = read_origin(&r);
-    bool ok = read_contents(&r) && add_as_file(&acc, &r.file, stored.path, origin, c->err);
+    struct pk_origin origin;
+    bool ok = read_origin(&r, &origin) && read_contents(&r) &&
+              add_as_file(&acc, &r.file, stored.path, origin, c->err);
     pk_instr_file_deinit(&r.file);
     pk_flat_sites_deinit(&r.sites);
     return pk_accumulator_finish(&acc, ok, c->err);

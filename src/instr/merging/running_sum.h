@@ -1,7 +1,8 @@
 /* A merge in instalments.
  *
- * A running sum is a profile that no filter or renaming has touched, and that still knows its origin. Those
- * apply once, in the last instalment, which therefore gives what one merge of all the inputs would. */
+ * A running sum is merged as an intermediate is: no filter or renaming has touched it, it has every shape of
+ * a conflicting function, and it knows its origin. All that is settled in the last instalment, which
+ * therefore gives what one merge of all the inputs would. */
 #ifndef PK_INSTR_MERGING_RUNNING_SUM_H
 #define PK_INSTR_MERGING_RUNNING_SUM_H
 
@@ -27,8 +28,8 @@ pk_instr_profile *pk_instr_merge_more(const struct pk_instalment *earlier,
 bool pk_accumulator_resume(struct pk_accumulator *acc, pk_instr_profile *sum, const char *sum_name,
                            struct pk_error *err);
 
-/* The stored form, which docs/watch.md describes. It keeps what an indexed profile would lose: the origin,
- * uniform counts, and names without records. A failure to write is left in the buffer. */
+/* The stored form, which docs/watch.md describes. It keeps what even an intermediate would lose: uniform
+ * counts, and names without records. A failure to write is left in the buffer. */
 void pk_running_sum_write(struct pk_buffer *out, const pk_instr_profile *sum);
 pk_instr_profile *pk_running_sum_read(struct pk_cursor *c);
 
