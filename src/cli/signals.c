@@ -12,7 +12,7 @@ enum {
 
 static bool ignored_closed_pipes;
 
-static void end_by_signal(int number) {
+void cli_end_by_signal(int number) {
     pk_output_abandon_all();
     cli_progress_abandon();
     sigset_t only;
@@ -27,7 +27,7 @@ static void end_by_signal(int number) {
 
 /* Returns whether the signal was ignored. */
 static bool catch_signal(int number) {
-    struct sigaction action = {.sa_handler = end_by_signal}, before;
+    struct sigaction action = {.sa_handler = cli_end_by_signal}, before;
     sigfillset(&action.sa_mask);
     return sigaction(number, &action, &before) == 0 && before.sa_handler == SIG_IGN;
 }

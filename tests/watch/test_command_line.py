@@ -3,10 +3,11 @@
 import os
 import shutil
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
-from support import profkit
+from support import PROFKIT, profkit
 from watch.helpers import (
     REMOVE,
     STATE,
@@ -59,6 +60,24 @@ def test_a_signal_is_passed_on_and_what_the_command_then_writes_is_merged():
     with watching(REMOVE, "--", "sh", "-c", script) as watcher:
         wait_until(Path("ready").exists)
         watcher.stop(status=3)
+    assert result() == ordinary()
+
+
+@pytest.mark.parametrize(("handler", "status"), [("-", -signal.SIGINT), ("exit 3", 3)])
+def test_ctrl_c_writes_the_profile_and_stops_a_script_if_it_stopped_the_command(handler, status):
+    put("a.profraw", raw(1))
+    script = f"trap '{handler}' INT; : > ready; while :; do sleep 0.05; done"
+    master, terminal = os.openpty()
+    with_terminal = ["env", "--default-signal", "setsid", "--ctty"]
+    command = [*with_terminal, PROFKIT, "merge", "--watch=in", REMOVE, "-o", "out", "--", "sh", "-c", script]
+    with open(master, "wb", buffering=0) as keyboard, subprocess.Popen(command, stdin=terminal) as watcher:
+        try:
+            os.close(terminal)
+            wait_until(Path("ready").exists)
+            keyboard.write(b"\x03")
+            assert watcher.wait(120) == status
+        finally:
+            watcher.kill()
     assert result() == ordinary()
 
 

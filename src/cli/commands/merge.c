@@ -1,6 +1,7 @@
 /* `profkit merge`: the flags for every kind of profile, and the choice of kind. */
 #include "cli/commands/merge.h"
 
+#include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -9,6 +10,7 @@
 #include "cli/commands/memprof.h"
 #include "cli/commands/sample.h"
 #include "cli/progress.h"
+#include "cli/signals.h"
 #include "profkit/mangling.h"
 
 #define FLAG(name, type, field, ...) CLI_FLAG(name, type, struct cli_merge_flags, field, __VA_ARGS__)
@@ -128,9 +130,9 @@ static bool merge_profiles(struct cli_merge *merge, struct pk_error *err) {
 }
 
 static int run_merge(const struct cli_args *args) {
-    int command_status = 0;
+    struct cli_command_end command_end = {0};
     struct cli_merge merge = {
-        .args = args, .flags = cli_values(args, &merge_group), .command_status = &command_status};
+        .args = args, .flags = cli_values(args, &merge_group), .command_end = &command_end};
     struct pk_error err;
     bool ok = merge_profiles(&merge, &err);
     if (ok && merge.renames) pk_renames_review(merge.renames, cli_print_warning, NULL);
@@ -138,7 +140,9 @@ static int run_merge(const struct cli_args *args) {
     pk_vec_deinit(&merge.inputs);
     pk_arena_deinit(&merge.arena);
     int status = ok ? 0 : cli_fail(&err);
-    return command_status ? command_status : status;
+    // A shell goes on with its script after Ctrl-C, unless the signal is what ended the program.
+    if (command_end.is_interrupted) cli_end_by_signal(SIGINT);
+    return command_end.status ? command_end.status : status;
 }
 
 const struct cli_command cli_merge_command = {

@@ -35,6 +35,12 @@ struct cli_merge_flags {
     bool list_inputs;
 };
 
+/* How the command that --watch runs has ended. */
+struct cli_command_end {
+    int status;
+    bool is_interrupted; /* by a SIGINT that profkit got too */
+};
+
 struct cli_merge {
     const struct cli_args *args;
     const struct cli_merge_flags *flags;
@@ -44,7 +50,7 @@ struct cli_merge {
     struct pk_fraction scale;   /* or zeros */
     enum cli_profile_kind kind; /* given or detected */
     bool is_intermediate;
-    int *command_status; /* of the command that --watch runs */
+    struct cli_command_end *command_end;
     struct pk_arena arena;
 };
 

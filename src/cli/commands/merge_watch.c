@@ -105,7 +105,7 @@ struct job {
     sigset_t awaited, original_mask;
     pid_t command; /* 0 if none is running */
     int status;
-    bool is_over;
+    bool is_over, got_interrupt;
     int64_t give_up_ms; /* 0 until a signal comes */
 };
 
@@ -153,6 +153,7 @@ static void handle_signal(struct job *job, const siginfo_t *received) {
     } else if (job->command) {
         bool is_ctrl_c = received->si_signo == SIGINT && received->si_code == SI_KERNEL;
         if (!is_ctrl_c) kill(job->command, received->si_signo); // the terminal tells the whole group
+        job->got_interrupt |= received->si_signo == SIGINT;
         job->status = SIGNAL_STATUS + received->si_signo;
         if (!job->give_up_ms) job->give_up_ms = pk_watch_now_ms() + GRACE_MS;
     } else {
@@ -205,6 +206,7 @@ pk_instr_profile *cli_merge_watch(const struct cli_merge *merge, const struct pk
         profile = pk_watch_finish(watch, err);
     }
     pk_watch_close(watch);
-    *merge->command_status = job.status;
+    *merge->command_end =
+        (struct cli_command_end){job.status, job.got_interrupt && job.status == SIGNAL_STATUS + SIGINT};
     return profile;
 }
