@@ -131,10 +131,8 @@ enum pk_outcome pk_accumulator_add_file(struct pk_accumulator *acc, struct pk_in
                                         struct pk_error *err) {
     if (!pk_accumulator_admit(acc, file->flags, file->records.count > 0, err)) return PK_REFUSED;
     if (!add_origin(acc, file, err) || !add_records(acc, &file->records, err)) return PK_FAILED;
-    // A raw file's trace is one run, so it takes the input's weight. Others have their weights already.
     if (file->type == PK_FILE_INSTR_RAW && file->traces.kept.count)
-        file->traces.kept.items[0].weight =
-            pk_input_weight(&acc->inputs[acc->input]) / acc->weight_denominator;
+        file->traces.kept.items[0].weight = pk_raw_trace_weight(acc);
     bool ok = (pk_accumulator_add_labels(acc, &file->binary_ids, &file->vtable_names) &&
                pk_reservoir_offer(&acc->reservoir, &acc->profile->traces, &file->traces)) ||
               pk_fail_nomem(err);

@@ -110,6 +110,11 @@ static inline uint64_t pk_input_weight(const struct pk_merge_input *input) {
     return input->weight ? input->weight : 1;
 }
 
+/* A raw file's trace is one run, so it takes the input's weight. Others have their weights already. */
+static inline uint64_t pk_raw_trace_weight(const struct pk_accumulator *acc) {
+    return pk_input_weight(&acc->inputs[acc->input]) / acc->weight_denominator;
+}
+
 static inline void pk_record_add_counters(struct pk_instr_record *record, const uint64_t *counters,
                                           uint64_t weight) {
     for (uint32_t i = 0; i < record->n_counters; i++) {

@@ -91,7 +91,7 @@ static bool add_trace(struct pk_accumulator *acc, pk_raw_timestamps *timestamps)
     if (timestamps->count == 0) return true;
     struct pk_arena arena = {0};
     struct pk_instr_trace trace = pk_raw_trace(timestamps, &arena);
-    trace.weight = pk_input_weight(&acc->inputs[acc->input]);
+    trace.weight = pk_raw_trace_weight(acc);
     struct pk_instr_traces offered = {.kept = {&trace, 1, 1}, .n_seen = 1};
     bool ok = trace.name_hashes && pk_reservoir_offer(&acc->reservoir, &acc->profile->traces, &offered);
     pk_arena_deinit(&arena);
