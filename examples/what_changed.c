@@ -22,7 +22,7 @@ int main(int argc, char **argv) {
     struct pk_error err;
     pk_profile *before = pk_profile_open(argv[1], NULL, &err);
     pk_profile *after = before ? pk_profile_open(argv[2], NULL, &err) : NULL;
-    pk_diff *diff = after ? pk_diff_open(before, after, &err) : NULL;
+    pk_diff *diff = after ? pk_diff_open(before, after, NULL, &err) : NULL;
     int status = diff ? 0 : 1;
     if (diff)
         print_changes(diff);

@@ -110,11 +110,17 @@ struct pk_change {
     bool hash_changed; /**< the counts of one profile do not fit the other's function */
 };
 
+/** There are none yet. */
+struct pk_diff_opts {
+    size_t size;
+};
+
 typedef struct pk_diff pk_diff;
 
 /** Pairs functions by name. Fails unless the profiles are of one kind. They must outlive the result, which
- * the caller closes. */
-PK_API pk_diff *pk_diff_open(const pk_profile *before, const pk_profile *after, struct pk_error *err);
+ *  the caller closes. `opts` may be NULL. */
+PK_API pk_diff *pk_diff_open(const pk_profile *before, const pk_profile *after,
+                             const struct pk_diff_opts *opts, struct pk_error *err);
 PK_API void pk_diff_close(pk_diff *diff);
 /** The share of the weight that moved between functions, from 0 to 1. All of a function's weight has moved if
  *  its hash changed. */

@@ -1,7 +1,7 @@
 /* A profile's counts on source lines and on basic blocks.
  *
  * Results borrow from the profile, which must outlive them. The caller closes them, and any number of threads
- * may read them. Structs that are handed out by pointer may gain fields at their end. */
+ * may read them. Structs that are handed out singly may gain fields at their end. */
 #ifndef PROFKIT_ANNOTATE_H
 #define PROFKIT_ANNOTATE_H
 
@@ -75,12 +75,17 @@ struct pk_weighted_edge {
     bool is_known;
 };
 
+/** There are none yet. */
+struct pk_blocks_opts {
+    size_t size;
+};
+
 typedef struct pk_blocks pk_blocks;
 
 /** The machine code of one function, weighed by a sample profile. `function` is its symbol, or a regular
- *  expression that fits the mangled or readable name of only one. */
+ *  expression that fits the mangled or readable name of only one. `opts` may be NULL. */
 PK_API pk_blocks *pk_blocks_open(const pk_profile *profile, const char *binary_path, const char *function,
-                                 struct pk_error *err);
+                                 const struct pk_blocks_opts *opts, struct pk_error *err);
 PK_API void pk_blocks_close(pk_blocks *blocks);
 PK_API struct pk_str pk_blocks_function(const pk_blocks *blocks);
 /** Blocks are in order of address. NULL past the end. */

@@ -2,7 +2,10 @@
  *
  * The library never prints, never exits and keeps no global state. A function that can fail returns false or
  * NULL and fills the caller's `struct pk_error`. Option structs begin with their own size and take zero as
- * the default, so that they can grow: `struct pk_x_opts opts = {.size = sizeof opts};`. */
+ * the default, so that they can grow: `struct pk_x_opts opts = {.size = sizeof opts};`.
+ *
+ * Later releases may also add values to enums and to sets of bits, and fields at the end of a struct that the
+ * library hands out singly, by pointer. No other struct ever changes. */
 #ifndef PROFKIT_BASE_H
 #define PROFKIT_BASE_H
 
@@ -16,7 +19,7 @@ extern "C" {
 
 #define PK_API __attribute__((visibility("default")))
 
-/** The LLVM releases whose files profkit can write. */
+/** The LLVM releases whose files profkit can write. A later library may know newer ones. */
 #define PK_LLVM_OLDEST 9
 #define PK_LLVM_NEWEST 23
 
@@ -62,7 +65,7 @@ struct pk_error {
 typedef void pk_warn_fn(void *context, const struct pk_error *warning);
 
 /** Hears how far long work has come; `total` is 0 if it is not known. Calls never overlap, but may be
- * frequent and on any thread, and the work waits for each. */
+ *  frequent and on any thread, and the work waits for each. */
 typedef void pk_progress_fn(void *context, uint64_t done, uint64_t total);
 
 /** The library's version, such as "0.1.0". */

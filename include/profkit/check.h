@@ -26,8 +26,8 @@ struct pk_stale_function {
     enum pk_stale_cause cause;
     uint64_t lost_weight;
     uint64_t hash, new_hash; /**< 0 if there is none */
-    uint64_t n_records,
-        n_lost_records; /**< lines or probes with their inlined copies; 1 for instrumentation */
+    /** Records are lines or probes, with their inlined copies. An instrumented function is one. */
+    uint64_t n_records, n_lost_records;
 };
 
 struct pk_check_totals {
@@ -36,11 +36,17 @@ struct pk_check_totals {
     uint64_t n_functions; /**< in the profile */
 };
 
+/** There are none yet. */
+struct pk_check_opts {
+    size_t size;
+};
+
 typedef struct pk_check pk_check;
 
 /** The profile must outlive the result, which the caller closes and any number of threads may read. Fails if
- *  the binary is not the kind of build that can tell. */
-PK_API pk_check *pk_check_open(const pk_profile *profile, const char *binary_path, struct pk_error *err);
+ *  the binary is not the kind of build that can tell. `opts` may be NULL. */
+PK_API pk_check *pk_check_open(const pk_profile *profile, const char *binary_path,
+                               const struct pk_check_opts *opts, struct pk_error *err);
 PK_API void pk_check_close(pk_check *check);
 
 PK_API const struct pk_check_totals *pk_check_totals(const pk_check *check);

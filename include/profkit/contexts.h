@@ -11,8 +11,9 @@ extern "C" {
 
 /* ---- The profiled call graph ---- */
 
-/** Functions are numbered top-down: a caller comes before its callees, and within a cycle the heaviest calls
- *  point forward. Any number of threads may use a graph at once. */
+/** Functions are numbered top-down, from 0: a caller comes before its callees, and within a cycle the
+ *  heaviest calls point forward. A number or index must be below its count. Any number of threads may use a
+ *  graph at once. */
 typedef struct pk_call_graph pk_call_graph;
 
 struct pk_call {
@@ -46,7 +47,7 @@ PK_API pk_context_tracker *pk_context_tracker_open(pk_sample_profile *profile, s
 PK_API void pk_context_tracker_close(pk_context_tracker *tracker);
 
 /** The context of the call at `location` to `name` or, if `name` is empty, to the callee with the most
- * samples. NULL if there is none. */
+ *  samples. NULL if there is none. */
 PK_API const pk_sample_function *pk_context_callee(const pk_context_tracker *tracker,
                                                    const pk_sample_function *caller,
                                                    struct pk_sample_location location, struct pk_str name);

@@ -47,8 +47,7 @@ struct pk_gen_opts {
     struct pk_setting pid; /**< take those of one process only */
     bool ignore_call_stacks;
     bool absolute_addresses;         /**< unsymbolized profiles hold addresses, not offsets */
-    bool offsets_from_first_segment; /**< their offsets count from the first segment, not the first with code
-                                      */
+    bool offsets_from_first_segment; /**< their offsets count from it, not from the first with code */
 
     /* Contexts. No limit applies unless it is set. */
     struct pk_setting max_cycle_frames;  /**< compress recursion of at most so many frames */

@@ -62,7 +62,7 @@ struct pk_instr_merge_opts {
     /** From pk_normalize_weights, or 0. It keeps the weights of traces whole; counts are not divided. */
     uint32_t weight_denominator;
     /** The result is only for writing as an intermediate. A function that does not fit an earlier one of its
-     * name and hash gets a record of its own, instead of being left out. */
+     *  name and hash gets a record of its own, instead of being left out. */
     bool intermediate;
     pk_progress_fn *progress; /**< counts inputs, and gets `warn_context` */
 };
@@ -89,7 +89,7 @@ struct pk_instr_write_opts {
     bool previous_version;     /**< indexed version 11, as llvm-profdata's --write-prev-version */
     const pk_memprof *memprof; /**< a heap profile to write too, unless as text; or NULL */
     /** Keep all that a later merge needs to give the result of one merge, its version included. This rules
-     * out `llvm_release`, `text`, `sparse`, `previous_version` and heap profiles. */
+     *  out `llvm_release`, `text`, `sparse`, `previous_version` and heap profiles. */
     bool intermediate;
 };
 

@@ -13,7 +13,7 @@ extern "C" {
 
 /** The readable form of a C++ or Rust name, or a copy of any other, which the caller frees. NULL when memory
  *  is out. A name of over 8 KiB, or whose readable form is over 256 KiB, stays mangled. The most deeply
- * nested names take 2 MiB of stack. */
+ *  nested names take 2 MiB of stack. */
 PK_API char *pk_demangle(struct pk_str name);
 
 /** The most levels of scopes, types, template arguments and expressions in a mangling that is remapped. */

@@ -20,9 +20,8 @@ struct pk_memprof_opts {
     /** The program or shared library whose allocations raw profiles are to describe, or NULL. */
     const char *profiled_binary;
     /** The version to write, from 0 to 4. Without one, it is that of the LLVM release written for, or else
-     * one that holds the data and that the compiler of the inputs reads. */
-    bool has_version;
-    unsigned version;
+     *  one that holds the data and that the compiler of the inputs reads. */
+    struct pk_setting version;
     bool full_schema; /**< write every statistic, not only those that the compiler uses */
     /** For testing compilers: unless 0, each allocation is made cold or not at random, from this seed. */
     uint32_t random_hotness_seed;

@@ -1,4 +1,4 @@
-/* Choosing and renaming functions, for every kind of profile. */
+/* Renaming functions, for every kind of profile. */
 #ifndef PROFKIT_NAMES_H
 #define PROFKIT_NAMES_H
 

@@ -31,7 +31,7 @@ PK_API pk_order *pk_order_open(const char *path, const struct pk_order_opts *opt
 PK_API void pk_order_close(pk_order *order);
 
 PK_API size_t pk_order_function_count(const pk_order *order);
-/** NULL past the end. The struct may gain members. */
+/** NULL past the end. The struct may gain fields at its end. */
 PK_API const struct pk_order_function *pk_order_function_at(const pk_order *order, size_t index);
 /** Over every step of the test traces, the pages touched so far, at 32 functions a page. Lower is better. */
 PK_API uint64_t pk_order_fault_area(const pk_order *order);

@@ -1,8 +1,8 @@
 /* How alike two profiles are, as `llvm-profdata overlap` measures it. One is called the base, the other the
  * test. Shares and scores run from 0 to 1.
  *
- * A result owns all that it hands out, never changes, and may be read by any number of threads. Its structs
- * may gain members at the end. */
+ * A result owns all that it hands out, never changes, and may be read by any number of threads. Structs that
+ * are handed out by pointer may gain fields at their end; those inside them never change. */
 #ifndef PROFKIT_OVERLAP_H
 #define PROFKIT_OVERLAP_H
 
@@ -101,7 +101,7 @@ struct pk_sample_overlap_function {
 };
 
 /** As pk_instr_overlap_open. Both files must have contexts or lack them, and likewise pseudo-probes. If
- * either has no samples, only `counts.base` and `counts.test` have meaning. */
+ *  either has no samples, only `counts.base` and `counts.test` have meaning. */
 PK_API pk_sample_overlap *pk_sample_overlap_open(const char *base_path, const char *test_path,
                                                  const struct pk_sample_overlap_opts *opts,
                                                  struct pk_error *err);

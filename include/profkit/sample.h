@@ -69,7 +69,7 @@ struct pk_sample_read_opts {
     void *warn_context;
     /** If not NULL, only these functions are loaded, and of a context profile the contexts that pass through
      *  them. A name also selects its MD5 and its canonical form. Where the file has an offset table, the
-     * other functions are not read. */
+     *  other functions are not read. */
     const struct pk_str *names;
     size_t n_names;
     uint64_t max_symbols;     /**< take at most so many names from each symbol list; 0: all */
@@ -79,7 +79,7 @@ struct pk_sample_read_opts {
 };
 
 /** Reads a file of any sample format; "-" is standard input. `opts` may be NULL. The caller closes the
- * result. */
+ *  result. */
 PK_API pk_sample_profile *pk_sample_open(const char *path, const struct pk_sample_read_opts *opts,
                                          struct pk_error *err);
 /** Adds up files. An unusable one adds nothing; `loss`, which may be NULL, counts those. A function whose
@@ -152,7 +152,7 @@ typedef struct pk_sample_index pk_sample_index;
 PK_API pk_sample_index *pk_sample_index_open(const pk_sample_profile *profile, struct pk_error *err);
 PK_API void pk_sample_index_close(pk_sample_index *index);
 /** By the symbol as it is, else by its canonical form, which keeps .__uniq.N if the profile has such names.
- * The profile may have names or their MD5s. */
+ *  The profile may have names or their MD5s. */
 PK_API const pk_sample_function *pk_sample_index_find(const pk_sample_index *index, struct pk_str symbol);
 /** By pk_name_hash of the name. */
 PK_API const pk_sample_function *pk_sample_index_find_md5(const pk_sample_index *index, uint64_t md5);
@@ -202,7 +202,7 @@ struct pk_sample_thresholds {
 };
 
 /** The smallest counts needed to make up these millionths of all samples; compilers use 990000 and 999999.
- * The contexts of a function are added up first. */
+ *  The contexts of a function are added up first. */
 PK_API bool pk_sample_thresholds(const pk_sample_profile *profile, unsigned hot_cutoff, unsigned cold_cutoff,
                                  struct pk_sample_thresholds *thresholds, struct pk_error *err);
 
@@ -221,8 +221,8 @@ PK_API bool pk_sample_rename(pk_sample_profile *profile, pk_sample_rename_fn *re
                              struct pk_error *err);
 
 /** Keeps the functions that match `keep` and not `drop`: POSIX extended regular expressions, or NULL. A
- * context is matched as "main:3 @ parse". A function known only by MD5 matches a pattern that is its whole
- * name. */
+ *  context is matched as "main:3 @ parse". A function known only by MD5 matches a pattern that is its whole
+ *  name. */
 PK_API bool pk_sample_filter(pk_sample_profile *profile, const char *keep, const char *drop,
                              struct pk_error *err);
 
@@ -240,7 +240,7 @@ PK_API bool pk_sample_trim_cold(pk_sample_profile *profile, const struct pk_samp
 /** Leaves one function for each name: contexts are added up, or without them inlinees become calls. */
 PK_API bool pk_sample_flatten(pk_sample_profile *profile, struct pk_error *err);
 /** Turns contexts into inlinees of their callers. With `merged_bases` each also counts in the function of its
- * own name, for compilers that do not inline it. A profile without contexts stays as it is. */
+ *  own name, for compilers that do not inline it. A profile without contexts stays as it is. */
 PK_API bool pk_sample_nest(pk_sample_profile *profile, bool merged_bases, struct pk_error *err);
 
 /* ---- Writing ---- */
@@ -268,7 +268,7 @@ struct pk_sample_write_opts {
     bool split_layout;     /**< extbinary and text: set functions without inlinees apart */
     bool summarize_by_context; /**< do not add up the contexts of a function for the stored summary */
     /** extbinary: keep all that a later merge needs to give the result of one merge. It stores vtable counts
-     * and every attribute, and names beside MD5s. */
+     *  and every attribute, and names beside MD5s. */
     bool intermediate;
 };
 

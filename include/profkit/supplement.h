@@ -11,8 +11,8 @@ extern "C" {
 
 struct pk_supplement_opts {
     size_t size;
-    const struct pk_sample_read_opts
-        *read; /**< or NULL; its `warn` also hears of ambiguous names and overflow */
+    /** May be NULL. Its `warn` also hears of ambiguous names and overflow. */
+    const struct pk_sample_read_opts *read;
     /** Functions with fewer counters stay as they are, as the compiler inlines them early. The default is
      *  10. */
     struct pk_setting min_counters;
@@ -23,8 +23,8 @@ struct pk_supplement_opts {
 };
 
 /** Raises the functions that are cold in `profile` but warm or hot in the samples. The result needs clang 16
- * or later. This is the one call that changes a profile, so no other thread may be using it. After a failure
- * the profile is unchanged. `opts` may be NULL. */
+ *  or later. Nothing else may use the profile meanwhile. After a failure it is unchanged. `opts` may be
+ *  NULL. */
 PK_API bool pk_instr_supplement(pk_instr_profile *profile, const char *sample_path,
                                 const struct pk_supplement_opts *opts, struct pk_error *err);
 

@@ -74,7 +74,10 @@ static bool pair_functions(pk_diff *diff) {
     return ok;
 }
 
-pk_diff *pk_diff_open(const pk_profile *before, const pk_profile *after, struct pk_error *err) {
+pk_diff *pk_diff_open(const pk_profile *before, const pk_profile *after, const struct pk_diff_opts *opts,
+                      struct pk_error *err) {
+    struct pk_diff_opts known;
+    if (!pk_opts_copy(&known, sizeof known, opts, err)) return NULL;
     if (!check_kinds(before, after, err)) return NULL;
     pk_diff *diff = malloc(sizeof *diff);
     if (diff) *diff = (pk_diff){.before = before, .after = after};

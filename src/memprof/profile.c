@@ -18,7 +18,7 @@ static const struct release {
 
 /* With no release named, the inputs tell how old their compiler is. Only LLVM 19 reads version 1. */
 static struct release inferred_release(const pk_memprof *profile) {
-    bool is_version_0 = !profile->opts.has_version || profile->opts.version == 0;
+    bool is_version_0 = !profile->opts.version.is_set || profile->opts.version.value == 0;
     unsigned n_fields = is_version_0 ? profile->compiler_fields : PK_HEAP_FIELDS;
     bool needs_newest = profile->has_callees || !pk_data_access_is_empty(&profile->data);
     return (struct release){
@@ -41,7 +41,8 @@ static bool choose_format(const pk_memprof *profile, unsigned llvm_release, stru
     struct release release = inferred_release(profile);
     for (size_t i = 0; i < PK_COUNT_OF(releases); i++)
         if (llvm_release >= releases[i].number) release = releases[i];
-    unsigned version = profile->opts.has_version ? profile->opts.version : release.usual_version;
+    unsigned version =
+        profile->opts.version.is_set ? (unsigned)profile->opts.version.value : release.usual_version;
     if (version < release.oldest_version || version > release.newest_version)
         return pk_fail(err, PK_ERR_UNSUPPORTED, "LLVM %u reads MemProf versions %u to %u, and not %u",
                        llvm_release, release.oldest_version, release.newest_version, version);
@@ -96,9 +97,9 @@ static bool set_up(pk_memprof *profile, const struct pk_memprof_opts *opts, stru
     *profile = (pk_memprof){.hooks = {pk_heap_read, pk_heap_commit, has_inputs, plan, write_section},
                             .thresholds = PK_HEAP_DEFAULT_THRESHOLDS};
     if (!pk_opts_copy(&profile->opts, sizeof profile->opts, opts, err)) return false;
-    if (profile->opts.has_version && profile->opts.version > PK_HEAP_NEWEST)
-        return pk_fail(err, PK_ERR_ARGUMENT, "MemProf version %u is not one of 0 to %d",
-                       profile->opts.version, PK_HEAP_NEWEST);
+    if (profile->opts.version.is_set && profile->opts.version.value > PK_HEAP_NEWEST)
+        return pk_fail(err, PK_ERR_ARGUMENT, "MemProf version %" PRIu64 " is not one of 0 to %d",
+                       profile->opts.version.value, PK_HEAP_NEWEST);
     const char *binary = profile->opts.profiled_binary;
     return !binary || (profile->symbolizer = pk_heap_symbolizer_open(binary, err));
 }

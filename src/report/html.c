@@ -252,7 +252,7 @@ static void put_omissions(struct page *page) {
 
 static bool make_data(struct page *page, struct pk_error *err) {
     const pk_profile *old = page->request->old;
-    if (old && !(page->diff = pk_diff_open(old, page->profile, err))) return false;
+    if (old && !(page->diff = pk_diff_open(old, page->profile, NULL, err))) return false;
     if (!pk_overview_build(&page->overview, page->profile, err)) return false;
     page->json = (struct pk_json){.out = &page->data, .compact = true};
     pk_json_begin_object(&page->json);

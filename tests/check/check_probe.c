@@ -25,7 +25,7 @@ int main(int argc, char **argv) {
     if (argc != 3) return 2;
     struct pk_error err;
     pk_profile *profile = pk_profile_open(argv[1], NULL, &err);
-    pk_check *check = profile ? pk_check_open(profile, argv[2], &err) : NULL;
+    pk_check *check = profile ? pk_check_open(profile, argv[2], NULL, &err) : NULL;
     pk_source_lines *lines = check ? pk_source_lines_open(profile, argv[2], NULL, &err) : NULL;
     int status = lines ? 0 : 1;
     if (lines) {

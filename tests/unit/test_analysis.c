@@ -57,7 +57,14 @@ static void test_diff(void **state) {
     pk_profile *before = open_text("a", ":ir\nf\n1\n1\n5\n");
     pk_profile *after = open_text("b", ":ir\nf\n1\n1\n30\ng\n1\n1\n10\n");
     struct pk_error err;
-    pk_diff *diff = pk_diff_open(before, after, &err);
+    const struct {
+        struct pk_diff_opts known;
+        uint64_t later;
+    } newer = {{.size = sizeof newer}, 1};
+    assert_null(pk_diff_open(before, after, &newer.known, &err));
+    assert_int_equal(err.code, PK_ERR_UNSUPPORTED);
+
+    pk_diff *diff = pk_diff_open(before, after, NULL, &err);
     assert_non_null(diff);
     assert_true(pk_diff_distance(diff) == 0.25);
     assert_int_equal(pk_diff_count(diff), 2);

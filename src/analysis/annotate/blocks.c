@@ -276,7 +276,9 @@ static bool spread_weights(struct weigher *w) {
 }
 
 pk_blocks *pk_blocks_open(const pk_profile *profile, const char *binary_path, const char *function,
-                          struct pk_error *err) {
+                          const struct pk_blocks_opts *opts, struct pk_error *err) {
+    struct pk_blocks_opts known;
+    if (!pk_opts_copy(&known, sizeof known, opts, err)) return NULL;
     if (!profile->samples) {
         pk_error_set(
             err, PK_ERR_UNSUPPORTED,

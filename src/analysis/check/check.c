@@ -59,7 +59,10 @@ pk_check *pk_check_run(const pk_profile *profile, const char *binary_path, bool 
     return check;
 }
 
-pk_check *pk_check_open(const pk_profile *profile, const char *binary_path, struct pk_error *err) {
+pk_check *pk_check_open(const pk_profile *profile, const char *binary_path, const struct pk_check_opts *opts,
+                        struct pk_error *err) {
+    struct pk_check_opts known;
+    if (!pk_opts_copy(&known, sizeof known, opts, err)) return NULL;
     return pk_check_run(profile, binary_path, false, err);
 }
 

@@ -32,7 +32,7 @@ static const struct cli_group annotate_group =
 
 static bool print_blocks(struct cli_explanation *job, const struct annotate_flags *flags,
                          struct pk_error *err) {
-    pk_blocks *blocks = pk_blocks_open(job->profiles[0], flags->binary, flags->function, err);
+    pk_blocks *blocks = pk_blocks_open(job->profiles[0], flags->binary, flags->function, NULL, err);
     if (!blocks) return false;
     if (flags->dot)
         pk_put_blocks_dot(job->printer.out, blocks, job->printer.demangle);

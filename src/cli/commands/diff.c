@@ -50,7 +50,7 @@ static void apply_thresholds(struct cli_explanation *job, const pk_diff *diff,
 
 static bool print_diff(struct cli_explanation *job, struct pk_error *err) {
     const struct diff_flags *flags = cli_values(job->args, &diff_group);
-    pk_diff *diff = pk_diff_open(job->profiles[0], job->profiles[1], err);
+    pk_diff *diff = pk_diff_open(job->profiles[0], job->profiles[1], NULL, err);
     bool ok = diff && pk_print_diff(&job->printer, diff, flags->limit, err);
     if (ok) apply_thresholds(job, diff, flags);
     pk_diff_close(diff);

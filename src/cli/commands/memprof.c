@@ -64,8 +64,7 @@ static pk_memprof *new_memprof(const struct cli_args *args, const char *output, 
 
 pk_memprof *cli_new_memprof(const struct cli_args *args, const char *output, struct pk_error *err) {
     const struct write_flags *flags = cli_values(args, &cli_merge_memprof_group);
-    struct pk_memprof_opts opts = {.has_version = cli_given(args, "memprof-version"),
-                                   .version = (unsigned)flags->version,
+    struct pk_memprof_opts opts = {.version = {cli_given(args, "memprof-version"), (unsigned)flags->version},
                                    .full_schema = flags->full_schema};
     if (flags->random_hotness) {
         opts.random_hotness_seed = flags->seed ? flags->seed : (uint32_t)time(NULL);
