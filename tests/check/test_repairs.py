@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import pytest
 from check.shops import save
-from support import profkit
+from support import FIXTURES, profkit
 
 
 def instr(name, functions):
@@ -80,6 +80,12 @@ def test_normalised_inputs_count_alike():
         "long", "--weighted-input=2,short", "--normalize", "--scale=0.5", "--failure-mode=all", save("bad", "?")
     )
     assert weighted == merged(instr("p", {"f": [1000, 500], "g": [2143, 857]}))
+
+
+def test_normalising_leaves_the_weight_of_a_raw_trace_whole():
+    raw = FIXTURES / "instr" / "clang-22" / "temporalbyte.profraw"
+    text = profkit("merge", "--text", "--normalize", f"--weighted-input=3,{raw}").out
+    assert "# Weight:\n3\n" in text
 
 
 def test_a_baseline_is_subtracted_down_to_zero():
