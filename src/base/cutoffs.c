@@ -30,7 +30,6 @@ bool pk_histogram_cutoffs(const struct pk_histogram *histogram, const uint64_t *
 
     struct pk_cutoff reached = {0};
     uint64_t sum = 0;
-
     for (size_t i = 0; sorted && i < n; i++) {
         reached.cutoff = cutoffs[i];
         while (n_groups && sum < share_of(histogram->total, cutoffs[i])) {

@@ -22,16 +22,16 @@ enum pk_filetype {
     PK_FILE_UNKNOWN,
 };
 
-/* A file that ends inside a signature takes that signature's type, so that its reader calls it truncated. */
+/* Fails on a file that ends inside a signature, as truncated, and on text that pk_lines_init refuses. */
 bool pk_filetype_of(struct pk_input *in, enum pk_filetype *type, struct pk_error *err);
 bool pk_filetype_is_sample(enum pk_filetype type);
-/* For the writers of text. Whether a name has no control character, and so leaves its line and its file text.
- */
+/* For the writers of text: whether a name has no control character, which would end its line or make the
+ * file pass for binary. */
 bool pk_filetype_is_printable(struct pk_str name);
 /* Whether a text that starts with the name would be taken for another kind of file, or lose a byte order
  * mark. */
 bool pk_filetype_misleads(struct pk_str first_name);
-/* Fails with "not WANTED: it is an ELF file", and a remedy where there is one. */
+/* Fails with "not WANTED: the file is a perf recording", and a remedy where there is one. */
 bool pk_fail_foreign(struct pk_error *err, enum pk_filetype type, const char *wanted);
 
 #endif

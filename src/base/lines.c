@@ -6,11 +6,9 @@ bool pk_lines_init(struct pk_lines *lines, struct pk_str text, struct pk_error *
     *lines = (struct pk_lines){.rest = text};
     if (pk_str_starts_with(text, PK_STR("\xff\xfe")) || pk_str_starts_with(text, PK_STR("\xfe\xff")))
         return pk_fail_line(err, PK_ERR_UNSUPPORTED, 1, "the text is UTF-16; save it as UTF-8");
-    const char *newline = text.len ? memchr(text.ptr, '\n', text.len) : NULL;
-    struct pk_str first_line =
-                      pk_str_trim(newline ? pk_str_slice(text, 0, (size_t)(newline - text.ptr)) : text),
-                  rest;
-    if (pk_str_cut(first_line, '\r', &first_line, &rest))
+    struct pk_str first_line = text, rest;
+    pk_str_cut(text, '\n', &first_line, &rest);
+    if (pk_str_contains(pk_str_trim(first_line), PK_STR("\r")))
         return pk_fail_line(err, PK_ERR_UNSUPPORTED, 1,
                             "the lines end in CR alone; save the text with LF or CRLF");
     return true;

@@ -14,7 +14,7 @@ struct pk_lines {
 /* For an error in a last line that has no newline. */
 #define PK_UNENDED_LINE_HINT "; the file ends in this line, so it may be truncated"
 
-/* Fails, saying so, on UTF-16. */
+/* Fails, saying so, on UTF-16 and on lines that end in CR alone. */
 bool pk_lines_init(struct pk_lines *lines, struct pk_str text, struct pk_error *err);
 /* The same over the whole file at `path`, which `in` then holds. It refuses NUL bytes too, which would
  * cut a path or a name short. Errors name the file. */

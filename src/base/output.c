@@ -176,8 +176,7 @@ void pk_output_discard(struct pk_output *out) {
 
 /* Appends, and returns the new end. A signal handler may not call snprintf. */
 static char *append_decimal(char *end, unsigned number) {
-    if (number >= 10) end = append_decimal(end, number / 10);
-    *end++ = (char)('0' + number % 10);
+    end = (char *)pk_format_decimal((uint8_t *)end, number);
     *end = '\0';
     return end;
 }

@@ -14,7 +14,7 @@ struct pk_output {
     bool owns_fd;
 };
 
-/* Errors of both functions name the path. */
+/* Errors of these two name the path. */
 bool pk_output_open(struct pk_output *out, const char *path, struct pk_error *err);
 /* Publishes the file and closes the output, whatever the result. */
 bool pk_output_commit(struct pk_output *out, struct pk_error *err);

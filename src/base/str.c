@@ -49,7 +49,7 @@ static unsigned take_radix_prefix(struct pk_str *s) {
 }
 
 static unsigned digit_value(char c) {
-    if (c >= '0' && c <= '9') return (unsigned)(c - '0');
+    if (pk_is_digit(c)) return (unsigned)(c - '0');
     c |= 0x20;
     return c >= 'a' && c <= 'f' ? (unsigned)(c - 'a' + 10) : 16;
 }

@@ -47,6 +47,11 @@ static inline struct pk_name *pk_name_of_text(struct pk_str text_in_table) {
     return (struct pk_name *)(text_in_table.ptr - offsetof(struct pk_name, text));
 }
 
+/* For visiting all names, with slots up to `by_hash.capacity`. NULL for a free one. */
+static inline const struct pk_name *pk_name_in_slot(const struct pk_name_table *table, size_t slot) {
+    return (const struct pk_name *)(uintptr_t)table->by_hash.slots[slot].value;
+}
+
 /* While other threads use the table, these three need its lock held. */
 static inline struct pk_name *pk_name_table_find(const struct pk_name_table *table, uint64_t hash) {
     return (struct pk_name *)(uintptr_t)pk_map_get(&table->by_hash, hash);
@@ -54,7 +59,6 @@ static inline struct pk_name *pk_name_table_find(const struct pk_name_table *tab
 /* `hash` must be the text's. Fails if another name has it. */
 struct pk_name *pk_name_table_add(struct pk_name_table *table, struct pk_str text, uint64_t hash,
                                   struct pk_error *err);
-
 bool pk_name_table_add_all(struct pk_name_table *table, const struct pk_str *texts, const uint64_t *hashes,
                            size_t n, struct pk_name **names, struct pk_error *err);
 

@@ -2,6 +2,7 @@
 
 #include "base/str.h"
 #include "instr/formats/indexed_format.h"
+#include "instr/formats/raw_format.h"
 
 enum {
     RAW_OF_CLANG_10_TO_12 = 5,
@@ -12,6 +13,8 @@ enum {
 static const uint8_t version_of_release[] = {5, 5, 6, 7, 7, 7, 8, 9, 10, 11, 12, 12, 12, 13, 14};
 /* From raw version 4 on: what the oldest compiler that writes it can read. */
 static const uint8_t version_for_raw[] = {5, 5, 7, 7, 7, 11, 12, 14};
+_Static_assert(sizeof version_of_release == PK_LLVM_NEWEST - PK_LLVM_OLDEST + 1, "a row for each release");
+_Static_assert(sizeof version_for_raw == PK_RAW_NEWEST - PK_RAW_OLDEST + 1, "a row for each raw version");
 
 /* The hash of a small function is up to ten codes of six bits, each from 1 to 32, and the same in every
  * clang. That of a larger one is an MD5 digest, which clang 22 narrows to 60 bits. */
@@ -58,7 +61,7 @@ static uint8_t wanted_version(struct pk_origin *origin, enum pk_filetype type, u
     bool is_raw = type == PK_FILE_INSTR_RAW, is_indexed = type == PK_FILE_INSTR_INDEXED;
     if (is_raw && version < RAW_OF_CLANG_19_TO_22) {
         origin->may_be_clang_10_to_12 |= version == RAW_OF_CLANG_10_TO_12 && e->n_other_functions > 0;
-        return PK_MIN(version_for_raw[version - 4], PK_INDEXED_LOGICAL_OPERATOR_COUNTERS);
+        return PK_MIN(version_for_raw[version - PK_RAW_OLDEST], PK_INDEXED_LOGICAL_OPERATOR_COUNTERS);
     }
     if (is_indexed && version < PK_INDEXED_LOGICAL_OPERATOR_COUNTERS)
         return (uint8_t)PK_MAX(version, PK_INDEXED_SUMMARY);
@@ -77,7 +80,8 @@ static void lower(uint8_t *version, uint8_t other) {
 
 bool pk_origin_add(struct pk_origin *origin, enum pk_filetype type, uint32_t version, uint64_t flags,
                    const struct pk_evidence *evidence, struct pk_error *err) {
-    uint8_t readable = type == PK_FILE_INSTR_RAW ? version_for_raw[version - 4] : (uint8_t)version;
+    uint8_t readable =
+        type == PK_FILE_INSTR_RAW ? version_for_raw[version - PK_RAW_OLDEST] : (uint8_t)version;
     struct pk_origin input = {
         .readable_version = readable,
         .has_clang_18_bitmaps = evidence->has_bitmaps && readable == PK_INDEXED_BITMAPS,
@@ -137,8 +141,7 @@ static uint32_t front_end_version(const struct pk_origin *origin, struct pk_warn
     if (origin->oldest_wanted != origin->newest_wanted) {
         pk_warn(warner, PK_ERR_AMBIGUOUS,
                 "the inputs are from clang releases that need different versions for -fprofile-instr-use; "
-                "writing for "
-                "the oldest, which serves every llvm-cov; --llvm-version=N chooses");
+                "writing for the oldest, which serves every llvm-cov; --llvm-version=N chooses");
     } else if (origin->may_be_clang_10_to_12) {
         pk_warn(warner, PK_ERR_AMBIGUOUS,
                 "the inputs may be from clang 10, 11 or 12; writing for 10, which serves every llvm-cov; for "
@@ -146,8 +149,7 @@ static uint32_t front_end_version(const struct pk_origin *origin, struct pk_warn
     } else if (!origin->oldest_wanted && origin->may_be_clang_22) {
         pk_warn(warner, PK_ERR_AMBIGUOUS,
                 "the program is too small to tell clang 22 from older releases for sure; writing for 22, the "
-                "likelier; "
-                "--llvm-version=N chooses");
+                "likelier; --llvm-version=N chooses");
         return PK_INDEXED_60_BIT_HASHES;
     }
     return origin->oldest_wanted ? origin->oldest_wanted : PK_INDEXED_LOGICAL_OPERATOR_COUNTERS;

@@ -19,5 +19,7 @@ struct pk_instr_profile {
 
 /* An empty profile, or NULL. */
 pk_instr_profile *pk_instr_profile_new(void);
+/* Copies the name, unless the profile has it. False when memory is out. */
+bool pk_instr_add_vtable_name(pk_instr_profile *profile, struct pk_str name);
 
 #endif

@@ -18,8 +18,7 @@ struct pk_record_totals {
 
 static inline struct pk_record_totals pk_record_totals(const struct pk_instr_record *record) {
     struct pk_record_totals totals = {.sum = record->counters[0]};
-    // In blocks, with the last one padded: a loop of the exact length would be mispredicted for most
-    // functions.
+    // In blocks, the last one padded: a loop of the exact length would be mispredicted for most functions.
     size_t n = record->n_counters, block = 1;
     do {
 #pragma GCC unroll 6

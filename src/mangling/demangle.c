@@ -2,7 +2,6 @@
  * any program; the rest of that library is under the plain LGPL, and none of it is used. */
 #include <errno.h>
 #include <setjmp.h>
-#include <stdlib.h>
 
 #define HAVE_DECL_BASENAME 1 /* or libiberty declares its own */
 #include <libiberty/demangle.h>
@@ -56,7 +55,7 @@ struct sink {
 
 static void append(const char *text, size_t length, void *context) {
     struct sink *sink = context;
-    // A callback has no other way to stop the demangler
+    // A callback has no other way to stop the demangler.
     if (sink->out->size > MAX_READABLE_BYTES || sink->out->failure) longjmp(sink->give_up, 1);
     pk_put(sink->out, text, length);
 }
@@ -74,8 +73,8 @@ static bool try_demangler(demangler_fn *demangle, int options, const char *mangl
 }
 
 /* Even where it prints nothing, the Rust demangler counts through the lifetimes of a binder: "FG" or "DG", a
- * number in base 62, and '_'. An identifier can look the same, but then the name is valid with "H" for "G".
- */
+ * number in base 62, and '_'. An identifier can look the same, but then the name is valid with "H" for
+ * "G". */
 static bool has_endless_binder(const char *mangled, struct pk_buffer *out) {
     static const char digits[] = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
     if (mangled[1] != 'R') return false;

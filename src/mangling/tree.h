@@ -20,7 +20,7 @@ enum pk_node_kind {
     PK_NODE_MODULE,     /* likewise: a C++20 module's name */
     PK_NODE_LOCAL,      /* likewise: "Z", a function, "E", and an entity inside it */
     PK_NODE_ENCODING,   /* likewise: an entity and its parameters, or a special name such as a thunk's */
-    PK_NODE_NAME, /* an unqualified name and, unless it is global, its scope. Its text is "L", "M" or "F" */
+    PK_NODE_NAME,       /* an unqualified name and its scope, unless global. Its text is "L", "M" or "F" */
     PK_NODE_INSTANCE,   /* a template and its arguments */
     PK_NODE_ENTITY,     /* a name as a function or variable, not a type. Its text has a method's qualifiers */
     PK_NODE_UNRESOLVED, /* a name in a dependent expression, qualified as in the source */

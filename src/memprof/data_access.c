@@ -10,7 +10,6 @@
 #include <errno.h>
 
 #include "base/str.h"
-#include "base/zip.h"
 #include "instr/formats/name_chunks.h"
 
 typedef PK_VEC(uint32_t) name_numbers;
@@ -75,7 +74,7 @@ void pk_data_access_deinit(struct pk_data_access *data) {
 static bool intern_names(struct pk_data_access *data, struct pk_str rest, name_numbers *numbers) {
     for (bool more = true; more;) {
         struct pk_str name = rest;
-        more = pk_str_cut(rest, '\1', &name, &rest);
+        more = pk_str_cut(rest, PK_NAME_SEPARATOR, &name, &rest);
         uint32_t number = pk_intern(&data->names, name);
         if (number == PK_NO_ID || !pk_vec_push(numbers, number)) return false;
     }
@@ -89,16 +88,11 @@ static bool read_names(struct pk_data_access *data, struct pk_cursor *c, name_nu
     pk_cursor_take(c, -size % 8, 1, what);
     if (c->failed || size == 0) return !c->failed;
     struct pk_name_chunk chunk;
-    if (!pk_name_chunk_take(&section, &chunk)) return false;
-    if (!chunk.compressed) return intern_names(data, chunk.data, numbers) || pk_fail_nomem(c->err);
-
-    char *plain = malloc(chunk.plain_size + 1);
-    if (!plain) return pk_fail_nomem(c->err);
-    bool ok = pk_inflate(chunk.data.ptr, chunk.data.len, plain, chunk.plain_size, c->err);
-    if (!ok) pk_error_at_offset(c->err, chunk.offset);
-    ok = ok &&
-         (intern_names(data, (struct pk_str){plain, chunk.plain_size}, numbers) || pk_fail_nomem(c->err));
-    free(plain);
+    struct pk_buffer scratch = {0};
+    struct pk_str text;
+    bool ok = pk_name_chunk_take(&section, &chunk) && pk_name_chunk_text(&chunk, &scratch, &text, c->err) &&
+              (intern_names(data, text, numbers) || pk_fail_nomem(c->err));
+    pk_buffer_deinit(&scratch);
     return ok;
 }
 

@@ -13,6 +13,7 @@
 #include "memprof/data_access.h"
 #include "memprof/stats.h"
 #include "profkit/memprof.h"
+#include "profkit/sample.h"
 
 enum {
     PK_HEAP_FRAME_BYTES = 17,
@@ -120,7 +121,9 @@ struct pk_memprof {
 };
 
 /* A name without the suffixes that optimisers add. Its hash is the function's GUID. */
-struct pk_str pk_heap_canonical_name(struct pk_str name);
+static inline struct pk_str pk_heap_canonical_name(struct pk_str name) {
+    return pk_sample_canonical_name(name, true);
+}
 
 /* These give a number, or PK_NO_ID when memory is out. */
 uint32_t pk_heap_intern_frame(pk_memprof *profile, struct pk_heap_frame frame);
@@ -155,7 +158,8 @@ void pk_heap_begin_input(pk_memprof *profile);
 /* Adds the stage to the profile. After a failure, for lack of memory, the profile is of no use. */
 bool pk_heap_commit(pk_memprof *profile, struct pk_error *err);
 
-/* False when memory is out. */
+/* Changes the allocations of the latest input. False when memory is out, here and below. */
+bool pk_heap_randomize_hotness(pk_memprof *profile);
 bool pk_heap_summarize(const pk_memprof *profile, struct pk_heap_summary *summary);
 
 /* Stages a raw or YAML heap profile, or the section of an indexed profile. Errors do not name the file. */

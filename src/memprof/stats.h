@@ -21,7 +21,6 @@ enum pk_heap_field {
     PK_HEAP_SAME_FREE_CPU = 17,
     PK_HEAP_TOTAL_DENSITY = 22, /* accesses for each byte and second, times 100 */
     PK_HEAP_HISTOGRAM_SIZE = 25,
-    PK_HEAP_HISTOGRAM_ADDRESS = 26,
 };
 
 /* Releases only ever added fields at the end. */

@@ -139,7 +139,7 @@ static bool look_up_sites(pk_memprof *profile, const struct pk_raw_stack *stack,
         uint64_t address = pk_load_le64(stack->addresses + 8 * i);
         if (!find_link_address(s, &address)) continue;
         s->addresses.items[s->addresses.count++] = address;
-        if (known->count) __builtin_prefetch(&known->slots[pk_map_home(known, address)]);
+        pk_map_prefetch(known, address);
     }
     for (size_t i = 0; i < s->addresses.count; i++) {
         struct site *site = (struct site *)(uintptr_t)pk_map_get(known, s->addresses.items[i]);

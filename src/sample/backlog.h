@@ -29,6 +29,12 @@ bool pk_sample_backlog_put(struct pk_sample_backlog *backlog, struct pk_sample_e
 /* Completes the lists and releases the backlog. Call it after a failure too. */
 bool pk_sample_backlog_finish(struct pk_sample_backlog *backlog, struct pk_arena *arena);
 
+/* The same where the lists are a profile's. */
+static inline bool pk_sample_backlog_finish_in(struct pk_sample_backlog *backlog, pk_sample_profile *profile,
+                                               struct pk_error *err) {
+    return pk_sample_backlog_finish(backlog, &profile->arena) || pk_fail_nomem(err);
+}
+
 /* combine.c: like the functions of model.h without "_later". */
 unsigned pk_sample_combine_later(struct pk_sample_backlog *backlog, struct pk_arena *arena,
                                  pk_sample_function *to, const pk_sample_function *from, uint64_t weight);

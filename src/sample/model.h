@@ -5,8 +5,8 @@
  * may hold a function; in a profile without contexts all functions sit right under the root. Everything lives
  * in the profile's arena and never moves, except that adding an entry may move the others of its array.
  *
- * Name numbers have no meaning outside their profile and no useful order: see order.h. The interner and the
- * trie may hold names and nodes that no function uses. */
+ * Name numbers have no meaning outside their profile and no useful order: see formats/order.h. The interner
+ * and the trie may hold names and nodes that no function uses. */
 #ifndef PK_SAMPLE_MODEL_H
 #define PK_SAMPLE_MODEL_H
 
@@ -77,6 +77,12 @@ struct pk_sample_context {
     uint32_t last_commit; /* while files are read: the last that had this context */
 };
 
+/* LLVM visits the children of a node by this rising key. */
+static inline uint64_t pk_sample_visiting_key(uint64_t site, uint64_t name_md5) {
+    uint64_t discriminator_first = site << 32 | site >> 32;
+    return name_md5 + 33 * discriminator_first;
+}
+
 typedef PK_VEC(pk_sample_function *) pk_sample_functions;
 
 struct pk_sample_profile {
@@ -139,6 +145,8 @@ void pk_sample_detach(pk_sample_profile *profile, pk_sample_function *function);
 /* Moves all functions to `*taken`, which the caller releases, and starts a new trie. They and their old nodes
  * stay readable. */
 bool pk_sample_take_all(pk_sample_profile *profile, pk_sample_functions *taken);
+
+/* ---- context_text.c ---- */
 
 /* "main:3.1 @ parse", or the plain name of a function that has one frame or is an inlinee. */
 void pk_sample_put_context(struct pk_buffer *out, const pk_sample_profile *profile,

@@ -11,7 +11,7 @@ enum {
 
 /* gcc finds that a function which only prefetches has no effect, and drops calls to it unless they are
  * inlined. */
-#define PK_PREFETCHER static inline __attribute__((always_inline)) void
+#define PK_PREFETCHER static PK_ALWAYS_INLINE void
 
 PK_PREFETCHER pk_sample_prefetch_function(const pk_sample_function *function) {
     __builtin_prefetch(function);

@@ -35,7 +35,7 @@ struct pk_instr_file {
 };
 
 /* Reads an input of the given type, and refuses one that is no instrumentation profile. Errors do not name
- * the file.  */
+ * the file. */
 bool pk_instr_file_read(struct pk_instr_file *file, struct pk_input *in, enum pk_filetype type,
                         struct pk_error *err);
 /* Empties the file for the next read, and keeps its memory. */
@@ -53,8 +53,8 @@ bool pk_instr_text_read(struct pk_instr_file *file, struct pk_input *in, struct 
 static PK_ALWAYS_INLINE bool pk_instr_file_add(struct pk_instr_file *file, struct pk_instr_record record,
                                                struct pk_error *err) {
     if (file->visit) {
-        struct pk_instr_record visited =
-            record; // with its address taken, `record` could not stay in registers
+        // With its address taken, `record` could not stay in registers.
+        struct pk_instr_record visited = record;
         file->visit(file->visit_context, &visited);
         return true;
     }

@@ -1,9 +1,10 @@
 /* The indexed (.profdata) format, which is little-endian throughout:
  *
- *     header        magic, version word, unused (see intermediate.h), hash type, then the offsets of the
- * sections summaries     one, or two with context-sensitive records buckets       u16 number of items; each
- * item is u64 MD5, u64 name size, u64 data size, name, records bucket index  u64 number of buckets, u64
- * number of items, each bucket's offset MemProf, binary ids, vtable names, temporal traces
+ *     header        magic, version word, unused (see intermediate.h), hash type, the sections' offsets
+ *     summaries     one, or two with context-sensitive records
+ *     buckets       u16 number of items; each item is u64 MD5, u64 name size, u64 data size, name, records
+ *     bucket index  u64 number of buckets, u64 number of items, each bucket's offset
+ *     MemProf, binary ids, vtable names, temporal traces
  *
  * A record is its hash, its counters, its bitmap (a word for each byte), its uniformity bits and its value
  * data. Each version only adds to the one before. */

@@ -3,8 +3,6 @@
 #include "base/str.h"
 #include "base/zip.h"
 
-#define NAME_SEPARATOR '\1'
-
 /* The names of the largest programs, all in one chunk, take a quarter of this. */
 #define MAX_CHUNK_BYTES (UINT64_C(2) << 30)
 
@@ -37,23 +35,27 @@ bool pk_name_chunk_take(struct pk_cursor *section, struct pk_name_chunk *chunk) 
     return true;
 }
 
+bool pk_name_chunk_text(const struct pk_name_chunk *chunk, struct pk_buffer *scratch, struct pk_str *text,
+                        struct pk_error *err) {
+    *text = chunk->data;
+    if (!chunk->compressed) return true;
+    uint8_t *plain = pk_buffer_room(scratch, chunk->plain_size);
+    if (!plain) return pk_fail_nomem(err);
+    *text = (struct pk_str){(const char *)plain, chunk->plain_size};
+    if (pk_inflate(chunk->data.ptr, chunk->data.len, plain, chunk->plain_size, err)) return true;
+    pk_error_prefix(err, "in the names");
+    pk_error_at_offset(err, chunk->offset);
+    return false;
+}
+
 bool pk_name_chunk_split(const struct pk_name_chunk *chunk, struct pk_buffer *scratch, pk_strs *names,
                          struct pk_error *err) {
-    struct pk_str rest = chunk->data;
-    if (chunk->compressed) {
-        uint8_t *plain = pk_buffer_room(scratch, chunk->plain_size);
-        if (!plain) return pk_fail_nomem(err);
-        if (!pk_inflate(chunk->data.ptr, chunk->data.len, plain, chunk->plain_size, err)) {
-            pk_error_prefix(err, "in the names");
-            pk_error_at_offset(err, chunk->offset);
-            return false;
-        }
-        rest = (struct pk_str){(const char *)plain, chunk->plain_size};
-    }
+    struct pk_str rest;
+    if (!pk_name_chunk_text(chunk, scratch, &rest, err)) return false;
     names->count = 0;
     for (bool more = true; more;) {
         struct pk_str name = rest;
-        more = pk_str_cut(rest, NAME_SEPARATOR, &name, &rest);
+        more = pk_str_cut(rest, PK_NAME_SEPARATOR, &name, &rest);
         if (name.len && !pk_vec_push(names, name)) return pk_fail_nomem(err);
         if (names->count > MAX_NAMES_PER_BYTE * (chunk->data.len + 256))
             return pk_fail_at(err, PK_ERR_LIMIT, chunk->offset,
@@ -84,7 +86,7 @@ bool pk_name_section_read(struct pk_cursor section, pk_strs *names, struct pk_ar
 void pk_name_chunk_write(struct pk_buffer *out, const struct pk_str *names, size_t n, bool compress) {
     struct pk_buffer plain = {0}, packed = {0};
     for (size_t i = 0; i < n; i++) {
-        if (i > 0) pk_put_char(&plain, NAME_SEPARATOR);
+        if (i > 0) pk_put_char(&plain, PK_NAME_SEPARATOR);
         pk_put_str(&plain, names[i]);
     }
     if (compress) pk_put_deflated(&packed, pk_buffer_str(&plain), 9);

@@ -10,6 +10,8 @@
 #include "base/cursor.h"
 #include "instr/record.h"
 
+#define PK_NAME_SEPARATOR '\1'
+
 struct pk_name_chunk {
     uint64_t offset;     /* in the file */
     struct pk_str whole; /* with its sizes */
@@ -20,7 +22,10 @@ struct pk_name_chunk {
 
 /* Takes the next chunk of a section that is not at its end. */
 bool pk_name_chunk_take(struct pk_cursor *section, struct pk_name_chunk *chunk);
-/* Replaces `names` with the chunk's, which borrow from the chunk or from `scratch`. */
+/* Its plain text, which borrows from the chunk or from `scratch`. */
+bool pk_name_chunk_text(const struct pk_name_chunk *chunk, struct pk_buffer *scratch, struct pk_str *text,
+                        struct pk_error *err);
+/* Replaces `names` with the chunk's, which borrow likewise. */
 bool pk_name_chunk_split(const struct pk_name_chunk *chunk, struct pk_buffer *scratch, pk_strs *names,
                          struct pk_error *err);
 /* Appends copies of all the names of a section. */

@@ -31,8 +31,8 @@ struct pk_raw_layout {
     uint8_t *bytes;              /* holds the next four */
     size_t size_bytes;
     const uint8_t *records, *ids_section, *names_section, *vtable_names_section;
-    uint8_t mask[PK_RAW_RECORDS_PER_BATCH *
-                 PK_RAW_MAX_RECORD_BYTES]; /* the bits of records that must not change */
+    /* The bits of records that must not change. */
+    uint8_t mask[PK_RAW_RECORDS_PER_BATCH * PK_RAW_MAX_RECORD_BYTES];
     PK_VEC(struct pk_raw_profiled) profiled;
     bool has_call_sites;
     pk_strs binary_ids;

@@ -35,8 +35,8 @@ static inline void pk_skim_flush(struct pk_skim *skim) {
     skim->n_piled = 0;
 }
 
-/* Takes a record whose `n` counters are at `stored`, in an input's view, unless it needs more than counting.
- */
+/* Takes a record whose `n` counters are at `stored`, in an input's view, unless it needs more than
+ * counting. */
 static PK_ALWAYS_INLINE bool pk_skim_take(struct pk_skim *skim, struct pk_str name, uint64_t hash,
                                           const uint8_t *stored, uint32_t n) {
     uint64_t first = pk_load_le64(stored);

@@ -63,7 +63,7 @@ static bool add_record(struct pk_accumulator *acc, const struct pk_instr_record 
 }
 
 /* How many records, from `from` on, match the likely ones and need none of the rules, with their counters end
- * to end on both sides.  */
+ * to end on both sides. */
 static size_t plain_run(const struct pk_accumulator *acc, const struct pk_instr_record *from, size_t n_left) {
     if (!pk_accumulator_likely_record(acc, from->name.ptr, from->hash)) return 0;
     const struct pk_instr_record *to = &acc->profile->records.items[acc->likely_next];

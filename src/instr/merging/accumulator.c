@@ -2,7 +2,6 @@
 #include "instr/merging/accumulator.h"
 
 #include "base/renames.h"
-#include "base/str.h"
 
 bool pk_accumulator_init(struct pk_accumulator *acc, const struct pk_merge_input *inputs,
                          const struct pk_instr_merge_opts *opts, struct pk_error *err) {
@@ -154,7 +153,6 @@ void pk_accumulator_warn_of_misfit(const struct pk_accumulator *acc, struct pk_c
 void pk_accumulator_add_site(struct pk_accumulator *acc, struct pk_claim claim, unsigned kind,
                              struct pk_instr_site *site, struct pk_instr_site from) {
     struct pk_instr_record *record = pk_claimed(acc, claim);
-
     uint64_t weight = pk_input_weight(&acc->inputs[acc->input]);
     record->extras->sites_merged[kind] = !claim.is_new;
     record->overflowed |= (claim.is_new ? pk_site_fill : pk_site_add)(&acc->sites, site, from, weight);
@@ -165,13 +163,8 @@ bool pk_accumulator_add_labels(struct pk_accumulator *acc, const pk_strs *binary
     pk_instr_profile *profile = acc->profile;
     for (size_t i = 0; i < binary_ids->count; i++)
         if (pk_intern(&profile->binary_ids, binary_ids->items[i]) == PK_NO_ID) return false;
-    for (size_t i = 0; i < vtable_names->count; i++) {
-        size_t n_known = profile->vtable_names.strings.count;
-        uint32_t id = pk_intern(&profile->vtable_names, vtable_names->items[i]);
-        if (id == PK_NO_ID || (id == n_known && !pk_map_put(&profile->vtables_by_hash,
-                                                            pk_name_hash(vtable_names->items[i]), id + 1)))
-            return false;
-    }
+    for (size_t i = 0; i < vtable_names->count; i++)
+        if (!pk_instr_add_vtable_name(profile, vtable_names->items[i])) return false;
     return true;
 }
 

@@ -70,7 +70,6 @@ enum pk_outcome pk_accumulator_add_file(struct pk_accumulator *acc, struct pk_in
 /* The steps of that, for raw files, which add their counters later and all at once. Those that take no error
  * fail only when memory is out. */
 bool pk_accumulator_admit(struct pk_accumulator *acc, uint64_t flags, bool has_records, struct pk_error *err);
-
 bool pk_accumulator_claim(struct pk_accumulator *acc, struct pk_name *name, const struct pk_shape *shape,
                           struct pk_claim *claim, struct pk_error *err);
 void pk_accumulator_warn_of_misfit(const struct pk_accumulator *acc, struct pk_claim claim,

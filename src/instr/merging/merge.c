@@ -12,8 +12,8 @@
 #include "instr/merging/raw_merge.h"
 #include "instr/merging/running_sum.h"
 
-/* Enough for the others to stay busy while one thread learns the names of a new binary. */
 enum {
+    /* Enough for the others to stay busy while one thread learns the names of a new binary. */
     JOBS_PER_THREAD = 32,
     MAX_LIVE_READS = 10,
 };
@@ -205,7 +205,8 @@ static void take_input(void *context, size_t index, unsigned worker) {
     pthread_mutex_unlock(&merge->lock);
 }
 
-static bool run(struct merge *merge, size_t n_inputs, unsigned n_threads) {
+static bool run(struct merge *merge, unsigned n_threads) {
+    size_t n_inputs = merge->n_inputs;
     merge->n_jobs = n_threads == 1 ? 1 : PK_MIN(n_inputs, (size_t)n_threads * JOBS_PER_THREAD);
     merge->jobs = calloc(merge->n_jobs, sizeof *merge->jobs);
     merge->workers = calloc(n_threads, sizeof *merge->workers);
@@ -253,7 +254,7 @@ pk_instr_profile *pk_instr_merge_more(const struct pk_instalment *earlier,
         return NULL;
     }
     bool ok = (!earlier->sum || pk_accumulator_resume(&merge.acc, earlier->sum, earlier->sum_name, err)) &&
-              run(&merge, n_inputs, n_threads) && pk_loss_is_tolerated(&merge.loss, opts->failure_mode, err);
+              run(&merge, n_threads) && pk_loss_is_tolerated(&merge.loss, opts->failure_mode, err);
     if (opts->loss) *opts->loss = merge.loss;
     return pk_accumulator_finish(&merge.acc, ok, err);
 }

@@ -21,7 +21,6 @@ static bool claim_records(struct pk_accumulator *acc, struct pk_cached_layout *c
 
     struct pk_evidence evidence = {0};
     bool ok = true;
-
     for (size_t i = 0; ok && i < header->n_records; i++) {
         struct pk_raw_function f = pk_raw_layout_function(layout, i);
         struct pk_shape shape = shape_of(&f);

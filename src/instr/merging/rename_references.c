@@ -18,9 +18,9 @@ static bool note_name(struct renaming *renaming, struct pk_str name, struct pk_s
 
 /* The table still has the names that the inputs had. */
 static bool note_functions(struct renaming *renaming) {
-    const struct pk_map *names = &renaming->profile->names.by_hash;
-    for (size_t i = 0; i < names->capacity; i++) {
-        const struct pk_name *name = (const void *)(uintptr_t)names->slots[i].value;
+    const struct pk_name_table *names = &renaming->profile->names;
+    for (size_t slot = 0; slot < names->by_hash.capacity; slot++) {
+        const struct pk_name *name = pk_name_in_slot(names, slot);
         struct pk_str new_name;
         // Any other that has a record is only the result of a renaming, or was left as it is.
         bool may_change = name && (name->was_renamed || !name->first_record);
@@ -37,10 +37,7 @@ static bool rename_vtables(struct renaming *renaming) {
     bool ok = true;
     for (size_t i = 0; ok && i < old.strings.count; i++) {
         struct pk_str name;
-        uint32_t id = note_name(renaming, old.strings.items[i], &name)
-                          ? pk_intern(&profile->vtable_names, name)
-                          : PK_NO_ID;
-        ok = id != PK_NO_ID && pk_map_put(&profile->vtables_by_hash, pk_name_hash(name), id + 1);
+        ok = note_name(renaming, old.strings.items[i], &name) && pk_instr_add_vtable_name(profile, name);
     }
     pk_interner_deinit(&old);
     return ok;

@@ -5,10 +5,6 @@
 #include "instr/formats/intermediate.h"
 #include "instr/formats/value_data.h"
 
-static const struct pk_name *name_in_slot(const pk_instr_profile *sum, size_t slot) {
-    return (const void *)(uintptr_t)sum->names.by_hash.slots[slot].value;
-}
-
 static bool add_as_file(struct pk_accumulator *acc, struct pk_instr_file *file, const char *name,
                         struct pk_origin origin, struct pk_error *err) {
     const struct pk_merge_input *inputs = acc->inputs, only = {name, 1};
@@ -24,7 +20,7 @@ static bool add_as_file(struct pk_accumulator *acc, struct pk_instr_file *file, 
 static bool move_names(struct pk_accumulator *acc, pk_instr_profile *sum, struct pk_error *err) {
     struct pk_name_table *table = &acc->profile->names;
     for (size_t slot = 0; slot < sum->names.by_hash.capacity; slot++) {
-        const struct pk_name *name = name_in_slot(sum, slot);
+        const struct pk_name *name = pk_name_in_slot(&sum->names, slot);
         if (name && !pk_name_table_add(table, pk_name_text(name), name->hash, err)) return false;
     }
     for (size_t i = 0; i < sum->records.count; i++) {
@@ -84,7 +80,7 @@ static void write_names_without_records(struct pk_buffer *out, const pk_instr_pr
     for (size_t i = 0; i < sum->records.count; i++) n_names -= !sum->records.items[i].follows;
     pk_put_uleb(out, n_names);
     for (size_t slot = 0; n_names > 0 && slot < sum->names.by_hash.capacity; slot++) {
-        const struct pk_name *name = name_in_slot(sum, slot);
+        const struct pk_name *name = pk_name_in_slot(&sum->names, slot);
         if (name && !name->first_record) pk_put_sized_str(out, pk_name_text(name));
     }
 }

@@ -12,7 +12,7 @@
 /* Zero it and set the arena, where the sites' values go. A failure, for lack of memory, sticks. */
 struct pk_site_merger {
     struct pk_arena *arena;
-    PK_VEC(struct pk_keyed) incoming, merged, ranked; /* value and count, but the last */
+    PK_VEC(struct pk_keyed) incoming, merged, ranked; /* value and count; `ranked` has ~count and value */
     bool failed;
 };
 

@@ -2,10 +2,15 @@
  * table.
  *
  *     header:    magic, version 103
- *     summary:   total, largest count, largest head count, counts, functions, n, n x {cutoff, least count,
- * counts} names:     n, n x a string and a NUL; or n x an MD5 function:  head count, body body:      name,
- * total, n, n x {site, count, m, m x {name, count}}, n, n x {site, body}, and where a flag says so, vtables:
- * n, n x {site, m, m x {name, count}} site:      line, discriminator
+ *     summary:   total, largest count, largest head count, counts, functions,
+ *                n, n x {cutoff, least count, counts}
+ *     names:     n, n x a string and a NUL; or n x an MD5
+ *     function:  head count, body
+ *     body:      name, total,
+ *                lines:     n, n x {site, count, m, m x {name, count}}
+ *                inlinees:  n, n x {site, body}
+ *                vtables:   n, n x {site, m, m x {name, count}}, where a flag says so
+ *     site:      line, discriminator
  *
  * A raw file is a header, a summary, names and functions. The old compact one has MD5s for names, then the
  * u64 offset of a table that follows the functions. An extensible one has a u64 count after its header, then
@@ -98,6 +103,12 @@ bool pk_sample_table_is_wanted(const struct pk_sample_tables *tables, size_t ind
 
 PK_COLD void pk_sample_bad_index(struct pk_cursor *c, uint64_t index, size_t n, const char *what);
 PK_COLD void pk_sample_cursor_nomem(struct pk_cursor *c);
+
+/* `depth` counts frames, or a function and those that it is inlined in. */
+static inline bool pk_sample_check_depth(struct pk_cursor *c, uint64_t depth) {
+    return depth <= PK_SAMPLE_MAX_DEPTH ||
+           pk_cursor_fail(c, PK_ERR_LIMIT, "calls are nested more than %d deep", PK_SAMPLE_MAX_DEPTH);
+}
 
 /* The ULEB128 number at the low end of `word`. The lowest bit of `ends` is the top bit of its last byte. */
 static inline uint64_t pk_sample_uleb_value(uint64_t word, uint64_t ends) {

@@ -100,8 +100,7 @@ static bool read_vtables(struct parser *parser) {
 /* What follows the name. */
 static bool read_body(struct parser *parser, uint32_t name, uint32_t level, pk_sample_function **result) {
     struct pk_cursor *c = &parser->c;
-    if (level == PK_SAMPLE_MAX_DEPTH)
-        return pk_cursor_fail(c, PK_ERR_LIMIT, "calls are nested more than %d deep", PK_SAMPLE_MAX_DEPTH);
+    if (!pk_sample_check_depth(c, level + 1)) return false;
     struct pk_sample_marks marks;
     pk_sample_function *function = *result = pk_sample_open_function(parser->worker, level, &marks);
     if (!function) return out_of_memory(parser);

@@ -3,8 +3,6 @@
 #ifndef PK_SAMPLE_FORMATS_DIGITS_H
 #define PK_SAMPLE_FORMATS_DIGITS_H
 
-#include <stddef.h>
-
 #include "base/num.h"
 
 #define PK_EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))

@@ -1,12 +1,14 @@
 /* GCC's AutoFDO format. A word is a little-endian u32, and a counter a u64.
  *
  *     header:     magic, version, 0
- *     summary:    from version 3: tag, counters for the total, the largest count, the largest head count, the
- * counts, the functions and n, n x {cutoff, counter least count, counter counts} names:      tag, length,
- * from version 3 n, n x file name; n, n x {string, from version 3 its file} functions:  tag, length, n, n x
- * {counter head count, from version 3 a counter of time, instance} instance:   name, lines, inlinees, lines x
- * {site, n, counter, n x {kind, counter name, counter}}, inlinees x {site, instance} modules and the working
- * set, which only old releases of gcc use
+ *     summary:    from version 3: tag; counters for the total, the largest count, the largest head count,
+ *                 the counts, the functions and n; n x {cutoff, counter least count, counter counts}
+ *     names:      tag, length, from version 3 {n, n x file name}, n, n x {string, from version 3 its file}
+ *     functions:  tag, length, n, n x {counter head count, from version 3 a counter of time, instance}
+ *     instance:   name, lines, inlinees,
+ *                 lines x {site, n, counter, n x {kind, counter name, counter}},
+ *                 inlinees x {site, instance}
+ *     modules and the working set, which only old releases of gcc use
  *
  * A site is line << 16 | discriminator. A string is its length and its bytes with a NUL; before version 2 it
  * is padded, and the length is in words. No total is stored. No reader heeds the lengths after the tags. */

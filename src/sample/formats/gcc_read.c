@@ -95,8 +95,7 @@ static bool read_line(struct reader *reader, pk_sample_function *function) {
 static bool read_instance(struct reader *reader, uint32_t level, pk_sample_function **result,
                           uint32_t *index) {
     struct pk_cursor *c = &reader->c;
-    if (level == PK_SAMPLE_MAX_DEPTH)
-        return pk_cursor_fail(c, PK_ERR_LIMIT, "calls are nested more than %d deep", PK_SAMPLE_MAX_DEPTH);
+    if (!pk_sample_check_depth(c, level + 1)) return false;
     *index = pk_cursor_u32(c, "a function");
     uint32_t n_lines = pk_cursor_u32(c, "a function"), n_inlinees = pk_cursor_u32(c, "a function");
     if (!check_index(reader, *index, "a function's name")) return false;

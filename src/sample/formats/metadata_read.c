@@ -39,8 +39,7 @@ static pk_sample_function *read_function(struct pk_cursor *c, const struct metad
 /* What follows the name. `function` may be NULL. */
 static void read_entry(struct pk_cursor *c, const struct metadata *metadata, pk_sample_function *function,
                        unsigned level) {
-    if (level == PK_SAMPLE_MAX_DEPTH)
-        pk_cursor_set_error(c, PK_ERR_LIMIT, "calls are nested more than %d deep", PK_SAMPLE_MAX_DEPTH);
+    pk_sample_check_depth(c, level + 1);
     uint64_t checksum = metadata->flags & PK_METADATA_CHECKSUMS ? pk_sample_read_count(c, "a checksum") : 0;
     uint64_t attributes = metadata->flags & PK_METADATA_ATTRIBUTES ? pk_cursor_uleb(c, "attributes") : 0;
     if (attributes > UINT32_MAX)

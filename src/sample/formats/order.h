@@ -51,6 +51,8 @@ static inline struct pk_sample_entries pk_sample_take_site(struct pk_sample_entr
     return run;
 }
 
+/* ---- print.c ---- */
+
 struct pk_sample_print_job {
     const struct pk_sample_order *order;
     pk_sample_function *const *functions;

@@ -28,9 +28,8 @@ void pk_sample_read_header(struct pk_cursor *c) {
     uint64_t version = pk_cursor_uleb(c, "the version");
     if (version != PK_SAMPLE_VERSION)
         pk_cursor_set_error(c, PK_ERR_UNSUPPORTED,
-                            "the format's version is %" PRIu64
-                            ", and profkit reads only %d; convert the file to "
-                            "text with the tool that wrote it",
+                            "the format's version is %" PRIu64 ", and profkit reads only %d; convert the "
+                            "file to text with the tool that wrote it",
                             version, PK_SAMPLE_VERSION);
 }
 
@@ -167,8 +166,7 @@ struct path {
 static void read_path(struct pk_cursor *c, const struct pk_sample_tables *tables, struct path *path) {
     uint64_t n_frames = pk_cursor_uleb(c, "a context"), site = 0;
     if (n_frames == 0) pk_cursor_set_error(c, PK_ERR_MALFORMED, "damaged: a context has no frames");
-    if (n_frames > PK_SAMPLE_MAX_DEPTH)
-        pk_cursor_set_error(c, PK_ERR_LIMIT, "calls are nested more than %d deep", PK_SAMPLE_MAX_DEPTH);
+    pk_sample_check_depth(c, n_frames);
     bool is_wanted = !pk_sample_is_selecting(tables->stage);
     for (size_t i = 0; i < n_frames; i++) {
         size_t index = pk_sample_read_index(c, tables->n_names, "a frame's name");
@@ -225,10 +223,7 @@ static struct pk_sample_context *spelled_context(struct pk_cursor *c, pk_sample_
     struct pk_sample_context *context = profile->root;
     struct pk_str name;
     for (uint64_t site = 0, call; context && pk_sample_next_frame(&text, &name, &call); site = call) {
-        if (context->depth == PK_SAMPLE_MAX_DEPTH) {
-            pk_cursor_set_error(c, PK_ERR_LIMIT, "calls are nested more than %d deep", PK_SAMPLE_MAX_DEPTH);
-            return NULL;
-        }
+        if (!pk_sample_check_depth(c, context->depth + 1)) return NULL;
         context = pk_sample_child(profile, context, site, pk_sample_intern(profile, name));
     }
     if (!context) pk_sample_cursor_nomem(c);

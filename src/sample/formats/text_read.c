@@ -50,10 +50,6 @@ struct reader {
     bool has_contexts; /* as the first function has */
 };
 
-static bool is_digit(char c) {
-    return c >= '0' && c <= '9';
-}
-
 static bool fits_in_64_bits(struct pk_str digits) {
     uint64_t ignored;
     return pk_str_to_u64(digits, 10, &ignored);
@@ -63,7 +59,7 @@ static bool fits_in_64_bits(struct pk_str digits) {
 static PK_ALWAYS_INLINE bool take_more_digits(const char **at, struct pk_digits first, uint64_t *value) {
     const char *start = *at, *next = start + first.count;
     uint64_t number = first.value;
-    for (; is_digit(*next); next++) number = number * 10 + (uint64_t)(*next - '0');
+    for (; pk_is_digit(*next); next++) number = number * 10 + (uint64_t)(*next - '0');
     *at = next;
     *value = number;
     size_t n_digits = (size_t)(next - start);
@@ -77,7 +73,7 @@ static PK_ALWAYS_INLINE bool take_number(const char **at, uint64_t *value) {
 
 /* The same for lines and discriminators, which mostly have one digit. */
 static PK_ALWAYS_INLINE bool take_small_number(const char **at, uint64_t *value) {
-    return is_digit(**at) && take_more_digits(at, (struct pk_digits){1, (uint64_t)(**at - '0')}, value);
+    return pk_is_digit(**at) && take_more_digits(at, (struct pk_digits){1, (uint64_t)(**at - '0')}, value);
 }
 
 /* `text` ends its line, but for white space. */
@@ -90,7 +86,7 @@ static bool is_number(struct pk_str text, uint64_t *value) {
 static inline bool cut_number(struct pk_str *text, uint64_t *value) {
     size_t start = text->len;
     if (start >= sizeof(uint64_t)) start -= pk_count_digits_before(text->ptr + start);
-    while (start && is_digit(text->ptr[start - 1])) start--;
+    while (start && pk_is_digit(text->ptr[start - 1])) start--;
     const char *digits = text->ptr + start;
     if (start == 0 || digits[-1] != ':' || !take_number(&digits, value)) return false;
     text->len = start - 1;
@@ -319,7 +315,7 @@ static OUT_OF_LINE bool parse_lines(struct parser *parser, struct pk_str text, b
         parser->line = (struct pk_str){at, (size_t)(end - at)};
         for (at += pk_peek_spaces(at); *at == ' ';) at++;
         size_t depth = (size_t)(at - parser->line.ptr);
-        if (depth && is_digit(*at)) {
+        if (depth && pk_is_digit(*at)) {
             if (!enter_depth(parser, depth) || !parse_located_line(parser, &at, end)) return false;
             continue;
         }

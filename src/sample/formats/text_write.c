@@ -117,7 +117,7 @@ static bool has_separator(struct pk_str name) {
     for (size_t space = 1; space < name.len; space++) {
         if (name.ptr[space] != ' ') continue;
         size_t start = space;
-        while (start && name.ptr[start - 1] >= '0' && name.ptr[start - 1] <= '9') start--;
+        while (start && pk_is_digit(name.ptr[start - 1])) start--;
         if (start < space && (start == 0 || name.ptr[start - 1] == ':')) return true;
         if (space > 1 && name.ptr[space - 1] == '@' && name.ptr[space - 2] == ' ') return true;
     }

@@ -110,8 +110,7 @@ bool pk_sample_commit_pieces(struct pk_sample_stage *stage, size_t end, struct p
     pk_parallel_for(stage->n_workers, end - first, add_piece, &commit);
     bool ok = true;
     for (size_t i = first; ok && i < end; i++) ok = finish_piece(&commit, &stage->pieces.items[i], err);
-    if (!(pk_sample_backlog_finish(&commit.backlog, &stage->profile->arena) || pk_fail_nomem(err)) || !ok)
-        return false;
+    if (!pk_sample_backlog_finish_in(&commit.backlog, stage->profile, err) || !ok) return false;
     if (commit.moves && stage->profile->functions.count)
         for (unsigned i = 0; i < stage->n_workers; i++) keep_scratch(stage->profile, &stage->workers[i]);
     pk_sample_stage_reuse_scratch(stage);

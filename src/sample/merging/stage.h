@@ -11,7 +11,6 @@
 #ifndef PK_SAMPLE_MERGING_STAGE_H
 #define PK_SAMPLE_MERGING_STAGE_H
 
-#include "base/filetype.h"
 #include "sample/additions.h"
 #include "sample/merging/fingerprint.h"
 #include "sample/merging/load.h"
@@ -207,7 +206,7 @@ bool pk_sample_commit_pieces(struct pk_sample_stage *stage, size_t end, struct p
 /* Adds the remaining pieces, the traits and the symbols. */
 bool pk_sample_commit(struct pk_sample_stage *stage, struct pk_error *err);
 
-/* ---- The readers. Errors do not name the file. ---- */
+/* ---- The readers, in formats/. Errors do not name the file. ---- */
 
 bool pk_sample_read_text(struct pk_sample_stage *stage, struct pk_error *err);
 bool pk_sample_read_binary(struct pk_sample_stage *stage, struct pk_error *err); /* raw and compact */

@@ -1,5 +1,4 @@
-/* Transforms that go by name: renaming, joining MD5s with their names, and filtering. */
-#include "base/filter.h"
+/* Transforms that go by name: renaming, and joining MD5s with their names. */
 #include "base/md5.h"
 #include "sample/backlog.h"
 #include "sample/formats/order.h"
@@ -32,7 +31,7 @@ static bool renumber_profile(pk_sample_profile *profile, const uint32_t *numbers
     }
     pk_vec_deinit(&old);
     free(places);
-    return (pk_sample_backlog_finish(&backlog, &profile->arena) || pk_fail_nomem(err)) && ok;
+    return pk_sample_backlog_finish_in(&backlog, profile, err) && ok;
 }
 
 static bool *used_names(const pk_sample_profile *profile, struct pk_arena *arena) {
@@ -117,49 +116,4 @@ bool pk_sample_resolve_md5s(pk_sample_profile *profile, struct pk_error *err) {
     pk_map_deinit(&named);
     pk_arena_deinit(&scratch);
     return ok;
-}
-
-/* The pattern, taken as a name or a context, with an MD5 for each name. */
-static void put_hashed(struct pk_buffer *out, const char *pattern) {
-    struct pk_str rest = pk_str_of(pattern ? pattern : ""), name;
-    uint64_t call;
-    while (pk_sample_next_frame(&rest, &name, &call)) {
-        pk_put_decimal(out, pk_sample_name_md5(name));
-        if (rest.len == 0) break;
-        pk_put_char(out, ':');
-        pk_sample_put_site(out, call);
-        pk_put_text(out, " @ ");
-    }
-}
-
-struct selector {
-    struct pk_filter filter;
-    struct pk_buffer hashed_keep, hashed_drop, context;
-};
-
-static bool is_kept(struct selector *selector, const pk_sample_profile *profile,
-                    const pk_sample_function *function) {
-    selector->context.size = 0;
-    pk_sample_put_context(&selector->context, profile, function);
-    struct pk_str context = pk_buffer_str(&selector->context);
-    uint64_t md5;
-    if (!pk_sample_name_is_md5(pk_sample_name(profile, function->name), &md5))
-        return pk_filter_passes(&selector->filter, context);
-    return (!selector->hashed_keep.size || pk_str_contains(context, pk_buffer_str(&selector->hashed_keep))) &&
-           !(selector->hashed_drop.size && pk_str_contains(context, pk_buffer_str(&selector->hashed_drop)));
-}
-
-bool pk_sample_filter(pk_sample_profile *profile, const char *keep, const char *drop, struct pk_error *err) {
-    struct selector selector = {0};
-    if (!pk_filter_init(&selector.filter, keep, drop, err)) return false;
-    put_hashed(&selector.hashed_keep, keep);
-    put_hashed(&selector.hashed_drop, drop);
-    for (size_t i = profile->functions.count; i-- > 0;)
-        if (!is_kept(&selector, profile, profile->functions.items[i]))
-            pk_sample_detach(profile, profile->functions.items[i]);
-    bool failed = selector.hashed_keep.failure || selector.hashed_drop.failure || selector.context.failure;
-    pk_buffer_deinit(&selector.hashed_keep);
-    pk_buffer_deinit(&selector.hashed_drop);
-    pk_buffer_deinit(&selector.context);
-    return pk_filter_finish(&selector.filter, err) && (!failed || pk_fail_nomem(err));
 }

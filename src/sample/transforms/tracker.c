@@ -8,10 +8,8 @@ bool pk_context_add_children(const pk_context_tracker *tracker, const struct pk_
                              pk_context_list *list) {
     size_t first = list->count;
     for (const struct pk_sample_context *child = node->first_child; child; child = child->next_sibling) {
-        uint64_t location = child->site << 32 | child->site >> 32;
-        if (!pk_vec_push(list,
-                         (struct pk_keyed){tracker->md5s[child->name] + 33 * location, (uintptr_t)child}))
-            return false;
+        uint64_t key = pk_sample_visiting_key(child->site, tracker->md5s[child->name]);
+        if (!pk_vec_push(list, (struct pk_keyed){key, (uintptr_t)child})) return false;
     }
     return list->count == first || pk_sort_keyed(list->items + first, list->count - first);
 }
