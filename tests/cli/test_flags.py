@@ -143,3 +143,10 @@ def test_messages_are_coloured_on_a_terminal_or_when_asked():
     assert stderr_on_a_terminal("show", "absent").startswith("\033[")
     assert stderr_on_a_terminal("show", "absent", "--color=false").startswith("error:")
     assert stderr_on_a_terminal("show", "absent", NO_COLOR="1").startswith("error:")
+
+
+def test_show_warns_of_a_flag_for_instrumentation_given_samples():
+    Path("samples.txt").write_text("main:10:1\n 1: 10\n")
+    result = profkit("show", "--covered", "samples.txt")
+    assert "--covered has no effect on sample profiles" in result.err
+    assert result.out == profkit("show", "samples.txt").out

@@ -31,3 +31,8 @@ def test_an_output_that_is_an_input_is_refused(command):
     result = profkit(*command.split(), env={"PATH": f"/bin:{Path.cwd()}"}, status=1)
     assert "input: the output would replace the input" in result.err
     assert Path("input").read_text() == "#!/bin/sh\n"
+
+
+def test_standard_output_is_not_taken_for_a_file_named_by_a_dash():
+    Path("-").write_text("main:10:1\n 1: 10\n")
+    assert "main" in profkit("top", "./-").out

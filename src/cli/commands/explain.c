@@ -1,7 +1,5 @@
 #include "cli/commands/explain.h"
 
-#include <sys/stat.h>
-
 #include "base/output.h"
 #include "cli/commands/merge.h"
 
@@ -46,12 +44,7 @@ const char *cli_explain_output(const struct cli_args *args) {
 }
 
 bool cli_explain_spares(const struct cli_args *args, const char *input, struct pk_error *err) {
-    const struct explain_flags *flags = cli_values(args, &cli_explain_group);
-    struct stat in, out;
-    bool is_same = stat(input, &in) == 0 && stat(flags->output, &out) == 0 && S_ISREG(in.st_mode) &&
-                   in.st_dev == out.st_dev && in.st_ino == out.st_ino;
-    return !is_same || pk_fail(err, PK_ERR_ARGUMENT,
-                               "%s: the report would replace the input; name another output", input);
+    return cli_report_spares(cli_explain_output(args), input, err);
 }
 
 static bool open_profiles(struct cli_explanation *job, const struct explain_flags *flags,

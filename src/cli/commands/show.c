@@ -53,7 +53,10 @@ static bool show_profile(struct cli_show *show, struct pk_error *err) {
     if (!cli_detect_kind(&(struct pk_merge_input){show->path, 1}, 1, true, &kind, err)) return false;
     if (kind != CLI_KIND_MEMORY)
         cli_warn_no_effect(show->args, &cli_memprof_group, "this report; see --memory");
-    if (kind == CLI_KIND_SAMPLE) return cli_show_samples(show, err);
+    if (kind == CLI_KIND_SAMPLE) {
+        cli_warn_no_effect(show->args, &cli_show_instr_group, "sample profiles");
+        return cli_show_samples(show, err);
+    }
     cli_warn_no_effect(show->args, &cli_show_sample_group, "instrumentation profiles");
     cli_warn_no_effect(show->args, &cli_sample_group, "instrumentation profiles");
 
