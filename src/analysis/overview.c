@@ -80,9 +80,7 @@ static void judge_functions(struct pk_overview *overview, const pk_profile *prof
 static void judge_totals(struct pk_overview *overview, const pk_sample_profile *samples) {
     for (size_t i = 0; i < samples->functions.count; i++) {
         const pk_sample_function *function = samples->functions.items[i];
-        uint64_t inlined = 0;
-        for (PK_SAMPLE_EACH(call, function->inlinees)) inlined = pk_weight_sum(inlined, call->inlinee->total);
-        if (inlined > function->total)
+        if (pk_sample_inlined_total(function) > function->total)
             note(&overview->findings[PK_FINDING_IMPOSSIBLE_TOTAL], pk_sample_name(samples, function->name));
     }
 }

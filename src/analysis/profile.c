@@ -94,10 +94,15 @@ static bool weigh_instr(pk_profile *profile) {
 
 /* ---- Samples ---- */
 
+uint64_t pk_sample_inlined_total(const pk_sample_function *function) {
+    uint64_t total = 0;
+    for (PK_SAMPLE_EACH(call, function->inlinees)) total = pk_weight_sum(total, call->inlinee->total);
+    return total;
+}
+
 uint64_t pk_sample_own_weight(const pk_sample_function *function) {
-    uint64_t weight = function->total;
-    for (PK_SAMPLE_EACH(call, function->inlinees)) weight -= PK_MIN(weight, call->inlinee->total);
-    return weight;
+    uint64_t inlined = pk_sample_inlined_total(function);
+    return function->total - PK_MIN(function->total, inlined);
 }
 
 static bool are_in_bases(const pk_sample_profile *samples, const pk_sample_function *function) {

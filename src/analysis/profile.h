@@ -47,7 +47,9 @@ bool pk_can_be_read_twice(const char *path);
 bool pk_profile_shows_record(const pk_profile *profile, const pk_instr_record *record);
 /* The sum of its counters; 0 if they only mark it as hot or warm. */
 uint64_t pk_record_weight(const pk_instr_record *record);
-/* Its stored total, less those of its inlinees. */
+/* The sum of its inlinees' stored totals. */
+uint64_t pk_sample_inlined_total(const pk_sample_function *function);
+/* Its stored total, less that sum. */
 uint64_t pk_sample_own_weight(const pk_sample_function *function);
 /* "IR instrumentation", "samples with contexts" and so on. */
 const char *pk_profile_description(const pk_profile *profile);

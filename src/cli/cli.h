@@ -101,12 +101,10 @@ struct cli_suggestion {
 };
 void cli_suggestion_offer(struct cli_suggestion *suggestion, const char *candidate);
 
-/* help.c: the flags that every command has. */
+/* general_flags.c: the flags that every command has. */
 extern const struct cli_group cli_general_group;
 /* Prints help or the version if asked to, and then returns true: the command is not to run. */
 bool cli_answer_general_flags(const struct cli_args *args);
-void cli_print_overview(const char *program);
-void cli_print_version(const char *program);
 
 /* llvm_release.c: --llvm-version. */
 extern const struct cli_group cli_release_group;

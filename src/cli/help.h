@@ -15,6 +15,8 @@ static inline const char *cli_dashes(const char *name) {
 /* The command's own groups, then the general one, then NULL. */
 const struct cli_group *cli_group_at(const struct cli_command *command, size_t index);
 void cli_print_help(const char *program, const struct cli_command *command, bool with_hidden);
+void cli_print_overview(const char *program);
+void cli_print_version(const char *program);
 
 /* help_man.c: without a command, the page of the program as a whole. */
 void cli_print_man_page(const struct cli_command *command);

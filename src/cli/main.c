@@ -4,6 +4,7 @@
 #include "base/str.h"
 #include "cli/commands/commands.h"
 #include "cli/heap.h"
+#include "cli/help.h"
 #include "cli/progress.h"
 #include "cli/signals.h"
 

@@ -3,6 +3,7 @@
 #define PK_REPORT_ANNOTATE_H
 
 #include "analysis/annotate/source_lines.h"
+#include "analysis/annotate/source_text.h"
 #include "report/printer.h"
 
 struct pk_listing_opts {

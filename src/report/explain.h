@@ -64,7 +64,4 @@ bool pk_put_export(struct pk_buffer *out, const pk_profile *profile, enum pk_exp
                    bool demangle, struct pk_error *err);
 bool pk_put_pprof(struct pk_buffer *out, const pk_profile *profile, bool demangle, struct pk_error *err);
 
-/* pprof.c: appends a gzip stream. False when memory is out. */
-bool pk_put_gzip(struct pk_buffer *out, struct pk_str plain, int level);
-
 #endif

@@ -4,6 +4,7 @@
  * chunks that a browser can inflate and search between two key presses. A chunk is gzip in base64. */
 #include "analysis/diff.h"
 #include "base/str.h"
+#include "report/gzip.h"
 #include "report/html.h"
 
 enum {

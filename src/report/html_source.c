@@ -1,5 +1,6 @@
 /* The report's annotated source: the hottest files, and of each the text around its hottest lines. */
 #include "analysis/annotate/source_lines.h"
+#include "analysis/annotate/source_text.h"
 #include "report/html.h"
 
 enum {

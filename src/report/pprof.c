@@ -3,11 +3,11 @@
  * A message is a list of fields in any order: a tag, then a number or a length and bytes. Each frame of the
  * stacks is a location with the same number, whose lines are the frame and those it is inlined in. A frame
  * with weight is a sample. A function's number is its name's, plus one. */
-#include <libdeflate.h>
 
 #include "analysis/stacks.h"
 #include "base/str.h"
 #include "report/explain.h"
+#include "report/gzip.h"
 
 // clang-format off
 enum { PROFILE_SAMPLE_TYPE = 1, PROFILE_SAMPLE, PROFILE_MAPPING, PROFILE_LOCATION, PROFILE_FUNCTION, PROFILE_STRING };
@@ -112,16 +112,6 @@ static bool put_profile(struct writer *w) {
         if (frame->weight) put_sample(w, i);
     }
     return !w->whole.failure && !w->message.failure && !w->member.failure;
-}
-
-bool pk_put_gzip(struct pk_buffer *out, struct pk_str plain, int level) {
-    struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(level);
-    if (!compressor) return false;
-    size_t bound = libdeflate_gzip_compress_bound(compressor, plain.len);
-    uint8_t *room = pk_buffer_room(out, bound);
-    if (room) out->size += libdeflate_gzip_compress(compressor, plain.ptr, plain.len, room, bound);
-    libdeflate_free_compressor(compressor);
-    return true;
 }
 
 bool pk_put_pprof(struct pk_buffer *out, const pk_profile *profile, bool demangle, struct pk_error *err) {

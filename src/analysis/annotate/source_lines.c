@@ -1,9 +1,8 @@
 #include "analysis/annotate/source_lines.h"
 
 #include <errno.h>
-#include <sys/stat.h>
 
-#include "analysis/repair/path_prefix.h"
+#include "base/str.h"
 
 bool pk_filter_passes_symbol(struct pk_filter *filter, struct pk_str symbol) {
     if (pk_filter_passes(filter, symbol)) return true;
@@ -82,45 +81,4 @@ size_t pk_source_file_count(const pk_source_lines *lines) {
 
 const struct pk_source_file *pk_source_file_at(const pk_source_lines *lines, size_t index) {
     return index < lines->files.count ? &lines->files.items[index] : NULL;
-}
-
-/* The path is the binary's word, so it must not make us wait on a pipe or a terminal. */
-static bool read_regular_file(const char *path, struct pk_input *in, struct pk_lines *text,
-                              struct pk_error *err) {
-    struct stat status;
-    bool exists = stat(path, &status) == 0;
-    if (!exists && errno != ENOENT && errno != ENOTDIR)
-        return pk_fail_errno(err, pk_excerpt(pk_str_of(path)).text, "open");
-    if (!exists || strcmp(path, "-") == 0 || !S_ISREG(status.st_mode))
-        return pk_fail(err, PK_ERR_IO,
-                       "%s: no such source file; if the sources are elsewhere, give --source-prefix=OLD=NEW",
-                       pk_excerpt(pk_str_of(path)).text);
-    return pk_lines_open(text, in, path, err);
-}
-
-bool pk_source_file_read(const struct pk_source_file *file, const struct pk_path_prefix *prefixes,
-                         size_t n_prefixes, struct pk_input *in, struct pk_lines *text,
-                         struct pk_error *err) {
-    struct pk_buffer path = {0};
-    if (pk_put_moved_path(&path, file->path, prefixes, n_prefixes) == n_prefixes)
-        pk_put_str(&path, file->path);
-    pk_put_char(&path, '\0');
-    bool ok = path.failure ? pk_fail_nomem(err) : read_regular_file((const char *)path.bytes, in, text, err);
-    in->path = NULL;
-    pk_buffer_deinit(&path);
-    return ok;
-}
-
-enum {
-    MAX_NAMED_FILES = 3
-};
-
-void pk_unread_files_note(struct pk_unread_files *unread, const struct pk_error *err) {
-    if (++unread->count <= MAX_NAMED_FILES) pk_warn(unread->warner, err->code, "%s", err->message);
-}
-
-void pk_unread_files_finish(const struct pk_unread_files *unread) {
-    if (unread->count > MAX_NAMED_FILES)
-        pk_warn(unread->warner, PK_ERR_IO, "%s more source files cannot be read",
-                pk_grouped(unread->count - MAX_NAMED_FILES).text);
 }

@@ -1,4 +1,5 @@
-/* Tells sample profiles from instrumentation profiles, so that --sample is optional. */
+#include "cli/commands/detect_kind.h"
+
 #include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -6,7 +7,6 @@
 
 #include "base/filetype.h"
 #include "base/str.h"
-#include "cli/commands/merge.h"
 
 /* The descriptor that a path such as "-" or the shell's <(...) stands for, or -1. */
 static int descriptor_of(const char *path) {

@@ -1,7 +1,7 @@
 #include "cli/commands/explain.h"
 
 #include "base/output.h"
-#include "cli/commands/merge.h"
+#include "cli/commands/detect_kind.h"
 
 struct explain_flags {
     const char *output;

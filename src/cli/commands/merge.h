@@ -4,17 +4,12 @@
 #define PK_CLI_COMMANDS_MERGE_H
 
 #include "cli/cli.h"
+#include "cli/commands/detect_kind.h"
 #include "profkit/instr.h"
 #include "profkit/merge.h"
 #include "profkit/names.h"
 #include "profkit/repair.h"
 
-enum cli_profile_kind {
-    CLI_KIND_DETECT,
-    CLI_KIND_INSTR,
-    CLI_KIND_SAMPLE,
-    CLI_KIND_MEMORY
-};
 enum cli_encoding {
     CLI_ENCODING_DEFAULT,
     CLI_ENCODING_BINARY,
@@ -105,10 +100,5 @@ bool cli_merge_subtract(const struct cli_merge *merge, cli_subtract_fn *subtract
                         struct pk_error *err);
 /* The first file to subtract that is below the directory, or NULL. */
 const char *cli_merge_baseline_in(const struct cli_merge *merge, const char *directory);
-
-/* detect_kind.c: replaces CLI_KIND_DETECT by the kind of the first input that tells, else by instrumentation.
- * Standard input and the shell's <(...) stay readable; a named pipe is not looked at. */
-bool cli_detect_kind(const struct pk_merge_input *inputs, size_t n_inputs, bool needs_one_readable,
-                     enum cli_profile_kind *kind, struct pk_error *err);
 
 #endif
