@@ -37,6 +37,16 @@ static inline const struct pk_function *pk_profile_find_hash(const pk_profile *p
     return found ? &profile->functions.items[found - 1] : NULL;
 }
 
+/* The function that has a name of `samples`, as an index. A name that is only called has none. */
+static inline size_t pk_profile_index_of(const pk_profile *profile, uint32_t sample_name) {
+    return profile->by_name[sample_name] - 1;
+}
+
+static inline const struct pk_function *pk_profile_function_of(const pk_profile *profile,
+                                                               uint32_t sample_name) {
+    return &profile->functions.items[pk_profile_index_of(profile, sample_name)];
+}
+
 /* Names have numbers: those of `samples`, or the indexes of the instrumented functions. */
 size_t pk_profile_name_count(const pk_profile *profile);
 struct pk_str pk_profile_name(const pk_profile *profile, uint32_t name);

@@ -1,7 +1,7 @@
 #include "analysis/stacks.h"
 
 #include "analysis/ranking.h"
-#include "sample/prefetch.h"
+#include "sample/model.h"
 
 struct builder {
     pk_stacks *stacks;

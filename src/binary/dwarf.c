@@ -38,12 +38,12 @@ static bool list_units(struct pk_dwarf *dwarf, struct pk_error *err) {
 
 /* GNU ld lets every unit that had a copy of an inline function claim the one that it kept. That copy is the
  * first unit's, so the first unit's claims go last, and win. */
-static bool claim_addresses(struct pk_dwarf *dwarf, pk_span_vec *claims, struct pk_error *err) {
+static bool claim_addresses(struct pk_dwarf *dwarf, pk_owned_span_vec *claims, struct pk_error *err) {
     for (size_t i = dwarf->units.count; i-- > 0;) {
         if (!pk_entry_ranges(dwarf, NULL, &dwarf->units.items[i].root, err)) return false;
         for (size_t r = 0; r < dwarf->ranges.count; r++) {
             struct pk_address_range range = dwarf->ranges.items[r];
-            if (!pk_vec_push(claims, (struct pk_span){range.start, range.end, (uint32_t)i}))
+            if (!pk_vec_push(claims, (struct pk_owned_span){range.start, range.end, (uint32_t)i}))
                 return pk_fail_nomem(err);
         }
     }
@@ -64,7 +64,7 @@ static bool open_dwarf(struct pk_dwarf *dwarf, const struct pk_debug_search *sea
         dwarf->has_sought_package = true;
     }
     dwarf->code = code_bounds(dwarf->file);
-    pk_span_vec claims = {0};
+    pk_owned_span_vec claims = {0};
     bool ok = pk_libdw_load(&dwarf->libdw, err) && pk_dwarf_image_read(&dwarf->image, dwarf->file, err) &&
               pk_dwarf_image_open(&dwarf->image, &dwarf->libdw, dwarf->file, err) && list_units(dwarf, err) &&
               claim_addresses(dwarf, &claims, err);

@@ -23,7 +23,7 @@ struct line_reader {
 
     struct pk_line_row row;
     size_t sequence_start;
-    pk_span_vec claims;
+    pk_owned_span_vec claims;
 };
 
 static bool read_header(struct line_reader *reader, uint64_t offset, struct pk_error *err) {
@@ -175,8 +175,8 @@ static void end_sequence(struct line_reader *reader) {
     struct pk_line_table *table = reader->table;
     emit_row(reader);
     if (reader->program.failed) return;
-    struct pk_span claim = {table->rows.items[reader->sequence_start].address, reader->row.address,
-                            (uint32_t)table->sequence_ends.count};
+    struct pk_owned_span claim = {table->rows.items[reader->sequence_start].address, reader->row.address,
+                                  (uint32_t)table->sequence_ends.count};
     if (!pk_dwarf_is_code(reader->dwarf, claim.start, claim.end))
         table->rows.count = reader->sequence_start;
     else if (!pk_vec_push(&reader->claims, claim) ||

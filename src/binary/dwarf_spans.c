@@ -27,35 +27,35 @@ static void heap_pop(struct heap *heap) {
     heap->items[at] = item;
 }
 
-static bool append(pk_span_vec *spans, struct pk_span span) {
-    struct pk_span *last = spans->count ? &spans->items[spans->count - 1] : NULL;
+static bool append(pk_owned_span_vec *spans, struct pk_owned_span span) {
+    struct pk_owned_span *last = spans->count ? &spans->items[spans->count - 1] : NULL;
     if (!last || last->end != span.start || last->owner != span.owner) return pk_vec_push(spans, span);
     last->end = span.end;
     return true;
 }
 
-static bool sweep(const pk_span_vec *claims, const struct pk_keyed *starts, struct heap *open,
-                  pk_span_vec *spans) {
+static bool sweep(const pk_owned_span_vec *claims, const struct pk_keyed *starts, struct heap *open,
+                  pk_owned_span_vec *spans) {
     uint64_t at = 0;
     for (size_t next = 0; next < claims->count || open->count;) {
         if (open->count == 0) at = starts[next].key;
         for (; next < claims->count && starts[next].key <= at; next++) heap_push(open, starts[next].value);
         while (open->count && claims->items[open->items[0]].end <= at) heap_pop(open);
         if (open->count == 0) continue;
-        const struct pk_span *winner = &claims->items[open->items[0]];
+        const struct pk_owned_span *winner = &claims->items[open->items[0]];
         uint64_t end = next < claims->count ? PK_MIN(winner->end, starts[next].key) : winner->end;
-        if (!append(spans, (struct pk_span){at, end, winner->owner})) return false;
+        if (!append(spans, (struct pk_owned_span){at, end, winner->owner})) return false;
         at = end;
     }
     return true;
 }
 
-bool pk_span_map_build(struct pk_span_map *map, const pk_span_vec *claims, struct pk_arena *arena) {
+bool pk_span_map_build(struct pk_span_map *map, const pk_owned_span_vec *claims, struct pk_arena *arena) {
     *map = (struct pk_span_map){0};
     if (claims->count == 0) return true;
     struct pk_keyed *starts = calloc(claims->count, sizeof *starts);
     struct heap open = {.items = calloc(claims->count, sizeof *open.items)};
-    pk_span_vec spans = {0};
+    pk_owned_span_vec spans = {0};
     for (size_t i = 0; starts && i < claims->count; i++)
         starts[i] = (struct pk_keyed){claims->items[i].start, i};
     if (starts && open.items && pk_sort_keyed(starts, claims->count) && sweep(claims, starts, &open, &spans))
@@ -77,7 +77,7 @@ uint32_t pk_span_map_find(const struct pk_span_map *map, uint64_t address, uint6
             high = middle;
     }
     if (low == map->count) return PK_NO_OWNER;
-    const struct pk_span *span = &map->spans[low];
+    const struct pk_owned_span *span = &map->spans[low];
     bool is_inside = span->start <= address;
     *end = PK_MIN(*end, is_inside ? span->end : span->start);
     return is_inside ? span->owner : PK_NO_OWNER;

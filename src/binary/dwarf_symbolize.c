@@ -6,7 +6,7 @@
 struct indexer {
     struct pk_dwarf *dwarf;
     struct pk_unit *unit;
-    pk_span_vec claims;         /* parents come before their children, which therefore win */
+    pk_owned_span_vec claims;   /* parents come before their children, which therefore win */
     PK_VEC(uint32_t) enclosing; /* by depth: the scope that the entry there is, or is in */
 };
 
@@ -22,7 +22,7 @@ static bool add_scope(struct indexer *indexer, Dwarf_Die *entry, uint32_t caller
     bool ok = pk_vec_push(&indexer->unit->scopes, (struct pk_scope){.entry = *entry, .caller = caller});
     for (size_t i = 0; ok && i < dwarf->ranges.count; i++) {
         struct pk_address_range range = dwarf->ranges.items[i];
-        ok = pk_vec_push(&indexer->claims, (struct pk_span){range.start, range.end, *scope});
+        ok = pk_vec_push(&indexer->claims, (struct pk_owned_span){range.start, range.end, *scope});
     }
     return ok || pk_fail_nomem(err);
 }
@@ -135,7 +135,7 @@ static bool visit_calls(const struct sweep *s) {
 }
 
 /* `starts_function` tells whether the span is the first of a function's own code. */
-static bool visit_rows(const struct sweep *s, struct pk_span span, bool starts_function) {
+static bool visit_rows(const struct sweep *s, struct pk_owned_span span, bool starts_function) {
     struct pk_dwarf_frame frame = {.function = s->unit->scopes.items[span.owner].function};
     for (uint64_t address = span.start, end; address < span.end; address = end) {
         end = span.end;
@@ -156,7 +156,7 @@ static bool visit_spans(const struct sweep *s) {
     bool *has_begun = calloc(s->unit->scopes.count + 1, sizeof *has_begun);
     bool ok = has_begun != NULL;
     for (size_t i = 0; ok && i < map->count; i++) {
-        const struct pk_span *span = &map->spans[i];
+        const struct pk_owned_span *span = &map->spans[i];
         bool is_own_code = s->unit->scopes.items[span->owner].caller == PK_NO_OWNER;
         ok = !s->tags[span->owner] || visit_rows(s, *span, is_own_code && !has_begun[span->owner]);
         has_begun[span->owner] = true;

@@ -97,7 +97,7 @@ static uint32_t read_section(const struct pk_elf *elf, struct pk_cursor *c, stru
     section->link = pk_cursor_u32(c, what);
     section->info = pk_cursor_u32(c, what);
     section->alignment = pk_elf_word(elf, c, what);
-    section->entry_size = pk_elf_word(elf, c, what);
+    pk_elf_word(elf, c, "the size of an entry");
     return name_offset;
 }
 

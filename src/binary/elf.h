@@ -13,7 +13,7 @@
 struct pk_elf_section {
     const char *name;
     uint32_t type, link, info;
-    uint64_t flags, address, offset, size, alignment, entry_size; /* `size` as stored, compressed or not */
+    uint64_t flags, address, offset, size, alignment; /* `size` as stored, compressed or not */
 };
 
 struct pk_elf_segment {

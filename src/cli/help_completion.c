@@ -2,8 +2,8 @@
  * that
  * --help lists. The name of a flag's value tells what to offer for it. */
 #include <stdio.h>
+#include <string.h>
 
-#include "base/str.h"
 #include "cli/commands/commands.h"
 #include "cli/help.h"
 

@@ -12,22 +12,26 @@ enum {
 
 static bool ignored_closed_pipes;
 
-void cli_end_by_signal(int number) {
-    pk_output_abandon_all();
-    cli_progress_abandon();
+void cli_die_by_signal(int number) {
     sigset_t only;
     sigemptyset(&only);
     sigaddset(&only, number);
     signal(number, SIG_DFL);
     pthread_sigmask(SIG_UNBLOCK, &only, NULL);
     raise(number);
-    _exit(SIGNAL_STATUS +
-          number); // the first process of a container survives a signal that it does not catch
+    // The first process of a container survives a signal that it does not catch.
+    _exit(SIGNAL_STATUS + number);
+}
+
+static void end_by_signal(int number) {
+    pk_output_abandon_all();
+    cli_progress_abandon();
+    cli_die_by_signal(number);
 }
 
 /* Returns whether the signal was ignored. */
 static bool catch_signal(int number) {
-    struct sigaction action = {.sa_handler = cli_end_by_signal}, before;
+    struct sigaction action = {.sa_handler = end_by_signal}, before;
     sigfillset(&action.sa_mask);
     return sigaction(number, &action, &before) == 0 && before.sa_handler == SIG_IGN;
 }

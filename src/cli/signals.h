@@ -3,8 +3,9 @@
 #define PK_CLI_SIGNALS_H
 
 void cli_catch_signals(void);
-_Noreturn void cli_end_by_signal(int number);
 /* For a command that starts another program, which is to inherit what this one did. */
 void cli_restore_signals(void);
+/* Ends the program as if it had not caught or blocked the signal. */
+_Noreturn void cli_die_by_signal(int number);
 
 #endif

@@ -40,6 +40,12 @@ const struct pk_gen_account *pk_gen_account(const pk_gen *gen) {
     return &gen->account;
 }
 
+static bool require_functions(const struct pk_image *program, struct pk_error *err) {
+    if (program->dwarf || program->n_functions) return true;
+    *err = program->no_dwarf;
+    return false;
+}
+
 static bool fail_for_no_samples(const pk_gen *gen, struct pk_error *err) {
     const struct pk_gen_account *account = &gen->account;
     const char *path = gen->program.elf->path;
@@ -57,10 +63,7 @@ static bool fail_for_no_samples(const pk_gen *gen, struct pk_error *err) {
             "-F ip,brstack`",
             n.text);
     /* Without symbols no code is decoded, so a stripped binary seems to have had no samples. */
-    if (!gen->program.dwarf && gen->program.n_functions == 0) {
-        *err = gen->program.no_dwarf;
-        return false;
-    }
+    if (!require_functions(&gen->program, err)) return false;
     return pk_fail(
         err, PK_ERR_LOSS,
         "none of the %s samples is in the code of %s; if it is the right binary, record a run that "
@@ -82,11 +85,7 @@ bool pk_gen_write_unsymbolized(pk_gen *gen, const char *path, struct pk_error *e
 static bool start_build(struct pk_build *build, pk_gen *gen, pk_sample_profile *profile,
                         struct pk_error *err) {
     *build = (struct pk_build){.gen = gen, .program = &gen->program, .profile = profile, .err = err};
-    if (!profile) return false;
-    if (!gen->program.dwarf && gen->program.n_functions == 0) {
-        *err = gen->program.no_dwarf;
-        return false;
-    }
+    if (!profile || !require_functions(&gen->program, err)) return false;
     pk_sample_set_warn(profile, gen->opts.warn, gen->opts.context);
     if (gen->program.is_flow_sensitive) profile->traits |= PK_SAMPLE_FLOW_SENSITIVE;
     build->is_sampled = calloc(gen->program.n_functions + 1, sizeof *build->is_sampled);

@@ -125,7 +125,7 @@ struct locations {
 };
 
 static bool gather_locations(struct locations *found, const pk_sample_function *part, bool is_chosen) {
-    size_t function = found->profile->by_name[part->name] - 1;
+    size_t function = pk_profile_index_of(found->profile, part->name);
     uint64_t weight = found->profile->functions.items[function].weight;
     is_chosen |= found->is_chosen[function];
     for (PK_SAMPLE_EACH(line, part->lines))

@@ -80,8 +80,8 @@ static bool was_called(const pk_sample_profile *samples, const pk_sample_functio
 static bool gather_parts(struct weigher *w, const struct pk_function *function,
                          const pk_sample_function *part) {
     const pk_profile *profile = w->sites.profile;
-    if (&profile->functions.items[profile->by_name[part->name] - 1] == function &&
-        was_called(profile->samples, part) && !pk_vec_push(&w->parts, part))
+    if (pk_profile_function_of(profile, part->name) == function && was_called(profile->samples, part) &&
+        !pk_vec_push(&w->parts, part))
         return false;
     for (PK_SAMPLE_EACH(call, part->inlinees))
         if (!(call->inlinee->attributes & PK_SAMPLE_COPIED_TO_BASE) &&

@@ -51,8 +51,7 @@ static uint64_t entries_of(const pk_sample_function *inlinee) {
 
 static bool place_own_lines(struct placer *placer, const pk_sample_function *part) {
     struct pk_line_counter *counter = placer->counter;
-    const pk_profile *profile = counter->profile;
-    uint64_t name_hash = profile->functions.items[profile->by_name[part->name] - 1].name_hash;
+    uint64_t name_hash = pk_profile_function_of(counter->profile, part->name)->name_hash;
     const struct pk_probe_descriptor *now = pk_probes_descriptor(&placer->sites.probes, name_hash);
     bool is_stale = now && now->checksum != part->checksum;
     size_t first = counter->counts.count;

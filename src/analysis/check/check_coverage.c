@@ -16,7 +16,7 @@ struct counter {
 static void count_part(const struct counter *c, const pk_sample_function *part,
                        struct pk_coverage *coverage) {
     const pk_profile *profile = c->sites->profile;
-    uint64_t name_hash = profile->functions.items[profile->by_name[part->name] - 1].name_hash;
+    uint64_t name_hash = pk_profile_function_of(profile, part->name)->name_hash;
     for (PK_SAMPLE_EACH(line, part->lines)) {
         coverage->n_records++;
         coverage->samples = pk_weight_sum(coverage->samples, line->count);

@@ -14,12 +14,8 @@ struct checker {
     } *tallies; /* by function */
 };
 
-static const struct pk_function *function_of(const struct checker *c, const pk_sample_function *part) {
-    return &c->profile->functions.items[c->profile->by_name[part->name] - 1];
-}
-
 static struct tally *tally_of(const struct checker *c, const pk_sample_function *part) {
-    return &c->tallies[c->profile->by_name[part->name] - 1];
+    return &c->tallies[pk_profile_index_of(c->profile, part->name)];
 }
 
 static bool is_counted(const pk_sample_function *inlinee) {
@@ -29,7 +25,7 @@ static bool is_counted(const pk_sample_function *inlinee) {
 /* `blamed` is the stale function that this part is inlined in, if any. */
 static void tally_probes(const struct checker *c, const pk_sample_function *part, struct tally *blamed) {
     const struct pk_probe_descriptor *now =
-        pk_probes_descriptor(&c->sites.probes, function_of(c, part)->name_hash);
+        pk_probes_descriptor(&c->sites.probes, pk_profile_function_of(c->profile, part->name)->name_hash);
     struct tally *own = tally_of(c, part);
     if (!now || now->checksum != part->checksum) {
         own->is_stale = true;
@@ -47,7 +43,8 @@ static void tally_probes(const struct checker *c, const pk_sample_function *part
 
 /* A total need not be the sum of the lines, so the lost lines take their share of it. */
 static void tally_lines(const struct checker *c, const pk_sample_function *part) {
-    uint64_t name_hash = function_of(c, part)->name_hash, samples = 0, lost_samples = 0;
+    uint64_t name_hash = pk_profile_function_of(c->profile, part->name)->name_hash, samples = 0,
+             lost_samples = 0;
     struct tally *tally = tally_of(c, part);
     for (PK_SAMPLE_EACH(line, part->lines)) {
         samples = pk_weight_sum(samples, line->count);

@@ -9,6 +9,7 @@
  * depend on it. */
 #include <math.h>
 
+#include "analysis/profile.h"
 #include "base/sort.h"
 #include "profkit/overlap.h"
 #include "sample/merging/load.h"
@@ -61,12 +62,7 @@ struct comparison {
 };
 
 static void add_samples(uint64_t *sum, uint64_t samples) {
-    bool saturated;
-    *sum = pk_add_saturating(*sum, samples, &saturated);
-}
-
-static double share(uint64_t part, uint64_t whole) {
-    return whole ? (double)part / (double)whole : 0;
+    *sum = pk_weight_sum(*sum, samples);
 }
 
 static void add_weight(struct weight *weight, const pk_sample_function *function, uint64_t hot_count) {
@@ -168,7 +164,7 @@ static double add_unit(struct comparison *c, uint64_t base, uint64_t test, uint6
     add_samples(&function->either, PK_MAX(base, test));
     count_members(&c->result->program.hot_lines, base >= c->sides[BASE].hot_count,
                   test >= c->sides[TEST].hot_count, n_lines);
-    return 1 - (1 - fabs(share(base, function->base) - share(test, function->test)));
+    return 1 - (1 - fabs(pk_share(base, function->base) - pk_share(test, function->test)));
 }
 
 static double add_lone_unit(struct comparison *c, unsigned side, uint64_t samples, uint64_t n_lines) {
@@ -276,7 +272,8 @@ static void add_function(struct comparison *c, const pk_sample_function *base,
                   test && test_weight.max_count >= c->sides[TEST].hot_count, 1);
     if (base && test) {
         double inside = likeness(c, base, test);
-        double base_share = share(function->base, all->base), test_share = share(function->test, all->test);
+        double base_share = pk_share(function->base, all->base),
+               test_share = pk_share(function->test, all->test);
         if (fabs(inside) >= ROUNDING_ERROR)
             function->similarity = inside * (1 - fabs(base_share - test_share));
         all->similarity += function->similarity * (base_share / 2 + test_share / 2);

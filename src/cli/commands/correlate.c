@@ -76,7 +76,7 @@ bool cli_show_debug_info(const struct cli_show *show, struct pk_error *err) {
     const struct correlation_flags *flags = cli_values(show->args, &cli_show_correlation_group);
     if (show->flags->format == CLI_SHOW_JSON)
         return pk_fail(err, PK_ERR_UNSUPPORTED, "debug information can be shown only as text or YAML");
-    if (!cli_show_spares(show, flags->shown_file, err)) return false;
+    if (!cli_report_spares(show->flags->output, flags->shown_file, err)) return false;
     struct pk_debug_info_show_opts opts = {
         .as_yaml = show->flags->format == CLI_SHOW_YAML,
         .names = cli_show_lists_symbols(show->args),

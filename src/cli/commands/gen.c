@@ -1,7 +1,6 @@
 /* `profkit gen`: reads the recordings, accounts for their samples, and writes the profile. */
 #include <stdio.h>
 
-#include "base/buffer.h"
 #include "base/cutoffs.h"
 #include "base/str.h"
 #include "cli/commands/commands.h"

@@ -113,7 +113,7 @@ static bool merge_profiles(struct cli_merge *merge, struct pk_error *err) {
     // Every shard tells the kind from all the inputs, as its own may be bad or none.
     if (!cli_detect_kind(merge->inputs.items, merge->inputs.count, flags->failure_mode == PK_FAIL_IF_ANY,
                          &merge->kind, err) ||
-        !cli_merge_take_shard(merge, err) || !cli_merge_check_supplement(merge, merge->kind, err))
+        !cli_merge_take_shard(merge, err) || !cli_merge_check_supplement(merge, err))
         return false;
     if (merge->kind == CLI_KIND_SAMPLE) {
         cli_warn_no_effect(merge->args, &cli_merge_instr_group, "sample profiles");
@@ -141,7 +141,7 @@ static int run_merge(const struct cli_args *args) {
     pk_arena_deinit(&merge.arena);
     int status = ok ? 0 : cli_fail(&err);
     // A shell goes on with its script after Ctrl-C, unless the signal is what ended the program.
-    if (command_end.is_interrupted) cli_end_by_signal(SIGINT);
+    if (command_end.is_interrupted) cli_die_by_signal(SIGINT);
     return command_end.status ? command_end.status : status;
 }
 

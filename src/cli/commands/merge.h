@@ -82,8 +82,7 @@ pk_instr_profile *cli_merge_watch(const struct cli_merge *merge, const struct pk
 /* merge_supplement.c: check before merging, and supplement between merging and writing. */
 extern const struct cli_group cli_merge_supplement_group;
 bool cli_merge_supplements(const struct cli_args *args);
-bool cli_merge_check_supplement(const struct cli_merge *merge, enum cli_profile_kind kind,
-                                struct pk_error *err);
+bool cli_merge_check_supplement(const struct cli_merge *merge, struct pk_error *err);
 bool cli_merge_supplement(const struct cli_args *args, pk_instr_profile *profile, struct pk_error *err);
 
 /* merge_repair.c: prepare once `renames` is set, normalise before merging, and subtract after it. Each kind

@@ -32,14 +32,13 @@ bool cli_merge_supplements(const struct cli_args *args) {
     return flags->samples && *flags->samples;
 }
 
-bool cli_merge_check_supplement(const struct cli_merge *merge, enum cli_profile_kind kind,
-                                struct pk_error *err) {
+bool cli_merge_check_supplement(const struct cli_merge *merge, struct pk_error *err) {
     if (!cli_merge_supplements(merge->args)) {
         cli_warn_no_effect(merge->args, &cli_merge_supplement_group,
                            "a merge without a sample profile to add");
         return true;
     }
-    if (kind != CLI_KIND_INSTR)
+    if (merge->kind != CLI_KIND_INSTR)
         return pk_fail(err, PK_ERR_ARGUMENT,
                        "--supplement-instr-with-sample needs an instrumentation profile as the input");
     if (merge->inputs.count != 1 || merge->inputs.items[0].weight != 1)

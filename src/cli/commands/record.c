@@ -1,7 +1,6 @@
 /* profkit record: runs a command and records samples of it. */
 #include <errno.h>
 #include <limits.h>
-#include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -97,15 +96,8 @@ static void report(const struct record_flags *flags, const struct pk_record_resu
 /* Dies as the command did, so that a shell can tell. Its core dump is the one that matters. */
 static int end_like_command(int wait_status) {
     if (WIFEXITED(wait_status)) return WEXITSTATUS(wait_status);
-    int number = WTERMSIG(wait_status);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-    signal(number, SIG_DFL);
-    sigset_t only;
-    sigemptyset(&only);
-    sigaddset(&only, number);
-    sigprocmask(SIG_UNBLOCK, &only, NULL);
-    raise(number);
-    return 128 + number;
+    cli_die_by_signal(WTERMSIG(wait_status));
 }
 
 static int run_record(const struct cli_args *args) {

@@ -35,17 +35,13 @@ static const struct cli_show_flags show_defaults = {.output = "-", .hot_cutoff =
 static const struct cli_group show_group =
     CLI_GROUP("Any profile", show_flags, struct cli_show_flags, &show_defaults);
 
-bool cli_show_spares(const struct cli_show *show, const char *input, struct pk_error *err) {
-    return cli_report_spares(show->flags->output, input, err);
-}
-
 static bool show_profile(struct cli_show *show, struct pk_error *err) {
     const struct cli_show_flags *flags = show->flags;
     if (cli_given(show->args, "debug-info")) return cli_show_debug_info(show, err);
     if (show->args->operands.count != 1)
         return pk_fail(err, PK_ERR_ARGUMENT, "show takes one profile, not %zu", show->args->operands.count);
     show->path = show->args->operands.items[0];
-    if (!cli_show_spares(show, show->path, err)) return false;
+    if (!cli_report_spares(flags->output, show->path, err)) return false;
     if (flags->all_functions && flags->function && *flags->function)
         cli_warning("--function has no effect beside --all-functions");
 

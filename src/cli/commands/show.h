@@ -27,9 +27,6 @@ struct cli_show {
     struct pk_buffer *out;
 };
 
-/* show.c: fails if the report is to be written over that input. */
-bool cli_show_spares(const struct cli_show *show, const char *input, struct pk_error *err);
-
 /* show_instr.c */
 extern const struct cli_group cli_show_instr_group;
 bool cli_show_instr(const struct cli_show *show, struct pk_error *err);

@@ -4,7 +4,7 @@
 #include "base/buffer.h"
 #include "base/filetype.h"
 #include "base/str.h"
-#include "gen/perf/format.h"
+#include "binary/elf.h"
 #include "gen/perf/tracker.h"
 
 enum {
@@ -41,18 +41,14 @@ static bool survive_damage(struct pk_perf_tracker *tracker, const struct pk_erro
     return true;
 }
 
-static void put_build_id(struct pk_buffer *out, struct pk_str id) {
-    for (size_t i = 0; i < id.len; i++) pk_put_hex(out, (uint8_t)id.ptr[i], 2);
-}
-
 static void explain_absence(const struct pk_perf_tracker *tracker, struct pk_buffer *out) {
     const struct pk_perf_binary *binary = &tracker->request->binary;
     if (tracker->other_build_id.len) {
-        pk_put_text(out, "wrong binary: the one recorded has build id ");
-        put_build_id(out, tracker->other_build_id);
-        pk_printf(out, ", but %s has ", binary->path);
-        put_build_id(out, binary->build_id);
-        pk_put_text(out, "; give the very build that ran, or record this one");
+        pk_printf(out,
+                  "wrong binary: the one recorded has build id %s, but %s has %s; give the very build that "
+                  "ran, or record this one",
+                  pk_build_id_text(tracker->other_build_id).text, binary->path,
+                  pk_build_id_text(binary->build_id).text);
         return;
     }
     pk_printf(out, "wrong binary: no recorded process loaded %s",

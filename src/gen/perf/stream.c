@@ -95,7 +95,7 @@ uint8_t *pk_stream_copy(struct pk_stream *stream, uint64_t offset, uint64_t size
         return NULL;
     }
     uint8_t *copy = malloc(size + 1);
-    if (!copy) pk_error_set(err, PK_ERR_NOMEM, "out of memory");
+    if (!copy) (void)pk_fail_nomem(err);
     if (copy && (size == 0 || (stream->is_file ? copy_from_file(stream, offset, size, copy, what, err)
                                                : copy_from_pipe(stream, offset, size, copy, what, err))))
         return copy;

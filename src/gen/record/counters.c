@@ -13,32 +13,18 @@ enum {
 
 static struct perf_event_attr describe_event(enum pk_record_method method,
                                              const struct pk_record_options *options) {
-    struct perf_event_attr event = {
-        .size = sizeof event,
-        .type = PERF_TYPE_SOFTWARE,
-        .config = PERF_COUNT_SW_CPU_CLOCK,
-        .freq = 1,
-        .sample_freq = options->frequency ? options->frequency : DEFAULT_FREQUENCY,
-        .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
-        .disabled = 1,
-        .enable_on_exec = 1,
-        .inherit = 1,
-        .exclude_kernel = 1,
-        .exclude_hv = 1,
-        .exclude_callchain_kernel = 1,
-        .sample_id_all = 1,
-        .mmap = 1,
-        .mmap2 = 1,
-        .comm = 1,
-        .comm_exec = 1,
-        .task = 1,
-    };
-    if (options->call_stacks) event.sample_type |= PERF_SAMPLE_CALLCHAIN;
-    if (method == PK_RECORD_HARDWARE) {
+    bool is_hardware = method == PK_RECORD_HARDWARE;
+    unsigned frequency = options->frequency ? options->frequency : DEFAULT_FREQUENCY;
+    struct perf_event_attr event = pk_perf_clock_event(frequency, options->call_stacks, is_hardware);
+    event.disabled = 1;
+    event.enable_on_exec = 1;
+    event.inherit = 1;
+    event.exclude_callchain_kernel = 1;
+    event.sample_id_all = 1;
+    event.task = 1;
+    if (is_hardware) {
         event.type = PERF_TYPE_HARDWARE;
         event.config = PERF_COUNT_HW_BRANCH_INSTRUCTIONS;
-        event.sample_type |= PERF_SAMPLE_BRANCH_STACK;
-        event.branch_sample_type = PERF_SAMPLE_BRANCH_ANY | PERF_SAMPLE_BRANCH_USER;
     }
     return event;
 }

@@ -47,7 +47,7 @@ struct pk_lookahead {
 struct pk_lookahead *pk_lookahead_open(struct pk_shadow *memory, struct pk_error *err) {
     struct pk_lookahead *l = calloc(1, sizeof *l);
     if (!l) {
-        pk_error_set(err, PK_ERR_NOMEM, "out of memory");
+        (void)pk_fail_nomem(err);
         return NULL;
     }
     l->memory = memory;

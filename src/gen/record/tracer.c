@@ -109,34 +109,12 @@ static bool seize(struct pk_tracer *tracer, pid_t pid, struct pk_error *err) {
     return add_thread(tracer, pid) || pk_fail_nomem(err);
 }
 
-static void write_header(const struct pk_tracer *tracer, unsigned frequency) {
-    struct perf_event_attr event = {
-        .type = PERF_TYPE_SOFTWARE,
-        .config = PERF_COUNT_SW_CPU_CLOCK,
-        .freq = 1,
-        .sample_freq = frequency,
-        .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
-        .exclude_kernel = 1,
-        .exclude_hv = 1,
-        .mmap = 1,
-        .mmap2 = 1,
-        .comm = 1,
-        .comm_exec = 1,
-    };
-    if (tracer->options->call_stacks) event.sample_type |= PERF_SAMPLE_CALLCHAIN;
-    if (tracer->lookahead) {
-        event.sample_type |= PERF_SAMPLE_BRANCH_STACK;
-        event.branch_sample_type = PERF_SAMPLE_BRANCH_ANY | PERF_SAMPLE_BRANCH_USER;
-    }
-    pk_perf_put_header(tracer->writer, &event);
-}
-
 struct pk_tracer *pk_tracer_open(pid_t pid, const struct pk_record_options *options,
                                  struct pk_perf_writer *writer, struct pk_record_result *result,
                                  struct pk_error *err) {
     struct pk_tracer *tracer = calloc(1, sizeof *tracer);
     if (!tracer) {
-        pk_error_set(err, PK_ERR_NOMEM, "out of memory");
+        (void)pk_fail_nomem(err);
         return NULL;
     }
     bool is_timer = result->method == PK_RECORD_TIMER;
@@ -153,7 +131,8 @@ struct pk_tracer *pk_tracer_open(pid_t pid, const struct pk_record_options *opti
         pk_tracer_close(tracer);
         return NULL;
     }
-    write_header(tracer, frequency);
+    struct perf_event_attr event = pk_perf_clock_event(frequency, options->call_stacks, !is_timer);
+    pk_perf_put_header(writer, &event);
     return tracer;
 }
 

@@ -33,6 +33,29 @@ static void put_record_header(struct pk_buffer *out, uint32_t type, uint16_t mis
     pk_put(out, &header, sizeof header);
 }
 
+struct perf_event_attr pk_perf_clock_event(unsigned frequency, bool call_stacks, bool branch_stacks) {
+    struct perf_event_attr event = {
+        .size = sizeof event,
+        .type = PERF_TYPE_SOFTWARE,
+        .config = PERF_COUNT_SW_CPU_CLOCK,
+        .freq = 1,
+        .sample_freq = frequency,
+        .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
+        .exclude_kernel = 1,
+        .exclude_hv = 1,
+        .mmap = 1,
+        .mmap2 = 1,
+        .comm = 1,
+        .comm_exec = 1,
+    };
+    if (call_stacks) event.sample_type |= PERF_SAMPLE_CALLCHAIN;
+    if (branch_stacks) {
+        event.sample_type |= PERF_SAMPLE_BRANCH_STACK;
+        event.branch_sample_type = PERF_SAMPLE_BRANCH_ANY | PERF_SAMPLE_BRANCH_USER;
+    }
+    return event;
+}
+
 void pk_perf_put_header(struct pk_perf_writer *writer, const struct perf_event_attr *event) {
     struct pk_buffer *out = &writer->records;
     struct perf_event_attr attr = *event;

@@ -20,6 +20,8 @@ struct pk_perf_writer {
 };
 
 bool pk_perf_writer_open(struct pk_perf_writer *writer, const char *path, struct pk_error *err);
+/* A clock that samples only the program's own code, and the records that explain its addresses. */
+struct perf_event_attr pk_perf_clock_event(unsigned frequency, bool call_stacks, bool branch_stacks);
 /* Comes before any record. */
 void pk_perf_put_header(struct pk_perf_writer *writer, const struct perf_event_attr *event);
 /* The first flush replaces any older file. */

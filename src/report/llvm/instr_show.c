@@ -344,7 +344,7 @@ static bool can_skim(const struct pk_instr_show_opts *opts) {
 }
 
 /* A target may be named only further on, so reports that name targets read the whole file first. */
-static bool visit_records(struct show *s, struct pk_input *in, enum pk_filetype type, struct pk_error *err) {
+static bool visit_records(struct show *s, enum pk_filetype type, struct pk_error *err) {
     const struct pk_instr_show_opts *opts = s->opts;
     if (type == PK_FILE_EMPTY) return pk_fail(err, PK_ERR_FOREIGN, PK_EMPTY_PROFILE_MESSAGE);
     if (!opts->as_text && !opts->traces && !opts->values[PK_VALUE_CALL_TARGET] &&
@@ -353,7 +353,7 @@ static bool visit_records(struct show *s, struct pk_input *in, enum pk_filetype 
         s->file.visit_context = s;
         s->file.skim = can_skim(opts) ? &s->skim : NULL;
     }
-    if (!pk_instr_file_read(&s->file, in, type, err)) return false;
+    if (!pk_instr_file_read(&s->file, &s->in, type, err)) return false;
     pk_skim_flush(&s->skim);
     if (!s->file.visit && !index_names(s)) return pk_fail_nomem(err);
     start(s);
@@ -368,7 +368,7 @@ bool pk_instr_show(const char *path, const struct pk_instr_show_opts *opts, stru
     s.skim = (struct pk_skim){is_wanted, &s, .summary = &s.summary};
     enum pk_filetype type;
     bool ok = (pk_input_open(&s.in, path, err) && pk_filetype_of(&s.in, &type, err) &&
-               visit_records(&s, &s.in, type, err)) ||
+               visit_records(&s, type, err)) ||
               pk_fail_in(err, path);
     ok = ok && (opts->as_text || opts->covered_only || show_summary(&s, err));
 

@@ -1,6 +1,6 @@
 #include "report/llvm/overlap.h"
 
-#include "base/str.h"
+#include "report/llvm/columns.h"
 
 static void put_heading(struct pk_buffer *out, const char *base_path, const char *test_path) {
     pk_printf(out, "Profile overlap information for base_profile: %s and test_profile: %s\nProgram level:\n",
@@ -80,18 +80,12 @@ static const struct column {
     {"Base unique", 67}, {"Test unique", 81}, {"Base samples", 96}, {"Test samples", 111},
 };
 
-/* A cell that is too wide is followed by one space. */
-static void end_cell(struct pk_buffer *out, uint64_t row_start, size_t column) {
-    uint64_t width = pk_buffer_position(out) - row_start;
-    pk_put_repeated(out, ' ', width < columns[column].end ? columns[column].end - width : 1);
-}
-
 static void put_titles(struct pk_buffer *out) {
     pk_put_text(out, "Function-level details:\n");
     uint64_t row_start = pk_buffer_position(out);
     for (size_t i = 0; i < PK_COUNT_OF(columns); i++) {
         pk_put_text(out, columns[i].title);
-        end_cell(out, row_start, i);
+        pk_pad_to_column(out, row_start, columns[i].end);
     }
     pk_put_text(out, "Function name\n");
 }
@@ -114,7 +108,7 @@ static void put_row(struct pk_buffer *out, const struct pk_sample_overlap_functi
             pk_printf(out, "%.2f%%", percents[i]);
         else
             pk_put_decimal(out, samples[i - PK_COUNT_OF(percents)]);
-        end_cell(out, row_start, i);
+        pk_pad_to_column(out, row_start, columns[i].end);
     }
     pk_put_str(out, function->context);
     pk_put_char(out, '\n');

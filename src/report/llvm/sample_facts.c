@@ -1,4 +1,5 @@
 /* What `show` says of a sample profile as a whole: symbols, summary, sections and hot functions. */
+#include "report/llvm/columns.h"
 #include "report/llvm/cutoff_table.h"
 #include "report/llvm/sample_show.h"
 #include "sample/formats/binary.h"
@@ -81,12 +82,6 @@ static double percent(uint64_t part, uint64_t whole) {
     return whole ? (double)part * 100 / (double)whole : 0;
 }
 
-/* Always at least one space. */
-static void pad_to_column(struct pk_buffer *out, uint64_t line_start, uint64_t column) {
-    uint64_t width = pk_buffer_position(out) - line_start;
-    pk_put_repeated(out, ' ', width < column ? column - width : 1);
-}
-
 static void put_hot_function(struct pk_buffer *out, const pk_sample_profile *profile,
                              const pk_sample_function *function, uint64_t all_samples) {
     enum {
@@ -96,11 +91,11 @@ static void put_hot_function(struct pk_buffer *out, const pk_sample_profile *pro
     };
     uint64_t start = pk_buffer_position(out);
     pk_printf(out, " %" PRIu64 " (%.2f%%)", function->total, percent(function->total, all_samples));
-    pad_to_column(out, start, MAX_COLUMN);
+    pk_pad_to_column(out, start, MAX_COLUMN);
     pk_put_decimal(out, pk_sample_max_count(function));
-    pad_to_column(out, start, ENTRY_COLUMN);
+    pk_pad_to_column(out, start, ENTRY_COLUMN);
     pk_put_decimal(out, pk_sample_entry_count(function, profile->traits & PK_SAMPLE_CONTEXTS));
-    pad_to_column(out, start, NAME_COLUMN);
+    pk_pad_to_column(out, start, NAME_COLUMN);
     pk_sample_put_context(out, profile, function);
     pk_put_char(out, '\n');
 }
