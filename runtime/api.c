@@ -170,8 +170,8 @@ const void *__llvm_profile_begin_orderfile(void) {
 static bool write_order_file(void) {
     static char path[PATH_MAX + 8];
     enum {
-        BUFFER_SIZE = 1 << 20
-    }; // each object brings a buffer, but all use the first
+        BUFFER_SIZE = 1 << 20, // each object brings a buffer, but all use the first
+    };
     size_t size =
         pk_rt_min((uintptr_t)__stop___llvm_orderfile - (uintptr_t)__start___llvm_orderfile, BUFFER_SIZE);
     snprintf(path, sizeof path, "%s.order", pk_rt_session_path(true));

@@ -1,4 +1,4 @@
-/* Writing the constant parts of a raw profile, and parsing headers. instr/raw_format.h has the layouts.
+/* Writing the constant parts of a raw profile, and parsing headers. raw_format.h has the layouts.
  *
  * Nothing written here depends on where the module was loaded, so every run writes the same bytes. */
 #include "image.h"

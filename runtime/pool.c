@@ -283,8 +283,7 @@ bool pk_rt_pool_claim_later(struct pk_rt_claim *claim, const struct pk_rt_claim 
     return claim_in_file(&request) == CLAIMED;
 }
 
-/* On overlayfs a mapping holds the file underneath, not the one with the lock, so the descriptor must stay.
- */
+/* On overlayfs a mapping holds the file underneath, not the locked one, so the descriptor must stay. */
 void pk_rt_claim_settle(struct pk_rt_claim *claim) {
     enum {
         OVERLAYFS_MAGIC = 0x794c7630

@@ -1,6 +1,5 @@
-/* Completions for bash, zsh and fish. Each is a fixed frame around a row for every command and every flag
- * that
- * --help lists. The name of a flag's value tells what to offer for it. */
+/* Completions for bash, zsh and fish. Each is a fixed frame around a row for every command and for every flag
+ * that is not hidden. The name of a flag's value tells what to offer for it. */
 #include <stdio.h>
 #include <string.h>
 

@@ -27,8 +27,8 @@ struct pk_counts {
      * are frames without callers, and the last is the function itself. Without contexts there is one, which
      * is empty. */
     struct pk_interner contexts;
-    struct pk_map
-        inlined_contexts; /* a set: those whose function is inlined in the binary; not with probes */
+    /* A set: those whose function is inlined in the binary. Not with probes. */
+    struct pk_map inlined_contexts;
     pk_counted_list ranges, branches;
     uint64_t total;
 };

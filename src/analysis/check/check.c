@@ -26,6 +26,7 @@ static void settle(pk_check *check) {
         totals->lost_weight = pk_weight_sum(totals->lost_weight, check->stale.items[i].lost_weight);
         totals->n_lost_records += check->stale.items[i].n_lost_records;
     }
+    // A sample profile lacks every function that was merely cold, so those are not listed.
     size_t n_kept = 0;
     for (size_t i = 0; check->profile->instr && i < check->newcomers.count; i++)
         if (!check->newcomers.items[i].is_paired)

@@ -31,8 +31,7 @@ static const struct cli_flag compiler_flags[] = {
 static const struct cli_group compiler_group =
     CLI_GROUP("Compiler", compiler_flags, struct compiler_flags, NULL);
 
-/* Looks beside this program, as in a build tree, and where an installation puts it, wherever that was moved.
- */
+/* Looks beside this program, as in a build tree, and where an installation puts it, even a moved one. */
 static bool find_archive_directory(char directory[PATH_MAX], struct pk_error *err) {
     static const char *const places[] = {".", PK_BINDIR_TO_LIBDIR};
     char home[PATH_MAX];

@@ -8,15 +8,15 @@
 #include "gen/gen.h"
 
 enum {
-    RUNS_PER_SAMPLE = 256
-}; // of a block of one instruction; enough to divide among the longest
+    RUNS_PER_SAMPLE = 256, // of a block of one instruction; enough to divide among the longest
+};
 
 struct estimator {
     pk_gen *gen;
     struct pk_graph graph;
     pk_counted_list calls;
-    struct pk_map
-        entries; /* from a function's address to how often its own samples say that it was entered */
+    /* From a function's address to how often its own samples say that it was entered. */
+    struct pk_map entries;
     struct pk_error *err;
 };
 

@@ -10,8 +10,8 @@
 #include "gen/perf/order.h"
 
 enum {
-    INFLATED_BYTES = 256 << 10
-}; // several times the largest record
+    INFLATED_BYTES = 256 << 10, // several times the largest record
+};
 
 #define UNKNOWN_END UINT64_MAX
 

@@ -1,8 +1,8 @@
 /* The text of `perf script --show-mmap-events -F ip,brstack`, with or without `pid` and `tid`:
  *
  *     PERF_RECORD_MMAP2 41/41: [0x401000(0x2000) @ 0x1000 08:01 77 0]: r-xp /bin/app
- *     12                                        how often the next sample occurred; not from perf, and
- * optional 401234 0x401250/0x401200/P/-/-/0 ...    the address, then the branches, newest first
+ *     12                                        optional, and not from perf: the next sample's count
+ *      401234 0x401250/0x401200/P/-/-/0 ...     the address, then the branches, newest first
  *
  *         401234                                with call stacks, a line for each frame, after a tab,
  *         4015a9

@@ -62,8 +62,7 @@ static const char *explain_refusal(int failure) {
     case EPERM:
     case ENOSYS:
         return "the system forbids perf_event_open; set the sysctl kernel.perf_event_paranoid to 2 or less, "
-               "and "
-               "in a container allow the call in its seccomp profile";
+               "and in a container allow the call in its seccomp profile";
     case ENOBUFS: return "no memory may be locked for them; raise the sysctl kernel.perf_event_mlock_kb";
     case EINVAL:
         return "the processor has none, or the frequency is above the sysctl "

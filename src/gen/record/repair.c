@@ -105,8 +105,8 @@ static bool ask_for_more(struct pk_repair *repair, pid_t tid) {
 
 static bool restart(struct pk_repair *repair, pid_t tid) {
     struct user_regs_struct changed = repair->outcome;
-    if (changed.orig_rax == SYS_close ||
-        repair->n_restarts == MAX_RESTARTS) { // close has closed the file anyway
+    // An interrupted close has closed the file anyway.
+    if (changed.orig_rax == SYS_close || repair->n_restarts == MAX_RESTARTS) {
         repair->n_restarts = 0;
         return false;
     }

@@ -3,8 +3,8 @@
 #include <sys/uio.h>
 
 enum {
-    MAX_FRAME_BYTES = 64 << 20
-}; // further up the stack than this, rbp is not a frame pointer
+    MAX_FRAME_BYTES = 64 << 20, // further up the stack than this, rbp is not a frame pointer
+};
 
 void pk_shadow_start(struct pk_shadow *shadow, pid_t tid) {
     shadow->tid = tid;
