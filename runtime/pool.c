@@ -108,7 +108,7 @@ static enum outcome reuse_segment(struct pk_rt_claim *claim, const struct stat *
     };
     if (offset % pk_rt_page_size() || !lock_segment(claim->fd, offset)) return UNAVAILABLE;
     bool may_have_holes = file->st_blocks * STAT_BLOCK_SIZE < file->st_size; // as after a sparse copy
-    if (may_have_holes && (errno = posix_fallocate(claim->fd, (off_t)offset, (off_t)size))) return FAILED;
+    if (may_have_holes && !pk_rt_segment_reserve(claim->fd, offset, size)) return FAILED;
     if (!map_segment(claim, offset, size)) return FAILED;
     if (pk_rt_segment_open(claim->view, file)) return CLAIMED;
     unmap_segment(claim);

@@ -40,12 +40,16 @@ const struct pk_rt_note *pk_rt_segment_note(const struct pk_rt_profile *profile)
                                                                                     : NULL;
 }
 
-/* The size changes in one step, so that no reader sees a part of the new space. */
-static bool extend(int fd, uint64_t from, uint64_t to) {
-    if (!pk_rt_may_write_up_to(to) || ftruncate(fd, (off_t)to) != 0) return false;
-    do errno = posix_fallocate(fd, (off_t)from, (off_t)(to - from));
+bool pk_rt_segment_reserve(int fd, uint64_t offset, uint64_t size) {
+    do errno = posix_fallocate(fd, (off_t)offset, (off_t)size);
     while (errno == EINTR);
     return errno == 0;
+}
+
+/* The size changes in one step, so that no reader sees a part of the new space. */
+static bool extend(int fd, uint64_t from, uint64_t to) {
+    return pk_rt_may_write_up_to(to) && ftruncate(fd, (off_t)to) == 0 &&
+           pk_rt_segment_reserve(fd, from, to - from);
 }
 
 static struct pk_rt_sink file_sink(int fd, uint64_t offset, uint64_t position) {

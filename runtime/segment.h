@@ -34,5 +34,8 @@ void pk_rt_segment_seal(struct pk_rt_view view, const char *path);
  * of a file can become longer. */
 bool pk_rt_segment_grow(struct pk_rt_view *view, int fd, uint64_t offset, pk_rt_demand *demand);
 
+/* Gives that part of a file its blocks. */
+bool pk_rt_segment_reserve(int fd, uint64_t offset, uint64_t size);
+
 #pragma GCC visibility pop
 #endif

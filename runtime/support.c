@@ -64,10 +64,18 @@ void pk_rt_pages_free(void *pages, size_t size) {
     if (pages) munmap(pages, size ? size : 1);
 }
 
+/* A named pipe waits for its reader, and the program's own signals may come meanwhile. */
+static int open_patiently(const char *path, int flags) {
+    int fd;
+    do fd = open(path, flags | O_CLOEXEC | O_NOCTTY, 0666);
+    while (fd < 0 && errno == EINTR);
+    return fd;
+}
+
 int pk_rt_open(const char *path, int flags) {
-    int fd = open(path, flags | O_CLOEXEC | O_NOCTTY, 0666);
+    int fd = open_patiently(path, flags);
     // Only a lease gives this error, and `merge --watch` holds one for a moment.
-    if (fd < 0 && errno == EWOULDBLOCK) fd = open(path, (flags & ~O_NONBLOCK) | O_CLOEXEC | O_NOCTTY, 0666);
+    if (fd < 0 && errno == EWOULDBLOCK) fd = open_patiently(path, flags & ~O_NONBLOCK);
     if (fd < 0 || fd > STDERR_FILENO) return fd;
     int moved = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     close(fd);

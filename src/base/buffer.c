@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/c_locale.h"
 #include "base/descriptor.h"
 
 /* Large enough that system calls are rare, small enough to stay in the cache. */
@@ -93,7 +94,9 @@ void pk_printf(struct pk_buffer *buf, const char *format, ...) {
         size_t available = buf->capacity - buf->size;
         va_list args;
         va_start(args, format);
+        locale_t locale = pk_enter_c_locale();
         int length = vsnprintf(room, available, format, args);
+        pk_leave_c_locale(locale);
         va_end(args);
         if (length < 0) {
             buf->failure = errno;

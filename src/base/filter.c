@@ -2,9 +2,13 @@
 
 #include <errno.h>
 
+#include "base/c_locale.h"
+
 static bool compile(regex_t *regex, bool *compiled, const char *pattern, struct pk_error *err) {
     if (!pattern || !*pattern) return true;
+    locale_t locale = pk_enter_c_locale();
     int problem = regcomp(regex, pattern, REG_EXTENDED | REG_NOSUB);
+    pk_leave_c_locale(locale);
     *compiled = problem == 0;
     if (*compiled) return true;
     char reason[128];
@@ -22,7 +26,9 @@ bool pk_filter_init(struct pk_filter *filter, const char *keep, const char *drop
 }
 
 static bool matches(struct pk_filter *filter, const regex_t *regex) {
+    locale_t locale = pk_enter_c_locale();
     int result = regexec(regex, (const char *)filter->name.bytes, 0, NULL, 0);
+    pk_leave_c_locale(locale);
     if (result != 0 && result != REG_NOMATCH) filter->name.failure = ENOMEM;
     return result == 0;
 }

@@ -12,8 +12,19 @@ enum {
     FIRST_PIPE_BYTES = 64 << 10,
 };
 
-/* Far above any profile, but an endless pipe must not take all memory. */
-#define MAX_PIPE_BYTES ((uint64_t)2 << 30)
+enum {
+    MAX_DEVICE_GIB = 2,
+    MAX_PIPE_GIB = 16,
+};
+
+/* An endless pipe must not take all memory, and growing the window takes up to twice its size for a moment.
+ */
+static unsigned limit_in_gib(const struct stat *status) {
+    if (S_ISCHR(status->st_mode)) return MAX_DEVICE_GIB;
+    long n_pages = sysconf(_SC_PHYS_PAGES);
+    uint64_t memory_gib = n_pages > 0 ? (uint64_t)n_pages * (uint64_t)sysconf(_SC_PAGESIZE) >> 30 : 0;
+    return (unsigned)PK_MIN(PK_MAX(memory_gib / 3, MAX_DEVICE_GIB), MAX_PIPE_GIB);
+}
 
 static void free_window(struct pk_input *in) {
     if (in->window) pk_pages_free(in->window, in->window_capacity + PK_INPUT_SLACK_BYTES);
@@ -33,11 +44,13 @@ static bool reserve_window(struct pk_input *in, uint64_t capacity, struct pk_err
     return true;
 }
 
-static bool read_pipe(struct pk_input *in, struct pk_error *err) {
+static bool read_pipe(struct pk_input *in, unsigned max_gib, struct pk_error *err) {
+    uint64_t max_bytes = (uint64_t)max_gib << 30;
     for (;;) {
-        if (in->window_size > MAX_PIPE_BYTES)
-            return pk_fail(err, PK_ERR_LIMIT, "more than 2 GiB from a pipe; save it as a file first");
-        uint64_t doubled = PK_MIN(PK_MAX(2 * in->window_size, FIRST_PIPE_BYTES), MAX_PIPE_BYTES + 1);
+        if (in->window_size > max_bytes)
+            return pk_fail(err, PK_ERR_LIMIT, "more than %u GiB from a pipe; save it as a file first",
+                           max_gib);
+        uint64_t doubled = PK_MIN(PK_MAX(2 * in->window_size, FIRST_PIPE_BYTES), max_bytes + 1);
         if (in->window_size == in->window_capacity && !reserve_window(in, doubled, err))
             return pk_fail(err, PK_ERR_NOMEM,
                            "out of memory after %s bytes from a pipe; save it as a file first",
@@ -52,6 +65,11 @@ static bool read_pipe(struct pk_input *in, struct pk_error *err) {
     return true;
 }
 
+/* Standard input that is a whole file is read as one, and left used up as a pipe would be. */
+static bool take_whole_stdin(int fd, const struct stat *status) {
+    return status->st_size > 0 && lseek(fd, 0, SEEK_CUR) == 0 && lseek(fd, 0, SEEK_END) >= 0;
+}
+
 bool pk_input_open(struct pk_input *in, const char *path, struct pk_error *err) {
     pk_input_close(in);
     in->path = path;
@@ -61,7 +79,8 @@ bool pk_input_open(struct pk_input *in, const char *path, struct pk_error *err) 
     in->is_open = true;
     struct stat status;
     if (fstat(in->fd, &status) != 0) return pk_fail_errno(err, NULL, "read");
-    if (is_stdin || !S_ISREG(status.st_mode)) return read_pipe(in, err);
+    if (!S_ISREG(status.st_mode) || (is_stdin && !take_whole_stdin(in->fd, &status)))
+        return read_pipe(in, limit_in_gib(&status), err);
     in->size = (uint64_t)status.st_size;
     return true;
 }

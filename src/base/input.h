@@ -1,7 +1,7 @@
 /* An input file, read through a window that is reused from file to file.
  *
  * Copying into a window that stays in the cache is faster than mapping the file, and a file that shrinks
- * meanwhile gives an error instead of SIGBUS. "-" is standard input; it and other pipes are read whole.
+ * meanwhile gives an error instead of SIGBUS. "-" is standard input. Pipes and devices are read whole.
  * Errors do not name the file: the caller does that once, with pk_fail_in. */
 #ifndef PK_BASE_INPUT_H
 #define PK_BASE_INPUT_H

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/str.h"
+#include "base/utf8.h"
 
 static void new_line(const struct pk_json *json) {
     if (json->compact) return;
@@ -50,20 +51,6 @@ void pk_json_end_array(struct pk_json *json) {
     end(json, ']');
 }
 
-/* The length of the UTF-8 sequence at `at`, which is not ASCII, or 0 if it is not well formed (RFC 3629). */
-static size_t sequence_length(const uint8_t *at, size_t n_left) {
-    uint8_t lead = at[0];
-    size_t length = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
-    if (lead < 0xc2 || lead > 0xf4 || length > n_left) return 0;
-    // These bounds rule out overlong forms, surrogates and what is past U+10FFFF.
-    uint8_t low = lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80;
-    uint8_t high = lead == 0xed ? 0x9f : lead == 0xf4 ? 0x8f : 0xbf;
-    if (at[1] < low || at[1] > high) return 0;
-    for (size_t i = 2; i < length; i++)
-        if ((at[i] & 0xc0) != 0x80) return 0;
-    return length;
-}
-
 static void put_escaped(struct pk_buffer *out, uint8_t byte) {
     switch (byte) {
     case '"': pk_put_text(out, "\\\""); break;
@@ -85,7 +72,7 @@ void pk_put_json_string(struct pk_buffer *out, struct pk_str text) {
     pk_put_char(out, '"');
     for (size_t i = 0; i < text.len;) {
         uint8_t byte = bytes[i];
-        size_t n_plain = byte >= 0x80 ? sequence_length(bytes + i, text.len - i)
+        size_t n_plain = byte >= 0x80 ? pk_utf8_length(bytes + i, text.len - i)
                                       : byte >= ' ' && byte != '"' && byte != '\\';
         i += n_plain;
         if (n_plain) continue;

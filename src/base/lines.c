@@ -1,8 +1,9 @@
 #include "base/lines.h"
 
+#include "base/utf8.h"
+
 bool pk_lines_init(struct pk_lines *lines, struct pk_str text, struct pk_error *err) {
-    const struct pk_str utf8_bom = PK_STR("\xef\xbb\xbf");
-    if (pk_str_starts_with(text, utf8_bom)) text = pk_str_slice(text, utf8_bom.len, text.len);
+    text = pk_skip_boms(text);
     *lines = (struct pk_lines){.rest = text};
     if (pk_str_starts_with(text, PK_STR("\xff\xfe")) || pk_str_starts_with(text, PK_STR("\xfe\xff")))
         return pk_fail_line(err, PK_ERR_UNSUPPORTED, 1, "the text is UTF-16; save it as UTF-8");
@@ -32,7 +33,7 @@ bool pk_lines_open(struct pk_lines *lines, struct pk_input *in, const char *path
 
 bool pk_lines_next_entry(struct pk_lines *lines, struct pk_str *line) {
     while (pk_lines_next(lines, line)) {
-        *line = pk_str_trim(*line);
+        *line = pk_str_trim(pk_skip_boms(*line));
         if (line->len && line->ptr[0] != '#') return true;
     }
     return false;

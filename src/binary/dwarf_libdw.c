@@ -34,6 +34,12 @@ bool pk_libdw_load(struct pk_libdw *libdw, struct pk_error *err) {
 
 bool pk_dwarf_image_read(struct pk_dwarf_image *image, struct pk_elf *file, struct pk_error *err) {
     image->path = file->path;
+    // libdw would not look for the other file, and the names in it would come out empty.
+    if (pk_elf_section(file, ".debug_sup"))
+        return pk_fail(err, PK_ERR_UNSUPPORTED,
+                       "%s: part of its debug information is in a supplementary file, which profkit cannot "
+                       "read; run dwz without --dwarf-5",
+                       file->path);
     for (size_t i = 0; i < PK_N_DEBUG_SECTIONS; i++) {
         const struct pk_elf_section *section = pk_elf_section(file, section_names[image->is_split][i]);
         if (!pk_elf_section_data(file, section, &image->sections[i], err)) return false;
@@ -78,6 +84,26 @@ static bool check_strings_end(const struct pk_dwarf_image *image, enum pk_dwarf_
                    section_names[image->is_split][which]);
 }
 
+/* The link is a path, a NUL and a build id. libdw takes whatever file is at the path, and the offsets into
+ * one from another build would give wrong names. */
+static bool check_shared_file(const struct pk_dwarf_image *image, const struct pk_libdw *libdw,
+                              struct pk_error *err) {
+    struct pk_str path = image->sections[PK_DEBUG_ALTLINK], wanted = {0};
+    if (path.len == 0) return true;
+    pk_str_cut(path, '\0', &path, &wanted);
+    Dwarf *shared = libdw->dwarf_getalt(image->dwarf);
+    if (!shared)
+        return pk_fail(err, PK_ERR_IO, "%s: dwz moved part of its debug information to %s, which is missing",
+                       image->path, pk_excerpt(path).text);
+    const void *id;
+    ssize_t id_size = libdw->dwelf_elf_gnu_build_id(libdw->dwarf_getelf(shared), &id);
+    return (id_size > 0 && pk_str_equal((struct pk_str){id, (size_t)id_size}, wanted)) ||
+           pk_fail(err, PK_ERR_INCOMPATIBLE,
+                   "%s: dwz moved part of its debug information to %s, but that file is from another build; "
+                   "supply the one with build id %s",
+                   image->path, pk_excerpt(path).text, pk_build_id_text(wanted).text);
+}
+
 bool pk_dwarf_image_open(struct pk_dwarf_image *image, const struct pk_libdw *libdw,
                          const struct pk_elf *main_file, struct pk_error *err) {
     if (!check_strings_end(image, PK_DEBUG_STR, err) || !check_strings_end(image, PK_DEBUG_LINE_STR, err))
@@ -85,11 +111,7 @@ bool pk_dwarf_image_open(struct pk_dwarf_image *image, const struct pk_libdw *li
     if (!build_elf(image, libdw, main_file)) return pk_fail_nomem(err);
     image->dwarf = libdw->dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
     if (!image->dwarf) return pk_fail_libdw(libdw, image, NULL, err);
-    struct pk_str link = image->sections[PK_DEBUG_ALTLINK];
-    if (link.len == 0 || libdw->dwarf_getalt(image->dwarf)) return true;
-    link.len = strnlen(link.ptr, link.len);
-    return pk_fail(err, PK_ERR_IO, "%s: dwz moved part of its debug information to %s, which is missing",
-                   image->path, pk_excerpt(link).text);
+    return check_shared_file(image, libdw, err);
 }
 
 void pk_dwarf_image_close(struct pk_dwarf_image *image, const struct pk_libdw *libdw) {

@@ -6,6 +6,7 @@
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
+#include <elfutils/libdwelf.h>
 
 #include "binary/elf.h"
 
@@ -15,7 +16,8 @@
     X(gelf_update_shdr) X(dwarf_begin_elf) X(dwarf_end) X(dwarf_errmsg) X(dwarf_get_units) X(dwarf_cu_info) \
     X(dwarf_child) X(dwarf_siblingof) X(dwarf_tag) X(dwarf_haschildren) X(dwarf_dieoffset) X(dwarf_hasattr) \
     X(dwarf_attr) X(dwarf_attr_integrate) X(dwarf_formstring) X(dwarf_formudata) X(dwarf_formblock) \
-    X(dwarf_formaddr) X(dwarf_formref_die) X(dwarf_getattrs) X(dwarf_lowpc) X(dwarf_ranges) X(dwarf_getalt)
+    X(dwarf_formaddr) X(dwarf_formref_die) X(dwarf_getattrs) X(dwarf_lowpc) X(dwarf_ranges) X(dwarf_getalt) \
+    X(dwarf_getelf) X(dwelf_elf_gnu_build_id)
 // clang-format on
 
 struct pk_libdw {

@@ -3,6 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/lines.h"
+#include "base/utf8.h"
 #include "cli/cli.h"
 
 enum {
@@ -18,7 +19,7 @@ struct expansion {
 
 static bool expand(const char *word, unsigned depth, struct expansion *to, struct pk_error *err);
 
-/* Takes one word off the front of `*rest`, which does not start with white space. False if a quote is
+/* Takes one word off the front of `*rest`: an empty one if that starts with white space. False if a quote is
  * open. */
 static bool take_word(struct pk_str *rest, struct pk_buffer *word) {
     char quote = 0;
@@ -43,7 +44,7 @@ static bool expand_text(const char *path, struct pk_str rest, unsigned depth, st
     struct pk_buffer word = {0};
     bool ok = true;
     for (rest = pk_str_trim(rest); ok && rest.len; rest = pk_str_trim(rest)) {
-        struct pk_str start = rest;
+        struct pk_str start = rest = pk_skip_boms(rest);
         word.size = 0;
         if (!take_word(&rest, &word)) {
             ok = pk_fail(err, PK_ERR_MALFORMED, "%s: a quote is never closed in: %s", path,

@@ -1,5 +1,7 @@
 /* Reads a heap profile in YAML, which is what `show --memory` prints for an indexed one. docs/memprof.md has
  * the keys. They may come in any order, so a function's GUID is filled into its entries at its end. */
+#include "base/lines.h"
+#include "base/utf8.h"
 #include "memprof/yaml_abridge.h"
 #include "memprof/yaml_walk.h"
 
@@ -247,9 +249,17 @@ static bool read_text(struct reader *r, struct pk_str text, struct pk_error *err
     return pk_yaml_documents(&r->yaml, text, read_profile, r, err);
 }
 
-bool pk_heap_yaml_read(pk_memprof *profile, struct pk_input *in, struct pk_error *err) {
-    struct pk_str text;
-    if (!pk_input_all(in, &text, err)) return false;
+/* YAML lets each document start with a byte order mark, and libyaml only the first. */
+static bool drop_later_boms(struct pk_str *text, struct pk_buffer *copy, struct pk_error *err) {
+    if (!pk_str_contains(*text, PK_STR(PK_BOM))) return true;
+    struct pk_lines lines = {.rest = *text};
+    for (struct pk_str line; pk_lines_next(&lines, &line);)
+        pk_put_str(copy, pk_skip_boms((struct pk_str){line.ptr, (size_t)(lines.rest.ptr - line.ptr)}));
+    *text = pk_buffer_str(copy);
+    return !copy->failure || pk_fail_nomem(err);
+}
+
+static bool read_whole(pk_memprof *profile, struct pk_str text, struct pk_error *err) {
     struct reader r = {.profile = profile};
     for (unsigned field = 0; field < PK_HEAP_FIELDS; field++)
         r.field_names[field] = pk_heap_fields[field].name;
@@ -259,5 +269,14 @@ bool pk_heap_yaml_read(pk_memprof *profile, struct pk_input *in, struct pk_error
     ok = ok || read_text(&r, text, err);
     pk_vec_deinit(&r.frames);
     pk_vec_deinit(&r.callees);
+    return ok;
+}
+
+bool pk_heap_yaml_read(pk_memprof *profile, struct pk_input *in, struct pk_error *err) {
+    struct pk_str text;
+    struct pk_buffer copy = {0};
+    bool ok =
+        pk_input_all(in, &text, err) && drop_later_boms(&text, &copy, err) && read_whole(profile, text, err);
+    pk_buffer_deinit(&copy);
     return ok;
 }

@@ -6,6 +6,7 @@
 
 #include "analysis/stacks.h"
 #include "base/str.h"
+#include "base/utf8.h"
 #include "report/explain.h"
 #include "report/gzip.h"
 
@@ -27,6 +28,7 @@ struct writer {
     pk_stacks stacks;
     bool *has_function;                      /* by name */
     struct pk_buffer whole, message, member; /* each goes inside the one before */
+    struct pk_buffer string;
     uint64_t n_strings;
 };
 
@@ -46,9 +48,11 @@ static void move_into(struct pk_buffer *out, unsigned field, struct pk_buffer *i
     inner->size = 0;
 }
 
-/* Returns its index in the table of strings. */
+/* Returns its index in the table of strings. Most parsers refuse a whole file for a string that is not UTF-8.
+ */
 static uint64_t add_string(struct writer *w, struct pk_str text) {
-    put_bytes(&w->whole, PROFILE_STRING, text);
+    pk_put_utf8(&w->string, text);
+    move_into(&w->whole, PROFILE_STRING, &w->string);
     return w->n_strings++;
 }
 
@@ -111,7 +115,7 @@ static bool put_profile(struct writer *w) {
         put_location(w, i);
         if (frame->weight) put_sample(w, i);
     }
-    return !w->whole.failure && !w->message.failure && !w->member.failure;
+    return !w->whole.failure && !w->message.failure && !w->member.failure && !w->string.failure;
 }
 
 bool pk_put_pprof(struct pk_buffer *out, const pk_profile *profile, bool demangle, struct pk_error *err) {
@@ -128,5 +132,6 @@ bool pk_put_pprof(struct pk_buffer *out, const pk_profile *profile, bool demangl
     pk_buffer_deinit(&w.whole);
     pk_buffer_deinit(&w.message);
     pk_buffer_deinit(&w.member);
+    pk_buffer_deinit(&w.string);
     return ok;
 }

@@ -1,13 +1,15 @@
 """profkit export, read back by the real pprof and by Python's csv."""
 
 import csv
+import gzip
 import io
 import re
 from collections import Counter
+from pathlib import Path
 
 import pytest
 from analysis.explaining import AWKWARD_NAMES, CONTEXTS, NESTED, instr_text, random_samples, save
-from support import profkit, run
+from support import SANITIZED_BUILD, profkit, run
 
 
 def pprof(profile, *flags, export_flags=()):
@@ -85,3 +87,21 @@ def test_mistakes():
     save("p", instr_text({"f": [2**63]}))
     assert "needs --format" in profkit("export", "p", status=1).err
     assert "pprof's limit" in profkit("export", "--format=pprof", "p", status=1).err
+
+
+def test_pprof_and_dot_get_only_utf8():
+    Path("p").write_bytes(b"caf\xe9.c;f:9:1\n 1: 9 caf\xc3\xa9:9\ncaf\xc3\xa9:9:9\n 1: 9\n")
+    assert pprof_stacks("p") == {(r"caf\xe9.c;f",): 9, ("café",): 9}
+    assert b"caf\xe9" not in gzip.decompress(Path("out.pb.gz").read_bytes())
+    drawn = run("dot", "-Tsvg", stdin=profkit("graph", "--format=dot", "p").stdout)
+    assert drawn.err == "" and r"caf\xe9" in drawn.out and "café" in drawn.out
+
+
+def test_the_locale_of_a_caller_of_the_library_changes_nothing():
+    run("localedef", "-i", "de_DE", "-f", "ISO-8859-1", "./german")
+    Path("p").write_bytes(b"main:3:1\n 1: 3\ncaf\xe9:1:1\n 1: 1\n")
+    probe = SANITIZED_BUILD / "tests" / "unit" / "locale_probe"
+    # glibc never frees its copy of LOCPATH.
+    german = {"LOCPATH": Path.cwd(), "LC_ALL": "german", "ASAN_OPTIONS": "detect_leaks=0"}
+    assert run(probe, "p", "out.csv", "^[[:alpha:]]+$", env=german).out == "0,5 1\n"
+    assert Path("out.csv").read_bytes() == profkit("export", "--format=csv", "p").stdout

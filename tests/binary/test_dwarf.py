@@ -128,6 +128,20 @@ def test_entries_that_dwz_moved_to_a_shared_file():
     assert "common.debug" in probe("stacks", "app", status=1).err
 
 
+def test_a_shared_file_from_another_build_is_refused():
+    for name, level in [("old", "-O1"), ("new", "-O2")]:
+        shutil.copy(build_program("gcc", "-gdwarf-4", level), name)
+        shutil.copy(name, "twin")
+        run("dwz", "-m", "common.debug", name, "twin")
+    assert "common.debug, but that file is from another build" in probe("stacks", "old", status=1).err
+
+
+def test_a_supplementary_file_is_refused():
+    shutil.copy(build_program("gcc", "-gdwarf-5"), "twin")
+    run("dwz", "--dwarf-5", "-m", "common.debug", "app", "twin")
+    assert "run dwz without --dwarf-5" in probe("stacks", "app", status=1).err
+
+
 @pytest.mark.parametrize("command", ["clang-22 -fuse-ld=lld", "clang-22 -fuse-ld=gold", "gcc -O1"])
 def test_discarded_code_takes_no_addresses(command):
     flags = [*command.split(), "-ffunction-sections", "-Wl,--gc-sections"]

@@ -194,6 +194,24 @@ def test_compressed_records(piece_bytes, is_padded):
     assert read(file_form(*compressed(records, piece_bytes, is_padded))).out == read(file_form(*records)).out
 
 
+def test_copies_of_a_stack_may_shrink_a_thousand_times():
+    """As they do with `perf record -z --call-graph dwarf,65528`."""
+    stack = bytes(65000)
+    samples = (record(9, words(HERE) + trailer(1, n) + words(0) + stack) for n in range(1, 4501))
+    recording = file_form(*compressed([mapping(1, HERE), *samples], 60000, False))
+    assert 4500 * len(stack) > max(256 << 20, 1000 * len(recording))
+    assert read(recording).tally["taken"] == 4500
+
+
+def test_the_cookie_of_a_deferred_call_stack_is_no_frame():
+    deferred = record(9, words(HERE) + trailer(1, 0) + words(2, 2**64 - 640, HERE + 8))
+    plain = record(9, words(HERE) + trailer(1, 0) + words(0))
+    events = [(attributes(IP | TID | TIME | CALLCHAIN), [])]
+    result = read(file_form(mapping(1, HERE), deferred, deferred, events=events))
+    assert result.samples == read(file_form(mapping(1, HERE), plain, plain, events=events)).samples
+    assert result.err.count("deferred call stacks are ignored") == 1
+
+
 MANY = [mapping(1, HERE, time=1), *(sample(1, HERE + n, (HERE, HERE + n), time=2 + n) for n in range(4))]
 
 

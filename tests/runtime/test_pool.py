@@ -223,3 +223,13 @@ def test_a_claim_holds_in_a_container(name, n_files):
         play(build(), "fork work 1000 end wait", "out/other-%m")
         assert len([path for path in files() if "other" not in path.name]) == n_files
         assert read().count() == 1111
+
+
+def test_signals_do_not_end_the_wait_for_the_reader_of_a_named_pipe():
+    os.mkfifo("pipe")
+    environment = {**os.environ, "LLVM_PROFILE_FILE": "pipe"}
+    with subprocess.Popen([build("interrupted.c")], env=environment, stdout=subprocess.PIPE) as process:
+        assert process.stdout.read(10) == b"." * 10
+        Path("copy").write_bytes(run("cat", "pipe", timeout=60).stdout)
+        process.communicate(timeout=60)
+    assert read("copy").count("main") == 1

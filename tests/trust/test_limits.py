@@ -115,7 +115,7 @@ FILES = {
     "zlib in raw names": (lambda: raw_with_names(GIB, zlib_bomb()), "merge", INFLATION),
     "size of raw names": (lambda: raw_with_names(3 * GIB, bytes(16 << 20)), "merge", "the limit is 2 GiB"),
     "zlib in a sample profile": (lambda: extbinary_with_names(zlib_bomb()), "merge", INFLATION),
-    "zstd in a recording": (compressed_recording, f"{GEN} --perfdata", INFLATION),
+    "zstd in a recording": (compressed_recording, f"{GEN} --perfdata", "the limit is 8192 times as many"),
     "places of a binary": (scattered_recording, f"{GEN} --perfdata", "in more than 1024 places"),
     "line of perf script": (lambda: " 1" * (9 << 20), f"{GEN} --perfscript", "a line of over 16 MiB"),
     "counters in text": (lambda: "f\n1\n4000000000\n1\n", "merge", "truncated"),
@@ -235,3 +235,17 @@ def test_an_endless_pipe_in_little_memory(command):
 
 def test_an_endless_device():
     assert_refused("merge --instr /dev/zero", "more than 2 GiB from a pipe", memory_bytes=5 * GIB, cpu_seconds=30)
+
+
+def test_a_file_on_standard_input_is_not_held_in_memory():
+    Path("raw").write_bytes(raw_profile([Function("f", 1, [7])]))
+    os.truncate("raw", 500 << 20)  # zeros may follow a profile
+    with open("raw", "rb") as file:
+        assert capped("merge --instr --text -", stdin=file, cpu_seconds=30) == (0, "")
+    assert Path("result").read_text().split()[-1] == "7"
+
+
+@pytest.mark.skipif(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE") < 12 * GIB, reason="too little memory")
+def test_a_pipe_may_hold_more_than_a_device():
+    with subprocess.Popen(["head", "-c", "2100M", "/dev/zero"], stdout=subprocess.PIPE) as pipe:
+        assert_refused("merge --instr -", "no known signature", stdin=pipe.stdout, memory_bytes=8 * GIB, cpu_seconds=60)

@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from raw_profiles import Function, raw_profile
 from support import profkit
 
 FOLDER = "mes profils, été/测试 1"
@@ -27,6 +28,7 @@ TEXTS = {
 HARMLESS = {
     "CRLF": lambda text: text.replace("\n", "\r\n"),
     "BOM": lambda text: "\ufeff" + text,
+    "a BOM on every line": lambda text: "\ufeff\ufeff" + text.replace("\n", "\n\ufeff"),
     "blank lines around": lambda text: "\n\n" + text + "\n \n",
     "trailing spaces": lambda text: text.replace("\n", "  \n"),
     "no last newline": lambda text: text.rstrip("\n"),
@@ -73,3 +75,21 @@ def test_paths_in_lists_may_have_spaces_commas_and_any_letters(inputs):
 def test_entries_that_end_in_nul_are_not_taken_for_one(inputs, name):
     """As `find -print0` writes them."""
     assert "line 1: it has a NUL byte" in run_on(name, b"instr/ir.profraw\0instr/ir.profdata\0", status=1).err
+
+
+def test_sample_profiles_joined_by_cat_add_up(inputs):
+    """Large enough to be read in pieces, some of which start at a mark."""
+    part = "\ufeff# one run\nmain:3:1\n\ufeff 1: 1\n\ufeff\n 2: 2\n\ufeffmain:1:0\n 1: 1\n"
+    assert run_on("sample/flat.txt", part.encode() * 100000).out == "main:400000:100000\n 1: 200000\n 2: 200000\n"
+
+
+def test_a_second_header_is_named(inputs):
+    result = run_on("instr/mcdc.proftext", "\ufeff:ir\nf\n1\n1\n5\n".encode() * 2, status=1)
+    assert "line 6: the header line ':ir' comes after a function" in result.err
+
+
+def test_a_name_that_would_lose_its_bom_is_not_written_as_text():
+    Path("raw").write_bytes(raw_profile([Function("a", 1, [1]), Function("\ufeffa", 1, [1])]))
+    Path("samples").write_text("f:1:1\n 1: 1 \ufeffg:1\n")
+    for path in ("raw", "samples"):
+        assert "text cannot hold the name" in profkit("merge", "--text", path, status=1).err

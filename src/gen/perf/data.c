@@ -5,12 +5,15 @@
 #include <zstd.h>
 #include <zstd_errors.h>
 
-#include "base/zip.h"
 #include "gen/perf/format.h"
 #include "gen/perf/order.h"
 
 enum {
     INFLATED_BYTES = 256 << 10, // several times the largest record
+    /* With --call-graph dwarf, each sample has up to 64 KiB of a stack that hardly changes. Such a recording
+     * shrinks over 1,000 times. */
+    MAX_RATIO = 8192,
+    MAX_BYTES_AT_ANY_RATIO = 256 << 20,
 };
 
 #define UNKNOWN_END UINT64_MAX
@@ -152,6 +155,14 @@ static bool take_inflated_records(struct data_reader *r, uint64_t offset) {
     return true;
 }
 
+static bool check_inflation(const struct data_reader *r, uint64_t packed_size) {
+    return r->inflated_bytes <= MAX_BYTES_AT_ANY_RATIO || r->inflated_bytes / MAX_RATIO <= packed_size ||
+           pk_fail(r->err, PK_ERR_LIMIT,
+                   "%s compressed bytes inflate to %s; the limit is %d times as many, or 256 MiB; if the "
+                   "file is sound, record without -z",
+                   pk_grouped(packed_size).text, pk_grouped(r->inflated_bytes).text, MAX_RATIO);
+}
+
 static bool take_compressed_record(struct data_reader *r, struct pk_perf_record record) {
     ZSTD_inBuffer packed = {record.bytes, pk_perf_record_size(record.bytes), PK_PERF_RECORD_HEADER_BYTES};
     if (pk_perf_record_type(record.bytes) == PK_PERF_COMPRESSED2) { // padded, so the true size comes first
@@ -173,7 +184,7 @@ static bool take_compressed_record(struct data_reader *r, struct pk_perf_record 
             return pk_fail_at(r->err, PK_ERR_MALFORMED, record.offset, "damaged: compressed records: %s",
                               ZSTD_getErrorName(result));
         r->inflated_bytes += r->inflated.pos - n_left_over;
-        if (!pk_check_inflation(r->inflated_bytes, record.offset + packed.size, r->err)) return false;
+        if (!check_inflation(r, record.offset + packed.size)) return false;
         has_more = packed.pos < packed.size || r->inflated.pos == r->inflated.size;
         if (!take_inflated_records(r, record.offset)) return false;
     }

@@ -19,6 +19,8 @@ enum {
 /* Call chain entries from here up are no addresses: they mark where the kernel's or the user's part
  * begins. */
 #define FIRST_CONTEXT_MARK ((uint64_t)-4095)
+/* After this one comes no address, but a number that names a later record with the user's part. */
+#define DEFERRED_MARK ((uint64_t)-640)
 
 /* The size of those of an event's one-word fields that `mask` picks. */
 static size_t bytes_of(uint64_t fields, uint64_t mask) {
@@ -100,13 +102,26 @@ static void skip_counter_values(struct pk_cursor *c, uint64_t format) {
     pk_cursor_take(c, n_counters, 8 + bytes_of(format, PK_PERF_READ_ID | PK_PERF_READ_LOST), "the counters");
 }
 
-static bool read_call_chain(struct pk_perf_tracker *tracker, struct pk_cursor *c) {
+static void note_deferred_stack(struct pk_perf_records *records) {
+    if (!records->has_deferred_stacks)
+        pk_warn(records->tracker->request->warner, PK_ERR_UNSUPPORTED,
+                "%s: its deferred call stacks are ignored; record with --call-graph fp, without defer",
+                records->tracker->path);
+    records->has_deferred_stacks = true;
+}
+
+static bool read_call_chain(struct pk_perf_records *records, struct pk_cursor *c) {
+    struct pk_perf_tracker *tracker = records->tracker;
     uint64_t n = pk_cursor_u64(c, "the call stack");
     const uint8_t *entry = pk_cursor_take(c, n, 8, "the call stack");
     if (!entry) return false;
     if (!pk_vec_reserve(&tracker->frames, n)) return pk_fail_nomem(c->err);
     for (; n; n--, entry += 8) {
         uint64_t address = pk_load_le64(entry);
+        if (address == DEFERRED_MARK) {
+            note_deferred_stack(records);
+            break;
+        }
         if (address < FIRST_CONTEXT_MARK) tracker->frames.items[tracker->frames.count++] = address;
     }
     return true;
@@ -147,7 +162,7 @@ static bool read_sample(struct pk_perf_records *records, struct pk_cursor *c) {
     pk_cursor_take(c, bytes_of(fields, unused), 1, "the sample's fields");
     if (fields & PK_PERF_HAS_READ) skip_counter_values(c, event->read_format);
     tracker->frames.count = 0; // a damaged sample may have left some
-    if ((fields & PK_PERF_HAS_CALLCHAIN) && !read_call_chain(tracker, c)) return false;
+    if ((fields & PK_PERF_HAS_CALLCHAIN) && !read_call_chain(records, c)) return false;
     if (fields & PK_PERF_HAS_RAW) pk_cursor_take(c, pk_cursor_u32(c, "the raw data"), 1, "the raw data");
     if ((fields & PK_PERF_HAS_BRANCHES) && records_every_branch(event) && !read_branches(tracker, event, c))
         return false;

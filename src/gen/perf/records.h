@@ -16,6 +16,7 @@ struct pk_perf_records {
     PK_VEC(struct pk_perf_event) events;
     struct pk_map event_by_id;
     bool layouts_differ; /* so each record's id must be looked up */
+    bool has_deferred_stacks;
 };
 
 /* A whole record, of at least a header. */

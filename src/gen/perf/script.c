@@ -10,6 +10,7 @@
  *
  * Without branch stacks a sample is a line with its address, or its frames and then a blank line. */
 #include "base/lines.h"
+#include "base/utf8.h"
 #include "gen/perf/format.h"
 #include "gen/perf/tracker.h"
 
@@ -46,7 +47,7 @@ static bool next_line(struct script_reader *r, struct pk_str *line) {
         newline = memchr(stream->next + searched, '\n', stream->n_ready - searched);
     }
     size_t size = newline ? (size_t)(newline - stream->next) + 1 : stream->n_ready;
-    *line = (struct pk_str){size ? (const char *)stream->next : NULL, size};
+    *line = pk_skip_boms((struct pk_str){size ? (const char *)stream->next : NULL, size});
     while (line->len && pk_is_space(line->ptr[line->len - 1])) line->len--;
     pk_stream_consume(stream, size);
     r->line_number++;

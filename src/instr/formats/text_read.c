@@ -91,14 +91,18 @@ static bool read_traces(struct reader *r) {
     return true;
 }
 
+static const struct directive *find_directive(struct pk_str line) {
+    for (const struct directive *d = directives; d < directives + PK_COUNT_OF(directives); d++)
+        if (strlen(d->word) == line.len && strncasecmp(d->word, line.ptr, line.len) == 0) return d;
+    return NULL;
+}
+
 static bool read_directive(struct reader *r) {
-    for (const struct directive *d = directives; d < directives + PK_COUNT_OF(directives); d++) {
-        if (strlen(d->word) != r->line.len || strncasecmp(d->word, r->line.ptr, r->line.len) != 0) continue;
-        r->file->flags = (r->file->flags | d->sets) & ~d->clears;
-        advance(r);
-        return d->sets != PK_INSTR_TEMPORAL || read_traces(r);
-    }
-    return expected(r, "a header line such as :ir, :csir or :fe");
+    const struct directive *d = find_directive(r->line);
+    if (!d) return expected(r, "a header line such as :ir, :csir or :fe");
+    r->file->flags = (r->file->flags | d->sets) & ~d->clears;
+    advance(r);
+    return d->sets != PK_INSTR_TEMPORAL || read_traces(r);
 }
 
 static bool read_bitmap(struct reader *r, struct pk_instr_record *record) {
@@ -166,10 +170,21 @@ static bool read_value_kinds(struct reader *r, struct pk_instr_record *record) {
     return true;
 }
 
-static bool read_record(struct reader *r) {
-    struct pk_instr_record record = {.name = r->line, .name_hash = pk_name_hash(r->line)};
+static bool read_name_and_hash(struct reader *r, struct pk_instr_record *record) {
+    uint64_t line_number = r->lines.number;
+    *record = (struct pk_instr_record){.name = r->line, .name_hash = pk_name_hash(r->line)};
     advance(r);
-    if (!take_number(r, ANY_RADIX, UINT64_MAX, "a function hash", &record.hash)) return false;
+    if (take_number(r, ANY_RADIX, UINT64_MAX, "a function hash", &record->hash)) return true;
+    return find_directive(record->name) &&
+           pk_fail_line(r->err, PK_ERR_MALFORMED, line_number,
+                        "the header line '%s' comes after a function; if profiles were joined into this "
+                        "file, merge them as separate files",
+                        pk_excerpt(record->name).text);
+}
+
+static bool read_record(struct reader *r) {
+    struct pk_instr_record record;
+    if (!read_name_and_hash(r, &record)) return false;
     uint64_t line_number = r->lines.number;
     if (!take_length(r, DECIMAL, "the number of counters", &record.n_counters)) return false;
     if (record.n_counters == 0)

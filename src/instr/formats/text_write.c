@@ -2,6 +2,7 @@
 #include "base/filetype.h"
 #include "base/sort.h"
 #include "base/str.h"
+#include "base/utf8.h"
 #include "instr/formats/text_format.h"
 #include "instr/formats/writer.h"
 
@@ -118,7 +119,8 @@ static bool refuse_name(struct pk_str name, struct pk_error *err) {
 }
 
 static bool can_start_line(struct pk_str name) {
-    return name.len && name.ptr[0] != '#' && name.ptr[0] != ' ' && pk_filetype_is_printable(name);
+    return name.len && name.ptr[0] != '#' && name.ptr[0] != ' ' && !pk_has_bom(name) &&
+           pk_filetype_is_printable(name);
 }
 
 /* Text has no quoting, so a name could be read as part of the header or of the record before it. */

@@ -10,6 +10,7 @@
  * Only a function's first line starts in column 0, so a piece can be cut anywhere: it takes the functions
  * that begin in its range. Line numbers are counted only when there is an error to place. */
 #include "base/lines.h"
+#include "base/utf8.h"
 #include "sample/formats/digits.h"
 #include "sample/merging/stage.h"
 
@@ -319,6 +320,10 @@ static OUT_OF_LINE bool parse_lines(struct parser *parser, struct pk_str text, b
             if (!enter_depth(parser, depth) || !parse_located_line(parser, &at, end)) return false;
             continue;
         }
+        if (pk_has_bom(parser->line)) {
+            at = pk_skip_boms(parser->line).ptr;
+            continue;
+        }
         struct pk_str rest = rest_of_line(at, end, &at), content = pk_str_trim(rest);
         if (content.len == 0 || content.ptr[0] == '#') continue;
         bool ok = depth == 0           ? parse_header(parser, rest, has_contexts)
@@ -329,12 +334,15 @@ static OUT_OF_LINE bool parse_lines(struct parser *parser, struct pk_str text, b
     return close_down_to(parser, 0);
 }
 
-/* The index of the first function that starts after a newline at `from` or later, or the size. */
+/* The index of the first function that starts after a newline at `from` or later, or the size. What may be a
+ * byte order mark says nothing of its line, so that line stays with those before it. */
 static size_t find_function(struct pk_str text, size_t from) {
     for (const char *newline;
          from < text.len && (newline = memchr(text.ptr + from, '\n', text.len - from));) {
         from = (size_t)(newline - text.ptr) + 1;
-        if (from < text.len && !pk_is_space(text.ptr[from]) && text.ptr[from] != '#') return from;
+        if (from == text.len) break;
+        char first = text.ptr[from];
+        if (!pk_is_space(first) && first != '#' && first != PK_BOM[0]) return from;
     }
     return text.len;
 }
@@ -410,8 +418,13 @@ static bool survey(struct reader *reader, uint64_t *start, struct pk_error *err)
     *start = head.len - lines.rest.len;
     bool in_comment = false;
     for (uint64_t at = *start; at < in->size; at++) {
-        const char *c = (const char *)pk_input_view(in, at, 1, "the text", err);
+        size_t size = PK_MIN(in->size - at, PK_STR(PK_BOM).len);
+        const char *c = (const char *)pk_input_view(in, at, size, "the text", err);
         if (!c) return false;
+        if (pk_has_bom((struct pk_str){c, size})) {
+            at += size - 1;
+            continue;
+        }
         in_comment = *c == '#' || (in_comment && *c != '\n');
         if (in_comment || pk_is_space(*c)) continue;
         reader->has_contexts = *c == '[';

@@ -1,5 +1,6 @@
 /* Writes the text format, which text_read.c describes. */
 #include "base/filetype.h"
+#include "base/utf8.h"
 #include "sample/formats/write.h"
 
 /* Most of a line, so it asks for room once. */
@@ -125,7 +126,7 @@ static bool has_separator(struct pk_str name) {
 }
 
 static bool reads_back(struct pk_str name) {
-    return name.len && !pk_is_space(name.ptr[0]) && pk_filetype_is_printable(name) &&
+    return name.len && !pk_is_space(name.ptr[0]) && !pk_has_bom(name) && pk_filetype_is_printable(name) &&
            !(memchr(name.ptr, ' ', name.len) && has_separator(name));
 }
 
