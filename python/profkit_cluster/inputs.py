@@ -12,10 +12,9 @@ from pathlib import Path
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
-from . import MergeError
+from . import MergeError, listing
 from .flags import CommandLine
 
-MAX_DEPTH = 32  # as in profkit: a loop of links is refused before the kernel gives up on it
 TEMPORARY_PREFIX = ".profkit-tmp-"
 WATCH_STATE = "profkit-watch-state"
 
@@ -39,8 +38,7 @@ def _state_error(place: str) -> MergeError:
 
 
 def _files_below(directory: str, output: os.stat_result | None, depth: int = 0) -> Iterator[str]:
-    if depth > MAX_DEPTH:
-        raise MergeError(f"{directory}: directories nest more than {MAX_DEPTH} deep; does a link lead to its parent?")
+    listing.check_depth(directory, depth)
     if Path(directory).name == WATCH_STATE:
         raise _state_error(directory)
     for name in sorted(os.listdir(directory), key=os.fsencode):
@@ -58,23 +56,29 @@ def _files_below(directory: str, output: os.stat_result | None, depth: int = 0) 
 
 
 def _urls_below(url: str, output: os.stat_result | None) -> list[str]:
-    if "::" in url.partition("://")[0] or re.search(r"::\w+://", url):
+    if "::" in url:
         raise MergeError(f"{url}: a chained URL cannot be listed; name each file")
     try:
-        system, path = fsspec.core.url_to_fs(url)
-        paths = sorted(system.find(path), key=lambda found: os.fsencode(found).split(b"/"))
+        system, root = fsspec.core.url_to_fs(url)
+        if isinstance(system, LocalFileSystem):  # whose own listing follows no links, and has pipes for files
+            urls = [f"file://{path}" for path in _files_below(root, output)]
+        else:
+            urls = listing.urls_below(url, system, root)
+    except MergeError:
+        raise
     except Exception as error:  # each back end has its own
-        raise MergeError(f"{url}: cannot list: {error}") from error
-    # fsspec also lists nothing for a directory that it cannot reach, and that must not pass in silence.
-    if not paths:
+        cause = f"{error}: not found" if isinstance(error, FileNotFoundError) and not error.errno else error
+        raise MergeError(f"{url}: cannot list: {cause}") from error
+    # A store may list nothing for a place that does not exist, and that must not pass in silence.
+    if not urls:
         raise MergeError(f"{url}: no files can be listed there")
-    for path in paths:
-        above, state, _ = f"/{path}".partition(f"/{WATCH_STATE}/")
+    for found in urls:
+        above, state, _ = found.partition(f"/{WATCH_STATE}/")
         if state:
-            raise _state_error(system.unstrip_protocol(f"{above}/{WATCH_STATE}"[1:]))
-    if output and isinstance(system, LocalFileSystem):
-        paths = [path for path in paths if not (os.path.exists(path) and os.path.samestat(os.stat(path), output))]
-    return [system.unstrip_protocol(path) for path in paths if not Path(path).name.startswith(TEMPORARY_PREFIX)]
+            raise _state_error(f"{above}/{WATCH_STATE}")
+        if "::" in found:
+            raise MergeError(f"{found}: fsspec would cut the name at '::' and read another file; rename it")
+    return [found for found in urls if not Path(found).name.startswith(TEMPORARY_PREFIX)]
 
 
 def _expand(name: str, output: os.stat_result | None) -> list[str]:
