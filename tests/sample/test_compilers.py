@@ -115,8 +115,9 @@ def test_clang_reads_contexts_in_the_split_layout():
     assert clang_ir(22, "split") == clang_ir(22, "in.txt") != clang_ir(22, None)
 
 
-def test_gcc_applies_the_counts():
-    convert(save("in.txt", LINES), "app.afdo", "--gcc")
+@pytest.mark.parametrize("namesake", ["", "negate._omp_fn.0:7:7\n 1: 7\n"])
+def test_gcc_applies_the_counts(namesake):
+    convert(save("in.txt", LINES + namesake), "app.afdo", "--gcc")
     result = run("gcc-12", "-O2", "-g", "-fauto-profile=app.afdo", "-fdump-ipa-afdo=dump", "-c", PROGRAM)
     assert result.err == ""
     negate = re.search(r"(?ms)^int negate \(.*?^}", Path("dump").read_text())[0]

@@ -8,6 +8,11 @@ enum {
     DEFAULT_VERSION = 2
 };
 
+struct layout {
+    uint32_t version;
+    bool names_run_backwards;
+};
+
 static bool site_fits(uint64_t site) {
     struct pk_sample_location location = pk_sample_location_of(site);
     return location.line <= PK_GCOV_MAX_FIELD && location.discriminator <= PK_GCOV_MAX_FIELD;
@@ -62,12 +67,28 @@ static void put_name(struct pk_buffer *out, struct pk_str name, uint32_t version
     if (pk_gcov_has_files(version)) pk_put_le32(out, PK_GCOV_NO_FILE);
 }
 
-static void put_names(struct pk_buffer *out, const struct pk_sample_order *order, uint32_t version) {
+/* gcc cuts each name at its first dot, and of those that are then equal looks up only the last. So where
+ * there are dots the table runs backwards, which puts "f" after "f.cold" and "f._omp_fn.0". */
+static bool has_dotted_name(const struct pk_sample_order *order) {
+    for (size_t i = 0; i < order->n_names; i++)
+        if (memchr(order->names[i].ptr, '.', order->names[i].len)) return true;
+    return false;
+}
+
+static uint32_t name_index(const struct pk_sample_printer *printer, uint32_t name) {
+    const struct layout *layout = printer->context;
+    uint32_t rank = printer->order->name_ranks[name];
+    return layout->names_run_backwards ? (uint32_t)printer->order->n_names - rank : rank + 1;
+}
+
+static void put_names(struct pk_buffer *out, const struct pk_sample_order *order, struct layout layout) {
+    uint32_t version = layout.version;
     put_tag(out, PK_GCOV_TAG_NAMES, 0);
     if (pk_gcov_has_files(version)) pk_put_le32(out, 0);
     pk_put_le32(out, (uint32_t)order->n_names + 1);
     put_name(out, PK_STR(""), version);
-    for (size_t i = 0; i < order->n_names; i++) put_name(out, order->names[i], version);
+    for (size_t i = 0; i < order->n_names; i++)
+        put_name(out, order->names[layout.names_run_backwards ? order->n_names - 1 - i : i], version);
 }
 
 static void put_site(struct pk_buffer *out, uint64_t site) {
@@ -76,8 +97,7 @@ static void put_site(struct pk_buffer *out, uint64_t site) {
 
 static void put_instance(const struct pk_sample_printer *printer, const pk_sample_function *function) {
     struct pk_buffer *out = printer->out;
-    const uint32_t *ranks = printer->order->name_ranks;
-    pk_put_le32(out, ranks[function->name] + 1);
+    pk_put_le32(out, name_index(printer, function->name));
     pk_put_le32(out, function->lines.count);
     pk_put_le32(out, function->inlinees.count);
     struct pk_sample_entries targets = pk_sample_in_order(printer, function, PK_SAMPLE_TARGETS);
@@ -88,7 +108,7 @@ static void put_instance(const struct pk_sample_printer *printer, const pk_sampl
         pk_put_le64(out, line->count);
         for (PK_SAMPLE_EACH(target, calls)) {
             pk_put_le32(out, PK_GCOV_CALL_TARGET);
-            pk_put_le64(out, ranks[target->name] + 1);
+            pk_put_le64(out, name_index(printer, target->name));
             pk_put_le64(out, target->count);
         }
     }
@@ -100,9 +120,9 @@ static void put_instance(const struct pk_sample_printer *printer, const pk_sampl
 }
 
 static void put_function(const struct pk_sample_printer *printer, const pk_sample_function *function) {
-    const uint32_t *version = printer->context;
+    const struct layout *layout = printer->context;
     pk_put_le64(printer->out, function->head);
-    if (pk_gcov_has_files(*version)) pk_put_le64(printer->out, 0);
+    if (pk_gcov_has_files(layout->version)) pk_put_le64(printer->out, 0);
     put_instance(printer, function);
 }
 
@@ -132,14 +152,15 @@ bool pk_sample_write_gcc(const struct pk_sample_writer *writer, struct pk_buffer
     pk_put_le32(out, version);
     pk_put_le32(out, 0);
     if (pk_gcov_has_files(version) && !put_summary(out, order, err)) return false;
-    put_names(out, order, version);
+    struct layout layout = {version, has_dotted_name(order)};
+    put_names(out, order, layout);
     put_tag(out, PK_GCOV_TAG_FUNCTIONS, 0);
     pk_put_le32(out, (uint32_t)order->n_functions);
     pk_sample_print_all(&(struct pk_sample_print_job){.order = order,
                                                       .functions = order->hottest_first,
                                                       .n_functions = order->n_functions,
                                                       .print = put_function,
-                                                      .context = &version,
+                                                      .context = &layout,
                                                       .n_threads = writer->opts.n_threads},
                         out);
     put_tag(out, PK_GCOV_TAG_MODULES, 0);
