@@ -49,7 +49,7 @@ PK_API pk_check *pk_check_open(const pk_profile *profile, const char *binary_pat
                                const struct pk_check_opts *opts, struct pk_error *err);
 PK_API void pk_check_close(pk_check *check);
 
-PK_API const struct pk_check_totals *pk_check_totals(const pk_check *check);
+PK_API const struct pk_check_totals *pk_check_get_totals(const pk_check *check);
 PK_API size_t pk_check_stale_count(const pk_check *check);
 /** By falling lost weight. NULL past the end. */
 PK_API const struct pk_stale_function *pk_check_stale_at(const pk_check *check, size_t index);

@@ -5,7 +5,7 @@
  *                                      ? pk_gen_profile(gen, &err) : NULL;
  *
  * The profile has contexts if the samples have call stacks, and pseudo-probes if the binary has. One thread
- * at a time may use a generator. After a failure it is fit only for pk_gen_account and pk_gen_close. */
+ * at a time may use a generator. After a failure it is fit only for pk_gen_get_account and pk_gen_close. */
 #ifndef PROFKIT_GEN_H
 #define PROFKIT_GEN_H
 
@@ -58,7 +58,7 @@ struct pk_gen_opts {
     bool merged_bases;                   /**< as for pk_sample_nest */
 
     /* What is cold. */
-    struct pk_setting hot_cutoff, cold_cutoff; /**< as for pk_sample_thresholds */
+    struct pk_setting hot_cutoff, cold_cutoff; /**< as for pk_sample_compute_thresholds */
     struct pk_setting hot_count, cold_count;   /**< in place of the counts at those cutoffs */
     bool trim_cold;
     struct pk_setting merge_cold_contexts; /**< 1 or 0; by default only without the pre-inliner */
@@ -116,7 +116,7 @@ PK_API bool pk_gen_add_unsymbolized(pk_gen *gen, const char *path, struct pk_err
  *  contexts. */
 PK_API bool pk_gen_add_vtable_loads(pk_gen *gen, const char *path, struct pk_error *err);
 /** It lives as long as the generator, and later releases may add fields at its end. */
-PK_API const struct pk_gen_account *pk_gen_account(const pk_gen *gen);
+PK_API const struct pk_gen_account *pk_gen_get_account(const pk_gen *gen);
 
 /** The profile of all that was added, which the caller closes. An empty one is an error that says why. */
 PK_API pk_sample_profile *pk_gen_profile(pk_gen *gen, struct pk_error *err);

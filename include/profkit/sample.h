@@ -203,8 +203,9 @@ struct pk_sample_thresholds {
 
 /** The smallest counts needed to make up these millionths of all samples; compilers use 990000 and 999999.
  *  The contexts of a function are added up first. */
-PK_API bool pk_sample_thresholds(const pk_sample_profile *profile, unsigned hot_cutoff, unsigned cold_cutoff,
-                                 struct pk_sample_thresholds *thresholds, struct pk_error *err);
+PK_API bool pk_sample_compute_thresholds(const pk_sample_profile *profile, unsigned hot_cutoff,
+                                         unsigned cold_cutoff, struct pk_sample_thresholds *thresholds,
+                                         struct pk_error *err);
 
 /* ---- Transforms ----
  * After a failure a profile is fit only to be closed. Where two functions become one and their checksums

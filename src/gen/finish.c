@@ -4,9 +4,9 @@
 
 static bool find_thresholds(const struct pk_build *build, struct pk_sample_thresholds *thresholds) {
     const struct pk_gen_opts *opts = &build->gen->opts;
-    if (!pk_sample_thresholds(build->profile, (unsigned)pk_setting_or(opts->hot_cutoff, PK_CUTOFF_HOT),
-                              (unsigned)pk_setting_or(opts->cold_cutoff, PK_CUTOFF_COLD), thresholds,
-                              build->err))
+    if (!pk_sample_compute_thresholds(
+            build->profile, (unsigned)pk_setting_or(opts->hot_cutoff, PK_CUTOFF_HOT),
+            (unsigned)pk_setting_or(opts->cold_cutoff, PK_CUTOFF_COLD), thresholds, build->err))
         return false;
     thresholds->hot = pk_setting_or(opts->hot_count, thresholds->hot);
     thresholds->cold = pk_setting_or(opts->cold_count, thresholds->cold);

@@ -36,7 +36,7 @@ bool pk_gen_add_unsymbolized(pk_gen *gen, const char *path, struct pk_error *err
     return pk_counts_read(&gen->counts, &gen->program, &gen->opts, path, err);
 }
 
-const struct pk_gen_account *pk_gen_account(const pk_gen *gen) {
+const struct pk_gen_account *pk_gen_get_account(const pk_gen *gen) {
     return &gen->account;
 }
 

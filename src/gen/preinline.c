@@ -127,7 +127,7 @@ bool pk_preinline(struct pk_build *build, uint64_t cold_count) {
     struct pk_sample_thresholds thresholds = {0};
     pk_call_graph *graph = NULL;
     /* Cold calls come and go from run to run, so they have no say in the order. */
-    bool ok = pk_sample_thresholds(profile, HOTTEST_CUTOFF, PK_CUTOFF_COLD, &thresholds, err) &&
+    bool ok = pk_sample_compute_thresholds(profile, HOTTEST_CUTOFF, PK_CUTOFF_COLD, &thresholds, err) &&
               (p.opts->sizes_from_lines || (p.sizes = pk_sizes_measure(build))) &&
               (p.tracker = pk_context_tracker_open(profile, err)) &&
               (graph = pk_call_graph_open(profile, cold_count ? cold_count + 1 : 0, err));

@@ -78,8 +78,8 @@ bool pk_sample_summary_threshold(const struct pk_sample_summary *summary, uint64
                    cutoff, PK_CUTOFF_COLD);
 }
 
-bool pk_sample_thresholds(const pk_sample_profile *profile, unsigned hot_cutoff, unsigned cold_cutoff,
-                          struct pk_sample_thresholds *thresholds, struct pk_error *err) {
+bool pk_sample_compute_thresholds(const pk_sample_profile *profile, unsigned hot_cutoff, unsigned cold_cutoff,
+                                  struct pk_sample_thresholds *thresholds, struct pk_error *err) {
     struct pk_sample_summary summary;
     return pk_sample_summarize(profile, profile->functions.items, profile->functions.count, false, &summary,
                                err) &&

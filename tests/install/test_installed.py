@@ -44,13 +44,14 @@ def test_the_manuals_ways_to_stand_in_for_llvm(prefix):
     assert shell("bin/llvm-profdata-19 flags").out.startswith(str(prefix))
 
 
-@pytest.mark.parametrize("compiler", ["gcc -xc -std=c11", "clang-22 -xc++ -std=c++11"])
+@pytest.mark.parametrize("compiler", ["gcc -xc -std=c11", "clang-22 -xc++ -std=c++11", "g++ -xc++ -std=c++11"])
 def test_each_header_compiles_alone(prefix, compiler):
+    """g++ alone warns of a function that has the name of a struct, and so hides it."""
     headers = sorted((prefix / "include/profkit").iterdir())
     assert [header.name for header in headers] == sorted(os.listdir(ROOT / "include/profkit"))
     for header in headers:
         Path(header.stem).write_text(f"#include <profkit/{header.name}>\n")
-    strict = ["-Wall", "-Wextra", "-pedantic", "-Werror", "-fsyntax-only"]
+    strict = ["-Wall", "-Wextra", "-Wshadow", "-pedantic", "-Werror", "-fsyntax-only"]
     run(*compiler.split(), *strict, f"-I{prefix}/include", *(header.stem for header in headers))
 
 

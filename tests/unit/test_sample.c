@@ -57,7 +57,7 @@ static void walks_lines_targets_and_inlinees(void **state) {
     assert_int_equal(pk_sample_symbol_count(profile), 2);
     assert_name(pk_sample_symbol_at(profile, 1), "never_called");
     struct pk_sample_thresholds thresholds;
-    assert_true(pk_sample_thresholds(profile, 500000, 999999, &thresholds, &err));
+    assert_true(pk_sample_compute_thresholds(profile, 500000, 999999, &thresholds, &err));
     assert_true(thresholds.hot == 1000 && thresholds.cold == 36);
     pk_sample_close(profile);
 }

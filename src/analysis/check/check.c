@@ -76,7 +76,7 @@ void pk_check_close(pk_check *check) {
     free(check);
 }
 
-const struct pk_check_totals *pk_check_totals(const pk_check *check) {
+const struct pk_check_totals *pk_check_get_totals(const pk_check *check) {
     return &check->totals;
 }
 

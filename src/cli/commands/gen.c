@@ -94,7 +94,7 @@ static bool add_inputs(pk_gen *gen, const struct cli_gen_flags *flags, struct pk
         if (!pk_gen_add_recording(gen, recordings->items[i], err)) return false;
     for (size_t i = 0; i < flags->unsymbolized.count; i++)
         if (!pk_gen_add_unsymbolized(gen, flags->unsymbolized.items[i], err)) return false;
-    print_account(pk_gen_account(gen));
+    print_account(pk_gen_get_account(gen));
     cli_progress_stage("making the profile", CLI_NO_UNIT);
     return !flags->data_accesses || pk_gen_add_vtable_loads(gen, flags->data_accesses, err);
 }
