@@ -5,7 +5,8 @@
  * the default, so that they can grow: `struct pk_x_opts opts = {.size = sizeof opts};`.
  *
  * Later releases may also add values to enums and to sets of bits, and fields at the end of a struct that the
- * library hands out singly, by pointer. No other struct ever changes. */
+ * library hands out singly, by pointer. No other struct ever changes. An option or a value of one that this
+ * release lacks is refused. */
 #ifndef PROFKIT_BASE_H
 #define PROFKIT_BASE_H
 

@@ -233,6 +233,10 @@ static bool read_file(pk_profile *profile, const struct pk_profile_opts *opts, s
 pk_profile *pk_profile_open(const char *path, const struct pk_profile_opts *opts, struct pk_error *err) {
     struct pk_profile_opts known;
     if (!pk_opts_copy(&known, sizeof known, opts, err)) return NULL;
+    if ((unsigned)known.kind > PK_PROFILE_SAMPLE) {
+        pk_error_set(err, PK_ERR_ARGUMENT, "there is no kind of profile %u", (unsigned)known.kind);
+        return NULL;
+    }
     pk_profile *profile = calloc(1, sizeof *profile);
     bool ok = ((profile && (profile->path = strdup(path))) || pk_fail_nomem(err)) &&
               read_file(profile, &known, err) && choose_pass(profile, known.context_sensitive, err) &&

@@ -122,6 +122,10 @@ static void report(pk_correlator *correlator, struct pk_warner warner) {
 pk_correlator *pk_correlator_open(const struct pk_correlator_opts *given_opts, struct pk_error *err) {
     struct pk_correlator_opts opts;
     if (!pk_opts_copy(&opts, sizeof opts, given_opts, err)) return NULL;
+    if ((unsigned)opts.kind > PK_CORRELATE_BINARY) {
+        pk_error_set(err, PK_ERR_ARGUMENT, "there is no kind of correlation %u", (unsigned)opts.kind);
+        return NULL;
+    }
     pk_correlator *correlator = malloc(sizeof *correlator);
     if (!correlator) {
         (void)pk_fail_nomem(err);

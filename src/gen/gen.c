@@ -8,14 +8,20 @@ static bool check_cutoff(struct pk_setting cutoff, struct pk_error *err) {
            pk_fail(err, PK_ERR_ARGUMENT, "a cutoff is in millionths, and can be at most %d", PK_CUTOFF_COLD);
 }
 
+static bool check_options(const struct pk_gen_opts *opts, struct pk_error *err) {
+    if ((unsigned)opts->compiler > PK_GEN_FOR_GCC_DISCRIMINATORS)
+        return pk_fail(err, PK_ERR_ARGUMENT, "there is no compiler %u", (unsigned)opts->compiler);
+    return check_cutoff(opts->hot_cutoff, err) && check_cutoff(opts->cold_cutoff, err);
+}
+
 pk_gen *pk_gen_open(const char *binary, const struct pk_gen_opts *opts, struct pk_error *err) {
     pk_gen *gen = calloc(1, sizeof *gen);
     if (!gen) {
         (void)pk_fail_nomem(err);
         return NULL;
     }
-    if (pk_opts_copy(&gen->opts, sizeof gen->opts, opts, err) && check_cutoff(gen->opts.hot_cutoff, err) &&
-        check_cutoff(gen->opts.cold_cutoff, err) && pk_image_open(&gen->program, binary, &gen->opts, err)) {
+    if (pk_opts_copy(&gen->opts, sizeof gen->opts, opts, err) && check_options(&gen->opts, err) &&
+        pk_image_open(&gen->program, binary, &gen->opts, err)) {
         gen->warner = (struct pk_warner){gen->opts.warn, gen->opts.context};
         return gen;
     }

@@ -264,6 +264,10 @@ pk_instr_profile *pk_instr_merge(const struct pk_merge_input *inputs, size_t n_i
     struct pk_instr_merge_opts opts;
     if (!pk_opts_copy(&opts, sizeof opts, given_opts, err)) return NULL;
     if (opts.loss) *opts.loss = (struct pk_merge_loss){0};
+    if ((unsigned)opts.failure_mode > PK_FAIL_NEVER) {
+        pk_error_set(err, PK_ERR_ARGUMENT, "there is no failure mode %u", (unsigned)opts.failure_mode);
+        return NULL;
+    }
     if (n_inputs > UINT32_MAX) {
         pk_error_set(err, PK_ERR_LIMIT, "more than 4 billion inputs");
         return NULL;

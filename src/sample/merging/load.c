@@ -29,6 +29,9 @@ static bool start(struct loader *loader, const struct pk_sample_read_opts *opts,
     if ((unsigned)loader->opts.pass > PK_SAMPLE_PASS_3)
         return pk_fail(err, PK_ERR_ARGUMENT, "there is no discriminator pass %u",
                        (unsigned)loader->opts.pass);
+    if ((unsigned)loader->opts.failure_mode > PK_FAIL_NEVER)
+        return pk_fail(err, PK_ERR_ARGUMENT, "there is no failure mode %u",
+                       (unsigned)loader->opts.failure_mode);
     loader->profile = pk_sample_create(0, err);
     if (!loader->profile) return false;
     pk_sample_set_warn(loader->profile, loader->opts.warn, loader->opts.warn_context);
