@@ -9,7 +9,7 @@ extern "C" {
 #endif
 
 struct pk_merge_input {
-    const char *path; /**< "-" is standard input */
+    const char *path; /**< "-" is standard input, for one input at most */
     uint64_t weight;  /**< multiplies the counts; 0 counts as 1 */
 };
 

@@ -1,4 +1,5 @@
 /* Picks the command and runs it. */
+#include <errno.h>
 #include <stdio.h>
 
 #include "base/str.h"
@@ -70,7 +71,9 @@ int main(int argc, char **argv) {
     cli_catch_signals();
     const char *slash = strrchr(argv[0], '/');
     int status = dispatch(slash ? slash + 1 : argv[0], argc - 1, argv + 1);
-    if ((fflush(stdout) != 0 || ferror(stdout)) && status == 0)
-        return cli_error("standard output: cannot write");
+    if (fflush(stdout) != 0 && status == 0)
+        return cli_error("standard output: cannot write: %s", strerror(errno));
+    // The cause of an earlier failure is not known any more.
+    if (ferror(stdout) && status == 0) return cli_error("standard output: cannot write");
     return status;
 }

@@ -78,3 +78,17 @@ def test_standard_input_cannot_be_both_profiles():
 def test_a_full_device_is_an_error(command):
     Path("profile").write_text("main\n1\n1\n1\n")
     assert "No space left" in shell(f"$P {command} profile > /dev/full", status=1).err
+
+
+@pytest.mark.parametrize(
+    ("inputs", "stdin"),
+    [("- -", ":ir\n"), ("- --weighted-input=2,-", ":ir\n"), ("- -f -", ""), ("-f -", "-\n")],
+)
+def test_standard_input_is_read_only_once(inputs, stdin):
+    result = profkit("merge", *inputs.split(), "-o", "out", stdin=stdin.encode(), status=1)
+    assert "standard input is named twice" in result.err
+    assert not Path("out").exists()
+
+
+def test_help_that_cannot_be_written_says_why():
+    assert "cannot write: No space left on device" in shell('"$P" --help >/dev/full', status=1).err

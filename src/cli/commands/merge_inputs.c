@@ -13,7 +13,7 @@
 struct gatherer {
     struct cli_merge *merge;
     struct stat output;
-    bool output_exists;
+    bool output_exists, reads_stdin;
     struct pk_map n_visits; /* of each directory under the one that was named */
     struct pk_error *err;
 };
@@ -82,8 +82,17 @@ static bool add_directory(struct gatherer *g, const char *path, uint64_t weight,
     return ok;
 }
 
+/* Two threads would each get a part of a pipe. */
+static bool claim_stdin(struct gatherer *g) {
+    if (g->reads_stdin)
+        return pk_fail(g->err, PK_ERR_ARGUMENT,
+                       "standard input is named twice, but can be read only once; save it as a file");
+    g->reads_stdin = true;
+    return true;
+}
+
 static bool add_path(struct gatherer *g, const char *path, uint64_t weight) {
-    if (strcmp(path, "-") == 0) return add_file(g, path, weight);
+    if (strcmp(path, "-") == 0) return claim_stdin(g) && add_file(g, path, weight);
     struct stat status;
     if (stat(path, &status) != 0) return pk_fail_errno(g->err, path, "open");
     bool ok = S_ISDIR(status.st_mode) ? add_directory(g, path, weight, 0) : add_file(g, path, weight);
@@ -111,7 +120,7 @@ static bool add_list(struct gatherer *g, const char *path) {
     struct pk_input in = {0};
     struct pk_lines lines;
     struct pk_str line;
-    bool ok = pk_lines_open(&lines, &in, path, g->err);
+    bool ok = (strcmp(path, "-") != 0 || claim_stdin(g)) && pk_lines_open(&lines, &in, path, g->err);
     while (ok && pk_lines_next_entry(&lines, &line)) {
         if (add_weighted(g, line, true)) continue;
         pk_error_at_line(g->err, lines.number);
