@@ -36,10 +36,12 @@ static const struct arm_pattern {
     {"cbnz", 0x7f000000, 0x35000000, PK_FLOW_BRANCH, 5, 19},
     {"tbz", 0x7f000000, 0x36000000, PK_FLOW_BRANCH, 5, 14},
     {"tbnz", 0x7f000000, 0x37000000, PK_FLOW_BRANCH, 5, 14},
+    {"cb.cond", 0x7e000000, 0x74000000, PK_FLOW_BRANCH, 5, 9}, // compare and branch: cbgt, cbbeq and so on
     /* These masks let the forms with pointer authentication through: braa, blrabz, retaa and so on. */
     {"br", 0xfefff000, 0xd61f0000, PK_FLOW_INDIRECT_JUMP, 0, 0},
     {"blr", 0xfefff000, 0xd63f0000, PK_FLOW_INDIRECT_CALL, 0, 0},
     {"ret", 0xfffff000, 0xd65f0000, PK_FLOW_RETURN, 0, 0},
+    {"ret", 0xffc0001f, 0x5500001f, PK_FLOW_RETURN, 0, 0}, // retaasppc and retabsppc; the label is no target
     {"eret", 0xfffff000, 0xd69f0000, PK_FLOW_RETURN, 0, 0},
     {"brk", 0xffe0001f, 0xd4200000, PK_FLOW_TRAP, 0, 0},
     {"hlt", 0xffe0001f, 0xd4400000, PK_FLOW_TRAP, 0, 0},

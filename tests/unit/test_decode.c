@@ -60,12 +60,20 @@ static void classifies_aarch64(void **state) {
         {0x54ffffc1, PK_FLOW_BRANCH, 0xff8},    /* b.ne */
         {0xb4000080, PK_FLOW_BRANCH, 0x1010},   /* cbz */
         {0x370fffe0, PK_FLOW_BRANCH, 0xffc},    /* tbnz */
+        {0x54000050, PK_FLOW_BRANCH, 0x1008},   /* bc.eq */
+        {0x74622001, PK_FLOW_BRANCH, 0xc00},    /* cbhs */
+        {0xf5df9fe3, PK_FLOW_BRANCH, 0x13fc},   /* cbeq with a constant */
+        {0x7422ffc1, PK_FLOW_BRANCH, 0xff8},    /* cbhge */
         {0xd61f0200, PK_FLOW_INDIRECT_JUMP, 0}, /* br */
         {0xd71f0801, PK_FLOW_INDIRECT_JUMP, 0}, /* braa */
         {0xd63f0100, PK_FLOW_INDIRECT_CALL, 0}, /* blr */
         {0xd63f081f, PK_FLOW_INDIRECT_CALL, 0}, /* blraaz */
         {0xd65f03c0, PK_FLOW_RETURN, 0},        /* ret */
         {0xd65f0bff, PK_FLOW_RETURN, 0},        /* retaa */
+        {0x5500003f, PK_FLOW_RETURN, 0},        /* retaasppc */
+        {0x5520005f, PK_FLOW_RETURN, 0},        /* retabsppc */
+        {0xd65f0fe3, PK_FLOW_RETURN, 0},        /* retabsppcr */
+        {0xf380003f, PK_FLOW_NEXT, 0},          /* autiasppc */
         {0xd4200020, PK_FLOW_TRAP, 0},          /* brk */
     };
     struct pk_error err;
