@@ -19,7 +19,7 @@ static const struct pk_form operators[] = {
 };
 
 static const struct pk_form other_forms[] = {
-    {"L_Z", "cE"}, {"LZ", "cE"},                                         // a function or variable
+    {"L_Z", "cE"},                                                       // a function or variable
     {"fpT", ""}, {"fp", "kd_"},                                          // this, a function's parameter
     {"dt", "ee"}, {"ds", "ee"}, {"gs", "e"}, {"cp", "*eE"},              // . .* :: and a call without ADL
     {"dc", "te"}, {"sc", "te"}, {"cc", "te"}, {"rc", "te"},              // casts

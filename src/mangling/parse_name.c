@@ -57,6 +57,7 @@ static struct pk_node *read_conversion(struct pk_parser *p) {
 static const struct pk_form unqualified_forms[] = {
     {"Ut", "d_"},  {"Ub", "d_"},                           // an unnamed type, a block
     {"CI1", "t"},  {"CI2", "t"},                           // inherited constructors
+    {"CI4", "t"},  {"CI5", "t"},                           // gcc's shared body of those, and their group
     {"DC", "*sE"},                                         // a structured binding
     {"li", "s"},                                           // a literal's suffix
     {"v0", "s"},   {"v1", "s"},  {"v2", "s"}, {"v3", "s"}, // vendors' operators

@@ -46,6 +46,12 @@ static bool skip_builtin(struct pk_parser *p) {
         pk_skip_all(p, PK_DIGITS);
         return pk_accept(p, "_") || pk_accept(p, "x") || pk_accept(p, "b");
     }
+    if (pk_peek(p, 0) == 'D' && pk_peek_in(p, 1, "SAR")) { // _Accum and _Fract, perhaps after _Sat
+        pk_accept(p, "DS");
+        if (!(pk_accept(p, "DA") || pk_accept(p, "DR")) || !pk_peek_in(p, 0, "stijlm")) return false;
+        p->at++;
+        return true;
+    }
     size_t length = pk_peek_in(p, 0, "vwbcahstijlmxynofdegz");
     if (pk_peek(p, 0) == 'D' && pk_peek_in(p, 1, "defhisuacn")) length = 2;
     p->at += length;

@@ -56,14 +56,33 @@ def test_new_names_are_the_compilers(compiler, renaming):
     assert answers("rename", rules, new) == new
 
 
-def test_modules():
-    source = "export module m.n; export namespace NS { struct S {}; template <class T> void f(S, T, S *) {} }"
-    source += "struct G {}; void g(NS::S s, G h, G *) { NS::f(s, h, &s); }"
-    Path("m.cppm").write_text(source)
+MODULE = """export module m.n; export namespace NS { struct S {}; template <class T> void f(S, T, S *) {} }
+    struct G {}; void g(NS::S s, G h, G *) { NS::f(s, h, &s); }"""
+LOCAL_CONSTANT = """namespace NS { struct S {}; template <auto> void f(S, S *) {}
+    inline void g(S s) { enum Kind { none }; f<none>(s, &s); } void h() { g({}); } }"""
+FIXED_POINT = "namespace NS { struct S {}; void f(_Accum, unsigned short _Fract, _Sat long _Accum *, S, S *) {} }"
+INHERITED = """namespace NS { struct B { B(B *, int); }; struct V {}; struct D : B, virtual V { using B::B; };
+    void f() { D d(nullptr, 1); } }"""
+
+
+@pytest.mark.parametrize(
+    ("compiler", "file", "source", "mark"),
+    [
+        ("clang++-22", "m.cppm", MODULE, "W1m"),
+        ("clang++-22", "m.cpp", LOCAL_CONSTANT, "LZN"),
+        ("g++", "m.cpp", LOCAL_CONSTANT, "LZN"),
+        ("clang++-22 -ffixed-point", "m.cpp", FIXED_POINT, "DSDAl"),
+        ("g++ -Os -fno-inline", "m.cpp", INHERITED, "CI5"),
+    ],
+    ids=["module", "local-constant", "local-constant-gcc", "fixed-point", "inherited-constructor"],
+)
+def test_rarer_manglings(compiler, file, source, mark):
+    Path(file).write_text(source)
     symbols = []
     for space in ("a", "b::c"):
-        run("clang++-22", "-std=c++20", f"-DNS={space}", "-c", "m.cppm")
+        run(*compiler.split(), "-std=c++20", f"-DNS={space}", "-c", file)
         symbols.append(run("nm", "--format=just-symbols", "m.o").out.split())
+    assert any(mark in name for name in symbols[0])
     result = probe("rename", "name 1a N1b1cE", symbols[0])
     assert (sorted(result.out.split()), result.err) == (sorted(symbols[1]), "")
 
