@@ -1,6 +1,8 @@
 /* usage: calls BEHAVIOUR
  * Exits with 0 if its system calls give what they give to a program that nobody traces. */
 #include <errno.h>
+#include <netinet/in.h>
+#include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -9,6 +11,8 @@
 #include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#include <linux/errqueue.h>
 
 enum {
     BLOCK_BYTES = 4 << 20,
@@ -51,6 +55,51 @@ static int transfer(int with_signals) {
     return wait(&status) == child && status == 0 ? 0 : 3;
 }
 
+static int connect_to_self(int ends[2]) {
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    socklen_t size = sizeof address;
+    int listener = socket(AF_INET, SOCK_STREAM, 0);
+    if (listener < 0 || bind(listener, (struct sockaddr *)&address, size) != 0 || listen(listener, 1) != 0 ||
+        getsockname(listener, (struct sockaddr *)&address, &size) != 0)
+        return 0;
+    ends[1] = socket(AF_INET, SOCK_STREAM, 0);
+    return ends[1] >= 0 && connect(ends[1], (struct sockaddr *)&address, size) == 0 &&
+           (ends[0] = accept(listener, NULL, NULL)) >= 0;
+}
+
+/* Waits for the number of the last send whose buffer the kernel has let go of. */
+static long released_send(int fd) {
+    _Alignas(struct cmsghdr) char control[128];
+    struct msghdr message = {.msg_control = control, .msg_controllen = sizeof control};
+    if (poll(&(struct pollfd){.fd = fd}, 1, -1) != 1 || recvmsg(fd, &message, MSG_ERRQUEUE) != 0) return -1;
+    return ((struct sock_extended_err *)CMSG_DATA((struct cmsghdr *)control))->ee_data;
+}
+
+/* The kernel numbers these calls, and the program must be able to keep count. */
+static int send_without_copying(void) {
+    enum {
+        SIZE = 48 << 10, // within the oldest default limit on locked memory
+        N_SENDS = 6
+    };
+    int ends[2];
+    if (!connect_to_self(ends) || setsockopt(ends[1], SOL_SOCKET, SO_ZEROCOPY, &(int){1}, sizeof(int)) != 0 ||
+        setsockopt(ends[1], SOL_SOCKET, SO_SNDBUF, &(int){1}, sizeof(int)) != 0)
+        return 1;
+    pid_t child = fork();
+    close(ends[child == 0]);
+    while (child == 0)
+        if (usleep(2000) != 0 || read(ends[0], received, SIZE) <= 0) return 0;
+    keep_signalling(SIG_IGN, 1000);
+    struct msghdr message = {.msg_iov = &(struct iovec){sent, SIZE}, .msg_iovlen = 1};
+    for (int i = 0; i < N_SENDS; i++) {
+        ssize_t n =
+            i % 2 ? sendmsg(ends[1], &message, MSG_ZEROCOPY) : send(ends[1], sent, SIZE, MSG_ZEROCOPY);
+        if (n != SIZE) return 2;
+        if (released_send(ends[1]) != i) return 3;
+    }
+    return 0;
+}
+
 /* A message that is shorter than the buffer is whole, so asking for more would wait for ever. */
 static int messages(void) {
     int ends[2];
@@ -88,6 +137,7 @@ int main(int argc, char **argv) {
     if (argc < 2) return 1;
     if (strcmp(argv[1], "transfers") == 0) return transfer(0);
     if (strcmp(argv[1], "transfers-with-signals") == 0) return transfer(1);
+    if (strcmp(argv[1], "zero-copy") == 0) return send_without_copying();
     if (strcmp(argv[1], "messages") == 0) return messages();
     if (strcmp(argv[1], "children") == 0) return children_end_during_waits();
     if (strcmp(argv[1], "reader-leaves") == 0) return reader_leaves();

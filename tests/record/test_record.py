@@ -181,6 +181,7 @@ def test_system_calls_are_not_disturbed(subject):
     [
         "transfers",
         "transfers-with-signals",
+        "zero-copy",
         "messages",
         "children",
         "reader-leaves",

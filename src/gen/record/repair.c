@@ -44,6 +44,13 @@ static bool read_memory(pid_t tid, uint64_t address, void *to, size_t size) {
     return process_vm_readv(tid, &local, 1, &remote, 1, 0) == (ssize_t)size;
 }
 
+/* Turns a send's flags into those for its rest, which is copied: the kernel numbers the MSG_ZEROCOPY calls,
+ * and tells the program by that number which buffer it may use again. False if a flag rules the rest out. */
+static bool adapt_send_flags(unsigned long long *flags) {
+    *flags = (*flags & ~(uint64_t)MSG_ZEROCOPY) | MSG_NOSIGNAL;
+    return !(*flags & (MSG_OOB | MSG_FASTOPEN));
+}
+
 /* The next three turn the registers after a short transfer into the arguments of a call that goes on with it,
  * with its number in orig_rax. They return the bytes that it asks for, or 0 if there is to be no such
  * call. */
@@ -73,18 +80,18 @@ static uint64_t rest_of_transfer(pid_t tid, struct user_regs_struct *r) {
     case SYS_getrandom: return rest_of_buffer(r, &r->rdi, &r->rsi);
     case SYS_write: return rest_of_buffer(r, &r->rsi, &r->rdx);
     case SYS_read: return is_endless_device(tid, (int)r->rdi) ? rest_of_buffer(r, &r->rsi, &r->rdx) : 0;
-    case SYS_sendto: r->r10 |= MSG_NOSIGNAL; return rest_of_buffer(r, &r->rsi, &r->rdx);
+    case SYS_sendto: return adapt_send_flags(&r->r10) ? rest_of_buffer(r, &r->rsi, &r->rdx) : 0;
     case SYS_recvfrom:
         if ((r->r10 & ~(uint64_t)MSG_NOSIGNAL) != MSG_WAITALL || !is_stream_socket(tid, (int)r->rdi))
             return 0;
         return rest_of_buffer(r, &r->rsi, &r->rdx);
     case SYS_writev: r->orig_rax = SYS_write; return rest_of_piece(tid, r, r->rsi, r->rdx);
     case SYS_sendmsg: // its control data went with the first byte
-        if (r->rdx & (MSG_OOB | MSG_ZEROCOPY | MSG_FASTOPEN) || !is_stream_socket(tid, (int)r->rdi) ||
+        r->r10 = r->rdx;
+        if (!adapt_send_flags(&r->r10) || !is_stream_socket(tid, (int)r->rdi) ||
             !read_memory(tid, r->rsi, &message, sizeof message))
             return 0;
         r->orig_rax = SYS_sendto;
-        r->r10 = r->rdx | MSG_NOSIGNAL;
         r->r8 = r->r9 = 0;
         return rest_of_piece(tid, r, (uintptr_t)message.msg_iov, message.msg_iovlen);
     default: return 0;
