@@ -98,10 +98,10 @@ def test_pprof_and_dot_get_only_utf8():
 
 
 def test_the_locale_of_a_caller_of_the_library_changes_nothing():
-    run("localedef", "-i", "de_DE", "-f", "ISO-8859-1", "./german")
+    run("localedef", "-i", "de_DE", "-f", "ISO-8859-1", "./comma")
     Path("p").write_bytes(b"main:3:1\n 1: 3\ncaf\xe9:1:1\n 1: 1\n")
     probe = SANITIZED_BUILD / "tests" / "unit" / "locale_probe"
     # glibc never frees its copy of LOCPATH.
-    german = {"LOCPATH": Path.cwd(), "LC_ALL": "german", "ASAN_OPTIONS": "detect_leaks=0"}
+    german = {"LOCPATH": Path.cwd(), "LC_ALL": "comma", "ASAN_OPTIONS": "detect_leaks=0"}
     assert run(probe, "p", "out.csv", "^[[:alpha:]]+$", env=german).out == "0,5 1\n"
     assert Path("out.csv").read_bytes() == profkit("export", "--format=csv", "p").stdout

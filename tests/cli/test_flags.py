@@ -145,8 +145,10 @@ def test_messages_are_coloured_on_a_terminal_or_when_asked():
     assert stderr_on_a_terminal("show", "absent", NO_COLOR="1").startswith("error:")
 
 
-def test_show_warns_of_a_flag_for_instrumentation_given_samples():
+@pytest.mark.parametrize("flag", ["--covered", "--profile-version", "--detailed-summary-cutoffs=500000"])
+def test_show_warns_of_a_flag_for_instrumentation_given_samples(flag):
     Path("samples.txt").write_text("main:10:1\n 1: 10\n")
-    result = profkit("show", "--covered", "samples.txt")
-    assert "--covered has no effect on sample profiles" in result.err
-    assert result.out == profkit("show", "samples.txt").out
+    command = ["show", "--sample", "--detailed-summary", flag, "samples.txt"]
+    result = profkit(*command)
+    assert f"{flag.split('=')[0]} has no effect on sample profiles" in result.err
+    assert result.out == profdata(*command).out

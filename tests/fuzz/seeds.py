@@ -84,7 +84,7 @@ def running_sum(function):
     """With a build id, a vtable, a name that has no record, a trace, and a function of two counters."""
     lists = b"\1\2id" + b"\1\6_ZTV1A" + b"\1\1f" + b"\1\1\1\1\7"
     record = b"\4main" + perf.words(1) + b"\2\3\0" + b"\1\1\5\0" + value_block("<", function, lambda index: 9)
-    return b"PKWATCH\n" + perf.words(IR) + bytes(7) + lists + b"\1" + record
+    return b"PKWATCH\n" + perf.words(IR) + b"pk\1" + bytes(5) + lists + b"\1" + record
 
 
 def instr_seeds(companions):
