@@ -146,9 +146,8 @@ static struct body_state *enter_context(struct counter *c, const struct pk_probe
 }
 
 /* A line of count 0 for each of the body's probes, with a capacity that leaves room for its inlined calls. */
-static bool make_blank_lines(struct counter *c, uint32_t number) {
-    const struct pk_probe_body *body = body_of(c, number);
-    struct pk_sample_entries *lines = &c->blank_lines[number];
+static bool make_blank_lines(struct counter *c, const struct pk_probe_body *body,
+                             struct pk_sample_entries *lines) {
     pk_sample_function blank = {.lines = {pk_arena_array(&c->arena, struct pk_sample_entry, body->n_probes),
                                           .count = body->n_probes}};
     if (!blank.lines.items) return false;
@@ -163,9 +162,9 @@ static bool make_blank_lines(struct counter *c, uint32_t number) {
 /* Count 0 tells a probe that never ran from one that was optimised away, whose count is unknown. Most of a
  * profile is such lines, so they get their room at once and do not grow into it. */
 static bool add_zeros(struct counter *c, pk_sample_function *function, uint32_t body) {
-    const struct pk_sample_entries *blank = &c->blank_lines[body];
+    struct pk_sample_entries *blank = &c->blank_lines[body];
     struct pk_arena *arena = &c->build->profile->arena;
-    if (!blank->items && !make_blank_lines(c, body)) return false;
+    if (!blank->items && !make_blank_lines(c, body_of(c, body), blank)) return false;
     if (function->lines.capacity < blank->count) {
         struct pk_sample_entries old = function->lines;
         function->lines = (struct pk_sample_entries){
