@@ -102,6 +102,27 @@ static void vectors(void) {
     depend_on_bytes(sums, sizeof sums);
 }
 
+static void masked_vectors(void) {
+#ifdef __AVX512BW__
+    uint64_t words[16];
+    for (int i = 0; i < 16; i++) words[i] = state * (uint64_t)(2 * i + 1);
+    __m512i low = _mm512_loadu_si512(words), high = _mm512_maskz_loadu_epi8(state, words + 8);
+    depend_on(_mm512_cmplt_epu8_mask(low, high));
+    _mm512_mask_storeu_epi16(words + 3, (__mmask32)state, _mm512_ternarylogic_epi64(low, high, low, 0x96));
+    _mm512_mask_compressstoreu_epi32(words + 1, (__mmask16)state, high);
+    depend_on_bytes(words, sizeof words);
+    // No prediction covers the code from a system call to the next branch, so the registers set there can
+    // only be known from the thread's saved state.
+    __asm__ volatile("movl $39, %%eax; syscall; kmovq %1, %%k5; vmovdqu64 (%0), %%zmm9;" // getpid
+                     "vpaddq 8(%0)%{1to8%}, %%zmm9, %%zmm29; jmp 1f; nop;"
+                     "1: vpternlogq $0x96, 64(%0), %%zmm9, %%zmm29; vmovdqu8 %%zmm29, (%0)%{%%k5%}"
+                     :
+                     : "r"(words), "r"(state)
+                     : "rax", "rcx", "r11", "k5", "xmm9", "xmm29", "memory");
+    depend_on_bytes(words, sizeof words / 2);
+#endif
+}
+
 static void strings(void) {
     char text[64] = {0}, copy[64], *to = copy;
     const char *from = text;
@@ -125,6 +146,7 @@ static void everything(void) {
     conditions();
     reals();
     vectors();
+    masked_vectors();
     strings();
     if (_setjmp(way_out) == 0) leap();
 }
