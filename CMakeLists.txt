@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.21)
 set(parent_version "${CMAKE_PROJECT_VERSION}")
-project(profkit VERSION 0.1.0 LANGUAGES C DESCRIPTION "Profile-data toolchain for clang, rustc and gcc")
+project(profkit VERSION 0.2.0 LANGUAGES C DESCRIPTION "Profile-data toolchain for clang, rustc and gcc")
 
 option(PROFKIT_DEVELOPER "Build the tests too, and treat warnings as errors" OFF)
 set(PROFKIT_SANITIZE "" CACHE STRING "What to pass to -fsanitize=, such as address,undefined")
@@ -65,9 +65,10 @@ endforeach()
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.c)
-list(REMOVE_ITEM library_sources ${cli_sources})
-if(NOT (CMAKE_SYSTEM_NAME STREQUAL "Linux" AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64"))
-  list(FILTER library_sources EXCLUDE REGEX "/src/gen/record/[^/]*$")
+file(GLOB recorder_sources CONFIGURE_DEPENDS src/record/*.c)
+list(REMOVE_ITEM library_sources ${cli_sources} ${recorder_sources})
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  list(APPEND cli_sources ${recorder_sources})
 endif()
 file(GLOB page_files CONFIGURE_DEPENDS src/report/page/*)
 add_custom_command(OUTPUT page.c DEPENDS ${page_files} VERBATIM
@@ -88,7 +89,7 @@ set(installed_dependencies ${libraries} m ${CMAKE_DL_LIBS} pthread)
 target_link_libraries(profkit_static INTERFACE
   "$<BUILD_INTERFACE:${program_dependencies}>" "$<INSTALL_INTERFACE:${installed_dependencies}>")
 set(export_list ${PROJECT_SOURCE_DIR}/src/libprofkit.map)
-set_target_properties(profkit_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0 LINK_DEPENDS ${export_list})
+set_target_properties(profkit_shared PROPERTIES VERSION 1.0.0 SOVERSION 1 LINK_DEPENDS ${export_list})
 target_link_options(profkit_shared PRIVATE LINKER:--version-script=${export_list})
 target_link_libraries(profkit_shared PRIVATE ${shared_dependencies})
 

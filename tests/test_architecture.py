@@ -44,8 +44,6 @@ def test_the_program_starts_with_only_libc():
 def test_the_shared_library_exports_exactly_the_public_headers():
     headers = "".join(header.read_text() for header in (ROOT / "include" / "profkit").glob("*.h"))
     declared = set(re.findall(r"(?m)^PK_API [^;(]*?(\w+)\(", headers))
-    listed = re.findall(r"(?m)^ +(\w+);", (ROOT / "src" / "libprofkit.map").read_text())
-    assert sorted(listed) == sorted(declared), "src/libprofkit.map must list each PK_API function"
     symbols = run("nm", "-D", "--defined-only", "--format=just-symbols", BUILD / "libprofkit.so").out.split()
     exported = {symbol for symbol in symbols if not symbol.startswith("PROFKIT_")}
     assert {symbol.split("@@PROFKIT_")[0] for symbol in exported} == declared

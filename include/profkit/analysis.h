@@ -24,13 +24,12 @@ enum pk_profile_kind {
 };
 
 struct pk_profile_opts {
-    size_t size;
+    PK_OPTS_HEAD;
     enum pk_profile_kind kind;
     /** Weigh the records of the second, context-sensitive instrumentation pass, and fail if there are none.
      *  Otherwise they are weighed only in a profile that has no others. */
     bool context_sensitive;
-    pk_warn_fn *warn;
-    void *warn_context;
+    PK_OPTS_TAIL;
 };
 
 /** All that a profile says of one name: all its hashes, contexts and inlined copies. */
@@ -112,7 +111,8 @@ struct pk_change {
 
 /** There are none yet. */
 struct pk_diff_opts {
-    size_t size;
+    PK_OPTS_HEAD;
+    PK_OPTS_TAIL;
 };
 
 typedef struct pk_diff pk_diff;
@@ -138,9 +138,10 @@ enum pk_export_format {
 };
 
 struct pk_export_opts {
-    size_t size;
+    PK_OPTS_HEAD;
     enum pk_export_format format;
     bool keep_mangled;
+    PK_OPTS_TAIL;
 };
 
 /** The file appears whole or not at all; "-" is standard output. `opts` may be NULL. */
@@ -152,15 +153,15 @@ PK_API bool pk_profile_export(const pk_profile *profile, const char *path, const
 struct pk_path_prefix; /* see repair.h */
 
 struct pk_report_opts {
-    size_t size;
+    /** `warn` hears of missing source files. */
+    PK_OPTS_HEAD;
     const pk_profile *old;  /**< an earlier profile to compare with, or NULL */
     unsigned max_functions; /**< keep so many functions, frames and calls; 0: 20,000 */
     bool keep_mangled;
     const char *binary_path;                      /**< the profiled program, for annotated source; or NULL */
     const struct pk_path_prefix *source_prefixes; /**< where its sources are now */
     size_t n_source_prefixes;
-    pk_warn_fn *warn; /**< hears of missing source files */
-    void *warn_context;
+    PK_OPTS_TAIL;
 };
 
 /** Writes one page that needs no network, whole or not at all. `opts` may be NULL. */

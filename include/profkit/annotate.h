@@ -26,12 +26,12 @@ struct pk_source_file {
 };
 
 struct pk_source_lines_opts {
-    size_t size;
+    /** `warn` hears of counts that have no line. */
+    PK_OPTS_HEAD;
     /** A POSIX extended regular expression for mangled or readable names, or NULL for all. What was inlined
      *  into a chosen function is chosen too. */
     const char *functions;
-    pk_warn_fn *warn; /**< hears of counts that have no line */
-    void *warn_context;
+    PK_OPTS_TAIL;
 };
 
 typedef struct pk_source_lines pk_source_lines;
@@ -77,7 +77,8 @@ struct pk_weighted_edge {
 
 /** There are none yet. */
 struct pk_blocks_opts {
-    size_t size;
+    PK_OPTS_HEAD;
+    PK_OPTS_TAIL;
 };
 
 typedef struct pk_blocks pk_blocks;

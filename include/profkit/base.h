@@ -1,12 +1,19 @@
-/* What every part of libprofkit shares: strings, errors and warnings.
+/* What every part of libprofkit shares: strings, errors, warnings and options.
  *
- * The library never prints, never exits and keeps no global state. A function that can fail returns false or
- * NULL and fills the caller's `struct pk_error`. Option structs begin with their own size and take zero as
- * the default, so that they can grow: `struct pk_x_opts opts = {.size = sizeof opts};`.
+ * The library never prints, never exits and keeps no global state. Every part of it works the same way:
  *
- * Later releases may also add values to enums and to sets of bits, and fields at the end of a struct that the
- * library hands out singly, by pointer. No other struct ever changes. An option or a value of one that this
- * release lacks is refused. */
+ * - Opening. `pk_x_open(path, opts, err)` returns a handle, which the caller gives to `pk_x_close`. The path
+ *   "-" is standard input. To read bytes that are already in memory, set `content` in the options; the path
+ *   then only names them in messages.
+ * - Iterating. `pk_x_count(handle)` gives the number of items, and `pk_x_at(handle, index)` gives one of
+ * them. Items belong to the handle.
+ * - Options. `opts` may be NULL. Else set its size, and leave zero wherever the default will do:
+ *   `struct pk_x_opts opts = {.size = sizeof opts};`.
+ * - Failing. A function that fails returns false or NULL, and fills the caller's `struct pk_error`.
+ *
+ * Later releases may add fields at the end of an option struct, or of a struct that the library hands out
+ * singly, by pointer. They may add values to enums and to sets of bits. No other struct changes. An option or
+ * a value that this release lacks is refused. */
 #ifndef PROFKIT_BASE_H
 #define PROFKIT_BASE_H
 
@@ -50,6 +57,7 @@ enum pk_status {
     PK_ERR_OVERFLOW,     /**< a count reached its ceiling (as a warning) */
     PK_ERR_LOSS,         /**< data was left out */
     PK_ERR_AMBIGUOUS,    /**< the inputs left a choice open (as a warning) */
+    PK_ERR_CANCELLED,    /**< the caller's pk_cancel_fn asked to stop */
 };
 
 #define PK_NO_OFFSET UINT64_MAX
@@ -68,6 +76,27 @@ typedef void pk_warn_fn(void *context, const struct pk_error *warning);
 /** Hears how far long work has come; `total` is 0 if it is not known. Calls never overlap, but may be
  *  frequent and on any thread, and the work waits for each. */
 typedef void pk_progress_fn(void *context, uint64_t done, uint64_t total);
+
+/** Returns true to stop the work, which then fails with PK_ERR_CANCELLED and writes no output. It is asked
+ * when a call starts, and as often as progress is reported. Calls never overlap, but may be on any thread. */
+typedef bool pk_cancel_fn(void *context);
+
+/** The fields with which every option struct begins:
+ *  - `size`: sizeof the struct, which tells the library what release the caller was built with.
+ *  - `n_threads`: the most threads to use; 0 is one for each processor. Results are the same for any number.
+ *  - `warn`, `progress` and `cancel`: each may be NULL. Work that is always quick reports no progress.
+ *  - `warn_context`: the first argument of all the struct's callbacks. */
+#define PK_OPTS_HEAD                                                                                         \
+    size_t size;                                                                                             \
+    unsigned n_threads;                                                                                      \
+    pk_warn_fn *warn;                                                                                        \
+    pk_progress_fn *progress;                                                                                \
+    pk_cancel_fn *cancel;                                                                                    \
+    void *warn_context
+
+/** The last field of every option struct; leave it zero. It keeps a struct from ending in padding, which
+ *  would hold garbage just where a later release puts its next field. */
+#define PK_OPTS_TAIL uint64_t reserved
 
 /** The library's version, such as "0.1.0". */
 PK_API const char *pk_version(void);

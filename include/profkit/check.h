@@ -38,7 +38,8 @@ struct pk_check_totals {
 
 /** There are none yet. */
 struct pk_check_opts {
-    size_t size;
+    PK_OPTS_HEAD;
+    PK_OPTS_TAIL;
 };
 
 typedef struct pk_check pk_check;

@@ -18,7 +18,7 @@ enum pk_correlation {
 };
 
 struct pk_correlator_opts {
-    size_t size;
+    PK_OPTS_HEAD;
     enum pk_correlation kind;
     /** Unstripped programs and shared libraries, or their debug files. Build ids pair them with profiles. */
     const char *const *files;
@@ -29,6 +29,7 @@ struct pk_correlator_opts {
     size_t n_directories;
     bool use_debuginfod;
     unsigned max_warnings; /**< about the functions of one file; 0 is no limit */
+    PK_OPTS_TAIL;
 };
 
 /** Reads the files. The directories are borrowed until the caller closes the result. One merge at a time may

@@ -28,12 +28,10 @@ enum pk_gen_compiler {
 typedef void pk_gen_mapping_fn(void *context, struct pk_str path, uint64_t address);
 
 struct pk_gen_opts {
-    size_t size;
-    pk_warn_fn *warn;
-    pk_gen_mapping_fn *on_mapping;
-    pk_progress_fn *progress; /**< counts the bytes of each recording */
-    void *context;            /**< of all three */
-    bool detailed_warnings;   /**< warn of each range of addresses that is left out */
+    /** `progress` counts the bytes of each recording. */
+    PK_OPTS_HEAD;
+    pk_gen_mapping_fn *on_mapping; /**< gets `warn_context` */
+    bool detailed_warnings;        /**< warn of each range of addresses that is left out */
     enum pk_gen_compiler compiler;
 
     /* The binary. Paths must last until pk_gen_open returns. */
@@ -80,6 +78,7 @@ struct pk_gen_opts {
     bool totals_from_lines;  /**< a function's total is the sum of its lines */
     bool mark_preinlined;    /**< tell the compiler to inline every inlinee and context */
     bool list_symbols;       /**< fill the symbol list */
+    PK_OPTS_TAIL;
 };
 
 /** What became of the samples of all recordings. */
@@ -131,12 +130,13 @@ PK_API bool pk_gen_density(const pk_sample_profile *profile, unsigned cutoff, do
                            struct pk_error *err);
 
 struct pk_gen_listing_opts {
-    size_t size;
+    PK_OPTS_HEAD;
     const char *const *functions; /**< list only these symbols */
     size_t n_functions;
     bool locations;       /**< give each instruction's line and inline stack */
     bool probes;          /**< show the pseudo-probes and their descriptors */
     bool canonical_names; /**< drop suffixes such as .llvm.N */
+    PK_OPTS_TAIL;
 };
 
 /** Writes the binary's instructions as the generator sees them; "-" is standard output. `opts` may be

@@ -44,11 +44,10 @@ PK_API pk_instr_profile *pk_instr_open(const char *path, struct pk_error *err);
 PK_API void pk_instr_close(pk_instr_profile *profile);
 
 struct pk_instr_merge_opts {
-    size_t size;
-    unsigned n_threads; /**< 0 is one for each processor; the result is the same for any number */
+    /** `warn` hears of inputs left out, functions that do not match, and overflow. `progress` counts inputs.
+     */
+    PK_OPTS_HEAD;
     enum pk_failure_mode failure_mode;
-    pk_warn_fn *warn; /**< hears of inputs left out, functions that do not match, and overflow */
-    void *warn_context;
     struct pk_merge_loss *loss; /**< if not NULL, it is filled even when the merge fails */
     const pk_renames *renames;
     /** POSIX extended regular expressions, applied after renaming. */
@@ -64,7 +63,7 @@ struct pk_instr_merge_opts {
     /** The result is only for writing as an intermediate. A function that does not fit an earlier one of its
      *  name and hash gets a record of its own, instead of being left out. */
     bool intermediate;
-    pk_progress_fn *progress; /**< counts inputs, and gets `warn_context` */
+    PK_OPTS_TAIL;
 };
 
 #define PK_NONE UINT64_MAX
@@ -75,13 +74,11 @@ PK_API pk_instr_profile *pk_instr_merge(const struct pk_merge_input *inputs, siz
                                         const struct pk_instr_merge_opts *opts, struct pk_error *err);
 
 struct pk_instr_write_opts {
-    size_t size;
+    /** `warn` hears when the inputs leave the version open. */
+    PK_OPTS_HEAD;
     /** Write what this LLVM release writes, or fail if it cannot hold the data. 0 picks the oldest version
      *  that holds the data and is right for the compiler that made it. */
     unsigned llvm_release;
-    unsigned n_threads;
-    pk_warn_fn *warn; /**< hears when the inputs leave the version open */
-    void *warn_context;
     bool text;
     bool sparse; /**< leave out the functions that never ran */
     bool keep_vtable_names;
@@ -91,6 +88,7 @@ struct pk_instr_write_opts {
     /** Keep all that a later merge needs to give the result of one merge, its version included. This rules
      *  out `llvm_release`, `text`, `sparse`, `previous_version` and heap profiles. */
     bool intermediate;
+    PK_OPTS_TAIL;
 };
 
 /** Writes an indexed or text profile, whole or not at all. "-" is standard output. `opts` may be NULL. */

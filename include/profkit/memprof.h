@@ -16,7 +16,7 @@ extern "C" {
 #endif
 
 struct pk_memprof_opts {
-    size_t size;
+    PK_OPTS_HEAD;
     /** The program or shared library whose allocations raw profiles are to describe, or NULL. */
     const char *profiled_binary;
     /** The version to write, from 0 to 4. Without one, it is that of the LLVM release written for, or else
@@ -25,6 +25,7 @@ struct pk_memprof_opts {
     bool full_schema; /**< write every statistic, not only those that the compiler uses */
     /** For testing compilers: unless 0, each allocation is made cold or not at random, from this seed. */
     uint32_t random_hotness_seed;
+    PK_OPTS_TAIL;
 };
 
 /** An empty profile, which the caller closes. `opts` may be NULL. One merge at a time may add to it. */

@@ -14,9 +14,9 @@ extern "C" {
 typedef struct pk_order pk_order;
 
 struct pk_order_opts {
-    size_t size;
+    PK_OPTS_HEAD;
     size_t n_test_traces; /**< the last so many traces do not shape the order, but judge it */
-    unsigned n_threads;   /**< 0 is one for each processor; the order is the same for any number */
+    PK_OPTS_TAIL;
 };
 
 struct pk_order_function {

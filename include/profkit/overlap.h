@@ -24,9 +24,10 @@ struct pk_overlap_listing {
 typedef struct pk_instr_overlap pk_instr_overlap;
 
 struct pk_instr_overlap_opts {
-    size_t size;
+    PK_OPTS_HEAD;
     struct pk_overlap_listing listing;
     bool context_sensitive; /**< of an IR profile, compare the second pass's records and not the first's */
+    PK_OPTS_TAIL;
 };
 
 /** One kind of count, in one function or in all. */
@@ -69,13 +70,14 @@ PK_API const struct pk_instr_overlap_function *pk_instr_overlap_listed(const pk_
 typedef struct pk_sample_overlap pk_sample_overlap;
 
 struct pk_sample_overlap_opts {
-    size_t size;
+    PK_OPTS_HEAD;
     struct pk_overlap_listing listing;
     double list_below_similarity;           /**< also list the functions of both that score less */
     const struct pk_sample_read_opts *read; /**< or NULL */
     struct pk_setting hot_cutoff;           /**< hot counts make up these millionths of a profile: 990000 */
     struct pk_setting hot_count;            /**< counts from this up are hot instead */
     bool summarize_by_context; /**< do not add up the contexts of a function to find the hot counts */
+    PK_OPTS_TAIL;
 };
 
 /** The samples of lines, those of inlinees included. */

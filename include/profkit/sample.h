@@ -62,11 +62,10 @@ enum pk_sample_pass {
 };
 
 struct pk_sample_read_opts {
-    size_t size;
-    unsigned n_threads;                /**< 0: one for each processor. The result is the same for any */
+    /** `warn` hears of overflows, differing checksums and inputs left out. `progress` counts the inputs of
+     * pk_sample_merge. */
+    PK_OPTS_HEAD;
     enum pk_failure_mode failure_mode; /**< for pk_sample_merge */
-    pk_warn_fn *warn;                  /**< hears of overflows, differing checksums and inputs left out */
-    void *warn_context;
     /** If not NULL, only these functions are loaded, and of a context profile the contexts that pass through
      *  them. A name also selects its MD5 and its canonical form. Where the file has an offset table, the
      *  other functions are not read. */
@@ -75,7 +74,7 @@ struct pk_sample_read_opts {
     uint64_t max_symbols;     /**< take at most so many names from each symbol list; 0: all */
     enum pk_sample_pass pass; /**< applies to flow-sensitive inputs */
     bool flow_sensitive;      /**< take every input as flow-sensitive; only extbinary files can say so */
-    pk_progress_fn *progress; /**< for pk_sample_merge: counts inputs, and gets `warn_context` */
+    PK_OPTS_TAIL;
 };
 
 /** Reads a file of any sample format; "-" is standard input. `opts` may be NULL. The caller closes the
@@ -228,12 +227,13 @@ PK_API bool pk_sample_filter(pk_sample_profile *profile, const char *keep, const
                              struct pk_error *err);
 
 struct pk_sample_trim_opts {
-    size_t size;
+    PK_OPTS_HEAD;
     uint64_t cold_count; /**< a context whose total is below this is cold */
     unsigned n_frames;   /**< for `merge`; 0 counts as 1 */
     bool merge;          /**< cut cold contexts to their innermost `n_frames` frames and add them up */
     bool trim;           /**< drop cold contexts; with `merge`, only those that are still cold */
     bool only_base;      /**< without `merge`: drop only cold contexts that have one frame */
+    PK_OPTS_TAIL;
 };
 PK_API bool pk_sample_trim_cold(pk_sample_profile *profile, const struct pk_sample_trim_opts *opts,
                                 struct pk_error *err);
@@ -257,9 +257,8 @@ enum pk_sample_format {
 #define PK_SAMPLE_GCOV_407 0x3430372a
 
 struct pk_sample_write_opts {
-    size_t size;
+    PK_OPTS_HEAD;
     enum pk_sample_format format;
-    unsigned n_threads;    /**< 0: one for each processor. The bytes are the same for any */
     unsigned llvm_release; /**< write what this release reads, or fail; 0: the newest */
     unsigned gcov_version; /**< 1, 2, 3 or PK_SAMPLE_GCOV_407; 0: 2 */
     uint64_t max_bytes;    /**< leave out the coldest functions until the file is no larger; 0: no limit */
@@ -271,6 +270,7 @@ struct pk_sample_write_opts {
     /** extbinary: keep all that a later merge needs to give the result of one merge. It stores vtable counts
      *  and every attribute, and names beside MD5s. */
     bool intermediate;
+    PK_OPTS_TAIL;
 };
 
 /** The file appears whole or not at all; "-" is standard output. `opts` may be NULL. */

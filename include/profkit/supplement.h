@@ -10,7 +10,7 @@ extern "C" {
 #endif
 
 struct pk_supplement_opts {
-    size_t size;
+    PK_OPTS_HEAD;
     /** May be NULL. Its `warn` also hears of ambiguous names and overflow. */
     const struct pk_sample_read_opts *read;
     /** Functions with fewer counters stay as they are, as the compiler inlines them early. The default is
@@ -20,6 +20,7 @@ struct pk_supplement_opts {
     const double *max_zero_share;
     uint64_t cold_count;       /**< a function with no larger counter is cold; 0 takes it from the profile */
     bool summarize_by_context; /**< do not add up a function's contexts to find the hot samples */
+    PK_OPTS_TAIL;
 };
 
 /** Raises the functions that are cold in `profile` but warm or hot in the samples. The result needs clang 16

@@ -5,6 +5,7 @@
 
 #include <math.h>
 
+#include "base/job.h"
 #include "instr/profile.h"
 #include "sample/model.h"
 

@@ -5,7 +5,7 @@
 
 #include "analysis/calls.h"
 #include "analysis/ranking.h"
-#include "mangling/symbol.h"
+#include "names/symbol.h"
 #include "sample/model.h"
 
 /* ---- The focus ---- */

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/filetype.h"
+#include "base/job.h"
 #include "base/md5.h"
 #include "instr/profile.h"
 #include "sample/merging/load.h"

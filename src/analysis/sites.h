@@ -6,7 +6,7 @@
 #define PK_ANALYSIS_SITES_H
 
 #include "analysis/profile.h"
-#include "gen/image.h"
+#include "program/image.h"
 
 struct pk_source_place {
     uint32_t file;         /* a number in `files` */

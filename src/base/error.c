@@ -88,17 +88,3 @@ struct pk_excerpt pk_excerpt(struct pk_str bytes) {
     }
     return out;
 }
-
-bool pk_opts_copy(void *known, size_t known_size, const void *given, struct pk_error *err) {
-    memset(known, 0, known_size);
-    if (!given) return true;
-    size_t given_size;
-    memcpy(&given_size, given, sizeof given_size);
-    if (given_size < sizeof given_size)
-        return pk_fail(err, PK_ERR_ARGUMENT, "the options' size is not set; set it to sizeof the struct");
-    for (size_t i = known_size; i < given_size; i++)
-        if (((const char *)given)[i])
-            return pk_fail(err, PK_ERR_UNSUPPORTED, "an option needs a newer libprofkit than " PK_VERSION);
-    memcpy(known, given, given_size < known_size ? given_size : known_size);
-    return true;
-}

@@ -55,11 +55,4 @@ struct pk_excerpt {
 };
 struct pk_excerpt pk_excerpt(struct pk_str bytes);
 
-/* Copies a caller's option struct, which may be NULL or from an older release, over a zeroed `known`.
- * Fails if one from a newer release sets a field that this release lacks.
- *
- * Padding need not be zero. So fields that are added to such a struct must start at its old size, not in its
- * old padding, and must leave no padding of their own. */
-bool pk_opts_copy(void *known, size_t known_size, const void *given, struct pk_error *err);
-
 #endif

@@ -85,6 +85,19 @@ bool pk_input_open(struct pk_input *in, const char *path, struct pk_error *err) 
     return true;
 }
 
+bool pk_input_open_content(struct pk_input *in, const char *path, struct pk_str content,
+                           struct pk_error *err) {
+    if (!content.ptr) return pk_input_open(in, path, err);
+    pk_input_close(in);
+    in->path = path;
+    // Parsers may read a little past the end of a view, so the caller's own memory will not do.
+    if (!reserve_window(in, content.len, err)) return false;
+    memcpy(in->window, content.ptr, content.len);
+    in->window_size = content.len;
+    in->size = content.len;
+    return true;
+}
+
 void pk_input_close(struct pk_input *in) {
     if (in->is_open) close(in->fd);
     *in = (struct pk_input){.path = in->path, .window = in->window, .window_capacity = in->window_capacity};

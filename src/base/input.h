@@ -24,6 +24,9 @@ struct pk_input {
 
 /* Closes the file that was open before, if any. */
 bool pk_input_open(struct pk_input *in, const char *path, struct pk_error *err);
+/* The same, unless `content.ptr` is set: then those bytes are read in place of the file. */
+bool pk_input_open_content(struct pk_input *in, const char *path, struct pk_str content,
+                           struct pk_error *err);
 /* Closes the file and keeps the window. */
 void pk_input_close(struct pk_input *in);
 void pk_input_deinit(struct pk_input *in);

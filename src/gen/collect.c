@@ -123,7 +123,7 @@ static bool take_sample(void *context, const struct pk_perf_sample *sample, stru
 
 static void pass_on_mapping(void *context, struct pk_str path, uint64_t start) {
     const struct pk_gen_opts *opts = &((const struct collector *)context)->gen->opts;
-    opts->on_mapping(opts->context, path, start);
+    opts->on_mapping(opts->warn_context, path, start);
 }
 
 static bool read_samples(struct collector *c, struct pk_error *err) {

@@ -3,7 +3,7 @@
 #ifndef PK_GEN_COUNTS_H
 #define PK_GEN_COUNTS_H
 
-#include "gen/image.h"
+#include "program/image.h"
 
 /* All counts together stay below this, so sums of them and products with a duplication factor are exact. */
 #define PK_COUNTS_MAX_TOTAL ((uint64_t)1 << 52)

@@ -2,6 +2,7 @@
 #include "gen/gen.h"
 
 #include "base/cutoffs.h"
+#include "base/job.h"
 
 static bool check_cutoff(struct pk_setting cutoff, struct pk_error *err) {
     return pk_setting_or(cutoff, 0) <= PK_CUTOFF_COLD ||
@@ -22,7 +23,7 @@ pk_gen *pk_gen_open(const char *binary, const struct pk_gen_opts *opts, struct p
     }
     if (pk_opts_copy(&gen->opts, sizeof gen->opts, opts, err) && check_options(&gen->opts, err) &&
         pk_image_open(&gen->program, binary, &gen->opts, err)) {
-        gen->warner = (struct pk_warner){gen->opts.warn, gen->opts.context};
+        gen->warner = (struct pk_warner){gen->opts.warn, gen->opts.warn_context};
         return gen;
     }
     pk_gen_close(gen);
@@ -92,7 +93,7 @@ static bool start_build(struct pk_build *build, pk_gen *gen, pk_sample_profile *
                         struct pk_error *err) {
     *build = (struct pk_build){.gen = gen, .program = &gen->program, .profile = profile, .err = err};
     if (!profile || !require_functions(&gen->program, err)) return false;
-    pk_sample_set_warn(profile, gen->opts.warn, gen->opts.context);
+    pk_sample_set_warn(profile, gen->opts.warn, gen->opts.warn_context);
     if (gen->program.is_flow_sensitive) profile->traits |= PK_SAMPLE_FLOW_SENSITIVE;
     build->is_sampled = calloc(gen->program.n_functions + 1, sizeof *build->is_sampled);
     return build->is_sampled || pk_fail_nomem(err);

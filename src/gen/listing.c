@@ -1,5 +1,6 @@
 /* The binary's instructions, symbol by symbol, in llvm-profgen's layout. The assembly is spelled as Zydis
  * spells it. */
+#include "base/job.h"
 #include "base/output.h"
 #include "gen/gen.h"
 

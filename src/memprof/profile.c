@@ -1,4 +1,5 @@
 /* The lifetime of a heap profile, its part in a merge, and the choice of the version to write. */
+#include "base/job.h"
 #include "instr/formats/indexed_format.h"
 #include "memprof/raw.h"
 #include "memprof/section.h"

@@ -4,8 +4,8 @@
  * debug information or in the MemProf runtime are left out of their stacks. An allocation then goes to the
  * function of its first frame and to those that it is inlined into; every other frame is a call in its
  * function. */
-#include "binary/dwarf.h"
 #include "memprof/raw.h"
+#include "program/dwarf.h"
 
 struct site_frame {
     uint64_t guid;

@@ -1,8 +1,8 @@
 #include "report/check.h"
 
-#include "analysis/repair/path_prefix.h"
 #include "base/str.h"
 #include "report/explain.h"
+#include "transform/path_prefix.h"
 
 static const char *const cause_names[] = {
     [PK_STALE_EDITED] = "edited",

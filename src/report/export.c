@@ -1,5 +1,6 @@
 /* `export`: folded stacks and CSV, and the choice of format. */
 #include "analysis/stacks.h"
+#include "base/job.h"
 #include "base/output.h"
 #include "base/str.h"
 #include "report/explain.h"

@@ -3,7 +3,7 @@
 
 #include "analysis/calls.h"
 #include "analysis/diff.h"
-#include "mangling/symbol.h"
+#include "names/symbol.h"
 #include "sample/model.h"
 
 void pk_print_cut(const struct pk_graph_request *request, size_t n_cut, const char *things) {

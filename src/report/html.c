@@ -9,6 +9,7 @@
 #include "analysis/diff.h"
 #include "analysis/stacks.h"
 #include "base/intern.h"
+#include "base/job.h"
 #include "base/output.h"
 #include "base/str.h"
 #include "report/page.h"

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "binary/dwarf.h"
+#include "program/dwarf.h"
 
 static bool print_elf(struct pk_elf *elf, struct pk_error *err) {
     printf("file\t%d\t%d\t%s\n", elf->is_64_bit ? 64 : 32, elf->is_big_endian,

@@ -3,12 +3,12 @@
 #include <stdlib.h>
 
 #include "base/lines.h"
-#include "binary/dwarf.h"
-#include "binary/probes.h"
 #include "cli/commands/commands.h"
 #include "fuzz.h"
 #include "instr/merging/running_sum.h"
-#include "mangling/remapping.h"
+#include "names/remapping.h"
+#include "program/dwarf.h"
+#include "program/probes.h"
 
 bool fuzz_read_elf(const struct fuzz_input *input) {
     struct pk_error err;

@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 #include "base/lines.h"
-#include "mangling/remapping.h"
+#include "names/remapping.h"
 
 static void print_warning(void *context, const struct pk_error *warning) {
     (void)context;

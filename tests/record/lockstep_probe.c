@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "gen/record/lookahead.h"
+#include "record/lookahead.h"
 
 static struct pk_shadow memory;
 static struct pk_decoder *decoder;

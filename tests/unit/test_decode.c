@@ -1,7 +1,7 @@
 #include <elf.h>
 
 #include "base/num.h"
-#include "binary/decode.h"
+#include "program/decode.h"
 #include "unit.h"
 
 enum {

@@ -3,6 +3,7 @@
 #include "analysis/annotate/block_flow.h"
 #include "analysis/annotate/source_lines.h"
 #include "analysis/sites.h"
+#include "base/job.h"
 #include "gen/estimate/graph.h"
 #include "sample/model.h"
 

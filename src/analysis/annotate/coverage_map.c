@@ -10,9 +10,9 @@
 #include "analysis/annotate/coverage_map.h"
 
 #include "base/zip.h"
-#include "binary/elf.h"
 #include "instr/formats/name_chunks.h"
 #include "instr/profile.h"
+#include "object/elf.h"
 
 enum {
     OLDEST_VERSION = 4,

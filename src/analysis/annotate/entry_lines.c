@@ -2,9 +2,9 @@
  * function gets one count, on its first line: its calls if the profile has them, or else its largest
  * counter. */
 #include "analysis/annotate/source_lines.h"
-#include "analysis/repair/path_prefix.h"
 #include "base/str.h"
-#include "binary/dwarf.h"
+#include "program/dwarf.h"
+#include "transform/path_prefix.h"
 
 /* A function of the source, which may have code in several units and inlined copies. */
 struct definition {

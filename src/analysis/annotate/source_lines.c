@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "base/job.h"
 #include "base/str.h"
 
 bool pk_filter_passes_symbol(struct pk_filter *filter, struct pk_str symbol) {

@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <sys/stat.h>
 
-#include "analysis/repair/path_prefix.h"
 #include "base/str.h"
+#include "transform/path_prefix.h"
 
 /* The path is the binary's word, so it must not make us wait on a pipe or a terminal. */
 static bool read_regular_file(const char *path, struct pk_input *in, struct pk_lines *text,

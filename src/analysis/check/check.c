@@ -1,5 +1,6 @@
 #include "analysis/check/check.h"
 
+#include "base/job.h"
 #include "base/sort.h"
 #include "base/str.h"
 #include "sample/model.h"

@@ -3,9 +3,9 @@
  * Each round gives both a key, and pairs those whose key is unique on each side. The strictest round comes
  * first, so that a looser one sees only what is left. */
 #include "analysis/check/check.h"
-#include "analysis/repair/path_prefix.h"
 #include "base/str.h"
 #include "profkit/sample.h"
+#include "transform/path_prefix.h"
 
 enum clue {
     CLUE_STEM = 1, /* the name without what the build directory decides */

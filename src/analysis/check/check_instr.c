@@ -4,9 +4,9 @@
  * inflated only if it has a function that the profile lacks. */
 #include "analysis/check/check.h"
 #include "base/md5.h"
-#include "correlate/program.h"
 #include "instr/formats/name_chunks.h"
 #include "instr/profile.h"
+#include "program/correlate/program.h"
 
 struct checker {
     pk_check *check;

@@ -3,6 +3,7 @@
  * Each count is taken as a share of its profile's sum, and scores the smaller of its two shares. So nothing
  * can be scored until both files have been read. They are streamed, and little is kept: of a name only a
  * hash, and of the many functions that never ran only their shape. */
+#include "base/job.h"
 #include "base/str.h"
 #include "instr/merging/accumulator.h"
 #include "profkit/overlap.h"

@@ -5,6 +5,7 @@
 #include "profkit/order.h"
 
 #include "analysis/llvm/partition.h"
+#include "base/job.h"
 #include "base/map.h"
 #include "base/sort.h"
 #include "base/str.h"

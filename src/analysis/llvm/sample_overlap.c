@@ -10,6 +10,7 @@
 #include <math.h>
 
 #include "analysis/profile.h"
+#include "base/job.h"
 #include "base/sort.h"
 #include "profkit/overlap.h"
 #include "sample/merging/load.h"

@@ -8,7 +8,7 @@
 #include "base/map.h"
 #include "base/output.h"
 #include "cli/commands/merge.h"
-#include "watch/watch.h"
+#include "merge/watch/watch.h"
 
 struct gatherer {
     struct cli_merge *merge;

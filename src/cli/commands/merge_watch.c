@@ -9,7 +9,7 @@
 #include "base/output.h"
 #include "cli/commands/merge.h"
 #include "cli/signals.h"
-#include "watch/watch.h"
+#include "merge/watch/watch.h"
 
 enum {
     GRACE_MS = 5000, // for the command to end after a signal; a container is killed after ten seconds

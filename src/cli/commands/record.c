@@ -7,7 +7,7 @@
 
 #include "cli/commands/commands.h"
 #include "cli/signals.h"
-#include "gen/record/record.h"
+#include "record/record.h"
 
 struct record_flags {
     struct pk_record_options options;

@@ -5,7 +5,7 @@
 #ifndef PK_GEN_ESTIMATE_GRAPH_H
 #define PK_GEN_ESTIMATE_GRAPH_H
 
-#include "gen/image.h"
+#include "program/image.h"
 
 /* The blocks that hold no code. */
 enum {

@@ -4,8 +4,8 @@
 #include "base/buffer.h"
 #include "base/filetype.h"
 #include "base/str.h"
-#include "binary/elf.h"
 #include "gen/perf/tracker.h"
+#include "object/elf.h"
 
 enum {
     HEAD_BYTES = 4096

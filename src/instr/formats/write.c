@@ -1,4 +1,5 @@
 /* Chooses what to write and in which version, and hands over to the format's writer. */
+#include "base/job.h"
 #include "base/output.h"
 #include "base/str.h"
 #include "instr/formats/indexed_format.h"

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <time.h>
 
+#include "base/job.h"
 #include "base/loss.h"
 #include "base/parallel.h"
 #include "base/read_ahead.h"

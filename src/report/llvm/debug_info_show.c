@@ -1,6 +1,6 @@
 #include "report/llvm/debug_info_show.h"
 
-#include "correlate/program.h"
+#include "program/correlate/program.h"
 #include "report/llvm/yaml.h"
 
 static void show_optional_text(struct pk_buffer *out, const char *key, struct pk_str text) {

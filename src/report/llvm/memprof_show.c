@@ -1,8 +1,8 @@
 #include "report/llvm/memprof_show.h"
 
-#include "binary/elf.h"
 #include "instr/formats/file.h"
 #include "memprof/raw.h"
+#include "object/elf.h"
 #include "report/frame_texts.h"
 #include "report/llvm/yaml.h"
 

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 
+#include "base/job.h"
 #include "base/output.h"
 #include "base/sort.h"
 

@@ -1,5 +1,6 @@
 /* Opening and merging files: each in turn is staged by its format's reader, checked against those before it,
  * and committed. */
+#include "base/job.h"
 #include "base/loss.h"
 #include "sample/merging/stage.h"
 #include "sample/transforms/transform.h"

@@ -1,4 +1,5 @@
 /* Trimming: cold contexts are dropped, or cut to their innermost frames and added up. */
+#include "base/job.h"
 #include "sample/backlog.h"
 
 static void detach_cold(pk_sample_profile *profile, const struct pk_sample_trim_opts *opts) {

@@ -1,0 +1,107 @@
+/* Opening reads only the root of each unit, for its ranges: clang and rustc write no .debug_aranges. */
+#include "program/dwarf_unit.h"
+
+static struct pk_address_range code_bounds(const struct pk_elf *file) {
+    struct pk_address_range code = {UINT64_MAX, 0};
+    for (size_t i = 0; i < file->n_sections; i++) {
+        const struct pk_elf_section *section = &file->sections[i];
+        if (!(section->flags & SHF_EXECINSTR)) continue;
+        code.start = PK_MIN(code.start, section->address);
+        code.end = PK_MAX(code.end, section->address + section->size);
+    }
+    return code;
+}
+
+static bool list_units(struct pk_dwarf *dwarf, struct pk_error *err) {
+    const struct pk_libdw *libdw = &dwarf->libdw;
+    Dwarf_CU *handle = NULL;
+    int status;
+    while ((status = libdw->dwarf_get_units(dwarf->image.dwarf, handle, &handle, NULL, NULL, NULL, NULL)) ==
+           0) {
+        struct pk_unit unit = {0};
+        uint8_t type;
+        if (libdw->dwarf_cu_info(handle, &unit.version, &type, &unit.root, NULL, &unit.split_id,
+                                 &unit.address_size, &unit.offset_size) != 0)
+            return pk_fail_libdw(libdw, &dwarf->image, NULL, err);
+        if (!unit.root.addr)
+            return pk_fail(err, PK_ERR_UNSUPPORTED,
+                           "%s: a unit has DWARF version %u and type %u, which profkit cannot read; build "
+                           "with -gdwarf-5",
+                           dwarf->file->path, unit.version, type);
+        if (type == DW_UT_type) continue;
+        if (!pk_vec_push(&dwarf->units, unit) ||
+            !pk_map_put(&dwarf->unit_by_handle, (uintptr_t)handle, dwarf->units.count))
+            return pk_fail_nomem(err);
+    }
+    return status > 0 || pk_fail_libdw(libdw, &dwarf->image, NULL, err);
+}
+
+/* GNU ld lets every unit that had a copy of an inline function claim the one that it kept. That copy is the
+ * first unit's, so the first unit's claims go last, and win. */
+static bool claim_addresses(struct pk_dwarf *dwarf, pk_owned_span_vec *claims, struct pk_error *err) {
+    for (size_t i = dwarf->units.count; i-- > 0;) {
+        if (!pk_entry_ranges(dwarf, NULL, &dwarf->units.items[i].root, err)) return false;
+        for (size_t r = 0; r < dwarf->ranges.count; r++) {
+            struct pk_address_range range = dwarf->ranges.items[r];
+            if (!pk_vec_push(claims, (struct pk_owned_span){range.start, range.end, (uint32_t)i}))
+                return pk_fail_nomem(err);
+        }
+    }
+    return pk_span_map_build(&dwarf->unit_by_address, claims, &dwarf->arena) || pk_fail_nomem(err);
+}
+
+static bool open_dwarf(struct pk_dwarf *dwarf, const struct pk_debug_search *search, struct pk_error *err) {
+    if (dwarf->binary->type == ET_REL)
+        return pk_fail(err, PK_ERR_UNSUPPORTED,
+                       "%s: an object file has no addresses yet; give the linked program or shared library",
+                       dwarf->binary->path);
+    struct pk_elf *debug_file;
+    if (!pk_elf_find_debug_file(dwarf->binary, search, &debug_file, err)) return false;
+    if (debug_file) dwarf->file = debug_file;
+    if (search && search->package_file) {
+        dwarf->package = pk_elf_open(search->package_file, err);
+        if (!dwarf->package) return false;
+        dwarf->has_sought_package = true;
+    }
+    dwarf->code = code_bounds(dwarf->file);
+    pk_owned_span_vec claims = {0};
+    bool ok = pk_libdw_load(&dwarf->libdw, err) && pk_dwarf_image_read(&dwarf->image, dwarf->file, err) &&
+              pk_dwarf_image_open(&dwarf->image, &dwarf->libdw, dwarf->file, err) && list_units(dwarf, err) &&
+              claim_addresses(dwarf, &claims, err);
+    pk_vec_deinit(&claims);
+    return ok;
+}
+
+struct pk_dwarf *pk_dwarf_open(struct pk_elf *binary, const struct pk_debug_search *search,
+                               struct pk_error *err) {
+    struct pk_dwarf *dwarf = calloc(1, sizeof *dwarf);
+    if (dwarf) dwarf->binary = dwarf->file = binary;
+    if (dwarf ? open_dwarf(dwarf, search, err) : pk_fail_nomem(err)) return dwarf;
+    pk_dwarf_close(dwarf);
+    return NULL;
+}
+
+void pk_dwarf_close(struct pk_dwarf *dwarf) {
+    if (!dwarf) return;
+    for (size_t i = 0; i < dwarf->units.count; i++) {
+        struct pk_unit *unit = &dwarf->units.items[i];
+        if (unit->split_image) pk_dwarf_image_close(unit->split_image, &dwarf->libdw);
+        pk_elf_close(unit->split_file);
+        pk_vec_deinit(&unit->scopes);
+        pk_line_table_deinit(&unit->lines);
+    }
+    pk_dwarf_image_close(&dwarf->image, &dwarf->libdw);
+    pk_elf_close(dwarf->package);
+    if (dwarf->file != dwarf->binary) pk_elf_close(dwarf->file);
+    pk_vec_deinit(&dwarf->units);
+    pk_map_deinit(&dwarf->unit_by_handle);
+    pk_vec_deinit(&dwarf->functions);
+    pk_vec_deinit(&dwarf->frames);
+    pk_vec_deinit(&dwarf->ranges);
+    pk_arena_deinit(&dwarf->arena);
+    free(dwarf);
+}
+
+struct pk_elf *pk_dwarf_file(const struct pk_dwarf *dwarf) {
+    return dwarf->file;
+}

@@ -1,0 +1,140 @@
+#include "program/dwarf_libdw.h"
+
+#include "base/dynamic.h"
+
+#define SYMBOL(name) {#name, offsetof(struct pk_libdw, name)},
+static const struct pk_dynamic_symbol symbols[] = {PK_LIBDW_FUNCTIONS(SYMBOL)};
+
+/* libelf's functions come with it, as libdw depends on libelf. */
+static const struct pk_dynamic_library library = {
+    .soname = "libdw.so.1",
+    .purpose = "reading debug information",
+    .package = "elfutils (libdw1 on Debian)",
+    .symbols = symbols,
+    .n_symbols = PK_COUNT_OF(symbols),
+};
+
+/* A row of fixed width each, so that the table is also the image's section of names. */
+enum {
+    NAME_BYTES = 24
+};
+static const char section_names[2][PK_N_DEBUG_SECTIONS][NAME_BYTES] = {
+    {".debug_info", ".debug_abbrev", ".debug_str", ".debug_str_offsets", ".debug_line_str", ".debug_addr",
+     ".debug_ranges", ".debug_rnglists", ".debug_line", ".gnu_debugaltlink"},
+    {".debug_info.dwo", ".debug_abbrev.dwo", ".debug_str.dwo", ".debug_str_offsets.dwo",
+     ".debug_line_str.dwo", ".debug_addr.dwo", ".debug_ranges.dwo", ".debug_rnglists.dwo", ".debug_line.dwo",
+     ".gnu_debugaltlink.dwo"},
+};
+
+bool pk_libdw_load(struct pk_libdw *libdw, struct pk_error *err) {
+    if (!pk_dynamic_load(&library, libdw, err)) return false;
+    libdw->elf_version(EV_CURRENT);
+    return true;
+}
+
+bool pk_dwarf_image_read(struct pk_dwarf_image *image, struct pk_elf *file, struct pk_error *err) {
+    image->path = file->path;
+    // libdw would not look for the other file, and the names in it would come out empty.
+    if (pk_elf_section(file, ".debug_sup"))
+        return pk_fail(err, PK_ERR_UNSUPPORTED,
+                       "%s: part of its debug information is in a supplementary file, which profkit cannot "
+                       "read; run dwz without --dwarf-5",
+                       file->path);
+    for (size_t i = 0; i < PK_N_DEBUG_SECTIONS; i++) {
+        const struct pk_elf_section *section = pk_elf_section(file, section_names[image->is_split][i]);
+        if (!pk_elf_section_data(file, section, &image->sections[i], err)) return false;
+    }
+    return true;
+}
+
+static bool add_section(Elf *elf, const struct pk_libdw *libdw, uint32_t type, size_t name_offset,
+                        struct pk_str bytes) {
+    Elf_Scn *section = libdw->elf_newscn(elf);
+    Elf_Data *data = libdw->elf_newdata(section);
+    if (!data) return false;
+    data->d_buf = (void *)bytes.ptr;
+    data->d_size = bytes.len;
+    GElf_Shdr header = {.sh_name = (uint32_t)name_offset, .sh_type = type, .sh_size = bytes.len};
+    return libdw->gelf_update_shdr(section, &header);
+}
+
+static bool build_elf(struct pk_dwarf_image *image, const struct pk_libdw *libdw,
+                      const struct pk_elf *main_file) {
+    // Only elf_update, which is never called, would write to the descriptor.
+    image->elf = libdw->elf_begin(main_file->input.fd, ELF_C_WRITE, NULL);
+    GElf_Ehdr header = {.e_type = ET_DYN, .e_machine = main_file->machine, .e_shstrndx = 1};
+    header.e_ident[EI_CLASS] = main_file->is_64_bit ? ELFCLASS64 : ELFCLASS32;
+    header.e_ident[EI_DATA] = main_file->is_big_endian ? ELFDATA2MSB : ELFDATA2LSB;
+    struct pk_str names = {(const char *)section_names[image->is_split], sizeof section_names[0]};
+    bool ok = image->elf && libdw->gelf_newehdr(image->elf, header.e_ident[EI_CLASS]) &&
+              libdw->gelf_update_ehdr(image->elf, &header) &&
+              add_section(image->elf, libdw, SHT_STRTAB, NAME_BYTES - 1, names);
+    for (size_t i = 0; ok && i < PK_N_DEBUG_SECTIONS; i++)
+        if (image->sections[i].len)
+            ok = add_section(image->elf, libdw, SHT_PROGBITS, i * NAME_BYTES, image->sections[i]);
+    return ok;
+}
+
+/* libdw up to 0.188 follows a string without a bound. */
+static bool check_strings_end(const struct pk_dwarf_image *image, enum pk_dwarf_section which,
+                              struct pk_error *err) {
+    struct pk_str strings = image->sections[which];
+    return strings.len == 0 || strings.ptr[strings.len - 1] == '\0' ||
+           pk_fail(err, PK_ERR_MALFORMED, "%s: damaged: %s ends inside a string", image->path,
+                   section_names[image->is_split][which]);
+}
+
+/* The link is a path, a NUL and a build id. libdw takes whatever file is at the path, and the offsets into
+ * one from another build would give wrong names. */
+static bool check_shared_file(const struct pk_dwarf_image *image, const struct pk_libdw *libdw,
+                              struct pk_error *err) {
+    struct pk_str path = image->sections[PK_DEBUG_ALTLINK], wanted = {0};
+    if (path.len == 0) return true;
+    pk_str_cut(path, '\0', &path, &wanted);
+    Dwarf *shared = libdw->dwarf_getalt(image->dwarf);
+    if (!shared)
+        return pk_fail(err, PK_ERR_IO, "%s: dwz moved part of its debug information to %s, which is missing",
+                       image->path, pk_excerpt(path).text);
+    const void *id;
+    ssize_t id_size = libdw->dwelf_elf_gnu_build_id(libdw->dwarf_getelf(shared), &id);
+    return (id_size > 0 && pk_str_equal((struct pk_str){id, (size_t)id_size}, wanted)) ||
+           pk_fail(err, PK_ERR_INCOMPATIBLE,
+                   "%s: dwz moved part of its debug information to %s, but that file is from another build; "
+                   "supply the one with build id %s",
+                   image->path, pk_excerpt(path).text, pk_build_id_text(wanted).text);
+}
+
+bool pk_dwarf_image_open(struct pk_dwarf_image *image, const struct pk_libdw *libdw,
+                         const struct pk_elf *main_file, struct pk_error *err) {
+    if (!check_strings_end(image, PK_DEBUG_STR, err) || !check_strings_end(image, PK_DEBUG_LINE_STR, err))
+        return false;
+    if (!build_elf(image, libdw, main_file)) return pk_fail_nomem(err);
+    image->dwarf = libdw->dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
+    if (!image->dwarf) return pk_fail_libdw(libdw, image, NULL, err);
+    return check_shared_file(image, libdw, err);
+}
+
+void pk_dwarf_image_close(struct pk_dwarf_image *image, const struct pk_libdw *libdw) {
+    if (image->dwarf) libdw->dwarf_end(image->dwarf);
+    if (image->elf) libdw->elf_end(image->elf);
+    image->dwarf = NULL;
+    image->elf = NULL;
+}
+
+void pk_libdw_error(const struct pk_libdw *libdw, const struct pk_dwarf_image *image, Dwarf_Die *entry,
+                    struct pk_error *err) {
+    pk_error_set(err, PK_ERR_MALFORMED, "damaged or unknown debug information (%s); build or copy it again",
+                 libdw->dwarf_errmsg(-1));
+    if (entry) pk_error_prefix(err, "entry 0x%" PRIx64, (uint64_t)libdw->dwarf_dieoffset(entry));
+    pk_error_prefix(err, "%s: %s", image->path, section_names[image->is_split][PK_DEBUG_INFO]);
+}
+
+uint64_t pk_libdw_number(const struct pk_libdw *libdw, Dwarf_Attribute *attribute) {
+    Dwarf_Word value;
+    return attribute && libdw->dwarf_formudata(attribute, &value) == 0 ? value : 0;
+}
+
+struct pk_str pk_libdw_string(const struct pk_libdw *libdw, Dwarf_Attribute *attribute) {
+    const char *text = attribute ? libdw->dwarf_formstring(attribute) : NULL;
+    return pk_str_of(text ? text : "");
+}
