@@ -6,14 +6,14 @@
 #include "base/md5.h"
 #include "instr/formats/name_chunks.h"
 #include "instr/profile.h"
-#include "program/correlate/program.h"
+#include "program/correlate/counter_map.h"
 
 struct checker {
     pk_check *check;
     const pk_instr_profile *instr;
     struct pk_elf *elf;
-    struct pk_program program; /* only its `functions` and `names` are used */
-    PK_VEC(size_t) unknown;    /* the program's functions whose names the profile lacks */
+    struct pk_counter_map program; /* only its `functions` and `names` are used */
+    PK_VEC(size_t) unknown;        /* the program's functions whose names the profile lacks */
     struct verdict {
         uint64_t new_hash;
         bool is_present, applies;
@@ -68,7 +68,7 @@ static bool read_functions(struct checker *c, struct pk_error *err) {
     struct pk_str records;
     if (!pk_elf_section_data(elf, pk_elf_section(elf, "__llvm_prf_data"), &records, err)) return false;
     if (records.len) return decode_records(c, records, counters->size, err);
-    return pk_program_read(&c->program, elf, &(struct pk_program_opts){.max_warnings = 1}, err) &&
+    return pk_counter_map_read(&c->program, elf, &(struct pk_counter_map_opts){.max_warnings = 1}, err) &&
            (!c->program.stored_records.len ||
             decode_records(c, c->program.stored_records, counters->size, err));
 }
@@ -214,7 +214,7 @@ bool pk_check_instr(pk_check *check, struct pk_error *err) {
               (c.n_applied || check_instrumentation(&c, err)) && (list_stale(&c) || pk_fail_nomem(err));
     free(c.verdicts);
     pk_vec_deinit(&c.unknown);
-    pk_program_deinit(&c.program);
+    pk_counter_map_deinit(&c.program);
     pk_elf_close(c.elf);
     return ok;
 }

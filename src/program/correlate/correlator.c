@@ -3,10 +3,10 @@
 #include <pthread.h>
 
 #include "base/job.h"
-#include "program/correlate/program.h"
+#include "program/correlate/counter_map.h"
 
 struct entry {
-    struct pk_program program;
+    struct pk_counter_map program;
     struct pk_str sought_id;
     bool is_usable;
     struct pk_error fault; /* if it is not */
@@ -15,7 +15,7 @@ struct entry {
 struct pk_correlator {
     struct pk_correlator_hooks hooks;
     struct pk_debug_search search;
-    struct pk_program_opts program_opts;
+    struct pk_counter_map_opts program_opts;
     bool has_given_files;
 
     pthread_mutex_t lock;           /* guards the rest */
@@ -33,11 +33,12 @@ static struct entry *insert_entry(pk_correlator *correlator, size_t position) {
 
 /* Takes over `elf`, which is NULL if opening it has filled the entry's fault. */
 static void read_entry(pk_correlator *correlator, struct entry *entry, struct pk_elf *elf) {
-    entry->is_usable = elf && pk_program_read(&entry->program, elf, &correlator->program_opts, &entry->fault);
+    entry->is_usable =
+        elf && pk_counter_map_read(&entry->program, elf, &correlator->program_opts, &entry->fault);
     pk_elf_close(elf);
 }
 
-static struct pk_program *program_of(struct entry *entry, struct pk_error *err) {
+static struct pk_counter_map *program_of(struct entry *entry, struct pk_error *err) {
     if (entry && entry->is_usable) return &entry->program;
     if (entry)
         *err = entry->fault;
@@ -46,8 +47,8 @@ static struct pk_program *program_of(struct entry *entry, struct pk_error *err) 
     return NULL;
 }
 
-static struct pk_program *seek_program(pk_correlator *correlator, struct pk_str build_id,
-                                       struct pk_error *err) {
+static struct pk_counter_map *seek_program(pk_correlator *correlator, struct pk_str build_id,
+                                           struct pk_error *err) {
     if (build_id.len == 0) {
         pk_error_set(err, PK_ERR_INCOMPATIBLE,
                      "the profile has no build id to find its program by; link with -Wl,--build-id, or name "
@@ -71,7 +72,7 @@ static struct pk_program *seek_program(pk_correlator *correlator, struct pk_str 
 
 static void fail_for_other_build(const pk_correlator *correlator, struct pk_str build_id,
                                  struct pk_error *err) {
-    const struct pk_program *first = &correlator->entries.items[0]->program;
+    const struct pk_counter_map *first = &correlator->entries.items[0]->program;
     pk_error_set(err, PK_ERR_INCOMPATIBLE,
                  "not a profile of %s%s: it was written by build id %s, but that file has %s; give the "
                  "program or library that wrote it",
@@ -80,16 +81,16 @@ static void fail_for_other_build(const pk_correlator *correlator, struct pk_str 
 }
 
 /* Where either side lacks a build id, the size of the counters is all that can be compared. */
-static struct pk_program *choose_program(pk_correlator *correlator, const struct pk_raw_header *header,
-                                         struct pk_str build_id, struct pk_error *err) {
-    struct pk_program *fitting = NULL;
+static struct pk_counter_map *choose_program(pk_correlator *correlator, const struct pk_raw_header *header,
+                                             struct pk_str build_id, struct pk_error *err) {
+    struct pk_counter_map *fitting = NULL;
     size_t n_compared = 0, n_fitting = 0;
     for (size_t i = 0; i < correlator->entries.count; i++) {
-        struct pk_program *program = &correlator->entries.items[i]->program;
+        struct pk_counter_map *program = &correlator->entries.items[i]->program;
         if (build_id.len && pk_str_equal(program->build_id, build_id)) return program;
         if (build_id.len && program->build_id.len) continue;
         n_compared++;
-        if (!pk_program_check(program, header, err)) continue;
+        if (!pk_counter_map_check(program, header, err)) continue;
         fitting = program;
         n_fitting++;
     }
@@ -106,18 +107,19 @@ static const struct pk_raw_description *describe(pk_correlator *correlator,
                                                  const struct pk_raw_header *header, struct pk_str build_id,
                                                  struct pk_error *err) {
     pthread_mutex_lock(&correlator->lock);
-    struct pk_program *program = correlator->has_given_files
-                                     ? choose_program(correlator, header, build_id, err)
-                                     : seek_program(correlator, build_id, err);
-    const struct pk_raw_description *description =
-        program && pk_program_check(program, header, err) ? pk_program_describe(program, header, err) : NULL;
+    struct pk_counter_map *program = correlator->has_given_files
+                                         ? choose_program(correlator, header, build_id, err)
+                                         : seek_program(correlator, build_id, err);
+    const struct pk_raw_description *description = program && pk_counter_map_check(program, header, err)
+                                                       ? pk_counter_map_describe(program, header, err)
+                                                       : NULL;
     pthread_mutex_unlock(&correlator->lock);
     return description;
 }
 
 static void report(pk_correlator *correlator, struct pk_warner warner) {
     for (size_t i = 0; i < correlator->entries.count; i++)
-        pk_program_report(&correlator->entries.items[i]->program, warner);
+        pk_counter_map_report(&correlator->entries.items[i]->program, warner);
 }
 
 pk_correlator *pk_correlator_open(const struct pk_correlator_opts *given_opts, struct pk_error *err) {
@@ -154,7 +156,7 @@ pk_correlator *pk_correlator_open(const struct pk_correlator_opts *given_opts, s
 void pk_correlator_close(pk_correlator *correlator) {
     if (!correlator) return;
     for (size_t i = 0; i < correlator->entries.count; i++)
-        pk_program_deinit(&correlator->entries.items[i]->program);
+        pk_counter_map_deinit(&correlator->entries.items[i]->program);
     pk_vec_deinit(&correlator->entries);
     pk_arena_deinit(&correlator->arena);
     free(correlator);

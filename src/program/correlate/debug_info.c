@@ -1,10 +1,10 @@
 /* Reads the functions of a program built with -profile-correlate=debug-info. */
 #include "base/md5.h"
 #include "instr/formats/name_chunks.h"
-#include "program/correlate/program.h"
+#include "program/correlate/counter_map.h"
 
 struct reader {
-    struct pk_program *program;
+    struct pk_counter_map *program;
     bool keep_sources;
     pk_strs names; /* by function; borrowed from the DWARF */
 };
@@ -25,7 +25,7 @@ static struct pk_str relative_file(const struct pk_dwarf_variable *variable) {
     return is_inside ? pk_str_slice(file, directory.len + 1, file.len) : file;
 }
 
-static bool keep_source(struct pk_program *program, const struct pk_dwarf_variable *variable,
+static bool keep_source(struct pk_counter_map *program, const struct pk_dwarf_variable *variable,
                         struct pk_str name) {
     const struct pk_dwarf_declaration *function = &variable->function;
     struct pk_counted_source source = {
@@ -40,7 +40,7 @@ static bool keep_source(struct pk_program *program, const struct pk_dwarf_variab
 
 static bool add_variable(void *context, const struct pk_dwarf_variable *variable, struct pk_error *err) {
     struct reader *r = context;
-    struct pk_program *program = r->program;
+    struct pk_counter_map *program = r->program;
     if (!variable->has_address && !variable->function_address) return true; // the linker dropped both
     const struct pk_dwarf_annotation *name = annotation(variable, PK_STR("Function Name"), false);
     const struct pk_dwarf_annotation *hash = annotation(variable, PK_STR("CFG Hash"), true);
@@ -51,12 +51,12 @@ static bool add_variable(void *context, const struct pk_dwarf_variable *variable
                           : !variable->has_address                                  ? "address"
                                                                                     : NULL;
     if (missing) {
-        pk_program_warn(program, "%s is left out, as its debug information has no %s",
-                        pk_excerpt(variable->name).text, missing);
+        pk_counter_map_warn(program, "%s is left out, as its debug information has no %s",
+                            pk_excerpt(variable->name).text, missing);
         return true;
     }
     struct pk_counted_function function = {.hash = hash->number, .n_counters = (uint32_t)size->number};
-    if (!pk_program_add(program, function, variable->address, name->text)) return pk_fail_nomem(err);
+    if (!pk_counter_map_add(program, function, variable->address, name->text)) return pk_fail_nomem(err);
     if (program->functions.count == r->names.count) return true;
     return (pk_vec_push(&r->names, name->text) &&
             (!r->keep_sources || keep_source(program, variable, name->text))) ||
@@ -64,7 +64,7 @@ static bool add_variable(void *context, const struct pk_dwarf_variable *variable
 }
 
 /* False when memory is out. */
-static bool keep_names(struct pk_program *program, const pk_strs *names) {
+static bool keep_names(struct pk_counter_map *program, const pk_strs *names) {
     uint64_t *hashes = malloc(names->count * sizeof *hashes);
     if (!hashes) return false;
     pk_md5_many(pk_cpu_level(), names->items, names->count, hashes);
@@ -88,8 +88,8 @@ static bool read_functions(struct reader *r, struct pk_dwarf *dwarf, struct pk_e
     return keep_names(r->program, &r->names) || pk_fail_nomem(err);
 }
 
-bool pk_program_read_dwarf(struct pk_program *program, struct pk_elf *elf, const struct pk_program_opts *opts,
-                           struct pk_error *err) {
+bool pk_counter_map_read_dwarf(struct pk_counter_map *program, struct pk_elf *elf,
+                               const struct pk_counter_map_opts *opts, struct pk_error *err) {
     if (pk_elf_section(elf, "__llvm_covdata"))
         return pk_fail(err, PK_ERR_FOREIGN,
                        "%s: the program was built with -profile-correlate=binary; use --binary-file or "

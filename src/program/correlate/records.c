@@ -2,9 +2,9 @@
  * pointers are link-time addresses, and those made here, which let a merge treat a module like any other.
  *
  * The latter have no value sites, since a correlated program writes no values. */
-#include "program/correlate/program.h"
+#include "program/correlate/counter_map.h"
 
-static bool decode_record(struct pk_program *program, const struct pk_raw_header *h, size_t index) {
+static bool decode_record(struct pk_counter_map *program, const struct pk_raw_header *h, size_t index) {
     const struct pk_raw_record_format *at = h->record;
     const uint8_t *record = (const uint8_t *)program->stored_records.ptr + index * at->size;
     struct pk_counted_function function = {
@@ -15,11 +15,11 @@ static bool decode_record(struct pk_program *program, const struct pk_raw_header
     };
     if (function.bitmap_size)
         function.bitmap_offset = pk_raw_load_pointer(h, record + at->bitmap) - program->bitmaps.start;
-    return pk_program_add(program, function, pk_raw_load_pointer(h, record + at->counters),
-                          PK_STR("a function"));
+    return pk_counter_map_add(program, function, pk_raw_load_pointer(h, record + at->counters),
+                              PK_STR("a function"));
 }
 
-static bool decode_records(struct pk_program *program, const struct pk_raw_header *header,
+static bool decode_records(struct pk_counter_map *program, const struct pk_raw_header *header,
                            struct pk_error *err) {
     program->functions.count = 0;
     pk_map_clear(&program->taken_offsets);
@@ -66,14 +66,15 @@ static void encode_record(const struct pk_raw_header *h, const struct pk_counted
     store32(record + at->n_bitmap_bytes, function->bitmap_size, h->swap);
 }
 
-const struct pk_raw_description *
-pk_program_describe(struct pk_program *program, const struct pk_raw_header *header, struct pk_error *err) {
+const struct pk_raw_description *pk_counter_map_describe(struct pk_counter_map *program,
+                                                         const struct pk_raw_header *header,
+                                                         struct pk_error *err) {
     struct pk_raw_description *description = &program->descriptions[header->format->version];
     if (description->records) return description;
     if (program->stored_records.len && !decode_records(program, header, err)) return NULL;
     if (!program->stored_records.len && header->bitmaps.size)
-        pk_program_warn(program, "the MC/DC bitmaps are left out, as debug information does not describe "
-                                 "them; build with -profile-correlate=binary");
+        pk_counter_map_warn(program, "the MC/DC bitmaps are left out, as debug information does not describe "
+                                     "them; build with -profile-correlate=binary");
 
     size_t n = program->functions.count;
     uint8_t *records = pk_arena_alloc(&program->arena, n, header->record->size);

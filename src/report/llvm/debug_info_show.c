@@ -1,6 +1,6 @@
 #include "report/llvm/debug_info_show.h"
 
-#include "program/correlate/program.h"
+#include "program/correlate/counter_map.h"
 #include "report/llvm/yaml.h"
 
 static void show_optional_text(struct pk_buffer *out, const char *key, struct pk_str text) {
@@ -41,7 +41,7 @@ static void show_names(struct pk_buffer *out, struct pk_counted_source *sources,
     }
 }
 
-static void show_program(struct pk_buffer *out, struct pk_program *program,
+static void show_program(struct pk_buffer *out, struct pk_counter_map *program,
                          const struct pk_debug_info_show_opts *opts) {
     size_t n = program->functions.count;
     if (opts->as_yaml) {
@@ -62,13 +62,13 @@ bool pk_debug_info_show(const char *path, const struct pk_debug_info_show_opts *
                         struct pk_error *err) {
     struct pk_elf *elf = pk_elf_open(path, err);
     if (!elf) return false;
-    struct pk_program_opts program_opts = {
+    struct pk_counter_map_opts program_opts = {
         .kind = PK_CORRELATE_DEBUG_INFO, .max_warnings = opts->max_warnings, .keep_sources = true};
-    struct pk_program program;
-    bool ok = pk_program_read(&program, elf, &program_opts, err);
-    pk_program_report(&program, opts->warner);
+    struct pk_counter_map program;
+    bool ok = pk_counter_map_read(&program, elf, &program_opts, err);
+    pk_counter_map_report(&program, opts->warner);
     if (ok) show_program(out, &program, opts);
-    pk_program_deinit(&program);
+    pk_counter_map_deinit(&program);
     pk_elf_close(elf);
     return ok;
 }

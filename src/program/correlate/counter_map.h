@@ -3,8 +3,8 @@
  * With -profile-correlate=debug-info, each function's DWARF has a variable __profc_NAME, which lies at its
  * counters and has annotations for the rest. With -profile-correlate=binary, the records and names of a raw
  * profile are in two sections that are never loaded. */
-#ifndef PK_PROGRAM_CORRELATE_PROGRAM_H
-#define PK_PROGRAM_CORRELATE_PROGRAM_H
+#ifndef PK_PROGRAM_CORRELATE_COUNTER_MAP_H
+#define PK_PROGRAM_CORRELATE_COUNTER_MAP_H
 
 #include "base/map.h"
 #include "base/vec.h"
@@ -27,7 +27,7 @@ struct pk_counted_source {
     uint32_t line;
 };
 
-struct pk_program {
+struct pk_counter_map {
     const char *path;
     struct pk_str build_id;
     bool is_64_bit, is_big_endian;
@@ -47,7 +47,7 @@ struct pk_program {
     struct pk_arena arena;
 };
 
-struct pk_program_opts {
+struct pk_counter_map_opts {
     enum pk_correlation kind;
     const struct pk_debug_search *search; /* or NULL */
     unsigned max_warnings;
@@ -55,26 +55,27 @@ struct pk_program_opts {
 };
 
 /* Keeps nothing of `elf`. Errors name the file. Release the program even if this fails. */
-bool pk_program_read(struct pk_program *program, struct pk_elf *elf, const struct pk_program_opts *opts,
-                     struct pk_error *err);
-void pk_program_deinit(struct pk_program *program);
+bool pk_counter_map_read(struct pk_counter_map *program, struct pk_elf *elf,
+                         const struct pk_counter_map_opts *opts, struct pk_error *err);
+void pk_counter_map_deinit(struct pk_counter_map *program);
 
 /* Fails if the module cannot be from this program. */
-bool pk_program_check(const struct pk_program *program, const struct pk_raw_header *header,
-                      struct pk_error *err);
+bool pk_counter_map_check(const struct pk_counter_map *program, const struct pk_raw_header *header,
+                          struct pk_error *err);
 /* For a module that passed that check. */
-const struct pk_raw_description *
-pk_program_describe(struct pk_program *program, const struct pk_raw_header *header, struct pk_error *err);
+const struct pk_raw_description *pk_counter_map_describe(struct pk_counter_map *program,
+                                                         const struct pk_raw_header *header,
+                                                         struct pk_error *err);
 /* Passes the warnings on, and forgets them. */
-void pk_program_report(struct pk_program *program, struct pk_warner warner);
+void pk_counter_map_report(struct pk_counter_map *program, struct pk_warner warner);
 
 /* For the two readers. A warning is dropped when memory is out. */
-bool pk_program_read_dwarf(struct pk_program *program, struct pk_elf *elf, const struct pk_program_opts *opts,
-                           struct pk_error *err);
-PK_PRINTF(2) void pk_program_warn(struct pk_program *program, const char *format, ...);
+bool pk_counter_map_read_dwarf(struct pk_counter_map *program, struct pk_elf *elf,
+                               const struct pk_counter_map_opts *opts, struct pk_error *err);
+PK_PRINTF(2) void pk_counter_map_warn(struct pk_counter_map *program, const char *format, ...);
 /* Adds the function with its counters at that address, unless the linker dropped it or an earlier one has
  * them. False when memory is out. */
-bool pk_program_add(struct pk_program *program, struct pk_counted_function function, uint64_t address,
-                    struct pk_str name);
+bool pk_counter_map_add(struct pk_counter_map *program, struct pk_counted_function function, uint64_t address,
+                        struct pk_str name);
 
 #endif

@@ -1,10 +1,10 @@
 /* What both kinds of correlation share: the sections, the list of functions, and the checks of a profile. */
-#include "program/correlate/program.h"
+#include "program/correlate/counter_map.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 
-void pk_program_warn(struct pk_program *program, const char *format, ...) {
+void pk_counter_map_warn(struct pk_counter_map *program, const char *format, ...) {
     if (program->max_warnings && program->warnings.count >= program->max_warnings) {
         program->n_unlisted_warnings++;
         return;
@@ -18,7 +18,7 @@ void pk_program_warn(struct pk_program *program, const char *format, ...) {
     if (!copy.ptr || !pk_vec_push(&program->warnings, copy)) program->n_unlisted_warnings++;
 }
 
-void pk_program_report(struct pk_program *program, struct pk_warner warner) {
+void pk_counter_map_report(struct pk_counter_map *program, struct pk_warner warner) {
     for (size_t i = 0; i < program->warnings.count; i++)
         pk_warn(warner, PK_ERR_LOSS, "%s: %s", program->path, program->warnings.items[i].ptr);
     if (program->n_unlisted_warnings)
@@ -29,17 +29,17 @@ void pk_program_report(struct pk_program *program, struct pk_warner warner) {
 }
 
 /* Linkers leave 0, or one of the two highest addresses, in place of what they discard. */
-static bool is_tombstone(const struct pk_program *program, uint64_t address) {
+static bool is_tombstone(const struct pk_counter_map *program, uint64_t address) {
     return address == 0 || address >= (program->is_64_bit ? UINT64_MAX : UINT32_MAX) - 1;
 }
 
-bool pk_program_add(struct pk_program *program, struct pk_counted_function function, uint64_t address,
-                    struct pk_str name) {
+bool pk_counter_map_add(struct pk_counter_map *program, struct pk_counted_function function, uint64_t address,
+                        struct pk_str name) {
     if (is_tombstone(program, address)) return true;
     if (address < program->counters.start || address >= program->counters.end) {
-        pk_program_warn(program,
-                        "%s is left out, as its counters at 0x%" PRIx64 " are not in __llvm_prf_cnts",
-                        pk_excerpt(name).text, address);
+        pk_counter_map_warn(program,
+                            "%s is left out, as its counters at 0x%" PRIx64 " are not in __llvm_prf_cnts",
+                            pk_excerpt(name).text, address);
         return true;
     }
     function.counters_offset = address - program->counters.start;
@@ -55,7 +55,7 @@ static struct pk_address_range range_of(const struct pk_elf_section *section) {
                    : (struct pk_address_range){0};
 }
 
-static bool copy_section(struct pk_program *program, struct pk_elf *elf, const char *name,
+static bool copy_section(struct pk_counter_map *program, struct pk_elf *elf, const char *name,
                          struct pk_str *copy, struct pk_error *err) {
     struct pk_str data;
     if (!pk_elf_section_data(elf, pk_elf_section(elf, name), &data, err)) return false;
@@ -68,10 +68,10 @@ static bool copy_section(struct pk_program *program, struct pk_elf *elf, const c
     return copy->ptr || pk_fail_nomem(err);
 }
 
-bool pk_program_read(struct pk_program *program, struct pk_elf *elf, const struct pk_program_opts *opts,
-                     struct pk_error *err) {
+bool pk_counter_map_read(struct pk_counter_map *program, struct pk_elf *elf,
+                         const struct pk_counter_map_opts *opts, struct pk_error *err) {
     const struct pk_elf_section *counters = pk_elf_section(elf, "__llvm_prf_cnts");
-    *program = (struct pk_program){
+    *program = (struct pk_counter_map){
         .is_64_bit = elf->is_64_bit,
         .is_big_endian = elf->is_big_endian,
         .counters = range_of(counters),
@@ -88,12 +88,12 @@ bool pk_program_read(struct pk_program *program, struct pk_elf *elf, const struc
 
     bool has_records = opts->kind == PK_CORRELATE_DETECT ? pk_elf_section(elf, "__llvm_covdata") != NULL
                                                          : opts->kind == PK_CORRELATE_BINARY;
-    if (!has_records) return pk_program_read_dwarf(program, elf, opts, err);
+    if (!has_records) return pk_counter_map_read_dwarf(program, elf, opts, err);
     return copy_section(program, elf, "__llvm_covdata", &program->stored_records, err) &&
            copy_section(program, elf, "__llvm_covnames", &program->names, err);
 }
 
-void pk_program_deinit(struct pk_program *program) {
+void pk_counter_map_deinit(struct pk_counter_map *program) {
     pk_vec_deinit(&program->functions);
     pk_vec_deinit(&program->sources);
     pk_vec_deinit(&program->warnings);
@@ -101,8 +101,8 @@ void pk_program_deinit(struct pk_program *program) {
     pk_arena_deinit(&program->arena);
 }
 
-bool pk_program_check(const struct pk_program *program, const struct pk_raw_header *header,
-                      struct pk_error *err) {
+bool pk_counter_map_check(const struct pk_counter_map *program, const struct pk_raw_header *header,
+                          struct pk_error *err) {
     bool is_big_endian = header->swap != PK_HOST_IS_BIG_ENDIAN;
     if (header->is_64_bit != program->is_64_bit || is_big_endian != program->is_big_endian)
         return pk_fail(err, PK_ERR_INCOMPATIBLE,
