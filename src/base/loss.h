@@ -5,6 +5,9 @@
 #include "base/error.h"
 #include "profkit/merge.h"
 
+/* Whether a failure to read an input is the input's own fault, so that a merge may leave it out. A failure
+ * of the machine, such as a lack of memory or descriptors, is not: the result would depend on chance. */
+bool pk_loss_blames_input(const struct pk_error *problem);
 /* Counts one input. `problem`, which names the file, is why it was left out, or NULL; it becomes a
  * warning. */
 void pk_loss_count(struct pk_merge_loss *loss, uint64_t size_bytes, const struct pk_error *problem,
