@@ -58,6 +58,7 @@ enum pk_status {
     PK_ERR_LOSS,         /**< data was left out */
     PK_ERR_AMBIGUOUS,    /**< the inputs left a choice open (as a warning) */
     PK_ERR_CANCELLED,    /**< the caller's pk_cancel_fn asked to stop */
+    PK_ERR_SYSTEM,       /**< no fault of the file: descriptors ran out, or a disk or a network failed */
 };
 
 #define PK_NO_OFFSET UINT64_MAX

@@ -14,6 +14,8 @@ struct pk_buffer {
     int failure; /* an errno value, or 0 */
     bool has_file;
     int fd;
+    bool is_for_terminal; /* see base/terminal.h */
+    size_t n_safe_bytes;  /* for a terminal: this many of `bytes` need no more escaping */
 };
 
 uint8_t *pk_buffer_make_room(struct pk_buffer *buf, size_t size);

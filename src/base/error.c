@@ -44,9 +44,20 @@ void pk_error_at_line(struct pk_error *err, uint64_t line) {
     pk_error_prefix(err, "line %" PRIu64, line);
 }
 
+/* A cause that is not listed counts as the machine's, so that it never makes a good input pass for bad. */
+static enum pk_status status_of_errno(int number) {
+    static const int faults_of_the_path[] = {ENOENT,  ENOTDIR, EISDIR, EACCES, EPERM,  ELOOP,   ENAMETOOLONG,
+                                             ENXIO,   ENODEV,  EBADF,  EINVAL, EEXIST, ENOEXEC, EROFS,
+                                             ETXTBSY, EXDEV,   ENOSPC, EFBIG,  EPIPE};
+    if (number == ENOMEM) return PK_ERR_NOMEM;
+    for (size_t i = 0; i < sizeof faults_of_the_path / sizeof *faults_of_the_path; i++)
+        if (number == faults_of_the_path[i]) return PK_ERR_IO;
+    return PK_ERR_SYSTEM;
+}
+
 void pk_error_from_errno(struct pk_error *err, const char *path, const char *action) {
     int number = errno;
-    pk_error_set(err, number == ENOMEM ? PK_ERR_NOMEM : PK_ERR_IO, "cannot %s: %s", action, strerror(number));
+    pk_error_set(err, status_of_errno(number), "cannot %s: %s", action, strerror(number));
     if (path) pk_error_prefix(err, "%s", path);
 }
 

@@ -17,6 +17,12 @@ PK_COLD void pk_error_at_offset(struct pk_error *err, uint64_t offset);
 PK_COLD void pk_error_at_line(struct pk_error *err, uint64_t line);
 PK_COLD void pk_error_from_errno(struct pk_error *err, const char *path, const char *action);
 
+/* Whether the machine is at fault and not the file: memory or descriptors ran out, or a disk failed. Such a
+ * file must not be skipped as bad, as it may well be good. */
+static inline bool pk_error_is_machines(const struct pk_error *err) {
+    return err->code == PK_ERR_NOMEM || err->code == PK_ERR_SYSTEM;
+}
+
 /* Inline, so that compilers and analysers see that the result is false. */
 static inline bool pk_false(void) {
     return false;
@@ -29,7 +35,8 @@ static inline bool pk_false(void) {
 /* "line 12: TEXT" */
 #define pk_fail_line(err, code, line, ...)                                                                   \
     (pk_error_set(err, code, __VA_ARGS__), pk_error_at_line(err, line), pk_false())
-/* "PATH: cannot ACTION: REASON" */
+/* "PATH: cannot ACTION: REASON". The code is PK_ERR_IO for a path that is missing, forbidden or full, and
+ * else one for which pk_error_is_machines holds. */
 #define pk_fail_errno(err, path, action) (pk_error_from_errno(err, path, action), pk_false())
 #define pk_fail_nomem(err) pk_fail(err, PK_ERR_NOMEM, "out of memory")
 /* Names the file of an error that is already set. */

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/descriptor.h"
+#include "os/file.h"
 
 #define TEMPORARY_PREFIX ".profkit-tmp-"
 
@@ -137,6 +138,7 @@ static bool publish(struct pk_output *out) {
     errno = out->buf.failure;
     if (errno) return false;
     if (!out->destination) return !out->owns_fd || close_file(out);
+    if (out->is_durable && !pk_os_sync(out->buf.fd)) return false;
     if (!out->temporary) {
         if (link_descriptor(out->buf.fd, out->destination) == 0) return close_linked_file(out);
         if (errno != EEXIST || !take_temporary_name(out)) return false;
@@ -145,6 +147,14 @@ static bool publish(struct pk_output *out) {
     free(out->temporary);
     out->temporary = NULL;
     return true;
+}
+
+static bool sync_name(const struct pk_output *out) {
+    if (!out->is_durable || !out->destination) return true;
+    char *directory = sibling(out->destination, ".");
+    bool is_synced = directory && pk_os_sync_directory(directory);
+    free(directory);
+    return is_synced;
 }
 
 /* The file is closed while it still has a temporary name, and a signal's handler would not find it then. */
@@ -159,7 +169,8 @@ bool pk_output_commit(struct pk_output *out, struct pk_error *err) {
     sigset_t before;
     pk_buffer_flush(&out->buf);
     hold_off_signals(out, &before);
-    bool published = publish(out) || pk_fail_errno(err, out->path, "write");
+    bool published = publish(out) && sync_name(out);
+    if (!published) pk_error_from_errno(err, out->path, "write");
     pk_output_discard(out);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return published;

@@ -12,6 +12,8 @@ struct pk_output {
     char *destination;    /* `path` with links followed; NULL when written directly */
     char *temporary;      /* the name that the file has until commit, if it has one */
     bool owns_fd;
+    bool is_durable; /* set it after opening: the commit then returns only once a power cut would not undo it
+                      */
 };
 
 /* Errors of these two name the path. */

@@ -3,6 +3,17 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+static int to_lower_case(char c) {
+    return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
+}
+
+bool pk_str_equal_ignoring_case(struct pk_str a, struct pk_str b) {
+    if (a.len != b.len) return false;
+    for (size_t i = 0; i < a.len; i++)
+        if (to_lower_case(a.ptr[i]) != to_lower_case(b.ptr[i])) return false;
+    return true;
+}
+
 bool pk_str_contains(struct pk_str s, struct pk_str part) {
     return part.len == 0 || (s.len >= part.len && memmem(s.ptr, s.len, part.ptr, part.len));
 }

@@ -41,6 +41,8 @@ static inline bool pk_is_digit(char c) {
     return c >= '0' && c <= '9';
 }
 
+/* Folds only ASCII letters, whatever the locale. */
+bool pk_str_equal_ignoring_case(struct pk_str a, struct pk_str b);
 bool pk_str_contains(struct pk_str s, struct pk_str part);
 struct pk_str pk_str_trim(struct pk_str s);
 /* Split around the first or last `separator`. Without one they return false and change nothing. */

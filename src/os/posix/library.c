@@ -1,4 +1,4 @@
-#include "base/dynamic.h"
+#include "os/library.h"
 
 #include <dlfcn.h>
 #include <string.h>
