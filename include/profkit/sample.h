@@ -74,6 +74,10 @@ struct pk_sample_read_opts {
     uint64_t max_symbols;     /**< take at most so many names from each symbol list; 0: all */
     enum pk_sample_pass pass; /**< applies to flow-sensitive inputs */
     bool flow_sensitive;      /**< take every input as flow-sensitive; only extbinary files can say so */
+    struct pk_str
+        content; /**< for pk_sample_open: if `ptr` is set, these bytes are read in place of the file */
+    /** For pk_sample_merge: NULL, or one for each input. Where `ptr` is NULL, the input's file is read. */
+    const struct pk_str *contents;
     PK_OPTS_TAIL;
 };
 
@@ -106,6 +110,9 @@ struct pk_sample_item {
 };
 
 PK_API unsigned pk_sample_traits(const pk_sample_profile *profile);
+/** If the profile was read from gcc's format, its version; else 0. For a merge, the newest version if all
+ *  inputs that were used had that format. PK_SAMPLE_GCOV_407 is the oldest. */
+PK_API unsigned pk_sample_gcov_version(const pk_sample_profile *profile);
 /** The functions that are not inlinees, in an order that depends only on how the profile was made. */
 PK_API size_t pk_sample_function_count(const pk_sample_profile *profile);
 PK_API const pk_sample_function *pk_sample_function_at(const pk_sample_profile *profile, size_t index);
@@ -260,7 +267,7 @@ struct pk_sample_write_opts {
     PK_OPTS_HEAD;
     enum pk_sample_format format;
     unsigned llvm_release; /**< write what this release reads, or fail; 0: the newest */
-    unsigned gcov_version; /**< 1, 2, 3 or PK_SAMPLE_GCOV_407; 0: 2 */
+    unsigned gcov_version; /**< 1, 2, 3 or PK_SAMPLE_GCOV_407; 0: the newest among the inputs, else 2 */
     uint64_t max_bytes;    /**< leave out the coldest functions until the file is no larger; 0: no limit */
     bool use_md5;          /**< extbinary: store hashes of names; implied if some are known only so */
     bool compress;         /**< extbinary */

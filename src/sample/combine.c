@@ -215,7 +215,7 @@ unsigned pk_sample_combine_counts(struct pk_arena *arena, struct pk_sample_entri
 
 static int compare_entries(const void *left, const void *right) {
     const struct pk_sample_entry *a = left, *b = right;
-    return is_same(a, b) ? PK_ORDER(a->arrival, b->arrival) : is_before(a, b) ? -1 : 1;
+    return is_same(a, b) ? PK_ORDER(a->scratch, b->scratch) : is_before(a, b) ? -1 : 1;
 }
 
 /* Stable. Files have their sites in order, so insertion mostly has little to do; when it has more, qsort
@@ -228,7 +228,7 @@ static void sort_entries(struct pk_sample_entry *items, uint32_t count, uint32_t
         for (; at && is_before(&entry, &items[at - 1]); at--) items[at] = items[at - 1];
         items[at] = entry;
         if (i - at > moves_left) {
-            for (uint32_t j = 0; j < count; j++) items[j].arrival = j;
+            for (uint32_t j = 0; j < count; j++) items[j].scratch = j;
             qsort(items, count, sizeof *items, compare_entries);
             return;
         }
@@ -293,4 +293,25 @@ bool pk_sample_report(const pk_sample_profile *profile, const char *path, const 
         pk_warn(profile->warner, PK_ERR_OVERFLOW, "%s%s%s: Counter overflow", path ? path : "", separator,
                 name.text);
     return true;
+}
+
+void pk_sample_sort_lines(struct pk_sample_entries *lines) {
+    pk_sample_function holder = {.lines = *lines};
+    pk_sample_normalize(NULL, &holder, PK_SAMPLE_LINES); // only inlinees need an arena
+    *lines = holder.lines;
+}
+
+bool pk_sample_count_lines(pk_sample_profile *profile, pk_sample_function *function,
+                           struct pk_sample_entries lines) {
+    if (function->lines.capacity < lines.count) {
+        // It is quicker to copy the longer list, and add the shorter to it.
+        struct pk_sample_entries old = pk_sample_lines(function);
+        uint32_t capacity = PK_MAX(lines.capacity, lines.count);
+        struct pk_sample_entry *items = pk_arena_array(&profile->arena, struct pk_sample_entry, capacity);
+        if (!items) return false;
+        memcpy(items, lines.items, lines.count * sizeof *items);
+        function->lines = (struct pk_sample_entries){items, lines.count, capacity};
+        lines = old;
+    }
+    return !(pk_sample_combine_counts(&profile->arena, &function->lines, &lines) & PK_SAMPLE_OUT_OF_MEMORY);
 }

@@ -110,3 +110,25 @@ uint64_t pk_sample_max_count(const pk_sample_function *function) {
     }
     return max;
 }
+
+uint64_t pk_sample_inlinees_total(const pk_sample_function *function) {
+    uint64_t total = 0;
+    bool overflowed;
+    for (PK_SAMPLE_EACH(call, pk_sample_inlinees(function)))
+        total = pk_add_saturating(total, call->inlinee->total, &overflowed);
+    return total;
+}
+
+uint64_t pk_sample_own_total(const pk_sample_function *function) {
+    uint64_t inlined = pk_sample_inlinees_total(function);
+    return function->total - PK_MIN(function->total, inlined);
+}
+
+struct pk_sample_entries pk_sample_list_of(const pk_sample_function *function, enum pk_sample_list list) {
+    return function->lists[list];
+}
+
+struct pk_sample_entry *pk_sample_look_up(const pk_sample_function *function, enum pk_sample_list list,
+                                          uint64_t site, uint32_t name) {
+    return pk_sample_find_entry(&function->lists[list], site, name);
+}

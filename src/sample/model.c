@@ -30,6 +30,26 @@ void pk_sample_close(pk_sample_profile *profile) {
     free(profile);
 }
 
+size_t pk_sample_name_count(const pk_sample_profile *profile) {
+    return profile->names.strings.count;
+}
+
+struct pk_str pk_sample_name(const pk_sample_profile *profile, uint32_t name) {
+    return profile->names.strings.items[name];
+}
+
+const struct pk_str *pk_sample_names(const pk_sample_profile *profile) {
+    return profile->names.strings.items;
+}
+
+uint32_t pk_sample_find_name(const pk_sample_profile *profile, struct pk_str name) {
+    return pk_interner_find(&profile->names, name);
+}
+
+uint32_t pk_sample_intern(pk_sample_profile *profile, struct pk_str name) {
+    return pk_intern(&profile->names, name);
+}
+
 uint64_t pk_sample_name_md5(struct pk_str name) {
     uint64_t md5;
     return pk_sample_name_is_md5(name, &md5) ? md5 : pk_name_hash(name);

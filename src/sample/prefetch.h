@@ -48,9 +48,4 @@ PK_PREFETCHER pk_sample_prefetch_next(const pk_sample_function *first, const pk_
     pk_sample_prefetch_inlinee_lists(first);
 }
 
-/* Call it before working on the first of `n_left` functions. */
-PK_PREFETCHER pk_sample_prefetch_ahead(pk_sample_function *const *functions, size_t n_left) {
-    if (n_left > 4) pk_sample_prefetch_next(functions[1], functions[2], functions[3], functions[4]);
-}
-
 #endif

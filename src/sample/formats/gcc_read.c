@@ -149,7 +149,7 @@ bool pk_sample_read_gcc(struct pk_sample_stage *stage, struct pk_error *err) {
     if (!pk_input_all(&stage->in, &bytes, err)) return false;
     struct reader reader = {.c = pk_cursor_over(bytes.ptr, bytes.len, err), .stage = stage};
     pk_cursor_u32(&reader.c, "the header");
-    reader.version = pk_cursor_u32(&reader.c, "the header");
+    reader.version = stage->file->gcov_version = pk_cursor_u32(&reader.c, "the header");
     pk_cursor_u32(&reader.c, "the header");
     if (pk_gcov_has_files(reader.version)) skip_summary(&reader.c);
     return read_names(&reader) && pk_sample_add_piece(stage, 0, 0, err) &&

@@ -146,7 +146,9 @@ static bool put_working_set(struct pk_buffer *out, const struct pk_sample_order 
 
 bool pk_sample_write_gcc(const struct pk_sample_writer *writer, struct pk_buffer *out, struct pk_error *err) {
     const struct pk_sample_order *order = &writer->order;
-    uint32_t version = writer->opts.gcov_version ? writer->opts.gcov_version : DEFAULT_VERSION;
+    uint32_t version = writer->opts.gcov_version;
+    if (!version) version = writer->profile->gcov_version;
+    if (!version) version = DEFAULT_VERSION;
     if (!check(order, version, err)) return false;
     pk_put_le32(out, PK_GCOV_MAGIC);
     pk_put_le32(out, version);

@@ -135,10 +135,10 @@ void pk_sample_order_deinit(struct pk_sample_order *order) {
     pk_arena_deinit(&order->arena);
 }
 
-/* In a copy being sorted, `arrival` holds the name's rank. */
+/* In a copy being sorted, `scratch` holds the name's rank. */
 static int compare_by_rank(const void *left, const void *right) {
     const struct pk_sample_entry *a = left, *b = right;
-    return PK_ORDER(a->arrival, b->arrival);
+    return PK_ORDER(a->scratch, b->scratch);
 }
 
 static int compare_by_count(const void *left, const void *right) {
@@ -175,7 +175,7 @@ struct pk_sample_entries pk_sample_in_order(const struct pk_sample_printer *prin
         printer->out->failure = ENOMEM;
         return function->lists[list];
     }
-    for (PK_SAMPLE_EACH(entry, entries)) entry->arrival = printer->order->name_ranks[entry->name];
+    for (PK_SAMPLE_EACH(entry, entries)) entry->scratch = printer->order->name_ranks[entry->name];
     for (struct pk_sample_entries rest = entries; rest.count;) {
         struct pk_sample_entries run = pk_sample_take_site(&rest, rest.items->site);
         if (list == PK_SAMPLE_TARGETS)

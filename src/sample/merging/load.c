@@ -59,12 +59,12 @@ static bool read_by_type(struct pk_sample_stage *stage, struct pk_error *err) {
     }
 }
 
-static bool stage_file(struct pk_sample_stage *stage, const char *path, struct pk_sample_file *file,
-                       struct pk_error *err) {
+static bool stage_file(struct pk_sample_stage *stage, const char *path, struct pk_str content,
+                       struct pk_sample_file *file, struct pk_error *err) {
     pk_sample_stage_begin(stage);
     stage->file = file;
-    bool ok = pk_input_open(&stage->in, path, err) && pk_filetype_of(&stage->in, &file->type, err) &&
-              read_by_type(stage, err);
+    bool ok = pk_input_open_content(&stage->in, path, content, err) &&
+              pk_filetype_of(&stage->in, &file->type, err) && read_by_type(stage, err);
     file->size_bytes = stage->in.size;
     return ok || pk_fail_in(err, path);
 }
@@ -83,6 +83,18 @@ static bool check_trait(const struct loader *loader, unsigned trait, const char 
                    has_trait ? with : without, loader->first_path, has_trait ? without : with);
 }
 
+static void remember_format(pk_sample_profile *profile, const struct pk_sample_file *file) {
+    if (file->type == PK_FILE_EMPTY) return;
+    if (file->type != PK_FILE_SAMPLE_GCC) {
+        profile->has_llvm_input = true;
+        return;
+    }
+    // The version "407*" is the oldest, although its number is the largest.
+    uint32_t before = profile->gcov_version, now = file->gcov_version;
+    if (!before || before == PK_SAMPLE_GCOV_407 || (now != PK_SAMPLE_GCOV_407 && now > before))
+        profile->gcov_version = now;
+}
+
 static bool add_staged(struct loader *loader, struct pk_error *err) {
     const unsigned kind = PK_SAMPLE_CONTEXTS | PK_SAMPLE_PROBES;
     struct pk_sample_stage *stage = &loader->stage;
@@ -97,14 +109,15 @@ static bool add_staged(struct loader *loader, struct pk_error *err) {
                             err)) {
         return false;
     }
+    remember_format(loader->profile, stage->file);
     return pk_sample_commit(stage, err);
 }
 
 pk_sample_profile *pk_sample_load(const char *path, const struct pk_sample_read_opts *opts,
                                   struct pk_sample_file *file, struct pk_error *err) {
     struct loader loader;
-    bool ok =
-        start(&loader, opts, err) && stage_file(&loader.stage, path, file, err) && add_staged(&loader, err);
+    bool ok = start(&loader, opts, err) && stage_file(&loader.stage, path, loader.opts.content, file, err) &&
+              add_staged(&loader, err);
     return finish(&loader, ok, err);
 }
 
@@ -116,14 +129,14 @@ pk_sample_profile *pk_sample_open(const char *path, const struct pk_sample_read_
     return profile;
 }
 
-static bool merge_input(struct loader *loader, struct pk_merge_input input, struct pk_merge_loss *loss,
-                        struct pk_error *err) {
+static bool merge_input(struct loader *loader, struct pk_merge_input input, struct pk_str content,
+                        struct pk_merge_loss *loss, struct pk_error *err) {
     struct pk_sample_file file = {0};
     loader->stage.weight = input.weight ? input.weight : 1;
     // The first input's functions become the result as they are, so they gain nothing from being early.
     loader->stage.adds_early = loader->opts.failure_mode == PK_FAIL_IF_ANY && loader->first_path &&
                                !pk_sample_is_selecting(&loader->stage);
-    bool is_usable = stage_file(&loader->stage, input.path, &file, err);
+    bool is_usable = stage_file(&loader->stage, input.path, content, &file, err);
     bool ok = is_usable ? add_staged(loader, err) : err->code != PK_ERR_NOMEM;
     if (ok) pk_loss_count(loss, file.size_bytes, is_usable ? NULL : err, loader->profile->warner);
     pk_sample_file_deinit(&file);
@@ -137,8 +150,10 @@ pk_sample_profile *pk_sample_merge(const struct pk_merge_input *inputs, size_t n
     struct pk_merge_loss account = {0};
     bool ok = start(&loader, opts, err);
     for (size_t i = 0; ok && i < n_inputs; i++) {
-        ok = merge_input(&loader, inputs[i], &account, err);
-        if (ok && loader.opts.progress) loader.opts.progress(loader.opts.warn_context, i + 1, n_inputs);
+        struct pk_str content = loader.opts.contents ? loader.opts.contents[i] : (struct pk_str){0};
+        ok = merge_input(&loader, inputs[i], content, &account, err);
+        struct pk_job job = pk_job_of(&loader.opts);
+        if (ok) ok = pk_job_advance(&job, i + 1, n_inputs, err);
     }
     if (loss) *loss = account;
     return finish(&loader, ok && pk_loss_is_tolerated(&account, loader.opts.failure_mode, err), err);

@@ -5,7 +5,7 @@
 #include "base/filetype.h"
 #include "sample/summary.h"
 
-/* A row of an extbinary file's table of sections; binary.h has the types and flags. */
+/* A row of an extbinary file's table of sections; formats/sections.h has the types and flags. */
 struct pk_sample_section {
     uint64_t type, flags, offset, size;
 };
@@ -14,6 +14,7 @@ struct pk_sample_section {
 struct pk_sample_file {
     enum pk_filetype type;
     uint64_t size_bytes;
+    uint32_t gcov_version; /* of a file in gcc's format */
     PK_VEC(struct pk_sample_section) sections;
     bool has_summary;
     struct pk_sample_summary summary; /* as stored */

@@ -47,3 +47,24 @@ bool pk_sample_filter(pk_sample_profile *profile, const char *keep, const char *
     pk_buffer_deinit(&selector.context);
     return pk_filter_finish(&selector.filter, err) && (!failed || pk_fail_nomem(err));
 }
+
+static void drop_named_inlinees(const pk_sample_profile *profile, pk_sample_function *function,
+                                bool (*is_dropped)(struct pk_str name)) {
+    uint32_t n_kept = 0;
+    for (PK_SAMPLE_EACH(call, pk_sample_inlinees(function))) {
+        if (is_dropped(pk_sample_name(profile, call->name))) continue;
+        drop_named_inlinees(profile, call->inlinee, is_dropped);
+        function->inlinees.items[n_kept++] = *call;
+    }
+    function->inlinees.count = n_kept;
+}
+
+void pk_sample_drop_named(pk_sample_profile *profile, bool (*is_dropped)(struct pk_str name)) {
+    for (size_t i = profile->functions.count; i-- > 0;) {
+        pk_sample_function *function = profile->functions.items[i];
+        if (is_dropped(pk_sample_name(profile, function->name)))
+            pk_sample_detach(profile, function);
+        else
+            drop_named_inlinees(profile, function, is_dropped);
+    }
+}

@@ -14,6 +14,10 @@ bool pk_context_add_children(const pk_context_tracker *tracker, const struct pk_
     return list->count == first || pk_sort_keyed(list->items + first, list->count - first);
 }
 
+uint64_t pk_context_name_md5(const pk_context_tracker *tracker, uint32_t name) {
+    return tracker->md5s[name];
+}
+
 static bool index_functions(pk_context_tracker *tracker) {
     pk_context_list queue = {0};
     bool ok = pk_context_add_children(tracker, tracker->profile->root, &queue);

@@ -25,4 +25,7 @@ static inline struct pk_sample_context *pk_context_at(const pk_context_list *lis
 bool pk_context_add_children(const pk_context_tracker *tracker, const struct pk_sample_context *node,
                              pk_context_list *list);
 
+/* pk_sample_name_md5 of a name, which the tracker has at hand. */
+uint64_t pk_context_name_md5(const pk_context_tracker *tracker, uint32_t name);
+
 #endif
