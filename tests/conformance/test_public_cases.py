@@ -1,4 +1,4 @@
-"""The conformance suite: command lines run with profkit and with llvm-profdata-22, and compared."""
+"""The conformance suite of ../shared, which adds other projects' public test files to the cases here."""
 
 from support import conformance, needs_shared
 
