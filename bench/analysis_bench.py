@@ -3,8 +3,9 @@
 import subprocess
 from pathlib import Path
 
+import workloads
 from browser import start_browser
-from harness import PROFKIT, Row, Suite, measure, milliseconds, require, scratch, shared_workload
+from harness import PROFKIT, Row, Suite, measure, milliseconds, require, scratch
 
 GOAL = 2
 
@@ -71,7 +72,7 @@ def in_browser(profile: Path) -> Row:
 
 def measure_pair(name: str) -> Row:
     workload, old, new = PAIRS[name]
-    directory, _ = shared_workload(workload)
+    directory, _ = workloads.workload(workload)
     return {
         **beside_merge("top", [old], directory),
         **beside_merge("diff", [old, new], directory),

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-SHARED = ROOT.parent / "shared"
 BUILD = ROOT / "build"
 PROFKIT = BUILD / "profkit"
 PROFDATA = "llvm-profdata-22"
@@ -42,16 +41,6 @@ def scratch(name: str) -> Path:
     directory = WORK / "scratch" / name
     directory.mkdir(parents=True, exist_ok=True)
     return directory
-
-
-def shared_workload(name: str) -> tuple[Path, list[str]]:
-    """The directory and llvm-profdata arguments of a workload of ../shared, which is made on first use."""
-    directory = WORK / name
-    if not (directory / "args").exists():
-        if not SHARED.is_dir():
-            sys.exit(f"bench: {name} needs ../shared/workloads, which is absent")
-        subprocess.run([SHARED / "workloads" / "make-workloads", WORK, name], check=True)
-    return directory, (directory / "args").read_text().split()
 
 
 def compile_tool(source: Path, *flags: str) -> Path:

@@ -16,7 +16,8 @@ from harness import (
     require,
     scratch,
 )
-from instr_workloads import floor_command, inputs_of, workload
+from instr_workloads import floor_command, inputs_of
+from workloads import workload
 
 MERGE_GOALS = {
     "test-suite": 100,

@@ -1,15 +1,9 @@
-"""The inputs of the instrumentation benchmarks, and the physical limit of merging them."""
+"""Lists of the inputs of the instrumentation benchmarks, and the physical limit of merging them."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
-import plain_c
-from harness import SHARED, Command, compile_tool, scratch, shared_workload
-
-
-def workload(name: str) -> tuple[Path, list[str]]:
-    """Its directory and llvm-profdata arguments."""
-    return plain_c.plain_c_workload(name) if name in plain_c.WORKLOADS else shared_workload(name)
+from harness import ROOT, Command, compile_tool, scratch
 
 
 def inputs_of(directory: Path) -> list[str]:
@@ -24,6 +18,6 @@ def write_list(name: str, inputs: Sequence[str]) -> Path:
 
 def floor_command(name: str, inputs: Sequence[str]) -> Command:
     """Only reads the inputs and sums their words."""
-    floor: Command = [compile_tool(SHARED / "workloads" / "src" / "floor.c", "-march=native"), "read"]
+    floor: Command = [compile_tool(ROOT / "bench" / "workloads" / "floor.c", "-march=native")]
     fits_command_line = len(inputs) <= 10_000
     return [*floor, *inputs] if fits_command_line else ["xargs", "-a", write_list(name, inputs), *floor]

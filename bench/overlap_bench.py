@@ -4,7 +4,8 @@ import random
 import subprocess
 from pathlib import Path
 
-from harness import PROFDATA, PROFKIT, Row, Suite, comparison, measure, require, scratch, shared_workload
+import workloads
+from harness import PROFDATA, PROFKIT, Row, Suite, comparison, measure, require, scratch
 
 GOALS = {"overlap": 8, "sample-overlap": 3, "sample-cs-overlap": 3, "order": 3}
 SAMPLE_WORKLOADS = {"sample-overlap": "sample-ext", "sample-cs-overlap": "sample-cs-ext"}
@@ -37,9 +38,9 @@ def workload(name: str) -> tuple[Path, list[str]]:
             subprocess.run([PROFDATA, "merge", "traces.proftext", "-o", "traces.profdata"], cwd=directory, check=True)
         return directory, ["order", "--num-test-traces=10", "traces.profdata"]
     if name in SAMPLE_WORKLOADS:
-        directory, _ = shared_workload(SAMPLE_WORKLOADS[name])
+        directory, _ = workloads.workload(SAMPLE_WORKLOADS[name])
         return directory, ["overlap", "--sample", *(directory / "inputs").read_text().split()[:2]]
-    return shared_workload(name)
+    return workloads.workload(name)
 
 
 def measure_report(name: str) -> Row:

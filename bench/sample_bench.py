@@ -3,7 +3,8 @@
 import subprocess
 from pathlib import Path
 
-from harness import PROFDATA, PROFKIT, Command, Row, Suite, comparison, measure, require, scratch, shared_workload
+import workloads
+from harness import PROFDATA, PROFKIT, Command, Row, Suite, comparison, measure, require, scratch
 
 GOALS = {
     "sample-text": 10,
@@ -31,7 +32,7 @@ def agreement(ours: Path, theirs: Path) -> str:
 
 
 def measure_merge(name: str) -> Row:
-    directory, arguments = shared_workload(name)
+    directory, arguments = workloads.workload(name)
     arguments = arguments[: arguments.index("-o")]
     ours, theirs = scratch(name) / "profkit.prof", scratch(name) / "llvm.prof"
     all_threads = measure([PROFKIT, *arguments, "-o", ours], directory)
@@ -45,7 +46,7 @@ def measure_merge(name: str) -> Row:
 
 
 def measure_lookup(name: str) -> Row:
-    directory, arguments = shared_workload(name)
+    directory, arguments = workloads.workload(name)
     ours, theirs = [str(PROFKIT), *arguments], [PROFDATA, *arguments]
     require(output_of(ours, directory) == output_of(theirs, directory), f"{name}: the reports differ")
     return {**comparison(measure(ours, directory), measure(theirs, directory), GOALS[name]), "output": "same bytes"}
@@ -53,7 +54,7 @@ def measure_lookup(name: str) -> Row:
 
 def measure_copies() -> Row:
     """Memory should follow the size of the output, which is the same for any number of copies."""
-    directory, _ = shared_workload("sample-ext")
+    directory, _ = workloads.workload("sample-ext")
     source, output = min(directory.glob("*.afdo")), scratch(COPIES) / "out"
     few, many = (measure([PROFKIT, "merge", *[source] * n, "-o", output], seconds=0) for n in (2, 200))
     return {"memory": f"{many.peak_megabytes:.0f} MB for 200, {few.peak_megabytes:.0f} MB for 2"}

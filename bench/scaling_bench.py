@@ -17,7 +17,8 @@ from harness import (
     run_once,
     scratch,
 )
-from instr_workloads import floor_command, inputs_of, workload, write_list
+from instr_workloads import floor_command, inputs_of, write_list
+from workloads import workload
 
 MAX_DESCRIPTORS = 12
 COLD_ROUNDS = 3

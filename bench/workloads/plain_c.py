@@ -3,10 +3,12 @@
 import os
 import random
 import subprocess
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from harness import ROOT, WORK, Command
+from harness import ROOT, Command
+
+from workloads.common import Makers, merge_of
 
 SOURCES = ROOT / "bench" / "sampling"
 FONTS = Path("/usr/share/fonts/truetype/dejavu")
@@ -60,17 +62,15 @@ def font_runs(directory: Path) -> Iterator[bytes]:
         yield runs[index % len(runs)]
 
 
-WORKLOADS: dict[str, Callable[[Path], Iterator[bytes]]] = {"plain-c": script_runs, "small-files": font_runs}
+def merge_of_runs(directory: Path, runs: Iterator[bytes]) -> str:
+    files = []
+    for index, profile in enumerate(runs):
+        files.append(directory / f"{index:06}.profraw")
+        files[-1].write_bytes(profile)
+    return merge_of(directory, files)
 
 
-def plain_c_workload(name: str) -> tuple[Path, list[str]]:
-    """As harness.shared_workload."""
-    directory = WORK / name
-    if not (directory / "inputs").exists():
-        directory.mkdir(parents=True, exist_ok=True)
-        names = []
-        for index, profile in enumerate(WORKLOADS[name](directory)):
-            names.append(f"{index:06}.profraw")
-            (directory / names[-1]).write_bytes(profile)
-        (directory / "inputs").write_text("".join(f"{file}\n" for file in names))
-    return directory, ["merge", "-f", "inputs"]
+WORKLOADS: Makers = {
+    "plain-c": lambda directory: merge_of_runs(directory, script_runs(directory)),
+    "small-files": lambda directory: merge_of_runs(directory, font_runs(directory)),
+}
