@@ -28,25 +28,50 @@ typedef struct pk_memprof pk_memprof;       /**< see memprof.h */
 #define PK_INSTR_ENTRY_ONLY (UINT64_C(1) << 61)
 #define PK_INSTR_TEMPORAL (UINT64_C(1) << 63)
 
+/** In the function hash of an IR profile: the record is from the second, context-sensitive, pass. */
+#define PK_INSTR_CS_HASH_BIT (UINT64_C(1) << 60)
+
+/** Counts stop at this ceiling. A first counter above it is no count, but marks the function as warm or hot.
+ */
+#define PK_INSTR_MAX_COUNT (UINT64_MAX - 2)
+#define PK_INSTR_PSEUDO_WARM (UINT64_MAX - 1)
+#define PK_INSTR_PSEUDO_HOT UINT64_MAX
+
 enum pk_value_kind {
     PK_VALUE_CALL_TARGET, /**< the value is a function's pk_name_hash, or 0 if it is not known */
     PK_VALUE_MEMOP_SIZE,  /**< the value is a size in bytes */
     PK_VALUE_VTABLE,      /**< the value is a vtable's pk_name_hash, or 0 */
 };
 
+/** The number of value kinds that this release knows. */
+#define PK_VALUE_KINDS 3u
+
 struct pk_instr_value {
     uint64_t value, count;
 };
 
-/** Reads a raw, indexed or text profile of any version. The caller closes it. */
-PK_API pk_instr_profile *pk_instr_open(const char *path, struct pk_error *err);
+struct pk_instr_open_opts {
+    PK_OPTS_HEAD;
+    struct pk_str content;     /**< if its `ptr` is set, these bytes are read in place of the file */
+    pk_correlator *correlator; /**< without one, a raw file that holds only counters is refused */
+    PK_OPTS_TAIL;
+};
+
+/** Reads a raw, indexed or text profile of any version. `opts` may be NULL. The caller closes the result. */
+PK_API pk_instr_profile *pk_instr_open(const char *path, const struct pk_instr_open_opts *opts,
+                                       struct pk_error *err);
 /** Closing NULL is harmless. */
 PK_API void pk_instr_close(pk_instr_profile *profile);
 
 struct pk_instr_merge_opts {
-    /** `warn` hears of inputs left out, functions that do not match, and overflow. `progress` counts inputs.
-     */
+    /** `warn` hears of inputs left out, functions that do not match, and overflow. `progress` counts inputs,
+     *  and `cancel` is asked after each. */
     PK_OPTS_HEAD;
+    /** NULL, or an entry for each input. Where its `ptr` is set, those bytes are read in place of the file.
+     */
+    const struct pk_str *contents;
+    /** A count in a raw file that no program can reach makes the input unusable under PK_FAIL_IF_ANY. Under
+     *  the other modes only that function's run is left out, with a warning. */
     enum pk_failure_mode failure_mode;
     struct pk_merge_loss *loss; /**< if not NULL, it is filled even when the merge fails */
     const pk_renames *renames;

@@ -228,7 +228,7 @@ static bool read_file(pk_profile *profile, const struct pk_profile_opts *opts, s
         !detect_samples(path, &is_sample, err))
         return false;
     if (is_sample) return read_samples(profile, opts, err);
-    return (profile->instr = pk_instr_open(path, err)) != NULL;
+    return (profile->instr = pk_instr_open(path, NULL, err)) != NULL;
 }
 
 pk_profile *pk_profile_open(const char *path, const struct pk_profile_opts *opts, struct pk_error *err) {

@@ -1,8 +1,8 @@
 #include "instr/name_table.h"
 
 #include "base/md5.h"
+#include "base/name_chunks.h"
 #include "base/str.h"
-#include "instr/formats/name_chunks.h"
 
 /* Past this, chunks are no longer remembered, so that memory does not follow the number of programs. */
 #define MAX_REMEMBERED_CHUNK_BYTES ((size_t)128 << 20)

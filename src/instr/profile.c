@@ -1,8 +1,6 @@
 /* The lifetime of a profile, and the public way to look inside one. */
 #include "instr/profile.h"
 
-#include "base/str.h"
-
 pk_instr_profile *pk_instr_profile_new(void) {
     pk_instr_profile *profile = malloc(sizeof *profile);
     if (profile) *profile = (pk_instr_profile){.names = PK_NAME_TABLE_INIT};
@@ -39,12 +37,6 @@ size_t pk_instr_record_count(const pk_instr_profile *profile) {
 
 const pk_instr_record *pk_instr_record_at(const pk_instr_profile *profile, size_t index) {
     return index < profile->records.count ? &profile->records.items[index] : NULL;
-}
-
-const pk_instr_record *pk_instr_find(const pk_instr_profile *profile, struct pk_str name) {
-    const struct pk_name *found = pk_name_table_find(&profile->names, pk_name_hash(name));
-    if (!found || !found->first_record || !pk_str_equal(pk_name_text(found), name)) return NULL;
-    return &profile->records.items[found->first_record - 1];
 }
 
 const pk_instr_record *pk_instr_find_next(const pk_instr_profile *profile, const pk_instr_record *record) {

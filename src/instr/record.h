@@ -3,6 +3,7 @@
 #define PK_INSTR_RECORD_H
 
 #include "base/arena.h"
+#include "base/name_chunks.h"
 #include "base/vec.h"
 #include "profkit/instr.h"
 
@@ -13,16 +14,7 @@
 /* Flags that decide what each counter means. Profiles that differ in them cannot be added. */
 #define PK_INSTR_PLACEMENT_FLAGS (PK_INSTR_IR | PK_INSTR_ENTRY_FIRST | PK_INSTR_LOOP_ENTRIES)
 
-/* In a function hash: the record is from the second, context-sensitive, instrumentation pass. */
-#define PK_INSTR_CS_HASH_BIT (UINT64_C(1) << 60)
-
-/* A first counter above the ceiling is no count, but marks the function as warm or hot. */
-#define PK_INSTR_MAX_COUNT (UINT64_MAX - 2)
-#define PK_INSTR_PSEUDO_WARM (UINT64_MAX - 1)
-#define PK_INSTR_PSEUDO_HOT UINT64_MAX
-
 enum {
-    PK_VALUE_KINDS = 3,
     PK_MAX_SITE_VALUES = 255, // the binary formats count them in a byte
 };
 
@@ -63,7 +55,6 @@ struct pk_instr_trace {
     size_t length;
 };
 
-typedef PK_VEC(struct pk_str) pk_strs;
 typedef PK_VEC(struct pk_instr_record) pk_instr_records;
 
 struct pk_instr_traces {

@@ -9,8 +9,8 @@
 
 #include <errno.h>
 
+#include "base/name_chunks.h"
 #include "base/str.h"
-#include "instr/formats/name_chunks.h"
 
 typedef PK_VEC(uint32_t) name_numbers;
 

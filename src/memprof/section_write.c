@@ -2,7 +2,7 @@
 #include <errno.h>
 
 #include "base/blake3.h"
-#include "instr/formats/bucket_order.h"
+#include "base/bucket_order.h"
 #include "memprof/section.h"
 
 struct writer {

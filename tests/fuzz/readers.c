@@ -5,7 +5,7 @@
 #include "base/lines.h"
 #include "cli/commands/commands.h"
 #include "fuzz.h"
-#include "instr/merging/running_sum.h"
+#include "instr/running_sum.h"
 #include "names/remapping.h"
 #include "program/dwarf.h"
 #include "program/probes.h"

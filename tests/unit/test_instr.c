@@ -35,7 +35,7 @@ static void save(const char *path, const void *bytes, size_t size) {
 static void a_profile_can_be_walked_and_searched(void **state) {
     (void)state;
     struct pk_error err;
-    pk_instr_profile *profile = pk_instr_open(FIXTURE("clang-22/vtable.profraw"), &err);
+    pk_instr_profile *profile = pk_instr_open(FIXTURE("clang-22/vtable.profraw"), NULL, &err);
     assert_non_null(profile);
     assert_int_equal(pk_instr_flags(profile), PK_INSTR_IR);
     size_t n_records = pk_instr_record_count(profile), n;
@@ -66,7 +66,7 @@ static void the_records_of_a_name_are_found_by_rising_hash(void **state) {
     const char text[] = "f\n5\n1\n1\nf\n3\n1\n1\nf\n9\n1\n1\nf\n4\n1\n1\nf\n3\n1\n1\n";
     save("in", text, strlen(text));
     struct pk_error err;
-    pk_instr_profile *profile = pk_instr_open("in", &err);
+    pk_instr_profile *profile = pk_instr_open("in", NULL, &err);
     uint64_t hashes = 0;
     for (const pk_instr_record *r = pk_instr_find(profile, PK_STR("f")); r;
          r = pk_instr_find_next(profile, r))
@@ -100,7 +100,7 @@ static void a_file_cut_anywhere_is_called_truncated(void **state) {
         for (size_t size = whole.len - 1; size > 0; size--) {
             assert_int_equal(truncate("cut", (off_t)size), 0);
             struct pk_error err;
-            if (pk_instr_open("cut", &err) || err.code != PK_ERR_TRUNCATED)
+            if (pk_instr_open("cut", NULL, &err) || err.code != PK_ERR_TRUNCATED)
                 fail_msg("%s at %zu bytes: %s", binary_fixtures[f], size, err.message);
         }
     }

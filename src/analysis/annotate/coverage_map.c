@@ -9,8 +9,8 @@
  * expansion is a file of its own. */
 #include "analysis/annotate/coverage_map.h"
 
+#include "base/name_chunks.h"
 #include "base/zip.h"
-#include "instr/formats/name_chunks.h"
 #include "instr/profile.h"
 #include "object/elf.h"
 

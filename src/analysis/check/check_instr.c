@@ -4,7 +4,7 @@
  * inflated only if it has a function that the profile lacks. */
 #include "analysis/check/check.h"
 #include "base/md5.h"
-#include "instr/formats/name_chunks.h"
+#include "base/name_chunks.h"
 #include "instr/profile.h"
 #include "program/correlate/counter_map.h"
 

@@ -1,8 +1,8 @@
 /* Reads an indexed profile of any version, front to back. */
+#include "base/name_chunks.h"
 #include "instr/formats/file.h"
 #include "instr/formats/indexed_format.h"
 #include "instr/formats/intermediate.h"
-#include "instr/formats/name_chunks.h"
 #include "instr/formats/skim.h"
 #include "instr/formats/value_data.h"
 

@@ -1,11 +1,11 @@
 /* Writes an indexed profile. All sizes are worked out first, so that the output can be a pipe. */
 #include <errno.h>
 
+#include "base/bucket_order.h"
+#include "base/name_chunks.h"
 #include "base/parallel.h"
-#include "instr/formats/bucket_order.h"
 #include "instr/formats/indexed_format.h"
 #include "instr/formats/intermediate.h"
-#include "instr/formats/name_chunks.h"
 #include "instr/formats/value_data.h"
 #include "instr/formats/writer.h"
 #include "instr/summary.h"

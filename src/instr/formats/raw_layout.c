@@ -1,9 +1,9 @@
 #include "instr/formats/raw_layout.h"
 
+#include "base/name_chunks.h"
 #include "base/pages.h"
 #include "base/str.h"
 #include "instr/formats/file.h"
-#include "instr/formats/name_chunks.h"
 
 enum {
     COMPARED_NAME_BYTES = 4 << 10, // at a time, as a view that crosses the window's end is read twice

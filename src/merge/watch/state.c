@@ -13,7 +13,7 @@
 
 #include "base/input.h"
 #include "base/str.h"
-#include "instr/merging/running_sum.h"
+#include "instr/running_sum.h"
 #include "merge/watch/watch.h"
 
 #define MAGIC "PKWATCH\n"
@@ -71,7 +71,7 @@ static bool read_body(struct pk_state *state, struct pk_cursor *c) {
     state->sum = pk_running_sum_read(c);
     if (!state->sum) return false;
     bool has_same_limits = max_traces == state->max_traces && max_trace_length == state->max_trace_length;
-    return has_same_limits || !(state->sum->flags & PK_INSTR_TEMPORAL) ||
+    return has_same_limits || !(pk_instr_flags(state->sum) & PK_INSTR_TEMPORAL) ||
            pk_fail(c->err, PK_ERR_ARGUMENT,
                    "its traces were cut to other limits; give the same --temporal-profile flags as before");
 }

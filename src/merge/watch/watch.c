@@ -10,6 +10,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/filter.h"
 #include "base/str.h"
 #include "merge/watch/watcher.h"
 
@@ -80,7 +81,7 @@ bool pk_watch_add(struct pk_watch *watch, const struct pk_watched_file *files, s
     const struct pk_instr_merge_opts *given = watch->opts.merge;
     struct pk_instr_merge_opts opts = {.size = sizeof opts,
                                        .n_threads = given->n_threads,
-                                       .failure_mode = PK_FAIL_NEVER,
+                                       .failure_mode = given->failure_mode,
                                        .warn = given->warn,
                                        .warn_context = given->warn_context,
                                        .max_traces = given->max_traces,

@@ -3,7 +3,7 @@
 #ifndef PK_MERGE_WATCH_WATCHER_H
 #define PK_MERGE_WATCH_WATCHER_H
 
-#include "instr/merging/running_sum.h"
+#include "instr/running_sum.h"
 #include "merge/watch/state.h"
 #include "merge/watch/watch.h"
 

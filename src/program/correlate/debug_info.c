@@ -1,6 +1,6 @@
 /* Reads the functions of a program built with -profile-correlate=debug-info. */
 #include "base/md5.h"
-#include "instr/formats/name_chunks.h"
+#include "base/name_chunks.h"
 #include "program/correlate/counter_map.h"
 
 struct reader {

@@ -3,30 +3,28 @@
  * A running sum is merged as an intermediate is: no filter or renaming has touched it, it has every shape of
  * a conflicting function, and it knows its origin. All that is settled in the last instalment, which
  * therefore gives what one merge of all the inputs would. */
-#ifndef PK_INSTR_MERGING_RUNNING_SUM_H
-#define PK_INSTR_MERGING_RUNNING_SUM_H
+#ifndef PK_INSTR_RUNNING_SUM_H
+#define PK_INSTR_RUNNING_SUM_H
 
 #include "base/buffer.h"
-#include "instr/merging/accumulator.h"
+#include "base/cursor.h"
+#include "profkit/instr.h"
 
 struct pk_instalment {
     pk_instr_profile *sum;     /* of the earlier inputs, or NULL */
     const char *sum_name;      /* for messages */
     struct pk_merge_loss loss; /* their account, which the failure mode judges with the new inputs' */
-    /* If set, it hears of each bad input instead of the options' `warn`. The problem does not name it. */
+    /* If set, it hears of each bad input instead of the options' `warn`, and bad inputs do not fail this
+     * instalment, whatever the failure mode. The problem does not name the file. */
     void (*leave_out)(void *context, size_t input, const struct pk_error *problem);
     void *context;
 };
 
-/* merge.c: pk_instr_merge, on top of `earlier->sum`, which it takes over even if it fails. The
+/* Does what pk_instr_merge does, on top of `earlier->sum`, which it takes over even if it fails. The
  * options are whole. Even with no inputs, `inputs[0]` must have a path, for messages. */
 pk_instr_profile *pk_instr_merge_more(const struct pk_instalment *earlier,
                                       const struct pk_merge_input *inputs, size_t n_inputs,
                                       const struct pk_instr_merge_opts *opts, struct pk_error *err);
-
-/* Starts a new accumulator from the sum, and takes that over even if it fails. */
-bool pk_accumulator_resume(struct pk_accumulator *acc, pk_instr_profile *sum, const char *sum_name,
-                           struct pk_error *err);
 
 /* The stored form, which docs/watch.md describes. It keeps what even an intermediate would lose: uniform
  * counts, and names without records. A failure to write is left in the buffer. */

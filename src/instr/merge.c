@@ -11,7 +11,8 @@
 #include "base/parallel.h"
 #include "base/read_ahead.h"
 #include "instr/merging/raw_merge.h"
-#include "instr/merging/running_sum.h"
+#include "instr/merging/resume.h"
+#include "instr/running_sum.h"
 
 enum {
     /* Enough for the others to stay busy while one thread learns the names of a new binary. */
@@ -51,7 +52,8 @@ struct merge {
     struct pk_read_ahead ahead;
     pk_correlator *correlator;
     pk_memprof *memprof;
-    pk_progress_fn *tell_progress;
+    const struct pk_str *contents; /* by input, or NULL */
+    struct pk_job caller;
     size_t n_inputs;
     struct worker *workers;
     struct job *jobs;
@@ -68,9 +70,12 @@ static bool is_heap_profile(enum pk_filetype type) {
     return type == PK_FILE_MEMPROF_RAW || type == PK_FILE_MEMPROF_YAML;
 }
 
-static enum job_kind read_input(struct worker *worker, const struct pk_merge_input *input, struct job *job) {
+static enum job_kind read_input(const struct merge *merge, struct worker *worker, size_t index,
+                                struct job *job) {
+    const struct pk_merge_input *input = &merge->acc.inputs[index];
+    struct pk_str content = merge->contents ? merge->contents[index] : (struct pk_str){0};
     enum pk_filetype type;
-    bool opened = pk_input_open(&worker->in, input->path, &job->err);
+    bool opened = pk_input_open_content(&worker->in, input->path, content, &job->err);
     job->size_bytes = worker->in.size;
     if (!opened || !pk_filetype_of(&worker->in, &type, &job->err)) return JOB_BAD;
     if (type == PK_FILE_EMPTY) return JOB_EMPTY;
@@ -129,12 +134,20 @@ static bool is_live(const struct pk_input *in) {
 static enum job_kind read_until_steady(struct merge *merge, struct worker *worker, size_t index,
                                        struct job *job) {
     for (int attempt = 1;; attempt++) {
-        enum job_kind kind = read_input(worker, &merge->acc.inputs[index], job);
-        if (kind != JOB_BAD || attempt == MAX_LIVE_READS || job->err.code == PK_ERR_NOMEM ||
-            !is_live(&worker->in))
-            return kind;
+        enum job_kind kind = read_input(merge, worker, index, job);
+        if (kind != JOB_BAD || attempt == MAX_LIVE_READS) return kind;
+        if (!pk_loss_blames_input(&job->err) || !is_live(&worker->in)) return kind;
         pk_raw_remainder_clear(&job->remainder, &merge->layouts);
         nanosleep(&(struct timespec){.tv_nsec = attempt * 1000000L}, NULL);
+    }
+}
+
+static enum pk_outcome add_by_kind(struct merge *merge, struct job *job) {
+    switch (job->kind) {
+    case JOB_RAW: return pk_raw_add_remainder(&merge->acc, &merge->layouts, &job->remainder, &job->err);
+    case JOB_RECORDS: return add_records(merge, job);
+    case JOB_EMPTY: return PK_ADDED;
+    default: return PK_REFUSED;
     }
 }
 
@@ -142,27 +155,23 @@ static enum job_kind read_until_steady(struct merge *merge, struct worker *worke
 static bool add_job(struct merge *merge, struct job *job, size_t index) {
     struct pk_accumulator *acc = &merge->acc;
     acc->input = (uint32_t)index;
-    enum pk_outcome outcome = job->kind == JOB_RAW
-                                  ? pk_raw_add_remainder(acc, &merge->layouts, &job->remainder, &job->err)
-                              : job->kind == JOB_RECORDS ? add_records(merge, job)
-                              : job->kind == JOB_EMPTY   ? PK_ADDED
-                                                         : PK_REFUSED;
+    enum pk_outcome outcome = add_by_kind(merge, job);
+    if (outcome == PK_REFUSED && !pk_loss_blames_input(&job->err)) outcome = PK_FAILED;
+
     struct pk_warner warner = acc->warner;
-    if (outcome == PK_REFUSED && job->err.code != PK_ERR_NOMEM && merge->earlier->leave_out) {
+    if (outcome == PK_REFUSED && merge->earlier->leave_out) {
         merge->earlier->leave_out(merge->earlier->context, index, &job->err);
         warner.warn = NULL;
     }
     if (outcome != PK_ADDED) pk_error_prefix(&job->err, "%s", acc->inputs[index].path);
-    // Leaving an input out for lack of memory would make the result depend on chance.
-    if (outcome == PK_FAILED || (outcome == PK_REFUSED && job->err.code == PK_ERR_NOMEM)) {
+    if (outcome == PK_FAILED) {
         *merge->err = job->err;
         return false;
     }
     pk_loss_count(&merge->loss, job->size_bytes, outcome == PK_ADDED ? NULL : &job->err, warner);
     pk_raw_remainder_clear(&job->remainder, &merge->layouts);
     pk_raw_add_sums(acc, &merge->layouts, false);
-    if (merge->tell_progress) merge->tell_progress(acc->warner.context, index + 1, merge->n_inputs);
-    return true;
+    return pk_job_advance(&merge->caller, index + 1, merge->n_inputs, merge->err);
 }
 
 /* The lock is held, except while a job is added. */
@@ -195,7 +204,7 @@ static void take_input(void *context, size_t index, unsigned worker) {
     pthread_mutex_unlock(&merge->lock);
     if (!has_room) return;
 
-    pk_read_ahead(&merge->ahead, index);
+    if (!merge->contents) pk_read_ahead(&merge->ahead, index);
     struct job *job = &merge->jobs[index % merge->n_jobs];
     enum job_kind kind = job->kind = read_until_steady(merge, &merge->workers[worker], index, job);
 
@@ -243,7 +252,8 @@ pk_instr_profile *pk_instr_merge_more(const struct pk_instalment *earlier,
                           .ahead = PK_READ_AHEAD_INIT(inputs, n_inputs),
                           .correlator = opts->correlator,
                           .memprof = opts->memprof,
-                          .tell_progress = opts->progress,
+                          .contents = opts->contents,
+                          .caller = pk_job_of(opts),
                           .n_inputs = n_inputs,
                           .earlier = earlier,
                           .loss = earlier->loss,
@@ -254,8 +264,10 @@ pk_instr_profile *pk_instr_merge_more(const struct pk_instalment *earlier,
         pk_instr_close(earlier->sum);
         return NULL;
     }
-    bool ok = (!earlier->sum || pk_accumulator_resume(&merge.acc, earlier->sum, earlier->sum_name, err)) &&
-              run(&merge, n_threads) && pk_loss_is_tolerated(&merge.loss, opts->failure_mode, err);
+    bool ok = true;
+    if (earlier->sum) ok = pk_accumulator_resume(&merge.acc, earlier->sum, earlier->sum_name, err);
+    if (ok) ok = run(&merge, n_threads);
+    if (ok && !earlier->leave_out) ok = pk_loss_is_tolerated(&merge.loss, opts->failure_mode, err);
     if (opts->loss) *opts->loss = merge.loss;
     return pk_accumulator_finish(&merge.acc, ok, err);
 }
@@ -276,23 +288,31 @@ pk_instr_profile *pk_instr_merge(const struct pk_merge_input *inputs, size_t n_i
     return pk_instr_merge_more(&(struct pk_instalment){0}, inputs, n_inputs, &opts, err);
 }
 
-static void keep_problem(void *context, const struct pk_error *warning) {
-    *(struct pk_error *)context = *warning;
+static void keep_problem(void *context, size_t input, const struct pk_error *problem) {
+    (void)input;
+    *(struct pk_error *)context = *problem;
 }
 
-pk_instr_profile *pk_instr_open(const char *path, struct pk_error *err) {
-    struct pk_error problem;
+pk_instr_profile *pk_instr_open(const char *path, const struct pk_instr_open_opts *given_opts,
+                                struct pk_error *err) {
+    struct pk_instr_open_opts opts;
+    if (!pk_opts_copy(&opts, sizeof opts, given_opts, err)) return NULL;
     struct pk_merge_loss loss;
-    struct pk_instr_merge_opts opts = {.size = sizeof opts,
-                                       .warn = keep_problem,
-                                       .warn_context = &problem,
-                                       .loss = &loss,
-                                       .max_traces = PK_NONE - 1,
-                                       .max_trace_length = PK_NONE - 1};
-    pk_instr_profile *profile = pk_instr_merge(&(struct pk_merge_input){path, 1}, 1, &opts, err);
-    if (!profile && loss.n_left_out) *err = problem;
-    if (!profile || !loss.n_empty) return profile;
+    struct pk_instr_merge_opts merge_opts = {.warn = opts.warn,
+                                             .progress = opts.progress,
+                                             .cancel = opts.cancel,
+                                             .warn_context = opts.warn_context,
+                                             .contents = &opts.content,
+                                             .correlator = opts.correlator,
+                                             .loss = &loss,
+                                             .max_traces = PK_NONE - 1,
+                                             .max_trace_length = PK_NONE - 1};
+    struct pk_instalment only = {.leave_out = keep_problem, .context = err};
+    pk_instr_profile *profile =
+        pk_instr_merge_more(&only, &(struct pk_merge_input){path, 1}, 1, &merge_opts, err);
+    if (!profile || loss.n_left_out == 0) return profile;
     pk_instr_close(profile);
-    pk_error_set(err, PK_ERR_FOREIGN, "%s: " PK_EMPTY_PROFILE_MESSAGE, path);
+    if (loss.n_empty) pk_error_set(err, PK_ERR_FOREIGN, PK_EMPTY_PROFILE_MESSAGE);
+    pk_error_prefix(err, "%s", path);
     return NULL;
 }

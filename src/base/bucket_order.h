@@ -1,7 +1,7 @@
 /* The order of the items in an indexed profile's hash table. Readers take a bucket's items in any order, but
  * the same bytes as LLVM's need its order. */
-#ifndef PK_INSTR_FORMATS_BUCKET_ORDER_H
-#define PK_INSTR_FORMATS_BUCKET_ORDER_H
+#ifndef PK_BASE_BUCKET_ORDER_H
+#define PK_BASE_BUCKET_ORDER_H
 
 #include "profkit/base.h"
 

@@ -1,4 +1,4 @@
-#include "instr/formats/name_chunks.h"
+#include "base/name_chunks.h"
 
 #include "base/str.h"
 #include "base/zip.h"

@@ -6,7 +6,7 @@
  * come the even ages, youngest first and by falling name, then the odd ages, oldest first and by rising name.
  * Finding the ages takes only a few ranks of the sorted order, which is far less work than sorting long
  * names. */
-#include "instr/formats/bucket_order.h"
+#include "base/bucket_order.h"
 
 #include <stdlib.h>
 

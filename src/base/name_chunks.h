@@ -1,16 +1,20 @@
-/* Sections of function or vtable names. Each is a run of chunks, usually one for each object file:
+/* LLVM's encoding of a list of names, which profiles and instrumented programs share. A section of names is a
+ * run of chunks, usually one for each object file:
  *
  *     uleb plain size, uleb compressed size (0 if stored plain), data, any number of zero bytes
  *
  * The plain text is the names, joined by the byte 1. */
-#ifndef PK_INSTR_FORMATS_NAME_CHUNKS_H
-#define PK_INSTR_FORMATS_NAME_CHUNKS_H
+#ifndef PK_BASE_NAME_CHUNKS_H
+#define PK_BASE_NAME_CHUNKS_H
 
+#include "base/arena.h"
 #include "base/buffer.h"
 #include "base/cursor.h"
-#include "instr/record.h"
+#include "base/vec.h"
 
 #define PK_NAME_SEPARATOR '\1'
+
+typedef PK_VEC(struct pk_str) pk_strs;
 
 struct pk_name_chunk {
     uint64_t offset;     /* in the file */
