@@ -29,6 +29,7 @@ struct pk_profile_opts {
     /** Weigh the records of the second, context-sensitive instrumentation pass, and fail if there are none.
      *  Otherwise they are weighed only in a profile that has no others. */
     bool context_sensitive;
+    struct pk_str content; /**< if set, these bytes are read in place of the file */
     PK_OPTS_TAIL;
 };
 

@@ -1,14 +1,15 @@
-/* Every sighting of a call is listed, the list is sorted, and equal neighbours are added up.
+/* One call in the source appears many times in a profile: in each calling context and each inlined copy of
+ * its caller. All these sightings are listed, the list is sorted, and equal neighbours are added up.
  *
- * The marks follow clang's defaults; tests/analysis/test_graph.py compares them with its remarks. Its cost
- * model may still decline a marked call, it judges each inlined copy of a caller by itself, and a hot call
- * takes the other inlinees of its basic block along. */
+ * The marks for inlining and promotion follow clang's defaults; tests/analysis/test_graph.py compares them
+ * with its remarks. Its cost model may still decline a marked call, it judges each inlined copy of a caller
+ * by itself, and a hot call takes the other inlinees of its basic block along. */
 #include "analysis/calls.h"
 
 #include "analysis/ranking.h"
-#include "instr/profile.h"
+#include "instr/instr.h"
 #include "profkit/contexts.h"
-#include "sample/prefetch.h"
+#include "sample/inner.h"
 
 /* clang's -icp-max-prom, -icp-remaining-percent-threshold and -icp-total-percent-threshold. */
 enum {
@@ -36,14 +37,17 @@ static uint32_t name_of_hash(const pk_profile *profile, uint64_t name_hash) {
 }
 
 static bool see_record(struct collector *c, const pk_instr_record *record, uint32_t record_index) {
-    for (uint32_t i = 0; i < pk_record_site_count(record, PK_VALUE_CALL_TARGET); i++) {
-        const struct pk_instr_site *site = &record->extras->sites[PK_VALUE_CALL_TARGET][i];
-        for (uint32_t k = 0; k < site->n_values; k++) {
+    size_t n_sites = pk_instr_record_site_count(record, PK_VALUE_CALL_TARGET);
+    for (uint32_t site = 0; site < n_sites; site++) {
+        size_t n_targets;
+        const struct pk_instr_value *targets =
+            pk_instr_record_values(record, PK_VALUE_CALL_TARGET, site, &n_targets);
+        for (size_t i = 0; i < n_targets; i++) {
             // Records of one name are different code, so their sites stay apart.
-            struct pk_call_row row = {.site = pk_sample_site(i, record_index),
-                                      .count = site->values[k].count,
-                                      .caller = name_of_hash(c->profile, record->name_hash),
-                                      .callee = name_of_hash(c->profile, site->values[k].value)};
+            struct pk_call_row row = {.site = pk_sample_site(site, record_index),
+                                      .count = targets[i].count,
+                                      .caller = name_of_hash(c->profile, pk_instr_record_name_hash(record)),
+                                      .callee = name_of_hash(c->profile, targets[i].value)};
             if (!see(c, row)) return false;
         }
     }
@@ -51,10 +55,11 @@ static bool see_record(struct collector *c, const pk_instr_record *record, uint3
 }
 
 static bool see_records(struct collector *c) {
-    const pk_instr_records *records = &c->profile->instr->records;
-    for (uint32_t i = 0; i < records->count; i++)
-        if (pk_profile_shows_record(c->profile, &records->items[i]) && !see_record(c, &records->items[i], i))
-            return false;
+    for (uint32_t i = 0; i < pk_instr_record_count(c->profile->instr); i++) {
+        const pk_instr_record *record = pk_instr_record_at(c->profile->instr, i);
+        if (!pk_profile_shows_record(c->profile, record)) continue;
+        if (!see_record(c, record, i)) return false;
+    }
     return true;
 }
 
@@ -62,68 +67,79 @@ static bool see_records(struct collector *c) {
 
 bool pk_inlinee_is_hot(const pk_sample_profile *samples, const pk_sample_function *inlinee,
                        struct pk_sample_thresholds thresholds) {
+    uint64_t total = pk_sample_function_total(inlinee);
     // A symbol list makes clang trust the profile, and replay all inlining that is not cold.
-    return samples->symbols.strings.count ? inlinee->total > thresholds.cold
-                                          : inlinee->total >= thresholds.hot;
+    return pk_sample_symbol_count(samples) ? total > thresholds.cold : total >= thresholds.hot;
 }
 
 static bool asks_for_inlining(const struct collector *c, const pk_sample_function *callee, uint64_t n_calls) {
     const pk_sample_profile *samples = c->profile->samples;
-    if (samples->traits & PK_SAMPLE_PREINLINED && callee->attributes & PK_SAMPLE_SHOULD_INLINE) return true;
-    if (samples->traits & (PK_SAMPLE_CONTEXTS | PK_SAMPLE_PROBES | PK_SAMPLE_PREINLINED))
+    if (pk_sample_traits(samples) & PK_SAMPLE_PREINLINED &&
+        pk_sample_function_attributes(callee) & PK_SAMPLE_SHOULD_INLINE)
+        return true;
+    if (pk_sample_traits(samples) & (PK_SAMPLE_CONTEXTS | PK_SAMPLE_PROBES | PK_SAMPLE_PREINLINED))
         return n_calls > c->thresholds.hot;
     return pk_inlinee_is_hot(samples, callee, c->thresholds);
 }
 
-/* Whether the call is seen through the callee's own context. */
+/* Whether the callee has a context of its own for this call, through which see_context will count it. */
 static bool has_context(const struct collector *c, const pk_sample_function *caller,
                         const struct pk_sample_entry *target) {
-    if (!caller->context || !caller->context->first_child) return false;
+    const struct pk_sample_context *context = pk_sample_context_of(caller);
+    if (!context || !pk_sample_context_first_child(context)) return false;
     const struct pk_sample_context *callee =
-        pk_sample_find_child(c->profile->samples, caller->context, target->site, target->name);
-    return callee && callee->function;
+        pk_sample_find_child(c->profile->samples, context, target->site, target->name);
+    return callee && pk_sample_context_function(callee);
 }
 
 /* `host` is the function whose machine code holds that of `part`. */
 static bool see_part(struct collector *c, const pk_sample_function *part, uint32_t host) {
-    uint32_t caller = c->for_linker ? host : part->name;
-    for (PK_SAMPLE_EACH(target, part->targets))
-        if (!has_context(c, part, target) &&
-            !see(c,
-                 (struct pk_call_row){target->site, target->count, .caller = caller, .callee = target->name}))
-            return false;
-    for (PK_SAMPLE_EACH(call, part->inlinees)) {
+    uint32_t caller = c->for_linker ? host : pk_sample_name_of(part);
+    for (PK_SAMPLE_EACH(target, pk_sample_targets(part))) {
+        if (has_context(c, part, target)) continue;
+        struct pk_call_row row = {target->site, target->count, .caller = caller, .callee = target->name};
+        if (!see(c, row)) return false;
+    }
+    for (PK_SAMPLE_EACH(call, pk_sample_inlinees(part))) {
         struct pk_call_row row = {call->site, pk_sample_entry_count(call->inlinee, false), .caller = caller,
                                   .callee = call->name, .is_inlined = true};
         row.marked_inline = asks_for_inlining(c, call->inlinee, row.count);
         if (!c->for_linker && !see(c, row)) return false;
-        bool is_copy = call->inlinee->attributes & PK_SAMPLE_COPIED_TO_BASE;
-        if (!is_copy && !see_part(c, call->inlinee, host)) return false;
+        if (pk_sample_is_copy(call->inlinee)) continue;
+        if (!see_part(c, call->inlinee, host)) return false;
     }
     return true;
 }
 
+/* The nearest context that is a real function after the next build, and so holds this context's machine code.
+ */
 static const struct pk_sample_context *host_of(const struct pk_sample_context *context) {
-    while (context->depth > 1 && context->function &&
-           context->function->attributes & (PK_SAMPLE_WAS_INLINED | PK_SAMPLE_SHOULD_INLINE))
-        context = context->parent;
+    for (; pk_sample_context_depth(context) > 1; context = pk_sample_context_parent(context)) {
+        const pk_sample_function *function = pk_sample_context_function(context);
+        unsigned attributes = function ? pk_sample_function_attributes(function) : 0;
+        if (!(attributes & (PK_SAMPLE_WAS_INLINED | PK_SAMPLE_SHOULD_INLINE))) break;
+    }
     return context;
 }
 
 static bool see_context(struct collector *c, const pk_sample_function *function) {
-    const struct pk_sample_context *context = function->context;
+    const struct pk_sample_context *context = pk_sample_context_of(function);
     const struct pk_sample_context *host = c->for_linker ? host_of(context) : context;
-    if (!see_part(c, function, host->name)) return false;
-    if (context->depth == 1 || host != context) return true;
-    struct pk_call_row row = {context->site, pk_context_call_count(function), .callee = context->name};
-    row.caller = (c->for_linker ? host_of(context->parent) : context->parent)->name;
-    row.is_inlined = function->attributes & PK_SAMPLE_WAS_INLINED;
+    if (!see_part(c, function, pk_sample_context_name(host))) return false;
+    if (pk_sample_context_depth(context) == 1 || host != context) return true;
+
+    const struct pk_sample_context *parent = pk_sample_context_parent(context);
+    struct pk_call_row row = {.site = pk_sample_context_site(context),
+                              .count = pk_context_call_count(function),
+                              .caller = pk_sample_context_name(c->for_linker ? host_of(parent) : parent),
+                              .callee = pk_sample_context_name(context),
+                              .is_inlined = pk_sample_function_attributes(function) & PK_SAMPLE_WAS_INLINED};
     row.marked_inline = !c->for_linker && asks_for_inlining(c, function, row.count);
     return see(c, row);
 }
 
 static bool see_samples(struct collector *c) {
-    const pk_sample_functions *functions = &c->profile->samples->functions;
+    const pk_sample_functions *functions = pk_sample_functions_of(c->profile->samples);
     for (size_t i = 0; i < functions->count; i++) {
         pk_sample_prefetch_ahead(functions->items + i, functions->count - i);
         if (!see_context(c, functions->items[i])) return false;
@@ -150,9 +166,9 @@ static bool is_percent_of(uint64_t count, unsigned percent, uint64_t whole) {
 static void mark_promotions(struct pk_call_row *rows, size_t n_rows) {
     uint64_t rest = rows[0].site_count;
     for (size_t i = 0; i < PK_MIN(n_rows, MAX_PROMOTIONS); i++) {
-        if (rows[i].callee == PK_NO_ID || !is_percent_of(rows[i].count, MIN_PERCENT_OF_REST, rest) ||
-            !is_percent_of(rows[i].count, MIN_PERCENT_OF_SITE, rows[i].site_count))
-            return;
+        if (rows[i].callee == PK_NO_ID) return;
+        if (!is_percent_of(rows[i].count, MIN_PERCENT_OF_REST, rest)) return;
+        if (!is_percent_of(rows[i].count, MIN_PERCENT_OF_SITE, rows[i].site_count)) return;
         rows[i].marked_promote = true;
         rest -= PK_MIN(rest, rows[i].count);
     }
@@ -164,7 +180,7 @@ static bool seems_indirect(const pk_profile *profile, const struct pk_call_row *
     if (profile->instr) return true;
     size_t n_callees = 0;
     for (size_t i = 0; i < n_rows; i++)
-        n_callees += !rows[i].is_inlined || profile->samples->traits & PK_SAMPLE_PROBES;
+        n_callees += !rows[i].is_inlined || pk_sample_traits(profile->samples) & PK_SAMPLE_PROBES;
     return n_callees > 1;
 }
 
@@ -184,7 +200,8 @@ static void finish_site(struct pk_call_rows *calls, const struct collector *c, s
     if (count >= c->thresholds.hot) mark_promotions(rows, n_rows);
 }
 
-/* Appends one caller's sightings, which lie in the rows' own array, at or past its end. */
+/* Adds up one caller's sightings and appends the sums to the rows. It works in place: `seen` points into the
+ * rows' own array, at or past the last row. */
 static void add_caller(struct pk_call_rows *calls, const struct collector *c, struct pk_call_row *seen,
                        size_t n_seen) {
     struct pk_call_row *rows = calls->rows.items;
@@ -223,7 +240,8 @@ static bool add_up(struct pk_call_rows *calls, const struct collector *c) {
 
 static bool collect(struct pk_call_rows *calls, struct collector c, struct pk_error *err) {
     *calls = (struct pk_call_rows){0};
-    bool ok = (c.profile->instr ? see_records(&c) : see_samples(&c)) && add_up(calls, &c);
+    bool ok = c.profile->instr ? see_records(&c) : see_samples(&c);
+    if (ok) ok = add_up(calls, &c);
     pk_vec_deinit(&c.seen);
     return ok || pk_fail_nomem(err);
 }
@@ -264,7 +282,8 @@ static pk_profiled_calls *list_by_count(const struct pk_call_rows *calls, const 
     struct pk_ranking ranking = {0};
     for (size_t i = 0; i < n; i++) pk_ranking_offer(&ranking, calls->rows.items[i].count, i);
     pk_profiled_calls *list = NULL;
-    if (pk_ranking_finish(&ranking, err) && (list = malloc(sizeof *list + n * sizeof *list->items))) {
+    if (pk_ranking_finish(&ranking, err)) list = malloc(sizeof *list + n * sizeof *list->items);
+    if (list) {
         list->count = n;
         for (size_t i = 0; i < n; i++)
             list->items[i] = pk_call_row_named(&calls->rows.items[pk_ranked(&ranking, i)], profile);
@@ -276,9 +295,9 @@ static pk_profiled_calls *list_by_count(const struct pk_call_rows *calls, const 
 
 pk_profiled_calls *pk_profiled_calls_open(const pk_profile *profile, struct pk_error *err) {
     struct pk_sample_thresholds thresholds;
-    struct pk_call_rows calls = {0};
-    bool ok = pk_profile_thresholds(profile, &thresholds, err) &&
-              pk_call_rows_collect(&calls, profile, thresholds, err);
+    if (!pk_profile_thresholds(profile, &thresholds, err)) return NULL;
+    struct pk_call_rows calls;
+    bool ok = pk_call_rows_collect(&calls, profile, thresholds, err);
     pk_profiled_calls *list = ok ? list_by_count(&calls, profile, err) : NULL;
     pk_vec_deinit(&calls.rows);
     return list;

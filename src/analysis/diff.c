@@ -6,29 +6,25 @@
 #include <math.h>
 
 #include "base/job.h"
-#include "instr/profile.h"
-#include "sample/model.h"
+#include "instr/instr.h"
+#include "sample/inner.h"
 
 enum {
     LOOK_AHEAD = 8
 };
 
+static bool are_of_one_kind(const pk_profile *a, const pk_profile *b) {
+    if (a->samples || b->samples) return a->samples && b->samples;
+    if (a->context_sensitive != b->context_sensitive) return false;
+    return (pk_instr_flags(a->instr) & PK_INSTR_IR) == (pk_instr_flags(b->instr) & PK_INSTR_IR);
+}
+
 static bool check_kinds(const pk_profile *before, const pk_profile *after, struct pk_error *err) {
-    bool is_same = before->instr && after->instr
-                       ? !((before->instr->flags ^ after->instr->flags) & PK_INSTR_IR) &&
-                             before->context_sensitive == after->context_sensitive
-                       : before->samples && after->samples;
-    return is_same ||
-           pk_fail(err, PK_ERR_INCOMPATIBLE,
+    if (are_of_one_kind(before, after)) return true;
+    return pk_fail(err, PK_ERR_INCOMPATIBLE,
                    "%s holds %s, but %s holds %s; their weights measure different things, so make both the "
                    "same way",
                    before->path, pk_profile_description(before), after->path, pk_profile_description(after));
-}
-
-static bool has_hash(const pk_profile *profile, struct pk_str name, uint64_t hash) {
-    const pk_instr_record *record = pk_instr_find(profile->instr, name);
-    while (record && record->hash != hash) record = pk_instr_find_next(profile->instr, record);
-    return record != NULL;
 }
 
 static bool hash_changed(const pk_diff *diff, const struct pk_function *before,
@@ -36,23 +32,24 @@ static bool hash_changed(const pk_diff *diff, const struct pk_function *before,
     if (before->hash == after->hash) return false;
     if (diff->before->samples) return before->hash && after->hash;
     // Two functions may share a name, and a different one be the heavier.
-    return !has_hash(diff->after, after->name, before->hash) ||
-           !has_hash(diff->before, before->name, after->hash);
+    return !pk_instr_find_version(diff->after->instr, after->name_hash, before->hash) ||
+           !pk_instr_find_version(diff->before->instr, before->name_hash, after->hash);
+}
+
+static enum pk_change_kind kind_of(const struct pk_change *change) {
+    if (!change->before) return PK_CHANGE_APPEARED;
+    if (!change->after) return PK_CHANGE_VANISHED;
+    if (change->share_change > 0) return PK_CHANGE_GREW;
+    return change->share_change < 0 ? PK_CHANGE_SHRANK : PK_CHANGE_NONE;
 }
 
 static void add_change(pk_diff *diff, const struct pk_function *before, const struct pk_function *after) {
-    double old_share = pk_function_share(before, diff->before),
-           new_share = pk_function_share(after, diff->after);
+    double old_share = pk_function_share(before, diff->before);
+    double new_share = pk_function_share(after, diff->after);
     struct pk_change *change = &diff->changes.items[diff->changes.count++];
-    *change = (struct pk_change){.before = before,
-                                 .after = after,
-                                 .share_change = new_share - old_share,
-                                 .kind = !before                 ? PK_CHANGE_APPEARED
-                                         : !after                ? PK_CHANGE_VANISHED
-                                         : new_share > old_share ? PK_CHANGE_GREW
-                                         : new_share < old_share ? PK_CHANGE_SHRANK
-                                                                 : PK_CHANGE_NONE,
-                                 .hash_changed = before && after && hash_changed(diff, before, after)};
+    *change = (struct pk_change){.before = before, .after = after, .share_change = new_share - old_share};
+    change->kind = kind_of(change);
+    if (before && after) change->hash_changed = hash_changed(diff, before, after);
     double size = fabs(change->share_change);
     diff->distance += (change->hash_changed ? old_share + new_share : size) / 2;
     if (size > (diff->largest ? fabs(diff->largest->share_change) : 0)) diff->largest = change;

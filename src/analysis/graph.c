@@ -6,7 +6,6 @@
 #include "analysis/calls.h"
 #include "analysis/ranking.h"
 #include "names/symbol.h"
-#include "sample/model.h"
 
 /* ---- The focus ---- */
 
@@ -14,7 +13,8 @@ static bool names_exactly(struct pk_str name, struct pk_str text) {
     return pk_str_starts_with(name, text) && (name.len == text.len || name.ptr[text.len] == '(');
 }
 
-/* `near` collects those that only contain the text. False when memory is out. */
+/* Adds the symbol to `focus` if the text is its name, or to `near` if its name only contains the text. False
+ * when memory is out. */
 static bool try_symbol(struct pk_focus *focus, struct pk_focus *near, struct pk_str symbol,
                        struct pk_str text) {
     char *readable = pk_demangle(symbol);
@@ -25,12 +25,14 @@ static bool try_symbol(struct pk_focus *focus, struct pk_focus *near, struct pk_
                     names_exactly(pk_str_slice(name, file_length, name.len), text);
     bool is_near = pk_str_contains(name, text) || pk_str_contains(symbol, text);
     free(readable);
-    return !is_near || pk_intern(&(is_exact ? focus : near)->symbols, symbol) != PK_NO_ID;
+    if (!is_near) return true;
+    return pk_intern(is_exact ? &focus->symbols : &near->symbols, symbol) != PK_NO_ID;
 }
 
 bool pk_focus_find(struct pk_focus *focus, const pk_profile *profile, const char *text,
                    struct pk_error *err) {
-    struct pk_focus near = *focus = (struct pk_focus){0};
+    *focus = (struct pk_focus){0};
+    struct pk_focus near = {0};
     bool ok = true;
     for (uint32_t name = 0; ok && name < pk_profile_name_count(profile); name++)
         ok = try_symbol(focus, &near, pk_profile_name(profile, name), pk_str_of(text));
@@ -41,10 +43,9 @@ bool pk_focus_find(struct pk_focus *focus, const pk_profile *profile, const char
         pk_interner_deinit(&near.symbols);
     }
     if (!ok) return pk_fail_nomem(err);
-    return pk_focus_is_set(focus) ||
-           pk_fail(err, PK_ERR_ARGUMENT,
-                   "%s: no function's name contains '%s'; 'profkit top -n 0' lists them", profile->path,
-                   pk_excerpt(pk_str_of(text)).text);
+    if (pk_focus_is_set(focus)) return true;
+    return pk_fail(err, PK_ERR_ARGUMENT, "%s: no function's name contains '%s'; 'profkit top' lists them",
+                   profile->path, pk_excerpt(pk_str_of(text)).text);
 }
 
 /* ---- The graph ---- */
@@ -70,14 +71,18 @@ static bool list_calls(pk_sample_profile *to, const pk_profile *profile, struct 
     return ok;
 }
 
-/* A compiler's graph of contexts lacks the calls whose contexts were trimmed, or have no samples. */
+/* A compiler builds its graph from the contexts, so it lacks calls whose contexts were trimmed or have no
+ * samples. To show those too, the graph is built from a plain list of all calls. */
 static bool open_graph(struct pk_graph_view *view, const pk_profile *profile, bool as_compiler,
                        struct pk_error *err) {
-    bool is_listed = profile->instr || (profile->samples->traits & PK_SAMPLE_CONTEXTS && !as_compiler);
-    if (is_listed &&
-        (!(view->listed_calls = pk_sample_create(0, err)) || !list_calls(view->listed_calls, profile, err)))
-        return false;
-    view->graph = pk_call_graph_open(is_listed ? view->listed_calls : profile->samples, 0, err);
+    const pk_sample_profile *source = profile->samples;
+    if (profile->instr || (pk_sample_traits(source) & PK_SAMPLE_CONTEXTS && !as_compiler)) {
+        view->listed_calls = pk_sample_create(0, err);
+        if (!view->listed_calls) return false;
+        if (!list_calls(view->listed_calls, profile, err)) return false;
+        source = view->listed_calls;
+    }
+    view->graph = pk_call_graph_open(source, 0, err);
     return view->graph != NULL;
 }
 
@@ -104,7 +109,8 @@ static bool list_edges(struct search *s) {
     return true;
 }
 
-/* Starts from the functions that are shown. */
+/* Marks the calls that are at most `depth` steps from the functions that are shown so far, in one direction.
+ */
 static bool spread(struct search *s, bool to_callers, unsigned depth) {
     struct pk_keyed *by_start = pk_arena_array(&s->arena, struct pk_keyed, s->n_edges);
     size_t *queue = pk_arena_array(&s->arena, size_t, s->n_functions);
@@ -115,15 +121,22 @@ static bool spread(struct search *s, bool to_callers, unsigned depth) {
     if (!pk_sort_keyed(by_start, s->n_edges)) return false;
 
     size_t n_queued = 0;
-    for (size_t i = 0; i < s->n_functions; i++)
-        if (s->view->is_shown[i]) level[queue[n_queued++] = i] = 1;
-    for (size_t i = 0; i < n_queued && (depth == 0 || level[queue[i]] <= depth); i++) {
-        for (size_t k = pk_keyed_seek(by_start, s->n_edges, queue[i]);
-             k < s->n_edges && by_start[k].key == queue[i]; k++) {
+    for (size_t i = 0; i < s->n_functions; i++) {
+        if (!s->view->is_shown[i]) continue;
+        level[i] = 1;
+        queue[n_queued++] = i;
+    }
+    for (size_t i = 0; i < n_queued; i++) {
+        size_t start = queue[i];
+        if (depth && level[start] > depth) break;
+        for (size_t k = pk_keyed_seek(by_start, s->n_edges, start);
+             k < s->n_edges && by_start[k].key == start; k++) {
             const struct pk_graph_edge *edge = &s->edges[by_start[k].value];
             size_t end = to_callers ? edge->caller : edge->callee;
             s->in_focus[by_start[k].value] = true;
-            if (!level[end]) level[queue[n_queued++] = end] = level[queue[i]] + 1;
+            if (level[end]) continue;
+            level[end] = level[start] + 1;
+            queue[n_queued++] = end;
         }
     }
     return true;
@@ -153,11 +166,14 @@ static bool keep_heavy_edges(struct pk_graph_view *view, const struct search *s,
 
 static bool choose(struct pk_graph_view *view, struct search *s, const struct pk_focus *focus, unsigned depth,
                    double cutoff, struct pk_error *err) {
-    if (!(view->is_shown = calloc(s->n_functions + 1, sizeof(bool))) || !list_edges(s)) return false;
+    view->is_shown = calloc(s->n_functions + 1, sizeof(bool));
+    if (!view->is_shown) return false;
+    if (!list_edges(s)) return false;
     if (pk_focus_is_set(focus)) {
         for (size_t i = 0; i < s->n_functions; i++)
             view->is_shown[i] = pk_focus_has(focus, pk_call_graph_name(view->graph, i));
-        if (!spread(s, false, depth) || !spread(s, true, depth)) return false;
+        if (!spread(s, false, depth)) return false;
+        if (!spread(s, true, depth)) return false;
     } else {
         memset(s->in_focus, true, s->n_edges);
         memset(view->is_shown, cutoff == 0, s->n_functions);

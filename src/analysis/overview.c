@@ -1,12 +1,14 @@
 #include "analysis/overview.h"
 
-#include "instr/profile.h"
+#include "instr/instr.h"
+#include "sample/inner.h"
 #include "sample/summary.h"
 
-/* A billion a second for over two years. LLVM takes larger raw counters as damage too. */
+/* A counter would need over two years to reach this, at a billion counts a second. LLVM takes larger raw
+ * counters as damage too. */
 #define MAX_POSSIBLE_COUNT (UINT64_C(1) << 56)
 
-/* A profile is dominated if so few counts have nine tenths of it, among so many that are not zero. */
+/* A profile is dominated if at most 10 counts make up 90% of it, although at least 100 are not zero. */
 enum {
     MAX_DOMINANT_COUNTS = 10,
     MIN_COUNTS_TO_JUDGE = 100
@@ -23,10 +25,9 @@ static const uint64_t cutoffs[N_CUTOFFS] = {900000, PK_CUTOFF_HOT, PK_CUTOFF_COL
 
 static bool cut_counters(const pk_profile *profile, struct pk_cutoff *entries, struct pk_error *err) {
     struct pk_histogram histogram = {0};
-    for (size_t i = 0; i < profile->instr->records.count; i++) {
-        const pk_instr_record *record = &profile->instr->records.items[i];
-        if (!pk_profile_shows_record(profile, record) || pk_record_is_pseudo(record)) continue;
-        for (uint32_t k = 0; k < record->n_counters; k++) pk_histogram_add(&histogram, record->counters[k]);
+    for (size_t i = 0; i < pk_instr_record_count(profile->instr); i++) {
+        const pk_instr_record *record = pk_instr_record_at(profile->instr, i);
+        if (pk_profile_shows_record(profile, record)) pk_instr_histogram_add(&histogram, record);
     }
     bool ok = pk_histogram_cutoffs(&histogram, cutoffs, N_CUTOFFS, entries);
     pk_histogram_deinit(&histogram);
@@ -35,7 +36,7 @@ static bool cut_counters(const pk_profile *profile, struct pk_cutoff *entries, s
 
 static bool cut_counts(const pk_profile *profile, struct pk_cutoff *entries, struct pk_error *err) {
     if (profile->instr) return cut_counters(profile, entries, err);
-    const pk_sample_functions *functions = &profile->samples->functions;
+    const pk_sample_functions *functions = pk_sample_functions_of(profile->samples);
     struct pk_sample_summary summary;
     if (!pk_sample_summarize_at(profile->samples, functions->items, functions->count, false, cutoffs,
                                 N_CUTOFFS, &summary, err))
@@ -78,29 +79,33 @@ static void judge_functions(struct pk_overview *overview, const pk_profile *prof
 }
 
 static void judge_totals(struct pk_overview *overview, const pk_sample_profile *samples) {
-    for (size_t i = 0; i < samples->functions.count; i++) {
-        const pk_sample_function *function = samples->functions.items[i];
-        if (pk_sample_inlined_total(function) > function->total)
-            note(&overview->findings[PK_FINDING_IMPOSSIBLE_TOTAL], pk_sample_name(samples, function->name));
+    for (size_t i = 0; i < pk_sample_function_count(samples); i++) {
+        const pk_sample_function *function = pk_sample_function_at(samples, i);
+        if (pk_sample_inlinees_total(function) > pk_sample_function_total(function))
+            note(&overview->findings[PK_FINDING_IMPOSSIBLE_TOTAL],
+                 pk_sample_function_name(samples, function));
     }
 }
 
 /* A record that marks its function as hot or warm has no weight, but stands for samples. */
 static bool list_idle_records(struct pk_overview *overview, const pk_profile *profile) {
     size_t n_functions = 0;
-    for (size_t i = 0; i < profile->instr->records.count; i++) {
-        const pk_instr_record *record = &profile->instr->records.items[i];
-        if (record->follows) continue;
-        struct pk_idle_function idle = {record->name, 0};
+    for (size_t i = 0; i < pk_instr_record_count(profile->instr); i++) {
+        const pk_instr_record *record = pk_instr_record_at(profile->instr, i);
+        if (!pk_instr_record_is_first(record)) continue;
+        struct pk_idle_function idle = {pk_instr_record_name(record), 0};
         bool is_marked = false;
         for (; record; record = pk_instr_find_next(profile->instr, record)) {
             if (!pk_profile_shows_record(profile, record)) continue;
-            idle.n_counters = PK_MAX(idle.n_counters, record->n_counters);
-            is_marked |= pk_record_is_pseudo(record);
+            size_t n_counters;
+            pk_instr_record_counters(record, &n_counters);
+            idle.n_counters = PK_MAX(idle.n_counters, n_counters);
+            is_marked |= pk_instr_record_is_pseudo(record);
         }
         if (idle.n_counters == 0) continue;
-        bool has_run = profile->functions.items[n_functions++].weight || is_marked; // they are in this order
-        if (!has_run && !pk_vec_push(&overview->never_ran, idle)) return false;
+        // The profile made its functions in the order of these records.
+        if (profile->functions.items[n_functions++].weight || is_marked) continue;
+        if (!pk_vec_push(&overview->never_ran, idle)) return false;
     }
     return true;
 }
@@ -108,16 +113,14 @@ static bool list_idle_records(struct pk_overview *overview, const pk_profile *pr
 static bool list_idle_symbols(struct pk_overview *overview, const pk_profile *profile) {
     for (size_t i = 0; i < profile->functions.count; i++) {
         const struct pk_function *function = &profile->functions.items[i];
-        if (function->inclusive_weight == 0 &&
-            !pk_vec_push(&overview->never_ran, (struct pk_idle_function){function->name, 0}))
-            return false;
+        if (function->inclusive_weight) continue;
+        if (!pk_vec_push(&overview->never_ran, (struct pk_idle_function){function->name, 0})) return false;
     }
     for (size_t i = 0; i < pk_sample_symbol_count(profile->samples); i++) {
         struct pk_str symbol = pk_sample_symbol_at(profile->samples, i);
         struct pk_str canonical = pk_sample_canonical_name(symbol, true);
-        if (pk_profile_find(profile, symbol) ||
-            (canonical.len != symbol.len && pk_profile_find(profile, canonical)))
-            continue;
+        if (pk_profile_find(profile, symbol)) continue;
+        if (canonical.len != symbol.len && pk_profile_find(profile, canonical)) continue;
         if (!pk_vec_push(&overview->never_ran, (struct pk_idle_function){symbol, 0})) return false;
     }
     return true;
@@ -135,13 +138,13 @@ bool pk_overview_build(struct pk_overview *overview, const pk_profile *profile, 
     struct pk_finding *findings = overview->findings;
     findings[PK_FINDING_EMPTY].applies = profile->weight == 0;
     findings[PK_FINDING_COVERAGE_ONLY].applies =
-        profile->instr && profile->instr->flags & PK_INSTR_BYTE_COVERAGE;
+        profile->instr && pk_instr_flags(profile->instr) & PK_INSTR_BYTE_COVERAGE;
     findings[PK_FINDING_DOMINATED].count = entries[AT_NINE_TENTHS].n_counts;
     findings[PK_FINDING_DOMINATED].applies = entries[AT_NINE_TENTHS].n_counts <= MAX_DOMINANT_COUNTS &&
                                              overview->n_counts >= MIN_COUNTS_TO_JUDGE &&
                                              !findings[PK_FINDING_IMPOSSIBLE_COUNT].applies;
-    return (profile->instr ? list_idle_records(overview, profile) : list_idle_symbols(overview, profile)) ||
-           pk_fail_nomem(err);
+    bool ok = profile->instr ? list_idle_records(overview, profile) : list_idle_symbols(overview, profile);
+    return ok || pk_fail_nomem(err);
 }
 
 void pk_overview_deinit(struct pk_overview *overview) {

@@ -1,18 +1,19 @@
 /* Opens a profile of either kind and adds up what it says of each name. */
 #include "analysis/profile.h"
 
-#include <sys/stat.h>
-
 #include "base/filetype.h"
 #include "base/job.h"
 #include "base/md5.h"
-#include "instr/profile.h"
+#include "instr/instr.h"
+#include "os/file.h"
+#include "sample/inner.h"
 #include "sample/merging/load.h"
-#include "sample/prefetch.h"
 
-/* The function of that hash, made if absent. It moves when the next is made. NULL when memory is out. */
+/* Finds or makes the function with that MD5. The pointer lasts until the next is made. NULL when memory is
+ * out. */
 static struct pk_function *function_named(pk_profile *profile, struct pk_str name, uint64_t name_hash) {
-    uint64_t *place = pk_vec_reserve(&profile->functions, 1) ? pk_map_at(&profile->by_hash, name_hash) : NULL;
+    if (!pk_vec_reserve(&profile->functions, 1)) return NULL;
+    uint64_t *place = pk_map_at(&profile->by_hash, name_hash);
     if (!place) return NULL;
     if (!*place) {
         profile->functions.items[profile->functions.count] =
@@ -22,57 +23,62 @@ static struct pk_function *function_named(pk_profile *profile, struct pk_str nam
     return &profile->functions.items[*place - 1];
 }
 
+static bool reserve_functions(pk_profile *profile, size_t count) {
+    return pk_vec_reserve(&profile->functions, count) && pk_map_reserve(&profile->by_hash, count);
+}
+
 /* ---- Instrumentation ---- */
 
-/* A front end's hashes use the same bit for nothing special. */
+/* -fcs-profile-generate marks its records by a bit of the function hash. In other profiles that bit is as
+ * random as the rest. */
 static bool is_second_pass(const pk_instr_profile *instr, const pk_instr_record *record) {
-    return instr->flags & PK_INSTR_CONTEXT_SENSITIVE && pk_record_is_context_sensitive(record);
+    return pk_instr_flags(instr) & PK_INSTR_CONTEXT_SENSITIVE && pk_instr_record_is_context_sensitive(record);
 }
 
 bool pk_profile_shows_record(const pk_profile *profile, const pk_instr_record *record) {
     return is_second_pass(profile->instr, record) == profile->context_sensitive;
 }
 
-uint64_t pk_record_weight(const pk_instr_record *record) {
-    uint64_t weight = 0;
-    if (pk_record_is_pseudo(record)) return 0;
-    for (uint32_t i = 0; i < record->n_counters; i++) weight = pk_weight_sum(weight, record->counters[i]);
-    return weight;
-}
-
 static bool choose_pass(pk_profile *profile, bool wants_second, struct pk_error *err) {
     const pk_instr_profile *instr = profile->instr;
+    size_t n_records = instr ? pk_instr_record_count(instr) : 0;
     size_t n_second = 0;
-    if (instr && instr->flags & PK_INSTR_CONTEXT_SENSITIVE)
-        for (size_t i = 0; i < instr->records.count; i++)
-            n_second += is_second_pass(instr, &instr->records.items[i]);
-    profile->context_sensitive = n_second && (wants_second || n_second == instr->records.count);
-    return profile->context_sensitive || !wants_second ||
-           pk_fail(err, PK_ERR_ARGUMENT,
-                   "%s: there are no context-sensitive records; they come from -fcs-profile-generate",
-                   profile->path);
+    for (size_t i = 0; i < n_records; i++) n_second += is_second_pass(instr, pk_instr_record_at(instr, i));
+    if (wants_second && n_second == 0)
+        return pk_fail(err, PK_ERR_ARGUMENT,
+                       "%s: there are no context-sensitive records; they come from -fcs-profile-generate",
+                       profile->path);
+    profile->context_sensitive = wants_second || (n_second > 0 && n_second == n_records);
+    return true;
 }
 
-/* Adds the records of one name, from its first. */
+static void add_counters(pk_profile *profile, struct pk_function *function, const pk_instr_record *record,
+                         uint64_t weight) {
+    size_t n_counters;
+    const uint64_t *counters = pk_instr_record_counters(record, &n_counters);
+    for (size_t i = 0; i < n_counters; i++) function->max_count = PK_MAX(function->max_count, counters[i]);
+    if (pk_profile_has_entry_counts(profile))
+        function->entry_count = pk_weight_sum(function->entry_count, counters[0]);
+    function->weight = pk_weight_sum(function->weight, weight);
+    function->inclusive_weight = function->weight;
+    profile->weight = pk_weight_sum(profile->weight, weight);
+}
+
+/* Adds up all the records of one name, given the first. The function takes the hash of the heaviest. */
 static bool weigh_records(pk_profile *profile, const pk_instr_record *record) {
     struct pk_function *function = NULL;
     uint64_t heaviest = 0;
     for (; record; record = pk_instr_find_next(profile->instr, record)) {
         if (!pk_profile_shows_record(profile, record)) continue;
-        uint64_t weight = pk_record_weight(record);
-        bool is_first = !function;
-        if (is_first && !(function = function_named(profile, record->name, record->name_hash))) return false;
-        if (is_first || weight > heaviest) {
+        uint64_t weight = pk_instr_record_sum(record);
+        if (!function || weight > heaviest) {
+            function =
+                function_named(profile, pk_instr_record_name(record), pk_instr_record_name_hash(record));
+            if (!function) return false;
+            function->hash = pk_instr_record_hash(record);
             heaviest = weight;
-            function->hash = record->hash;
         }
-        if (weight == 0) continue;
-        function->weight = function->inclusive_weight = pk_weight_sum(function->weight, weight);
-        for (uint32_t i = 0; i < record->n_counters; i++)
-            function->max_count = PK_MAX(function->max_count, record->counters[i]);
-        if (pk_profile_has_entry_counts(profile))
-            function->entry_count = pk_weight_sum(function->entry_count, record->counters[0]);
-        profile->weight = pk_weight_sum(profile->weight, weight);
+        if (weight) add_counters(profile, function, record, weight);
     }
     return true;
 }
@@ -81,35 +87,23 @@ static bool weigh_instr(pk_profile *profile) {
     enum {
         LOOK_AHEAD = 8
     };
-    const pk_instr_records *records = &profile->instr->records;
-    if (!pk_vec_reserve(&profile->functions, records->count) ||
-        !pk_map_reserve(&profile->by_hash, records->count))
-        return false;
-    for (size_t i = 0; i < records->count; i++) {
-        if (i + LOOK_AHEAD < records->count)
-            pk_map_prefetch(&profile->by_hash, records->items[i + LOOK_AHEAD].name_hash);
-        if (!records->items[i].follows && !weigh_records(profile, &records->items[i])) return false;
+    size_t n_records = pk_instr_record_count(profile->instr);
+    if (!reserve_functions(profile, n_records)) return false;
+    for (size_t i = 0; i < n_records; i++) {
+        const pk_instr_record *later = pk_instr_record_at(profile->instr, i + LOOK_AHEAD);
+        if (later) pk_map_prefetch(&profile->by_hash, pk_instr_record_name_hash(later));
+        const pk_instr_record *record = pk_instr_record_at(profile->instr, i);
+        if (pk_instr_record_is_first(record) && !weigh_records(profile, record)) return false;
     }
     return true;
 }
 
 /* ---- Samples ---- */
 
-uint64_t pk_sample_inlined_total(const pk_sample_function *function) {
-    uint64_t total = 0;
-    for (PK_SAMPLE_EACH(call, function->inlinees)) total = pk_weight_sum(total, call->inlinee->total);
-    return total;
-}
-
-uint64_t pk_sample_own_weight(const pk_sample_function *function) {
-    uint64_t inlined = pk_sample_inlined_total(function);
-    return function->total - PK_MIN(function->total, inlined);
-}
-
 static bool are_in_bases(const pk_sample_profile *samples, const pk_sample_function *function) {
-    for (PK_SAMPLE_EACH(call, function->inlinees)) {
+    for (PK_SAMPLE_EACH(call, pk_sample_inlinees(function))) {
         const pk_sample_function *base = pk_sample_find_base(samples, call->name);
-        if (!base || base->total < call->inlinee->total) return false;
+        if (!base || pk_sample_function_total(base) < pk_sample_function_total(call->inlinee)) return false;
     }
     return true;
 }
@@ -118,84 +112,91 @@ static bool are_in_bases(const pk_sample_profile *samples, const pk_sample_funct
  * the attribute that says so only if it was pre-inlined. Its summary still tells, as that leaves copies
  * out. */
 static void mark_copies(const pk_sample_profile *samples, const struct pk_sample_summary *stored) {
-    const pk_sample_functions *parts = &samples->functions;
+    const pk_sample_functions *parts = pk_sample_functions_of(samples);
     uint64_t n_lines = 0;
-    for (size_t i = 0; i < parts->count; i++) n_lines += parts->items[i]->lines.count;
+    for (size_t i = 0; i < parts->count; i++) n_lines += pk_sample_lines(parts->items[i]).count;
     if (n_lines != stored->n_counts) return;
     for (size_t i = 0; i < parts->count; i++)
         if (!are_in_bases(samples, parts->items[i])) return;
     for (size_t i = 0; i < parts->count; i++)
-        for (PK_SAMPLE_EACH(call, parts->items[i]->inlinees))
-            call->inlinee->attributes |= PK_SAMPLE_COPIED_TO_BASE;
+        for (PK_SAMPLE_EACH(call, pk_sample_inlinees(parts->items[i])))
+            pk_sample_add_attributes(call->inlinee, PK_SAMPLE_COPIED_TO_BASE);
 }
 
 static bool read_samples(pk_profile *profile, const struct pk_profile_opts *opts, struct pk_error *err) {
     struct pk_sample_read_opts read_opts = {
-        .size = sizeof read_opts, .warn = opts->warn, .warn_context = opts->warn_context};
+        .size = sizeof read_opts, PK_JOB_FIELDS(opts), .content = opts->content};
     struct pk_sample_file file = {0};
     profile->samples = pk_sample_load(profile->path, &read_opts, &file, err);
     if (profile->samples && file.has_summary &&
-        !(profile->samples->traits & (PK_SAMPLE_CONTEXTS | PK_SAMPLE_PREINLINED)))
+        !(pk_sample_traits(profile->samples) & (PK_SAMPLE_CONTEXTS | PK_SAMPLE_PREINLINED)))
         mark_copies(profile->samples, &file.summary);
     pk_sample_file_deinit(&file);
     return profile->samples != NULL;
 }
 
+/* A function's samples lie in several parts: one for each calling context, and one for each inlined copy. */
 struct weigher {
     pk_profile *profile;
     uint64_t *md5s; /* by name */
-    bool *is_open;  /* by name: the functions that a part is inlined in, as recursion must not count twice */
+    bool *
+        is_open; /* by name: the walk is inside that function, so a recursive copy adds no inclusive weight */
 };
 
 static struct pk_function *function_of_part(const struct weigher *w, const pk_sample_function *part) {
     pk_profile *profile = w->profile;
-    uint32_t *place = &profile->by_name[part->name];
+    uint32_t *place = &profile->by_name[pk_sample_name_of(part)];
     if (*place) return &profile->functions.items[*place - 1];
-    struct pk_str name = pk_sample_name(profile->samples, part->name);
+    struct pk_str name = pk_sample_name(profile->samples, pk_sample_name_of(part));
     uint64_t md5;
     bool is_md5 = pk_sample_name_is_md5(name, &md5);
     profile->has_md5_names |= is_md5;
-    struct pk_function *function = function_named(profile, name, is_md5 ? md5 : w->md5s[part->name]);
+    struct pk_function *function =
+        function_named(profile, name, is_md5 ? md5 : w->md5s[pk_sample_name_of(part)]);
     if (function) *place = (uint32_t)(function - profile->functions.items) + 1;
     return function;
 }
 
 /* No call leads to inlined code, so its first count stands in for head samples. */
 static uint64_t entries_of(const pk_sample_function *part) {
-    bool was_inlined = !part->context || part->attributes & PK_SAMPLE_WAS_INLINED;
-    return was_inlined ? pk_sample_entry_count(part, part->context != NULL) : part->head;
+    if (!pk_sample_context_of(part)) return pk_sample_entry_count(part, false);
+    if (pk_sample_function_attributes(part) & PK_SAMPLE_WAS_INLINED) return pk_sample_entry_count(part, true);
+    return pk_sample_function_head(part);
 }
 
 static bool weigh_part(const struct weigher *w, const pk_sample_function *part) {
-    pk_profile *profile = w->profile;
-    bool *is_open = w->is_open;
     struct pk_function *function = function_of_part(w, part);
     if (!function) return false;
-    uint64_t weight = pk_sample_own_weight(part);
-    bool was_open = is_open[part->name];
-    profile->weight = pk_weight_sum(profile->weight, weight);
+    bool *is_open = &w->is_open[pk_sample_name_of(part)];
+    bool was_open = *is_open;
+    uint64_t weight = pk_sample_own_total(part);
+    w->profile->weight = pk_weight_sum(w->profile->weight, weight);
     function->weight = pk_weight_sum(function->weight, weight);
-    if (!was_open) function->inclusive_weight = pk_weight_sum(function->inclusive_weight, part->total);
+    if (!was_open)
+        function->inclusive_weight =
+            pk_weight_sum(function->inclusive_weight, pk_sample_function_total(part));
     function->entry_count = pk_weight_sum(function->entry_count, entries_of(part));
-    if (!function->hash) function->hash = part->checksum;
-    for (PK_SAMPLE_EACH(line, part->lines)) function->max_count = PK_MAX(function->max_count, line->count);
+    if (!function->hash) function->hash = pk_sample_function_checksum(part);
+    for (PK_SAMPLE_EACH(line, pk_sample_lines(part)))
+        function->max_count = PK_MAX(function->max_count, line->count);
 
-    is_open[part->name] = true;
-    for (PK_SAMPLE_EACH(call, part->inlinees))
-        if (!(call->inlinee->attributes & PK_SAMPLE_COPIED_TO_BASE) && !weigh_part(w, call->inlinee))
-            return false;
-    is_open[part->name] = was_open;
+    *is_open = true;
+    for (PK_SAMPLE_EACH(call, pk_sample_inlinees(part))) {
+        if (pk_sample_is_copy(call->inlinee)) continue;
+        if (!weigh_part(w, call->inlinee)) return false;
+    }
+    *is_open = was_open;
     return true;
 }
 
 static bool weigh_samples(pk_profile *profile) {
-    const pk_sample_functions *parts = &profile->samples->functions;
-    size_t n_names = profile->samples->names.strings.count;
+    const pk_sample_functions *parts = pk_sample_functions_of(profile->samples);
+    size_t n_names = pk_sample_name_count(profile->samples);
     struct weigher w = {profile, calloc(n_names + 1, sizeof *w.md5s), calloc(n_names + 1, sizeof *w.is_open)};
     profile->by_name = calloc(n_names + 1, sizeof *profile->by_name);
-    bool ok = w.md5s && w.is_open && profile->by_name && pk_vec_reserve(&profile->functions, n_names) &&
-              pk_map_reserve(&profile->by_hash, n_names);
-    if (ok) pk_md5_many(pk_cpu_level(), profile->samples->names.strings.items, n_names, w.md5s);
+    bool ok = w.md5s && w.is_open && profile->by_name;
+    if (ok) ok = reserve_functions(profile, n_names);
+    if (ok) pk_md5_many(pk_cpu_level(), pk_sample_names(profile->samples), n_names, w.md5s);
     for (size_t i = 0; ok && i < parts->count; i++) {
         pk_sample_prefetch_ahead(parts->items + i, parts->count - i);
         ok = weigh_part(&w, parts->items[i]);
@@ -208,14 +209,14 @@ static bool weigh_samples(pk_profile *profile) {
 /* ---- Either kind ---- */
 
 bool pk_can_be_read_twice(const char *path) {
-    struct stat status;
-    return strcmp(path, "-") != 0 && (stat(path, &status) != 0 || S_ISREG(status.st_mode));
+    struct pk_os_status status;
+    return strcmp(path, "-") != 0 && (!pk_os_status(path, &status) || status.kind == PK_OS_REGULAR);
 }
 
-static bool detect_samples(const char *path, bool *is_sample, struct pk_error *err) {
+static bool detect_samples(const char *path, struct pk_str content, bool *is_sample, struct pk_error *err) {
     struct pk_input in = {0};
     enum pk_filetype type;
-    bool ok = pk_input_open(&in, path, err) && pk_filetype_of(&in, &type, err);
+    bool ok = pk_input_open_content(&in, path, content, err) && pk_filetype_of(&in, &type, err);
     *is_sample = ok && pk_filetype_is_sample(type);
     pk_input_deinit(&in);
     return ok || pk_fail_in(err, path);
@@ -224,11 +225,25 @@ static bool detect_samples(const char *path, bool *is_sample, struct pk_error *e
 static bool read_file(pk_profile *profile, const struct pk_profile_opts *opts, struct pk_error *err) {
     const char *path = profile->path;
     bool is_sample = opts->kind == PK_PROFILE_SAMPLE;
-    if (opts->kind == PK_PROFILE_DETECT && pk_can_be_read_twice(path) &&
-        !detect_samples(path, &is_sample, err))
+    if (opts->kind == PK_PROFILE_DETECT && (opts->content.ptr || pk_can_be_read_twice(path)) &&
+        !detect_samples(path, opts->content, &is_sample, err))
         return false;
     if (is_sample) return read_samples(profile, opts, err);
-    return (profile->instr = pk_instr_open(path, NULL, err)) != NULL;
+    struct pk_instr_open_opts read_opts = {
+        .size = sizeof read_opts, PK_JOB_FIELDS(opts), .content = opts->content};
+    profile->instr = pk_instr_open(path, &read_opts, err);
+    return profile->instr != NULL;
+}
+
+static bool load(pk_profile *profile, const char *path, const struct pk_profile_opts *opts,
+                 struct pk_error *err) {
+    if (!profile) return pk_fail_nomem(err);
+    profile->path = strdup(path);
+    if (!profile->path) return pk_fail_nomem(err);
+    if (!read_file(profile, opts, err)) return false;
+    if (!choose_pass(profile, opts->context_sensitive, err)) return false;
+    bool is_weighed = profile->instr ? weigh_instr(profile) : weigh_samples(profile);
+    return is_weighed || pk_fail_nomem(err);
 }
 
 pk_profile *pk_profile_open(const char *path, const struct pk_profile_opts *opts, struct pk_error *err) {
@@ -239,10 +254,7 @@ pk_profile *pk_profile_open(const char *path, const struct pk_profile_opts *opts
         return NULL;
     }
     pk_profile *profile = calloc(1, sizeof *profile);
-    bool ok = ((profile && (profile->path = strdup(path))) || pk_fail_nomem(err)) &&
-              read_file(profile, &known, err) && choose_pass(profile, known.context_sensitive, err) &&
-              ((profile->instr ? weigh_instr(profile) : weigh_samples(profile)) || pk_fail_nomem(err));
-    if (ok) return profile;
+    if (load(profile, path, &known, err)) return profile;
     pk_profile_close(profile);
     return NULL;
 }
@@ -272,7 +284,7 @@ uint64_t pk_profile_weight(const pk_profile *profile) {
 
 bool pk_profile_has_entry_counts(const pk_profile *profile) {
     if (!profile->instr) return true;
-    uint64_t flags = profile->instr->flags;
+    uint64_t flags = pk_instr_flags(profile->instr);
     return !(flags & PK_INSTR_BYTE_COVERAGE) && (!(flags & PK_INSTR_IR) || flags & PK_INSTR_ENTRY_FIRST);
 }
 
@@ -289,13 +301,13 @@ const struct pk_function *pk_profile_find(const pk_profile *profile, struct pk_s
     if (profile->instr) return pk_profile_find_hash(profile, pk_name_hash(name));
     if (profile->has_md5_names || pk_sample_name_is_md5(name, &md5))
         return pk_profile_find_hash(profile, pk_sample_name_md5(name));
-    uint32_t number = pk_interner_find(&profile->samples->names, name); // much quicker than an MD5
+    uint32_t number = pk_sample_find_name(profile->samples, name); // much quicker than an MD5
     uint32_t found = number == PK_NO_ID ? 0 : profile->by_name[number];
     return found ? &profile->functions.items[found - 1] : NULL;
 }
 
 size_t pk_profile_name_count(const pk_profile *profile) {
-    return profile->samples ? profile->samples->names.strings.count : profile->functions.count;
+    return profile->samples ? pk_sample_name_count(profile->samples) : profile->functions.count;
 }
 
 struct pk_str pk_profile_name(const pk_profile *profile, uint32_t name) {
@@ -305,9 +317,10 @@ struct pk_str pk_profile_name(const pk_profile *profile, uint32_t name) {
 const char *pk_profile_description(const pk_profile *profile) {
     if (profile->context_sensitive) return "context-sensitive IR instrumentation";
     if (profile->instr)
-        return profile->instr->flags & PK_INSTR_IR ? "IR instrumentation" : "front-end instrumentation";
-    bool has_contexts = profile->samples->traits & PK_SAMPLE_CONTEXTS;
-    if (profile->samples->traits & PK_SAMPLE_PROBES)
+        return pk_instr_flags(profile->instr) & PK_INSTR_IR ? "IR instrumentation"
+                                                            : "front-end instrumentation";
+    bool has_contexts = pk_sample_traits(profile->samples) & PK_SAMPLE_CONTEXTS;
+    if (pk_sample_traits(profile->samples) & PK_SAMPLE_PROBES)
         return has_contexts ? "samples of probes, with contexts" : "samples of probes";
     return has_contexts ? "samples of lines, with contexts" : "samples of lines";
 }

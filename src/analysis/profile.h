@@ -6,8 +6,9 @@
 #include "base/map.h"
 #include "base/num.h"
 #include "base/vec.h"
-#include "instr/record.h"
+#include "instr/instr.h"
 #include "profkit/analysis.h"
+#include "sample/inner.h"
 
 struct pk_profile {
     char *path;
@@ -26,7 +27,7 @@ static inline uint64_t pk_weight_sum(uint64_t a, uint64_t b) {
     return pk_add_saturating(a, b, &overflowed);
 }
 
-/* From 0 to 1, and 0 of nothing. */
+/* The part as a fraction of the whole, or 0 if the whole is 0. */
 static inline double pk_share(uint64_t part, uint64_t whole) {
     return whole ? (double)part / (double)whole : 0;
 }
@@ -47,20 +48,17 @@ static inline const struct pk_function *pk_profile_function_of(const pk_profile 
     return &profile->functions.items[pk_profile_index_of(profile, sample_name)];
 }
 
-/* Names have numbers: those of `samples`, or the indexes of the instrumented functions. */
+/* Reports refer to a name by its number. In a sample profile that is the number which sample/inner.h gives
+ * it; in an instrumentation profile it is the index of its function. */
 size_t pk_profile_name_count(const pk_profile *profile);
 struct pk_str pk_profile_name(const pk_profile *profile, uint32_t name);
 
-/* False for standard input and pipes. */
-bool pk_can_be_read_twice(const char *path);
-/* Whether the record is of the pass that the profile shows. */
+/* An instrumentation profile may hold the records of two passes, of which a pk_profile shows one. */
 bool pk_profile_shows_record(const pk_profile *profile, const pk_instr_record *record);
-/* The sum of its counters; 0 if they only mark it as hot or warm. */
-uint64_t pk_record_weight(const pk_instr_record *record);
-/* The sum of its inlinees' stored totals. */
-uint64_t pk_sample_inlined_total(const pk_sample_function *function);
-/* Its stored total, less that sum. */
-uint64_t pk_sample_own_weight(const pk_sample_function *function);
+bool pk_can_be_read_twice(const char *path);
+#define pk_record_weight pk_instr_record_sum
+#define pk_sample_inlined_total pk_sample_inlinees_total
+#define pk_sample_own_weight pk_sample_own_total
 /* "IR instrumentation", "samples with contexts" and so on. */
 const char *pk_profile_description(const pk_profile *profile);
 

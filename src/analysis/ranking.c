@@ -31,5 +31,6 @@ void pk_ranking_offer_share(struct pk_ranking *ranking, double share, size_t ite
 
 bool pk_ranking_finish(struct pk_ranking *ranking, struct pk_error *err) {
     sort_and_cut(ranking);
-    return !ranking->out_of_memory || pk_fail_nomem(err);
+    if (ranking->out_of_memory) return pk_fail_nomem(err);
+    return true;
 }

@@ -1,12 +1,12 @@
 #include "analysis/stacks.h"
 
 #include "analysis/ranking.h"
-#include "sample/model.h"
+#include "sample/inner.h"
 
 struct builder {
     pk_stacks *stacks;
     enum pk_stacks_detail detail;
-    struct pk_map children; /* by name only: from a parent above a name to a frame */
+    struct pk_map children; /* for PK_STACKS_BY_NAME: from (parent << 32 | name) to the frame */
 };
 
 /* Returns the frame, or 0 when memory is out. */
@@ -30,9 +30,9 @@ static uint32_t add_frame(struct builder *b, struct pk_frame frame) {
 }
 
 static bool add_inlinees(struct builder *b, const pk_sample_function *function, uint32_t parent) {
-    for (PK_SAMPLE_EACH(call, function->inlinees)) {
-        if (call->inlinee->attributes & PK_SAMPLE_COPIED_TO_BASE) continue;
-        uint32_t frame = add_frame(b, (struct pk_frame){.weight = pk_sample_own_weight(call->inlinee),
+    for (PK_SAMPLE_EACH(call, pk_sample_inlinees(function))) {
+        if (pk_sample_is_copy(call->inlinee)) continue;
+        uint32_t frame = add_frame(b, (struct pk_frame){.weight = pk_sample_own_total(call->inlinee),
                                                         .site = call->site,
                                                         .name = call->name,
                                                         .parent = parent,
@@ -43,19 +43,21 @@ static bool add_inlinees(struct builder *b, const pk_sample_function *function, 
 }
 
 static bool add_contexts(struct builder *b, const pk_sample_profile *samples) {
-    uint32_t *frame_of = calloc(samples->contexts.count, sizeof *frame_of);
+    uint32_t *frame_of = calloc(pk_sample_context_count(samples), sizeof *frame_of);
     bool ok = frame_of != NULL;
-    for (size_t i = 1; ok && i < samples->contexts.count; i++) {
-        const struct pk_sample_context *context = samples->contexts.items[i];
-        const pk_sample_function *function = context->function;
-        frame_of[i] =
-            add_frame(b, (struct pk_frame){.weight = function ? pk_sample_own_weight(function) : 0,
-                                           .site = context->site,
-                                           .name = context->name,
-                                           .parent = frame_of[context->parent->number],
-                                           .is_inlined = function && context->depth > 1 &&
-                                                         function->attributes & PK_SAMPLE_WAS_INLINED});
-        ok = frame_of[i] && (!function || add_inlinees(b, function, frame_of[i]));
+    for (size_t i = 1; ok && i < pk_sample_context_count(samples); i++) {
+        const struct pk_sample_context *context = pk_sample_context_at(samples, i);
+        const pk_sample_function *function = pk_sample_context_function(context);
+        struct pk_frame frame = {.site = pk_sample_context_site(context),
+                                 .name = pk_sample_context_name(context),
+                                 .parent =
+                                     frame_of[pk_sample_context_number(pk_sample_context_parent(context))]};
+        if (function) frame.weight = pk_sample_own_total(function);
+        if (function && frame.parent)
+            frame.is_inlined = pk_sample_function_attributes(function) & PK_SAMPLE_WAS_INLINED;
+        frame_of[i] = add_frame(b, frame);
+        ok = frame_of[i] != 0;
+        if (ok && function) ok = add_inlinees(b, function, frame_of[i]);
     }
     free(frame_of);
     return ok;
@@ -73,8 +75,8 @@ bool pk_stacks_build(pk_stacks *stacks, const pk_profile *profile, enum pk_stack
                      struct pk_error *err) {
     *stacks = (pk_stacks){0};
     struct builder b = {.stacks = stacks, .detail = detail};
-    bool ok = pk_vec_push(stacks, (struct pk_frame){0}) &&
-              (profile->samples ? add_contexts(&b, profile->samples) : add_functions(&b, profile));
+    if (!pk_vec_push(stacks, (struct pk_frame){0})) return pk_fail_nomem(err);
+    bool ok = profile->samples ? add_contexts(&b, profile->samples) : add_functions(&b, profile);
     pk_map_deinit(&b.children);
     if (!ok) return pk_fail_nomem(err);
     for (size_t i = stacks->count; i-- > 1;) {

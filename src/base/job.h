@@ -17,6 +17,13 @@ bool pk_opts_copy(void *known, size_t known_size, const void *given, struct pk_e
 /* The shared fields of an option struct that pk_opts_copy has filled. */
 struct pk_job pk_job_of(const void *opts);
 
+/* Starts the options of an inner call with the job's threads and callbacks:
+ * `struct pk_x_opts opts = {.size = sizeof opts, PK_JOB_FIELDS(job), .other = 1};`. `job` points to a pk_job
+ * or to any option struct. */
+#define PK_JOB_FIELDS(job)                                                                                   \
+    .n_threads = (job)->n_threads, .warn = (job)->warn, .progress = (job)->progress,                         \
+    .cancel = (job)->cancel, .warn_context = (job)->warn_context
+
 static inline struct pk_warner pk_job_warner(const struct pk_job *job) {
     return (struct pk_warner){job->warn, job->warn_context};
 }

@@ -43,7 +43,8 @@ static void fold_children(struct folder *f, uint32_t parent) {
 static bool put_folded(struct pk_buffer *out, const pk_profile *profile, bool demangle,
                        struct pk_error *err) {
     struct folder f = {.out = out, .profile = profile, .demangle = demangle};
-    bool ok = pk_stacks_build(&f.stacks, profile, PK_STACKS_BY_NAME, err) && pk_stacks_link(&f.stacks, err);
+    bool ok = pk_stacks_build(&f.stacks, profile, PK_STACKS_BY_NAME, err);
+    if (ok) ok = pk_stacks_link(&f.stacks, err);
     if (ok) fold_children(&f, 0);
     pk_buffer_drop_scratch(out, &f.line);
     pk_vec_deinit(&f.stacks);
@@ -105,9 +106,9 @@ bool pk_profile_export(const pk_profile *profile, const char *path, const struct
     struct pk_export_opts known;
     if (!pk_opts_copy(&known, sizeof known, opts, err)) return false;
     struct pk_output out;
-    bool ok = pk_output_open(&out, path, err) &&
-              pk_put_export(&out.buf, profile, known.format, !known.keep_mangled, err) &&
-              pk_output_commit(&out, err);
+    if (!pk_output_open(&out, path, err)) return false;
+    bool ok = pk_put_export(&out.buf, profile, known.format, !known.keep_mangled, err);
+    if (ok) ok = pk_output_commit(&out, err);
     pk_output_discard(&out);
     return ok;
 }

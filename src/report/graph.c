@@ -4,14 +4,14 @@
 #include "analysis/calls.h"
 #include "analysis/diff.h"
 #include "names/symbol.h"
-#include "sample/model.h"
+#include "sample/inner.h"
 
 void pk_print_cut(const struct pk_graph_request *request, size_t n_cut, const char *things) {
     if (request->as_dot && n_cut)
         pk_printf(request->p->out, "  label=\"%s below %g%% left out: %s\";\n", things, 100 * request->cutoff,
                   pk_grouped(n_cut).text);
     else if (n_cut)
-        pk_print_line(request->p, "%s below %g%% left out: %s; --cutoff=0 shows all", things,
+        pk_print_line(request->p, "%s below %g%% left out: %s; a cutoff of 0 shows all", things,
                       100 * request->cutoff, pk_grouped(n_cut).text);
     pk_print_count(request->p, "n_left_out", NULL, n_cut);
 }
@@ -143,23 +143,28 @@ static void print_marked_call(const struct pk_graph_request *request, const stru
     pk_print_call(request->p, &call, request->profile);
 }
 
+static bool print_marked_calls(const struct pk_graph_request *request, const struct pk_call_rows *calls,
+                               struct pk_ranking *ranking, struct pk_error *err) {
+    size_t n_cut = rank_calls(request, calls, true, ranking);
+    if (!pk_ranking_finish(ranking, err)) return false;
+    print_heading(request);
+    pk_print_cut(request, n_cut, "Calls");
+    if (ranking->n_offered + n_cut == 0) pk_print_line(request->p, "No call is marked.");
+    pk_table_begin(request->p, "marked_calls", "Calls marked for inlining or promotion");
+    for (size_t place = 0; place < ranking->best.count; place++)
+        print_marked_call(request, &calls->rows.items[pk_ranked(ranking, place)]);
+    pk_table_end(request->p);
+    pk_print_end(request->p);
+    return true;
+}
+
 bool pk_print_marked_calls(const struct pk_graph_request *request, struct pk_error *err) {
     struct pk_sample_thresholds thresholds;
-    struct pk_call_rows calls = {0};
+    if (!pk_profile_thresholds(request->profile, &thresholds, err)) return false;
+    struct pk_call_rows calls;
     struct pk_ranking ranking = {0};
-    bool ok = pk_profile_thresholds(request->profile, &thresholds, err) &&
-              pk_call_rows_collect(&calls, request->profile, thresholds, err);
-    size_t n_cut = ok ? rank_calls(request, &calls, true, &ranking) : 0;
-    if (ok && (ok = pk_ranking_finish(&ranking, err))) {
-        print_heading(request);
-        pk_print_cut(request, n_cut, "Calls");
-        if (ranking.n_offered + n_cut == 0) pk_print_line(request->p, "No call is marked.");
-        pk_table_begin(request->p, "marked_calls", "Calls marked for inlining or promotion");
-        for (size_t place = 0; place < ranking.best.count; place++)
-            print_marked_call(request, &calls.rows.items[pk_ranked(&ranking, place)]);
-        pk_table_end(request->p);
-        pk_print_end(request->p);
-    }
+    bool ok = pk_call_rows_collect(&calls, request->profile, thresholds, err);
+    if (ok) ok = print_marked_calls(request, &calls, &ranking, err);
     pk_ranking_deinit(&ranking);
     pk_vec_deinit(&calls.rows);
     return ok;
@@ -193,10 +198,10 @@ static bool put_linker_lines(const struct pk_graph_request *request, const struc
             n_unnamed++;
     }
     if (n_unnamed && n_unnamed == ranking->best.count)
-        return pk_fail(err, PK_ERR_UNSUPPORTED,
-                       "%s: lld needs symbols, but the names are MD5s or hold spaces; use a profile that was "
-                       "written without --use-md5",
-                       profile->path);
+        return pk_fail(
+            err, PK_ERR_UNSUPPORTED,
+            "%s: lld needs symbols, but the names are MD5s or hold spaces; use a profile that has the names",
+            profile->path);
     if (n_unnamed)
         pk_warn(request->warner, PK_ERR_LOSS, "%s: left out %s calls whose names are MD5s or hold spaces",
                 profile->path, pk_grouped(n_unnamed).text);
@@ -213,7 +218,8 @@ bool pk_print_linker_graph(const struct pk_graph_request *request, struct pk_err
     struct pk_ranking ranking = {0};
     bool ok = pk_call_rows_collect_linked(&calls, request->profile, err);
     if (ok) rank_calls(request, &calls, false, &ranking);
-    ok = ok && pk_ranking_finish(&ranking, err) && put_linker_lines(request, &calls, &ranking, err);
+    if (ok) ok = pk_ranking_finish(&ranking, err);
+    if (ok) ok = put_linker_lines(request, &calls, &ranking, err);
     pk_ranking_deinit(&ranking);
     pk_vec_deinit(&calls.rows);
     return ok;

@@ -1,7 +1,7 @@
 /* `graph --view=contexts`: the tree of calling contexts and inlinees, heaviest branches first. */
 #include "analysis/stacks.h"
 #include "report/graph.h"
-#include "sample/model.h"
+#include "sample/inner.h"
 
 /* Where a frame stands to the focus. */
 struct place {
@@ -76,8 +76,11 @@ static void print_children(const struct trie *t, uint32_t parent) {
         if (!is_in_view(t, i) || !is_heavy(t, i)) continue;
         struct pk_buffer site = {0};
         if (parent) pk_sample_put_site(&site, frames[i].site);
-        (t->request->as_dot ? print_dot_frame : print_row)(
-            t, i, pk_profile_name(t->request->profile, frames[i].name), pk_buffer_str(&site));
+        struct pk_str symbol = pk_profile_name(t->request->profile, frames[i].name);
+        if (t->request->as_dot)
+            print_dot_frame(t, i, symbol, pk_buffer_str(&site));
+        else
+            print_row(t, i, symbol, pk_buffer_str(&site));
         pk_buffer_drop_scratch(t->request->p->out, &site);
         print_children(t, i);
     }
@@ -104,19 +107,23 @@ static void print_trie(const struct trie *t) {
     pk_print_end(p);
 }
 
+static bool build_trie(struct trie *t, struct pk_error *err) {
+    if (!pk_stacks_build(&t->stacks, t->request->profile, PK_STACKS_BY_SITE, err)) return false;
+    if (!pk_stacks_link(&t->stacks, err)) return false;
+    t->places = calloc(t->stacks.count, sizeof *t->places);
+    if (!t->places) return pk_fail_nomem(err);
+    place_frames(t);
+    return true;
+}
+
 bool pk_print_context_trie(const struct pk_graph_request *request, struct pk_error *err) {
     if (request->profile->instr)
         return pk_fail(err, PK_ERR_UNSUPPORTED,
-                       "%s: instrumentation records no contexts; 'profkit record -g' and 'profkit gen' do",
+                       "%s: instrumentation records no contexts; sample the program with call stacks",
                        request->profile->path);
     struct trie t = {.request = request};
-    bool ok = pk_stacks_build(&t.stacks, request->profile, PK_STACKS_BY_SITE, err) &&
-              pk_stacks_link(&t.stacks, err) &&
-              ((t.places = calloc(t.stacks.count, sizeof *t.places)) || pk_fail_nomem(err));
-    if (ok) {
-        place_frames(&t);
-        print_trie(&t);
-    }
+    bool ok = build_trie(&t, err);
+    if (ok) print_trie(&t);
     free(t.places);
     pk_vec_deinit(&t.stacks);
     return ok;

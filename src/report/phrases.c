@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "report/explain.h"
-#include "sample/model.h"
+#include "sample/inner.h"
 
 void pk_print_profile(struct pk_printer *p, const pk_profile *profile) {
     pk_print_line(p, "%s: %s; total weight %s", profile->path, pk_profile_description(profile),

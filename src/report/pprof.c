@@ -106,7 +106,8 @@ static void put_sample(struct writer *w, uint32_t leaf) {
 }
 
 static bool put_profile(struct writer *w) {
-    if (!(w->has_function = calloc(pk_profile_name_count(w->profile) + 1, sizeof(bool)))) return false;
+    w->has_function = calloc(pk_profile_name_count(w->profile) + 1, sizeof(bool));
+    if (!w->has_function) return false;
     put_heading(w);
     for (uint32_t i = 1; i < w->stacks.count; i++) {
         const struct pk_frame *frame = &w->stacks.items[i];
@@ -118,15 +119,20 @@ static bool put_profile(struct writer *w) {
     return !w->whole.failure && !w->message.failure && !w->member.failure && !w->string.failure;
 }
 
+static bool write_packed(struct pk_buffer *out, struct writer *w, struct pk_error *err) {
+    if (!pk_stacks_build(&w->stacks, w->profile, PK_STACKS_BY_NAME, err)) return false;
+    if (!put_profile(w)) return pk_fail_nomem(err);
+    if (!pk_put_gzip(out, pk_buffer_str(&w->whole), GZIP_LEVEL)) return pk_fail_nomem(err);
+    return true;
+}
+
 bool pk_put_pprof(struct pk_buffer *out, const pk_profile *profile, bool demangle, struct pk_error *err) {
     if (profile->weight > INT64_MAX)
         return pk_fail(err, PK_ERR_LIMIT,
                        "%s: the total weight is past pprof's limit of 2^63; 'profkit top' names the cause",
                        profile->path);
     struct writer w = {.profile = profile, .demangle = demangle};
-    bool ok =
-        pk_stacks_build(&w.stacks, profile, PK_STACKS_BY_NAME, err) &&
-        ((put_profile(&w) && pk_put_gzip(out, pk_buffer_str(&w.whole), GZIP_LEVEL)) || pk_fail_nomem(err));
+    bool ok = write_packed(out, &w, err);
     pk_vec_deinit(&w.stacks);
     free(w.has_function);
     pk_buffer_deinit(&w.whole);

@@ -2,7 +2,7 @@
 #include "analysis/calls.h"
 #include "analysis/stacks.h"
 #include "report/explain.h"
-#include "sample/model.h"
+#include "sample/inner.h"
 
 struct top {
     struct pk_printer *p;
@@ -35,7 +35,7 @@ static bool wants(const struct top *top, enum pk_top_list list) {
     return top->opts->list == PK_TOP_ALL || top->opts->list == list;
 }
 
-/* Says why a list is empty, to one who asked for only that list. */
+/* If the user asked for only this list and it is empty, says why. */
 static void explain_absence(const struct top *top, const struct pk_ranking *ranking, const char *reason) {
     if (top->opts->list != PK_TOP_ALL && ranking->n_offered == 0) pk_print_line(top->p, "%s", reason);
 }
@@ -96,8 +96,9 @@ static bool print_calls(struct top *top, struct pk_error *err) {
     for (size_t i = 0; top->profile->samples && i < top->calls.rows.count; i++)
         pk_ranking_offer(&ranking, top->calls.rows.items[i].count, i);
     explain_absence(top, &ranking,
-                    top->profile->instr ? "Instrumentation records only indirect calls: try --list=indirect."
-                                        : "The profile holds no calls.");
+                    top->profile->instr
+                        ? "Instrumentation records only indirect calls, which have a list of their own."
+                        : "The profile holds no calls.");
     return print_list(top, "calls", "Hottest call sites", &ranking, print_call, err);
 }
 
@@ -165,7 +166,7 @@ static bool print_never_ran(struct top *top, struct pk_error *err) {
     for (size_t i = 0; i < top->overview.never_ran.count; i++)
         pk_ranking_offer(&ranking, top->overview.never_ran.items[i].n_counters, i);
     explain_absence(top, &ranking,
-                    is_instr ? "All its functions ran. A merge with --sparse drops those that did not."
+                    is_instr ? "All its functions ran. A sparse merge drops those that did not."
                              : "All its functions have samples. Only a symbol list can name the others.");
     return print_list(top, "never_ran", is_instr ? "Largest functions that never ran" : "Never sampled",
                       &ranking, print_idle_function, err);
@@ -202,19 +203,23 @@ static void print_findings(const struct top *top) {
     pk_table_end(top->p);
 }
 
+static bool (*const list_printers[])(struct top *top, struct pk_error *err) = {
+    [PK_TOP_FUNCTIONS] = print_functions,     [PK_TOP_CALLS] = print_calls,
+    [PK_TOP_INDIRECT] = print_indirect_calls, [PK_TOP_CONTEXTS] = print_contexts,
+    [PK_TOP_NEVER_RAN] = print_never_ran,
+};
+
 static bool print_all(struct top *top, struct pk_error *err) {
     if (!pk_overview_build(&top->overview, top->profile, err)) return false;
-    if ((wants(top, PK_TOP_CALLS) || wants(top, PK_TOP_INDIRECT)) &&
-        !pk_call_rows_collect(&top->calls, top->profile, top->overview.thresholds, err))
+    bool needs_calls = wants(top, PK_TOP_CALLS) || wants(top, PK_TOP_INDIRECT);
+    if (needs_calls && !pk_call_rows_collect(&top->calls, top->profile, top->overview.thresholds, err))
         return false;
     pk_print_begin(top->p);
     print_summary(top);
     print_findings(top);
-    bool ok = (!wants(top, PK_TOP_FUNCTIONS) || print_functions(top, err)) &&
-              (!wants(top, PK_TOP_CALLS) || print_calls(top, err)) &&
-              (!wants(top, PK_TOP_INDIRECT) || print_indirect_calls(top, err)) &&
-              (!wants(top, PK_TOP_CONTEXTS) || print_contexts(top, err)) &&
-              (!wants(top, PK_TOP_NEVER_RAN) || print_never_ran(top, err));
+    bool ok = true;
+    for (enum pk_top_list list = PK_TOP_FUNCTIONS; ok && list < PK_COUNT_OF(list_printers); list++)
+        if (wants(top, list)) ok = list_printers[list](top, err);
     pk_print_end(top->p);
     return ok;
 }

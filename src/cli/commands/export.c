@@ -1,6 +1,4 @@
 /* `profkit export` */
-#include <unistd.h>
-
 #include "cli/commands/commands.h"
 #include "cli/commands/explain.h"
 #include "report/explain.h"
@@ -13,7 +11,7 @@ static const struct cli_group export_group = CLI_GROUP("Format", export_flags, s
 
 static bool put_export(struct cli_explanation *job, struct pk_error *err) {
     const struct pk_export_opts *flags = cli_values(job->args, &export_group);
-    if (flags->format == PK_EXPORT_PPROF && isatty(job->printer.out->fd))
+    if (flags->format == PK_EXPORT_PPROF && job->printer.out->is_for_terminal)
         return pk_fail(err, PK_ERR_ARGUMENT, "pprof's format is binary; name a file with -o");
     return pk_put_export(job->printer.out, job->profiles[0], flags->format, job->printer.demangle, err);
 }

@@ -67,8 +67,9 @@ static bool print_graph(struct cli_explanation *job, struct pk_error *err) {
         .as_dot = flags->format == FORMAT_DOT,
         .warner = {cli_print_warning, NULL},
     };
-    bool ok = (!flags->focus || pk_focus_find(&request.focus, request.profile, flags->focus, err)) &&
-              print_view(&request, flags, err);
+    bool ok = true;
+    if (flags->focus) ok = pk_focus_find(&request.focus, request.profile, flags->focus, err);
+    if (ok) ok = print_view(&request, flags, err);
     pk_interner_deinit(&request.focus.symbols);
     return ok;
 }
