@@ -201,7 +201,7 @@ def test_the_deepest_profile_and_a_long_chain():
         (["p", "--json", "--format=dot"], "exclude each other"),
         (["p", "--format=dot", "--view=marked"], "needs --view=calls"),
         (["p", "--cutoff=101"], "from 0 to 100"),
-        (["md5", "--format=lld"], "without --use-md5"),
+        (["md5", "--format=lld"], "use a profile that has the names"),
         (["instr", "--view=contexts"], "records no contexts"),
     ],
 )
