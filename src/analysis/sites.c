@@ -3,10 +3,10 @@
 #include "sample/model.h"
 
 /* gcc's discriminators are plain numbers, where clang packs several into one. */
-static bool is_from_gcc(struct pk_elf *elf) {
+static bool is_from_gcc(struct pk_object *elf) {
     struct pk_error ignored;
     struct pk_str comments;
-    return pk_elf_section_data(elf, pk_elf_section(elf, ".comment"), &comments, &ignored) &&
+    return pk_object_section_data(elf, pk_object_section_named(elf, ".comment"), &comments, &ignored) &&
            pk_str_contains(comments, PK_STR("GCC:")) && !pk_str_contains(comments, PK_STR("clang")) &&
            !pk_str_contains(comments, PK_STR("rustc"));
 }
@@ -127,7 +127,7 @@ bool pk_sites_read_likely_lines(struct pk_sites *sites, struct pk_error *err) {
     struct pk_frame_visitor visitor = {choose_profiled, add_frame, sites};
     if (!make_room(sites, err)) return false;
     for (size_t i = 0; i < image->n_symbols; i++)
-        if (image->symbols[i].type == STT_FUNC &&
+        if (image->symbols[i].kind == PK_SYMBOL_FUNCTION &&
             pk_dwarf_awaits_visit(image->dwarf, image->symbols[i].address) &&
             pk_profile_find(sites->profile, image->symbols[i].name) &&
             !pk_dwarf_visit_frames_near(image->dwarf, image->symbols[i].address, &visitor, err))

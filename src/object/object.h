@@ -43,6 +43,7 @@ enum pk_section_role {
     PK_SECTION_PROBE_DESCRIPTORS, /* .pseudo_probe_desc */
     PK_SECTION_CALL_STUBS,        /* .plt */
     PK_SECTION_COMPILER_NAMES,    /* .comment */
+    PK_N_SECTION_ROLES
 };
 
 struct pk_section {
@@ -60,6 +61,7 @@ struct pk_section {
 struct pk_segment {
     uint64_t offset, address, file_size, memory_size;
     bool is_executable;
+    uint32_t type, flags; /* for object/elf.h only */
 };
 
 enum pk_symbol_kind {
@@ -96,6 +98,7 @@ struct pk_object {
     const struct pk_section *sections;
     const struct pk_segment *segments;
     size_t n_sections, n_segments;
+    uint16_t type;                   /* for object/elf.h only */
     struct pk_object_reader *reader; /* private */
 };
 
@@ -109,9 +112,14 @@ struct pk_object_opts {
 
 /* ---- One object ---- */
 
-/* An archive, and a file in no known format, give PK_ERR_FOREIGN. */
+/* An archive, and a file in no known format, give PK_ERR_FOREIGN. A .dSYM bundle gives the file in it. */
 struct pk_object *pk_object_open(const char *path, const struct pk_object_opts *opts, struct pk_error *err);
 void pk_object_close(struct pk_object *object);
+/* Closes the file early, so that thousands of objects can be open. What was read stays valid; no more can be.
+ */
+void pk_object_close_file(struct pk_object *object);
+/* The open file, for a library that wants one. */
+int pk_object_descriptor(const struct pk_object *object);
 
 /* Whether a file that starts with these bytes is an object or a container. Give 64 bytes, if it has as many.
  */
@@ -174,6 +182,13 @@ static inline uint64_t pk_object_word(const struct pk_object *object, struct pk_
 /* Copies the bytes that a linked program has at an address. They must lie in one segment. */
 bool pk_object_read_at(const struct pk_object *object, uint64_t address, void *to, size_t size,
                        struct pk_error *err);
+
+/* The string at an offset in a section of strings. False if none that ends in a NUL starts there. */
+static inline bool pk_string_table_at(struct pk_str table, uint64_t offset, struct pk_str *string) {
+    const char *end = offset < table.len ? memchr(table.ptr + offset, '\0', table.len - offset) : NULL;
+    if (end) *string = pk_str_slice(table, offset, (size_t)(end - table.ptr));
+    return end != NULL;
+}
 
 /* Whether the file itself holds DWARF. */
 bool pk_object_has_dwarf(const struct pk_object *object);

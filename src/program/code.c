@@ -8,10 +8,10 @@ static int compare_by_falling_size(const void *a, const void *b) {
     return x->size != y->size ? PK_ORDER(y->size, x->size) : PK_ORDER(x->start, y->start);
 }
 
-static bool add_section(struct pk_code *code, struct pk_elf *elf, const struct pk_elf_section *header,
+static bool add_section(struct pk_code *code, struct pk_object *elf, const struct pk_section *header,
                         struct pk_error *err) {
     struct pk_str bytes;
-    if (!pk_elf_section_data(elf, header, &bytes, err)) return false;
+    if (!pk_object_section_data(elf, header, &bytes, err)) return false;
     if (bytes.len == 0) return true;
     if (header->address <= PK_OUTSIDE_CODE || bytes.len > UINT64_MAX - header->address)
         return pk_fail(err, PK_ERR_FOREIGN, "%s: the code of %s has no place in memory; is the file linked?",
@@ -37,12 +37,12 @@ static bool set_base(struct pk_code *code, const char *path, struct pk_error *er
            pk_fail(err, PK_ERR_LIMIT, "%s: the code is spread over more than 4 GiB of addresses", path);
 }
 
-bool pk_code_open(struct pk_code *code, struct pk_elf *elf, struct pk_error *err) {
-    if (!(code->decoder = pk_decoder_open(elf->machine, err))) return pk_fail_in(err, elf->path);
-    code->is_x86 = elf->machine != EM_AARCH64;
+bool pk_code_open(struct pk_code *code, struct pk_object *elf, struct pk_error *err) {
+    if (!(code->decoder = pk_decoder_open(elf->architecture, err))) return pk_fail_in(err, elf->path);
+    code->is_x86 = elf->architecture != PK_ARCH_AARCH64;
     for (size_t i = 0; i < elf->n_sections; i++) {
-        const struct pk_elf_section *header = &elf->sections[i];
-        if (header->flags & SHF_EXECINSTR && header->flags & SHF_ALLOC && strcmp(header->name, ".plt") != 0 &&
+        const struct pk_section *header = &elf->sections[i];
+        if (header->is_code && header->is_loaded && header->role != PK_SECTION_CALL_STUBS &&
             !add_section(code, elf, header, err))
             return false;
     }

@@ -3,7 +3,6 @@
  * Exception Generating and System instructions"). */
 #include "program/decode.h"
 
-#include <elf.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -169,11 +168,10 @@ static bool load_zydis(struct pk_decoder *decoder, bool is_64_bit, struct pk_err
     return true;
 }
 
-struct pk_decoder *pk_decoder_open(unsigned machine, struct pk_error *err) {
-    if (machine != EM_X86_64 && machine != EM_386 && machine != EM_AARCH64) {
+struct pk_decoder *pk_decoder_open(enum pk_architecture architecture, struct pk_error *err) {
+    if (architecture == PK_ARCH_OTHER) {
         pk_error_set(err, PK_ERR_UNSUPPORTED,
-                     "cannot decode the instructions of ELF machine %u: only x86 and AArch64 are supported",
-                     machine);
+                     "cannot decode the instructions of its processor: only x86 and AArch64 are supported");
         return NULL;
     }
     struct pk_decoder *decoder = calloc(1, sizeof *decoder);
@@ -181,7 +179,8 @@ struct pk_decoder *pk_decoder_open(unsigned machine, struct pk_error *err) {
         (void)pk_fail_nomem(err);
         return NULL;
     }
-    if (machine == EM_AARCH64 || load_zydis(decoder, machine == EM_X86_64, err)) return decoder;
+    if (architecture == PK_ARCH_AARCH64) return decoder;
+    if (load_zydis(decoder, architecture == PK_ARCH_X86_64, err)) return decoder;
     pk_decoder_close(decoder);
     return NULL;
 }

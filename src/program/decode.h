@@ -3,7 +3,7 @@
 #ifndef PK_PROGRAM_DECODE_H
 #define PK_PROGRAM_DECODE_H
 
-#include "base/error.h"
+#include "object/object.h"
 
 enum pk_flow {
     PK_FLOW_NEXT,   /* falls through; system calls too */
@@ -36,8 +36,8 @@ static inline bool pk_flow_is_transfer(enum pk_flow flow) {
 /* Any number of threads may use one at once. */
 struct pk_decoder;
 
-/* `machine` is ELF's e_machine: EM_X86_64, EM_386 or EM_AARCH64. NULL on failure. */
-struct pk_decoder *pk_decoder_open(unsigned machine, struct pk_error *err);
+/* NULL on failure. */
+struct pk_decoder *pk_decoder_open(enum pk_architecture architecture, struct pk_error *err);
 void pk_decoder_close(struct pk_decoder *decoder);
 
 /* The instruction at the start of `size` bytes of code, of which there is at least one. */

@@ -1,11 +1,11 @@
 /* Opening reads only the root of each unit, for its ranges: clang and rustc write no .debug_aranges. */
 #include "program/dwarf_unit.h"
 
-static struct pk_address_range code_bounds(const struct pk_elf *file) {
+static struct pk_address_range code_bounds(const struct pk_object *file) {
     struct pk_address_range code = {UINT64_MAX, 0};
     for (size_t i = 0; i < file->n_sections; i++) {
-        const struct pk_elf_section *section = &file->sections[i];
-        if (!(section->flags & SHF_EXECINSTR)) continue;
+        const struct pk_section *section = &file->sections[i];
+        if (!section->is_code) continue;
         code.start = PK_MIN(code.start, section->address);
         code.end = PK_MAX(code.end, section->address + section->size);
     }
@@ -51,15 +51,15 @@ static bool claim_addresses(struct pk_dwarf *dwarf, pk_owned_span_vec *claims, s
 }
 
 static bool open_dwarf(struct pk_dwarf *dwarf, const struct pk_debug_search *search, struct pk_error *err) {
-    if (dwarf->binary->type == ET_REL)
+    if (!dwarf->binary->is_linked)
         return pk_fail(err, PK_ERR_UNSUPPORTED,
                        "%s: an object file has no addresses yet; give the linked program or shared library",
                        dwarf->binary->path);
-    struct pk_elf *debug_file;
-    if (!pk_elf_find_debug_file(dwarf->binary, search, &debug_file, err)) return false;
+    struct pk_object *debug_file;
+    if (!pk_object_find_debug_file(dwarf->binary, search, &debug_file, err)) return false;
     if (debug_file) dwarf->file = debug_file;
     if (search && search->package_file) {
-        dwarf->package = pk_elf_open(search->package_file, err);
+        dwarf->package = pk_object_open(search->package_file, NULL, err);
         if (!dwarf->package) return false;
         dwarf->has_sought_package = true;
     }
@@ -72,7 +72,7 @@ static bool open_dwarf(struct pk_dwarf *dwarf, const struct pk_debug_search *sea
     return ok;
 }
 
-struct pk_dwarf *pk_dwarf_open(struct pk_elf *binary, const struct pk_debug_search *search,
+struct pk_dwarf *pk_dwarf_open(struct pk_object *binary, const struct pk_debug_search *search,
                                struct pk_error *err) {
     struct pk_dwarf *dwarf = calloc(1, sizeof *dwarf);
     if (dwarf) dwarf->binary = dwarf->file = binary;
@@ -86,13 +86,13 @@ void pk_dwarf_close(struct pk_dwarf *dwarf) {
     for (size_t i = 0; i < dwarf->units.count; i++) {
         struct pk_unit *unit = &dwarf->units.items[i];
         if (unit->split_image) pk_dwarf_image_close(unit->split_image, &dwarf->libdw);
-        pk_elf_close(unit->split_file);
+        pk_object_close(unit->split_file);
         pk_vec_deinit(&unit->scopes);
         pk_line_table_deinit(&unit->lines);
     }
     pk_dwarf_image_close(&dwarf->image, &dwarf->libdw);
-    pk_elf_close(dwarf->package);
-    if (dwarf->file != dwarf->binary) pk_elf_close(dwarf->file);
+    pk_object_close(dwarf->package);
+    if (dwarf->file != dwarf->binary) pk_object_close(dwarf->file);
     pk_vec_deinit(&dwarf->units);
     pk_map_deinit(&dwarf->unit_by_handle);
     pk_vec_deinit(&dwarf->functions);
@@ -102,6 +102,6 @@ void pk_dwarf_close(struct pk_dwarf *dwarf) {
     free(dwarf);
 }
 
-struct pk_elf *pk_dwarf_file(const struct pk_dwarf *dwarf) {
+struct pk_object *pk_dwarf_file(const struct pk_dwarf *dwarf) {
     return dwarf->file;
 }

@@ -6,18 +6,18 @@
 #ifndef PK_PROGRAM_DWARF_H
 #define PK_PROGRAM_DWARF_H
 
-#include "object/elf_search.h"
+#include "object/elf.h"
 
 struct pk_dwarf;
 
 /* Borrows `binary`, which must outlive the result. `search` may be NULL. A binary with no debug information
  * gives PK_ERR_FOREIGN, and a machine without libdw gives PK_ERR_UNSUPPORTED. */
-struct pk_dwarf *pk_dwarf_open(struct pk_elf *binary, const struct pk_debug_search *search,
+struct pk_dwarf *pk_dwarf_open(struct pk_object *binary, const struct pk_debug_search *search,
                                struct pk_error *err);
 void pk_dwarf_close(struct pk_dwarf *dwarf);
 
 /* The file that holds the DWARF, and so the symbols of a stripped binary. It may be the binary itself. */
-struct pk_elf *pk_dwarf_file(const struct pk_dwarf *dwarf);
+struct pk_object *pk_dwarf_file(const struct pk_dwarf *dwarf);
 
 /* A function as the source declares it. */
 struct pk_dwarf_declaration {

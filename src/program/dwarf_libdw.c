@@ -32,17 +32,17 @@ bool pk_libdw_load(struct pk_libdw *libdw, struct pk_error *err) {
     return true;
 }
 
-bool pk_dwarf_image_read(struct pk_dwarf_image *image, struct pk_elf *file, struct pk_error *err) {
+bool pk_dwarf_image_read(struct pk_dwarf_image *image, struct pk_object *file, struct pk_error *err) {
     image->path = file->path;
     // libdw would not look for the other file, and the names in it would come out empty.
-    if (pk_elf_section(file, ".debug_sup"))
+    if (pk_object_section_named(file, ".debug_sup"))
         return pk_fail(err, PK_ERR_UNSUPPORTED,
                        "%s: part of its debug information is in a supplementary file, which profkit cannot "
                        "read; run dwz without --dwarf-5",
                        file->path);
     for (size_t i = 0; i < PK_N_DEBUG_SECTIONS; i++) {
-        const struct pk_elf_section *section = pk_elf_section(file, section_names[image->is_split][i]);
-        if (!pk_elf_section_data(file, section, &image->sections[i], err)) return false;
+        const struct pk_section *section = pk_object_section_named(file, section_names[image->is_split][i]);
+        if (!pk_object_section_data(file, section, &image->sections[i], err)) return false;
     }
     return true;
 }
@@ -59,10 +59,10 @@ static bool add_section(Elf *elf, const struct pk_libdw *libdw, uint32_t type, s
 }
 
 static bool build_elf(struct pk_dwarf_image *image, const struct pk_libdw *libdw,
-                      const struct pk_elf *main_file) {
+                      const struct pk_object *main_file) {
     // Only elf_update, which is never called, would write to the descriptor.
-    image->elf = libdw->elf_begin(main_file->input.fd, ELF_C_WRITE, NULL);
-    GElf_Ehdr header = {.e_type = ET_DYN, .e_machine = main_file->machine, .e_shstrndx = 1};
+    image->elf = libdw->elf_begin(pk_object_descriptor(main_file), ELF_C_WRITE, NULL);
+    GElf_Ehdr header = {.e_type = ET_DYN, .e_shstrndx = 1};
     header.e_ident[EI_CLASS] = main_file->is_64_bit ? ELFCLASS64 : ELFCLASS32;
     header.e_ident[EI_DATA] = main_file->is_big_endian ? ELFDATA2MSB : ELFDATA2LSB;
     struct pk_str names = {(const char *)section_names[image->is_split], sizeof section_names[0]};
@@ -105,7 +105,7 @@ static bool check_shared_file(const struct pk_dwarf_image *image, const struct p
 }
 
 bool pk_dwarf_image_open(struct pk_dwarf_image *image, const struct pk_libdw *libdw,
-                         const struct pk_elf *main_file, struct pk_error *err) {
+                         const struct pk_object *main_file, struct pk_error *err) {
     if (!check_strings_end(image, PK_DEBUG_STR, err) || !check_strings_end(image, PK_DEBUG_LINE_STR, err))
         return false;
     if (!build_elf(image, libdw, main_file)) return pk_fail_nomem(err);

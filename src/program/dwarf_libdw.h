@@ -8,7 +8,7 @@
 #include <elfutils/libdw.h>
 #include <elfutils/libdwelf.h>
 
-#include "object/elf.h"
+#include "object/object.h"
 
 // clang-format off
 #define PK_LIBDW_FUNCTIONS(X) \
@@ -50,11 +50,11 @@ struct pk_dwarf_image {
 };
 
 /* Sets `path`, and `sections` to those of `file`, which by `is_split` have names that end in .dwo. */
-bool pk_dwarf_image_read(struct pk_dwarf_image *image, struct pk_elf *file, struct pk_error *err);
+bool pk_dwarf_image_read(struct pk_dwarf_image *image, struct pk_object *file, struct pk_error *err);
 /* Hands `sections` to libdw. `main_file` gives the byte order, and the place from which libdw looks for the
  * file of shared entries that dwz makes. */
 bool pk_dwarf_image_open(struct pk_dwarf_image *image, const struct pk_libdw *libdw,
-                         const struct pk_elf *main_file, struct pk_error *err);
+                         const struct pk_object *main_file, struct pk_error *err);
 void pk_dwarf_image_close(struct pk_dwarf_image *image, const struct pk_libdw *libdw);
 
 /* Words libdw's last error. `entry` may be NULL. */

@@ -5,7 +5,7 @@
  * linker discarded, which start at address 0, would then fall among those of real code and take its
  * samples. */
 #include "base/buffer.h"
-#include "object/elf_contents.h"
+#include "object/object.h"
 #include "program/dwarf_unit.h"
 
 struct line_reader {
@@ -109,7 +109,7 @@ static struct field read_field(struct line_reader *reader, uint64_t form) {
     case DW_FORM_line_strp: {
         struct pk_str strings =
             reader->dwarf->image.sections[form == DW_FORM_strp ? PK_DEBUG_STR : PK_DEBUG_LINE_STR];
-        if (!pk_elf_string(strings, pk_dwarf_word(c, reader->offset_size, what), &field.text))
+        if (!pk_string_table_at(strings, pk_dwarf_word(c, reader->offset_size, what), &field.text))
             pk_cursor_set_error(c, PK_ERR_MALFORMED, "damaged: a file's name is outside its table");
         break;
     }

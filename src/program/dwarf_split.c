@@ -41,11 +41,11 @@ struct package_index {
     bool swap;
 };
 
-static bool read_package_index(struct pk_elf *package, struct package_index *index, struct pk_error *err) {
-    const struct pk_elf_section *section = pk_elf_section(package, ".debug_cu_index");
+static bool read_package_index(struct pk_object *package, struct package_index *index, struct pk_error *err) {
+    const struct pk_section *section = pk_object_section_named(package, ".debug_cu_index");
     if (!section)
         return pk_fail(err, PK_ERR_FOREIGN, "%s: not a DWARF package; make one with llvm-dwp", package->path);
-    struct pk_cursor c = pk_elf_section_cursor(package, section, err);
+    struct pk_cursor c = pk_object_section_cursor(package, section, err);
     if (c.size == 0) return !c.failed;
     const char *what = "the index of units";
     pk_cursor_u32(&c, "the version");
@@ -105,8 +105,8 @@ static bool narrow_to_shares(struct pk_dwarf_image *image, const struct package_
 
 static bool try_package(struct pk_dwarf *dwarf, struct pk_unit *unit, struct pk_error *err) {
     if (!dwarf->has_sought_package) {
-        if (!pk_elf_open_if_present(&dwarf->package, err, "%s.dwp", dwarf->binary->path)) return false;
-        if (!dwarf->package && !pk_elf_open_if_present(&dwarf->package, err, "%s.dwp", dwarf->file->path))
+        if (!pk_object_open_if_present(&dwarf->package, err, "%s.dwp", dwarf->binary->path)) return false;
+        if (!dwarf->package && !pk_object_open_if_present(&dwarf->package, err, "%s.dwp", dwarf->file->path))
             return false;
         dwarf->has_sought_package = true;
     }
@@ -118,7 +118,7 @@ static bool try_package(struct pk_dwarf *dwarf, struct pk_unit *unit, struct pk_
 }
 
 /* gcc gives each type unit a .debug_info.dwo section of its own, and the compiled unit the last. */
-static const struct pk_elf_section *last_info_section(const struct pk_elf *file) {
+static const struct pk_section *last_info_section(const struct pk_object *file) {
     for (size_t i = file->n_sections; i-- > 0;)
         if (strcmp(file->sections[i].name, ".debug_info.dwo") == 0) return &file->sections[i];
     return NULL;
@@ -127,18 +127,18 @@ static const struct pk_elf_section *last_info_section(const struct pk_elf *file)
 static bool try_file(struct pk_dwarf *dwarf, struct pk_unit *unit, const char *directory, const char *name,
                      struct pk_error *err) {
     if (unit->image) return true;
-    struct pk_elf *file;
+    struct pk_object *file;
     bool is_whole_path = name[0] == '/' || !*directory;
-    if (!pk_elf_open_if_present(&file, err, "%s%s%s", is_whole_path ? "" : directory,
-                                is_whole_path ? "" : "/", name))
+    if (!pk_object_open_if_present(&file, err, "%s%s%s", is_whole_path ? "" : directory,
+                                   is_whole_path ? "" : "/", name))
         return false;
     if (!file) return true;
-    pk_elf_close(unit->split_file);
+    pk_object_close(unit->split_file);
     unit->split_file = file;
     struct pk_dwarf_image *image = unit->split_image;
     bool ok = pk_dwarf_image_read(image, file, err) &&
-              pk_elf_section_data(file, last_info_section(file), &image->sections[PK_DEBUG_INFO], err);
-    pk_input_deinit(&file->input); // a program can have more units than a process has descriptors
+              pk_object_section_data(file, last_info_section(file), &image->sections[PK_DEBUG_INFO], err);
+    pk_object_close_file(file); // a program can have more units than a process has descriptors
     return ok && find_tree(dwarf, unit, err);
 }
 
@@ -153,7 +153,7 @@ static bool open_split_tree(struct pk_dwarf *dwarf, struct pk_unit *unit, struct
     if (!try_file(dwarf, unit, build_directory.ptr, name.ptr, err)) return false;
     if (unit->image) return true;
 
-    const char *beside = pk_elf_directory(dwarf->binary);
+    const char *beside = pk_object_directory(dwarf->binary);
     if (!beside) return pk_fail_nomem(err);
     struct pk_str folders, base_name = name;
     pk_str_cut_last(name, '/', &folders, &base_name);

@@ -47,7 +47,7 @@ struct pk_unit {
     Dwarf_Die tree;
     uint64_t base_address;
     struct pk_str addresses; /* the unit's part of .debug_addr */
-    struct pk_elf *split_file;
+    struct pk_object *split_file;
     struct pk_dwarf_image *split_image;
 
     /* Set when an address in the unit is first symbolized. */
@@ -63,7 +63,7 @@ typedef PK_VEC(struct pk_address_range) pk_range_vec;
 
 struct pk_dwarf {
     struct pk_libdw libdw;
-    struct pk_elf *binary, *file, *package;
+    struct pk_object *binary, *file, *package;
     bool has_sought_package;
     struct pk_dwarf_image image;
     struct pk_address_range code; /* from the lowest to the highest executable section */

@@ -10,11 +10,11 @@ typedef PK_VEC(struct pk_image_part) part_list;
 
 static bool find_pages(struct pk_image *program, struct pk_error *err) {
     for (size_t i = 0; i < program->elf->n_segments; i++) {
-        const struct pk_elf_segment *segment = &program->elf->segments[i];
-        if (segment->type != PT_LOAD) continue;
+        const struct pk_segment *segment = &program->elf->segments[i];
+
         /* llvm-profgen 22 passes over a segment at address 0, and its offsets must mean the same here. */
         if (!program->first_page) program->first_page = segment->address & PAGE_MASK;
-        if (segment->flags & PF_X) {
+        if (segment->is_executable) {
             program->first_code_page = segment->address & PAGE_MASK;
             return true;
         }
@@ -23,16 +23,16 @@ static bool find_pages(struct pk_image *program, struct pk_error *err) {
                    program->elf->path);
 }
 
-static struct pk_elf *debug_file(const struct pk_image *program) {
+static struct pk_object *debug_file(const struct pk_image *program) {
     return program->dwarf ? pk_dwarf_file(program->dwarf) : program->elf;
 }
 
-static struct pk_elf *symbol_file(const struct pk_image *program) {
-    return pk_elf_section(program->elf, ".symtab") ? program->elf : debug_file(program);
+static struct pk_object *symbol_file(const struct pk_image *program) {
+    return program->elf->has_symbol_table ? program->elf : debug_file(program);
 }
 
-static struct pk_elf *probe_file(const struct pk_image *program) {
-    return pk_elf_has_probes(program->elf) ? program->elf : debug_file(program);
+static struct pk_object *probe_file(const struct pk_image *program) {
+    return pk_object_has_probes(program->elf) ? program->elf : debug_file(program);
 }
 
 static bool open_dwarf(struct pk_image *program, const struct pk_gen_opts *opts, struct pk_error *err) {
@@ -117,13 +117,13 @@ static struct pk_str source_name(struct pk_str symbol) {
     return symbol;
 }
 
-static bool is_sized_function(const struct pk_elf_symbol *symbol) {
-    return symbol->type == STT_FUNC && symbol->size && symbol->size <= UINT64_MAX - symbol->address;
+static bool is_sized_function(const struct pk_symbol *symbol) {
+    return symbol->kind == PK_SYMBOL_FUNCTION && symbol->size && symbol->size <= UINT64_MAX - symbol->address;
 }
 
 static bool add_symbol_parts(struct pk_image *program, part_list *parts) {
     for (size_t i = 0; i < program->n_symbols; i++) {
-        const struct pk_elf_symbol *symbol = &program->symbols[i];
+        const struct pk_symbol *symbol = &program->symbols[i];
         if (!is_sized_function(symbol)) continue;
         struct pk_str name = source_name(symbol->name);
         const struct pk_image_part *known = find_part(program, symbol->address);
@@ -158,8 +158,7 @@ static bool mark_entries(struct pk_image *program) {
 
 static bool find_functions(struct pk_image *program, const struct pk_gen_opts *opts, struct pk_error *err) {
     /* gcc's clones, such as f.isra.0, have no symbol of the function's name, but gcc lists entries first. */
-    bool first_is_entry =
-        opts->compiler != PK_GEN_FOR_LLVM || !pk_elf_section(symbol_file(program), ".symtab");
+    bool first_is_entry = opts->compiler != PK_GEN_FOR_LLVM || !symbol_file(program)->has_symbol_table;
     bool use_symbols = program->uses_probes && !opts->only_dwarf_functions;
     part_list parts = {0};
     bool ok = add_dwarf_parts(program, &parts, first_is_entry, err) &&
@@ -171,15 +170,15 @@ static bool find_functions(struct pk_image *program, const struct pk_gen_opts *o
 }
 
 static bool scan_symbols(struct pk_image *program) {
-    const struct pk_elf *file = symbol_file(program);
+    const struct pk_object *file = symbol_file(program);
     if (!pk_vec_reserve(&program->code.starts, program->n_symbols + program->n_parts)) return false;
     struct pk_keyed *starts = program->code.starts.items;
     size_t *n_starts = &program->code.starts.count;
     for (size_t i = 0; i < program->n_parts; i++)
         starts[(*n_starts)++] = (struct pk_keyed){program->parts[i].start, PK_NO_ID};
     for (size_t i = 0; i < program->n_symbols; i++) {
-        const struct pk_elf_symbol *symbol = &program->symbols[i];
-        if (symbol->section < file->n_sections && file->sections[symbol->section].flags & SHF_EXECINSTR)
+        const struct pk_symbol *symbol = &program->symbols[i];
+        if (symbol->section < file->n_sections && file->sections[symbol->section].is_code)
             starts[(*n_starts)++] = (struct pk_keyed){symbol->address, i};
     }
     return true;
@@ -187,12 +186,12 @@ static bool scan_symbols(struct pk_image *program) {
 
 bool pk_image_open_debug_info(struct pk_image *program, const char *path, const struct pk_gen_opts *opts,
                               struct pk_error *err) {
-    if (!(program->elf = pk_elf_open(path, err)) || !find_pages(program, err) ||
+    if (!(program->elf = pk_object_open(path, NULL, err)) || !find_pages(program, err) ||
         !open_dwarf(program, opts, err) ||
-        !pk_elf_symbols(symbol_file(program), &program->symbols, &program->n_symbols, err))
+        !pk_object_symbols(symbol_file(program), &program->symbols, &program->n_symbols, err))
         return false;
-    program->uses_probes =
-        opts->compiler == PK_GEN_FOR_LLVM && !opts->ignore_probes && pk_elf_has_probes(probe_file(program));
+    program->uses_probes = opts->compiler == PK_GEN_FOR_LLVM && !opts->ignore_probes &&
+                           pk_object_has_probes(probe_file(program));
     for (size_t i = 0; i < program->n_symbols; i++)
         program->is_flow_sensitive |=
             pk_str_equal(program->symbols[i].name, PK_STR("__llvm_fs_discriminator__"));
@@ -221,7 +220,7 @@ void pk_image_deinit(struct pk_image *program) {
     free(program->part_starts);
     pk_code_deinit(&program->code);
     pk_dwarf_close(program->dwarf);
-    pk_elf_close(program->elf);
+    pk_object_close(program->elf);
 }
 
 struct probe_filter {

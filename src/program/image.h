@@ -31,11 +31,11 @@ enum pk_discriminator_style {
 
 /* A zeroed struct can be released. */
 struct pk_image {
-    struct pk_elf *elf;
+    struct pk_object *elf;
     struct pk_dwarf *dwarf;   /* NULL if there is no debug information */
     struct pk_error no_dwarf; /* then the reason */
     struct pk_code code;      /* the value of a start is its symbol's index, or PK_NO_ID */
-    const struct pk_elf_symbol *symbols;
+    const struct pk_symbol *symbols;
     size_t n_symbols;
     uint64_t first_page, first_code_page; /* what unsymbolized profiles count from */
     bool uses_probes, is_flow_sensitive;

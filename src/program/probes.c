@@ -37,13 +37,13 @@ struct reader {
     bool is_anchored; /* the current top-level body has a known address */
 };
 
-bool pk_elf_has_probes(const struct pk_elf *elf) {
-    const struct pk_elf_section *section = pk_elf_section(elf, ".pseudo_probe");
-    return section && section->type != SHT_NOBITS && pk_elf_section(elf, ".pseudo_probe_desc");
+bool pk_object_has_probes(const struct pk_object *elf) {
+    const struct pk_section *section = pk_object_section(elf, PK_SECTION_PROBES);
+    return section && section->has_contents && pk_object_section(elf, PK_SECTION_PROBE_DESCRIPTORS);
 }
 
-static struct pk_cursor open_section(struct pk_elf *elf, const char *name, struct pk_error *err) {
-    struct pk_cursor c = pk_elf_section_cursor(elf, pk_elf_section(elf, name), err);
+static struct pk_cursor open_section(struct pk_object *elf, enum pk_section_role role, struct pk_error *err) {
+    struct pk_cursor c = pk_object_section_cursor(elf, pk_object_section(elf, role), err);
     c.swap = PK_HOST_IS_BIG_ENDIAN;
     return c;
 }
@@ -61,8 +61,8 @@ static bool add_nameless_descriptor(struct pk_probes *probes, uint64_t guid) {
     return name.ptr && add_descriptor(probes, (struct pk_probe_descriptor){.guid = guid, .name = name});
 }
 
-bool pk_probes_read_descriptors(struct pk_probes *probes, struct pk_elf *elf, struct pk_error *err) {
-    struct pk_cursor c = open_section(elf, ".pseudo_probe_desc", err);
+bool pk_probes_read_descriptors(struct pk_probes *probes, struct pk_object *elf, struct pk_error *err) {
+    struct pk_cursor c = open_section(elf, PK_SECTION_PROBE_DESCRIPTORS, err);
     if (c.failed) return false;
     while (pk_cursor_left(&c)) {
         struct pk_probe_descriptor descriptor;
@@ -77,11 +77,11 @@ bool pk_probes_read_descriptors(struct pk_probes *probes, struct pk_elf *elf, st
     return true;
 }
 
-static bool index_anchors(struct anchors *anchors, const struct pk_elf_symbol *symbols, size_t n_symbols) {
+static bool index_anchors(struct anchors *anchors, const struct pk_symbol *symbols, size_t n_symbols) {
     struct pk_keyed *items = anchors->items = calloc(n_symbols + 1, sizeof *items);
     if (!items) return false;
     for (size_t i = 0; i < n_symbols; i++)
-        if (symbols[i].type == STT_FUNC || symbols[i].type == STT_NOTYPE)
+        if (symbols[i].kind == PK_SYMBOL_FUNCTION || symbols[i].kind == PK_SYMBOL_LABEL)
             items[anchors->count++] = (struct pk_keyed){symbols[i].address, pk_name_hash(symbols[i].name)};
     if (!pk_sort_keyed(items, anchors->count)) return false;
     for (size_t i = 0; i < anchors->count; i++) items[i] = (struct pk_keyed){items[i].value, items[i].key};
@@ -186,14 +186,14 @@ static bool sort_by_address(struct pk_probes *probes) {
     return pk_sort_keyed(probes->by_address, probes->probes.count);
 }
 
-bool pk_probes_read(struct pk_probes *probes, struct pk_elf *elf, struct pk_elf *symbol_file,
+bool pk_probes_read(struct pk_probes *probes, struct pk_object *elf, struct pk_object *symbol_file,
                     pk_probe_filter_fn *keep, void *context, struct pk_error *err) {
-    const struct pk_elf_symbol *symbols;
+    const struct pk_symbol *symbols;
     size_t n_symbols;
     if (!pk_probes_read_descriptors(probes, elf, err) ||
-        !pk_elf_symbols(symbol_file, &symbols, &n_symbols, err))
+        !pk_object_symbols(symbol_file, &symbols, &n_symbols, err))
         return false;
-    struct reader r = {.probes = probes, .c = open_section(elf, ".pseudo_probe", err)};
+    struct reader r = {.probes = probes, .c = open_section(elf, PK_SECTION_PROBES, err)};
     if (r.c.failed) return false;
 
     bool ok = index_anchors(&r.anchors, symbols, n_symbols) || pk_fail_nomem(err);

@@ -5,7 +5,7 @@
 
 #include "base/intern.h"
 #include "base/sort.h"
-#include "object/elf.h"
+#include "object/object.h"
 
 #define PK_ENTRY_PROBE_INDEX 1
 
@@ -49,13 +49,13 @@ struct pk_probes {
  * that lost its inline stack makes such a body in the code of another function. */
 typedef bool pk_probe_filter_fn(void *context, uint64_t guid, uint64_t address);
 
-bool pk_elf_has_probes(const struct pk_elf *elf);
+bool pk_object_has_probes(const struct pk_object *elf);
 
 /* Errors of both readers name the file. Release `probes` whatever the result. */
-bool pk_probes_read_descriptors(struct pk_probes *probes, struct pk_elf *elf, struct pk_error *err);
+bool pk_probes_read_descriptors(struct pk_probes *probes, struct pk_object *elf, struct pk_error *err);
 /* Reads the descriptors and the probes. Addresses are relative to symbols, which `symbol_file` has: `elf`
  * itself, or the debug file of a stripped one. `keep` may be NULL. */
-bool pk_probes_read(struct pk_probes *probes, struct pk_elf *elf, struct pk_elf *symbol_file,
+bool pk_probes_read(struct pk_probes *probes, struct pk_object *elf, struct pk_object *symbol_file,
                     pk_probe_filter_fn *keep, void *context, struct pk_error *err);
 void pk_probes_deinit(struct pk_probes *probes);
 

@@ -1,7 +1,5 @@
 #include "record/lookahead.h"
 
-#include <elf.h>
-
 #include "base/map.h"
 #include "base/vec.h"
 #include "record/record.h"
@@ -51,7 +49,7 @@ struct pk_lookahead *pk_lookahead_open(struct pk_shadow *memory, struct pk_error
         return NULL;
     }
     l->memory = memory;
-    l->decoder = pk_decoder_open(EM_X86_64, err);
+    l->decoder = pk_decoder_open(PK_ARCH_X86_64, err);
     if (l->decoder && pk_stubs_open(&l->stubs, err)) return l;
     pk_lookahead_close(l);
     return NULL;

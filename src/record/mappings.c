@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/lines.h"
-#include "object/elf.h"
+#include "object/object.h"
 #include "record/proc.h"
 
 /* One library can take another's place without a sample showing it. */
@@ -53,11 +53,11 @@ static void write_mapping(struct pk_perf_writer *writer, pid_t tid, struct pk_pe
     snprintf(path, sizeof path, "/proc/%d/root%.*s", tid, PK_STR_ARGS(mapping.path));
     struct stat status;
     struct pk_error ignored;
-    struct pk_elf *elf =
-        stat(path, &status) == 0 && S_ISREG(status.st_mode) ? pk_elf_open(path, &ignored) : NULL;
+    struct pk_object *elf =
+        stat(path, &status) == 0 && S_ISREG(status.st_mode) ? pk_object_open(path, NULL, &ignored) : NULL;
     if (elf) mapping.build_id = elf->build_id;
     pk_perf_put_mapping(writer, &mapping);
-    pk_elf_close(elf);
+    pk_object_close(elf);
 }
 
 static bool read_mappings(struct pk_mappings *mappings, struct pk_known_process *process, pid_t pid,

@@ -29,7 +29,7 @@ enum {
     PK_NO_REGISTER = 0xff
 };
 
-enum pk_segment {
+enum pk_segment_register {
     PK_SEGMENT_FLAT,
     PK_SEGMENT_FS,
     PK_SEGMENT_GS

@@ -1,36 +1,70 @@
-/* Prints what the ELF and DWARF readers find, a line of tab-separated fields for each thing, for the tests to
- * compare with LLVM's tools.
+/* Prints what the object and DWARF readers find, a line of tab-separated fields for each thing, for the tests
+ * to compare with LLVM's tools.
  *
- *     binary_probe elf|stacks|functions|counters|by-id FILE [debug=FILE|dir=DIR|dwp=FILE|debuginfod]...
+ *     binary_probe members|roles|stacks|functions|counters|by-id FILE
+ *                  [arch=NAME|debug=FILE|dir=DIR|dwp=FILE|debuginfod]...
  *     binary_probe bytes FILE SECTION|ADDRESS */
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "program/dwarf.h"
 
-static bool print_elf(struct pk_elf *elf, struct pk_error *err) {
-    printf("file\t%d\t%d\t%s\n", elf->is_64_bit ? 64 : 32, elf->is_big_endian,
-           pk_build_id_text(elf->build_id).text);
-    for (const struct pk_elf_section *s = elf->sections; s && s < elf->sections + elf->n_sections; s++)
+static bool print_object(struct pk_object *object, struct pk_error *err) {
+    static const char *const kinds[] = {"label", "function", "data", "other"};
+    printf("file\t%d\t%d\t%s\t%s\t%s\t%d\t%s\n", object->is_64_bit ? 64 : 32, object->is_big_endian,
+           pk_build_id_text(object->build_id).text, object->format_name, object->architecture_name,
+           object->is_linked, object->path);
+    for (size_t i = 0; i < object->n_sections; i++) {
+        const struct pk_section *s = &object->sections[i];
         printf("section\t%s\t%" PRIu64 "\t%" PRIu64 "\t%" PRIu64 "\n", s->name, s->address, s->offset,
                s->size);
-    for (const struct pk_elf_segment *s = elf->segments; s && s < elf->segments + elf->n_segments; s++)
-        printf("segment\t%u\t%u\t%" PRIu64 "\t%" PRIu64 "\t%" PRIu64 "\n", s->type, s->flags, s->address,
+    }
+    for (size_t i = 0; i < object->n_segments; i++) {
+        const struct pk_segment *s = &object->segments[i];
+        printf("segment\t%d\t%" PRIu64 "\t%" PRIu64 "\t%" PRIu64 "\n", s->is_executable, s->address,
                s->offset, s->file_size);
-    const struct pk_elf_symbol *symbols;
+    }
+    const struct pk_symbol *symbols;
     size_t count;
-    if (!pk_elf_symbols(elf, &symbols, &count, err)) return false;
+    if (!pk_object_symbols(object, &symbols, &count, err)) return false;
     for (size_t i = 0; i < count; i++)
-        printf("symbol\t%s\t%" PRIu64 "\t%" PRIu64 "\t%u\t%u\n", symbols[i].name.ptr, symbols[i].address,
-               symbols[i].size, symbols[i].type, symbols[i].binding);
+        printf("symbol\t%s\t%" PRIu64 "\t%" PRIu64 "\t%s\n", symbols[i].name.ptr, symbols[i].address,
+               symbols[i].size, kinds[symbols[i].kind]);
     return true;
 }
 
-static bool print_bytes(struct pk_elf *elf, const char *place, struct pk_error *err) {
+static bool print_members(const char *path, const struct pk_object_opts *opts, struct pk_error *err) {
+    struct pk_container *container = pk_container_open(path, opts, err);
+    bool ok = container != NULL;
+    for (size_t i = 0; ok && i < pk_container_count(container); i++) {
+        struct pk_object *object = pk_container_open_member(container, i, err);
+        ok = object && print_object(object, err);
+        pk_object_close(object);
+    }
+    pk_container_close(container);
+    return ok;
+}
+
+/* Each role's name in this format, and the bytes of a section that has it. */
+static bool print_roles(struct pk_object *object, struct pk_error *err) {
+    for (int role = PK_SECTION_OTHER + 1; role < PK_N_SECTION_ROLES; role++) {
+        for (const struct pk_section *s = NULL; (s = pk_object_next_section(object, role, s));) {
+            struct pk_str data;
+            if (!pk_object_section_data(object, s, &data, err)) return false;
+            printf("%s\t", pk_object_role_name(object, role));
+            for (size_t i = 0; i < data.len; i++) printf("%02x", (uint8_t)data.ptr[i]);
+            printf("\n");
+        }
+    }
+    return true;
+}
+
+static bool print_bytes(struct pk_object *object, const char *place, struct pk_error *err) {
     char bytes[16];
     struct pk_str data = {bytes, sizeof bytes};
-    bool ok = place[0] == '.' ? pk_elf_section_data(elf, pk_elf_section(elf, place), &data, err)
-                              : pk_elf_read_at(elf, strtoull(place, NULL, 0), bytes, sizeof bytes, err);
+    bool ok = place[0] == '.'
+                  ? pk_object_section_data(object, pk_object_section_named(object, place), &data, err)
+                  : pk_object_read_at(object, strtoull(place, NULL, 0), bytes, sizeof bytes, err);
     return ok && fwrite(data.ptr, 1, data.len, stdout) == data.len;
 }
 
@@ -76,9 +110,9 @@ static bool print_variable(void *context, const struct pk_dwarf_variable *v, str
     return true;
 }
 
-static bool print_dwarf(struct pk_elf *elf, const char *mode, const struct pk_debug_search *search,
+static bool print_dwarf(struct pk_object *object, const char *mode, const struct pk_debug_search *search,
                         struct pk_error *err) {
-    struct pk_dwarf *dwarf = pk_dwarf_open(elf, search, err);
+    struct pk_dwarf *dwarf = pk_dwarf_open(object, search, err);
     bool ok = dwarf != NULL;
     if (ok && strcmp(mode, "stacks") == 0) ok = print_stacks(dwarf, err);
     if (ok && strcmp(mode, "functions") == 0) ok = print_functions(dwarf, err);
@@ -88,12 +122,12 @@ static bool print_dwarf(struct pk_elf *elf, const char *mode, const struct pk_de
     return ok;
 }
 
-static bool print_by_id(const struct pk_elf *elf, const struct pk_debug_search *search,
+static bool print_by_id(const struct pk_object *object, const struct pk_debug_search *search,
                         struct pk_error *err) {
-    struct pk_elf *found = pk_elf_open_by_build_id(elf->build_id, search, err);
+    struct pk_object *found = pk_object_open_by_build_id(object->build_id, search, err);
     if (!found) return false;
     printf("%s\n", found->path);
-    pk_elf_close(found);
+    pk_object_close(found);
     return true;
 }
 
@@ -101,7 +135,9 @@ int main(int argc, char **argv) {
     if (argc < 3) return 2;
     const char *mode = argv[1], *directory = NULL;
     struct pk_debug_search search = {.directories = &directory};
+    struct pk_object_opts opts = {0};
     for (int i = 3; i < argc; i++) {
+        if (strncmp(argv[i], "arch=", 5) == 0) opts.architecture = argv[i] + 5;
         if (strncmp(argv[i], "debug=", 6) == 0) search.debug_file = argv[i] + 6;
         if (strncmp(argv[i], "dwp=", 4) == 0) search.package_file = argv[i] + 4;
         if (strncmp(argv[i], "dir=", 4) == 0) directory = argv[i] + 4;
@@ -109,12 +145,18 @@ int main(int argc, char **argv) {
     }
     search.n_directories = directory != NULL;
     struct pk_error err = {0};
-    struct pk_elf *elf = pk_elf_open(argv[2], &err);
-    bool ok = elf && (strcmp(mode, "elf") == 0     ? print_elf(elf, &err)
-                      : strcmp(mode, "bytes") == 0 ? print_bytes(elf, argv[argc - 1], &err)
-                      : strcmp(mode, "by-id") == 0 ? print_by_id(elf, &search, &err)
-                                                   : print_dwarf(elf, mode, &search, &err));
+    struct pk_object *object = NULL;
+    bool ok = false;
+    if (strcmp(mode, "members") == 0)
+        ok = print_members(argv[2], &opts, &err);
+    else
+        object = pk_object_open(argv[2], &opts, &err);
+    if (object)
+        ok = strcmp(mode, "roles") == 0   ? print_roles(object, &err)
+             : strcmp(mode, "bytes") == 0 ? print_bytes(object, argv[argc - 1], &err)
+             : strcmp(mode, "by-id") == 0 ? print_by_id(object, &search, &err)
+                                          : print_dwarf(object, mode, &search, &err);
     if (!ok) (void)fprintf(stderr, "%s\n", err.message);
-    pk_elf_close(elf);
+    pk_object_close(object);
     return !ok;
 }

@@ -15,6 +15,7 @@ TARGETS = {
     "s390x-linux-gnu": ["64", "1"],
     "powerpc-linux-gnu": ["32", "1"],
 }
+KINDS = {"None": "label", "Function": "function", "Object": "data"}
 
 
 def build_id(binary):
@@ -26,17 +27,18 @@ def llvm_rows(binary):
     for s in (entry["Section"] for entry in report["Sections"]):
         yield "section", s["Name"]["Name"], s["Address"], s["Offset"], s["Size"]
     for s in (entry["ProgramHeader"] for entry in report["ProgramHeaders"]):
-        yield "segment", s["Type"]["Value"], s["Flags"]["Value"], s["VirtualAddress"], s["Offset"], s["FileSize"]
+        if s["Type"]["Name"] == "PT_LOAD":
+            yield "segment", s["Flags"]["Value"] & 1, s["VirtualAddress"], s["Offset"], s["FileSize"]
     for s in (entry["Symbol"] for entry in report["Symbols"]):
         if s["Section"]["Value"]:
-            yield "symbol", s["Name"]["Name"], s["Value"], s["Size"], s["Type"]["Value"], s["Binding"]["Value"]
+            yield "symbol", s["Name"]["Name"], s["Value"], s["Size"], KINDS.get(s["Type"]["Name"], "other")
 
 
 @pytest.mark.parametrize("target", TARGETS)
 def test_headers_symbols_and_contents(target):
     library = build_library(target=target)
-    ours = rows("elf", library)
-    assert ours[0] == ["file", *TARGETS[target], build_id(library)]
+    ours = rows("members", library)
+    assert ours[0][:4] == ["file", *TARGETS[target], build_id(library)]
     assert ours[1:] == [list(map(str, row)) for row in llvm_rows(library)]
 
     run("llvm-objcopy-22", "--dump-section=.text=text", "--dump-section=.debug_info=info", library, "copy")
@@ -52,9 +54,9 @@ def test_headers_symbols_and_contents(target):
 def test_stripped_files_keep_their_build_id_and_dynamic_symbols():
     library = build_library()
     run("llvm-objcopy-22", "--strip-all", library, "no-symbols")
-    assert [row[1] for row in rows("elf", "no-symbols") if row[0] == "symbol"] == ["checksum"]
+    assert [row[1] for row in rows("members", "no-symbols") if row[0] == "symbol"] == ["checksum"]
     run("llvm-objcopy-22", "--strip-sections", library, "no-sections")
-    assert rows("elf", "no-sections")[0][3] == build_id(library)
+    assert rows("members", "no-sections")[0][3] == build_id(library)
 
 
 def test_a_large_section_from_a_file_and_from_a_pipe():
@@ -68,7 +70,7 @@ def test_a_large_section_from_a_file_and_from_a_pipe():
 def test_more_sections_than_the_header_can_count():
     Path("many.s").write_text("".join(f'.section .s{i},"a"\n' for i in range(66000)))
     run("clang-22", "-c", "many.s")
-    assert ".s65999" in [row[1] for row in rows("elf", "many.o")]
+    assert ".s65999" in [row[1] for row in rows("members", "many.o")]
 
 
 def test_foreign_cut_and_damaged_files():
@@ -77,7 +79,7 @@ def test_foreign_cut_and_damaged_files():
     cases = [(b"", "the file is empty"), (b"#!/bin/sh\n", "not an ELF file")]
     for content, cause in cases + [(whole[:size], "truncated") for size in (5, 40, 64, 2000, len(whole) - 1)]:
         bad.write_bytes(content)
-        message = probe("elf", bad, status=1).err
+        message = probe("members", bad, status=1).err
         assert message.startswith("bad: ") and cause in message
     generator = random.Random(3)
     headers = [*range(64), *range(int.from_bytes(whole[40:48], "little"), len(whole))]
@@ -86,7 +88,7 @@ def test_foreign_cut_and_damaged_files():
         for place in generator.sample(headers, 12):
             damaged[place] = generator.randrange(256)
         bad.write_bytes(damaged)
-        result = probe(generator.choice(["elf", "stacks"]), bad, status=None)
+        result = probe(generator.choice(["members", "stacks"]), bad, status=None)
         assert result.returncode == 0 or (result.returncode == 1 and result.err.startswith("bad: ")), result.err
 
 

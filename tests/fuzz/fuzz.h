@@ -42,7 +42,7 @@ void fuzz_run(const struct fuzz_target *target, struct pk_str bytes, bool is_tho
 void fuzz_require(bool condition, const char *claim);
 
 /* readers.c: for what no command reaches, or none safely. */
-bool fuzz_read_elf(const struct fuzz_input *input);
+bool fuzz_read_object(const struct fuzz_input *input);
 bool fuzz_read_dwarf(const struct fuzz_input *input);
 bool fuzz_read_probes(const struct fuzz_input *input);
 bool fuzz_read_running_sum(const struct fuzz_input *input);

@@ -10,22 +10,40 @@
 #include "program/dwarf.h"
 #include "program/probes.h"
 
-bool fuzz_read_elf(const struct fuzz_input *input) {
+static void read_object(struct pk_object *object) {
     struct pk_error err;
-    struct pk_elf *elf = pk_elf_open(input->path, &err);
-    if (!elf) return false;
     struct pk_str data;
-    for (size_t i = 0; i < elf->n_sections; i++) pk_elf_section_data(elf, &elf->sections[i], &data, &err);
-    const struct pk_elf_symbol *symbols;
-    size_t n_symbols;
-    if (pk_elf_symbols(elf, &symbols, &n_symbols, &err))
-        for (size_t i = 0; i < n_symbols; i++)
-            fuzz_require(strlen(symbols[i].name.ptr) == symbols[i].name.len, "a NUL ends a symbol's name");
     uint32_t word;
-    pk_elf_debuglink(elf, &data, &word, &err);
-    pk_elf_read_at(elf, elf->entry_address, &word, sizeof word, &err);
-    pk_elf_close(elf);
-    return true;
+    for (size_t i = 0; i < object->n_sections; i++) {
+        pk_object_section_data(object, &object->sections[i], &data, &err);
+        if (i < 100) pk_object_read_at(object, object->sections[i].address, &word, sizeof word, &err);
+    }
+    const struct pk_symbol *symbols;
+    size_t n_symbols;
+    if (!pk_object_symbols(object, &symbols, &n_symbols, &err)) return;
+    for (size_t i = 0; i < n_symbols; i++) {
+        fuzz_require(symbols[i].name.ptr[symbols[i].name.len] == '\0', "a NUL ends a symbol's name");
+        fuzz_require(symbols[i].section < object->n_sections || symbols[i].section == PK_NO_SECTION,
+                     "a symbol's section exists");
+    }
+}
+
+/* A thin archive names other files, which could be anywhere, so it is only listed. */
+bool fuzz_read_object(const struct fuzz_input *input) {
+    struct pk_error err;
+    struct pk_container *container = pk_container_open(input->path, NULL, &err);
+    if (!container && err.code == PK_ERR_AMBIGUOUS)
+        container = pk_container_open(input->path, &(struct pk_object_opts){.architecture = "arm64"}, &err);
+    if (!container) return false;
+    bool ok = true, is_thin = pk_str_contains(input->bytes, PK_STR("!<thin>"));
+    for (size_t i = 0; !is_thin && i < pk_container_count(container); i++) {
+        struct pk_object *object = pk_container_open_member(container, i, &err);
+        if (object) read_object(object);
+        if (!object) ok = false;
+        pk_object_close(object);
+    }
+    pk_container_close(container);
+    return ok;
 }
 
 static bool symbolize_all(struct pk_dwarf *dwarf, struct pk_error *err) {
@@ -42,22 +60,22 @@ static bool symbolize_all(struct pk_dwarf *dwarf, struct pk_error *err) {
 
 bool fuzz_read_dwarf(const struct fuzz_input *input) {
     struct pk_error err;
-    struct pk_elf *elf = pk_elf_open(input->path, &err);
-    struct pk_dwarf *dwarf = elf ? pk_dwarf_open(elf, NULL, &err) : NULL;
+    struct pk_object *object = pk_object_open(input->path, NULL, &err);
+    struct pk_dwarf *dwarf = object ? pk_dwarf_open(object, NULL, &err) : NULL;
     const struct pk_dwarf_function *functions;
     size_t n_functions;
     bool ok =
         dwarf && symbolize_all(dwarf, &err) && pk_dwarf_functions(dwarf, &functions, &n_functions, &err);
     pk_dwarf_close(dwarf);
-    pk_elf_close(elf);
+    pk_object_close(object);
     return ok;
 }
 
 bool fuzz_read_probes(const struct fuzz_input *input) {
     struct pk_error err;
     struct pk_probes probes = {0};
-    struct pk_elf *elf = pk_elf_open(input->path, &err);
-    bool ok = elf && pk_probes_read(&probes, elf, elf, NULL, NULL, &err);
+    struct pk_object *object = pk_object_open(input->path, NULL, &err);
+    bool ok = object && pk_probes_read(&probes, object, object, NULL, NULL, &err);
     for (size_t i = 0; ok && i < probes.probes.count; i++) {
         const struct pk_probe *probe = &probes.probes.items[i];
         const struct pk_probe_body *body = &probes.bodies.items[probe->body];
@@ -66,7 +84,7 @@ bool fuzz_read_probes(const struct fuzz_input *input) {
         pk_probes_call_at(&probes, probe->address);
     }
     pk_probes_deinit(&probes);
-    pk_elf_close(elf);
+    pk_object_close(object);
     return ok;
 }
 

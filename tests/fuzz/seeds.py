@@ -1,11 +1,15 @@
 """Makes what the fuzz targets start from: a folder of seeds for each, and the companions that their commands name."""
 
+import contextlib
 import random
 import re
 import shutil
 import struct
+import tempfile
 from pathlib import Path
 
+from binary.programs import HERE as BINARY_TESTS
+from binary.programs import build_for
 from memprof.test_heap_yaml import SMALL as HEAP_YAML
 from perf import recordings as perf
 from random_profiles import SampleProgram, temporal_profile
@@ -208,12 +212,28 @@ def mangling_seeds(companions):
     return seeds | {f"symbol-{number}": symbol for number, symbol in enumerate(symbols)}
 
 
+def object_seeds(_companions):
+    """Every format but ELF, and the containers."""
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        targets = {"macho": "arm64-apple-macos12", "coff": "x86_64-pc-windows-msvc", "wasm": "wasm32-wasip1"}
+        for name, target in targets.items():
+            build_for(target, BINARY_TESTS / "checksum.c", "-Os", "-gdwarf", *COVERAGE, output=name)
+        build_for("x86_64-apple-macos12", BINARY_TESTS / "checksum.c", "-Os", output="intel")
+        run("llvm-lipo-22", "-create", "macho.o", "intel.o", "-output", "universal")
+        shutil.copy("intel.o", "a member with a long name.o")
+        for name, option in {"gnu": "--format=gnu", "bsd": "--format=bsd"}.items():
+            run("llvm-ar-22", "rc", option, name, "a member with a long name.o", "intel.o")
+        names = [*targets, *(f"{name}.o" for name in targets), "universal", "gnu", "bsd"]
+        return {name: Path(name).read_bytes() for name in names}
+
+
 SEED_MAKERS = {
     "instr": instr_seeds,
     "memprof": memprof_seeds,
     "sample": lambda companions: sample_text_seeds(companions) | sample_binary_seeds(companions),
     "recording": recording_seeds,
     "elf": lambda companions: {name: (companions / name).read_bytes() for name in PROGRAMS},
+    "objects": object_seeds,
     "names": lambda companions: mangling_seeds(companions) | LISTS,
 }
 

@@ -87,6 +87,10 @@ static const struct fuzz_step recording_steps[] = {
     {GEN "--binary=probes --unsymbolized-profile IN", .needs = "->"},
 };
 
+static const struct fuzz_step object_steps[] = {
+    {.call = fuzz_read_dwarf, .needs = "debug_info"},
+};
+
 static const struct fuzz_step elf_steps[] = {
     {.call = fuzz_read_dwarf, .needs = "debug_info"},
     {.call = fuzz_read_probes, .needs = ".pseudo_probe"},
@@ -125,7 +129,8 @@ const struct fuzz_target fuzz_targets[] = {
     {"memprof", {.command = "show --memory --profiled-binary=heap IN -o OUT"}, STEPS(memprof_steps)},
     {"sample", {.command = SAMPLE "IN --text -o OUT"}, STEPS(sample_steps)},
     {"recording", STEPS(recording_steps)},
-    {"elf", {.call = fuzz_read_elf}, STEPS(elf_steps)},
+    {"elf", {.call = fuzz_read_object}, STEPS(elf_steps)},
+    {"objects", {.call = fuzz_read_object}, STEPS(object_steps)},
     {"names", STEPS(name_steps)},
 };
 const size_t fuzz_n_targets = PK_COUNT_OF(fuzz_targets);

@@ -2,7 +2,6 @@
  * Checks the lookahead against the processor. From the program's SIGSTOP on, it predicts some branches, steps
  * through them, compares, and begins again. It prints what it checked, and each instruction that blocked
  * it. */
-#include <elf.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/ptrace.h>
@@ -70,7 +69,7 @@ int main(int argc, char **argv) {
         return 2;
     struct pk_error err;
     struct pk_lookahead *lookahead = pk_lookahead_open(&memory, &err);
-    decoder = pk_decoder_open(EM_X86_64, &err);
+    decoder = pk_decoder_open(PK_ARCH_X86_64, &err);
     long n_checked = lookahead && decoder ? compare(lookahead) : -1;
     printf("checked %ld\n", n_checked);
     pk_lookahead_close(lookahead);

@@ -1,4 +1,3 @@
-#include <elf.h>
 
 #include "base/num.h"
 #include "program/decode.h"
@@ -30,7 +29,7 @@ static void classifies_x86(void **state) {
         {"\x06", 1, PK_FLOW_INVALID, 0},
     };
     struct pk_error err;
-    struct pk_decoder *decoder = pk_decoder_open(EM_X86_64, &err);
+    struct pk_decoder *decoder = pk_decoder_open(PK_ARCH_X86_64, &err);
     assert_non_null(decoder);
     for (size_t i = 0; i < PK_COUNT_OF(cases); i++) {
         struct pk_instruction got =
@@ -77,7 +76,7 @@ static void classifies_aarch64(void **state) {
         {0xd4200020, PK_FLOW_TRAP, 0},          /* brk */
     };
     struct pk_error err;
-    struct pk_decoder *decoder = pk_decoder_open(EM_AARCH64, &err);
+    struct pk_decoder *decoder = pk_decoder_open(PK_ARCH_AARCH64, &err);
     assert_non_null(decoder);
     for (size_t i = 0; i < PK_COUNT_OF(cases); i++) {
         uint8_t code[4];
@@ -93,7 +92,7 @@ static void classifies_aarch64(void **state) {
 static void refuses_other_machines(void **state) {
     (void)state;
     struct pk_error err;
-    assert_null(pk_decoder_open(EM_RISCV, &err));
+    assert_null(pk_decoder_open(PK_ARCH_OTHER, &err));
     assert_int_equal(err.code, PK_ERR_UNSUPPORTED);
 }
 

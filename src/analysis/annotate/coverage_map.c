@@ -12,7 +12,7 @@
 #include "base/name_chunks.h"
 #include "base/zip.h"
 #include "instr/profile.h"
-#include "object/elf.h"
+#include "object/object.h"
 
 enum {
     OLDEST_VERSION = 4,
@@ -55,7 +55,7 @@ struct file {
 
 struct reader {
     struct pk_line_counter *counter;
-    struct pk_elf *elf;
+    struct pk_object *elf;
     pk_regions *regions;
     struct pk_arena arena;
     struct pk_map units, seen, chosen; /* by the MD5 of paths, and the two others by that of a name */
@@ -285,20 +285,22 @@ static bool choose_names(struct reader *r, struct pk_cursor section) {
 
 static bool read_section(struct reader *r, const char *name, bool (*read)(struct reader *, struct pk_cursor),
                          struct pk_error *err) {
-    const struct pk_elf_section *section = pk_elf_section(r->elf, name);
-    if (!section || r->elf->type == ET_REL)
+    const struct pk_section *section = pk_object_section_named(r->elf, name);
+    if (!section || !r->elf->is_linked)
         return pk_fail(err, PK_ERR_FOREIGN,
                        "%s: no linked coverage mapping, which gives counters their lines; build with "
                        "-fprofile-instr-generate -fcoverage-mapping, or -Cinstrument-coverage",
                        r->elf->path);
-    struct pk_cursor c = pk_elf_section_cursor(r->elf, section, err);
+    struct pk_cursor c = pk_object_section_cursor(r->elf, section, err);
     return !c.failed && (read(r, c) || pk_fail_in(err, r->elf->path));
 }
 
 bool pk_read_regions(struct pk_line_counter *counter, pk_regions *regions, struct pk_error *err) {
-    struct reader r = {.counter = counter, .regions = regions, .elf = pk_elf_open(counter->binary_path, err)};
+    struct reader r = {
+        .counter = counter, .regions = regions, .elf = pk_object_open(counter->binary_path, NULL, err)};
     if (!r.elf) return false;
-    const char *names = pk_elf_section(r.elf, "__llvm_covnames") ? "__llvm_covnames" : "__llvm_prf_names";
+    const char *names =
+        pk_object_section_named(r.elf, "__llvm_covnames") ? "__llvm_covnames" : "__llvm_prf_names";
     bool ok = read_section(&r, "__llvm_covmap", read_units, err) &&
               read_section(&r, names, choose_names, err) &&
               read_section(&r, "__llvm_covfun", read_functions, err);
@@ -313,6 +315,6 @@ bool pk_read_regions(struct pk_line_counter *counter, pk_regions *regions, struc
     pk_map_deinit(&r.seen);
     pk_map_deinit(&r.chosen);
     pk_arena_deinit(&r.arena);
-    pk_elf_close(r.elf);
+    pk_object_close(r.elf);
     return ok;
 }

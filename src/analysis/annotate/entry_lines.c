@@ -113,7 +113,7 @@ const char *pk_source_lines_caveat(const pk_profile *profile) {
 
 bool pk_count_entry_lines(struct pk_line_counter *counter, struct pk_error *err) {
     struct finder finder = {0};
-    struct pk_elf *elf = pk_elf_open(counter->binary_path, err);
+    struct pk_object *elf = pk_object_open(counter->binary_path, NULL, err);
     struct pk_dwarf *dwarf = elf ? pk_dwarf_open(elf, NULL, err) : NULL;
     bool ok = dwarf && (list_symbols(&finder, counter->profile) || pk_fail_nomem(err)) &&
               pk_dwarf_visit_frames(dwarf, &(struct pk_frame_visitor){choose, visit, &finder}, err) &&
@@ -121,6 +121,6 @@ bool pk_count_entry_lines(struct pk_line_counter *counter, struct pk_error *err)
     pk_map_deinit(&finder.by_symbol);
     pk_vec_deinit(&finder.definitions);
     pk_dwarf_close(dwarf);
-    pk_elf_close(elf);
+    pk_object_close(elf);
     return ok;
 }

@@ -11,7 +11,7 @@
 struct checker {
     pk_check *check;
     const pk_instr_profile *instr;
-    struct pk_elf *elf;
+    struct pk_object *elf;
     struct pk_counter_map program; /* only its `functions` and `names` are used */
     PK_VEC(size_t) unknown;        /* the program's functions whose names the profile lacks */
     struct verdict {
@@ -57,16 +57,17 @@ static bool decode_records(struct checker *c, struct pk_str records, uint64_t ma
 }
 
 static bool read_functions(struct checker *c, struct pk_error *err) {
-    struct pk_elf *elf = c->elf;
-    const struct pk_elf_section *counters = pk_elf_section(elf, "__llvm_prf_cnts");
-    if (!counters || elf->type == ET_REL)
+    struct pk_object *elf = c->elf;
+    const struct pk_section *counters = pk_object_section_named(elf, "__llvm_prf_cnts");
+    if (!counters || !elf->is_linked)
         return pk_fail(err, PK_ERR_FOREIGN,
                        "%s: %s; link today's sources with the flags that made the profile, such as "
                        "-fprofile-generate or -Cprofile-generate, and give that file, which need not run",
                        elf->path,
                        counters ? "an object file" : "not instrumented, so it has no function hashes");
     struct pk_str records;
-    if (!pk_elf_section_data(elf, pk_elf_section(elf, "__llvm_prf_data"), &records, err)) return false;
+    if (!pk_object_section_data(elf, pk_object_section_named(elf, "__llvm_prf_data"), &records, err))
+        return false;
     if (records.len) return decode_records(c, records, counters->size, err);
     return pk_counter_map_read(&c->program, elf, &(struct pk_counter_map_opts){.max_warnings = 1}, err) &&
            (!c->program.stored_records.len ||
@@ -132,7 +133,7 @@ static bool compare_old_spelling(struct checker *c, struct pk_str name,
 static bool read_names(struct checker *c, pk_strs *names, struct pk_map *by_hash, struct pk_error *err) {
     struct pk_str section = c->program.names;
     if (!section.len &&
-        !pk_elf_section_data(c->elf, pk_elf_section(c->elf, "__llvm_prf_names"), &section, err))
+        !pk_object_section_data(c->elf, pk_object_section_named(c->elf, "__llvm_prf_names"), &section, err))
         return false;
     struct pk_cursor cursor = pk_cursor_over(section.ptr, section.len, err);
     cursor.container = "the section of names";
@@ -168,13 +169,13 @@ static bool list_newcomers(struct checker *c, struct pk_error *err) {
 
 /* Front-end and IR hashes never agree, and calling every function edited would mislead. */
 static bool check_instrumentation(struct checker *c, struct pk_error *err) {
-    const struct pk_elf_symbol *symbols;
+    const struct pk_symbol *symbols;
     size_t n_symbols;
-    if (!pk_elf_symbols(c->elf, &symbols, &n_symbols, err)) return false;
+    if (!pk_object_symbols(c->elf, &symbols, &n_symbols, err)) return false;
     for (size_t i = 0; i < n_symbols; i++) {
         uint8_t word[8];
         if (!pk_str_equal(symbols[i].name, PK_STR("__llvm_profile_raw_version"))) continue;
-        if (!pk_elf_read_at(c->elf, symbols[i].address, word, sizeof word, err)) return false;
+        if (!pk_object_read_at(c->elf, symbols[i].address, word, sizeof word, err)) return false;
         bool is_ir = pk_load64(word, c->elf->is_big_endian != PK_HOST_IS_BIG_ENDIAN) & PK_INSTR_IR;
         if (is_ir == ((c->instr->flags & PK_INSTR_IR) != 0)) break;
         return pk_fail(err, PK_ERR_INCOMPATIBLE,
@@ -209,12 +210,12 @@ static bool list_stale(const struct checker *c) {
 bool pk_check_instr(pk_check *check, struct pk_error *err) {
     struct checker c = {.check = check, .instr = check->profile->instr};
     c.verdicts = calloc(c.instr->records.count + 1, sizeof *c.verdicts);
-    bool ok = (c.verdicts || pk_fail_nomem(err)) && (c.elf = pk_elf_open(check->binary_path, err)) &&
+    bool ok = (c.verdicts || pk_fail_nomem(err)) && (c.elf = pk_object_open(check->binary_path, NULL, err)) &&
               read_functions(&c, err) && compare_all(&c, err) && list_newcomers(&c, err) &&
               (c.n_applied || check_instrumentation(&c, err)) && (list_stale(&c) || pk_fail_nomem(err));
     free(c.verdicts);
     pk_vec_deinit(&c.unknown);
     pk_counter_map_deinit(&c.program);
-    pk_elf_close(c.elf);
+    pk_object_close(c.elf);
     return ok;
 }

@@ -87,9 +87,10 @@ static bool tally_all(const struct checker *c) {
 /* The checksums are all that it takes, so the debug information is opened only if they are not here. */
 static bool read_descriptors(struct checker *c, struct pk_error *err) {
     struct pk_image *image = &c->sites.image;
-    if (!(image->elf = pk_elf_open(c->check->binary_path, err))) return false;
-    if (pk_elf_has_probes(image->elf)) return pk_probes_read_descriptors(&c->sites.probes, image->elf, err);
-    pk_elf_close(image->elf);
+    if (!(image->elf = pk_object_open(c->check->binary_path, NULL, err))) return false;
+    if (pk_object_has_probes(image->elf))
+        return pk_probes_read_descriptors(&c->sites.probes, image->elf, err);
+    pk_object_close(image->elf);
     return pk_sites_open(&c->sites, c->profile, c->check->binary_path, err) &&
            pk_probes_read_descriptors(&c->sites.probes, pk_dwarf_file(image->dwarf), err);
 }
