@@ -1,7 +1,7 @@
 #include "base/arena.h"
 
 #include "base/num.h"
-#include "base/pages.h"
+#include "os/memory.h"
 
 struct pk_arena_block {
     struct pk_arena_block *older;

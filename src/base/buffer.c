@@ -2,11 +2,10 @@
 
 #include <errno.h>
 #include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 
-#include "base/c_locale.h"
-#include "base/descriptor.h"
+#include "os/file.h"
+#include "os/text.h"
 
 /* Large enough that system calls are rare, small enough to stay in the cache. */
 enum {
@@ -15,17 +14,24 @@ enum {
 
 static void write_to_file(struct pk_buffer *buf, const uint8_t *bytes, size_t size) {
     buf->flushed_bytes += size;
-    if (!buf->failure && !pk_write_all(buf->fd, bytes, size)) buf->failure = errno;
+    if (!buf->failure && !pk_os_write_all(buf->fd, bytes, size)) buf->failure = errno;
+}
+
+/* A terminal's text stays in the buffer until the commit has escaped it. */
+static bool is_streamed(const struct pk_buffer *buf) {
+    return buf->has_file && !buf->is_for_terminal;
 }
 
 void pk_buffer_flush(struct pk_buffer *buf) {
     if (!buf->has_file) return;
+    if (buf->is_for_terminal && buf->n_safe_bytes < buf->size) return;
     write_to_file(buf, buf->bytes, buf->size);
     buf->size = 0;
+    buf->n_safe_bytes = 0;
 }
 
 uint8_t *pk_buffer_make_room(struct pk_buffer *buf, size_t size) {
-    if (buf->capacity >= FLUSH_BYTES) pk_buffer_flush(buf);
+    if (is_streamed(buf) && buf->capacity >= FLUSH_BYTES) pk_buffer_flush(buf);
     if (buf->failure) return NULL;
     if (buf->capacity - buf->size <= size) {
         size_t capacity = PK_MAX(PK_MAX(2 * buf->capacity, buf->size + size + 1), 256);
@@ -41,7 +47,7 @@ uint8_t *pk_buffer_make_room(struct pk_buffer *buf, size_t size) {
 }
 
 void pk_put_large(struct pk_buffer *buf, const void *bytes, size_t size) {
-    if (buf->has_file && size >= FLUSH_BYTES) {
+    if (is_streamed(buf) && size >= FLUSH_BYTES) {
         pk_buffer_flush(buf);
         write_to_file(buf, bytes, size);
         return;
@@ -94,9 +100,7 @@ void pk_printf(struct pk_buffer *buf, const char *format, ...) {
         size_t available = buf->capacity - buf->size;
         va_list args;
         va_start(args, format);
-        locale_t locale = pk_enter_c_locale();
-        int length = vsnprintf(room, available, format, args);
-        pk_leave_c_locale(locale);
+        int length = pk_os_vsnprintf(room, available, format, args);
         va_end(args);
         if (length < 0) {
             buf->failure = errno;

@@ -5,6 +5,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/num.h"
+#include "base/printable.h"
+
 static void set_message(struct pk_error *err, enum pk_status code, const char *format, va_list args) {
     err->code = code;
     err->offset = PK_NO_OFFSET;
@@ -50,7 +53,7 @@ static enum pk_status status_of_errno(int number) {
                                              ENXIO,   ENODEV,  EBADF,  EINVAL, EEXIST, ENOEXEC, EROFS,
                                              ETXTBSY, EXDEV,   ENOSPC, EFBIG,  EPIPE};
     if (number == ENOMEM) return PK_ERR_NOMEM;
-    for (size_t i = 0; i < sizeof faults_of_the_path / sizeof *faults_of_the_path; i++)
+    for (size_t i = 0; i < PK_COUNT_OF(faults_of_the_path); i++)
         if (number == faults_of_the_path[i]) return PK_ERR_IO;
     return PK_ERR_SYSTEM;
 }
@@ -85,17 +88,20 @@ struct pk_grouped pk_grouped(uint64_t number) {
 
 struct pk_excerpt pk_excerpt(struct pk_str bytes) {
     struct pk_excerpt out = {{0}};
-    size_t used = 0;
-    for (size_t i = 0; i < bytes.len; i++) {
-        if (used + sizeof "\\xff..." > sizeof out.text) {
+    for (size_t used = 0; bytes.len;) {
+        size_t room = sizeof out.text - sizeof "..." - used;
+        if (room < strlen("\\xff")) {
             memcpy(out.text + used, "...", sizeof "...");
             break;
         }
-        unsigned char byte = (unsigned char)bytes.ptr[i];
-        if (byte < ' ' || byte == 0x7f)
-            used += (size_t)snprintf(out.text + used, sizeof "\\xff", "\\x%02x", byte);
-        else
-            out.text[used++] = (char)byte;
+        size_t n_taken = pk_printable_prefix((struct pk_str){bytes.ptr, PK_MIN(bytes.len, room)}, false);
+        memcpy(out.text + used, bytes.ptr, n_taken);
+        used += n_taken;
+        if (n_taken == 0) {
+            used += (size_t)snprintf(out.text + used, sizeof "\\xff", "\\x%02x", (uint8_t)bytes.ptr[0]);
+            n_taken = 1;
+        }
+        bytes = (struct pk_str){bytes.ptr + n_taken, bytes.len - n_taken};
     }
     return out;
 }

@@ -2,14 +2,12 @@
 #ifndef PK_BASE_FILTER_H
 #define PK_BASE_FILTER_H
 
-#include <regex.h>
-
 #include "base/buffer.h"
 
 struct pk_filter {
-    regex_t keep, drop;
+    struct pk_os_regex *keep, *drop;
     bool has_keep, has_drop;
-    struct pk_buffer name; /* regexec needs a NUL; a failure here means that memory ran out */
+    struct pk_buffer name; /* a copy that ends in NUL; a failure here means that memory ran out */
 };
 
 /* A NULL or empty pattern is not applied. On failure there is nothing to release. */

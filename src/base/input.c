@@ -1,11 +1,7 @@
 #include "base/input.h"
 
-#include <errno.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-#include "base/descriptor.h"
-#include "base/pages.h"
+#include "os/file.h"
+#include "os/memory.h"
 
 enum {
     READ_AHEAD_BYTES = 192 << 10, // with what it is compared to, this fits a 512 KB cache
@@ -19,10 +15,9 @@ enum {
 
 /* An endless pipe must not take all memory, and growing the window takes up to twice its size for a moment.
  */
-static unsigned limit_in_gib(const struct stat *status) {
-    if (S_ISCHR(status->st_mode)) return MAX_DEVICE_GIB;
-    long n_pages = sysconf(_SC_PHYS_PAGES);
-    uint64_t memory_gib = n_pages > 0 ? (uint64_t)n_pages * (uint64_t)sysconf(_SC_PAGESIZE) >> 30 : 0;
+static unsigned limit_in_gib(enum pk_os_kind kind) {
+    if (kind == PK_OS_DEVICE) return MAX_DEVICE_GIB;
+    uint64_t memory_gib = pk_os_memory_bytes() >> 30;
     return (unsigned)PK_MIN(PK_MAX(memory_gib / 3, MAX_DEVICE_GIB), MAX_PIPE_GIB);
 }
 
@@ -55,8 +50,7 @@ static bool read_pipe(struct pk_input *in, unsigned max_gib, struct pk_error *er
             return pk_fail(err, PK_ERR_NOMEM,
                            "out of memory after %s bytes from a pipe; save it as a file first",
                            pk_grouped(in->window_size).text);
-        ssize_t got =
-            pk_read_some(in->fd, in->window + in->window_size, in->window_capacity - in->window_size);
+        int64_t got = pk_os_read(in->fd, in->window + in->window_size, in->window_capacity - in->window_size);
         if (got < 0) return pk_fail_errno(err, NULL, "read");
         if (got == 0) break;
         in->window_size += (size_t)got;
@@ -66,22 +60,24 @@ static bool read_pipe(struct pk_input *in, unsigned max_gib, struct pk_error *er
 }
 
 /* Standard input that is a whole file is read as one, and left used up as a pipe would be. */
-static bool take_whole_stdin(int fd, const struct stat *status) {
-    return status->st_size > 0 && lseek(fd, 0, SEEK_CUR) == 0 && lseek(fd, 0, SEEK_END) >= 0;
+static bool take_whole_stdin(int fd, uint64_t size_bytes) {
+    if (size_bytes == 0 || !pk_os_is_at_start(fd)) return false;
+    return pk_os_seek_to_end(fd);
 }
 
 bool pk_input_open(struct pk_input *in, const char *path, struct pk_error *err) {
     pk_input_close(in);
     in->path = path;
     bool is_stdin = strcmp(path, "-") == 0;
-    in->fd = pk_open_input(path);
+    in->fd = pk_os_open_input(path);
     if (in->fd < 0) return pk_fail_errno(err, NULL, "open");
     in->is_open = true;
-    struct stat status;
-    if (fstat(in->fd, &status) != 0) return pk_fail_errno(err, NULL, "read");
-    if (!S_ISREG(status.st_mode) || (is_stdin && !take_whole_stdin(in->fd, &status)))
-        return read_pipe(in, limit_in_gib(&status), err);
-    in->size = (uint64_t)status.st_size;
+    struct pk_os_status status;
+    if (!pk_os_status_of(in->fd, &status)) return pk_fail_errno(err, NULL, "read");
+    bool is_file = status.kind == PK_OS_REGULAR;
+    if (is_file && is_stdin) is_file = take_whole_stdin(in->fd, status.size_bytes);
+    if (!is_file) return read_pipe(in, limit_in_gib(status.kind), err);
+    in->size = status.size_bytes;
     return true;
 }
 
@@ -99,7 +95,7 @@ bool pk_input_open_content(struct pk_input *in, const char *path, struct pk_str 
 }
 
 void pk_input_close(struct pk_input *in) {
-    if (in->is_open) close(in->fd);
+    if (in->is_open) pk_os_close(in->fd);
     *in = (struct pk_input){.path = in->path, .window = in->window, .window_capacity = in->window_capacity};
 }
 
@@ -122,14 +118,14 @@ static bool check_range(const struct pk_input *in, uint64_t offset, uint64_t siz
 static bool read_range(const struct pk_input *in, uint64_t offset, size_t size, uint8_t *to,
                        struct pk_error *err) {
     for (size_t done = 0; done < size;) {
-        ssize_t got = pread(in->fd, to + done, size - done, (off_t)(offset + done));
-        if (got < 0 && errno != EINTR) return pk_fail_errno(err, NULL, "read");
+        int64_t got = pk_os_read_at(in->fd, to + done, size - done, offset + done);
+        if (got < 0) return pk_fail_errno(err, NULL, "read");
         if (got == 0)
             return pk_fail_at(err, PK_ERR_TRUNCATED, offset + done,
                               "truncated: the file shrank from %s bytes while it was being read; wait for "
                               "its writer to finish",
                               pk_grouped(in->size).text);
-        if (got > 0) done += (size_t)got;
+        done += (size_t)got;
     }
     return true;
 }
@@ -141,7 +137,8 @@ const uint8_t *pk_input_refill(struct pk_input *in, uint64_t offset, uint64_t si
     if (size == 0) return nothing;
     uint64_t wanted = PK_MAX(size, PK_MIN(in->size - offset, READ_AHEAD_BYTES));
     in->window_size = 0;
-    if (!reserve_window(in, wanted, err) || !read_range(in, offset, wanted, in->window, err)) return NULL;
+    if (!reserve_window(in, wanted, err)) return NULL;
+    if (!read_range(in, offset, wanted, in->window, err)) return NULL;
     in->window_offset = offset;
     in->window_size = wanted;
     return in->window;

@@ -24,11 +24,17 @@ static bool check_for_nul(struct pk_str text, struct pk_error *err) {
                         "it has a NUL byte; give UTF-8 text, with a newline after each entry");
 }
 
-bool pk_lines_open(struct pk_lines *lines, struct pk_input *in, const char *path, struct pk_error *err) {
+static bool read_lines(struct pk_lines *lines, struct pk_input *in, const char *path, struct pk_error *err) {
     struct pk_str text;
-    return (pk_input_open(in, path, err) && pk_input_all(in, &text, err) && pk_lines_init(lines, text, err) &&
-            check_for_nul(text, err)) ||
-           pk_fail_in(err, path);
+    if (!pk_input_open(in, path, err)) return false;
+    if (!pk_input_all(in, &text, err)) return false;
+    if (!pk_lines_init(lines, text, err)) return false;
+    return check_for_nul(text, err);
+}
+
+bool pk_lines_open(struct pk_lines *lines, struct pk_input *in, const char *path, struct pk_error *err) {
+    if (!read_lines(lines, in, path, err)) return pk_fail_in(err, path);
+    return true;
 }
 
 bool pk_lines_next_entry(struct pk_lines *lines, struct pk_str *line) {

@@ -1,17 +1,17 @@
-/* An output that appears whole or not at all. It is written as a file with no name, which takes the place of
- * `path` on commit, so neither a failure nor a kill leaves a part behind or harms an older file.
- * "-" is standard output. That, a pipe and a device are written directly. */
+/* An output that appears whole or not at all: a failure leaves no part behind, and an older file as it was.
+ * "-" is standard output. That, a pipe and a device are written directly. On a terminal, control characters
+ * are escaped, as base/terminal.h describes. */
 #ifndef PK_BASE_OUTPUT_H
 #define PK_BASE_OUTPUT_H
 
 #include "base/buffer.h"
+#include "os/replacement.h"
 
 struct pk_output {
     struct pk_buffer buf; /* write here */
     const char *path;     /* borrowed */
-    char *destination;    /* `path` with links followed; NULL when written directly */
-    char *temporary;      /* the name that the file has until commit, if it has one */
-    bool owns_fd;
+    struct pk_os_replacement replacement;
+    bool has_replacement; /* all but standard output have one */
     bool is_durable; /* set it after opening: the commit then returns only once a power cut would not undo it
                       */
 };
@@ -25,8 +25,5 @@ void pk_output_discard(struct pk_output *out);
 
 /* Whether a file name is one that an output has before its commit. */
 bool pk_output_is_temporary_name(const char *name);
-/* For a signal handler that is about to end the process: removes the files of its open outputs, where those
- * have names. It needs /proc. */
-void pk_output_abandon_all(void);
 
 #endif

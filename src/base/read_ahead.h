@@ -5,20 +5,18 @@
 #ifndef PK_BASE_READ_AHEAD_H
 #define PK_BASE_READ_AHEAD_H
 
-#include <pthread.h>
-
+#include "os/thread.h"
 #include "profkit/merge.h"
 
 struct pk_read_ahead {
     const struct pk_merge_input *inputs;
     size_t n_inputs;
-    pthread_mutex_t lock; /* guards the rest */
+    struct pk_os_mutex lock; /* guards the rest */
     size_t n_requested;
-    long n_blocks_read;
+    uint64_t n_disk_reads;
 };
 
-#define PK_READ_AHEAD_INIT(all_inputs, n)                                                                    \
-    {.inputs = (all_inputs), .n_inputs = (n), .lock = PTHREAD_MUTEX_INITIALIZER}
+#define PK_READ_AHEAD_INIT(all_inputs, n) {.inputs = (all_inputs), .n_inputs = (n)}
 
 /* Any thread calls it before it opens an input. It is only advice, and holds one descriptor for a moment. */
 void pk_read_ahead(struct pk_read_ahead *ahead, size_t index);

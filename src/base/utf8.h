@@ -3,6 +3,7 @@
 #define PK_BASE_UTF8_H
 
 #include "base/buffer.h"
+#include "base/printable.h"
 #include "base/str.h"
 
 #define PK_BOM "\xef\xbb\xbf"
@@ -17,9 +18,6 @@ static inline struct pk_str pk_skip_boms(struct pk_str text) {
     while (pk_has_bom(text)) text = pk_str_slice(text, PK_STR(PK_BOM).len, text.len);
     return text;
 }
-
-/* The length of the sequence at `at`, which is not ASCII, or 0 if it is not well formed. */
-size_t pk_utf8_length(const uint8_t *at, size_t n_left);
 
 /* Appends the text, with \xHH for each byte that is in no well-formed sequence. */
 void pk_put_utf8(struct pk_buffer *out, struct pk_str text);

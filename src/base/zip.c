@@ -10,8 +10,8 @@ enum {
 };
 
 bool pk_check_inflation(uint64_t plain_size, uint64_t packed_size, struct pk_error *err) {
-    return plain_size <= MAX_BYTES_AT_ANY_RATIO || plain_size / MAX_RATIO <= packed_size ||
-           pk_fail(err, PK_ERR_LIMIT,
+    if (plain_size <= MAX_BYTES_AT_ANY_RATIO || plain_size / MAX_RATIO <= packed_size) return true;
+    return pk_fail(err, PK_ERR_LIMIT,
                    "%s compressed bytes inflate to %s; the limit is %d times as many, or 256 MiB; if the "
                    "file is sound, write it without compression",
                    pk_grouped(packed_size).text, pk_grouped(plain_size).text, MAX_RATIO);

@@ -1,9 +1,10 @@
 /* The flags that every command has: help, the version, colour, and listing the values of flags. */
 #include <stdio.h>
-#include <unistd.h>
 
 #include "base/str.h"
 #include "cli/help.h"
+#include "os/file.h"
+#include "os/terminal.h"
 
 enum request {
     RUN,
@@ -56,9 +57,10 @@ static void list_value(const struct cli_flag *flag, const void *field) {
         if (setting->is_set) fprintf(stderr, " %" PRIu64, setting->value);
         break;
     case CLI_DOUBLE: fprintf(stderr, " %g", *(const double *)field); break;
-    case CLI_STRING: fprintf(stderr, " %s", *string ? *string : ""); break;
+    case CLI_STRING: fprintf(stderr, " %s", pk_excerpt(pk_str_of(*string ? *string : "")).text); break;
     case CLI_STRINGS:
-        for (size_t i = 0; i < strings->count; i++) fprintf(stderr, " %s", strings->items[i]);
+        for (size_t i = 0; i < strings->count; i++)
+            fprintf(stderr, " %s", pk_excerpt(pk_str_of(strings->items[i])).text);
         break;
     case CLI_NUMBERS:
         for (size_t i = 0; i < numbers->count; i++) fprintf(stderr, " %" PRIu64, numbers->items[i]);
@@ -86,7 +88,7 @@ bool cli_answer_general_flags(const struct cli_args *args) {
     const struct general_flags *flags = cli_values(args, &cli_general_group);
     if (cli_given(args, "color")) cli_set_color(flags->colored);
     // llvm-profdata prints nothing for these flags, so a script that passes them must see nothing.
-    if (flags->listing != LIST_NOTHING && isatty(STDERR_FILENO)) list_values(args, flags->listing);
+    if (flags->listing != LIST_NOTHING && pk_os_is_terminal(PK_OS_STDERR)) list_values(args, flags->listing);
     if (flags->request == VERSION)
         cli_print_version(args->program);
     else if (flags->request != RUN)

@@ -2,21 +2,19 @@
  * stage that has nothing to count. Work that ends within a second shows nothing. */
 #include "cli/progress.h"
 
-#include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
-#include <sys/ioctl.h>
-#include <time.h>
-#include <unistd.h>
 
 #include "cli/cli.h"
+#include "os/clock.h"
+#include "os/file.h"
+#include "os/terminal.h"
+#include "os/thread.h"
 
 #define ERASE_LINE "\r\033[K"
 
 enum {
-    NS_PER_SECOND = 1000000000,
-    TICK_NS = NS_PER_SECOND / 5,
+    TICK_MS = 200,
     BYTES_PER_MB = 1000000,
     USUAL_COLUMNS = 80,
 };
@@ -27,19 +25,19 @@ static struct {
         RUNNING,
         ENDED
     } state; /* only the main thread changes it */
-    pthread_t thread;
+    struct pk_os_thread thread;
     _Atomic uint64_t done, total;
     atomic_bool is_shown, is_abandoned;
 
-    pthread_mutex_t lock; /* guards the terminal, and the rest */
-    pthread_cond_t ended;
+    struct pk_os_mutex lock; /* guards the terminal, and the rest */
+    struct pk_os_condition ended;
     const char *activity;
     enum cli_unit unit;
-} progress = {.lock = PTHREAD_MUTEX_INITIALIZER, .ended = PTHREAD_COND_INITIALIZER};
+} progress;
 
 static void erase(void) {
     if (atomic_exchange(&progress.is_shown, false))
-        (void)!write(STDERR_FILENO, ERASE_LINE, sizeof ERASE_LINE - 1);
+        pk_os_write_all(PK_OS_STDERR, ERASE_LINE, sizeof ERASE_LINE - 1);
 }
 
 static void describe_count(char *text, size_t size) {
@@ -56,48 +54,34 @@ static void describe_count(char *text, size_t size) {
 
 static void draw(int64_t seconds) {
     // A job in the background would write over the shell's prompt.
-    pid_t foreground = tcgetpgrp(STDERR_FILENO);
-    if (progress.is_abandoned || (foreground > 0 && foreground != getpgrp())) return;
+    if (progress.is_abandoned || pk_os_is_in_background(PK_OS_STDERR)) return;
     char count[128] = "", line[256];
     describe_count(count, sizeof count);
     snprintf(line, sizeof line, "%s%s, %" PRId64 " s", progress.activity, count, seconds);
     // A line that wraps cannot be erased.
-    struct winsize window;
-    int columns =
-        ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col ? window.ws_col : USUAL_COLUMNS;
+    int columns = (int)pk_os_terminal_columns(PK_OS_STDERR);
+    if (columns == 0) columns = USUAL_COLUMNS;
     progress.is_shown = true;
     fprintf(stderr, "\r%.*s\033[K", columns - 1, line);
 }
 
-static int64_t now_ns(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * NS_PER_SECOND + now.tv_nsec;
-}
-
-static void *tick(void *unused) {
+static void tick(void *unused) {
     (void)unused;
-    int64_t start_ns = now_ns();
-    pthread_mutex_lock(&progress.lock);
+    int64_t start_ms = pk_os_now_ms();
+    pk_os_lock(&progress.lock);
     while (progress.activity) {
-        int64_t ns = now_ns();
-        if (ns - start_ns >= NS_PER_SECOND) draw((ns - start_ns) / NS_PER_SECOND);
-        struct timespec wake = {(ns + TICK_NS) / NS_PER_SECOND, (ns + TICK_NS) % NS_PER_SECOND};
-        pthread_cond_clockwait(&progress.ended, &progress.lock, CLOCK_MONOTONIC, &wake);
+        int64_t seconds = (pk_os_now_ms() - start_ms) / PK_MS_PER_SECOND;
+        if (seconds > 0) draw(seconds);
+        pk_os_wait_ms(&progress.ended, &progress.lock, TICK_MS);
     }
     erase();
-    pthread_mutex_unlock(&progress.lock);
-    return NULL;
+    pk_os_unlock(&progress.lock);
 }
 
 /* The thread takes no signals, so that the main thread can hold them off. */
 static bool start_thread(void) {
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    bool started = pthread_create(&progress.thread, NULL, tick, NULL) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return started;
+    progress.thread = (struct pk_os_thread){.run = tick, .takes_no_signals = true};
+    return pk_os_thread_start(&progress.thread);
 }
 
 static void note(void *context, uint64_t done, uint64_t total) {
@@ -108,11 +92,11 @@ static void note(void *context, uint64_t done, uint64_t total) {
 
 pk_progress_fn *cli_progress_stage(const char *activity, enum cli_unit unit) {
     if (progress.state == ENDED) return NULL;
-    pthread_mutex_lock(&progress.lock);
+    pk_os_lock(&progress.lock);
     progress.activity = activity;
     progress.unit = unit;
     note(NULL, 0, 0);
-    pthread_mutex_unlock(&progress.lock);
+    pk_os_unlock(&progress.lock);
     if (progress.state == NOT_STARTED)
         progress.state = cli_stderr_is_screen() && start_thread() ? RUNNING : ENDED;
     return progress.state == RUNNING ? note : NULL;
@@ -127,22 +111,22 @@ void cli_progress_write(const char *path) {
 
 void cli_progress_end(void) {
     if (progress.state == RUNNING) {
-        pthread_mutex_lock(&progress.lock);
+        pk_os_lock(&progress.lock);
         progress.activity = NULL;
-        pthread_cond_signal(&progress.ended);
-        pthread_mutex_unlock(&progress.lock);
-        pthread_join(progress.thread, NULL);
+        pk_os_wake_all(&progress.ended);
+        pk_os_unlock(&progress.lock);
+        pk_os_thread_join(&progress.thread);
     }
     progress.state = ENDED;
 }
 
 void cli_progress_pause(void) {
-    pthread_mutex_lock(&progress.lock);
+    pk_os_lock(&progress.lock);
     erase();
 }
 
 void cli_progress_resume(void) {
-    pthread_mutex_unlock(&progress.lock);
+    pk_os_unlock(&progress.lock);
 }
 
 void cli_progress_abandon(void) {

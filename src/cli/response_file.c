@@ -1,10 +1,9 @@
 /* @FILE arguments, split as GCC and LLVM split them: at white space, with quotes and backslashes. */
-#include <unistd.h>
-
 #include "base/buffer.h"
 #include "base/lines.h"
 #include "base/utf8.h"
 #include "cli/cli.h"
+#include "os/file.h"
 
 enum {
     MAX_NESTING = 16,
@@ -60,8 +59,7 @@ static bool expand_text(const char *path, struct pk_str rest, unsigned depth, st
 
 static bool expand(const char *word, unsigned depth, struct expansion *to, struct pk_error *err) {
     // A file's own name may start with @.
-    if (word[0] != '@' || access(word + 1, F_OK) != 0)
-        return pk_vec_push(to->words, word) || pk_fail_nomem(err);
+    if (word[0] != '@' || !pk_os_exists(word + 1)) return pk_vec_push(to->words, word) || pk_fail_nomem(err);
     const char *path = word + 1;
     if (depth == MAX_NESTING)
         return pk_fail(err, PK_ERR_LIMIT, "%s: response files nest more than %d deep; does one name itself?",

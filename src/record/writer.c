@@ -4,8 +4,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "base/descriptor.h"
 #include "gen/perf/format.h"
+#include "os/file.h"
 
 /* The fields up to those of Linux 4.1: older releases of perf refuse attributes longer than they know. */
 enum {
@@ -14,18 +14,18 @@ enum {
 
 bool pk_perf_writer_open(struct pk_perf_writer *writer, const char *path, struct pk_error *err) {
     *writer = (struct pk_perf_writer){.path = path, .fd = -1};
-    if (!pk_output_open(&writer->unpublished, path, err)) return false;
-    // The output closes its own descriptor when it is published.
-    writer->fd = fcntl(writer->unpublished.buf.fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    if (!pk_os_replacement_open(&writer->replacement, path)) return pk_fail_errno(err, path, "write");
+    // The commit closes the replacement's own descriptor.
+    writer->fd = fcntl(writer->replacement.fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     if (writer->fd < 0) return pk_fail_errno(err, path, "write");
-    writer->can_seek = lseek(writer->fd, 0, SEEK_CUR) == 0;
+    writer->can_seek = pk_os_is_at_start(writer->fd);
     return true;
 }
 
 bool pk_perf_writer_close(struct pk_perf_writer *writer) {
-    pk_output_discard(&writer->unpublished);
+    pk_os_replacement_close(&writer->replacement);
     pk_buffer_deinit(&writer->records);
-    return writer->fd < 0 || close(writer->fd) == 0;
+    return pk_os_close(writer->fd);
 }
 
 static void put_record_header(struct pk_buffer *out, uint32_t type, uint16_t misc, size_t content_size) {
@@ -80,19 +80,28 @@ void pk_perf_put_header(struct pk_perf_writer *writer, const struct perf_event_a
 
 static bool write_records(struct pk_perf_writer *writer) {
     const struct pk_buffer *records = &writer->records;
-    if (!pk_write_all(writer->fd, records->bytes, records->size)) return false;
+    if (!pk_os_write_all(writer->fd, records->bytes, records->size)) return false;
     writer->size_bytes += records->size;
     uint64_t data_size = writer->size_bytes - writer->header_bytes;
-    return !writer->can_seek ||
-           pwrite(writer->fd, &data_size, sizeof data_size, PK_PERF_DATA_SIZE_OFFSET) > 0;
+    if (!writer->can_seek) return true;
+    return pwrite(writer->fd, &data_size, sizeof data_size, PK_PERF_DATA_SIZE_OFFSET) > 0;
+}
+
+static bool publish(struct pk_perf_writer *writer) {
+    if (!pk_os_replacement_commit(&writer->replacement)) return false;
+    writer->is_published = true;
+    if (!writer->replacement.must_copy) return true;
+    // The draft was copied over the older file, so the recording goes on in that one.
+    pk_os_close(writer->fd);
+    writer->fd = pk_os_open(writer->path, PK_OS_OVERWRITE);
+    return writer->fd >= 0 && pk_os_seek_to_end(writer->fd);
 }
 
 bool pk_perf_writer_flush(struct pk_perf_writer *writer, struct pk_error *err) {
     if (writer->records.failure) return pk_fail_nomem(err);
     if (writer->records.size && !write_records(writer)) return pk_fail_errno(err, writer->path, "write");
     writer->records.size = 0;
-    if (!writer->is_published && !pk_output_commit(&writer->unpublished, err)) return false;
-    writer->is_published = true;
+    if (!writer->is_published && !publish(writer)) return pk_fail_errno(err, writer->path, "write");
     return true;
 }
 

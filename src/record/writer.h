@@ -6,13 +6,14 @@
 
 #include <linux/perf_event.h>
 
-#include "base/output.h"
+#include "base/buffer.h"
 #include "gen/perf/tracker.h"
+#include "os/replacement.h"
 
 struct pk_perf_writer {
     struct pk_buffer records; /* whole ones, since the last flush */
     const char *path;
-    struct pk_output unpublished;
+    struct pk_os_replacement replacement;
     int fd;
     bool can_seek, is_published;
     uint64_t sample_type, n_samples;

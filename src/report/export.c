@@ -58,10 +58,10 @@ static void put_field(struct pk_buffer *out, struct pk_str text) {
     pk_put_char(out, '"');
     if (text.len && text.ptr[0] && strchr("=+-@\t\r", text.ptr[0])) pk_put_char(out, '\'');
     for (struct pk_str before; pk_str_cut(text, '"', &before, &text);) {
-        pk_put_str(out, before);
+        pk_put_printable_lines(out, before);
         pk_put_text(out, "\"\"");
     }
-    pk_put_str(out, text);
+    pk_put_printable_lines(out, text);
     pk_put_char(out, '"');
 }
 

@@ -2,7 +2,6 @@
 #include <math.h>
 
 #include "base/str.h"
-#include "base/utf8.h"
 #include "report/graph.h"
 
 enum {
@@ -29,11 +28,9 @@ static void put_label_text(struct pk_buffer *out, struct pk_str text) {
 }
 
 void pk_put_dot_text(struct pk_buffer *out, struct pk_str text) {
-    struct pk_buffer printable = {0}, valid = {0};
+    struct pk_buffer printable = {0};
     pk_put_printable(&printable, text);
-    pk_put_utf8(&valid, pk_buffer_str(&printable));
-    put_label_text(out, pk_buffer_str(&valid));
-    pk_buffer_drop_scratch(out, &valid);
+    put_label_text(out, pk_buffer_str(&printable));
     pk_buffer_drop_scratch(out, &printable);
 }
 

@@ -38,18 +38,6 @@ void pk_put_shown_name(struct pk_buffer *out, const struct pk_printer *p, struct
     pk_buffer_drop_scratch(out, &name);
 }
 
-void pk_put_printable(struct pk_buffer *out, struct pk_str text) {
-    size_t n_written = 0;
-    for (size_t i = 0; i < text.len; i++) {
-        uint8_t byte = (uint8_t)text.ptr[i];
-        if (byte >= ' ' && byte != 0x7f) continue;
-        pk_put_str(out, pk_str_slice(text, n_written, i));
-        pk_printf(out, "\\x%02x", byte);
-        n_written = i + 1;
-    }
-    if (n_written < text.len) pk_put_str(out, pk_str_slice(text, n_written, text.len));
-}
-
 void pk_buffer_drop_scratch(struct pk_buffer *out, struct pk_buffer *scratch) {
     if (!out->failure) out->failure = scratch->failure;
     pk_buffer_deinit(scratch);

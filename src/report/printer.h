@@ -19,6 +19,7 @@
 #define PK_REPORT_PRINTER_H
 
 #include "base/json.h"
+#include "base/terminal.h"
 #include "base/vec.h"
 
 enum {
@@ -76,9 +77,6 @@ void pk_put_name(struct pk_buffer *out, struct pk_str symbol, bool demangle);
 void pk_put_brief(struct pk_buffer *out, struct pk_str name);
 /* Appends the name as the printer's settings have it. */
 void pk_put_shown_name(struct pk_buffer *out, const struct pk_printer *p, struct pk_str symbol);
-/* Appends users' text with control characters as \x1b, so that it stays on its line and off the terminal's
- * controls. */
-void pk_put_printable(struct pk_buffer *out, struct pk_str text);
 /* Releases a buffer that was used on the way to `out`, which takes over its failure. */
 void pk_buffer_drop_scratch(struct pk_buffer *out, struct pk_buffer *scratch);
 

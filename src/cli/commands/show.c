@@ -50,6 +50,9 @@ static bool show_profile(struct cli_show *show, struct pk_error *err) {
     if (kind != CLI_KIND_MEMORY)
         cli_warn_no_effect(show->args, &cli_memprof_group, "this report; see --memory");
     if (kind == CLI_KIND_SAMPLE) {
+        // LLVM's tool needs --sample here. Without it there are no bytes of LLVM's to match, even in a pipe.
+        if (flags->kind != CLI_KIND_SAMPLE && flags->format == CLI_SHOW_TEXT)
+            show->out->is_for_terminal = true;
         cli_warn_no_effect(show->args, &cli_show_instr_group, "sample profiles");
         return cli_show_samples(show, err);
     }

@@ -60,15 +60,18 @@ static int duplicate(int fd) {
     return fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 }
 
+int pk_posix_avoid_standard_streams(int fd) {
+    if (fd < 0 || fd > STDERR_FILENO) return fd;
+    int moved = duplicate(fd);
+    pk_os_close(fd);
+    return moved;
+}
+
 int pk_posix_open(const char *path, int flags) {
     int fd;
     do fd = open(path, flags | O_CLOEXEC | O_NOCTTY, 0666);
     while (fd < 0 && errno == EINTR);
-    if (fd < 0 || fd > STDERR_FILENO) return fd;
-    // The parent closed a standard stream. With its number, the file would receive our messages.
-    int moved = duplicate(fd);
-    pk_os_close(fd);
-    return moved;
+    return pk_posix_avoid_standard_streams(fd);
 }
 
 int pk_os_open(const char *path, enum pk_os_access access) {

@@ -37,13 +37,25 @@ int pk_os_lock_for_update(const char *path) {
     }
 }
 
+static bool is_range_write_locked(int fd, off_t start, off_t length) {
+    struct flock lock = {.l_type = F_RDLCK, .l_whence = SEEK_SET, .l_start = start, .l_len = length};
+    return fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
+bool pk_posix_may_be_locked_for_update(const char *path) {
+    int fd = pk_os_open(path, PK_OS_PEEK);
+    if (fd < 0) return true;
+    bool is_locked = is_range_write_locked(fd, UPDATE_LOCK_OFFSET, 1);
+    pk_os_close(fd);
+    return is_locked;
+}
+
 bool pk_os_try_lock_directory(int fd, bool is_exclusive) {
     return flock(fd, (is_exclusive ? LOCK_EX : LOCK_SH) | LOCK_NB) == 0;
 }
 
 bool pk_os_is_write_locked(int fd) {
-    struct flock lock = {.l_type = F_RDLCK, .l_whence = SEEK_SET, .l_len = UPDATE_LOCK_OFFSET};
-    return fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+    return is_range_write_locked(fd, 0, UPDATE_LOCK_OFFSET);
 }
 
 /* A lease proves nothing about other machines, so only these are trusted. On overlayfs, which containers run
