@@ -3,6 +3,7 @@
 
 #include "base/printable.h"
 #include "base/str.h"
+#include "cli/advice.h"
 #include "cli/cli.h"
 #include "cli/progress.h"
 #include "os/file.h"
@@ -54,6 +55,7 @@ static void escape(char *escaped, struct pk_str text) {
 static void print_message(const char *label, const char *color, const char *format, va_list args) {
     char unescaped[MAX_MESSAGE_BYTES], text[MAX_MESSAGE_BYTES * sizeof "\\xff"];
     vsnprintf(unescaped, sizeof unescaped, format, args);
+    cli_add_advice(unescaped, sizeof unescaped);
     escape(text, pk_str_of(unescaped));
     bool colored = is_colored();
     cli_progress_pause();

@@ -91,7 +91,7 @@ bool pk_counters_open(struct pk_counters *counters, pid_t pid, enum pk_record_me
         pk_counters_close(counters);
     }
     return pk_fail(err, PK_ERR_UNSUPPORTED,
-                   "cannot take hardware branch records: %s; --method=software needs none",
+                   "cannot take hardware branch records: %s; branch stacks made in software need none",
                    explain_refusal(failure));
 }
 

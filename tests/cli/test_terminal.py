@@ -15,7 +15,7 @@ import time
 from pathlib import Path
 
 import pytest
-from support import BUILD, PROFKIT, profkit, run
+from support import BUILD, PROFKIT, profdata, profkit, run
 
 PROFILES = {"instr": ":ir\n:temporal_prof_traces\n1\n1\n1\nmain\nmain\n1\n1\n1\n", "sample": "main:1:1\n 1: 1 f:1\n"}
 LONGER_THAN_THE_DELAY = 1.5
@@ -156,6 +156,60 @@ def test_colour(command, flags, env, is_coloured):
     with on_terminal(PROFKIT, command, *flags, "absent", **env) as session:
         assert session.finish(status=1)[0].startswith("error: ")
     assert ("\033[1;31m" in session.received) == is_coloured
+
+
+HOSTILE_NAMES = [b"escape\033]0;title\007", b"c1\xc2\x9b31m", b"invalid\x9b31m", b"return\rover"]
+NAMING = [
+    "show --all-functions instr",
+    "show --sample sample",
+    "show --sample --json sample",
+    "overlap --function=invalid instr instr",
+    "top sample",
+    "diff sample other",
+    "graph sample",
+    "export --format=csv sample",
+    "export --format=folded sample",
+]
+
+
+@pytest.fixture
+def hostile_names():
+    names = [*HOSTILE_NAMES[:3], "grüße".encode()]
+    Path("instr").write_bytes(b":ir\n" + b"".join(b"%s\n1\n1\n9\n" % name for name in [b"f" * 70, *names]))
+    Path("other").write_bytes(b"f" * 70 + b":9:1\n 1: 9\n")
+    Path("sample").write_bytes(Path("other").read_bytes() + b"".join(b"%s:9:1\n 1: 9 f:9\n" % name for name in names))
+
+
+def assert_harmless(text):
+    assert not re.search(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", text.replace("\r\n", "\n").replace("\r\n", "\n"))
+
+
+@pytest.mark.parametrize("command", NAMING)
+def test_names_never_reach_the_terminals_controls(hostile_names, command):
+    with on_terminal(PROFKIT, *command.split(), TERM="dumb") as session:
+        session.finish()
+    assert_harmless(session.received)
+    assert "invalid\\x9b31m" in session.received
+    assert "grüße" in session.received or command.startswith("overlap")
+
+
+@pytest.mark.parametrize("command", ["top", "export --format=csv", "export --format=folded", "show"])
+def test_our_own_reports_escape_names_in_a_pipe_too(hostile_names, command):
+    assert_harmless(profkit(*command.split(), "sample").stdout.decode())
+
+
+@pytest.mark.parametrize("command", ["show --all-functions instr", "show --sample sample"])
+def test_a_pipe_gets_the_bytes_that_llvm_writes(hostile_names, command):
+    for tool in [profkit, profdata]:
+        output = tool(*command.split()).stdout
+        assert all(name in output for name in HOSTILE_NAMES[:3])
+
+
+@pytest.mark.parametrize("name", HOSTILE_NAMES)
+def test_messages_escape_paths(name):
+    message = profkit("show", os.fsdecode(name), status=1).stderr.decode()
+    assert_harmless(message)
+    assert "\\x" in message
 
 
 def test_ctrl_c_erases_the_line_and_keeps_the_old_output():

@@ -94,6 +94,7 @@ FALLIBLE(int, pthread_create, MEMORY, EAGAIN,
          (pthread_t *thread, const pthread_attr_t *attributes, void *(*run)(void *), void *argument),
          (thread, attributes, run, argument))
 FALLIBLE(int, stat64, FILES, -1, (const char *path, struct stat *status), (path, status))
+FALLIBLE(int, lstat64, FILES, -1, (const char *path, struct stat *status), (path, status))
 FALLIBLE(int, fstat64, FILES, -1, (int fd, struct stat *status), (fd, status))
 FALLIBLE(int, rename, FILES, -1, (const char *from, const char *to), (from, to))
 FALLIBLE(int, linkat, FILES, -1, (int from_fd, const char *from, int to_fd, const char *to, int flags),

@@ -12,6 +12,13 @@ from support import FIXTURES, PROFKIT, profkit, run
 PROFILE = FIXTURES / "instr/clang-22/ir.proftext"
 
 
+def wait_until_polling(pid):
+    deadline = time.monotonic() + 60
+    while "poll" not in Path(f"/proc/{pid}/wchan").read_text():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
 def test_standard_streams_that_the_parent_left_non_blocking():
     text = "".join(f"f{n}\n1\n1\n{n}\n" for n in range(1000)).encode()
     expected = profkit("merge", "--text", "-", stdin=text).stdout
@@ -22,7 +29,7 @@ def test_standard_streams_that_the_parent_left_non_blocking():
     with subprocess.Popen([PROFKIT, "merge", "--text", "-"], stdin=stdin, stdout=stdout) as process:
         os.close(stdin)
         os.close(stdout)
-        time.sleep(0.3)  # so that it finds the pipe empty
+        wait_until_polling(process.pid)  # it has found the pipe empty
         os.write(to_stdin, text)
         os.close(to_stdin)
         with open(from_stdout, "rb") as output:
