@@ -40,6 +40,9 @@ static const char *const descriptions[] = {
     [PK_FILE_INSTR_RAW] = "is a raw instrumentation profile",
     [PK_FILE_INSTR_INDEXED] = "is an indexed instrumentation profile",
     [PK_FILE_INSTR_TEXT] = "is other text, perhaps an instrumentation profile",
+    [PK_FILE_INSTR_CONTEXTUAL] =
+        ("is a contextual profile, which profkit does not read; clang takes it as it is, with -mllvm "
+         "-use-ctx-profile=FILE, and llvm-ctxprof-util toYAML prints it"),
     [PK_FILE_MEMPROF_RAW] = "is a raw MemProf profile",
     [PK_FILE_MEMPROF_YAML] = "is YAML, perhaps a MemProf profile",
     [PK_FILE_SAMPLE_TEXT] = "is a sample profile in text",
@@ -95,7 +98,9 @@ bool pk_filetype_of(struct pk_input *in, enum pk_filetype *type, struct pk_error
         pk_error_truncated(err, 0, in->size, signatures[i].bytes.len, "the signature");
         return false;
     }
-    *type = PK_FILE_UNKNOWN;
+    // This signature is not in the table, as the first name of a text profile may start with the same
+    // letters.
+    *type = pk_str_starts_with(head, PK_STR("CTXP")) ? PK_FILE_INSTR_CONTEXTUAL : PK_FILE_UNKNOWN;
     bool may_be_utf16 = head.ptr[0] == '\xff' || head.ptr[0] == '\xfe';
     if (!is_text(head) && !may_be_utf16) return true;
     struct pk_lines lines;

@@ -8,7 +8,8 @@ enum pk_filetype {
     PK_FILE_EMPTY,
     PK_FILE_INSTR_RAW,
     PK_FILE_INSTR_INDEXED,
-    PK_FILE_INSTR_TEXT, /* any text that is nothing else */
+    PK_FILE_INSTR_TEXT,       /* any text that is nothing else */
+    PK_FILE_INSTR_CONTEXTUAL, /* recognised, but not read */
     PK_FILE_MEMPROF_RAW,
     PK_FILE_MEMPROF_YAML,
     PK_FILE_SAMPLE_TEXT,

@@ -1,7 +1,7 @@
 #include "base/loss.h"
 
 bool pk_loss_blames_input(const struct pk_error *problem) {
-    return problem->code != PK_ERR_NOMEM && problem->code != PK_ERR_CANCELLED;
+    return !pk_error_is_machines(problem) && problem->code != PK_ERR_CANCELLED;
 }
 
 void pk_loss_count(struct pk_merge_loss *loss, uint64_t size_bytes, const struct pk_error *problem,

@@ -3,9 +3,9 @@
 
 #include "base/num.h"
 #include "base/str.h"
-#include "instr/formats/file.h"
 #include "instr/formats/indexed_format.h"
 #include "instr/formats/raw_format.h"
+#include "instr/formats/read.h"
 #include "instr/profile.h"
 
 /* ---- Finding records ---- */
@@ -143,6 +143,37 @@ bool pk_instr_check_same_meaning(const pk_instr_profile *profile, const pk_instr
 }
 
 /* ---- Files ---- */
+
+bool pk_instr_find_heap_section(struct pk_input *in, uint64_t *offset, struct pk_error *err) {
+    struct pk_instr_file file = {0};
+    bool ok = pk_indexed_read_header(&file, in, err);
+    if (ok && !(file.flags & PK_INSTR_MEMPROF))
+        ok = pk_fail(err, PK_ERR_FOREIGN, "the profile has counters only, and no heap profile");
+    *offset = file.memprof_offset;
+    pk_instr_file_deinit(&file);
+    return ok;
+}
+
+static bool read_headers(struct pk_instr_file *file, struct pk_input *in, const char *path,
+                         struct pk_error *err) {
+    enum pk_filetype type;
+    if (!pk_input_open(in, path, err)) return false;
+    if (!pk_filetype_of(in, &type, err)) return false;
+    if (type == PK_FILE_INSTR_RAW) return pk_raw_read_headers(file, in, err);
+    if (type == PK_FILE_INSTR_INDEXED) return pk_indexed_read_header(file, in, err);
+    return true;
+}
+
+bool pk_instr_read_binary_ids(const char *path, struct pk_interner *ids, struct pk_error *err) {
+    struct pk_input in = {0};
+    struct pk_instr_file file = {0};
+    bool ok = read_headers(&file, &in, path, err) || pk_fail_in(err, path);
+    for (size_t i = 0; ok && i < file.binary_ids.count; i++)
+        if (pk_intern(ids, file.binary_ids.items[i]) == PK_NO_ID) ok = pk_fail_nomem(err);
+    pk_instr_file_deinit(&file);
+    pk_input_deinit(&in);
+    return ok;
+}
 
 static bool is_raw_magic(uint64_t word) {
     return word == PK_RAW_MAGIC_64 || word == PK_RAW_MAGIC_32;

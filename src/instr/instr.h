@@ -4,6 +4,8 @@
 #define PK_INSTR_INSTR_H
 
 #include "base/cutoffs.h"
+#include "base/input.h"
+#include "base/intern.h"
 #include "profkit/instr.h"
 
 /* ---- Finding records ---- */
@@ -60,6 +62,12 @@ enum pk_instr_head {
     PK_INSTR_HEAD_COUNTERS,  /* a raw profile, or an indexed one without a heap profile */
     PK_INSTR_HEAD_WITH_HEAP, /* an indexed profile that holds a heap profile */
 };
+
+/* Reads only the header of an indexed file, and fails if it has no heap profile. Errors do not name it. */
+bool pk_instr_find_heap_section(struct pk_input *in, uint64_t *offset, struct pk_error *err);
+
+/* Adds the build ids of a raw or indexed profile, and reads little else. Other files have none. */
+bool pk_instr_read_binary_ids(const char *path, struct pk_interner *ids, struct pk_error *err);
 
 /* Judges a file by its first bytes. */
 enum pk_instr_head pk_instr_judge_head(const uint8_t head[PK_INSTR_HEAD_BYTES]);

@@ -2,17 +2,17 @@
  *
  * Each thread reads and checks the next input, and leaves it in a ring of jobs. Whichever thread completes
  * the oldest job adds it, and any ready ones after it, to the profile. */
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <time.h>
-
 #include "base/job.h"
 #include "base/loss.h"
 #include "base/parallel.h"
 #include "base/read_ahead.h"
+#include "instr/formats/read.h"
 #include "instr/merging/raw_merge.h"
 #include "instr/merging/resume.h"
 #include "instr/running_sum.h"
+#include "os/clock.h"
+#include "os/file.h"
+#include "os/lock.h"
 
 enum {
     /* Enough for the others to stay busy while one thread learns the names of a new binary. */
@@ -32,8 +32,9 @@ struct job {
     enum job_kind kind;
     uint64_t size_bytes;
     struct pk_raw_remainder remainder;
-    struct pk_instr_file *file; /* its worker's, who waits until the job is added */
-    struct pk_input *in;        /* likewise */
+    /* These two belong to the worker that read the input, which waits until the job has been added. */
+    struct pk_instr_file *file;
+    struct pk_input *in;
     struct pk_error err;
 };
 
@@ -52,6 +53,7 @@ struct merge {
     struct pk_read_ahead ahead;
     pk_correlator *correlator;
     pk_memprof *memprof;
+    enum pk_impossible_counts impossible_counts;
     const struct pk_str *contents; /* by input, or NULL */
     struct pk_job caller;
     size_t n_inputs;
@@ -60,8 +62,8 @@ struct merge {
     size_t n_jobs;
     struct pk_error *err;
 
-    pthread_mutex_t lock; /* guards the rest, and each job's `ready` */
-    pthread_cond_t progress;
+    struct pk_os_mutex lock; /* guards the rest, and each job's `ready` */
+    struct pk_os_condition progress;
     size_t n_added;
     bool adding, failed;
 };
@@ -84,12 +86,9 @@ static enum job_kind read_input(const struct merge *merge, struct worker *worker
             pk_raw_sum_file(&worker->raw, &worker->in, pk_input_weight(input), &job->remainder, &job->err);
         if (result != PK_RAW_UNSUITED) return result == PK_RAW_SUMMED ? JOB_RAW : JOB_BAD;
     }
-    job->file = &worker->file;
-    job->file->correlator = worker->raw.correlator;
-    worker->resolver.table = worker->raw.names;
-    job->file->resolver = &worker->resolver;
-    pk_instr_file_reset(job->file);
     job->in = &worker->in;
+    job->file = &worker->file;
+    pk_instr_file_reset(job->file);
     job->file->type = type;
     if (is_heap_profile(type)) return JOB_RECORDS;
     return pk_instr_file_read(job->file, &worker->in, type, &job->err) ? JOB_RECORDS : JOB_BAD;
@@ -115,18 +114,13 @@ static enum pk_outcome add_records(struct merge *merge, struct job *job) {
     return outcome != PK_ADDED || heap->commit(merge->memprof, &job->err) ? outcome : PK_FAILED;
 }
 
-/* profkit's runtime holds a lock on a file that it counts into. One that has just ended may have grown it. */
+/* Whether a running program may be changing the file. profkit's runtime holds a lock on the file that it
+ * counts into, and a program that has just ended may have grown the file since it was opened. */
 static bool is_live(const struct pk_input *in) {
-    struct stat now;
-    if (!in->is_open || strcmp(in->path, "-") == 0 || fstat(in->fd, &now) != 0 || !S_ISREG(now.st_mode))
-        return false;
-    if ((uint64_t)now.st_size > in->size) return true;
-#ifdef F_OFD_GETLK
-    struct flock lock = {.l_type = F_RDLCK, .l_whence = SEEK_SET};
-    return fcntl(in->fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
-#else
-    return false;
-#endif
+    if (!in->is_open || strcmp(in->path, "-") == 0) return false;
+    struct pk_os_status now;
+    if (!pk_os_status_of(in->fd, &now) || now.kind != PK_OS_REGULAR) return false;
+    return now.size_bytes > in->size || pk_os_is_write_locked(in->fd);
 }
 
 /* A running program's file can change its shape during a read. That has added nothing, so it can be tried
@@ -138,7 +132,7 @@ static enum job_kind read_until_steady(struct merge *merge, struct worker *worke
         if (kind != JOB_BAD || attempt == MAX_LIVE_READS) return kind;
         if (!pk_loss_blames_input(&job->err) || !is_live(&worker->in)) return kind;
         pk_raw_remainder_clear(&job->remainder, &merge->layouts);
-        nanosleep(&(struct timespec){.tv_nsec = attempt * 1000000L}, NULL);
+        pk_os_sleep_ms(attempt);
     }
 }
 
@@ -178,41 +172,60 @@ static bool add_job(struct merge *merge, struct job *job, size_t index) {
 static void add_ready_jobs(struct merge *merge) {
     if (merge->adding) return;
     merge->adding = true;
-    for (struct job *job; !merge->failed && (job = &merge->jobs[merge->n_added % merge->n_jobs])->ready;) {
+    while (!merge->failed) {
         size_t index = merge->n_added;
-        pthread_mutex_unlock(&merge->lock);
+        struct job *job = &merge->jobs[index % merge->n_jobs];
+        if (!job->ready) break;
+        pk_os_unlock(&merge->lock);
         bool ok = add_job(merge, job, index);
-        pthread_mutex_lock(&merge->lock);
+        pk_os_lock(&merge->lock);
         job->ready = false;
         merge->n_added++;
         merge->failed = !ok;
-        pthread_cond_broadcast(&merge->progress);
+        pk_os_wake_all(&merge->progress);
     }
     merge->adding = false;
 }
 
 /* The lock is held. False if the merge has failed. */
 static bool await_added(struct merge *merge, size_t n_inputs) {
-    while (merge->n_added < n_inputs && !merge->failed) pthread_cond_wait(&merge->progress, &merge->lock);
+    while (merge->n_added < n_inputs && !merge->failed) pk_os_wait(&merge->progress, &merge->lock);
     return !merge->failed;
 }
 
 static void take_input(void *context, size_t index, unsigned worker) {
     struct merge *merge = context;
-    pthread_mutex_lock(&merge->lock);
+    pk_os_lock(&merge->lock);
     bool has_room = await_added(merge, index < merge->n_jobs ? 0 : index - merge->n_jobs + 1);
-    pthread_mutex_unlock(&merge->lock);
+    pk_os_unlock(&merge->lock);
     if (!has_room) return;
 
     if (!merge->contents) pk_read_ahead(&merge->ahead, index);
     struct job *job = &merge->jobs[index % merge->n_jobs];
     enum job_kind kind = job->kind = read_until_steady(merge, &merge->workers[worker], index, job);
 
-    pthread_mutex_lock(&merge->lock);
+    pk_os_lock(&merge->lock);
     job->ready = true;
     add_ready_jobs(merge);
     if (kind == JOB_RECORDS) await_added(merge, index + 1);
-    pthread_mutex_unlock(&merge->lock);
+    pk_os_unlock(&merge->lock);
+}
+
+static void init_worker(struct merge *merge, struct worker *worker) {
+    struct pk_name_table *names = &merge->acc.profile->names;
+    worker->raw =
+        (struct pk_raw_worker){.cache = &merge->layouts, .names = names, .correlator = merge->correlator};
+    worker->resolver.table = names;
+    worker->file.resolver = &worker->resolver;
+    worker->file.correlator = merge->correlator;
+    worker->file.impossible_counts = merge->impossible_counts;
+}
+
+static void deinit_worker(struct worker *worker) {
+    pk_input_deinit(&worker->in);
+    pk_raw_worker_deinit(&worker->raw);
+    pk_name_resolver_deinit(&worker->resolver);
+    pk_instr_file_deinit(&worker->file);
 }
 
 static bool run(struct merge *merge, unsigned n_threads) {
@@ -220,46 +233,39 @@ static bool run(struct merge *merge, unsigned n_threads) {
     merge->n_jobs = n_threads == 1 ? 1 : PK_MIN(n_inputs, (size_t)n_threads * JOBS_PER_THREAD);
     merge->jobs = calloc(merge->n_jobs, sizeof *merge->jobs);
     merge->workers = calloc(n_threads, sizeof *merge->workers);
-    bool ok = (merge->jobs && merge->workers) || pk_fail_nomem(merge->err);
-    if (ok) {
-        for (unsigned i = 0; i < n_threads; i++)
-            merge->workers[i].raw = (struct pk_raw_worker){.cache = &merge->layouts,
-                                                           .names = &merge->acc.profile->names,
-                                                           .correlator = merge->correlator};
+    if (merge->jobs && merge->workers) {
+        for (unsigned i = 0; i < n_threads; i++) init_worker(merge, &merge->workers[i]);
         pk_parallel_for(n_threads, n_inputs, take_input, merge);
         for (size_t i = 0; i < merge->n_jobs; i++)
             pk_raw_remainder_clear(&merge->jobs[i].remainder, &merge->layouts);
-        for (unsigned i = 0; i < n_threads; i++) {
-            pk_input_deinit(&merge->workers[i].in);
-            pk_raw_worker_deinit(&merge->workers[i].raw);
-            pk_name_resolver_deinit(&merge->workers[i].resolver);
-            pk_instr_file_deinit(&merge->workers[i].file);
-        }
+        for (unsigned i = 0; i < n_threads; i++) deinit_worker(&merge->workers[i]);
         pk_raw_add_sums(&merge->acc, &merge->layouts, true);
+    } else {
+        merge->failed = !pk_fail_nomem(merge->err);
     }
     if (merge->correlator)
         pk_correlator_hooks(merge->correlator)->report(merge->correlator, merge->acc.warner);
     free(merge->jobs);
     free(merge->workers);
-    return ok && !merge->failed;
+    return !merge->failed;
 }
 
 pk_instr_profile *pk_instr_merge_more(const struct pk_instalment *earlier,
                                       const struct pk_merge_input *inputs, size_t n_inputs,
                                       const struct pk_instr_merge_opts *opts, struct pk_error *err) {
     unsigned n_threads = pk_thread_count(opts->n_threads, n_inputs);
-    struct merge merge = {.layouts = PK_LAYOUT_CACHE_INIT(n_threads),
+    struct merge merge = {.layouts = {.n_workers = n_threads},
                           .ahead = PK_READ_AHEAD_INIT(inputs, n_inputs),
                           .correlator = opts->correlator,
                           .memprof = opts->memprof,
+                          .impossible_counts = opts->failure_mode == PK_FAIL_IF_ANY ? PK_IMPOSSIBLE_REFUSE
+                                                                                    : PK_IMPOSSIBLE_DROP,
                           .contents = opts->contents,
                           .caller = pk_job_of(opts),
                           .n_inputs = n_inputs,
                           .earlier = earlier,
                           .loss = earlier->loss,
-                          .err = err,
-                          .lock = PTHREAD_MUTEX_INITIALIZER,
-                          .progress = PTHREAD_COND_INITIALIZER};
+                          .err = err};
     if (!pk_accumulator_init(&merge.acc, inputs, opts, err)) {
         pk_instr_close(earlier->sum);
         return NULL;

@@ -6,7 +6,8 @@ bool pk_name_resolver_defer(struct pk_name_resolver *resolver, pk_instr_records 
                             struct pk_error *err) {
     resolver->pending[resolver->n_pending++] = records->count - 1;
     pk_put_str(&resolver->pending_text, records->items[records->count - 1].name);
-    return resolver->n_pending < PK_RESOLVER_BATCH || pk_name_resolver_flush(resolver, records, err);
+    if (resolver->n_pending < PK_RESOLVER_BATCH) return true;
+    return pk_name_resolver_flush(resolver, records, err);
 }
 
 static void assign(struct pk_name_resolver *resolver, pk_instr_records *records, size_t index,
@@ -20,13 +21,13 @@ static void assign(struct pk_name_resolver *resolver, pk_instr_records *records,
 static bool assign_known(struct pk_name_resolver *resolver, pk_instr_records *records, struct pk_str *texts) {
     struct pk_name_table *table = resolver->table;
     struct pk_name *known[PK_RESOLVER_BATCH];
-    pthread_mutex_lock(&table->lock);
+    pk_os_lock(&table->lock);
     bool ok = pk_map_reserve(&table->by_hash, records->capacity);
     for (size_t i = 0; i < resolver->n_pending; i++) {
         known[i] = pk_name_table_find(table, records->items[resolver->pending[i]].name_hash);
         __builtin_prefetch(known[i]);
     }
-    pthread_mutex_unlock(&table->lock);
+    pk_os_unlock(&table->lock);
 
     const char *next = (const char *)resolver->pending_text.bytes;
     size_t n_unknown = 0;
@@ -55,9 +56,9 @@ static bool assign_new(struct pk_name_resolver *resolver, pk_instr_records *reco
                            pk_excerpt(texts[i]).text);
 
     struct pk_name *names[PK_RESOLVER_BATCH];
-    pthread_mutex_lock(&resolver->table->lock);
+    pk_os_lock(&resolver->table->lock);
     bool ok = pk_name_table_add_all(resolver->table, texts, hashes, resolver->n_pending, names, err);
-    pthread_mutex_unlock(&resolver->table->lock);
+    pk_os_unlock(&resolver->table->lock);
     for (size_t i = 0; ok && i < resolver->n_pending; i++)
         assign(resolver, records, resolver->pending[i], names[i]);
     return ok;
@@ -70,8 +71,8 @@ bool pk_name_resolver_flush(struct pk_name_resolver *resolver, pk_instr_records 
     while (has_memory && resolver->previous.count < records->count)
         has_memory = pk_vec_push(&resolver->previous, NULL);
     struct pk_str texts[PK_RESOLVER_BATCH];
-    bool ok = ((has_memory && assign_known(resolver, records, texts)) || pk_fail_nomem(err)) &&
-              assign_new(resolver, records, texts, err);
+    if (has_memory) has_memory = assign_known(resolver, records, texts);
+    bool ok = has_memory ? assign_new(resolver, records, texts, err) : pk_fail_nomem(err);
     resolver->n_pending = resolver->pending_text.size = 0;
     return ok;
 }

@@ -67,9 +67,9 @@ bool pk_name_table_add_all(struct pk_name_table *table, const struct pk_str *tex
 }
 
 static const struct known_chunk *find_chunk(struct pk_name_table *table, uint64_t key, struct pk_str whole) {
-    pthread_mutex_lock(&table->lock);
+    pk_os_lock(&table->lock);
     const struct known_chunk *known = (const void *)(uintptr_t)pk_map_get(&table->chunks, key);
-    pthread_mutex_unlock(&table->lock);
+    pk_os_unlock(&table->lock);
     return known && pk_str_equal(known->whole, whole) ? known : NULL;
 }
 
@@ -95,12 +95,12 @@ static bool learn_chunk(struct section_reader *r, const struct pk_name_chunk *ch
     pk_md5_many(pk_cpu_level(), r->texts.items, n, r->hashes.items);
 
     struct listed_name *listed = r->found.items + r->found.count;
-    pthread_mutex_lock(&r->table->lock);
+    pk_os_lock(&r->table->lock);
     bool ok = pk_name_table_add_all(r->table, r->texts.items, r->hashes.items, n, r->names.items, r->err);
     for (size_t i = 0; ok && i < n; i++)
         listed[i] = (struct listed_name){r->hashes.items[i], r->names.items[i]};
     if (ok) remember_chunk(r->table, key, chunk->whole, listed, n);
-    pthread_mutex_unlock(&r->table->lock);
+    pk_os_unlock(&r->table->lock);
     r->found.count += n;
     return ok;
 }
@@ -127,12 +127,13 @@ static size_t match_in_order(const struct section_reader *r, const uint8_t *hash
     return n_matched;
 }
 
-/* A name from another file does not count: whether this file is whole must not depend on the others. */
+/* Finds each record's name among those of its own section. The table may know the name from another file, but
+ * whether this file is sound must not depend on the other inputs. */
 static void match_hashes(struct section_reader *r, const uint8_t *hashes, size_t stride, bool swap, size_t n,
                          struct pk_name **names) {
     size_t n_matched = match_in_order(r, hashes, stride, swap, n, names);
     if (n_matched == n) return;
-    pthread_mutex_lock(&r->table->lock);
+    pk_os_lock(&r->table->lock);
     uint32_t mark = ++r->table->n_sections;
     for (size_t i = 0; i < r->found.count; i++) r->found.items[i].name->section_mark = mark;
     for (size_t i = n_matched; i < n; i++) {
@@ -141,15 +142,15 @@ static void match_hashes(struct section_reader *r, const uint8_t *hashes, size_t
         struct pk_name *name = pk_name_table_find(r->table, pk_load64(hashes + i * stride, swap));
         names[i] = name && name->section_mark == mark ? name : NULL;
     }
-    pthread_mutex_unlock(&r->table->lock);
+    pk_os_unlock(&r->table->lock);
 }
 
 bool pk_name_table_resolve(struct pk_name_table *table, struct pk_cursor section, const uint8_t *hashes,
                            size_t stride, size_t n, struct pk_name **names) {
     struct section_reader r = {.table = table, .err = section.err};
-    pthread_mutex_lock(&table->lock);
+    pk_os_lock(&table->lock);
     bool ok = pk_map_reserve(&table->by_hash, n) || pk_fail_nomem(r.err);
-    pthread_mutex_unlock(&table->lock);
+    pk_os_unlock(&table->lock);
     while (ok && pk_cursor_left(&section)) ok = read_chunk(&r, &section);
     if (ok) match_hashes(&r, hashes, stride, section.swap, n, names);
     pk_vec_deinit(&r.found);
@@ -164,5 +165,4 @@ void pk_name_table_deinit(struct pk_name_table *table) {
     pk_map_deinit(&table->by_hash);
     pk_map_deinit(&table->chunks);
     pk_arena_deinit(&table->arena);
-    pthread_mutex_destroy(&table->lock);
 }

@@ -5,11 +5,10 @@
 #ifndef PK_INSTR_NAME_TABLE_H
 #define PK_INSTR_NAME_TABLE_H
 
-#include <pthread.h>
-
 #include "base/cursor.h"
 #include "base/map.h"
 #include "instr/record.h"
+#include "os/thread.h"
 
 enum pk_name_verdict {
     PK_NAME_UNJUDGED,
@@ -21,23 +20,22 @@ enum pk_name_verdict {
 struct pk_name {
     uint64_t hash;
     uint32_t length;
-    uint32_t section_mark;  /* the latest section known to hold it */
-    uint32_t first_record;  /* for the profile that owns the table: an index plus one, or 0 */
-    uint8_t filter_verdict; /* likewise */
-    bool was_renamed;       /* likewise: an input had a function of this name, which now has another */
+    uint32_t section_mark; /* the number of the latest section of names that is known to hold it */
+    /* The next three belong to the profile that owns the table. */
+    uint32_t first_record;  /* an index plus one, or 0 if it has no record */
+    uint8_t filter_verdict; /* an enum pk_name_verdict */
+    bool was_renamed;       /* an input had a function of this name, which now has another */
     char text[];
 };
 
 struct pk_name_table {
-    pthread_mutex_t lock;
+    struct pk_os_mutex lock;
     struct pk_map by_hash;
     struct pk_map chunks; /* by the hash of their bytes */
     size_t chunk_bytes;
     uint32_t n_sections;
     struct pk_arena arena;
 };
-
-#define PK_NAME_TABLE_INIT {.lock = PTHREAD_MUTEX_INITIALIZER}
 
 static inline struct pk_str pk_name_text(const struct pk_name *name) {
     return (struct pk_str){name->text, name->length};

@@ -2,16 +2,15 @@
 #include "instr/profile.h"
 
 pk_instr_profile *pk_instr_profile_new(void) {
-    pk_instr_profile *profile = malloc(sizeof *profile);
-    if (profile) *profile = (pk_instr_profile){.names = PK_NAME_TABLE_INIT};
-    return profile;
+    return calloc(1, sizeof(pk_instr_profile));
 }
 
 bool pk_instr_add_vtable_name(pk_instr_profile *profile, struct pk_str name) {
     size_t n_known = profile->vtable_names.strings.count;
     uint32_t id = pk_intern(&profile->vtable_names, name);
-    return id < n_known ||
-           (id != PK_NO_ID && pk_map_put(&profile->vtables_by_hash, pk_name_hash(name), id + 1));
+    if (id == PK_NO_ID) return false;
+    if (id < n_known) return true;
+    return pk_map_put(&profile->vtables_by_hash, pk_name_hash(name), id + 1);
 }
 
 void pk_instr_close(pk_instr_profile *profile) {

@@ -46,6 +46,7 @@ struct pk_instr_record {
     uint32_t last_input; /* the latest input that added to it */
     bool follows;        /* it is another record's `next` */
     bool overflowed;
+    uint8_t worst_misfit; /* the worst enum pk_fit that a merge has warned of */
 };
 
 /* The order in which one run first called its functions. */
@@ -98,6 +99,14 @@ static inline struct pk_instr_site *pk_record_add_sites(struct pk_instr_record *
     if (!pk_record_extras(record, arena)) return NULL;
     record->extras->n_sites[kind] = n;
     return record->extras->sites[kind] = pk_arena_array(arena, struct pk_instr_site, n);
+}
+
+/* The same for every kind of value. False when memory is out. */
+static inline bool pk_record_add_empty_sites(struct pk_instr_record *record,
+                                             const uint32_t n_sites[PK_VALUE_KINDS], struct pk_arena *arena) {
+    for (unsigned kind = 0; kind < PK_VALUE_KINDS; kind++)
+        if (n_sites[kind] && !pk_record_add_sites(record, kind, n_sites[kind], arena)) return false;
+    return true;
 }
 
 #endif

@@ -79,8 +79,9 @@ static uint32_t read_count(struct reader *r) {
 
 static bool read_origin(struct reader *r, struct pk_origin *origin) {
     uint64_t mark = pk_cursor_u64(r->c, "the origin");
-    return !r->c->failed && (pk_intermediate_read_mark(mark, origin, r->c->err) ||
-                             pk_cursor_fail(r->c, PK_ERR_MALFORMED, "damaged: the origin is impossible"));
+    if (r->c->failed) return false;
+    if (pk_intermediate_read_mark(mark, origin, r->c->err)) return true;
+    return pk_cursor_fail(r->c, PK_ERR_MALFORMED, "damaged: the origin is impossible");
 }
 
 static bool read_strings(struct reader *r, pk_strs *strings) {
@@ -139,17 +140,22 @@ static bool read_record(struct reader *r) {
     if (record.n_counters == 0)
         return pk_cursor_fail(r->c, PK_ERR_MALFORMED, "damaged: a function has no counters");
     bool has_extras = pk_cursor_u8(r->c, "a function");
-    return !r->c->failed && (!has_extras || read_extras(r, &record)) &&
-           has_memory(r, pk_vec_push(&r->file.records, record));
+    if (r->c->failed) return false;
+    if (has_extras && !read_extras(r, &record)) return false;
+    return has_memory(r, pk_vec_push(&r->file.records, record));
 }
 
 static bool read_contents(struct reader *r) {
-    bool ok = read_strings(r, &r->file.binary_ids) && read_strings(r, &r->file.vtable_names);
-    for (uint32_t n = read_count(r); ok && n > 0; n--) ok = read_name(r) != NULL;
+    if (!read_strings(r, &r->file.binary_ids)) return false;
+    if (!read_strings(r, &r->file.vtable_names)) return false;
+    for (uint32_t n = read_count(r); n > 0; n--)
+        if (!read_name(r)) return false;
     r->file.traces.n_seen = pk_cursor_uleb(r->c, "the traces");
-    for (uint32_t n = read_count(r); ok && n > 0; n--) ok = read_trace(r);
-    for (uint32_t n = read_count(r); ok && n > 0; n--) ok = read_record(r);
-    return ok && !r->c->failed;
+    for (uint32_t n = read_count(r); n > 0; n--)
+        if (!read_trace(r)) return false;
+    for (uint32_t n = read_count(r); n > 0; n--)
+        if (!read_record(r)) return false;
+    return !r->c->failed;
 }
 
 pk_instr_profile *pk_running_sum_read(struct pk_cursor *c) {
@@ -160,8 +166,9 @@ pk_instr_profile *pk_running_sum_read(struct pk_cursor *c) {
     if (!pk_accumulator_init(&acc, &stored, &opts, c->err)) return NULL;
     struct reader r = {.c = c, .file.flags = pk_cursor_u64(c, "the flags"), .names = &acc.profile->names};
     struct pk_origin origin;
-    bool ok = read_origin(&r, &origin) && read_contents(&r) &&
-              pk_accumulator_add_sum(&acc, &r.file, stored.path, origin, c->err);
+    bool ok = read_origin(&r, &origin);
+    if (ok) ok = read_contents(&r);
+    if (ok) ok = pk_accumulator_add_sum(&acc, &r.file, stored.path, origin, c->err);
     pk_instr_file_deinit(&r.file);
     pk_flat_sites_deinit(&r.sites);
     return pk_accumulator_finish(&acc, ok, c->err);

@@ -30,7 +30,7 @@ BAD_FILES = {
     "offset 0xe0: damaged: function record 1 has no name": changed(FE, 224, b"\0"),
     "damaged: function record 1 points outside the counters": changed(FE, 243, b"\x7f"),
     "in the names: damaged: compressed data": changed(FE, 1600, b"\0\0"),
-    "more than a program can reach": changed(FE, 1255, b"\x7f"),
+    "is a contextual profile, which profkit does not read": b"CTXP\1\x08\0\0<\0\0\0",
     "does not match its stored hash": INDEXED.read_bytes().replace(b"classify", b"classifx"),
     "what follows the profile is not another profile": FE.read_bytes() + b"some other text",
     "the file is compressed; unpack it": gzip.compress(FE.read_bytes()),

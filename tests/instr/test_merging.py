@@ -159,7 +159,7 @@ def test_of_two_conflicting_functions_the_first_stays_on_any_number_of_threads()
     files = write_files([slow, quick] * 10)
     results = [profkit("merge", "--text", "--sparse", "-j", threads, *files) for threads in (1, 8)]
     assert counters_in(results[0].out) == {"_f": [10, 20]}
-    assert [line.split(": ")[1] for line in results[0].err.splitlines()] == files[1::2]
+    assert [line.split(": ")[1] for line in results[0].err.splitlines()] == [files[1]]
     assert (results[0].out, results[0].err) == (results[1].out, results[1].err)
 
 

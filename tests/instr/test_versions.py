@@ -107,6 +107,28 @@ def test_functions_that_share_a_hash_are_one_piece_of_evidence(n_distinct, is_su
     assert version_of("out") == 13
 
 
+def large_function(name, number, count=1):
+    """Its hash is a digest with the top four bits clear, as every one of clang 22's is."""
+    return f"{name}\n{0x0FFFFFFFFFFFFFF0 + number}\n1\n{count}\n\n"
+
+
+@pytest.mark.parametrize(
+    ("header", "flags"), [("", ["--sparse"]), ("", ["--no-function=large"]), (":single_byte_coverage\n", [])]
+)
+def test_there_is_no_warning_where_the_choice_changes_nothing(header, flags):
+    Path("in").write_text(header + large_function("large", 0, count=0) + "small\n24\n1\n1\n")
+    assert "too small to tell" not in profkit("merge", "in", "-o", "out", *flags).err
+    assert version_of("out") == 7
+
+
+def test_the_evidence_of_several_small_programs_adds_up():
+    for number in range(3):
+        Path(f"in{number}").write_text(large_function(f"f{number}", number))
+    assert "too small to tell" in profkit("merge", "in0", "in1", "-o", "out").err
+    assert profkit("merge", "in0", "in1", "in2", "-o", "out").err == ""
+    assert version_of("out") == 13
+
+
 def test_the_flag_outranks_the_variable_which_outranks_the_link_name():
     os.symlink(PROFKIT, "llvm-profdata-15")
     merge = ["./llvm-profdata-15", "merge", OWN / "clang-22/ir.profraw", "-o", "out"]

@@ -2,9 +2,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/buffer.h"
 #include "base/input.h"
 #include "base/str.h"
-#include "profkit/instr.h"
+#include "instr/instr.h"
 #include "unit.h"
 
 #define FIXTURE(name) FIXTURES "/instr/" name
@@ -152,6 +153,83 @@ static void a_file_that_shrinks_while_open_is_an_error(void **state) {
     pk_input_deinit(&in);
 }
 
+static uint64_t total_of(const pk_instr_profile *profile) {
+    uint64_t total = 0;
+    for (size_t i = 0; i < pk_instr_record_count(profile); i++)
+        total += pk_instr_record_sum(pk_instr_record_at(profile, i));
+    return total;
+}
+
+static void profiles_can_be_read_from_memory(void **state) {
+    (void)state;
+    struct pk_input in = {0};
+    struct pk_error err;
+    for (size_t f = 0; f < PK_COUNT_OF(binary_fixtures); f++) {
+        struct pk_instr_open_opts opts = {.size = sizeof opts, .content = load(&in, binary_fixtures[f])};
+        pk_instr_profile *one = pk_instr_open("no such file", &opts, &err);
+        assert_non_null(one);
+        struct pk_merge_input inputs[] = {{"no such file", 2}, {binary_fixtures[f], 1}};
+        struct pk_str contents[] = {opts.content, {0}};
+        struct pk_instr_merge_opts merge_opts = {.size = sizeof merge_opts, .contents = contents};
+        pk_instr_profile *three = pk_instr_merge(inputs, 2, &merge_opts, &err);
+        assert_non_null(three);
+        assert_true(total_of(one) > 0);
+        assert_int_equal(total_of(three), 3 * total_of(one));
+        pk_instr_close(one);
+        pk_instr_close(three);
+    }
+    struct pk_instr_open_opts opts = {.size = sizeof opts, .content = PK_STR("f\n1\n")};
+    assert_null(pk_instr_open("label", &opts, &err));
+    assert_non_null(strstr(err.message, "label: line 2: truncated"));
+    pk_input_deinit(&in);
+}
+
+static void note_progress(void *context, uint64_t done, uint64_t total) {
+    (void)total;
+    *(uint64_t *)context = done;
+}
+
+static bool has_done_three(void *context) {
+    return *(uint64_t *)context == 3;
+}
+
+static void a_merge_stops_when_it_is_cancelled(void **state) {
+    (void)state;
+    struct pk_merge_input inputs[100];
+    for (size_t i = 0; i < PK_COUNT_OF(inputs); i++)
+        inputs[i] = (struct pk_merge_input){binary_fixtures[i % 2 * 6], 1};
+    uint64_t done = 0;
+    struct pk_instr_merge_opts opts = {.size = sizeof opts,
+                                       .n_threads = 4,
+                                       .progress = note_progress,
+                                       .cancel = has_done_three,
+                                       .warn_context = &done,
+                                       .failure_mode = PK_FAIL_NEVER};
+    struct pk_error err;
+    assert_null(pk_instr_merge(inputs, PK_COUNT_OF(inputs), &opts, &err));
+    assert_int_equal(err.code, PK_ERR_CANCELLED);
+    assert_int_equal(done, 3);
+}
+
+static void the_build_ids_of_every_module_are_found(void **state) {
+    (void)state;
+    struct pk_input first = {0}, second = {0};
+    struct pk_buffer both = {0};
+    pk_put_str(&both, load(&first, FIXTURE("clang-22/ir.profraw"))); // it has value data
+    pk_put_str(&both, load(&second, FIXTURE("clang-22/vtable.profraw")));
+    save("both", both.bytes, both.size);
+    struct pk_interner ids = {0};
+    struct pk_error err;
+    assert_true(pk_instr_read_binary_ids(FIXTURE("clang-22/vtable.profdata"), &ids, &err));
+    assert_int_equal(ids.strings.count, 1);
+    assert_true(pk_instr_read_binary_ids("both", &ids, &err));
+    assert_int_equal(ids.strings.count, 2);
+    pk_interner_deinit(&ids);
+    pk_buffer_deinit(&both);
+    pk_input_deinit(&first);
+    pk_input_deinit(&second);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_profile_can_be_walked_and_searched),
@@ -160,6 +238,9 @@ int main(void) {
         cmocka_unit_test(a_file_cut_anywhere_is_called_truncated),
         cmocka_unit_test(damage_is_caught_as_well_after_a_sound_file_as_alone),
         cmocka_unit_test(a_file_that_shrinks_while_open_is_an_error),
+        cmocka_unit_test(profiles_can_be_read_from_memory),
+        cmocka_unit_test(a_merge_stops_when_it_is_cancelled),
+        cmocka_unit_test(the_build_ids_of_every_module_are_found),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

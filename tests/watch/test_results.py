@@ -101,7 +101,7 @@ def test_the_sum_keeps_a_function_that_conflicts_only_in_its_own_job():
         put("p.proftext", f":ir\n{text}".encode())
         done = watch(REMOVE, "--loss-report=loss")
         assert result() == ordinary()
-    assert f"{SUM}: f: counter mismatch" in done.err and json.loads(Path("loss").read_text())["n_conflicts"] == 2
+    assert f"{SUM}: f: counter mismatch" in done.err and json.loads(Path("loss").read_text())["n_conflicts"] == 1
     watch(REMOVE, "--intermediate")
     whole = profkit("merge", "--text", "other-job", "out").out
     assert whole == profkit("merge", "--text", "other-job", "all").out and "13\n26\n" in whole

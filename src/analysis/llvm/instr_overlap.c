@@ -3,9 +3,12 @@
  * Each count is taken as a share of its profile's sum, and scores the smaller of its two shares. So nothing
  * can be scored until both files have been read. They are streamed, and little is kept: of a name only a
  * hash, and of the many functions that never ran only their shape. */
+#include "base/arena.h"
 #include "base/job.h"
+#include "base/sort.h"
 #include "base/str.h"
-#include "instr/merging/accumulator.h"
+#include "base/vec.h"
+#include "instr/scan.h"
 #include "profkit/overlap.h"
 
 enum {
@@ -13,12 +16,25 @@ enum {
     N_SUMS,
 };
 
+/* The values of one site, by rising value: each key is a value, and beside it is its count. */
+struct site {
+    struct pk_keyed *values;
+    size_t n_values;
+};
+
+struct sites {
+    struct site *of_kind[PK_VALUE_KINDS];
+    size_t count[PK_VALUE_KINDS];
+};
+
 struct function {
     uint64_t name_hash, hash;
-    const uint64_t *counters;             /* NULL if all are zero */
-    const struct pk_instr_extras *extras; /* only its sites, each by rising value; or NULL */
+    const uint64_t *counters;  /* NULL if all are zero */
+    const struct sites *sites; /* NULL if it has none */
     uint32_t n_counters;
-    uint32_t link; /* see below: the index of a base function plus one, or 0 */
+    /* The index of a base function plus one, or 0. For a base function it is the next in its bucket, and for
+     * a test function the one that has its name. */
+    uint32_t link;
 };
 
 struct test_function {
@@ -35,8 +51,6 @@ struct pk_instr_overlap {
 struct comparison {
     struct pk_instr_overlap_opts opts;
     pk_instr_overlap *result;
-    struct pk_input in;
-    struct pk_instr_file file;
     PK_VEC(struct function) base;
     /* Chains of base functions through `link`, by the low bits of the name's MD5. An indexed file is in that
      * order, so the searches walk through memory instead of jumping. They hold one function of each name, to
@@ -45,8 +59,8 @@ struct comparison {
     size_t n_buckets;
     struct pk_map namesakes; /* the others, by a hash of both their hashes */
     PK_VEC(struct test_function) test;
-    PK_VEC(struct pk_keyed) sorted_values;
     struct pk_arena arena;
+    bool sums_base, keeps_base; /* what the current pass over the base does */
     bool out_of_memory;
 };
 
@@ -54,8 +68,8 @@ static struct pk_count_overlap *counts_of(struct pk_instr_overlap_counts *counts
     return kind == COUNTERS ? &counts->counters : &counts->values[kind];
 }
 
-static uint32_t site_count(const struct function *function, unsigned kind) {
-    return function->extras ? function->extras->n_sites[kind] : 0;
+static size_t site_count(const struct function *function, unsigned kind) {
+    return function->sites ? function->sites->count[kind] : 0;
 }
 
 /* Exact up to 64 bits, and rounded only beyond. */
@@ -73,9 +87,9 @@ static double sum_of(const struct function *function, unsigned kind) {
         for (uint32_t i = 0; function->counters && i < function->n_counters; i++)
             add_wide(&sum, function->counters[i]);
     } else {
-        for (uint32_t i = 0; i < site_count(function, kind); i++) {
-            const struct pk_instr_site *site = &function->extras->sites[kind][i];
-            for (uint32_t v = 0; v < site->n_values; v++) add_wide(&sum, site->values[v].count);
+        for (size_t i = 0; i < site_count(function, kind); i++) {
+            const struct site *site = &function->sites->of_kind[kind][i];
+            for (size_t v = 0; v < site->n_values; v++) add_wide(&sum, site->values[v].value);
         }
     }
     return (double)sum.low + (sum.carries ? (double)sum.carries * 0x1p64 : 0);
@@ -83,69 +97,56 @@ static double sum_of(const struct function *function, unsigned kind) {
 
 /* ---- Reading ---- */
 
-static uint64_t largest_count(const struct pk_instr_record *record) {
-    if (pk_record_is_pseudo(record)) return 0; // a hot or warm mark is no count
-    uint64_t max = 0;
-    for (uint32_t i = 0; i < record->n_counters; i++) max = PK_MAX(max, record->counters[i]);
-    return max;
+static uint64_t largest_count(const struct pk_instr_entry *entry) {
+    return entry->is_pseudo ? 0 : entry->max; // a hot or warm mark is no count
 }
 
-/* Borrows from the record. */
-static struct function view_of(const struct pk_instr_record *record) {
-    return (struct function){.name_hash = record->name_hash,
-                             .hash = record->hash,
-                             .counters = largest_count(record) ? record->counters : NULL,
-                             .extras = record->extras,
-                             .n_counters = record->n_counters};
+/* False when memory is out, here and in the next three. */
+static bool copy_site(struct comparison *c, const pk_instr_record *record, unsigned kind, size_t index,
+                      struct site *site) {
+    const struct pk_instr_value *values = pk_instr_record_values(record, kind, index, &site->n_values);
+    if (site->n_values == 0) return true;
+    site->values = pk_arena_array(&c->arena, struct pk_keyed, site->n_values);
+    if (!site->values) return false;
+    for (size_t i = 0; i < site->n_values; i++)
+        site->values[i] = (struct pk_keyed){values[i].value, values[i].count};
+    return pk_sort_keyed(site->values, site->n_values);
 }
 
-static bool copy_site(struct comparison *c, struct pk_instr_site *to, struct pk_instr_site from) {
-    if (from.n_values == 0) return true;
-    to->n_values = from.n_values;
-    to->values = pk_arena_array(&c->arena, struct pk_instr_value, from.n_values);
-    if (!to->values || !pk_vec_reserve(&c->sorted_values, from.n_values)) return false;
-    struct pk_keyed *sorted = c->sorted_values.items;
-    for (uint32_t i = 0; i < from.n_values; i++)
-        sorted[i] = (struct pk_keyed){from.values[i].value, from.values[i].count};
-    if (!pk_sort_keyed(sorted, from.n_values)) return false;
-    for (uint32_t i = 0; i < from.n_values; i++)
-        to->values[i] = (struct pk_instr_value){sorted[i].key, sorted[i].value};
-    return true;
+static bool copy_sites(struct comparison *c, const pk_instr_record *record, struct function *function) {
+    struct sites sites = {0};
+    for (unsigned kind = 0; kind < PK_VALUE_KINDS; kind++) {
+        sites.count[kind] = pk_instr_record_site_count(record, kind);
+        if (sites.count[kind] == 0) continue;
+        sites.of_kind[kind] = pk_arena_array(&c->arena, struct site, sites.count[kind]);
+        if (!sites.of_kind[kind]) return false;
+        for (size_t i = 0; i < sites.count[kind]; i++)
+            if (!copy_site(c, record, kind, i, &sites.of_kind[kind][i])) return false;
+    }
+    function->sites = pk_arena_copy(&c->arena, &sites, 1, sizeof sites);
+    return function->sites != NULL;
 }
 
-/* Makes a view outlast its record. */
-static bool copy_counts(struct comparison *c, struct function *function) {
-    if (function->counters) {
-        function->counters = pk_arena_copy(&c->arena, function->counters, function->n_counters, 8);
+static PK_ALWAYS_INLINE bool copy_function(struct comparison *c, const struct pk_instr_entry *entry,
+                                           struct function *function) {
+    *function = (struct function){entry->name_hash, entry->hash, .n_counters = entry->n_counters};
+    if (largest_count(entry)) {
+        function->counters = pk_arena_copy(&c->arena, entry->counters, entry->n_counters, sizeof(uint64_t));
         if (!function->counters) return false;
     }
-    if (!function->extras) return true;
-    struct pk_instr_record copy = {0};
-    for (unsigned kind = 0; kind < PK_VALUE_KINDS; kind++) {
-        uint32_t n_sites = site_count(function, kind);
-        if (n_sites && !pk_record_add_sites(&copy, kind, n_sites, &c->arena)) return false;
-        for (uint32_t i = 0; i < n_sites; i++)
-            if (!copy_site(c, &copy.extras->sites[kind][i], function->extras->sites[kind][i])) return false;
-    }
-    function->extras = copy.extras;
-    return true;
+    return !entry->may_have_values || copy_sites(c, entry->record, function);
 }
 
-static bool is_compared(const struct comparison *c, const struct pk_instr_record *record) {
-    return !(c->file.flags & PK_INSTR_IR) ||
-           pk_record_is_context_sensitive(record) == c->opts.context_sensitive;
+static bool keep_base(struct comparison *c, const struct function *function) {
+    return c->base.count < UINT32_MAX && pk_vec_push(&c->base, *function);
 }
 
 static void add_to_sums(struct comparison *c, const struct function *function, bool is_base) {
-    if (!function->counters && !function->extras) return;
-    for (unsigned kind = function->extras ? 0 : COUNTERS; kind < N_SUMS; kind++) {
+    if (!function->counters && !function->sites) return;
+    for (unsigned kind = function->sites ? 0 : COUNTERS; kind < N_SUMS; kind++) {
         struct pk_count_overlap *counts = counts_of(&c->result->program.counts, kind);
         *(is_base ? &counts->base_sum : &counts->test_sum) += sum_of(function, kind);
     }
-}
-
-static bool keep_base(struct comparison *c, struct function function) {
-    return c->base.count < UINT32_MAX && copy_counts(c, &function) && pk_vec_push(&c->base, function);
 }
 
 /* The first link from this one on that leads to the name, or 0. */
@@ -178,76 +179,69 @@ static bool index_base(struct comparison *c) {
     return c->buckets != NULL;
 }
 
-static void visit_base(void *context, const struct pk_instr_record *record) {
+static void visit_base(void *context, const struct pk_instr_entry *entry) {
     struct comparison *c = context;
-    if (!is_compared(c, record)) return;
-    struct function function = view_of(record);
-    add_to_sums(c, &function, true);
-    c->out_of_memory |= !keep_base(c, function);
+    struct function function;
+    if (!copy_function(c, entry, &function)) {
+        c->out_of_memory = true;
+        return;
+    }
+    if (c->sums_base) add_to_sums(c, &function, true);
+    if (c->keeps_base) c->out_of_memory |= !keep_base(c, &function);
 }
 
-static bool is_listed(const struct pk_overlap_listing *listing, const struct pk_instr_record *record) {
-    return (listing->min_count.is_set && largest_count(record) >= listing->min_count.value) ||
-           (listing->name_part && *listing->name_part &&
-            pk_str_contains(record->name, pk_str_of(listing->name_part)));
-}
-
-static void visit_test(void *context, const struct pk_instr_record *record) {
+static void visit_test(void *context, const struct pk_instr_entry *entry) {
     struct comparison *c = context;
-    if (!is_compared(c, record)) return;
-    struct test_function test = {.function = view_of(record)};
+    struct test_function test = {0};
+    if (!copy_function(c, entry, &test.function)) {
+        c->out_of_memory = true;
+        return;
+    }
     add_to_sums(c, &test.function, false);
-    test.function.link = seek_name(c, c->buckets[record->name_hash & (c->n_buckets - 1)], record->name_hash);
+    test.function.link = seek_name(c, c->buckets[entry->name_hash & (c->n_buckets - 1)], entry->name_hash);
     if (test.function.link && !test.function.counters) {
         c->result->program.n_matched++; // whatever its hash, as in llvm-profdata
         return;
     }
-    if (is_listed(&c->opts.listing, record)) {
-        test.listed_name = pk_arena_copy_str(&c->result->arena, record->name);
+    struct pk_setting min_count = c->opts.listing.min_count;
+    if (entry->name_matches || (min_count.is_set && largest_count(entry) >= min_count.value)) {
+        test.listed_name = pk_arena_copy_str(&c->result->arena, entry->name);
         c->out_of_memory |= !test.listed_name.ptr;
     }
-    c->out_of_memory |= !copy_counts(c, &test.function) || !pk_vec_push(&c->test, test);
+    c->out_of_memory |= !pk_vec_push(&c->test, test);
 }
 
-static bool merge_base(struct comparison *c, struct pk_accumulator *acc, enum pk_filetype type,
-                       struct pk_error *err) {
-    struct pk_name_resolver resolver = {.table = &acc->profile->names};
-    c->file.resolver = &resolver;
-    bool ok = pk_instr_file_read(&c->file, &c->in, type, err);
-    c->file.resolver = NULL;
-    pk_name_resolver_deinit(&resolver);
-    for (size_t i = 0; ok && i < c->file.records.count; i++) {
-        struct function function = view_of(&c->file.records.items[i]);
-        if (is_compared(c, &c->file.records.items[i])) add_to_sums(c, &function, true);
-    }
-    return ok && pk_accumulator_add_file(acc, &c->file, err) == PK_ADDED;
+static bool visit_base_file(struct comparison *c, pk_instr_scan *scan, struct pk_error *err) {
+    struct pk_instr_visitor visitor = {visit_base, c, .context_sensitive = c->opts.context_sensitive};
+    c->sums_base = true;
+    c->keeps_base = pk_instr_scan_facts(scan).type == PK_FILE_INSTR_INDEXED;
+    if (c->keeps_base) return pk_instr_scan_visit(scan, &visitor, err);
+
+    // A raw or text file may hold a function several times. As in llvm-profdata, the sums are those of the
+    // records as they are stored, and the functions that are compared are the merged ones.
+    if (!pk_instr_scan_load(scan, err)) return false;
+    if (!pk_instr_scan_visit(scan, &visitor, err)) return false;
+    if (!pk_instr_scan_merge(scan, err)) return false;
+    c->sums_base = false;
+    c->keeps_base = true;
+    return pk_instr_scan_visit(scan, &visitor, err);
 }
 
-/* A raw or text file may hold a function several times, so it is merged first. */
-static bool read_unindexed_base(struct comparison *c, enum pk_filetype type, struct pk_error *err) {
-    struct pk_accumulator acc;
-    struct pk_merge_input input = {c->in.path, 1};
-    if (!pk_accumulator_init(&acc, &input, &(struct pk_instr_merge_opts){0}, err)) return false;
-    pk_instr_profile *merged = pk_accumulator_finish(&acc, merge_base(c, &acc, type, err), err);
-    if (!merged) return false;
-    for (size_t i = 0; i < merged->records.count; i++) {
-        const struct pk_instr_record *record = &merged->records.items[i];
-        if (is_compared(c, record)) c->out_of_memory |= !keep_base(c, view_of(record));
-    }
-    pk_instr_close(merged);
-    return true;
+static bool visit_test_file(struct comparison *c, pk_instr_scan *scan, struct pk_error *err) {
+    struct pk_instr_visitor visitor = {visit_test, c, .context_sensitive = c->opts.context_sensitive};
+    if (c->opts.listing.name_part) visitor.name_part = pk_str_of(c->opts.listing.name_part);
+    return pk_instr_scan_visit(scan, &visitor, err);
 }
 
 static bool read_profile(struct comparison *c, const char *path, bool is_base, struct pk_error *err) {
-    enum pk_filetype type;
-    if (!pk_input_open(&c->in, path, err) || !pk_filetype_of(&c->in, &type, err)) return false;
-    if (type == PK_FILE_EMPTY) return pk_fail(err, PK_ERR_FOREIGN, PK_EMPTY_PROFILE_MESSAGE);
-    pk_instr_file_reset(&c->file);
-    c->file.visit = !is_base ? visit_test : type == PK_FILE_INSTR_INDEXED ? visit_base : NULL;
-    c->file.visit_context = c;
-    bool ok =
-        c->file.visit ? pk_instr_file_read(&c->file, &c->in, type, err) : read_unindexed_base(c, type, err);
-    return ok && (!c->out_of_memory || pk_fail_nomem(err));
+    pk_instr_scan *scan = pk_instr_scan_open(path, false, err);
+    if (!scan) return false;
+    bool ok = is_base ? visit_base_file(c, scan, err) : visit_test_file(c, scan, err);
+    pk_instr_scan_close(scan);
+    if (!ok) return false;
+    if (c->out_of_memory) return pk_fail_nomem(err);
+    struct pk_job job = pk_job_of(&c->opts);
+    return pk_job_advance(&job, is_base ? 1 : 2, 2, err);
 }
 
 /* ---- Scoring ---- */
@@ -257,12 +251,11 @@ static double smaller_share(uint64_t base, uint64_t test, const struct pk_count_
     return PK_MIN((double)base / sums->base_sum, (double)test / sums->test_sum);
 }
 
-static double score_site(struct pk_instr_site base, struct pk_instr_site test,
-                         const struct pk_count_overlap *sums) {
+static double score_site(struct site base, struct site test, const struct pk_count_overlap *sums) {
     double score = 0;
-    for (uint32_t b = 0, t = 0; b < base.n_values && t < test.n_values;) {
-        int order = PK_ORDER(base.values[b].value, test.values[t].value);
-        if (order == 0) score += smaller_share(base.values[b].count, test.values[t].count, sums);
+    for (size_t b = 0, t = 0; b < base.n_values && t < test.n_values;) {
+        int order = PK_ORDER(base.values[b].key, test.values[t].key);
+        if (order == 0) score += smaller_share(base.values[b].value, test.values[t].value, sums);
         b += order <= 0;
         t += order >= 0;
     }
@@ -277,9 +270,9 @@ static void score_function(const struct function *base, const struct function *t
         score += smaller_share(base->counters[i], test->counters[i], &counts->counters);
     counts->counters.overlap += score;
     for (unsigned kind = 0; kind < PK_VALUE_KINDS; kind++)
-        for (uint32_t i = 0; i < site_count(base, kind); i++)
-            counts->values[kind].overlap +=
-                score_site(base->extras->sites[kind][i], test->extras->sites[kind][i], &counts->values[kind]);
+        for (size_t i = 0; i < site_count(base, kind); i++)
+            counts->values[kind].overlap += score_site(base->sites->of_kind[kind][i],
+                                                       test->sites->of_kind[kind][i], &counts->values[kind]);
 }
 
 /* NULL if no base function has the test's name, hash and shape. */
@@ -330,20 +323,24 @@ static bool score_all(const struct comparison *c) {
     return true;
 }
 
+static bool compare(struct comparison *c, const char *base_path, const char *test_path,
+                    struct pk_error *err) {
+    c->result = calloc(1, sizeof *c->result);
+    if (!c->result) return pk_fail_nomem(err);
+    if (!read_profile(c, base_path, true, err)) return false;
+    if (!index_base(c)) return pk_fail_nomem(err);
+    if (!read_profile(c, test_path, false, err)) return false;
+    return score_all(c) || pk_fail_nomem(err);
+}
+
 pk_instr_overlap *pk_instr_overlap_open(const char *base_path, const char *test_path,
                                         const struct pk_instr_overlap_opts *opts, struct pk_error *err) {
-    struct comparison c = {.result = calloc(1, sizeof *c.result)};
-    bool ok = (c.result || pk_fail_nomem(err)) && pk_opts_copy(&c.opts, sizeof c.opts, opts, err) &&
-              (read_profile(&c, base_path, true, err) || pk_fail_in(err, base_path)) &&
-              (index_base(&c) || pk_fail_nomem(err)) &&
-              (read_profile(&c, test_path, false, err) || pk_fail_in(err, test_path)) &&
-              (score_all(&c) || pk_fail_nomem(err));
-    pk_input_deinit(&c.in);
-    pk_instr_file_deinit(&c.file);
+    struct comparison c = {0};
+    if (!pk_opts_copy(&c.opts, sizeof c.opts, opts, err)) return NULL;
+    bool ok = compare(&c, base_path, test_path, err);
     pk_vec_deinit(&c.base);
     pk_map_deinit(&c.namesakes);
     pk_vec_deinit(&c.test);
-    pk_vec_deinit(&c.sorted_values);
     pk_arena_deinit(&c.arena);
     if (ok) return c.result;
     pk_instr_overlap_close(c.result);

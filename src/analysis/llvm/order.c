@@ -5,11 +5,13 @@
 #include "profkit/order.h"
 
 #include "analysis/llvm/partition.h"
+#include "base/arena.h"
 #include "base/job.h"
 #include "base/map.h"
 #include "base/sort.h"
 #include "base/str.h"
-#include "instr/formats/file.h"
+#include "base/vec.h"
+#include "instr/scan.h"
 
 enum {
     FUNCTIONS_PER_PAGE = 32 // a profile does not know their sizes
@@ -41,8 +43,8 @@ struct trace_span {
 };
 
 struct job {
-    struct pk_instr_file file;
-    size_t n_training;
+    pk_instr_scan *scan;
+    size_t n_traces, n_training; /* the first traces make the order, and the rest test it */
     PK_VEC(struct function) functions;
     struct pk_map numbers; /* for a name hash, the index of its function, plus one */
     PK_VEC(struct sighting) sightings;
@@ -64,14 +66,15 @@ static struct function *function_for(struct job *job, uint64_t name_hash) {
 }
 
 static bool scan_trace(struct job *job, size_t index) {
-    const struct pk_instr_trace *trace = &job->file.traces.kept.items[index];
+    struct pk_instr_calls trace = pk_instr_scan_trace(job->scan, index);
     job->spans[index].first_group = (uint32_t)job->group_sizes.count;
-    if (!pk_vec_reserve(&job->sightings, trace->length)) return false;
+    if (!pk_vec_reserve(&job->sightings, trace.length)) return false;
     uint32_t n_seen = 0;
-    for (size_t step = 0; step < trace->length; step++) {
+    for (size_t step = 0; step < trace.length; step++) {
         bool opens_group = (step & (step - 1)) == 0;
-        struct function *function = function_for(job, trace->name_hashes[step]);
-        if (!function || (opens_group && !pk_vec_push(&job->group_sizes, n_seen))) return false;
+        struct function *function = function_for(job, trace.name_hashes[step]);
+        if (!function) return false;
+        if (opens_group && !pk_vec_push(&job->group_sizes, n_seen)) return false;
         if (function->last_trace == index + 1) continue;
         function->last_trace = index + 1;
         function->earliest_step = PK_MIN(function->earliest_step, step);
@@ -138,11 +141,11 @@ static bool arrange(struct job *job, pk_order *order, unsigned n_threads) {
         if (!scan_trace(job, t)) return false;
     size_t n = order->n_functions = job->functions.count;
     const struct pk_keyed *by_item = number_items(job);
-    struct pk_partition_item *items = by_item ? make_items(job) : NULL;
+    if (!by_item) return false;
+    struct pk_partition_item *items = make_items(job);
     order->functions = pk_arena_array(&order->arena, struct pk_order_function, n);
-    if (!items || !order->functions ||
-        !pk_partition_order(items, (uint32_t)n, (uint32_t)job->group_sizes.count, n_threads))
-        return false;
+    if (!items || !order->functions) return false;
+    if (!pk_partition_order(items, (uint32_t)n, (uint32_t)job->group_sizes.count, n_threads)) return false;
     for (size_t i = 0; i < n; i++) {
         uint64_t name_hash = job->functions.items[by_item[items[i].id].value].name_hash;
         order->functions[i] = (struct pk_order_function){PK_STR(""), PK_STR(""), name_hash};
@@ -151,39 +154,29 @@ static bool arrange(struct job *job, pk_order *order, unsigned n_threads) {
     return true;
 }
 
-static bool give_name(const struct job *job, pk_order *order, struct pk_str name, uint64_t name_hash) {
-    uint64_t number = pk_map_get(&job->numbers, name_hash);
-    if (!number) return true;
-    struct pk_order_function *function = &order->functions[number - 1];
-    struct pk_str file, symbol;
-    function->symbol = pk_arena_copy_str(&order->arena, name);
-    if (!function->symbol.ptr) return false;
-    if (pk_str_cut(function->symbol, ';', &file, &symbol) && symbol.len) {
+/* The name of a local function is "FILE;SYMBOL". */
+static bool name_functions(const struct job *job, pk_order *order) {
+    for (size_t i = 0; i < order->n_functions; i++) {
+        struct pk_order_function *function = &order->functions[i];
+        function->symbol =
+            pk_arena_copy_str(&order->arena, pk_instr_scan_name_of(job->scan, function->name_hash));
+        if (!function->symbol.ptr) return false;
+        struct pk_str file, symbol;
+        if (!pk_str_cut(function->symbol, ';', &file, &symbol) || symbol.len == 0) continue;
         function->file = file;
         function->symbol = symbol;
     }
     return true;
 }
 
-static bool name_functions(const struct job *job, pk_order *order) {
-    const struct pk_instr_file *file = &job->file;
-    for (size_t i = 0; i < file->records.count; i++)
-        if (!give_name(job, order, file->records.items[i].name, file->records.items[i].name_hash))
-            return false;
-    for (size_t i = 0; i < file->target_names.count; i++)
-        if (!give_name(job, order, file->target_names.items[i], pk_name_hash(file->target_names.items[i])))
-            return false;
-    return true;
-}
-
 static bool measure_faults(struct job *job, pk_order *order) {
     size_t *last_trace = pk_arena_array(&job->arena, size_t, order->n_functions / FUNCTIONS_PER_PAGE + 1);
     if (!last_trace) return false;
-    for (size_t t = job->n_training; t < job->file.traces.kept.count; t++) {
-        const struct pk_instr_trace *trace = &job->file.traces.kept.items[t];
+    for (size_t t = job->n_training; t < job->n_traces; t++) {
+        struct pk_instr_calls trace = pk_instr_scan_trace(job->scan, t);
         uint64_t n_touched = 0;
-        for (size_t step = 0; step < trace->length; step++) {
-            uint64_t number = pk_map_get(&job->numbers, trace->name_hashes[step]);
+        for (size_t step = 0; step < trace.length; step++) {
+            uint64_t number = pk_map_get(&job->numbers, trace.name_hashes[step]);
             if (!number) continue;
             size_t page = (number - 1) / FUNCTIONS_PER_PAGE;
             n_touched += last_trace[page] != t + 1;
@@ -194,40 +187,45 @@ static bool measure_faults(struct job *job, pk_order *order) {
     return true;
 }
 
-static bool read_traces(struct job *job, struct pk_input *in, const char *path, size_t n_test_traces,
-                        struct pk_error *err) {
-    enum pk_filetype type;
-    if (!pk_input_open(in, path, err) || !pk_filetype_of(in, &type, err)) return false;
-    if (type == PK_FILE_EMPTY) return pk_fail(err, PK_ERR_FOREIGN, PK_EMPTY_PROFILE_MESSAGE);
-    if (!pk_instr_file_read(&job->file, in, type, err)) return false;
-    size_t n_traces = job->file.traces.kept.count;
-    if (n_test_traces && n_test_traces >= n_traces)
+static bool divide_traces(struct job *job, size_t n_test_traces, struct pk_error *err) {
+    job->n_traces = pk_instr_scan_facts(job->scan).n_traces;
+    if (n_test_traces && n_test_traces >= job->n_traces)
         return pk_fail(
             err, PK_ERR_ARGUMENT,
             "it has %zu traces, so setting %zu aside for testing leaves none to make the order from",
-            n_traces, n_test_traces);
-    job->n_training = n_traces - n_test_traces;
+            job->n_traces, n_test_traces);
+    job->n_training = job->n_traces - n_test_traces;
     uint64_t n_steps = 0;
-    for (size_t t = 0; t < job->n_training; t++) n_steps += job->file.traces.kept.items[t].length;
-    return n_steps < PK_PARTITION_MAX ||
-           pk_fail(err, PK_ERR_LIMIT,
-                   "its traces have %s steps, and the limit is 2 billion; merge it with a lower "
-                   "--temporal-profile-trace-reservoir-size",
-                   pk_grouped(n_steps).text);
+    for (size_t t = 0; t < job->n_training; t++) n_steps += pk_instr_scan_trace(job->scan, t).length;
+    if (n_steps < PK_PARTITION_MAX) return true;
+    return pk_fail(
+        err, PK_ERR_LIMIT,
+        "its traces have %s steps, and the limit is 2 billion; merge it again, keeping fewer traces",
+        pk_grouped(n_steps).text);
+}
+
+static bool make_order(struct job *job, pk_order *order, const char *path, const struct pk_order_opts *opts,
+                       struct pk_error *err) {
+    struct pk_job caller = pk_job_of(opts);
+    job->scan = pk_instr_scan_open(path, false, err);
+    if (!job->scan) return false;
+    if (!pk_instr_scan_load(job->scan, err)) return false;
+    if (!divide_traces(job, opts->n_test_traces, err)) return pk_fail_in(err, path);
+    if (!pk_job_advance(&caller, 1, 2, err)) return false;
+    if (!arrange(job, order, opts->n_threads)) return pk_fail_nomem(err);
+    if (!pk_instr_scan_index_names(job->scan, err)) return false;
+    if (!name_functions(job, order)) return pk_fail_nomem(err);
+    if (!measure_faults(job, order)) return pk_fail_nomem(err);
+    return pk_job_advance(&caller, 2, 2, err);
 }
 
 pk_order *pk_order_open(const char *path, const struct pk_order_opts *given_opts, struct pk_error *err) {
     struct pk_order_opts opts;
     if (!pk_opts_copy(&opts, sizeof opts, given_opts, err)) return NULL;
     struct job job = {0};
-    struct pk_input in = {0};
     pk_order *order = calloc(1, sizeof *order);
-    bool ok = (read_traces(&job, &in, path, opts.n_test_traces, err) || pk_fail_in(err, path)) &&
-              ((order && arrange(&job, order, opts.n_threads) && name_functions(&job, order) &&
-                measure_faults(&job, order)) ||
-               pk_fail_nomem(err));
-    pk_input_deinit(&in);
-    pk_instr_file_deinit(&job.file);
+    bool ok = order ? make_order(&job, order, path, &opts, err) : pk_fail_nomem(err);
+    pk_instr_scan_close(job.scan);
     pk_vec_deinit(&job.functions);
     pk_map_deinit(&job.numbers);
     pk_vec_deinit(&job.sightings);

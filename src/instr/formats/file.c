@@ -1,23 +1,11 @@
 #include "instr/formats/file.h"
 
-static bool read_format(struct pk_instr_file *file, struct pk_input *in, enum pk_filetype type,
-                        struct pk_error *err) {
-    switch (type) {
-    case PK_FILE_INSTR_RAW: return pk_raw_read(file, in, err);
-    case PK_FILE_INSTR_INDEXED: return pk_indexed_read(file, in, err);
-    case PK_FILE_INSTR_TEXT: return pk_instr_text_read(file, in, err);
-    default: return pk_fail_foreign(err, type, "an instrumentation profile");
-    }
-}
-
-bool pk_instr_file_read(struct pk_instr_file *file, struct pk_input *in, enum pk_filetype type,
-                        struct pk_error *err) {
-    file->type = type;
-    bool ok = read_format(file, in, type, err);
-    if (!file->resolver) return ok;
-    // Checking the waiting names even after a failure makes the error the first in the file, whatever came
-    // before.
-    return pk_name_resolver_flush(file->resolver, &file->records, err) && ok;
+void pk_describe_spoiled(struct pk_error *problem, const struct pk_spoiled_function *spoiled) {
+    pk_error_set(problem, PK_ERR_MALFORMED,
+                 "damaged: %s: a count of %s is more than a program can reach; the file, or the program's "
+                 "memory, was overwritten",
+                 pk_excerpt(spoiled->name).text, pk_grouped(spoiled->count).text);
+    pk_error_at_offset(problem, spoiled->offset);
 }
 
 void pk_instr_file_reset(struct pk_instr_file *file) {
@@ -25,7 +13,7 @@ void pk_instr_file_reset(struct pk_instr_file *file) {
     file->is_intermediate = false;
     file->flags = file->memprof_offset = file->traces.n_seen = 0;
     file->records.count = file->binary_ids.count = file->vtable_names.count = file->target_names.count = 0;
-    file->traces.kept.count = 0;
+    file->traces.kept.count = file->spoiled.count = 0;
     pk_arena_reset(&file->arena);
 }
 
@@ -35,6 +23,7 @@ void pk_instr_file_deinit(struct pk_instr_file *file) {
     pk_vec_deinit(&file->vtable_names);
     pk_vec_deinit(&file->target_names);
     pk_vec_deinit(&file->traces.kept);
+    pk_vec_deinit(&file->spoiled);
     pk_arena_deinit(&file->arena);
 }
 

@@ -9,6 +9,21 @@
 
 #define PK_EMPTY_PROFILE_MESSAGE "the file is empty, as when a program dies before it writes its profile"
 
+/* What reading does about a count in a raw file that no program can reach. */
+enum pk_impossible_counts {
+    PK_IMPOSSIBLE_REFUSE, /* fail */
+    PK_IMPOSSIBLE_DROP,   /* leave that function out, and list it among the file's `spoiled` */
+    PK_IMPOSSIBLE_KEEP,   /* for a user who wants to see the damage */
+};
+
+struct pk_spoiled_function {
+    struct pk_str name;
+    uint64_t count, offset; /* its first impossible count, and where the file has that */
+};
+
+/* Words it for an error or a warning, without the file's name. */
+void pk_describe_spoiled(struct pk_error *problem, const struct pk_spoiled_function *spoiled);
+
 /* Zero it, and set `visit` if wanted. Names may be borrowed from the input, which must stay open. */
 struct pk_instr_file {
     enum pk_filetype type;
@@ -21,35 +36,26 @@ struct pk_instr_file {
     pk_strs binary_ids, vtable_names;
     pk_strs target_names; /* text spells out call targets, which need not have records */
     struct pk_instr_traces traces;
+    PK_VEC(struct pk_spoiled_function) spoiled;
     struct pk_arena arena;
 
-    pk_correlator *correlator;   /* for raw files with only counters, or NULL */
-    bool keep_impossible_counts; /* for a user who wants to see the damage */
+    pk_correlator *correlator; /* for raw files with only counters, or NULL */
+    enum pk_impossible_counts impossible_counts;
     /* If set, each record goes here instead of to `records`, and is valid only during the call. An indexed
      * file is then never in memory whole. All else but the target names is filled before the first call. */
     void (*visit)(void *context, const struct pk_instr_record *record);
     void *visit_context;
     struct pk_skim *skim; /* if set too, an indexed file offers it each record first */
-    /* Otherwise, if this is set, the records' names belong to its table, and their hashes are checked. */
+    /* Without `visit`, if this is set, the records' names belong to its table, and their hashes are checked.
+     */
     struct pk_name_resolver *resolver;
 };
 
-/* Reads an input of the given type, and refuses one that is no instrumentation profile. Errors do not name
- * the file. */
-bool pk_instr_file_read(struct pk_instr_file *file, struct pk_input *in, enum pk_filetype type,
-                        struct pk_error *err);
 /* Empties the file for the next read, and keeps its memory. */
 void pk_instr_file_reset(struct pk_instr_file *file);
 void pk_instr_file_deinit(struct pk_instr_file *file);
 
-/* Reads only the header of an indexed file, and fails if it has no heap profile. */
-bool pk_indexed_find_memprof(struct pk_input *in, uint64_t *offset, struct pk_error *err);
-
-/* For the readers. */
-bool pk_raw_read(struct pk_instr_file *file, struct pk_input *in, struct pk_error *err);
-bool pk_indexed_read(struct pk_instr_file *file, struct pk_input *in, struct pk_error *err);
-bool pk_instr_text_read(struct pk_instr_file *file, struct pk_input *in, struct pk_error *err);
-
+/* For the readers of the formats. */
 static PK_ALWAYS_INLINE bool pk_instr_file_add(struct pk_instr_file *file, struct pk_instr_record record,
                                                struct pk_error *err) {
     if (file->visit) {

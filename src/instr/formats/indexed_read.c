@@ -1,8 +1,8 @@
 /* Reads an indexed profile of any version, front to back. */
 #include "base/name_chunks.h"
-#include "instr/formats/file.h"
 #include "instr/formats/indexed_format.h"
 #include "instr/formats/intermediate.h"
+#include "instr/formats/read.h"
 #include "instr/formats/skim.h"
 #include "instr/formats/value_data.h"
 
@@ -47,9 +47,8 @@ static bool read_header(struct reader *r) {
     if (file->is_intermediate && !pk_intermediate_read_mark(fixed[2], &file->origin, r->err)) return false;
     size_t n_sections = pk_indexed_section_count(file->version);
     r->offset = sizeof fixed + 8 * n_sections;
-    if (!pk_instr_check_flags(file->flags, 8, r->err) ||
-        !read_words(r, sizeof fixed, r->sections, n_sections, "the header"))
-        return false;
+    if (!pk_instr_check_flags(file->flags, 8, r->err)) return false;
+    if (!read_words(r, sizeof fixed, r->sections, n_sections, "the header")) return false;
 
     file->memprof_offset = r->sections[PK_SECTION_MEMPROF];
     uint64_t last_section = 0;
@@ -67,9 +66,8 @@ static bool read_header(struct reader *r) {
 
 /* Whoever needs the summary computes it again, as older writers left some functions out of it. */
 static bool skip_summaries(struct reader *r) {
-    int n_summaries = r->file->version < PK_INDEXED_SUMMARY         ? 0
-                      : r->file->flags & PK_INSTR_CONTEXT_SENSITIVE ? 2
-                                                                    : 1;
+    if (r->file->version < PK_INDEXED_SUMMARY) return true;
+    int n_summaries = r->file->flags & PK_INSTR_CONTEXT_SENSITIVE ? 2 : 1;
     for (; n_summaries > 0; n_summaries--) {
         uint64_t counts[2];
         if (!read_words(r, r->offset, counts, 2, "the summary")) return false;
@@ -112,13 +110,17 @@ static bool read_traces(struct reader *r) {
     return !c.failed;
 }
 
+static bool read_binary_ids(struct reader *r) {
+    struct pk_cursor ids = sized_section(r, PK_SECTION_BINARY_IDS, "the binary ids");
+    return pk_read_binary_ids(ids, false, &r->file->binary_ids, &r->file->arena);
+}
+
 static bool read_trailing_sections(struct reader *r) {
     struct pk_instr_file *file = r->file;
-    return pk_read_binary_ids(sized_section(r, PK_SECTION_BINARY_IDS, "the binary ids"), false,
-                              &file->binary_ids, &file->arena) &&
-           pk_name_section_read(sized_section(r, PK_SECTION_VTABLE_NAMES, "the vtable names"),
-                                &file->vtable_names, &file->arena) &&
-           read_traces(r);
+    if (!read_binary_ids(r)) return false;
+    struct pk_cursor names = sized_section(r, PK_SECTION_VTABLE_NAMES, "the vtable names");
+    if (!pk_name_section_read(names, &file->vtable_names, &file->arena)) return false;
+    return read_traces(r);
 }
 
 static bool read_counters(struct reader *r, struct pk_cursor *c, struct pk_instr_record *record) {
@@ -180,11 +182,11 @@ static bool read_records(struct reader *r, struct pk_cursor *c, struct pk_str na
     do {
         struct pk_instr_record record = {
             .name = name, .name_hash = name_hash, .hash = pk_cursor_u64(c, "the function hash")};
-        if (!read_counters(r, c, &record) || (version >= PK_INDEXED_BITMAPS && !read_bitmap(r, c, &record)) ||
-            (version >= PK_INDEXED_UNIFORMITY && !read_uniformity(r, c, &record)) ||
-            (version >= PK_INDEXED_VALUE_DATA && !read_values(r, c, &record)) ||
-            !pk_instr_file_add(r->file, record, r->err))
-            return false;
+        if (!read_counters(r, c, &record)) return false;
+        if (version >= PK_INDEXED_BITMAPS && !read_bitmap(r, c, &record)) return false;
+        if (version >= PK_INDEXED_UNIFORMITY && !read_uniformity(r, c, &record)) return false;
+        if (version >= PK_INDEXED_VALUE_DATA && !read_values(r, c, &record)) return false;
+        if (!pk_instr_file_add(r->file, record, r->err)) return false;
     } while (pk_cursor_left(c));
     return true;
 }
@@ -207,11 +209,12 @@ static PK_ALWAYS_INLINE uint32_t plain_counter_count(const uint8_t *data, uint64
     if (version < PK_INDEXED_VALUE_DATA || size <= fixed_size) return 0;
     const uint8_t *values = data + size - PK_VALUE_BLOCK_HEADER_BYTES;
     uint64_t n = pk_load_le64(data + 8);
-    bool is_plain = n <= UINT32_MAX && size == fixed_size + 8 * n &&
-                    pk_load_le64(values) == PK_VALUE_BLOCK_HEADER_BYTES &&
-                    (n_empty_parts < 1 || !pk_load_le64(values - 8)) &&
-                    (n_empty_parts < 2 || !pk_load_le64(values - 16));
-    return is_plain ? (uint32_t)n : 0;
+    if (n > UINT32_MAX || size != fixed_size + 8 * n) return 0;
+    if (pk_load_le64(values) != PK_VALUE_BLOCK_HEADER_BYTES) return 0;
+    // The sizes of the bitmap and of the uniformity bits come just before the value data.
+    if (n_empty_parts >= 1 && pk_load_le64(values - 8)) return 0;
+    if (n_empty_parts >= 2 && pk_load_le64(values - 16)) return 0;
+    return (uint32_t)n;
 }
 
 /* The copy runs past the end, which the input's slack and the block allow: a loop of the exact length would
@@ -292,21 +295,28 @@ static bool read_buckets(struct reader *r) {
                       "damaged: the index does not count all the functions");
 }
 
+static bool read_file(struct reader *r) {
+    // Records that are kept borrow their names from the input, unless a resolver copies them.
+    bool borrows_names = !r->file->visit && !r->file->resolver;
+    struct pk_str whole;
+    if (borrows_names && !pk_input_all(r->in, &whole, r->err)) return false;
+    if (!read_header(r)) return false;
+    if (!skip_summaries(r)) return false;
+    if (!read_trailing_sections(r)) return false;
+    return read_buckets(r);
+}
+
 bool pk_indexed_read(struct pk_instr_file *file, struct pk_input *in, struct pk_error *err) {
     struct reader r = {.file = file, .in = in, .err = err};
     r.records_arena = file->visit ? &r.visited : &file->arena;
-    struct pk_str whole; // otherwise the records borrow their names
-    bool ok = (file->visit || file->resolver || pk_input_all(in, &whole, err)) && read_header(&r) &&
-              skip_summaries(&r) && read_trailing_sections(&r) && read_buckets(&r);
+    bool ok = read_file(&r);
     pk_arena_deinit(&r.visited);
     pk_flat_sites_deinit(&r.sites);
     return ok;
 }
 
-bool pk_indexed_find_memprof(struct pk_input *in, uint64_t *offset, struct pk_error *err) {
-    struct pk_instr_file file = {0};
-    if (!read_header(&(struct reader){.file = &file, .in = in, .err = err})) return false;
-    *offset = file.memprof_offset;
-    return file.flags & PK_INSTR_MEMPROF ||
-           pk_fail(err, PK_ERR_FOREIGN, "the profile has counters only, and no heap profile");
+bool pk_indexed_read_header(struct pk_instr_file *file, struct pk_input *in, struct pk_error *err) {
+    struct reader r = {.file = file, .in = in, .err = err};
+    if (!read_header(&r)) return false;
+    return read_binary_ids(&r);
 }

@@ -4,6 +4,7 @@
 #include "base/bucket_order.h"
 #include "base/name_chunks.h"
 #include "base/parallel.h"
+#include "base/str.h"
 #include "instr/formats/indexed_format.h"
 #include "instr/formats/intermediate.h"
 #include "instr/formats/value_data.h"
@@ -193,8 +194,22 @@ static bool plan_buckets(struct plan *plan) {
     return plan->is_ordered;
 }
 
+static int compare_strings(const void *a, const void *b) {
+    return pk_str_compare(*(const struct pk_str *)a, *(const struct pk_str *)b);
+}
+
+/* The strings in bytewise order, from malloc, or NULL. */
+static struct pk_str *sorted_strings(const struct pk_interner *strings) {
+    size_t n = strings->strings.count;
+    struct pk_str *sorted = malloc((n + 1) * sizeof *sorted);
+    if (!sorted || n == 0) return sorted;
+    memcpy(sorted, strings->strings.items, n * sizeof *sorted);
+    qsort(sorted, n, sizeof *sorted, compare_strings);
+    return sorted;
+}
+
 static bool plan_binary_ids(struct pk_buffer *section, const struct pk_interner *ids) {
-    struct pk_str *sorted = pk_sorted_strings(ids);
+    struct pk_str *sorted = sorted_strings(ids);
     if (!sorted) return false;
     uint64_t size = 0;
     for (size_t i = 0; i < ids->strings.count; i++) size += 8 + pk_round_up(sorted[i].len, 8);
@@ -211,7 +226,7 @@ static bool plan_binary_ids(struct pk_buffer *section, const struct pk_interner 
 static bool plan_vtable_names(struct pk_buffer *section, const struct pk_instr_writer *w) {
     const struct pk_interner *names = &w->profile->vtable_names;
     struct pk_buffer chunk = {0};
-    struct pk_str *sorted = pk_sorted_strings(names);
+    struct pk_str *sorted = sorted_strings(names);
     if (sorted && (w->opts->keep_vtable_names || w->opts->intermediate) && names->strings.count)
         pk_name_chunk_write(&chunk, sorted, names->strings.count, !w->opts->uncompressed_vtable_names);
     pk_put_le64(section, chunk.size);
@@ -240,15 +255,18 @@ static bool plan_file(struct plan *plan) {
     plan->flags = w->profile->flags & ~(w->version < PK_INDEXED_TRACES ? PK_INSTR_TEMPORAL : 0);
     if (w->memprof) plan->flags |= PK_INSTR_MEMPROF;
     if (plan->flags & PK_INSTR_TEMPORAL) plan_traces(&sections[PK_SECTION_TRACES], &w->profile->traces);
-    bool ok = plan_buckets(plan) &&
-              (w->version < PK_INDEXED_BINARY_IDS ||
-               plan_binary_ids(&sections[PK_SECTION_BINARY_IDS], &w->profile->binary_ids)) &&
-              (w->version < PK_INDEXED_VTABLES || plan_vtable_names(&sections[PK_SECTION_VTABLE_NAMES], w));
-    for (size_t i = 0; i < PK_INDEXED_SECTIONS; i++) ok = ok && !sections[i].failure;
-    return ok;
+    if (!plan_buckets(plan)) return false;
+    if (w->version >= PK_INDEXED_BINARY_IDS &&
+        !plan_binary_ids(&sections[PK_SECTION_BINARY_IDS], &w->profile->binary_ids))
+        return false;
+    if (w->version >= PK_INDEXED_VTABLES && !plan_vtable_names(&sections[PK_SECTION_VTABLE_NAMES], w))
+        return false;
+    for (size_t i = 0; i < PK_INDEXED_SECTIONS; i++)
+        if (sections[i].failure) return false;
+    return true;
 }
 
-/* It holds offsets in the file, so it has to wait until its own is known. */
+/* The heap profile's section holds offsets in the file, so it is made only once its own offset is known. */
 static bool plan_memprof(struct plan *plan, uint64_t offset) {
     const struct pk_instr_writer *w = plan->w;
     struct pk_buffer *section = &plan->sections[PK_SECTION_MEMPROF];
@@ -308,7 +326,7 @@ static bool write_file(struct plan *plan) {
     return true;
 }
 
-bool pk_indexed_write(const struct pk_instr_writer *w) {
+bool pk_indexed_write(const struct pk_instr_writer *w, struct pk_error *err) {
     struct plan plan = {.w = w};
     plan.n_threads =
         pk_thread_count(w->opts->n_threads, PK_MIN(w->heads.count / BUCKETS_PER_PIECE, MAX_THREADS));
@@ -317,5 +335,5 @@ bool pk_indexed_write(const struct pk_instr_writer *w) {
     for (size_t i = 0; i < PK_INDEXED_SECTIONS; i++) pk_buffer_deinit(&plan.sections[i]);
     for (size_t i = 0; i < MAX_THREADS; i++) pk_buffer_deinit(&plan.pieces[i].bytes);
     pk_bucket_order_deinit(&plan.order);
-    return ok;
+    return ok || pk_fail_nomem(err);
 }

@@ -1,5 +1,7 @@
 #include "instr/formats/intermediate.h"
 
+#include "base/error.h"
+#include "base/num.h"
 #include "instr/formats/indexed_format.h"
 #include "instr/hooks.h"
 
@@ -63,8 +65,9 @@ bool pk_intermediate_read_mark(uint64_t mark, struct pk_origin *origin, struct p
                     origin->oldest_wanted <= origin->newest_wanted &&
                     origin->newest_wanted <= PK_INDEXED_NEWEST &&
                     origin->readable_version <= PK_INDEXED_NEWEST;
-    return is_sound || pk_fail_at(err, PK_ERR_UNSUPPORTED, MARK_OFFSET,
-                                  "this intermediate is damaged, or needs a newer profkit");
+    if (is_sound) return true;
+    return pk_fail_at(err, PK_ERR_UNSUPPORTED, MARK_OFFSET,
+                      "this intermediate is damaged, or needs a newer profkit");
 }
 
 bool pk_intermediate_version(const struct pk_origin *origin, const struct pk_contents *contents,
@@ -75,10 +78,12 @@ bool pk_intermediate_version(const struct pk_origin *origin, const struct pk_con
     if (opts->memprof && pk_memprof_hooks(opts->memprof)->has_inputs(opts->memprof))
         return pk_fail(err, PK_ERR_UNSUPPORTED,
                        "an intermediate cannot hold heap profiles; merge those in one step");
-    // Given the file, clang 22 must hash functions as it did when it counted them.
-    uint32_t usual = PK_MAX(PK_INDEXED_VTABLES, origin->oldest_wanted);
-    *version = contents->has_uniformity                                 ? PK_INDEXED_UNIFORMITY
-               : origin->has_clang_18_bitmaps && !contents->has_vtables ? PK_INDEXED_BITMAPS
-                                                                        : usual;
+    if (contents->has_uniformity)
+        *version = PK_INDEXED_UNIFORMITY;
+    else if (origin->has_clang_18_bitmaps && !contents->has_vtables)
+        *version = PK_INDEXED_BITMAPS;
+    else // a user may give the file to clang 22, which must then hash functions as it did when it counted
+         // them
+        *version = PK_MAX(PK_INDEXED_VTABLES, origin->oldest_wanted);
     return true;
 }

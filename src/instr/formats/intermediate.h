@@ -6,7 +6,7 @@
 #ifndef PK_INSTR_FORMATS_INTERMEDIATE_H
 #define PK_INSTR_FORMATS_INTERMEDIATE_H
 
-#include "instr/origin.h"
+#include "instr/formats/version_choice.h"
 
 uint64_t pk_intermediate_mark(const struct pk_origin *origin);
 /* Whether the unused word of an indexed file claims to be a mark. */

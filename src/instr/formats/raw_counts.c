@@ -29,29 +29,33 @@ bool pk_raw_counts_read(struct pk_raw_counts *counts, const struct pk_raw_header
         !pk_vec_reserve(&counts->bitmaps, header->bitmaps.size + 1) ||
         !pk_vec_reserve(&counts->uniform, header->uniform.size / 8 + 1))
         return pk_fail_nomem(err);
-    bool ok = header->counter_size == 1
-                  ? read_one_byte_counters(counts, header, in, err)
-                  : read_words(counts->counters.items, header->counters, header->swap, in, err);
-    return ok &&
-           pk_input_copy(in, header->bitmaps.offset, header->bitmaps.size, counts->bitmaps.items,
-                         "the bitmaps", err) &&
-           read_words(counts->uniform.items, header->uniform, header->swap, in, err);
+    if (header->counter_size == 1) {
+        if (!read_one_byte_counters(counts, header, in, err)) return false;
+    } else if (!read_words(counts->counters.items, header->counters, header->swap, in, err)) {
+        return false;
+    }
+    if (!pk_input_copy(in, header->bitmaps.offset, header->bitmaps.size, counts->bitmaps.items, "the bitmaps",
+                       err))
+        return false;
+    return read_words(counts->uniform.items, header->uniform, header->swap, in, err);
 }
 
-bool pk_raw_counts_check(const struct pk_raw_counts *counts, const struct pk_raw_layout *layout,
-                         const struct pk_raw_header *header, struct pk_error *err) {
+const uint64_t *pk_raw_find_impossible(const uint64_t *counters, size_t n) {
+    for (size_t i = 0; i < n; i++)
+        if (counters[i] > MAX_BELIEVABLE_COUNT) return &counters[i];
+    return NULL;
+}
+
+bool pk_raw_counts_are_possible(const struct pk_raw_counts *counts, const struct pk_raw_layout *layout) {
+    const struct pk_raw_header *header = &layout->header;
     const uint64_t *counters = counts->counters.items;
     if (pk_kernels_for(pk_cpu_level())->combine_bits(counters, header->n_counters) <= MAX_BELIEVABLE_COUNT)
         return true;
     // The large word may be a timestamp, or belong to no function.
     for (size_t i = 0; i < header->n_records; i++) {
+        if (pk_raw_layout_role(layout, i) != PK_RAW_ORIGINAL) continue;
         struct pk_raw_function f = pk_raw_layout_function(layout, i);
-        for (uint64_t at = f.first_counter; at < f.first_counter + f.n_counters; at++)
-            if (counters[at] > MAX_BELIEVABLE_COUNT)
-                return pk_fail_at(err, PK_ERR_MALFORMED, header->counters.offset + 8 * at,
-                                  "damaged: a count of %s is more than a program can reach; the file, or the "
-                                  "program's memory, was overwritten",
-                                  pk_grouped(counters[at]).text);
+        if (pk_raw_find_impossible(counters + f.first_counter, f.n_counters)) return false;
     }
     return true;
 }
@@ -60,6 +64,7 @@ bool pk_raw_counts_add_timestamps(const struct pk_raw_counts *counts, const stru
                                   pk_raw_timestamps *timestamps) {
     const struct pk_raw_header *header = &layout->header;
     for (size_t i = 0; header->flags & PK_INSTR_TEMPORAL && i < header->n_records; i++) {
+        if (pk_raw_layout_role(layout, i) != PK_RAW_ORIGINAL) continue;
         struct pk_raw_function f = pk_raw_layout_function(layout, i);
         uint64_t time = header->counter_size == 1
                             ? pk_load64(counts->stored_bytes.items + f.timestamp, header->swap)

@@ -124,8 +124,8 @@ static bool correlate(struct pk_raw_header *h, struct pk_input *in, pk_correlato
     return true;
 }
 
-bool pk_raw_header_read(struct pk_raw_header *header, struct pk_input *in, uint64_t offset,
-                        pk_correlator *correlator, struct pk_error *err) {
+bool pk_raw_header_read_as_stored(struct pk_raw_header *header, struct pk_input *in, uint64_t offset,
+                                  struct pk_error *err) {
     *header = (struct pk_raw_header){.start = offset};
     if (!read_signature(header, in, err)) return false;
     const struct pk_raw_header_format *at = &header->format->header;
@@ -137,7 +137,12 @@ bool pk_raw_header_read(struct pk_raw_header *header, struct pk_input *in, uint6
                           "damaged: raw version %u has no value kind %" PRIu64, header->format->version,
                           word(&p, at->last_value_kind));
     place_sections(header, &p);
-    if (!check_size(header, p.overflowed, in->size, err)) return false;
+    return check_size(header, p.overflowed, in->size, err);
+}
+
+bool pk_raw_header_read(struct pk_raw_header *header, struct pk_input *in, uint64_t offset,
+                        pk_correlator *correlator, struct pk_error *err) {
+    if (!pk_raw_header_read_as_stored(header, in, offset, err)) return false;
     if (header->n_records == 0 && header->n_counters > 0) return correlate(header, in, correlator, err);
     return skip_to_first_counter(header, in, err);
 }

@@ -25,8 +25,11 @@ struct pk_raw_header {
     const struct pk_raw_description *description;
 };
 
-/* Reads the header at `offset`, and checks that the file holds all that it announces. The correlator
- * may be NULL. */
+/* Reads the header at `offset`, and checks that the file holds all that it announces. */
+bool pk_raw_header_read_as_stored(struct pk_raw_header *header, struct pk_input *in, uint64_t offset,
+                                  struct pk_error *err);
+/* The same, and prepares it for reading the counts. If the module has only counters, that asks the
+ * correlator, which may be NULL, for its functions. */
 bool pk_raw_header_read(struct pk_raw_header *header, struct pk_input *in, uint64_t offset,
                         pk_correlator *correlator, struct pk_error *err);
 /* Gathers a file's flags from its modules, which must agree. One without records has no say beside the

@@ -1,9 +1,9 @@
 #include "instr/formats/raw_layout.h"
 
 #include "base/name_chunks.h"
-#include "base/pages.h"
 #include "base/str.h"
 #include "instr/formats/file.h"
+#include "os/memory.h"
 
 enum {
     COMPARED_NAME_BYTES = 4 << 10, // at a time, as a view that crosses the window's end is read twice
@@ -73,9 +73,33 @@ static const char *fault_of(const struct pk_raw_layout *layout, size_t index,
     return NULL;
 }
 
-static bool check_records(struct pk_raw_layout *layout, struct pk_error *err) {
+/* In the map of positions that may be shared: no record has been seen there yet. Otherwise the value is the
+ * first such record's index plus two. */
+#define UNCLAIMED 1
+
+static bool find_roles(struct pk_raw_layout *layout, struct pk_map *maybe_shared) {
+    size_t n_records = layout->header.n_records;
+    layout->roles = pk_arena_array(&layout->arena, uint8_t, n_records);
+    if (!layout->roles) return false;
+    for (size_t i = 0; i < n_records; i++) {
+        struct pk_raw_function f = pk_raw_layout_function(layout, i);
+        struct pk_map_slot *first = pk_map_probe(maybe_shared, f.first_counter);
+        if (first->value == UNCLAIMED) {
+            first->value = i + 2;
+        } else if (first->value) {
+            struct pk_raw_function original = pk_raw_layout_function(layout, first->value - 2);
+            if (original.name_hash != f.name_hash) continue;
+            layout->roles[i] = original.hash == f.hash ? PK_RAW_COPY : PK_RAW_UNUSED_RIVAL;
+        }
+    }
+    return true;
+}
+
+/* Records normally lie in the order of their counters. The positions of those that do not are the only ones
+ * that can be shared, and go to `maybe_shared`. */
+static bool check_records(struct pk_raw_layout *layout, struct pk_map *maybe_shared, struct pk_error *err) {
     const struct pk_raw_header *h = &layout->header;
-    uint64_t n_used = 0;
+    uint64_t n_used = 0, first_unseen = 0;
     for (size_t i = 0; i < h->n_records; i++) {
         struct pk_raw_function f = pk_raw_layout_function(layout, i);
         const char *fault = fault_of(layout, i, &f);
@@ -88,6 +112,10 @@ static bool check_records(struct pk_raw_layout *layout, struct pk_error *err) {
         if (fault)
             return pk_fail_at(err, PK_ERR_MALFORMED, h->records.offset + i * h->record->size,
                               "damaged: function record %zu %s", i, fault);
+        if (f.first_counter >= first_unseen)
+            first_unseen = f.first_counter + 1;
+        else if (!pk_map_put(maybe_shared, f.first_counter, UNCLAIMED))
+            return pk_fail_nomem(err);
         if (!(f.n_sites[0] | f.n_sites[1] | f.n_sites[2])) continue;
         layout->has_call_sites |= f.n_sites[PK_VALUE_CALL_TARGET] > 0;
         struct pk_raw_profiled profiled = {(uint32_t)i, {f.n_sites[0], f.n_sites[1], f.n_sites[2]}};
@@ -134,8 +162,14 @@ bool pk_raw_layout_load(struct pk_raw_layout *layout, const struct pk_raw_header
     build_mask(layout);
     struct pk_cursor ids =
         section_cursor(layout, layout->ids_section, header->binary_ids, "their section", err);
-    return pk_read_binary_ids(ids, header->format->unpadded_ids, &layout->binary_ids, &layout->arena) &&
-           check_records(layout, err);
+    if (!pk_read_binary_ids(ids, header->format->unpadded_ids, &layout->binary_ids, &layout->arena))
+        return false;
+
+    struct pk_map maybe_shared = {0};
+    bool ok = check_records(layout, &maybe_shared, err);
+    if (ok && maybe_shared.count && !find_roles(layout, &maybe_shared)) ok = pk_fail_nomem(err);
+    pk_map_deinit(&maybe_shared);
+    return ok;
 }
 
 bool pk_raw_layout_find_names(struct pk_raw_layout *layout, struct pk_name_table *table,
@@ -149,15 +183,18 @@ bool pk_raw_layout_find_names(struct pk_raw_layout *layout, struct pk_name_table
         names.size = h->description->names.len;
         names.origin = 0;
     }
-    if (!pk_name_table_resolve(table, names, layout->records, h->record->size, h->n_records, layout->names))
-        return h->description && pk_fail_in(err, h->description->path);
-    for (size_t i = 0; i < h->n_records; i++)
-        if (!layout->names[i] && h->description)
+    if (!pk_name_table_resolve(table, names, layout->records, h->record->size, h->n_records, layout->names)) {
+        if (h->description) pk_error_prefix(err, "%s", h->description->path);
+        return false;
+    }
+    for (size_t i = 0; i < h->n_records; i++) {
+        if (layout->names[i]) continue;
+        if (h->description)
             return pk_fail(err, PK_ERR_MALFORMED, "%s: damaged: function %zu has no name among the names",
                            h->description->path, i);
-        else if (!layout->names[i])
-            return pk_fail_at(err, PK_ERR_MALFORMED, h->records.offset + i * h->record->size,
-                              "damaged: function record %zu has no name among the names", i);
+        return pk_fail_at(err, PK_ERR_MALFORMED, h->records.offset + i * h->record->size,
+                          "damaged: function record %zu has no name among the names", i);
+    }
     names = section_cursor(layout, layout->vtable_names_section, h->vtable_names, "their section", err);
     return pk_name_section_read(names, &layout->vtable_names, &layout->arena);
 }
@@ -226,9 +263,9 @@ enum pk_raw_match pk_raw_layout_compare_records(const struct pk_raw_layout *layo
         const uint8_t *records =
             pk_input_view(in, header->records.offset + first * stride, n * stride, "the profile", err);
         if (!records) return PK_RAW_UNREADABLE;
-        if (!kernels->agree_under_mask(records, known, layout->mask, n * stride) ||
-            (!header->format->relative_pointers &&
-             !absolute_pointers_agree(header, records, &layout->header, known, n)))
+        if (!kernels->agree_under_mask(records, known, layout->mask, n * stride)) return PK_RAW_DIFFERENT;
+        if (!header->format->relative_pointers &&
+            !absolute_pointers_agree(header, records, &layout->header, known, n))
             return PK_RAW_DIFFERENT;
         if (layout->has_call_sites) gather_addresses(header, records, n, addresses + first);
     }

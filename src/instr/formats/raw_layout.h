@@ -20,6 +20,14 @@ struct pk_raw_function {
     uint32_t n_sites[PK_VALUE_KINDS];
 };
 
+/* When two object files define one weak function, the linker keeps the first definition and points both
+ * records at its counters. The later record is then a copy, whose counts must not be taken again. */
+enum pk_raw_role {
+    PK_RAW_ORIGINAL,
+    PK_RAW_COPY,         /* of an identical definition, so it is left out */
+    PK_RAW_UNUSED_RIVAL, /* it has another function hash: a definition that never runs, so its counts are 0 */
+};
+
 /* A record that has value sites. */
 struct pk_raw_profiled {
     uint32_t index;
@@ -35,6 +43,7 @@ struct pk_raw_layout {
     uint8_t mask[PK_RAW_RECORDS_PER_BATCH * PK_RAW_MAX_RECORD_BYTES];
     PK_VEC(struct pk_raw_profiled) profiled;
     bool has_call_sites;
+    uint8_t *roles; /* an enum pk_raw_role for each record; NULL if all are originals */
     pk_strs binary_ids;
     /* These wait for pk_raw_layout_find_names. */
     struct pk_name **names; /* by record */
@@ -72,6 +81,10 @@ void pk_raw_layout_own_addresses(const struct pk_raw_layout *layout, uint64_t *a
 
 static inline const uint8_t *pk_raw_layout_record(const struct pk_raw_layout *layout, size_t index) {
     return layout->records + index * layout->header.record->size;
+}
+
+static inline enum pk_raw_role pk_raw_layout_role(const struct pk_raw_layout *layout, size_t index) {
+    return layout->roles ? layout->roles[index] : PK_RAW_ORIGINAL;
 }
 
 /* A temporal profile keeps a 64-bit timestamp before each function's counters. */

@@ -27,9 +27,11 @@ struct pk_raw_targets {
 
 bool pk_raw_counts_read(struct pk_raw_counts *counts, const struct pk_raw_header *header, struct pk_input *in,
                         struct pk_error *err);
-/* Fails on a count that no program can reach, which is the mark of overwritten memory or a damaged file. */
-bool pk_raw_counts_check(const struct pk_raw_counts *counts, const struct pk_raw_layout *layout,
-                         const struct pk_raw_header *header, struct pk_error *err);
+/* The first count that no program can reach, or NULL. Such a count is the mark of overwritten memory or of a
+ * damaged file. */
+const uint64_t *pk_raw_find_impossible(const uint64_t *counters, size_t n);
+/* Whether no function of the module has one. */
+bool pk_raw_counts_are_possible(const struct pk_raw_counts *counts, const struct pk_raw_layout *layout);
 /* False when memory is out. */
 bool pk_raw_counts_add_timestamps(const struct pk_raw_counts *counts, const struct pk_raw_layout *layout,
                                   pk_raw_timestamps *timestamps);

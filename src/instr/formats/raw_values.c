@@ -107,8 +107,8 @@ static bool read_block(struct pk_flat_sites *sites, struct pk_raw_targets *targe
                           "damaged: function record %u and its value data differ in the number of sites",
                           profiled->index);
     *offset += size;
-    return sites->values.count == first_value || list_addresses(targets, first_value, &census) ||
-           pk_fail_nomem(err);
+    if (sites->values.count == first_value) return true;
+    return list_addresses(targets, first_value, &census) || pk_fail_nomem(err);
 }
 
 bool pk_raw_values_read(struct pk_flat_sites *sites, struct pk_raw_targets *targets,

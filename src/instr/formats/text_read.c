@@ -1,8 +1,6 @@
 /* Reads the text format. */
-#include <strings.h>
-
 #include "base/lines.h"
-#include "instr/formats/file.h"
+#include "instr/formats/read.h"
 #include "instr/formats/text_format.h"
 
 static const struct directive {
@@ -59,8 +57,8 @@ static bool take_length(struct reader *r, unsigned radix, const char *what, uint
     uint64_t number, line_number = r->lines.number, bytes_left = r->lines.rest.len;
     if (!take_number(r, radix, UINT32_MAX, what, &number)) return false;
     *length = (uint32_t)number;
-    return number <= bytes_left ||
-           pk_fail_line(r->err, PK_ERR_TRUNCATED, line_number,
+    if (number <= bytes_left) return true;
+    return pk_fail_line(r->err, PK_ERR_TRUNCATED, line_number,
                         "truncated: %s is %u, but the file ends before so many", what, *length);
 }
 
@@ -83,8 +81,8 @@ static bool read_trace(struct reader *r) {
 
 static bool read_traces(struct reader *r) {
     uint32_t n_traces;
-    if (!take_length(r, ANY_RADIX, "the number of traces", &n_traces) ||
-        !take_number(r, ANY_RADIX, UINT64_MAX, "the number of traces seen", &r->file->traces.n_seen))
+    if (!take_length(r, ANY_RADIX, "the number of traces", &n_traces)) return false;
+    if (!take_number(r, ANY_RADIX, UINT64_MAX, "the number of traces seen", &r->file->traces.n_seen))
         return false;
     for (; n_traces > 0; n_traces--)
         if (!read_trace(r)) return false;
@@ -93,7 +91,7 @@ static bool read_traces(struct reader *r) {
 
 static const struct directive *find_directive(struct pk_str line) {
     for (const struct directive *d = directives; d < directives + PK_COUNT_OF(directives); d++)
-        if (strlen(d->word) == line.len && strncasecmp(d->word, line.ptr, line.len) == 0) return d;
+        if (pk_str_equal_ignoring_case(line, pk_str_of(d->word))) return d;
     return NULL;
 }
 
@@ -175,8 +173,8 @@ static bool read_name_and_hash(struct reader *r, struct pk_instr_record *record)
     *record = (struct pk_instr_record){.name = r->line, .name_hash = pk_name_hash(r->line)};
     advance(r);
     if (take_number(r, ANY_RADIX, UINT64_MAX, "a function hash", &record->hash)) return true;
-    return find_directive(record->name) &&
-           pk_fail_line(r->err, PK_ERR_MALFORMED, line_number,
+    if (!find_directive(record->name)) return false;
+    return pk_fail_line(r->err, PK_ERR_MALFORMED, line_number,
                         "the header line '%s' comes after a function; if profiles were joined into this "
                         "file, merge them as separate files",
                         pk_excerpt(record->name).text);
@@ -193,8 +191,9 @@ static bool read_record(struct reader *r) {
     if (!record.counters) return pk_fail_nomem(r->err);
     for (uint32_t i = 0; i < record.n_counters; i++)
         if (!take_number(r, DECIMAL, UINT64_MAX, "a count", &record.counters[i])) return false;
-    return read_bitmap(r, &record) && read_value_kinds(r, &record) &&
-           pk_instr_file_add(r->file, record, r->err);
+    if (!read_bitmap(r, &record)) return false;
+    if (!read_value_kinds(r, &record)) return false;
+    return pk_instr_file_add(r->file, record, r->err);
 }
 
 bool pk_instr_text_read(struct pk_instr_file *file, struct pk_input *in, struct pk_error *err) {

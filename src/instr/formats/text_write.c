@@ -152,21 +152,29 @@ static bool check_names(const struct pk_instr_writer *w, const uint32_t *order, 
     return true;
 }
 
-bool pk_instr_text_write(const struct pk_instr_writer *w, struct pk_error *err) {
-    struct written_names names = {.writer = w};
-    struct pk_namer namer = {written_name, &names};
-    uint32_t *order = calloc(w->heads.count + 1, sizeof *order);
-    bool ok = (order && rank_by_name(w, order) && pk_map_reserve(&names.functions, w->heads.count)) ||
-              pk_fail_nomem(err);
-    for (size_t i = 0; ok && i < w->heads.count; i++)
-        pk_map_put(&names.functions, w->heads.items[i]->name_hash, 1);
+/* `order` has room for an index for each name. */
+static bool write_profile(struct written_names *names, uint32_t *order, struct pk_error *err) {
+    const struct pk_instr_writer *w = names->writer;
+    struct pk_namer namer = {written_name, names};
+    if (!rank_by_name(w, order)) return pk_fail_nomem(err);
+    if (!pk_map_reserve(&names->functions, w->heads.count)) return pk_fail_nomem(err);
+    for (size_t i = 0; i < w->heads.count; i++)
+        pk_map_put(&names->functions, w->heads.items[i]->name_hash, 1);
+    if (!check_names(w, order, namer, err)) return false;
 
-    ok = ok && check_names(w, order, namer, err);
-    if (ok) write_header(w, namer);
-    for (size_t i = 0; ok && i < w->heads.count; i++)
+    write_header(w, namer);
+    for (size_t i = 0; i < w->heads.count; i++)
         for (const struct pk_instr_record *record = w->heads.items[order[i]]; record;
              record = pk_instr_find_next(w->profile, record))
             pk_instr_text_write_record(w->out, record, namer);
+    return true;
+}
+
+bool pk_instr_text_write(const struct pk_instr_writer *w, struct pk_error *err) {
+    uint32_t *order = calloc(w->heads.count + 1, sizeof *order);
+    if (!order) return pk_fail_nomem(err);
+    struct written_names names = {.writer = w};
+    bool ok = write_profile(&names, order, err);
     pk_map_deinit(&names.functions);
     free(order);
     return ok;

@@ -1,29 +1,10 @@
 /* Chooses what to write and in which version, and hands over to the format's writer. */
 #include "base/job.h"
 #include "base/output.h"
-#include "base/str.h"
+#include "instr/formats/evidence.h"
 #include "instr/formats/indexed_format.h"
 #include "instr/formats/intermediate.h"
 #include "instr/formats/writer.h"
-
-static int compare_strings(const void *a, const void *b) {
-    return pk_str_compare(*(const struct pk_str *)a, *(const struct pk_str *)b);
-}
-
-struct pk_str *pk_sorted_strings(const struct pk_interner *strings) {
-    size_t n = strings->strings.count;
-    struct pk_str *sorted = malloc((n + 1) * sizeof *sorted);
-    if (!sorted || n == 0) return sorted;
-    memcpy(sorted, strings->strings.items, n * sizeof *sorted);
-    qsort(sorted, n, sizeof *sorted, compare_strings);
-    return sorted;
-}
-
-struct pk_str *pk_instr_written_names(const struct pk_instr_writer *w) {
-    struct pk_str *names = calloc(w->heads.count + 1, sizeof *names);
-    for (size_t i = 0; names && i < w->heads.count; i++) names[i] = w->heads.items[i]->name;
-    return names;
-}
 
 static bool ever_ran(const pk_instr_profile *profile, const struct pk_instr_record *head) {
     for (const struct pk_instr_record *record = head; record; record = pk_instr_find_next(profile, record)) {
@@ -53,6 +34,15 @@ static bool select_names(struct pk_instr_writer *w, struct pk_contents *contents
     return true;
 }
 
+static size_t count_narrow_digests(const struct pk_instr_writer *w) {
+    struct pk_evidence evidence = {0};
+    for (size_t i = 0; i < w->heads.count; i++)
+        for (const struct pk_instr_record *record = w->heads.items[i]; record;
+             record = pk_instr_find_next(w->profile, record))
+            pk_evidence_add(&evidence, record->name, record->hash, false);
+    return evidence.n_narrow_digests;
+}
+
 static bool plan_memprof(struct pk_instr_writer *w, struct pk_error *err) {
     const pk_memprof *memprof = w->opts->memprof;
     if (!memprof || !pk_memprof_hooks(memprof)->has_inputs(memprof)) return true;
@@ -78,6 +68,7 @@ static bool write_profile(struct pk_instr_writer *w, const char *path, struct pk
         .has_traces = profile->traces.kept.count > 0,
     };
     if (!select_names(w, &contents)) return pk_fail_nomem(err);
+    if (profile->origin.may_be_clang_22) contents.n_narrow_digests = count_narrow_digests(w);
     bool has_version = w->opts->intermediate
                            ? pk_intermediate_version(&profile->origin, &contents, w->opts, &w->version, err)
                            : pk_origin_choose_version(&profile->origin, &contents, w->opts, &w->version, err);
@@ -86,8 +77,8 @@ static bool write_profile(struct pk_instr_writer *w, const char *path, struct pk
     struct pk_output output;
     if (!pk_output_open(&output, path, err)) return false;
     w->out = &output.buf;
-    bool ok = (w->opts->text ? pk_instr_text_write(w, err) : pk_indexed_write(w) || pk_fail_nomem(err)) &&
-              pk_output_commit(&output, err);
+    bool ok = w->opts->text ? pk_instr_text_write(w, err) : pk_indexed_write(w, err);
+    if (ok) ok = pk_output_commit(&output, err);
     pk_output_discard(&output);
     w->out = NULL;
     return ok;

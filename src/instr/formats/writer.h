@@ -16,13 +16,15 @@ struct pk_instr_writer {
     struct pk_buffer *out;
 };
 
-/* Both leave a failure to write in the buffer. The first fails only when memory is out. */
-bool pk_indexed_write(const struct pk_instr_writer *w);
+/* Both leave a failure to write in the buffer. */
+bool pk_indexed_write(const struct pk_instr_writer *w, struct pk_error *err);
 bool pk_instr_text_write(const struct pk_instr_writer *w, struct pk_error *err);
 
 /* The name of each head, from malloc, or NULL. */
-struct pk_str *pk_instr_written_names(const struct pk_instr_writer *w);
-/* The strings in bytewise order, from malloc, or NULL. */
-struct pk_str *pk_sorted_strings(const struct pk_interner *strings);
+static inline struct pk_str *pk_instr_written_names(const struct pk_instr_writer *w) {
+    struct pk_str *names = calloc(w->heads.count + 1, sizeof *names);
+    for (size_t i = 0; names && i < w->heads.count; i++) names[i] = w->heads.items[i]->name;
+    return names;
+}
 
 #endif

@@ -2,7 +2,8 @@
 #include "instr/merging/accumulator.h"
 
 enum {
-    MAX_RUN = 128 // its records stay in the cache between the passes over them
+    MAX_RUN = 128,          // few enough records to stay in the cache between the passes over them
+    MAX_SPOILED_NAMED = 10, // in the warnings about one input
 };
 
 /* An input without uniform counts says nothing of them, so the sum has none either. */
@@ -62,16 +63,18 @@ static bool add_record(struct pk_accumulator *acc, const struct pk_instr_record 
     return add_uniform_counts(acc, claim, from, weight) || pk_fail_nomem(err);
 }
 
-/* How many records, from `from` on, match the likely ones and need none of the rules, with their counters end
- * to end on both sides. */
+/* Most records of an indexed input come in the same order as the profile's, and have only counters, which lie
+ * end to end on both sides. This gives the length of such a run of records, from `from` on. */
 static size_t plain_run(const struct pk_accumulator *acc, const struct pk_instr_record *from, size_t n_left) {
     if (!pk_accumulator_likely_record(acc, from->name.ptr, from->hash)) return 0;
     const struct pk_instr_record *to = &acc->profile->records.items[acc->likely_next];
     size_t n = 0, n_counters = 0,
            limit = PK_MIN(PK_MIN(n_left, MAX_RUN), acc->profile->records.count - acc->likely_next);
-    while (n < limit && to[n].name.ptr == from[n].name.ptr && to[n].hash == from[n].hash &&
-           to[n].n_counters == from[n].n_counters && !to[n].extras && !from[n].extras &&
-           to[n].counters == to->counters + n_counters && from[n].counters == from->counters + n_counters) {
+    while (n < limit) {
+        if (to[n].name.ptr != from[n].name.ptr || to[n].hash != from[n].hash) break;
+        if (to[n].n_counters != from[n].n_counters || to[n].extras || from[n].extras) break;
+        if (to[n].counters != to->counters + n_counters || from[n].counters != from->counters + n_counters)
+            break;
         PK_PREFETCH_AHEAD(&from[n], 1024);
         PK_PREFETCH_AHEAD(&to[n], 1024);
         n_counters += from[n++].n_counters;
@@ -123,18 +126,36 @@ static bool add_origin(struct pk_accumulator *acc, const struct pk_instr_file *f
         const struct pk_instr_record *record = &file->records.items[i];
         pk_evidence_add(&evidence, record->name, record->hash, pk_record_bitmap_size(record) > 0);
     }
-    return file->records.count == 0 ||
-           pk_origin_add(&acc->profile->origin, file->type, file->version, file->flags, &evidence, err);
+    if (file->records.count == 0) return true;
+    return pk_origin_add(&acc->profile->origin, file->type, file->version, file->flags, &evidence, err);
+}
+
+static void warn_of_spoiled(const struct pk_accumulator *acc, const struct pk_instr_file *file) {
+    const char *path = acc->inputs[acc->input].path;
+    size_t n_named = PK_MIN(file->spoiled.count, MAX_SPOILED_NAMED);
+    for (size_t i = 0; i < n_named; i++) {
+        struct pk_error problem;
+        pk_describe_spoiled(&problem, &file->spoiled.items[i]);
+        pk_warn(acc->warner, PK_ERR_LOSS, "%s: %s; this run of the function is left out", path,
+                problem.message);
+    }
+    if (file->spoiled.count > n_named)
+        pk_warn(acc->warner, PK_ERR_LOSS, "%s: %s more functions are left out for the same reason", path,
+                pk_grouped(file->spoiled.count - n_named).text);
+}
+
+static bool add_admitted_file(struct pk_accumulator *acc, struct pk_instr_file *file, struct pk_error *err) {
+    warn_of_spoiled(acc, file);
+    if (!add_origin(acc, file, err)) return false;
+    if (!add_records(acc, &file->records, err)) return false;
+    if (!pk_accumulator_add_labels(acc, &file->binary_ids, &file->vtable_names)) return pk_fail_nomem(err);
+    if (file->type == PK_FILE_INSTR_RAW && file->traces.kept.count)
+        file->traces.kept.items[0].weight = pk_raw_trace_weight(acc);
+    return pk_reservoir_offer(&acc->reservoir, &acc->profile->traces, &file->traces) || pk_fail_nomem(err);
 }
 
 enum pk_outcome pk_accumulator_add_file(struct pk_accumulator *acc, struct pk_instr_file *file,
                                         struct pk_error *err) {
     if (!pk_accumulator_admit(acc, file->flags, file->records.count > 0, err)) return PK_REFUSED;
-    if (!add_origin(acc, file, err) || !add_records(acc, &file->records, err)) return PK_FAILED;
-    if (file->type == PK_FILE_INSTR_RAW && file->traces.kept.count)
-        file->traces.kept.items[0].weight = pk_raw_trace_weight(acc);
-    bool ok = (pk_accumulator_add_labels(acc, &file->binary_ids, &file->vtable_names) &&
-               pk_reservoir_offer(&acc->reservoir, &acc->profile->traces, &file->traces)) ||
-              pk_fail_nomem(err);
-    return ok ? PK_ADDED : PK_FAILED;
+    return add_admitted_file(acc, file, err) ? PK_ADDED : PK_FAILED;
 }

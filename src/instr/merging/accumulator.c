@@ -2,6 +2,7 @@
 #include "instr/merging/accumulator.h"
 
 #include "base/renames.h"
+#include "instr/merging/rename_references.h"
 
 bool pk_accumulator_init(struct pk_accumulator *acc, const struct pk_merge_input *inputs,
                          const struct pk_instr_merge_opts *opts, struct pk_error *err) {
@@ -30,9 +31,8 @@ bool pk_accumulator_admit(struct pk_accumulator *acc, uint64_t flags, bool has_r
         PK_INSTR_PLACEMENT_FLAGS | PK_INSTR_CONTEXT_SENSITIVE | PK_INSTR_BYTE_COVERAGE | PK_INSTR_ENTRY_ONLY;
     if (acc->has_placement && !has_records) flags &= ~meaning;
     if (!acc->has_placement && has_records) *known &= ~meaning;
-    if (acc->has_placement && has_records &&
-        !pk_instr_check_addable(flags, *known, "the inputs before it", err))
-        return false;
+    bool must_agree = acc->has_placement && has_records;
+    if (must_agree && !pk_instr_check_addable(flags, *known, "the inputs before it", err)) return false;
     acc->has_placement |= has_records;
     *known |= flags;
     return true;
@@ -67,13 +67,10 @@ static bool append_record(pk_instr_profile *profile, const struct pk_name *name,
         .counters = pk_arena_array(&profile->arena, uint64_t, shape->n_counters),
         .n_counters = shape->n_counters,
     };
-    if (!record.counters ||
-        (shape->bitmap_size && !pk_record_add_bitmap(&record, shape->bitmap_size, &profile->arena)))
+    if (!record.counters) return false;
+    if (shape->bitmap_size && !pk_record_add_bitmap(&record, shape->bitmap_size, &profile->arena))
         return false;
-    for (unsigned kind = 0; kind < PK_VALUE_KINDS; kind++)
-        if (shape->n_sites[kind] &&
-            !pk_record_add_sites(&record, kind, shape->n_sites[kind], &profile->arena))
-            return false;
+    if (!pk_record_add_empty_sites(&record, shape->n_sites, &profile->arena)) return false;
     return profile->records.count < UINT32_MAX - 1 && pk_vec_push(&profile->records, record);
 }
 
@@ -86,9 +83,9 @@ static struct pk_name *renamed(struct pk_accumulator *acc, struct pk_name *name,
     if (text.ptr == name->text) return name;
     name->was_renamed = true;
     struct pk_name_table *table = &acc->profile->names;
-    pthread_mutex_lock(&table->lock);
+    pk_os_lock(&table->lock);
     name = pk_name_table_add(table, text, pk_name_hash(text), err);
-    pthread_mutex_unlock(&table->lock);
+    pk_os_unlock(&table->lock);
     return name;
 }
 
@@ -107,7 +104,8 @@ bool pk_accumulator_claim(struct pk_accumulator *acc, struct pk_name *name, cons
         return true;
     }
     *claim = (struct pk_claim){0};
-    if (acc->renames && !(name = renamed(acc, name, err))) return false;
+    if (acc->renames) name = renamed(acc, name, err);
+    if (!name) return false;
     if (!passes_filter(acc, name)) return true;
 
     pk_instr_records *records = &acc->profile->records;
@@ -136,18 +134,20 @@ bool pk_accumulator_claim(struct pk_accumulator *acc, struct pk_name *name, cons
 void pk_accumulator_warn_of_misfit(const struct pk_accumulator *acc, struct pk_claim claim,
                                    const struct pk_shape *shape) {
     static const char *const problems[] = {
-        [PK_SITES_DIFFER] = "value site count mismatch: those values are left out",
-        [PK_BITMAP_DIFFERS] = "bitmap size mismatch: this input's bitmap and values are left out",
-        [PK_COUNTERS_DIFFER] = "counter mismatch: this input's counts are left out",
+        [PK_SITES_DIFFER] = "value site count mismatch: those values",
+        [PK_BITMAP_DIFFERS] = "bitmap size mismatch: the bitmap and the values",
+        [PK_COUNTERS_DIFFER] = "counter mismatch: the counts",
     };
-    const struct pk_instr_record *record = pk_claimed(acc, claim);
-    bool mixes_pseudo = claim.fit == PK_COUNTERS_DIFFER && record->n_counters == shape->n_counters;
-    pk_warn(
-        acc->warner, PK_ERR_INCOMPATIBLE, "%s: %s: %s, as %s", acc->inputs[acc->input].path,
-        pk_excerpt(record->name).text, problems[claim.fit],
-        mixes_pseudo
-            ? "a hot or warm mark cannot be added to real counts"
-            : "an earlier function with this name and hash differs; are the inputs from different builds?");
+    struct pk_instr_record *record = pk_claimed(acc, claim);
+    if (claim.fit <= record->worst_misfit) return;
+    record->worst_misfit = claim.fit;
+    const char *cause =
+        "an earlier function with this name and hash differs; are the inputs from different builds?";
+    if (claim.fit == PK_COUNTERS_DIFFER && record->n_counters == shape->n_counters)
+        cause = "a hot or warm mark cannot be added to real counts";
+    pk_warn(acc->warner, PK_ERR_INCOMPATIBLE,
+            "%s: %s: %s are left out, here and in any later input like it, as %s",
+            acc->inputs[acc->input].path, pk_excerpt(record->name).text, problems[claim.fit], cause);
 }
 
 void pk_accumulator_add_site(struct pk_accumulator *acc, struct pk_claim claim, unsigned kind,
@@ -170,11 +170,13 @@ bool pk_accumulator_add_labels(struct pk_accumulator *acc, const pk_strs *binary
 
 static void finish_record(struct pk_accumulator *acc, struct pk_instr_record *record) {
     bool repeats_size = false;
-    for (unsigned kind = 0; record->extras && kind < PK_VALUE_KINDS; kind++)
-        for (uint32_t i = 0; i < record->extras->n_sites[kind]; i++)
-            repeats_size |= pk_site_finish(&acc->sites, &record->extras->sites[kind][i],
-                                           record->extras->sites_merged[kind]) &&
-                            kind == PK_VALUE_MEMOP_SIZE;
+    for (unsigned kind = 0; record->extras && kind < PK_VALUE_KINDS; kind++) {
+        struct pk_instr_extras *extras = record->extras;
+        for (uint32_t i = 0; i < extras->n_sites[kind]; i++) {
+            bool repeats = pk_site_finish(&acc->sites, &extras->sites[kind][i], extras->sites_merged[kind]);
+            if (kind == PK_VALUE_MEMOP_SIZE) repeats_size |= repeats;
+        }
+    }
     const char *path = acc->inputs[record->last_input].path;
     // Scripts search for these words, in lower case.
     if (record->overflowed)
@@ -188,7 +190,7 @@ static void finish_record(struct pk_accumulator *acc, struct pk_instr_record *re
 
 pk_instr_profile *pk_accumulator_finish(struct pk_accumulator *acc, bool ok, struct pk_error *err) {
     if (ok && acc->renames && pk_renames_cover_references(acc->renames))
-        ok = pk_accumulator_rename_references(acc) || pk_fail_nomem(err);
+        ok = pk_instr_rename_references(acc->profile, acc->renames) || pk_fail_nomem(err);
     for (size_t i = 0; ok && i < acc->profile->records.count; i++)
         finish_record(acc, &acc->profile->records.items[i]);
     if (ok && (acc->filter.has_keep || acc->filter.has_drop))
@@ -196,7 +198,7 @@ pk_instr_profile *pk_accumulator_finish(struct pk_accumulator *acc, bool ok, str
                 pk_grouped(acc->n_names_dropped).text, pk_grouped(acc->n_names).text);
     struct pk_error ignored;
     bool had_memory = pk_filter_finish(&acc->filter, &ignored) && !acc->sites.failed;
-    ok = ok && (had_memory || pk_fail_nomem(err));
+    if (ok && !had_memory) ok = pk_fail_nomem(err);
     pk_site_merger_deinit(&acc->sites);
     pk_vec_deinit(&acc->landmarks);
     if (ok) return acc->profile;

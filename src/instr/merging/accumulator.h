@@ -3,6 +3,7 @@
 #define PK_INSTR_MERGING_ACCUMULATOR_H
 
 #include "base/filter.h"
+#include "instr/formats/evidence.h"
 #include "instr/formats/file.h"
 #include "instr/formats/landmarks.h"
 #include "instr/merging/reservoir.h"
@@ -42,7 +43,8 @@ struct pk_shape {
     bool is_pseudo;
 };
 
-/* Each leaves more of a function's data out than the one before. */
+/* How a function of an input fits the record of its name and hash. Each case leaves more of its data out than
+ * the one before. */
 enum pk_fit {
     PK_FITS,
     PK_SITES_DIFFER,
@@ -72,6 +74,7 @@ enum pk_outcome pk_accumulator_add_file(struct pk_accumulator *acc, struct pk_in
 bool pk_accumulator_admit(struct pk_accumulator *acc, uint64_t flags, bool has_records, struct pk_error *err);
 bool pk_accumulator_claim(struct pk_accumulator *acc, struct pk_name *name, const struct pk_shape *shape,
                           struct pk_claim *claim, struct pk_error *err);
+/* Warns once for a function, and again only if a later input loses more of its data. */
 void pk_accumulator_warn_of_misfit(const struct pk_accumulator *acc, struct pk_claim claim,
                                    const struct pk_shape *shape);
 bool pk_accumulator_add_labels(struct pk_accumulator *acc, const pk_strs *binary_ids,
@@ -79,9 +82,6 @@ bool pk_accumulator_add_labels(struct pk_accumulator *acc, const pk_strs *binary
 /* One site of a kind whose number of sites fits. */
 void pk_accumulator_add_site(struct pk_accumulator *acc, struct pk_claim claim, unsigned kind,
                              struct pk_instr_site *site, struct pk_instr_site from);
-
-/* rename_references.c: gives call targets, vtables and traces their new names. False when memory is out. */
-bool pk_accumulator_rename_references(struct pk_accumulator *acc);
 
 /* Profiles of one program list the same functions in the same order, so the record after the last one claimed
  * is likely the right one. NULL if it is not. `name` is the text in the table. */

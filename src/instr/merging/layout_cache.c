@@ -1,6 +1,6 @@
 #include "instr/merging/layout_cache.h"
 
-#include "base/pages.h"
+#include "os/memory.h"
 
 /* The budget keeps memory from following the number of binaries. Losing a layout costs only time. */
 enum {
@@ -25,16 +25,16 @@ static struct pk_cached_layout *add_locked(struct pk_layout_cache *cache, uint64
 }
 
 struct pk_cached_layout *pk_layout_cache_add(struct pk_layout_cache *cache, uint64_t key) {
-    pthread_mutex_lock(&cache->lock);
+    pk_os_lock(&cache->lock);
     struct pk_cached_layout *cached = add_locked(cache, key);
-    pthread_mutex_unlock(&cache->lock);
+    pk_os_unlock(&cache->lock);
     return cached;
 }
 
 bool pk_layout_cache_find(struct pk_layout_cache *cache, uint64_t key, struct pk_candidates *candidates,
                           struct pk_cached_layout **added) {
     candidates->count = 0;
-    pthread_mutex_lock(&cache->lock);
+    pk_os_lock(&cache->lock);
     for (struct pk_cached_layout *c = cache->newest; c && candidates->count < PK_MAX_CANDIDATES;
          c = c->older) {
         if (c->key != key || c->state > PK_LAYOUT_READY) continue;
@@ -42,7 +42,7 @@ bool pk_layout_cache_find(struct pk_layout_cache *cache, uint64_t key, struct pk
         candidates->layouts[candidates->count++] = c;
     }
     *added = candidates->count ? NULL : add_locked(cache, key);
-    pthread_mutex_unlock(&cache->lock);
+    pk_os_unlock(&cache->lock);
     return candidates->count || *added;
 }
 
@@ -54,11 +54,11 @@ static void grow_locked(struct pk_layout_cache *cache, struct pk_cached_layout *
 
 static void announce(struct pk_layout_cache *cache, struct pk_cached_layout *cached,
                      enum pk_layout_state state, size_t more_bytes) {
-    pthread_mutex_lock(&cache->lock);
+    pk_os_lock(&cache->lock);
     cached->state = state;
     grow_locked(cache, cached, more_bytes);
-    pthread_cond_broadcast(&cache->state_changed);
-    pthread_mutex_unlock(&cache->lock);
+    pk_os_wake_all(&cache->state_changed);
+    pk_os_unlock(&cache->lock);
 }
 
 bool pk_layout_cache_load(struct pk_layout_cache *cache, struct pk_cached_layout *cached,
@@ -76,10 +76,10 @@ bool pk_layout_cache_load(struct pk_layout_cache *cache, struct pk_cached_layout
 
 static enum pk_layout_state await_state_after(struct pk_layout_cache *cache, struct pk_cached_layout *cached,
                                               enum pk_layout_state unfinished) {
-    pthread_mutex_lock(&cache->lock);
-    while (cached->state <= unfinished) pthread_cond_wait(&cache->state_changed, &cache->lock);
+    pk_os_lock(&cache->lock);
+    while (cached->state <= unfinished) pk_os_wait(&cache->state_changed, &cache->lock);
     enum pk_layout_state state = cached->state;
-    pthread_mutex_unlock(&cache->lock);
+    pk_os_unlock(&cache->lock);
     return state;
 }
 
@@ -94,12 +94,12 @@ bool pk_layout_cache_await_names(struct pk_layout_cache *cache, struct pk_cached
 struct pk_raw_sums *pk_layout_cache_borrow_sums(struct pk_layout_cache *cache,
                                                 struct pk_cached_layout *cached) {
     const struct pk_raw_header *header = &cached->layout.header;
-    pthread_mutex_lock(&cache->lock);
+    pk_os_lock(&cache->lock);
     struct pk_raw_sums *sums = cached->sums;
     while (sums->is_lent) sums++;
     sums->is_lent = true;
     if (!sums->counters) grow_locked(cache, cached, sums_size(header));
-    pthread_mutex_unlock(&cache->lock);
+    pk_os_unlock(&cache->lock);
     if (!sums->counters && !(sums->counters = pk_pages_alloc(sums_size(header)))) {
         pk_layout_cache_return_sums(cache, sums);
         return NULL;
@@ -109,13 +109,13 @@ struct pk_raw_sums *pk_layout_cache_borrow_sums(struct pk_layout_cache *cache,
 }
 
 void pk_layout_cache_return_sums(struct pk_layout_cache *cache, struct pk_raw_sums *sums) {
-    pthread_mutex_lock(&cache->lock);
+    pk_os_lock(&cache->lock);
     sums->is_lent = false;
-    pthread_mutex_unlock(&cache->lock);
+    pk_os_unlock(&cache->lock);
 }
 
 void pk_layout_cache_release(struct pk_layout_cache *cache, struct pk_cached_layout *cached, bool was_used) {
-    pthread_mutex_lock(&cache->lock);
+    pk_os_lock(&cache->lock);
     cached->n_users--;
     if (was_used) {
         struct pk_cached_layout **link = &cache->newest;
@@ -124,11 +124,11 @@ void pk_layout_cache_release(struct pk_layout_cache *cache, struct pk_cached_lay
         cached->older = cache->newest;
         cache->newest = cached;
     }
-    pthread_mutex_unlock(&cache->lock);
+    pk_os_unlock(&cache->lock);
 }
 
 struct pk_cached_layout *pk_layout_cache_evict(struct pk_layout_cache *cache, bool emptying) {
-    pthread_mutex_lock(&cache->lock);
+    pk_os_lock(&cache->lock);
     struct pk_cached_layout **oldest_unused = NULL, *evicted = NULL;
     if (emptying || cache->n_layouts > MAX_LAYOUTS ||
         cache->size_bytes > PK_MAX(BUDGET_BYTES, LARGEST_LAYOUTS_KEPT * cache->largest_bytes))
@@ -140,7 +140,7 @@ struct pk_cached_layout *pk_layout_cache_evict(struct pk_layout_cache *cache, bo
         cache->n_layouts--;
         cache->size_bytes -= evicted->size_bytes;
     }
-    pthread_mutex_unlock(&cache->lock);
+    pk_os_unlock(&cache->lock);
     return evicted;
 }
 

@@ -34,29 +34,27 @@ enum pk_layout_state {
 struct pk_cached_layout {
     struct pk_raw_layout layout;
     uint64_t key;
-    struct pk_error fault; /* in the names */
+    struct pk_error fault; /* why its names could not be read */
     /* The cache's lock guards these. */
     enum pk_layout_state state;
     size_t n_users, size_bytes;
     struct pk_cached_layout *older;
     /* The rest belongs to whichever thread is adding inputs to the profile. */
     struct pk_claim *claims; /* by record; NULL until the first file of this layout is added */
-    size_t n_misfits, n_files_added;
+    size_t n_files_added;
     PK_VEC(struct pk_site_target) site_targets; /* for each site of the profiled records */
     uint32_t last_input;
     struct pk_raw_sums sums[]; /* room for one for each worker, but made only as they add at the same time */
 };
 
+/* Zero it and set `n_workers`. */
 struct pk_layout_cache {
-    pthread_mutex_t lock;
-    pthread_cond_t state_changed;
+    struct pk_os_mutex lock;
+    struct pk_os_condition state_changed;
     struct pk_cached_layout *newest; /* by last use */
     size_t n_layouts, size_bytes, largest_bytes;
     unsigned n_workers;
 };
-
-#define PK_LAYOUT_CACHE_INIT(workers)                                                                        \
-    {.lock = PTHREAD_MUTEX_INITIALIZER, .state_changed = PTHREAD_COND_INITIALIZER, .n_workers = (workers)}
 
 enum {
     PK_MAX_CANDIDATES = 8

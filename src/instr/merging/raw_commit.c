@@ -5,48 +5,46 @@ enum {
     PREFETCH_DISTANCE = 16
 };
 
-static struct pk_shape shape_of(const struct pk_raw_function *f) {
-    return (struct pk_shape){f->hash, f->n_counters, f->bitmap_size, f->n_sites, false};
+/* Leaves `claim->record` zero unless the record's counts are to be added. */
+static bool claim_record(struct pk_accumulator *acc, const struct pk_raw_layout *layout, size_t index,
+                         const struct pk_raw_function *f, struct pk_claim *claim, struct pk_error *err) {
+    enum pk_raw_role role = pk_raw_layout_role(layout, index);
+    if (role == PK_RAW_COPY) return true;
+    struct pk_shape shape = {f->hash, f->n_counters, f->bitmap_size, f->n_sites, false};
+    if (!pk_accumulator_claim(acc, layout->names[index], &shape, claim, err)) return false;
+    if (claim->fit != PK_FITS) pk_accumulator_warn_of_misfit(acc, *claim, &shape);
+    if (role == PK_RAW_UNUSED_RIVAL) *claim = (struct pk_claim){0};
+    return true;
 }
 
-/* The first file of a layout finds each function's record; later ones reuse that. */
+/* The first file of a layout finds each function's record in the profile. Later files reuse that. */
 static bool claim_records(struct pk_accumulator *acc, struct pk_cached_layout *cached, struct pk_error *err) {
     const struct pk_raw_layout *layout = &cached->layout;
     const struct pk_raw_header *header = &layout->header;
     pk_instr_profile *profile = acc->profile;
     cached->claims = calloc(header->n_records + 1, sizeof *cached->claims);
-    if (!cached->claims || !pk_accumulator_add_labels(acc, &layout->binary_ids, &layout->vtable_names) ||
-        (profile->records.count == 0 && !pk_vec_reserve(&profile->records, header->n_records)))
+    if (!cached->claims) return pk_fail_nomem(err);
+    if (!pk_accumulator_add_labels(acc, &layout->binary_ids, &layout->vtable_names))
+        return pk_fail_nomem(err);
+    if (profile->records.count == 0 && !pk_vec_reserve(&profile->records, header->n_records))
         return pk_fail_nomem(err);
 
     struct pk_evidence evidence = {0};
-    bool ok = true;
-    for (size_t i = 0; ok && i < header->n_records; i++) {
+    for (size_t i = 0; i < header->n_records; i++) {
         struct pk_raw_function f = pk_raw_layout_function(layout, i);
-        struct pk_shape shape = shape_of(&f);
         if (i + PREFETCH_DISTANCE < header->n_records)
             __builtin_prefetch(layout->names[i + PREFETCH_DISTANCE]);
-        ok = pk_accumulator_claim(acc, layout->names[i], &shape, &cached->claims[i], err);
-        cached->n_misfits += cached->claims[i].fit != PK_FITS;
+        if (!claim_record(acc, layout, i, &f, &cached->claims[i], err)) return false;
         if (!(header->flags & PK_INSTR_IR))
             pk_evidence_add(&evidence, pk_name_text(layout->names[i]), f.hash, f.bitmap_size > 0);
     }
 
-    // The claims take their place.
+    // The claims lead to the names from now on.
     free(cached->layout.names);
     cached->layout.names = NULL;
-    return ok &&
-           (header->n_records == 0 || pk_origin_add(&profile->origin, PK_FILE_INSTR_RAW,
-                                                    header->format->version, header->flags, &evidence, err));
-}
-
-static void warn_of_misfits(const struct pk_accumulator *acc, const struct pk_cached_layout *cached) {
-    for (size_t i = 0; cached->n_misfits && i < cached->layout.header.n_records; i++) {
-        if (cached->claims[i].fit == PK_FITS) continue;
-        struct pk_raw_function f = pk_raw_layout_function(&cached->layout, i);
-        struct pk_shape shape = shape_of(&f);
-        pk_accumulator_warn_of_misfit(acc, cached->claims[i], &shape);
-    }
+    if (header->n_records == 0) return true;
+    return pk_origin_add(&profile->origin, PK_FILE_INSTR_RAW, header->format->version, header->flags,
+                         &evidence, err);
 }
 
 static bool list_site_targets(struct pk_accumulator *acc, struct pk_cached_layout *cached) {
@@ -65,6 +63,12 @@ static bool list_site_targets(struct pk_accumulator *acc, struct pk_cached_layou
         }
     }
     return true;
+}
+
+static bool take_in_layout(struct pk_accumulator *acc, struct pk_cached_layout *cached,
+                           struct pk_error *err) {
+    if (!claim_records(acc, cached, err)) return false;
+    return list_site_targets(acc, cached) || pk_fail_nomem(err);
 }
 
 static void add_sites(struct pk_accumulator *acc, struct pk_cached_layout *cached,
@@ -108,14 +112,14 @@ enum pk_outcome pk_raw_add_remainder(struct pk_accumulator *acc, struct pk_layou
 
     struct pk_site_walk walk = pk_site_walk_start(&remainder->sites);
     for (size_t i = 0; i < remainder->modules.count; i++) {
-        if (!modules[i]->claims && !(claim_records(acc, modules[i], err) &&
-                                     (list_site_targets(acc, modules[i]) || pk_fail_nomem(err))))
-            return PK_FAILED;
-        modules[i]->last_input = acc->input;
-        warn_of_misfits(acc, modules[i]);
-        add_sites(acc, modules[i], &walk);
+        struct pk_cached_layout *module = modules[i];
+        if (!module->claims && !take_in_layout(acc, module, err)) return PK_FAILED;
+        module->last_input = acc->input;
+        add_sites(acc, module, &walk);
     }
-    return add_trace(acc, &remainder->timestamps) || pk_fail_nomem(err) ? PK_ADDED : PK_FAILED;
+    if (add_trace(acc, &remainder->timestamps)) return PK_ADDED;
+    (void)pk_fail_nomem(err);
+    return PK_FAILED;
 }
 
 /* Leaves the total in the first of the sums. */

@@ -31,7 +31,9 @@ struct pk_raw_worker {
 enum pk_raw_result {
     PK_RAW_SUMMED,
     PK_RAW_BAD,
-    PK_RAW_UNSUITED, /* nothing was added: read the file into records instead */
+    /* Nothing was added: read the file into records instead. That way also takes the rare cases, such as GPU
+     * counters and counts that no program can reach. */
+    PK_RAW_UNSUITED,
 };
 
 /* Clear the remainder afterwards, whatever the result. Errors do not name the file. */

@@ -1,7 +1,8 @@
 /* The half of a raw merge that runs in parallel. */
 #include "instr/merging/raw_merge.h"
 
-/* A file keeps all its layouts in the cache at once, and the cache is a list. */
+/* A file holds the layouts of all its modules in the cache at once, and the cache is searched linearly. So a
+ * file with more modules than this is read into records instead. */
 enum {
     MAX_MODULES = 512
 };
@@ -11,10 +12,12 @@ struct module_reader {
     struct pk_input *in;
     struct pk_raw_header header;
     struct pk_raw_counts *counts;
+    bool has_impossible_count;
     struct pk_error *err;
 };
 
-/* Reads the counts on the way. */
+/* Compares the module with a known layout. Its counters lie between its records and its names, so they are
+ * read on the way. */
 static enum pk_raw_match compare(struct module_reader *r, struct pk_cached_layout *cached) {
     if (!pk_layout_cache_await_records(r->worker->cache, cached)) return PK_RAW_DIFFERENT;
     enum pk_raw_match match = pk_raw_layout_compare_records(&cached->layout, &r->header, r->in,
@@ -28,10 +31,12 @@ static enum pk_raw_match choose(struct module_reader *r, const struct pk_candida
                                 struct pk_cached_layout **chosen) {
     enum pk_raw_match match = PK_RAW_DIFFERENT;
     for (size_t i = 0; i < candidates->count; i++) {
-        if (match == PK_RAW_DIFFERENT && (match = compare(r, candidates->layouts[i])) == PK_RAW_SAME)
-            *chosen = candidates->layouts[i];
-        else
-            pk_layout_cache_release(r->worker->cache, candidates->layouts[i], false);
+        struct pk_cached_layout *candidate = candidates->layouts[i];
+        if (match == PK_RAW_DIFFERENT) {
+            match = compare(r, candidate);
+            if (match == PK_RAW_SAME) *chosen = candidate;
+        }
+        if (*chosen != candidate) pk_layout_cache_release(r->worker->cache, candidate, false);
     }
     return match;
 }
@@ -45,7 +50,8 @@ static bool find_layout(struct module_reader *r, struct pk_cached_layout **cache
     enum pk_raw_match match = choose(r, &candidates, cached);
     if (match != PK_RAW_DIFFERENT) return match == PK_RAW_SAME;
 
-    if (!*cached && !(*cached = pk_layout_cache_add(worker->cache, key))) return pk_fail_nomem(r->err);
+    if (!*cached) *cached = pk_layout_cache_add(worker->cache, key);
+    if (!*cached) return pk_fail_nomem(r->err);
     if (!pk_layout_cache_load(worker->cache, *cached, &r->header, r->in, worker->names, r->err)) return false;
     pk_raw_layout_own_addresses(&(*cached)->layout, worker->targets.addresses.items);
     return pk_raw_counts_read(r->counts, &r->header, r->in, r->err);
@@ -56,21 +62,25 @@ static bool read_module(struct module_reader *r, struct pk_raw_remainder *remain
     size_t module = remainder->modules.count;
     if (!pk_raw_add_flags(&remainder->flags, remainder->has_records, &r->header, r->err)) return false;
     remainder->has_records |= r->header.n_records > 0;
-    if ((module == worker->counts.count && !pk_vec_push(&worker->counts, (struct pk_raw_counts){0})) ||
-        !pk_vec_reserve(&worker->targets.addresses, r->header.n_records + 1) ||
-        !pk_vec_reserve(&remainder->modules, 1))
+    if (module == worker->counts.count && !pk_vec_push(&worker->counts, (struct pk_raw_counts){0}))
         return pk_fail_nomem(r->err);
+    if (!pk_vec_reserve(&worker->targets.addresses, r->header.n_records + 1)) return pk_fail_nomem(r->err);
+    if (!pk_vec_reserve(&remainder->modules, 1)) return pk_fail_nomem(r->err);
     r->counts = &worker->counts.items[module];
 
     struct pk_cached_layout *cached = NULL;
     bool found = find_layout(r, &cached);
-    if (cached) remainder->modules.items[remainder->modules.count++] = cached;
-    return found && cached && pk_raw_counts_check(r->counts, &cached->layout, &r->header, r->err) &&
-           (pk_raw_counts_add_timestamps(r->counts, &cached->layout, &remainder->timestamps) ||
-            pk_fail_nomem(r->err)) &&
-           pk_raw_values_read(&remainder->sites, &worker->targets, &cached->layout, &r->header, r->in, offset,
-                              r->err) &&
-           pk_raw_skip_padding(r->in, offset, r->err);
+    if (!cached) return false;
+    remainder->modules.items[remainder->modules.count++] = cached;
+    if (!found) return false;
+
+    const struct pk_raw_layout *layout = &cached->layout;
+    r->has_impossible_count = !pk_raw_counts_are_possible(r->counts, layout);
+    if (!pk_raw_counts_add_timestamps(r->counts, layout, &remainder->timestamps))
+        return pk_fail_nomem(r->err);
+    if (!pk_raw_values_read(&remainder->sites, &worker->targets, layout, &r->header, r->in, offset, r->err))
+        return false;
+    return pk_raw_skip_padding(r->in, offset, r->err);
 }
 
 static void add_counts(struct pk_raw_sums *sums, struct pk_raw_counts *counts,
@@ -98,9 +108,10 @@ enum pk_raw_result pk_raw_sum_file(struct pk_raw_worker *worker, struct pk_input
     bool is_sound = true;
     for (uint64_t offset = 0; is_sound && offset < in->size;) {
         is_sound = pk_raw_header_read(&r.header, in, offset, worker->correlator, err);
-        if (is_sound && (r.header.uniform.size || remainder->modules.count == MAX_MODULES))
-            return PK_RAW_UNSUITED;
-        is_sound = is_sound && read_module(&r, remainder, &offset);
+        if (!is_sound) break;
+        if (r.header.uniform.size || remainder->modules.count == MAX_MODULES) return PK_RAW_UNSUITED;
+        is_sound = read_module(&r, remainder, &offset);
+        if (r.has_impossible_count) return PK_RAW_UNSUITED;
     }
     for (size_t i = 0; !can_leave_names(remainder, &r.header, is_sound) && i < remainder->modules.count; i++)
         if (!pk_layout_cache_await_names(worker->cache, remainder->modules.items[i])) return PK_RAW_UNSUITED;

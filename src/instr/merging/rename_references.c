@@ -1,7 +1,8 @@
-/* Call targets, vtables and temporal traces refer to names by MD5. When functions are renamed these must
- * follow, or the compiler would promote no indirect call to a renamed function. */
+#include "instr/merging/rename_references.h"
+
+#include "base/num.h"
+#include "base/renames.h"
 #include "base/str.h"
-#include "instr/merging/accumulator.h"
 
 struct renaming {
     pk_instr_profile *profile;
@@ -77,9 +78,8 @@ static void rename_sites(const struct renaming *renaming, struct pk_instr_record
     }
 }
 
-bool pk_accumulator_rename_references(struct pk_accumulator *acc) {
-    pk_instr_profile *profile = acc->profile;
-    struct renaming renaming = {.profile = profile, .renames = acc->renames};
+bool pk_instr_rename_references(pk_instr_profile *profile, const pk_renames *renames) {
+    struct renaming renaming = {.profile = profile, .renames = renames};
     bool ok = note_functions(&renaming) && rename_vtables(&renaming);
     for (size_t i = 0; ok && i < profile->records.count; i++) {
         rename_sites(&renaming, &profile->records.items[i], PK_VALUE_CALL_TARGET);

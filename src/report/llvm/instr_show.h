@@ -4,7 +4,7 @@
 #define PK_REPORT_LLVM_INSTR_SHOW_H
 
 #include "base/buffer.h"
-#include "instr/record.h"
+#include "profkit/instr.h"
 
 struct pk_instr_show_opts {
     const char *function; /* a part of the names to show, or NULL */

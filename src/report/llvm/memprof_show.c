@@ -1,6 +1,6 @@
 #include "report/llvm/memprof_show.h"
 
-#include "instr/formats/file.h"
+#include "instr/instr.h"
 #include "memprof/raw.h"
 #include "object/elf.h"
 #include "report/frame_texts.h"
@@ -121,7 +121,7 @@ static bool show_input(struct pk_buffer *out, pk_memprof *profile, struct pk_inp
     uint64_t section_offset = 0;
     if (!pk_filetype_of(in, &type, err)) return false;
     if (type == PK_FILE_MEMPROF_RAW) return show_raw(out, profile, in, err);
-    if (type == PK_FILE_INSTR_INDEXED && !pk_indexed_find_memprof(in, &section_offset, err)) return false;
+    if (type == PK_FILE_INSTR_INDEXED && !pk_instr_find_heap_section(in, &section_offset, err)) return false;
     if (type != PK_FILE_INSTR_INDEXED && type != PK_FILE_MEMPROF_YAML)
         return pk_fail_foreign(err, type, "a heap profile");
     return pk_heap_read(profile, in, type, section_offset, err) && pk_heap_commit(profile, err) &&
