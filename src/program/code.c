@@ -8,14 +8,14 @@ static int compare_by_falling_size(const void *a, const void *b) {
     return x->size != y->size ? PK_ORDER(y->size, x->size) : PK_ORDER(x->start, y->start);
 }
 
-static bool add_section(struct pk_code *code, struct pk_object *elf, const struct pk_section *header,
+static bool add_section(struct pk_code *code, struct pk_object *object, const struct pk_section *header,
                         struct pk_error *err) {
     struct pk_str bytes;
-    if (!pk_object_section_data(elf, header, &bytes, err)) return false;
+    if (!pk_object_section_data(object, header, &bytes, err)) return false;
     if (bytes.len == 0) return true;
     if (header->address <= PK_OUTSIDE_CODE || bytes.len > UINT64_MAX - header->address)
         return pk_fail(err, PK_ERR_FOREIGN, "%s: the code of %s has no place in memory; is the file linked?",
-                       elf->path, pk_excerpt(pk_str_of(header->name)).text);
+                       object->path, pk_excerpt(pk_str_of(header->name)).text);
     if (!pk_vec_reserve(&code->sections, 1)) return pk_fail_nomem(err);
     /* Only the pages of sampled code are ever touched. */
     uint8_t *marks = calloc(bytes.len, 1);
@@ -33,27 +33,28 @@ static bool set_base(struct pk_code *code, const char *path, struct pk_error *er
         high = PK_MAX(high, section->start + section->size);
     }
     code->base = low - BASE_MARGIN;
-    return high - code->base <= UINT32_MAX ||
-           pk_fail(err, PK_ERR_LIMIT, "%s: the code is spread over more than 4 GiB of addresses", path);
+    if (high - code->base > UINT32_MAX)
+        return pk_fail(err, PK_ERR_LIMIT, "%s: the code is spread over more than 4 GiB of addresses", path);
+    return true;
 }
 
-bool pk_code_open(struct pk_code *code, struct pk_object *elf, struct pk_error *err) {
-    if (!(code->decoder = pk_decoder_open(elf->architecture, err))) return pk_fail_in(err, elf->path);
-    code->is_x86 = elf->architecture != PK_ARCH_AARCH64;
-    for (size_t i = 0; i < elf->n_sections; i++) {
-        const struct pk_section *header = &elf->sections[i];
-        if (header->is_code && header->is_loaded && header->role != PK_SECTION_CALL_STUBS &&
-            !add_section(code, elf, header, err))
-            return false;
+bool pk_code_open(struct pk_code *code, struct pk_object *object, struct pk_error *err) {
+    code->decoder = pk_decoder_open(object->architecture, err);
+    if (!code->decoder) return pk_fail_in(err, object->path);
+    code->is_x86 = object->architecture != PK_ARCH_AARCH64;
+    for (size_t i = 0; i < object->n_sections; i++) {
+        const struct pk_section *header = &object->sections[i];
+        if (!header->is_code || !header->is_loaded || header->role == PK_SECTION_CALL_STUBS) continue;
+        if (!add_section(code, object, header, err)) return false;
     }
     if (code->sections.count == 0)
         return pk_fail(
             err, PK_ERR_FOREIGN,
             "%s: holds no code; if it is a debug file, give it as --debug-binary beside the program",
-            elf->path);
+            object->path);
     qsort(code->sections.items, code->sections.count, sizeof *code->sections.items, compare_by_falling_size);
-    return set_base(code, elf->path, err) &&
-           (pk_sort_keyed(code->starts.items, code->starts.count) || pk_fail_nomem(err));
+    if (!pk_sort_keyed(code->starts.items, code->starts.count)) return pk_fail_nomem(err);
+    return set_base(code, object->path, err);
 }
 
 void pk_code_deinit(struct pk_code *code) {

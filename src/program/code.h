@@ -37,7 +37,7 @@ struct pk_code {
 };
 
 /* Fill `starts` first, in any order. Code before a section's first start is not decoded. */
-bool pk_code_open(struct pk_code *code, struct pk_object *elf, struct pk_error *err);
+bool pk_code_open(struct pk_code *code, struct pk_object *object, struct pk_error *err);
 void pk_code_deinit(struct pk_code *code);
 
 void pk_code_decode_around(const struct pk_code *code, const struct pk_code_section *section,

@@ -6,8 +6,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "base/dynamic.h"
 #include "base/num.h"
+#include "os/library.h"
 #include "program/decode_zydis.h"
 
 struct pk_decoder {
@@ -171,7 +171,7 @@ static bool load_zydis(struct pk_decoder *decoder, bool is_64_bit, struct pk_err
 struct pk_decoder *pk_decoder_open(enum pk_architecture architecture, struct pk_error *err) {
     if (architecture == PK_ARCH_OTHER) {
         pk_error_set(err, PK_ERR_UNSUPPORTED,
-                     "cannot decode the instructions of its processor: only x86 and AArch64 are supported");
+                     "cannot decode its instructions: only x86 and AArch64 are supported");
         return NULL;
     }
     struct pk_decoder *decoder = calloc(1, sizeof *decoder);

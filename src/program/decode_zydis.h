@@ -4,7 +4,7 @@
 
 #include <Zydis/Zydis.h>
 
-#include "program/decode.h"
+struct pk_decoder;
 
 struct pk_zydis {
     ZydisDecoder decoder; /* ready for the functions below */

@@ -19,6 +19,11 @@ void pk_dwarf_close(struct pk_dwarf *dwarf);
 /* The file that holds the DWARF, and so the symbols of a stripped binary. It may be the binary itself. */
 struct pk_object *pk_dwarf_file(const struct pk_dwarf *dwarf);
 
+/* See pk_program_gcc_release. */
+bool pk_dwarf_gcc_release(struct pk_dwarf *dwarf, unsigned *release, struct pk_error *err);
+bool pk_dwarf_gcc_release_at(struct pk_dwarf *dwarf, uint64_t address, unsigned *release,
+                             struct pk_error *err);
+
 /* A function as the source declares it. */
 struct pk_dwarf_declaration {
     struct pk_str linkage_name; /* the short name where there is no other, as in C */

@@ -1,4 +1,4 @@
-/* Both sections are little-endian.
+/* The two sections that describe pseudo-probes. Both are little-endian.
  *
  *     .pseudo_probe_desc:  any number of {u64 GUID, u64 checksum, uleb size, name}
  *     .pseudo_probe:       any number of bodies
@@ -37,20 +37,21 @@ struct reader {
     bool is_anchored; /* the current top-level body has a known address */
 };
 
-bool pk_object_has_probes(const struct pk_object *elf) {
-    const struct pk_section *section = pk_object_section(elf, PK_SECTION_PROBES);
-    return section && section->has_contents && pk_object_section(elf, PK_SECTION_PROBE_DESCRIPTORS);
+bool pk_object_has_probes(const struct pk_object *object) {
+    const struct pk_section *section = pk_object_section(object, PK_SECTION_PROBES);
+    return section && section->has_contents && pk_object_section(object, PK_SECTION_PROBE_DESCRIPTORS);
 }
 
-static struct pk_cursor open_section(struct pk_object *elf, enum pk_section_role role, struct pk_error *err) {
-    struct pk_cursor c = pk_object_section_cursor(elf, pk_object_section(elf, role), err);
+static struct pk_cursor open_section(struct pk_object *object, enum pk_section_role role,
+                                     struct pk_error *err) {
+    struct pk_cursor c = pk_object_section_cursor(object, pk_object_section(object, role), err);
     c.swap = PK_HOST_IS_BIG_ENDIAN;
     return c;
 }
 
 static bool add_descriptor(struct pk_probes *probes, struct pk_probe_descriptor descriptor) {
-    return pk_vec_push(&probes->descriptors, descriptor) &&
-           pk_map_put(&probes->descriptor_by_guid, descriptor.guid, probes->descriptors.count);
+    if (!pk_vec_push(&probes->descriptors, descriptor)) return false;
+    return pk_map_put(&probes->descriptor_by_guid, descriptor.guid, probes->descriptors.count);
 }
 
 /* A function that was inlined before probes were added, as rustc does, has no descriptor. */
@@ -58,11 +59,12 @@ static bool add_nameless_descriptor(struct pk_probes *probes, uint64_t guid) {
     char digits[24];
     snprintf(digits, sizeof digits, "%" PRIu64, guid);
     struct pk_str name = pk_arena_copy_str(&probes->arena, pk_str_of(digits));
-    return name.ptr && add_descriptor(probes, (struct pk_probe_descriptor){.guid = guid, .name = name});
+    if (!name.ptr) return false;
+    return add_descriptor(probes, (struct pk_probe_descriptor){.guid = guid, .name = name});
 }
 
-bool pk_probes_read_descriptors(struct pk_probes *probes, struct pk_object *elf, struct pk_error *err) {
-    struct pk_cursor c = open_section(elf, PK_SECTION_PROBE_DESCRIPTORS, err);
+bool pk_probes_read_descriptors(struct pk_probes *probes, struct pk_object *object, struct pk_error *err) {
+    struct pk_cursor c = open_section(object, PK_SECTION_PROBE_DESCRIPTORS, err);
     if (c.failed) return false;
     while (pk_cursor_left(&c)) {
         struct pk_probe_descriptor descriptor;
@@ -70,7 +72,7 @@ bool pk_probes_read_descriptors(struct pk_probes *probes, struct pk_object *elf,
         descriptor.checksum = pk_cursor_u64(&c, "a probe descriptor");
         descriptor.name.len = pk_cursor_uleb(&c, "a probe descriptor");
         descriptor.name.ptr = (const char *)pk_cursor_take(&c, descriptor.name.len, 1, "a function's name");
-        if (c.failed) return pk_fail_in(err, elf->path);
+        if (c.failed) return pk_fail_in(err, object->path);
         if (!pk_probes_descriptor(probes, descriptor.guid) && !add_descriptor(probes, descriptor))
             return pk_fail_nomem(err);
     }
@@ -172,38 +174,44 @@ static void read_function(struct reader *r, pk_probe_filter_fn *keep, void *cont
     read_body(r, PK_NO_ID, 0, 0);
     if (r->c.failed) return;
     uint64_t guid = probes->descriptors.items[probes->bodies.items[n_bodies].descriptor].guid;
-    if (!r->is_anchored || probes->probes.count == n_probes ||
-        (keep && !keep(context, guid, probes->probes.items[n_probes].address))) {
+    bool is_kept = r->is_anchored && probes->probes.count > n_probes;
+    if (is_kept && keep) is_kept = keep(context, guid, probes->probes.items[n_probes].address);
+    if (!is_kept) {
         probes->bodies.count = n_bodies;
         probes->probes.count = n_probes;
     }
 }
 
 static bool sort_by_address(struct pk_probes *probes) {
-    if (!(probes->by_address = calloc(probes->probes.count + 1, sizeof *probes->by_address))) return false;
+    probes->by_address = calloc(probes->probes.count + 1, sizeof *probes->by_address);
+    if (!probes->by_address) return false;
     for (size_t i = 0; i < probes->probes.count; i++)
         probes->by_address[i] = (struct pk_keyed){probes->probes.items[i].address, i};
     return pk_sort_keyed(probes->by_address, probes->probes.count);
 }
 
-bool pk_probes_read(struct pk_probes *probes, struct pk_object *elf, struct pk_object *symbol_file,
-                    pk_probe_filter_fn *keep, void *context, struct pk_error *err) {
+static bool read_functions(struct reader *r, struct pk_object *object, struct pk_object *symbol_file,
+                           pk_probe_filter_fn *keep, void *context, struct pk_error *err) {
     const struct pk_symbol *symbols;
     size_t n_symbols;
-    if (!pk_probes_read_descriptors(probes, elf, err) ||
-        !pk_object_symbols(symbol_file, &symbols, &n_symbols, err))
-        return false;
-    struct reader r = {.probes = probes, .c = open_section(elf, PK_SECTION_PROBES, err)};
-    if (r.c.failed) return false;
+    if (!pk_object_symbols(symbol_file, &symbols, &n_symbols, err)) return false;
+    if (!index_anchors(&r->anchors, symbols, n_symbols)) return pk_fail_nomem(err);
+    r->c = open_section(object, PK_SECTION_PROBES, err);
+    if (r->c.failed) return false;
+    while (pk_cursor_left(&r->c)) read_function(r, keep, context);
+    if (r->c.failed) return pk_fail_in(err, object->path);
+    if (!sort_by_address(r->probes)) return pk_fail_nomem(err);
+    return true;
+}
 
-    bool ok = index_anchors(&r.anchors, symbols, n_symbols) || pk_fail_nomem(err);
-    while (ok && pk_cursor_left(&r.c)) {
-        read_function(&r, keep, context);
-        if (r.c.failed) ok = pk_fail_in(err, elf->path);
-    }
+bool pk_probes_read(struct pk_probes *probes, struct pk_object *object, struct pk_object *symbol_file,
+                    pk_probe_filter_fn *keep, void *context, struct pk_error *err) {
+    if (!pk_probes_read_descriptors(probes, object, err)) return false;
+    struct reader r = {.probes = probes};
+    bool ok = read_functions(&r, object, symbol_file, keep, context, err);
     free(r.anchors.items);
     pk_map_deinit(&r.anchors.next);
-    return ok && (sort_by_address(probes) || pk_fail_nomem(err));
+    return ok;
 }
 
 void pk_probes_deinit(struct pk_probes *probes) {

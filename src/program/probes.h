@@ -17,7 +17,7 @@ enum pk_probe_type {
 
 struct pk_probe_descriptor {
     uint64_t guid, checksum;
-    struct pk_str name; /* belongs to the ELF file; where that lacks it, the GUID in decimal */
+    struct pk_str name; /* belongs to the object; where that lacks it, the GUID in decimal */
 };
 
 /* One copy of a function's code: its own, or one that was inlined. A parent comes before its children. */
@@ -49,13 +49,13 @@ struct pk_probes {
  * that lost its inline stack makes such a body in the code of another function. */
 typedef bool pk_probe_filter_fn(void *context, uint64_t guid, uint64_t address);
 
-bool pk_object_has_probes(const struct pk_object *elf);
+bool pk_object_has_probes(const struct pk_object *object);
 
 /* Errors of both readers name the file. Release `probes` whatever the result. */
-bool pk_probes_read_descriptors(struct pk_probes *probes, struct pk_object *elf, struct pk_error *err);
-/* Reads the descriptors and the probes. Addresses are relative to symbols, which `symbol_file` has: `elf`
+bool pk_probes_read_descriptors(struct pk_probes *probes, struct pk_object *object, struct pk_error *err);
+/* Reads the descriptors and the probes. Addresses are relative to symbols, which `symbol_file` has: `object`
  * itself, or the debug file of a stripped one. `keep` may be NULL. */
-bool pk_probes_read(struct pk_probes *probes, struct pk_object *elf, struct pk_object *symbol_file,
+bool pk_probes_read(struct pk_probes *probes, struct pk_object *object, struct pk_object *symbol_file,
                     pk_probe_filter_fn *keep, void *context, struct pk_error *err);
 void pk_probes_deinit(struct pk_probes *probes);
 

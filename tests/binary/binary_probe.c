@@ -1,7 +1,7 @@
 /* Prints what the object and DWARF readers find, a line of tab-separated fields for each thing, for the tests
  * to compare with LLVM's tools.
  *
- *     binary_probe members|roles|stacks|functions|counters|by-id FILE
+ *     binary_probe members|roles|stacks|functions|gcc|counters|by-id FILE
  *                  [arch=NAME|debug=FILE|dir=DIR|dwp=FILE|debuginfod]...
  *     binary_probe bytes FILE SECTION|ADDRESS */
 #include <stdio.h>
@@ -94,6 +94,20 @@ static bool print_functions(struct pk_dwarf *dwarf, struct pk_error *err) {
     return true;
 }
 
+static bool print_gcc_releases(struct pk_dwarf *dwarf, struct pk_error *err) {
+    const struct pk_dwarf_function *functions;
+    size_t count;
+    unsigned release;
+    if (!pk_dwarf_gcc_release(dwarf, &release, err)) return false;
+    printf("all\t%u\n", release);
+    if (!pk_dwarf_functions(dwarf, &functions, &count, err)) return false;
+    for (size_t i = 0; i < count; i++) {
+        if (!pk_dwarf_gcc_release_at(dwarf, functions[i].ranges[0].start, &release, err)) return false;
+        printf("%s\t%u\n", functions[i].declaration.linkage_name.ptr, release);
+    }
+    return true;
+}
+
 static bool print_variable(void *context, const struct pk_dwarf_variable *v, struct pk_error *err) {
     (void)context;
     (void)err;
@@ -116,6 +130,7 @@ static bool print_dwarf(struct pk_object *object, const char *mode, const struct
     bool ok = dwarf != NULL;
     if (ok && strcmp(mode, "stacks") == 0) ok = print_stacks(dwarf, err);
     if (ok && strcmp(mode, "functions") == 0) ok = print_functions(dwarf, err);
+    if (ok && strcmp(mode, "gcc") == 0) ok = print_gcc_releases(dwarf, err);
     if (ok && strcmp(mode, "counters") == 0)
         ok = pk_dwarf_visit_variables(dwarf, "__profc_", true, print_variable, NULL, err);
     pk_dwarf_close(dwarf);

@@ -107,6 +107,43 @@ def test_split_units_read_like_whole_ones(command, version):
     assert stacks(split, "dwp=elsewhere") == expected[0]
 
 
+def test_a_package_with_64_bit_string_offsets():
+    """llvm-dwp writes them once the strings pass 4 GB."""
+    expected = stacks(build_program("clang-22", "-gsplit-dwarf"))
+    run("llvm-dwp-22", "--dwarf64-str-offsets-promotion=always", "checksum.dwo", "shapes.dwo", "-o", "app.dwp")
+    for part in Path().glob("*.dwo"):
+        part.unlink()
+    assert stacks("app") == expected
+
+
+@pytest.mark.parametrize("flags", ["", "-gsplit-dwarf", "-flto -fuse-ld=lld"])
+@pytest.mark.parametrize("way", ["Form", "Expressions"])
+def test_minimized_addresses_read_like_plain_ones(way, flags):
+    plain = build_program("clang-22", *flags.split(), output="plain")
+    expected = (stacks(plain), rows("functions", plain))
+    option = f"-minimize-addr-in-v5={way}"
+    binary = build_program("clang-22", *flags.split(), "-mllvm", option, *[f"-Wl,-mllvm,{option}"] * ("lto" in flags))
+    described = run("llvm-dwarfdump-22", "--debug-abbrev", "shapes.dwo" if "split" in flags else binary).out
+    assert re.search(r"DW_AT_low_pc\s+DW_FORM_(LLVM_addrx_offset|exprloc)", described)
+    assert (stacks(binary), rows("functions", binary)) == expected
+
+
+@pytest.mark.parametrize("flags", [[], ["-gsplit-dwarf"]])
+def test_the_release_of_gcc(flags):
+    release = run("gcc", "-dumpversion").out.split(".")[0].strip()
+    Path("tail.s").write_text('.text\ntail: nop\n.section .note.GNU-stack,"",@progbits\n')
+    run("gcc", "-g", "-c", "tail.s")
+    build_program("gcc", *flags)
+    run("gcc", "tail.o", "checksum.o", "shapes.o", "-lstdc++", "-o", "app")
+    releases = dict(rows("gcc", "app"))
+    assert (releases["all"], releases["checksum"], releases["main"]) == (release, release, release)
+
+    run("clang-22", "-O2", "-g", *flags, "-c", HERE / "shapes.cpp")
+    run("gcc", "checksum.o", "shapes.o", "-lstdc++", "-o", "app")
+    releases = dict(rows("gcc", "app"))
+    assert (releases["all"], releases["checksum"], releases["main"]) == ("0", release, "0")
+
+
 def test_split_files_that_moved_changed_or_vanished():
     expected = stacks(build_program("clang-22", "-gsplit-dwarf"))
     Path("moved").mkdir()
@@ -154,7 +191,9 @@ def test_discarded_code_takes_no_addresses(command):
 @pytest.mark.parametrize("compiler", ["clang-22", "gcc"])
 def test_functions_have_the_ranges_of_their_symbols(compiler):
     binary = build_program(compiler)
-    symbols = {(int(row[2]), int(row[2]) + int(row[3])): row[1] for row in rows("elf", binary) if row[0] == "symbol"}
+    symbols = {
+        (int(row[2]), int(row[2]) + int(row[3])): row[1] for row in rows("members", binary) if row[0] == "symbol"
+    }
     functions = [(name, symbols[int(start), int(end)]) for name, start, end in rows("functions", binary)]
     for name in ("main", "checksum", "_ZN6shapes15shared_by_unitsEi"):
         assert (name, name) in functions
@@ -173,7 +212,7 @@ def test_counter_variables_are_those_that_llvm_correlates(flags):
         field = {key: value.strip("'") for key, value in re.findall(r"(\w[\w ]+): +(.+)", probe_text)}
         numbers = [int(field[key], 0) for key in ("CFG Hash", "Counter Offset", "Num Counters")]
         expected.append((field["Function Name"], *numbers, field["File"], field["Line"]))
-    first = next(int(row[2]) for row in rows("elf", binary) if row[:2] == ["section", "__llvm_prf_cnts"])
+    first = next(int(row[2]) for row in rows("members", binary) if row[:2] == ["section", "__llvm_prf_cnts"])
     ours = []
     for name, address, _, _, path, line, *annotations in rows("counters", binary):
         assert name.startswith("__profc_")
@@ -193,7 +232,7 @@ def test_an_object_file_is_refused():
 def test_damage_gives_a_message_or_an_answer(flag):
     library = build_library(flag)
     original = library.read_bytes()
-    sections = [row for row in rows("elf", library) if row[1].startswith(".debug") and "loc" not in row[1]]
+    sections = [row for row in rows("members", library) if row[1].startswith(".debug") and "loc" not in row[1]]
     generator = random.Random(7)
     statuses = set()
     for _ in range(60):

@@ -1,5 +1,5 @@
 /* What takes a walk through every unit: the functions, and the variables that describe profile counters. */
-#include "program/dwarf_unit.h"
+#include "program/dwarf/unit.h"
 
 enum {
     TAG_LLVM_ANNOTATION = 0x6000
@@ -12,7 +12,7 @@ static bool list_unit_functions(struct pk_dwarf *dwarf, struct pk_unit *unit, st
         if (!pk_entry_ranges(dwarf, unit, &walk.entry, err)) return false;
         if (dwarf->ranges.count == 0) continue;
         struct pk_dwarf_function function = {
-            .declaration = pk_entry_declaration(&dwarf->libdw, &walk.entry, NULL),
+            .declaration = pk_entry_declaration(unit->image, &walk.entry, NULL),
             .ranges = pk_arena_copy(&dwarf->arena, dwarf->ranges.items, dwarf->ranges.count,
                                     sizeof *dwarf->ranges.items),
             .n_ranges = dwarf->ranges.count,
@@ -45,31 +45,8 @@ struct variable_search {
     PK_VEC(struct pk_dwarf_annotation) annotations;
 };
 
-/* A static variable's location starts with its address, or with that address's index in .debug_addr. */
-static bool read_address(const struct pk_dwarf *dwarf, const struct pk_unit *unit, Dwarf_Die *entry,
-                         uint64_t *address) {
-    Dwarf_Attribute location;
-    Dwarf_Block block;
-    if (!dwarf->libdw.dwarf_attr(entry, DW_AT_location, &location) ||
-        dwarf->libdw.dwarf_formblock(&location, &block) != 0)
-        return false;
-    struct pk_error unused;
-    struct pk_cursor c = pk_dwarf_cursor(dwarf, (struct pk_str){(const char *)block.data, block.length},
-                                         "a location", &unused);
-    uint8_t operation = pk_cursor_u8(&c, "an operation");
-    if (operation == DW_OP_addrx || operation == DW_OP_GNU_addr_index) {
-        uint64_t index = pk_cursor_uleb(&c, "an index");
-        if (c.failed) return false;
-        c = pk_dwarf_cursor(dwarf, unit->addresses, ".debug_addr", &unused);
-        pk_cursor_take(&c, index, unit->address_size, "the addresses");
-    } else if (operation != DW_OP_addr) {
-        return false;
-    }
-    *address = pk_dwarf_word(&c, unit->address_size, "an address");
-    return !c.failed;
-}
-
-static bool read_annotations(struct variable_search *search, Dwarf_Die *variable) {
+static bool read_annotations(struct variable_search *search, const struct pk_dwarf_image *image,
+                             Dwarf_Die *variable) {
     const struct pk_libdw *libdw = &search->dwarf->libdw;
     search->annotations.count = 0;
     Dwarf_Die child;
@@ -78,9 +55,9 @@ static bool read_annotations(struct variable_search *search, Dwarf_Die *variable
         if (libdw->dwarf_tag(&child) != TAG_LLVM_ANNOTATION ||
             !libdw->dwarf_attr(&child, DW_AT_const_value, &value))
             continue;
-        struct pk_dwarf_annotation annotation = {.name = pk_entry_string(libdw, &child, DW_AT_name)};
+        struct pk_dwarf_annotation annotation = {.name = pk_entry_string(image, &child, DW_AT_name)};
         annotation.is_number = libdw->dwarf_formudata(&value, &annotation.number) == 0;
-        annotation.text = pk_libdw_string(libdw, annotation.is_number ? NULL : &value);
+        annotation.text = pk_attribute_string(image, annotation.is_number ? NULL : &value);
         if (!pk_vec_push(&search->annotations, annotation)) return false;
     }
     return true;
@@ -98,7 +75,7 @@ static bool read_declaring_file(struct pk_dwarf *dwarf, struct pk_unit *unit, Dw
         unit = &dwarf->units.items[number - 1];
     }
     if (!pk_unit_read_files(dwarf, unit, err)) return false;
-    *path = pk_line_table_file(&unit->lines, pk_libdw_number(&dwarf->libdw, &file));
+    *path = pk_line_table_file(&unit->lines, pk_attribute_number(&dwarf->image, &file));
     return true;
 }
 
@@ -106,18 +83,19 @@ static bool consider_variable(struct variable_search *search, struct pk_unit *un
                               Dwarf_Die *parent, struct pk_error *err) {
     const struct pk_libdw *libdw = &search->dwarf->libdw;
     if (libdw->dwarf_haschildren(entry) <= 0 || libdw->dwarf_tag(parent) != DW_TAG_subprogram) return true;
-    struct pk_dwarf_variable variable = {.name = pk_entry_string(libdw, entry, DW_AT_name)};
+    struct pk_dwarf_variable variable = {.name = pk_entry_string(unit->image, entry, DW_AT_name)};
     if (!pk_str_starts_with(variable.name, search->prefix)) return true;
-    if (!read_annotations(search, entry)) return pk_fail_nomem(err);
+    if (!read_annotations(search, unit->image, entry)) return pk_fail_nomem(err);
     variable.annotations = search->annotations.items;
     variable.n_annotations = search->annotations.count;
-    variable.has_address = read_address(search->dwarf, unit, entry, &variable.address);
-    if (libdw->dwarf_lowpc(parent, &variable.function_address) != 0) variable.function_address = 0;
+    variable.has_address = pk_entry_location(search->dwarf, unit, entry, &variable.address);
+    if (!pk_entry_low_pc(search->dwarf, unit, parent, &variable.function_address))
+        variable.function_address = 0;
     if (!search->with_sources) return search->visit(search->context, &variable, err);
-    variable.build_directory = pk_entry_string(libdw, &unit->root, DW_AT_comp_dir);
-    variable.function = pk_entry_declaration(libdw, parent, NULL);
-    return read_declaring_file(search->dwarf, unit, parent, &variable.function_file, err) &&
-           search->visit(search->context, &variable, err);
+    variable.build_directory = pk_entry_string(&search->dwarf->image, &unit->root, DW_AT_comp_dir);
+    variable.function = pk_entry_declaration(unit->image, parent, NULL);
+    if (!read_declaring_file(search->dwarf, unit, parent, &variable.function_file, err)) return false;
+    return search->visit(search->context, &variable, err);
 }
 
 static bool visit_unit_variables(struct variable_search *search, struct pk_unit *unit, struct pk_error *err) {

@@ -5,8 +5,8 @@
 
 #include "base/map.h"
 #include "program/dwarf.h"
-#include "program/dwarf_libdw.h"
-#include "program/dwarf_spans.h"
+#include "program/dwarf/libdw.h"
+#include "program/dwarf/spans.h"
 
 /* Where an inlined function was called. */
 struct pk_inlined_call {
@@ -41,12 +41,14 @@ struct pk_unit {
     uint16_t version;
     uint8_t address_size, offset_size;
     uint64_t split_id;
+    bool has_code;
+    struct pk_str addresses; /* the unit's part of .debug_addr */
+    uint64_t base_address;   /* from which its lists of ranges count */
 
     /* Set by pk_unit_open_tree. */
     const struct pk_dwarf_image *image;
     Dwarf_Die tree;
-    uint64_t base_address;
-    struct pk_str addresses; /* the unit's part of .debug_addr */
+    uint64_t range_lists; /* in version 5, the offset of its table of lists in .debug_rnglists */
     struct pk_object *split_file;
     struct pk_dwarf_image *split_image;
 
@@ -87,7 +89,7 @@ static inline bool pk_dwarf_is_code(const struct pk_dwarf *dwarf, uint64_t start
 static inline struct pk_cursor pk_dwarf_cursor(const struct pk_dwarf *dwarf, struct pk_str bytes,
                                                const char *container, struct pk_error *err) {
     struct pk_cursor c = pk_cursor_over(bytes.ptr, bytes.len, err);
-    c.swap = dwarf->file->is_big_endian != PK_HOST_IS_BIG_ENDIAN;
+    c.swap = pk_object_swaps(dwarf->file);
     c.container = container;
     return c;
 }
@@ -97,12 +99,27 @@ static inline uint64_t pk_dwarf_word(struct pk_cursor *c, size_t size, const cha
     return size == 8 ? pk_cursor_u64(c, what) : pk_cursor_u32(c, what);
 }
 
-/* dwarf_split.c: sets `image` and `tree`, loading them from a .dwo or .dwp file if the unit is split. */
+/* NULL if no unit has code at the address. */
+static inline struct pk_unit *pk_dwarf_unit_at(const struct pk_dwarf *dwarf, uint64_t address) {
+    uint32_t index = pk_span_map_find(&dwarf->unit_by_address, address, &(uint64_t){UINT64_MAX});
+    return index == PK_NO_OWNER ? NULL : &dwarf->units.items[index];
+}
+
+/* DWARF 5 took split units over from a GNU extension, and gave their attributes new numbers. */
+static inline unsigned pk_unit_attribute(const struct pk_unit *unit, unsigned standard, unsigned gnu) {
+    return unit->version >= 5 ? standard : gnu;
+}
+
+/* The end of a section, or nothing if the offset is past it. */
+static inline struct pk_str pk_from_offset(struct pk_str bytes, uint64_t offset) {
+    return pk_str_slice(bytes, PK_MIN(offset, bytes.len), bytes.len);
+}
+
+/* split.c: sets `image` and `tree`, loading them from a .dwo or .dwp file if the unit is split. */
 bool pk_unit_open_tree(struct pk_dwarf *dwarf, struct pk_unit *unit, struct pk_error *err);
 
-/* dwarf_tree.c: goes through the entries under a unit's root, parents first. */
+/* tree.c: goes through the entries under a unit's root, parents first. */
 struct pk_walk {
-    const struct pk_libdw *libdw;
     const struct pk_dwarf_image *image;
     Dwarf_Die entry;
     int tag;
@@ -114,14 +131,21 @@ struct pk_walk {
 struct pk_walk pk_walk_unit(struct pk_dwarf *dwarf, struct pk_unit *unit, struct pk_error *err);
 /* False at the end, or with `failed` set. */
 bool pk_walk_next(struct pk_walk *walk);
-/* Sets `dwarf->ranges` to the entry's ranges of code. `unit` is NULL for a root in the main file. */
-bool pk_entry_ranges(struct pk_dwarf *dwarf, const struct pk_unit *unit, Dwarf_Die *entry,
-                     struct pk_error *err);
 /* Follows the entry's origins for what it lacks. Fills what the entry has of `call`, unless that is NULL. */
-struct pk_dwarf_declaration pk_entry_declaration(const struct pk_libdw *libdw, Dwarf_Die *entry,
+struct pk_dwarf_declaration pk_entry_declaration(const struct pk_dwarf_image *image, Dwarf_Die *entry,
                                                  struct pk_inlined_call *call);
 
-/* dwarf_lines.c: reads only the files of `unit->lines`, or all of it. */
+/* addresses.c: an entry's addresses. The entry is the unit's root, or is in its open tree. */
+bool pk_entry_low_pc(const struct pk_dwarf *dwarf, const struct pk_unit *unit, Dwarf_Die *entry,
+                     uint64_t *address);
+/* The address of a static variable. */
+bool pk_entry_location(const struct pk_dwarf *dwarf, const struct pk_unit *unit, Dwarf_Die *entry,
+                       uint64_t *address);
+/* Sets `dwarf->ranges` to the entry's ranges of code. */
+bool pk_entry_ranges(struct pk_dwarf *dwarf, const struct pk_unit *unit, Dwarf_Die *entry,
+                     struct pk_error *err);
+
+/* lines.c: reads only the files of `unit->lines`, or all of it. */
 bool pk_unit_read_files(struct pk_dwarf *dwarf, struct pk_unit *unit, struct pk_error *err);
 bool pk_unit_read_lines(struct pk_dwarf *dwarf, struct pk_unit *unit, struct pk_error *err);
 /* The row for the address, or NULL. Lowers `*end` to where the rows that follow it stop being the answer. The

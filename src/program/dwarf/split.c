@@ -3,35 +3,26 @@
  * and has a hash table of each unit's shares. Skeleton and tree have the same 64-bit id.
  *
  * Either way, the unit gets an image of its own: its shares, and its part of the binary's tables. */
-#include "program/dwarf_unit.h"
-
-static struct pk_str from_offset(struct pk_str bytes, uint64_t offset) {
-    return pk_str_slice(bytes, PK_MIN(offset, bytes.len), bytes.len);
-}
-
-/* DWARF 5 took split units over from a GNU extension, and gave their attributes new numbers. */
-static unsigned attribute_in(const struct pk_unit *unit, unsigned standard, unsigned gnu) {
-    return unit->version >= 5 ? standard : gnu;
-}
+#include "program/dwarf/unit.h"
 
 /* Opens `split_image`, and sets `image` and `tree` if the unit is in it. */
 static bool find_tree(struct pk_dwarf *dwarf, struct pk_unit *unit, struct pk_error *err) {
     const struct pk_libdw *libdw = &dwarf->libdw;
     struct pk_dwarf_image *image = unit->split_image;
-    uint64_t ranges_base = pk_entry_number(libdw, &unit->root, DW_AT_GNU_ranges_base);
+    uint64_t ranges_base = pk_entry_number(&dwarf->image, &unit->root, DW_AT_GNU_ranges_base);
     image->sections[PK_DEBUG_ADDR] = unit->addresses;
-    image->sections[PK_DEBUG_RANGES] = from_offset(dwarf->image.sections[PK_DEBUG_RANGES], ranges_base);
-    bool ok = pk_dwarf_image_open(image, libdw, dwarf->file, err);
+    image->sections[PK_DEBUG_RANGES] = pk_from_offset(dwarf->image.sections[PK_DEBUG_RANGES], ranges_base);
+    bool ok = pk_dwarf_image_open(image, dwarf->file, err);
     Dwarf_CU *handle = NULL;
     while (ok && libdw->dwarf_get_units(image->dwarf, handle, &handle, NULL, NULL, NULL, NULL) == 0) {
         uint64_t id;
-        if (libdw->dwarf_cu_info(handle, NULL, NULL, &unit->tree, NULL, &id, NULL, NULL) == 0 &&
-            unit->tree.addr && id == unit->split_id) {
-            unit->image = image;
-            return true;
-        }
+        if (libdw->dwarf_cu_info(handle, NULL, NULL, &unit->tree, NULL, &id, NULL, NULL) != 0) continue;
+        if (!unit->tree.addr || id != unit->split_id) continue;
+        unit->image = image;
+        unit->range_lists = unit->offset_size == 8 ? 20 : 12; // straight after the section's header
+        return true;
     }
-    pk_dwarf_image_close(image, libdw);
+    pk_dwarf_image_close(image);
     return ok;
 }
 
@@ -58,7 +49,8 @@ static bool read_package_index(struct pk_object *package, struct package_index *
     index->offsets = pk_cursor_take(&c, (uint64_t)index->n_units * index->n_columns, 4, what);
     index->sizes = pk_cursor_take(&c, (uint64_t)index->n_units * index->n_columns, 4, what);
     index->swap = c.swap;
-    return !c.failed || pk_fail_in(err, package->path);
+    if (c.failed) return pk_fail_in(err, package->path);
+    return true;
 }
 
 /* The unit's row, from 1, or 0. The probing is that of DWARF 5, section 7.3.5.3. */
@@ -113,8 +105,10 @@ static bool try_package(struct pk_dwarf *dwarf, struct pk_unit *unit, struct pk_
     struct package_index index = {0};
     if (dwarf->package && !read_package_index(dwarf->package, &index, err)) return false;
     uint32_t row = find_package_row(&index, unit->split_id);
-    return row == 0 || (pk_dwarf_image_read(unit->split_image, dwarf->package, err) &&
-                        narrow_to_shares(unit->split_image, &index, row, err) && find_tree(dwarf, unit, err));
+    if (row == 0) return true;
+    if (!pk_dwarf_image_read(unit->split_image, dwarf->package, err)) return false;
+    if (!narrow_to_shares(unit->split_image, &index, row, err)) return false;
+    return find_tree(dwarf, unit, err);
 }
 
 /* gcc gives each type unit a .debug_info.dwo section of its own, and the compiled unit the last. */
@@ -136,20 +130,21 @@ static bool try_file(struct pk_dwarf *dwarf, struct pk_unit *unit, const char *d
     pk_object_close(unit->split_file);
     unit->split_file = file;
     struct pk_dwarf_image *image = unit->split_image;
-    bool ok = pk_dwarf_image_read(image, file, err) &&
-              pk_object_section_data(file, last_info_section(file), &image->sections[PK_DEBUG_INFO], err);
+    if (!pk_dwarf_image_read(image, file, err)) return false;
+    if (!pk_object_section_data(file, last_info_section(file), &image->sections[PK_DEBUG_INFO], err))
+        return false;
     pk_object_close_file(file); // a program can have more units than a process has descriptors
-    return ok && find_tree(dwarf, unit, err);
+    return find_tree(dwarf, unit, err);
 }
 
 static bool open_split_tree(struct pk_dwarf *dwarf, struct pk_unit *unit, struct pk_str name,
                             struct pk_error *err) {
     unit->split_image = pk_arena_array(&dwarf->arena, struct pk_dwarf_image, 1);
     if (!unit->split_image) return pk_fail_nomem(err);
-    unit->split_image->is_split = true;
+    *unit->split_image = (struct pk_dwarf_image){.libdw = &dwarf->libdw, .is_split = true};
     if (!try_package(dwarf, unit, err)) return false;
 
-    struct pk_str build_directory = pk_entry_string(&dwarf->libdw, &unit->root, DW_AT_comp_dir);
+    struct pk_str build_directory = pk_entry_string(&dwarf->image, &unit->root, DW_AT_comp_dir);
     if (!try_file(dwarf, unit, build_directory.ptr, name.ptr, err)) return false;
     if (unit->image) return true;
 
@@ -157,8 +152,8 @@ static bool open_split_tree(struct pk_dwarf *dwarf, struct pk_unit *unit, struct
     if (!beside) return pk_fail_nomem(err);
     struct pk_str folders, base_name = name;
     pk_str_cut_last(name, '/', &folders, &base_name);
-    if (!try_file(dwarf, unit, beside, name.ptr, err) || !try_file(dwarf, unit, beside, base_name.ptr, err))
-        return false;
+    if (!try_file(dwarf, unit, beside, name.ptr, err)) return false;
+    if (!try_file(dwarf, unit, beside, base_name.ptr, err)) return false;
     if (unit->image) return true;
     if (unit->split_file)
         return pk_fail(err, PK_ERR_INCOMPATIBLE,
@@ -173,16 +168,11 @@ static bool open_split_tree(struct pk_dwarf *dwarf, struct pk_unit *unit, struct
 
 bool pk_unit_open_tree(struct pk_dwarf *dwarf, struct pk_unit *unit, struct pk_error *err) {
     if (unit->image) return true;
-    const struct pk_libdw *libdw = &dwarf->libdw;
-    uint64_t first_address =
-        pk_entry_number(libdw, &unit->root, attribute_in(unit, DW_AT_addr_base, DW_AT_GNU_addr_base));
-    unit->addresses = from_offset(dwarf->image.sections[PK_DEBUG_ADDR], first_address);
-    if (libdw->dwarf_lowpc(&unit->root, &unit->base_address) != 0) unit->base_address = 0;
-
-    struct pk_str name =
-        pk_entry_string(libdw, &unit->root, attribute_in(unit, DW_AT_dwo_name, DW_AT_GNU_dwo_name));
+    unsigned split_name = pk_unit_attribute(unit, DW_AT_dwo_name, DW_AT_GNU_dwo_name);
+    struct pk_str name = pk_entry_string(&dwarf->image, &unit->root, split_name);
     if (name.len) return open_split_tree(dwarf, unit, name, err);
     unit->image = &dwarf->image;
     unit->tree = unit->root;
+    unit->range_lists = pk_entry_number(unit->image, &unit->root, DW_AT_rnglists_base);
     return true;
 }

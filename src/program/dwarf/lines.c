@@ -5,8 +5,8 @@
  * linker discarded, which start at address 0, would then fall among those of real code and take its
  * samples. */
 #include "base/buffer.h"
-#include "object/object.h"
-#include "program/dwarf_unit.h"
+
+#include "program/dwarf/unit.h"
 
 struct line_reader {
     struct pk_dwarf *dwarf;
@@ -55,9 +55,15 @@ static bool read_header(struct line_reader *reader, uint64_t offset, struct pk_e
     return !c->failed;
 }
 
+/* A program for Windows has paths such as "C:/src", with either kind of slash. */
+static bool is_absolute(struct pk_str path) {
+    size_t root = path.len > 2 && path.ptr[1] == ':' ? 2 : 0;
+    return path.ptr[root] == '/' || path.ptr[root] == '\\';
+}
+
 static void append_to_path(struct pk_buffer *path, struct pk_str part) {
     if (part.len == 0) return;
-    if (part.ptr[0] == '/') path->size = 0;
+    if (is_absolute(part)) path->size = 0;
     if (path->size && path->bytes[path->size - 1] != '/') pk_put_char(path, '/');
     pk_put_str(path, part);
 }
@@ -248,41 +254,50 @@ static bool run_program(struct line_reader *reader, struct pk_error *err) {
         emit_row(reader);
     }
     if (c->failed) return false;
-    return pk_span_map_build(&reader->table->sequences, &reader->claims, &reader->dwarf->arena) ||
-           pk_fail_nomem(err);
+    if (!pk_span_map_build(&reader->table->sequences, &reader->claims, &reader->dwarf->arena))
+        return pk_fail_nomem(err);
+    return true;
+}
+
+static bool read_parts(struct line_reader *reader, uint64_t offset, bool with_rows, struct pk_error *err) {
+    if (!read_header(reader, offset, err)) return false;
+    if (!reader->table->has_files && !read_listing(reader)) return false;
+    return with_rows ? run_program(reader, err) : true;
 }
 
 static bool read_table(struct pk_dwarf *dwarf, struct pk_unit *unit, bool with_rows, struct pk_error *err) {
-    const struct pk_libdw *libdw = &dwarf->libdw;
-    struct pk_line_table *table = &unit->lines;
     Dwarf_Attribute start;
     Dwarf_Word offset;
-    if (libdw->dwarf_attr(&unit->root, DW_AT_stmt_list, &start)) {
-        if (libdw->dwarf_formudata(&start, &offset) != 0)
-            return pk_fail_libdw(libdw, &dwarf->image, &unit->root, err);
+    if (dwarf->libdw.dwarf_attr(&unit->root, DW_AT_stmt_list, &start)) {
+        if (dwarf->libdw.dwarf_formudata(&start, &offset) != 0)
+            return pk_fail_libdw(&dwarf->image, &unit->root, err);
         struct line_reader reader = {
             .dwarf = dwarf,
-            .table = table,
-            .build_directory = pk_entry_string(libdw, &unit->root, DW_AT_comp_dir),
+            .table = &unit->lines,
+            .build_directory = pk_entry_string(&dwarf->image, &unit->root, DW_AT_comp_dir),
         };
-        bool ok = read_header(&reader, offset, err) && (table->has_files || read_listing(&reader)) &&
-                  (!with_rows || run_program(&reader, err));
+        bool ok = read_parts(&reader, offset, with_rows, err);
         pk_vec_deinit(&reader.directories);
         pk_vec_deinit(&reader.claims);
         pk_buffer_deinit(&reader.path);
-        if (!ok) return pk_fail_in(err, ".debug_line") || pk_fail_in(err, dwarf->file->path);
+        if (!ok) {
+            pk_error_prefix(err, "%s: .debug_line", dwarf->file->path);
+            return false;
+        }
     }
-    table->has_files = true;
-    table->has_rows = with_rows;
+    unit->lines.has_files = true;
+    unit->lines.has_rows = with_rows;
     return true;
 }
 
 bool pk_unit_read_files(struct pk_dwarf *dwarf, struct pk_unit *unit, struct pk_error *err) {
-    return unit->lines.has_files || read_table(dwarf, unit, false, err);
+    if (unit->lines.has_files) return true;
+    return read_table(dwarf, unit, false, err);
 }
 
 bool pk_unit_read_lines(struct pk_dwarf *dwarf, struct pk_unit *unit, struct pk_error *err) {
-    return unit->lines.has_rows || read_table(dwarf, unit, true, err);
+    if (unit->lines.has_rows) return true;
+    return read_table(dwarf, unit, true, err);
 }
 
 /* Of several rows for one address, the last counts. */

@@ -1,5 +1,5 @@
 /* One sweep over the claims by rising start, with a heap of those that have begun. */
-#include "program/dwarf_spans.h"
+#include "program/dwarf/spans.h"
 
 #include "base/num.h"
 #include "base/sort.h"
@@ -58,8 +58,10 @@ bool pk_span_map_build(struct pk_span_map *map, const pk_owned_span_vec *claims,
     pk_owned_span_vec spans = {0};
     for (size_t i = 0; starts && i < claims->count; i++)
         starts[i] = (struct pk_keyed){claims->items[i].start, i};
-    if (starts && open.items && pk_sort_keyed(starts, claims->count) && sweep(claims, starts, &open, &spans))
-        map->spans = pk_arena_copy(arena, spans.items, spans.count, sizeof *spans.items);
+    bool ok = starts && open.items;
+    if (ok) ok = pk_sort_keyed(starts, claims->count);
+    if (ok) ok = sweep(claims, starts, &open, &spans);
+    if (ok) map->spans = pk_arena_copy(arena, spans.items, spans.count, sizeof *spans.items);
     if (map->spans) map->count = spans.count;
     free(starts);
     free(open.items);

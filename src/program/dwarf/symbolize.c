@@ -1,7 +1,7 @@
 /* From an address to its inline stack: three binary searches (the unit, its innermost scope, its line), then
  * a climb through the scope's callers. And all frames at once, by one sweep over each unit's scopes and
  * rows. */
-#include "program/dwarf_unit.h"
+#include "program/dwarf/unit.h"
 
 struct indexer {
     struct pk_dwarf *dwarf;
@@ -19,12 +19,14 @@ static bool add_scope(struct indexer *indexer, Dwarf_Die *entry, uint32_t caller
     // An inlined call with no range of its own can still be the caller of one that has some.
     if (dwarf->ranges.count == 0 && caller == PK_NO_OWNER) return true;
     *scope = (uint32_t)indexer->unit->scopes.count;
-    bool ok = pk_vec_push(&indexer->unit->scopes, (struct pk_scope){.entry = *entry, .caller = caller});
-    for (size_t i = 0; ok && i < dwarf->ranges.count; i++) {
+    if (!pk_vec_push(&indexer->unit->scopes, (struct pk_scope){.entry = *entry, .caller = caller}))
+        return pk_fail_nomem(err);
+    for (size_t i = 0; i < dwarf->ranges.count; i++) {
         struct pk_address_range range = dwarf->ranges.items[i];
-        ok = pk_vec_push(&indexer->claims, (struct pk_owned_span){range.start, range.end, *scope});
+        if (!pk_vec_push(&indexer->claims, (struct pk_owned_span){range.start, range.end, *scope}))
+            return pk_fail_nomem(err);
     }
-    return ok || pk_fail_nomem(err);
+    return true;
 }
 
 static bool collect_scopes(struct indexer *indexer, struct pk_error *err) {
@@ -41,26 +43,26 @@ static bool collect_scopes(struct indexer *indexer, struct pk_error *err) {
         indexer->enclosing.count = walk.depth;
         if (!pk_vec_push(&indexer->enclosing, scope)) return pk_fail_nomem(err);
     }
-    return !walk.failed;
+    if (walk.failed) return false;
+    if (!pk_span_map_build(&indexer->unit->innermost_scopes, &indexer->claims, &indexer->dwarf->arena))
+        return pk_fail_nomem(err);
+    return true;
 }
 
 static bool index_scopes(struct pk_dwarf *dwarf, struct pk_unit *unit, struct pk_error *err) {
     if (unit->has_scopes) return true;
     struct indexer indexer = {.dwarf = dwarf, .unit = unit};
     unit->scopes.count = 0;
-    unit->has_scopes =
-        collect_scopes(&indexer, err) &&
-        (pk_span_map_build(&unit->innermost_scopes, &indexer.claims, &dwarf->arena) || pk_fail_nomem(err));
+    unit->has_scopes = collect_scopes(&indexer, err);
     pk_vec_deinit(&indexer.claims);
     pk_vec_deinit(&indexer.enclosing);
     return unit->has_scopes;
 }
 
-static const struct pk_scope *described_scope(const struct pk_dwarf *dwarf, struct pk_unit *unit,
-                                              size_t index) {
+static const struct pk_scope *described_scope(struct pk_unit *unit, size_t index) {
     struct pk_scope *scope = &unit->scopes.items[index];
     if (!scope->is_described)
-        scope->function = pk_entry_declaration(&dwarf->libdw, &scope->entry, &scope->call);
+        scope->function = pk_entry_declaration(unit->image, &scope->entry, &scope->call);
     scope->is_described = true;
     return scope;
 }
@@ -91,7 +93,7 @@ static bool push_frames(struct pk_dwarf *dwarf, struct pk_unit *unit, uint64_t a
     if (row) move_to_row(&frame, unit, row);
     if (index == PK_NO_OWNER) return !row || pk_vec_push(&dwarf->frames, frame);
     while (index != PK_NO_OWNER) {
-        const struct pk_scope *scope = described_scope(dwarf, unit, index);
+        const struct pk_scope *scope = described_scope(unit, index);
         frame.function = scope->function;
         if (!pk_vec_push(&dwarf->frames, frame)) return false;
         move_to_call(&frame, unit, &scope->call);
@@ -106,7 +108,8 @@ bool pk_dwarf_symbolize(struct pk_dwarf *dwarf, uint64_t address, struct pk_inli
     uint32_t index = pk_span_map_find(&dwarf->unit_by_address, address, &stack->end);
     if (index == PK_NO_OWNER) return true;
     struct pk_unit *unit = &dwarf->units.items[index];
-    if (!index_scopes(dwarf, unit, err) || !pk_unit_read_lines(dwarf, unit, err)) return false;
+    if (!index_scopes(dwarf, unit, err)) return false;
+    if (!pk_unit_read_lines(dwarf, unit, err)) return false;
     dwarf->frames.count = 0;
     if (!push_frames(dwarf, unit, address, &stack->end)) return pk_fail_nomem(err);
     stack->frames = dwarf->frames.items;
@@ -166,15 +169,20 @@ static bool visit_spans(const struct sweep *s) {
 }
 
 static bool sweep_unit(struct pk_dwarf *dwarf, struct sweep *s, struct pk_error *err) {
+    if (!index_scopes(dwarf, s->unit, err)) return false;
+    s->tags = calloc(s->unit->scopes.count + 1, sizeof *s->tags);
+    if (!s->tags) return pk_fail_nomem(err);
     bool is_wanted = false;
     for (size_t i = 0; i < s->unit->scopes.count; i++) {
-        if (!s->visitor->choose(s->visitor->context, &described_scope(dwarf, s->unit, i)->function,
-                                &s->tags[i]))
+        if (!s->visitor->choose(s->visitor->context, &described_scope(s->unit, i)->function, &s->tags[i]))
             return pk_fail_nomem(err);
         is_wanted |= s->tags[i] != 0;
     }
-    return !is_wanted || (pk_unit_read_lines(dwarf, s->unit, err) &&
-                          ((visit_calls(s) && visit_spans(s)) || pk_fail_nomem(err)));
+    if (!is_wanted) return true;
+    if (!pk_unit_read_lines(dwarf, s->unit, err)) return false;
+    if (!visit_calls(s)) return pk_fail_nomem(err);
+    if (!visit_spans(s)) return pk_fail_nomem(err);
+    return true;
 }
 
 /* Only one unit's scopes and rows are in memory at a time. */
@@ -190,23 +198,21 @@ static bool visit_unit(struct pk_dwarf *dwarf, struct pk_unit *unit, const struc
     if (unit->was_visited) return true;
     unit->was_visited = true;
     struct sweep s = {visitor, unit, NULL};
-    bool ok = index_scopes(dwarf, unit, err) &&
-              ((s.tags = calloc(unit->scopes.count + 1, sizeof *s.tags)) || pk_fail_nomem(err)) &&
-              sweep_unit(dwarf, &s, err);
+    bool ok = sweep_unit(dwarf, &s, err);
     free(s.tags);
     forget_unit(unit);
     return ok;
 }
 
 bool pk_dwarf_awaits_visit(const struct pk_dwarf *dwarf, uint64_t address) {
-    uint32_t index = pk_span_map_find(&dwarf->unit_by_address, address, &(uint64_t){UINT64_MAX});
-    return index != PK_NO_OWNER && !dwarf->units.items[index].was_visited;
+    const struct pk_unit *unit = pk_dwarf_unit_at(dwarf, address);
+    return unit && !unit->was_visited;
 }
 
 bool pk_dwarf_visit_frames_near(struct pk_dwarf *dwarf, uint64_t address,
                                 const struct pk_frame_visitor *visitor, struct pk_error *err) {
-    uint32_t index = pk_span_map_find(&dwarf->unit_by_address, address, &(uint64_t){UINT64_MAX});
-    return index == PK_NO_OWNER || visit_unit(dwarf, &dwarf->units.items[index], visitor, err);
+    struct pk_unit *unit = pk_dwarf_unit_at(dwarf, address);
+    return unit ? visit_unit(dwarf, unit, visitor, err) : true;
 }
 
 bool pk_dwarf_visit_frames(struct pk_dwarf *dwarf, const struct pk_frame_visitor *visitor,

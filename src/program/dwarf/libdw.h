@@ -8,6 +8,7 @@
 #include <elfutils/libdw.h>
 #include <elfutils/libdwelf.h>
 
+#include "base/arena.h"
 #include "object/object.h"
 
 // clang-format off
@@ -16,7 +17,7 @@
     X(gelf_update_shdr) X(dwarf_begin_elf) X(dwarf_end) X(dwarf_errmsg) X(dwarf_get_units) X(dwarf_cu_info) \
     X(dwarf_child) X(dwarf_siblingof) X(dwarf_tag) X(dwarf_haschildren) X(dwarf_dieoffset) X(dwarf_hasattr) \
     X(dwarf_attr) X(dwarf_attr_integrate) X(dwarf_formstring) X(dwarf_formudata) X(dwarf_formblock) \
-    X(dwarf_formaddr) X(dwarf_formref_die) X(dwarf_getattrs) X(dwarf_lowpc) X(dwarf_ranges) X(dwarf_getalt) \
+    X(dwarf_formaddr) X(dwarf_formref_die) X(dwarf_getattrs)  X(dwarf_ranges) X(dwarf_getalt) \
     X(dwarf_getelf) X(dwelf_elf_gnu_build_id)
 // clang-format on
 
@@ -42,37 +43,43 @@ enum pk_dwarf_section {
 };
 
 struct pk_dwarf_image {
+    const struct pk_libdw *libdw;
     const char *path; /* of the file that the entries come from */
-    bool is_split;
+    bool is_split, swap;
     struct pk_str sections[PK_N_DEBUG_SECTIONS];
+
+    /* Set by pk_dwarf_image_open. */
     Elf *elf;
     Dwarf *dwarf;
+    struct pk_str wide_string_offsets; /* the entries of a split unit's table, if they have 64 bits */
+    bool has_offset_form;              /* see offset_form.h */
+    struct pk_arena arena;
 };
 
 /* Sets `path`, and `sections` to those of `file`, which by `is_split` have names that end in .dwo. */
 bool pk_dwarf_image_read(struct pk_dwarf_image *image, struct pk_object *file, struct pk_error *err);
 /* Hands `sections` to libdw. `main_file` gives the byte order, and the place from which libdw looks for the
  * file of shared entries that dwz makes. */
-bool pk_dwarf_image_open(struct pk_dwarf_image *image, const struct pk_libdw *libdw,
-                         const struct pk_object *main_file, struct pk_error *err);
-void pk_dwarf_image_close(struct pk_dwarf_image *image, const struct pk_libdw *libdw);
+bool pk_dwarf_image_open(struct pk_dwarf_image *image, const struct pk_object *main_file,
+                         struct pk_error *err);
+void pk_dwarf_image_close(struct pk_dwarf_image *image);
 
 /* Words libdw's last error. `entry` may be NULL. */
-PK_COLD void pk_libdw_error(const struct pk_libdw *libdw, const struct pk_dwarf_image *image,
-                            Dwarf_Die *entry, struct pk_error *err);
-#define pk_fail_libdw(libdw, image, entry, err) (pk_libdw_error(libdw, image, entry, err), pk_false())
+PK_COLD void pk_libdw_error(const struct pk_dwarf_image *image, Dwarf_Die *entry, struct pk_error *err);
+#define pk_fail_libdw(image, entry, err) (pk_libdw_error(image, entry, err), pk_false())
 
 /* An attribute's value: 0 or empty if `attribute` is NULL or of another class. */
-uint64_t pk_libdw_number(const struct pk_libdw *libdw, Dwarf_Attribute *attribute);
-struct pk_str pk_libdw_string(const struct pk_libdw *libdw, Dwarf_Attribute *attribute);
+uint64_t pk_attribute_number(const struct pk_dwarf_image *image, Dwarf_Attribute *attribute);
+struct pk_str pk_attribute_string(const struct pk_dwarf_image *image, Dwarf_Attribute *attribute);
 
 /* The same for an attribute of the entry itself. */
-static inline uint64_t pk_entry_number(const struct pk_libdw *libdw, Dwarf_Die *entry, unsigned name) {
-    return pk_libdw_number(libdw, libdw->dwarf_attr(entry, name, &(Dwarf_Attribute){0}));
+static inline uint64_t pk_entry_number(const struct pk_dwarf_image *image, Dwarf_Die *entry, unsigned name) {
+    return pk_attribute_number(image, image->libdw->dwarf_attr(entry, name, &(Dwarf_Attribute){0}));
 }
 
-static inline struct pk_str pk_entry_string(const struct pk_libdw *libdw, Dwarf_Die *entry, unsigned name) {
-    return pk_libdw_string(libdw, libdw->dwarf_attr(entry, name, &(Dwarf_Attribute){0}));
+static inline struct pk_str pk_entry_string(const struct pk_dwarf_image *image, Dwarf_Die *entry,
+                                            unsigned name) {
+    return pk_attribute_string(image, image->libdw->dwarf_attr(entry, name, &(Dwarf_Attribute){0}));
 }
 
 #endif
