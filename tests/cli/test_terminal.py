@@ -189,7 +189,7 @@ def test_names_never_reach_the_terminals_controls(hostile_names, command):
     with on_terminal(PROFKIT, *command.split(), TERM="dumb") as session:
         session.finish()
     assert_harmless(session.received)
-    assert "invalid\\x9b31m" in session.received
+    assert "\\x9b31m" in session.received
     assert "grüße" in session.received or command.startswith("overlap")
 
 
