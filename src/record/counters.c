@@ -5,11 +5,56 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "os/file.h"
+
 enum {
     PAGE_BYTES = 4096,
     RING_BYTES = 512 << 10, // with its control page, what kernel.perf_event_mlock_kb allows by default
     DEFAULT_FREQUENCY = 4000,
 };
+
+/* Intel calls it BR_INST_RETIRED.NEAR_TAKEN, and AMD ex_ret_brn_tkn. Linux has no portable name for it. */
+enum {
+    INTEL_TAKEN_BRANCHES = 0x20c4,
+    AMD_TAKEN_BRANCHES = 0x00c4,
+    NOMINAL_BRANCHES_PER_SECOND = 1000000000,
+};
+
+/* Intel's Atom cores, which Linux names Gracemont and the like, and its cores before 2011 number that event
+ * in other ways, or lack it. */
+static bool is_other_intel_core(void) {
+    static const char *const parts[] = {"mont", "bonnell", "knights", "core2", "nehalem", "westmere"};
+    char name[64] = "";
+    int fd = pk_os_open("/sys/bus/event_source/devices/cpu/caps/pmu_name", PK_OS_READ);
+    if (fd >= 0) pk_os_read(fd, name, sizeof name - 1);
+    pk_os_close(fd);
+    for (size_t i = 0; i < PK_COUNT_OF(parts); i++)
+        if (strstr(name, parts[i])) return true;
+    return false;
+}
+
+static bool is_prime(uint64_t number) {
+    for (uint64_t divisor = 2; divisor * divisor <= number; divisor++)
+        if (number % divisor == 0) return false;
+    return true;
+}
+
+/* A sample after every so many taken branches gives each branch the same chance, which the counts in a
+ * profile assume. By frequency, slow code would get too many. A prime does not fall into step with a loop. */
+static void sample_taken_branches(struct perf_event_attr *event, unsigned frequency) {
+    event->freq = 0;
+    event->sample_period = NOMINAL_BRANCHES_PER_SECOND / frequency;
+    while (!is_prime(event->sample_period)) event->sample_period++;
+    event->type = PERF_TYPE_RAW;
+    if (__builtin_cpu_is("amd")) {
+        event->config = AMD_TAKEN_BRANCHES;
+    } else if (__builtin_cpu_is("intel") && !is_other_intel_core()) {
+        event->config = INTEL_TAKEN_BRANCHES;
+    } else {
+        event->type = PERF_TYPE_HARDWARE;
+        event->config = PERF_COUNT_HW_BRANCH_INSTRUCTIONS;
+    }
+}
 
 static struct perf_event_attr describe_event(enum pk_record_method method,
                                              const struct pk_record_options *options) {
@@ -22,10 +67,7 @@ static struct perf_event_attr describe_event(enum pk_record_method method,
     event.exclude_callchain_kernel = 1;
     event.sample_id_all = 1;
     event.task = 1;
-    if (is_hardware) {
-        event.type = PERF_TYPE_HARDWARE;
-        event.config = PERF_COUNT_HW_BRANCH_INSTRUCTIONS;
-    }
+    if (is_hardware) sample_taken_branches(&event, frequency);
     return event;
 }
 
@@ -65,8 +107,6 @@ static const char *explain_refusal(int failure) {
                "and in a container allow the call in its seccomp profile";
     case ENOBUFS: return "no memory may be locked for them; raise the sysctl kernel.perf_event_mlock_kb";
     case EINVAL:
-        return "the processor has none, or the frequency is above the sysctl "
-               "kernel.perf_event_max_sample_rate";
     case ENOENT:
     case ENODEV:
     case EOPNOTSUPP: return "this machine has none, as is usual for a virtual one";
@@ -77,13 +117,14 @@ static const char *explain_refusal(int failure) {
 bool pk_counters_open(struct pk_counters *counters, pid_t pid, enum pk_record_method method,
                       const struct pk_record_options *options, struct pk_error *err) {
     *counters = (struct pk_counters){.event = describe_event(method, options)};
-    // Best first. Without skid the call stack matches the last branch. Build ids need Linux 5.12.
+    // Best first. A precise sample ends at the very branch that was counted, and its call stack matches that
+    // branch. Build ids need Linux 5.12.
     static const struct {
         unsigned precision, has_build_ids;
     } wishes[] = {{2, 1}, {0, 1}, {2, 0}, {0, 0}};
     int failure = 0;
     for (size_t i = 0; i < PK_COUNT_OF(wishes); i++) {
-        if (wishes[i].precision && !(method == PK_RECORD_HARDWARE && options->call_stacks)) continue;
+        if (wishes[i].precision && method != PK_RECORD_HARDWARE) continue;
         counters->event.precise_ip = wishes[i].precision;
         counters->event.build_id = wishes[i].has_build_ids;
         failure = open_rings(counters, pid);

@@ -28,29 +28,36 @@ struct pk_str pk_proc_read(struct pk_buffer *scratch, pid_t tid, const char *nam
 
 bool pk_proc_is_running(struct pk_buffer *scratch, pid_t tid) {
     struct pk_str name, fields; // "TID (NAME) STATE ...", and a name may hold anything
-    return pk_str_cut_last(pk_proc_read(scratch, tid, "stat"), ')', &name, &fields) &&
-           pk_str_starts_with(fields, PK_STR(" R"));
-}
-
-static bool find_number(struct pk_str status, struct pk_str label, unsigned base, uint64_t *number) {
-    struct pk_lines lines = {.rest = status};
-    for (struct pk_str line; pk_lines_next(&lines, &line);)
-        if (pk_str_equal(pk_str_next_word(&line), label))
-            return pk_str_to_u64(pk_str_trim(line), base, number);
-    return false;
+    if (!pk_str_cut_last(pk_proc_read(scratch, tid, "stat"), ')', &name, &fields)) return false;
+    return pk_str_starts_with(fields, PK_STR(" R"));
 }
 
 pid_t pk_proc_process_of(struct pk_buffer *scratch, pid_t tid) {
-    uint64_t pid;
-    return find_number(pk_proc_read(scratch, tid, "status"), PK_STR("Tgid:"), 10, &pid) ? (pid_t)pid : tid;
+    struct pk_lines lines = {.rest = pk_proc_read(scratch, tid, "status")};
+    for (struct pk_str line; pk_lines_next(&lines, &line);) {
+        if (!pk_str_equal(pk_str_next_word(&line), PK_STR("Tgid:"))) continue;
+        uint64_t pid;
+        if (pk_str_to_u64(pk_str_trim(line), 10, &pid)) return (pid_t)pid;
+    }
+    return tid;
+}
+
+struct pk_proc_signals pk_proc_signals(struct pk_buffer *scratch, pid_t tid) {
+    struct pk_proc_signals signals = {.blocked = UINT64_MAX};
+    struct pk_lines lines = {.rest = pk_proc_read(scratch, tid, "status")};
+    for (struct pk_str line; pk_lines_next(&lines, &line);) {
+        if (!pk_str_starts_with(line, PK_STR("Sig"))) continue;
+        struct pk_str label = pk_str_next_word(&line), set = pk_str_trim(line);
+        if (pk_str_equal(label, PK_STR("SigBlk:"))) pk_str_to_u64(set, 16, &signals.blocked);
+        if (pk_str_equal(label, PK_STR("SigIgn:"))) pk_str_to_u64(set, 16, &signals.ignored);
+        if (pk_str_equal(label, PK_STR("SigCgt:"))) pk_str_to_u64(set, 16, &signals.caught);
+    }
+    return signals;
 }
 
 bool pk_proc_ignores(struct pk_buffer *scratch, pid_t tid, int signal_number) {
-    struct pk_str status = pk_proc_read(scratch, tid, "status");
-    uint64_t ignored, caught, bit = (uint64_t)1 << (signal_number - 1);
-    if (!find_number(status, PK_STR("SigIgn:"), 16, &ignored) ||
-        !find_number(status, PK_STR("SigCgt:"), 16, &caught) || caught & bit)
-        return false;
-    return ignored & bit || signal_number == SIGCHLD || signal_number == SIGCONT || signal_number == SIGURG ||
-           signal_number == SIGWINCH;
+    struct pk_proc_signals signals = pk_proc_signals(scratch, tid);
+    uint64_t ignored_by_default =
+        pk_signal_bit(SIGCHLD) | pk_signal_bit(SIGCONT) | pk_signal_bit(SIGURG) | pk_signal_bit(SIGWINCH);
+    return (signals.ignored | (ignored_by_default & ~signals.caught)) & pk_signal_bit(signal_number);
 }

@@ -13,6 +13,18 @@ struct pk_str pk_proc_read(struct pk_buffer *scratch, pid_t tid, const char *nam
 bool pk_proc_is_running(struct pk_buffer *scratch, pid_t tid);
 /* The process that it belongs to. */
 pid_t pk_proc_process_of(struct pk_buffer *scratch, pid_t tid);
+
+/* Sets of signals, made of pk_signal_bit. */
+struct pk_proc_signals {
+    uint64_t blocked, ignored, caught;
+};
+
+static inline uint64_t pk_signal_bit(int signal_number) {
+    return (uint64_t)1 << (signal_number - 1);
+}
+
+/* A thread that is gone blocks every signal. */
+struct pk_proc_signals pk_proc_signals(struct pk_buffer *scratch, pid_t tid);
 /* Whether the signal does nothing to it, by its own choice or by default. */
 bool pk_proc_ignores(struct pk_buffer *scratch, pid_t tid, int signal_number);
 

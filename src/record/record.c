@@ -1,8 +1,11 @@
 /* Picks a way to take samples, and runs it until the command ends. */
 #include "record/record.h"
 
+#include <sys/resource.h>
 #include <sys/wait.h>
 
+#include "os/clock.h"
+#include "os/signals.h"
 #include "record/command.h"
 #include "record/counters.h"
 #include "record/tracer.h"
@@ -59,8 +62,11 @@ static bool attend_to_child(struct session *s) {
     int status;
     pid_t pid = waitpid(-1, &status, __WALL | WNOHANG | (s->tracer ? 0 : WUNTRACED | WCONTINUED));
     if (pid <= 0) return false;
-    if (s->tracer && !pk_tracer_handle(s->tracer, pid, status) && !s->has_failed)
-        s->has_failed = !pk_fail_nomem(s->err);
+    bool is_out_of_memory = s->tracer && !pk_tracer_handle(s->tracer, pid, status);
+    if (is_out_of_memory && !s->has_failed) {
+        (void)pk_fail_nomem(s->err);
+        s->has_failed = true;
+    }
     if (pid == s->command.pid) {
         pk_command_note_stop(&s->command, pk_is_job_stop(status, s->tracer != NULL) ? WSTOPSIG(status) : 0);
         s->result->has_run = WIFEXITED(status) || WIFSIGNALED(status);
@@ -73,16 +79,17 @@ static void run_until_command_ends(struct session *s) {
     uint64_t collect_at_ns = 0, flush_at_ns = 0;
     bool may_have_news = false;
     while (!s->result->has_run) {
-        uint64_t now_ns = pk_monotonic_ns();
+        uint64_t now_ns = (uint64_t)pk_os_now_ns();
         if (now_ns >= flush_at_ns) {
             flush(s);
             flush_at_ns = now_ns + FLUSH_EVERY_NS;
             may_have_news |= pk_command_await(&s->command, 0); // signals, even if children are never quiet
         }
         if (now_ns >= collect_at_ns) collect_at_ns = collect_samples(s, now_ns);
-        may_have_news = may_have_news
-                            ? attend_to_child(s)
-                            : pk_command_await(&s->command, PK_MIN(collect_at_ns, flush_at_ns) - now_ns);
+        if (may_have_news)
+            may_have_news = attend_to_child(s);
+        else
+            may_have_news = pk_command_await(&s->command, PK_MIN(collect_at_ns, flush_at_ns) - now_ns);
     }
     if (!s->tracer) collect_samples(s, 0);
     flush(s);
@@ -111,9 +118,16 @@ bool pk_record(const struct pk_record_options *options, struct pk_record_result 
                struct pk_error *err) {
     *result = (struct pk_record_result){0};
     struct session s = {.options = options, .result = result, .err = err};
-    bool ok = pk_perf_writer_open(&s.writer, options->output, err) && record_command(&s);
+    bool ok = pk_perf_writer_open(&s.writer, options->output, err);
+    if (ok) ok = record_command(&s);
     pk_tracer_close(s.tracer);
     pk_counters_close(&s.counters);
     if (!pk_perf_writer_close(&s.writer) && ok) return pk_fail_errno(err, options->output, "write");
     return ok;
+}
+
+int pk_record_end_like_command(const struct pk_record_result *result) {
+    if (WIFEXITED(result->wait_status)) return WEXITSTATUS(result->wait_status);
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}); // the command's core dump is the one that matters
+    pk_os_die_by_signal(WTERMSIG(result->wait_status));
 }

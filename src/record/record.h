@@ -46,5 +46,8 @@ struct pk_record_result {
 /* If recording fails while the command runs, the command goes on, and the error is reported when it ends. */
 bool pk_record(const struct pk_record_options *options, struct pk_record_result *result,
                struct pk_error *err);
+/* For a command that has run. Returns its exit status, or dies of the same signal, so that a shell can tell.
+ */
+int pk_record_end_like_command(const struct pk_record_result *result);
 
 #endif

@@ -1,10 +1,9 @@
 /* Hides from a program that tracing disturbed one of its system calls.
  *
- * Only running threads are stopped, but one may be running in the kernel. The stop then acts as a signal
- * would. So does a signal that the program ignores, as the kernel delivers even those to a traced thread. The
- * kernel restarts most calls by itself. Some fail with EINTR instead (signal(7) lists them), and a large
- * transfer through a pipe or a socket ends early. A program that handles no signals need not expect
- * either. */
+ * The kernel delivers even ignored signals to a traced thread, and they act on its system calls as handled
+ * ones do. So does PTRACE_INTERRUPT, which stops a thread for a sample where no alarm can be had. The kernel
+ * restarts most calls by itself. Some fail with EINTR instead (signal(7) lists them), and a large transfer
+ * through a pipe or a socket ends early. A program that handles no signals need not expect either. */
 #ifndef PK_RECORD_REPAIR_H
 #define PK_RECORD_REPAIR_H
 

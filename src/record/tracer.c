@@ -8,6 +8,8 @@
 #include <unistd.h>
 
 #include "base/random.h"
+#include "os/clock.h"
+#include "record/alarm.h"
 #include "record/lookahead.h"
 #include "record/mappings.h"
 #include "record/proc.h"
@@ -20,13 +22,19 @@ enum {
     /* Stopped threads wait their turn, so with many the ticks go round. */
     MAX_STOPS_PER_TICK = 4,
     MAX_IDLE_CHECKS_PER_TICK = 16,
+    /* A thread runs this many times as long as a sample held it up, and the recorder rests this many times as
+     * long as it works. Together they bound the slowdown at any frequency, with any number of threads. */
+    REST_PER_WORK = 3,
     MAX_REST_NS = 100000000,
+    LOST_ALARM_NS = 20000000, // a signal that has not come by then was blocked after the alarm was set
     SYSTEM_CALL_STOP = SIGTRAP | 0x80,
 };
 
 struct thread {
     pid_t tid, pid; /* `pid` is 0 until it is needed */
     bool was_running;
+    struct pk_alarm alarm;
+    /* For a thread that can have no alarm, and is interrupted instead. */
     uint64_t asked_at_ns;   /* when it was asked to stop, if it has yet to */
     uint64_t rest_until_ns; /* before which it is not asked again */
     uint64_t registers_hash;
@@ -45,22 +53,17 @@ struct pk_tracer {
     PK_VEC(struct thread) threads;
     struct pk_map thread_by_tid; /* entries outlive their threads */
     size_t next_running, next_idle;
+    uint64_t busy_ns_at_tick; /* the recorder's own processor time */
     struct pk_mappings mappings;
     struct pk_buffer scratch;
     struct pk_shadow memory;
 };
 
-uint64_t pk_monotonic_ns(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
-
 static struct thread *find_thread(const struct pk_tracer *tracer, pid_t tid) {
     uint64_t index = pk_map_get(&tracer->thread_by_tid, (uint64_t)tid) - 1;
-    return index < tracer->threads.count && tracer->threads.items[index].tid == tid
-               ? &tracer->threads.items[index]
-               : NULL;
+    if (index >= tracer->threads.count) return NULL;
+    struct thread *thread = &tracer->threads.items[index];
+    return thread->tid == tid ? thread : NULL;
 }
 
 static struct thread *add_thread(struct pk_tracer *tracer, pid_t tid) {
@@ -74,6 +77,7 @@ static struct thread *add_thread(struct pk_tracer *tracer, pid_t tid) {
 static void remove_thread(struct pk_tracer *tracer, pid_t tid) {
     struct thread *thread = find_thread(tracer, tid);
     if (!thread) return;
+    pk_alarm_close(&thread->alarm);
     *thread = tracer->threads.items[--tracer->threads.count];
     pk_map_probe(&tracer->thread_by_tid, (uint64_t)thread->tid)->value =
         (uint64_t)(thread - tracer->threads.items) + 1;
@@ -106,7 +110,8 @@ static bool seize(struct pk_tracer *tracer, pid_t pid, struct pk_error *err) {
     pk_shadow_start(&tracer->memory, pid);
     if (!pk_shadow_read(&tracer->memory, (uintptr_t)tracer->options, &byte, 1))
         return fail_forbidden(tracer, "process_vm_readv", err);
-    return add_thread(tracer, pid) || pk_fail_nomem(err);
+    if (!add_thread(tracer, pid)) return pk_fail_nomem(err);
+    return true;
 }
 
 struct pk_tracer *pk_tracer_open(pid_t pid, const struct pk_record_options *options,
@@ -123,11 +128,12 @@ struct pk_tracer *pk_tracer_open(pid_t pid, const struct pk_record_options *opti
     tracer->options = options;
     tracer->result = result;
     tracer->writer = tracer->mappings.writer = writer;
-    tracer->period_ns = 1000000000 / frequency;
+    tracer->period_ns = (uint32_t)(PK_NS_PER_SECOND / frequency);
     pk_random_init(&tracer->random, (uint32_t)pid);
     tracer->depth = options->depth ? options->depth : DEFAULT_DEPTH;
     if (!is_timer) tracer->lookahead = pk_lookahead_open(&tracer->memory, err);
-    if ((!is_timer && !tracer->lookahead) || !seize(tracer, pid, err)) {
+    bool is_ready = is_timer || tracer->lookahead;
+    if (!is_ready || !seize(tracer, pid, err)) {
         pk_tracer_close(tracer);
         return NULL;
     }
@@ -139,6 +145,7 @@ struct pk_tracer *pk_tracer_open(pid_t pid, const struct pk_record_options *opti
 void pk_tracer_close(struct pk_tracer *tracer) {
     if (!tracer) return;
     pk_lookahead_close(tracer->lookahead);
+    for (size_t i = 0; i < tracer->threads.count; i++) pk_alarm_close(&tracer->threads.items[i].alarm);
     pk_vec_deinit(&tracer->threads);
     pk_map_deinit(&tracer->thread_by_tid);
     pk_mappings_deinit(&tracer->mappings);
@@ -156,27 +163,59 @@ static void find_woken_threads(struct pk_tracer *tracer) {
     }
 }
 
+/* The jitter keeps the samples from falling into step with a loop of the program's. */
+static uint64_t draw_period_ns(struct pk_tracer *tracer) {
+    return tracer->period_ns / 2 + pk_random_below(&tracer->random, tracer->period_ns);
+}
+
+static uint64_t rest_after_ns(uint64_t work_ns) {
+    return PK_MIN(REST_PER_WORK * work_ns, MAX_REST_NS);
+}
+
+static bool set_alarm(struct pk_tracer *tracer, struct thread *thread, uint64_t delay_ns) {
+    if (thread->alarm.is_refused) return false;
+    return pk_alarm_set(&thread->alarm, thread->tid, pk_proc_signals(&tracer->scratch, thread->tid),
+                        delay_ns);
+}
+
+/* Whether nothing is under way that will lead to the thread's next sample. */
+static bool needs_request(const struct thread *thread, uint64_t now_ns) {
+    if (thread->asked_at_ns || now_ns < thread->rest_until_ns) return false;
+    if (thread->repair.stage != PK_REPAIR_IDLE) return false;
+    if (!thread->alarm.is_set) return true;
+    uint64_t rang_at_ns = pk_alarm_rang_at_ns(&thread->alarm);
+    return rang_at_ns && now_ns > rang_at_ns + LOST_ALARM_NS;
+}
+
+static uint64_t own_processor_time_ns(void) {
+    struct timespec used;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return (uint64_t)(used.tv_sec * PK_NS_PER_SECOND + used.tv_nsec);
+}
+
 uint64_t pk_tracer_tick(struct pk_tracer *tracer, uint64_t now_ns) {
     find_woken_threads(tracer);
-    size_t n_stops = 0;
-    for (size_t i = 0; tracer->has_started && i < tracer->threads.count && n_stops < MAX_STOPS_PER_TICK;
-         i++) {
-        struct thread *thread = &tracer->threads.items[tracer->next_running++ % tracer->threads.count];
-        if (!thread->was_running || thread->asked_at_ns || now_ns < thread->rest_until_ns ||
-            thread->repair.stage != PK_REPAIR_IDLE)
-            continue;
+    size_t n_threads = tracer->has_started ? tracer->threads.count : 0, n_stops = 0;
+    for (size_t i = 0; i < n_threads && n_stops < MAX_STOPS_PER_TICK; i++) {
+        struct thread *thread = &tracer->threads.items[tracer->next_running++ % n_threads];
+        if (!thread->was_running || !needs_request(thread, now_ns)) continue;
         thread->was_running = pk_proc_is_running(&tracer->scratch, thread->tid);
-        if (!thread->was_running || ptrace(PTRACE_INTERRUPT, thread->tid, NULL, NULL) != 0) continue;
+        if (!thread->was_running) continue;
+        // It has been running for a part of a period already.
+        if (set_alarm(tracer, thread, draw_period_ns(tracer) / 2)) continue;
+        if (ptrace(PTRACE_INTERRUPT, thread->tid, NULL, NULL) != 0) continue;
         thread->asked_at_ns = now_ns;
         n_stops++;
     }
-    // The jitter keeps the ticks from falling into step with a loop of the program's.
-    return now_ns + tracer->period_ns / 2 + pk_random_below(&tracer->random, tracer->period_ns);
+    uint64_t busy_ns = own_processor_time_ns();
+    uint64_t rest_ns = rest_after_ns(busy_ns - tracer->busy_ns_at_tick), period_ns = draw_period_ns(tracer);
+    tracer->busy_ns_at_tick = busy_ns;
+    return now_ns + PK_MAX(period_ns, rest_ns);
 }
 
 static bool write_sample(struct pk_tracer *tracer, struct thread *thread, const struct pk_perf_sample *sample,
                          bool code_changed) {
-    uint64_t now_ns = pk_monotonic_ns();
+    uint64_t now_ns = (uint64_t)pk_os_now_ns();
     if (!thread->pid) thread->pid = pk_proc_process_of(&tracer->scratch, thread->tid);
     if (!pk_mappings_explain(&tracer->mappings, thread->pid, thread->tid, sample, code_changed, now_ns))
         return false;
@@ -212,29 +251,58 @@ static bool take_branch_sample(struct pk_tracer *tracer, struct thread *thread,
         memcpy(tracer->result->blocking_instruction, found.obstacle.text, sizeof found.obstacle.text);
     }
     // llvm-profgen refuses a recording if its first sample has no branches.
-    return found.sample.n_branches == 0 || write_sample(tracer, thread, &found.sample, found.code_changed);
+    if (found.sample.n_branches == 0) return true;
+    return write_sample(tracer, thread, &found.sample, found.code_changed);
+}
+
+static bool take_sample(struct pk_tracer *tracer, struct thread *thread,
+                        const struct user_regs_struct *registers) {
+    if (tracer->lookahead) return take_branch_sample(tracer, thread, registers);
+    return take_timer_sample(tracer, thread, registers);
+}
+
+/* Reads the registers at a stop that the thread would not have had without the recorder. Returns false if it
+ * has been killed, or is leaving a system call, which is then repaired. */
+static bool is_in_own_code(struct thread *thread, struct user_regs_struct *registers) {
+    if (ptrace(PTRACE_GETREGS, thread->tid, NULL, registers) != 0) return false;
+    if ((long long)registers->orig_rax < 0) return true;
+    pk_repair_start(&thread->repair, thread->tid, registers);
+    return false;
 }
 
 static bool handle_interruption(struct pk_tracer *tracer, struct thread *thread) {
     struct user_regs_struct registers;
-    if (ptrace(PTRACE_GETREGS, thread->tid, NULL, &registers) != 0) return true; // it was killed meanwhile
-    if ((long long)registers.orig_rax >= 0) { // the kernel's time is not the program's
-        pk_repair_start(&thread->repair, thread->tid, &registers);
-        return true;
-    }
+    if (!is_in_own_code(thread, &registers) || !thread->asked_at_ns) return true;
     // On a busy machine a thread may not have had a processor since its last sample.
     uint64_t hash = pk_hash_bytes(&registers, sizeof registers);
-    if (!thread->asked_at_ns || hash == thread->registers_hash) return true;
+    if (hash == thread->registers_hash) return true;
     thread->registers_hash = hash;
-    return tracer->lookahead ? take_branch_sample(tracer, thread, &registers)
-                             : take_timer_sample(tracer, thread, &registers);
+    return take_sample(tracer, thread, &registers);
 }
 
+/* The signal finds the thread in a system call only if it was blocked until that call. */
+static bool handle_alarm(struct pk_tracer *tracer, struct thread *thread) {
+    struct user_regs_struct registers;
+    bool ok = true;
+    uint64_t busy_ns = own_processor_time_ns();
+    if (is_in_own_code(thread, &registers)) ok = take_sample(tracer, thread, &registers);
+    // The thread rests for this work, so the ticks, which find new threads, need not.
+    tracer->busy_ns_at_tick += own_processor_time_ns() - busy_ns;
+    uint64_t rang_at_ns = pk_alarm_rang_at_ns(&thread->alarm);
+    if (!rang_at_ns) return ok; // it had been given up for lost
+    uint64_t rest_ns = rest_after_ns((uint64_t)pk_os_now_ns() - rang_at_ns),
+             period_ns = draw_period_ns(tracer);
+    set_alarm(tracer, thread, PK_MAX(period_ns, rest_ns));
+    return ok;
+}
+
+/* The kernel delivers even ignored signals to a traced thread, and they disturb its system calls. */
 static void handle_signal(struct pk_tracer *tracer, struct thread *thread, int number) {
     if (number == SIGPIPE || number == SIGXFSZ) return; // the call raised it, and would do so again
     struct user_regs_struct registers;
-    if (ptrace(PTRACE_GETREGS, thread->tid, NULL, &registers) == 0 && (long long)registers.orig_rax >= 0 &&
-        pk_proc_ignores(&tracer->scratch, thread->tid, number))
+    if (ptrace(PTRACE_GETREGS, thread->tid, NULL, &registers) != 0) return;
+    if ((long long)registers.orig_rax < 0) return;
+    if (pk_proc_ignores(&tracer->scratch, thread->tid, number))
         pk_repair_start(&thread->repair, thread->tid, &registers);
 }
 
@@ -245,7 +313,7 @@ static bool handle_exec(struct pk_tracer *tracer, pid_t pid) {
         remove_thread(tracer, (pid_t)former_tid);
     tracer->has_started = true;
     pk_mappings_forget(&tracer->mappings, pid);
-    return pk_mappings_explain(&tracer->mappings, pid, pid, NULL, true, pk_monotonic_ns());
+    return pk_mappings_explain(&tracer->mappings, pid, pid, NULL, true, (uint64_t)pk_os_now_ns());
 }
 
 bool pk_is_job_stop(int wait_status, bool is_traced) {
@@ -253,13 +321,42 @@ bool pk_is_job_stop(int wait_status, bool is_traced) {
     return !is_traced || (wait_status >> 16 == PTRACE_EVENT_STOP && WSTOPSIG(wait_status) != SIGTRAP);
 }
 
-/* Leaves the thread alone for twice as long as it may have been held up, which bounds the slowdown at any
- * rate and on any machine. */
 static void start_rest(struct thread *thread) {
     if (!thread->asked_at_ns) return;
-    uint64_t now_ns = pk_monotonic_ns();
-    thread->rest_until_ns = now_ns + PK_MIN(2 * (now_ns - thread->asked_at_ns), MAX_REST_NS);
+    uint64_t now_ns = (uint64_t)pk_os_now_ns();
+    thread->rest_until_ns = now_ns + rest_after_ns(now_ns - thread->asked_at_ns);
     thread->asked_at_ns = 0; // a stop of any kind answers the request
+}
+
+/* Why a thread has stopped. */
+struct stop {
+    int event; /* a PTRACE_EVENT_*, or 0 */
+    bool is_job_stop, is_system_call, is_alarm;
+    int passed_on; /* the program's own signal, or 0 */
+};
+
+static struct stop classify_stop(pid_t tid, int wait_status) {
+    int number = WSTOPSIG(wait_status);
+    struct stop stop = {.event = wait_status >> 16,
+                        .is_job_stop = pk_is_job_stop(wait_status, true),
+                        .is_system_call = number == SYSTEM_CALL_STOP};
+    if (stop.event || stop.is_system_call) return stop;
+    stop.is_alarm = pk_alarm_sent(tid, number);
+    if (!stop.is_alarm) stop.passed_on = number;
+    return stop;
+}
+
+static bool handle_stop(struct pk_tracer *tracer, struct thread *thread, struct stop stop) {
+    if (stop.event == PTRACE_EVENT_EXEC) {
+        thread->repair.stage = PK_REPAIR_IDLE;
+        pk_alarm_close(&thread->alarm); // its signal may not be harmless to the new program
+    }
+    if (thread->repair.stage != PK_REPAIR_IDLE)
+        pk_repair_advance(&thread->repair, thread->tid, stop.is_system_call);
+    if (stop.is_alarm) return handle_alarm(tracer, thread);
+    if (stop.event == PTRACE_EVENT_STOP && !stop.is_job_stop) return handle_interruption(tracer, thread);
+    if (stop.passed_on) handle_signal(tracer, thread, stop.passed_on);
+    return true;
 }
 
 bool pk_tracer_handle(struct pk_tracer *tracer, pid_t tid, int wait_status) {
@@ -268,22 +365,18 @@ bool pk_tracer_handle(struct pk_tracer *tracer, pid_t tid, int wait_status) {
         pk_mappings_forget(&tracer->mappings, tid);
         return true;
     }
-    int event = wait_status >> 16, signal_number = WSTOPSIG(wait_status);
-    bool is_job_stop = pk_is_job_stop(wait_status, true);
-    long passed_on = event == 0 && signal_number != SYSTEM_CALL_STOP ? signal_number : 0;
-    bool ok = event != PTRACE_EVENT_EXEC || handle_exec(tracer, tid);
-
+    struct stop stop = classify_stop(tid, wait_status);
+    bool ok = true;
+    if (stop.event == PTRACE_EVENT_EXEC) ok = handle_exec(tracer, tid);
     struct thread *thread = find_thread(tracer, tid);
     if (!thread) thread = add_thread(tracer, tid);
-    if (thread) {
-        if (event == PTRACE_EVENT_EXEC) thread->repair.stage = PK_REPAIR_IDLE;
-        if (thread->repair.stage != PK_REPAIR_IDLE)
-            pk_repair_advance(&thread->repair, tid, signal_number == SYSTEM_CALL_STOP);
-        if (event == PTRACE_EVENT_STOP && !is_job_stop) ok = handle_interruption(tracer, thread);
-        if (passed_on) handle_signal(tracer, thread, signal_number);
-    }
+    if (!thread || !handle_stop(tracer, thread, stop)) ok = false;
+
     bool is_repairing = thread && thread->repair.stage != PK_REPAIR_IDLE;
-    ptrace(is_job_stop ? PTRACE_LISTEN : is_repairing ? PTRACE_SYSCALL : PTRACE_CONT, tid, NULL, passed_on);
+    if (stop.is_job_stop)
+        ptrace(PTRACE_LISTEN, tid, NULL, NULL);
+    else
+        ptrace(is_repairing ? PTRACE_SYSCALL : PTRACE_CONT, tid, NULL, (long)stop.passed_on);
     if (thread) start_rest(thread);
-    return ok && thread;
+    return ok;
 }

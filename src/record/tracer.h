@@ -1,8 +1,10 @@
 /* Samples that the recorder takes itself, through ptrace(2).
  *
- * On each tick of a jittered clock it stops the threads that are running, looks ahead from each, and lets it
- * go on. They are seized, not attached, and stopped by PTRACE_INTERRUPT, not by a signal. So no stop outlives
- * the recorder: if it dies, the kernel lets every thread go. */
+ * About once a period each running thread is stopped, looked ahead from, and let go. An alarm (alarm.h) stops
+ * it, which never happens inside a system call. Where the system has no alarm for it, a tick of the
+ * recorder's own clock stops it with PTRACE_INTERRUPT, and a call that this disturbs is repaired (repair.h).
+ *
+ * Threads are seized, not attached, so no stop outlives the recorder: if it dies, the kernel lets them go. */
 #ifndef PK_RECORD_TRACER_H
 #define PK_RECORD_TRACER_H
 
@@ -20,7 +22,7 @@ struct pk_tracer *pk_tracer_open(pid_t pid, const struct pk_record_options *opti
                                  struct pk_error *err);
 void pk_tracer_close(struct pk_tracer *tracer);
 
-/* Asks running threads to stop. Returns the time of the next tick. */
+/* Sees to it that each running thread will stop for a sample. Returns the time of the next tick. */
 uint64_t pk_tracer_tick(struct pk_tracer *tracer, uint64_t now_ns);
 /* Takes what waitpid said of a thread, and lets it go on. False when memory is out. */
 bool pk_tracer_handle(struct pk_tracer *tracer, pid_t tid, int wait_status);
@@ -28,6 +30,5 @@ bool pk_tracer_handle(struct pk_tracer *tracer, pid_t tid, int wait_status);
 /* Whether a wait status is that of a process stopped by a signal, as opposed to one stopped for its
  * tracer. */
 bool pk_is_job_stop(int wait_status, bool is_traced);
-uint64_t pk_monotonic_ns(void);
 
 #endif

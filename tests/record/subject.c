@@ -4,10 +4,13 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/sendfile.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -100,6 +103,54 @@ static int system_calls(void) {
     return 0;
 }
 
+/* Calls that the recorder cannot complete for the program, between stretches of its own code. */
+static void *make_long_calls(void *unused) {
+    int zeros = open("/dev/zero", O_RDONLY), sink_fd = open("/dev/null", O_WRONLY);
+    struct iovec whole = {block, sizeof block};
+    while (has_time_left()) {
+        if (readv(zeros, &whole, 1) != sizeof block) exit(2);
+        if (pread(zeros, block, sizeof block, 0) != sizeof block) exit(3);
+        if (sendfile(sink_fd, zeros, NULL, sizeof block) != sizeof block) exit(4);
+        for (int i = 0; i < 20000; i++) slow();
+    }
+    return unused;
+}
+
+/* As a pool of workers does. The main thread blocks them only after it has run for a while. */
+static int block_signals_and_make_long_calls(void) {
+    sigset_t all;
+    pthread_t thread;
+    for (int i = 0; i < 3000000; i++) sink++;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, NULL);
+    pthread_create(&thread, NULL, make_long_calls, NULL);
+    in_child();
+    return pthread_join(thread, NULL);
+}
+
+static void do_nothing(int number) {
+    (void)number;
+}
+
+static void *work_briefly(void *unused) {
+    for (int round = 0; round < 100; round++) {
+        for (int i = 0; i < 20000; i++) slow();
+        raise(SIGUSR1);
+    }
+    return unused;
+}
+
+/* Like a JVM: busy threads that handle signals, and idle ones. Prints the processor time that it took. */
+static int crowd(void) {
+    pthread_t threads[16];
+    signal(SIGUSR1, do_nothing);
+    for (int i = 0; i < 30; i++) pthread_create(&threads[0], NULL, wait_for_ever, NULL);
+    for (int i = 0; i < 16; i++) pthread_create(&threads[i], NULL, work_briefly, NULL);
+    for (int i = 0; i < 16; i++) pthread_join(threads[i], NULL);
+    printf("%f\n", (double)clock() / CLOCKS_PER_SEC);
+    return 0;
+}
+
 static int plugins(char **paths) {
     for (; *paths; paths++) {
         void *library = dlopen(*paths, RTLD_NOW);
@@ -119,6 +170,9 @@ int main(int argc, char **argv) {
     if (argc < 2) return 1;
     if (strcmp(argv[1], "family") == 0) return family(argv[0]);
     if (strcmp(argv[1], "system-calls") == 0) return system_calls();
+    if (strcmp(argv[1], "long-calls") == 0) return make_long_calls(NULL) != NULL;
+    if (strcmp(argv[1], "long-calls-blocked") == 0) return block_signals_and_make_long_calls();
+    if (strcmp(argv[1], "crowd") == 0) return crowd();
     if (strcmp(argv[1], "plugins") == 0) return plugins(argv + 2);
     if (strcmp(argv[1], "unfollowable") == 0) unfollowable();
     work();

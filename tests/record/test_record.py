@@ -3,6 +3,7 @@
 import os
 import pty
 import re
+import resource
 import signal
 import subprocess
 import time
@@ -174,6 +175,53 @@ def test_the_recorder_dies_as_the_command_did(method, number):
 
 def test_system_calls_are_not_disturbed(subject):
     profkit(*SOFTWARE, "--frequency=20000", subject, "system-calls")
+
+
+def test_system_calls_are_repaired_where_there_are_no_perf_events(subject):
+    run(*forbidding("perf_event_open"), *SOFTWARE, "--frequency=20000", subject, "system-calls")
+
+
+def skip_without_perf_events():
+    if "forbids perf_event_open" in profkit("record", "--method=hardware", "true", status=None).err:
+        pytest.skip("this system forbids perf_event_open")
+
+
+@pytest.mark.parametrize(
+    ("behaviour", "sampled"), [("long-calls", {"slow"}), ("long-calls-blocked", {"slow", "in_child"})]
+)
+def test_no_thread_is_stopped_inside_a_system_call(subject, behaviour, sampled):
+    skip_without_perf_events()
+    profkit(*SOFTWARE, "--frequency=20000", subject, behaviour)
+    assert sampled <= head_counts(profile(subject)).keys()
+
+
+@pytest.mark.parametrize("without_perf_events", [False, True])
+def test_the_recorder_works_less_than_its_threads_at_any_frequency(subject, without_perf_events):
+    """It compares processor times, which a busy machine does not change."""
+    program = forbidding("perf_event_open") if without_perf_events else [BUILD / "profkit"]
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    threads_seconds = float(run(*program, *SOFTWARE, "--frequency=100000", subject, "crowd").out)
+    recorder_seconds = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before - threads_seconds
+    assert recorder_seconds < threads_seconds * 0.75
+    assert "slow" in head_counts(profile(subject))
+
+
+def test_hardware_samples_taken_branches_at_a_fixed_period():
+    tracing = ["strace", "-v", "-o", "calls", "-e", "trace=perf_event_open"]
+    run(*tracing, BUILD / "profkit", "record", "--method=hardware", "-F", "1000", "true", status=None)
+    event = Path("calls").read_text().splitlines()[0]
+    assert "sample_period=1000003," in event and " freq=0," in event
+    if "AuthenticAMD" in Path("/proc/cpuinfo").read_text():
+        assert re.search(r"type=PERF_TYPE_RAW, size=[^,]+, config=0xc4,", event)
+    else:
+        assert re.search(r"config=(0x20c4|PERF_COUNT_HW_BRANCH_INSTRUCTIONS),", event)
+
+
+def test_a_recording_goes_on_in_an_older_file_that_has_hard_links(subject):
+    Path("app.data").write_text("old")
+    os.link("app.data", "link")
+    profkit(*SOFTWARE, subject, "work")
+    assert Path("link").samefile("app.data") and "slow" in head_counts(profile(subject))
 
 
 @pytest.mark.parametrize(

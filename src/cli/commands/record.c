@@ -1,12 +1,10 @@
 /* profkit record: runs a command and records samples of it. */
 #include <errno.h>
-#include <limits.h>
 #include <stdio.h>
-#include <sys/resource.h>
-#include <sys/wait.h>
 
 #include "cli/commands/commands.h"
 #include "cli/signals.h"
+#include "os/file.h"
 #include "record/record.h"
 
 struct record_flags {
@@ -41,7 +39,7 @@ static const struct cli_group record_group =
 static bool spares_program_in_path(const char *output, const char *name, struct pk_error *err) {
     for (const char *rest = getenv("PATH"); rest;) {
         int length = (int)strcspn(rest, ":");
-        char path[PATH_MAX];
+        char path[PK_OS_PATH_BYTES];
         snprintf(path, sizeof path, "%.*s%s%s", length, rest, length ? "/" : "", name);
         if (!cli_report_spares(output, path, err)) return false;
         rest = rest[length] ? rest + length + 1 : NULL;
@@ -93,13 +91,6 @@ static void report(const struct record_flags *flags, const struct pk_record_resu
             path, pk_grouped(result->n_blocked).text, result->blocking_instruction);
 }
 
-/* Dies as the command did, so that a shell can tell. Its core dump is the one that matters. */
-static int end_like_command(int wait_status) {
-    if (WIFEXITED(wait_status)) return WEXITSTATUS(wait_status);
-    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-    cli_die_by_signal(WTERMSIG(wait_status));
-}
-
 static int run_record(const struct cli_args *args) {
     const struct record_flags *flags = cli_values(args, &record_group);
     struct pk_record_options options = flags->options;
@@ -118,7 +109,7 @@ static int run_record(const struct cli_args *args) {
     else
         cli_fail(&err);
     if (result.exec_failure) return result.exec_failure == ENOENT ? 127 : 126; // as shells do
-    int status = result.has_run ? end_like_command(result.wait_status) : 0;
+    int status = result.has_run ? pk_record_end_like_command(&result) : 0;
     return status == 0 && !ok ? 1 : status;
 }
 
