@@ -43,6 +43,9 @@ struct pk_gen_opts {
 
     /* The samples. */
     struct pk_setting pid; /**< take those of one process only */
+    /** In text with addresses such as 0a1b2c3d:0x1250, take only those with this build id. By default it is
+     *  the binary's. It must last as long as the generator. */
+    const char *filter_build_id;
     bool ignore_call_stacks;
     bool absolute_addresses;         /**< unsymbolized profiles hold addresses, not offsets */
     bool offsets_from_first_segment; /**< their offsets count from it, not from the first with code */
@@ -106,8 +109,8 @@ struct pk_gen_account {
 PK_API pk_gen *pk_gen_open(const char *binary, const struct pk_gen_opts *opts, struct pk_error *err);
 PK_API void pk_gen_close(pk_gen *gen);
 
-/** Adds a perf.data or the text of `perf script`; "-" is standard input. A recording that is cut or damaged
- *  gives a warning and the samples before the damage. */
+/** Adds a perf.data, the directory of `perf record --threads` or the text of `perf script`; "-" is standard
+ * input. A recording that is cut or damaged gives a warning and the samples before the damage. */
 PK_API bool pk_gen_add_recording(pk_gen *gen, const char *path, struct pk_error *err);
 /** Adds the counted addresses that pk_gen_write_unsymbolized or `llvm-profgen --skip-symbolization` wrote. */
 PK_API bool pk_gen_add_unsymbolized(pk_gen *gen, const char *path, struct pk_error *err);

@@ -138,8 +138,8 @@ static bool read_samples(struct collector *c, struct pk_error *err) {
         .take = take_sample,
         .note_mapping = gen->opts.on_mapping ? pass_on_mapping : NULL,
         .context = c,
-        .warner = gen->warner,
-        .progress = gen->opts.progress,
+        .job = pk_job_of(&gen->opts),
+        .address_prefix = gen->opts.filter_build_id,
     };
     const struct pk_elf_section *text = pk_elf_section(elf, ".text");
     if (text) request.binary.text_address = text->address;

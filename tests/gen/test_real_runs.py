@@ -106,3 +106,15 @@ def test_processes_at_different_addresses(workshop):
         assert "of other processes" in result.err
         Path(f"{name}.counts").write_text(result.out)
     assert gen(*flags).out == gen(flags[0], "--up=first.counts", "--up=second.counts").out
+
+
+@pytest.mark.parametrize("flags", [[], ["-z"]])
+def test_the_directory_of_perf_record_with_threads(workshop, flags):
+    binary = workshop.binary("c")
+    command = f"{binary} {ROUNDS['c']} & {binary} {ROUNDS['c']}; wait"
+    perf = ["perf", "record", "--threads", "-N", *flags, "-e", "cpu-clock:u", "-o", "recording", "sh", "-c", command]
+    if run(*perf, status=None).returncode:
+        pytest.skip("perf cannot record here")
+    Path("script").write_text(run("perf", "script", "--show-mmap-events", "-F", "pid,ip", "-i", "recording").out)
+    ours, through_perf = (gen(f"--binary={binary}", flag) for flag in ("--perfdata=recording", "--perfscript=script"))
+    assert (ours.out, ours.err) == (through_perf.out, through_perf.err)

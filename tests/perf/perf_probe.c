@@ -47,7 +47,7 @@ int main(int argc, char **argv) {
         .has_pid = argc > 7 && !is_kernel,
         .pid = argc > 7 ? (uint32_t)strtoul(argv[7], NULL, 0) : 0,
         .take = print_sample,
-        .warner = {print_warning, NULL},
+        .job.warn = print_warning,
     };
     struct pk_perf_tally tally = {0};
     struct pk_error err;

@@ -1,6 +1,7 @@
 """Builds perf.data files record by record, and runs the reader on them."""
 
 import struct
+from pathlib import Path
 
 from support import SANITIZED_BUILD, run
 
@@ -85,12 +86,17 @@ def pipe_form(*records):
 
 
 def read(recording, *extra, binary="app", build_id="", segment=SEGMENT, piped=False, status=0):
-    """The result also has `samples`, a line for each, and `tally`."""
+    """A dict stands for a directory. The result also has `samples`, a line for each, and `tally`."""
     recording = recording.encode() if isinstance(recording, str) else recording
-    with open("input", "wb") as file:
-        file.write(recording)
+    if isinstance(recording, dict):
+        Path("input").mkdir()
+        for name, content in recording.items():
+            Path("input", name).write_bytes(content)
+    else:
+        Path("input").write_bytes(recording)
+    stdin = recording if piped else b""
     probe = SANITIZED_BUILD / "tests" / "unit" / "perf_probe"
-    result = run(probe, "-" if piped else "input", binary, build_id, *segment, *extra, stdin=recording, status=status)
+    result = run(probe, "-" if piped else "input", binary, build_id, *segment, *extra, stdin=stdin, status=status)
     if result.returncode == 0:
         *result.samples, tally = result.out.splitlines()
         result.tally = {name: int(value) for name, value in (item.split("=") for item in tally.split())}

@@ -203,13 +203,63 @@ def test_copies_of_a_stack_may_shrink_a_thousand_times():
     assert read(recording).tally["taken"] == 4500
 
 
-def test_the_cookie_of_a_deferred_call_stack_is_no_frame():
-    deferred = record(9, words(HERE) + trailer(1, 0) + words(2, 2**64 - 640, HERE + 8))
-    plain = record(9, words(HERE) + trailer(1, 0) + words(0))
+def deferred_sample(ip, cookie, time):
+    return record(9, words(ip) + trailer(1, time) + words(2, 2**64 - 640, cookie))
+
+
+def deferred_stack(cookie, *frames, time):
+    return record(22, words(cookie, len(frames), *frames) + trailer(1, time))
+
+
+def test_deferred_call_stacks_join_their_samples():
+    records = [
+        mapping(1, HERE, time=1),
+        deferred_sample(HERE + 1, 7, time=2),
+        deferred_sample(HERE + 2, HERE + 8, time=3),
+        deferred_stack(7, HERE + 1, HERE + 16, time=6),
+        deferred_sample(HERE + 3, 9, time=4),
+        deferred_sample(HERE + 4, 7, time=5),
+        deferred_stack(9, HERE + 3, time=7),
+    ]
+    result = read(file_form(*records, events=[(attributes(IP | TID | TIME | CALLCHAIN), [])]))
+    assert sorted(result.samples) == ["401001 @401001 @401010", "401002", "401003 @401003", "401004 @401001 @401010"]
+    assert result.err == ""
+
+
+def test_no_sample_is_lost_while_waiting_for_its_call_stack():
+    samples = [deferred_sample(HERE, n, time=2 + n) for n in range(5000)]
     events = [(attributes(IP | TID | TIME | CALLCHAIN), [])]
-    result = read(file_form(mapping(1, HERE), deferred, deferred, events=events))
-    assert result.samples == read(file_form(mapping(1, HERE), plain, plain, events=events)).samples
-    assert result.err.count("deferred call stacks are ignored") == 1
+    assert read(file_form(mapping(1, HERE, time=1), *samples, events=events)).tally["taken"] == 5000
+
+
+def directory_form(*files):
+    """As `perf record --threads` writes it."""
+    header = bytearray(file_form(ROUND))
+    header[75] = 1
+    return {"data": header} | {f"data.{n}": b"".join(records) for n, records in enumerate(files)}
+
+
+def test_the_files_of_a_directory_are_merged_by_time():
+    """The process moves the binary again and again, on another processor than those that sample it. The files are
+    larger than what is held for sorting."""
+    files = [[] for _ in range(5)]
+    for n in range(120):
+        start = HERE + n * 0x10000
+        files[n % 5].append(mapping(1, start, time=10 * n + 1))
+        files[(n + 1 + n % 3) % 5].append(sample(1, start + n, time=10 * n + 2))
+        files[n % 5] += [sample(2, 0, *[(1, 2)] * 2700, time=10 * n + 3)] * 2
+    assert read(directory_form([], *files)).samples == [f"{0x401000 + n:x}" for n in range(120)]
+
+
+def test_a_cut_file_of_a_directory_costs_only_its_own_end():
+    first = [mapping(1, HERE, time=1), sample(1, HERE + 1, time=2), sample(1, HERE + 2, time=3)[:-4]]
+    result = read(directory_form(first, [sample(1, HERE + 3, time=4), sample(1, HERE + 4, time=5)]))
+    assert result.samples == ["401001", "401003", "401004"]
+    assert re.search(r"input: data\.0: offset 0x\w+: truncated", result.err)
+
+
+def test_the_header_of_a_directory_is_not_taken_for_all_of_it():
+    assert "give the directory" in read(bytes(directory_form()["data"]), status=1).err
 
 
 MANY = [mapping(1, HERE, time=1), *(sample(1, HERE + n, (HERE, HERE + n), time=2 + n) for n in range(4))]

@@ -1,5 +1,7 @@
 """The reader of `perf script` text."""
 
+import random
+
 import pytest
 
 from perf.recordings import read
@@ -86,3 +88,36 @@ def test_other_text_is_refused_with_the_right_command():
 
 def test_call_stacks_printed_as_file_offsets_are_reported():
     assert "give the perf.data itself" in read(f"{MAPPED}\t1010\n\t2100\n {BRANCHES}\n").err
+
+
+LIBRARY, OTHER = "0a1b2c3d" * 5, "ff" * 20
+
+
+def test_addresses_that_start_with_a_build_id():
+    text = (
+        " 401001 0x401002/0x401003/P/-/-/0\n"
+        f"3\n\t{LIBRARY}:0x401010\n\t{OTHER}:0x401011\n\t0x401012\n"
+        f" {LIBRARY}:0x401020/{LIBRARY}:0x401010/P/-/-/0 0x401021/{LIBRARY}:0x401022/P/-/-/0\n"
+        f" {OTHER}:0x401030 {OTHER}:0x401031/{OTHER}:0x401032/P/-/-/0\n"
+    )
+    library = read(text, build_id=LIBRARY)
+    assert (library.samples, library.err) == (["3x 401010 @401010 @- @- 401020>401010 ->401022"], "")
+    program = read(text, build_id="1234")
+    assert (program.samples, program.err) == (["401001 401002>401003", "3x - @- @- @401012 ->- 401021>-"], "")
+    assert "no address has the build id of app" in read(text.splitlines()[-1], build_id="1234", status=1).err
+
+
+def test_a_build_id_that_first_appears_late_is_not_mixed_with_the_main_program():
+    text = f"# {'.' * 1000}\n" * 10_000 + f" 401001\n {LIBRARY}:0x401002\n"
+    assert "line 10002: the binary's build id first appears here" in read(text, build_id=LIBRARY, status=1).err
+
+
+def test_the_newest_mapping_of_an_address_explains_a_sample_without_a_process():
+    rng, pages, text, expected = random.Random(1), {}, "", []
+    for pid in range(1, 2000):
+        page = rng.randrange(1, 1000)
+        pages |= {page: 0x401000, page + 1: 0x402000}
+        sampled = rng.randrange(1, 1000)
+        text += mmap(pid, page << 12) + f" {page + 1 << 12:x} {(sampled << 12) + 8:#x}/0x0/P\n"
+        expected.append(f"402000 {pages[sampled] + 8:x}>-" if sampled in pages else "402000 ->-")
+    assert read(text).samples == expected

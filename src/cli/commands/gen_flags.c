@@ -30,6 +30,8 @@ static const struct cli_flag gen_flags[] = {
          .help = "The package of split DWARF (default BINARY.dwp)"),
     FLAG("kernel", BOOL, opts.is_kernel, .help = "The binary is the Linux kernel"),
     NUMBER("pid", pid, .help = "Take the samples of this process only"),
+    FLAG("filter-build-id", STRING, opts.filter_build_id, .value_name = "HEX", .hidden = true,
+         .help = "Of addresses such as HEX:0x1250 in --perfscript, take those with this build id"),
     FLAG("use-dwarf-correlation", BOOL, opts.ignore_probes,
          .help = "Count source lines even if the binary has pseudo-probes"),
     FLAG("load-function-from-symbol", BOOL, use_symbols, .hidden = true,

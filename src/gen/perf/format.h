@@ -29,6 +29,7 @@ enum pk_perf_record_type {
     PK_PERF_FORK = 7,
     PK_PERF_SAMPLE = 9,
     PK_PERF_MMAP2 = 10,
+    PK_PERF_DEFERRED_CALLCHAIN = 22,
     PK_PERF_ATTR = 64,
     PK_PERF_TRACING_DATA = 66,
     PK_PERF_BUILD_ID = 67,

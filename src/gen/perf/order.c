@@ -1,5 +1,7 @@
 #include "gen/perf/order.h"
 
+#include "gen/perf/format.h"
+
 enum {
     MAX_ROUND_BYTES = 128 << 20, // perf's buffers for 256 processors
     /* Tools that write no rounds write in order, or nearly so. */
@@ -32,7 +34,7 @@ static bool start_round(struct pk_perf_order *order, struct pk_error *err) {
     return true;
 }
 
-bool pk_perf_order_add(struct pk_perf_order *order, struct pk_perf_record record, struct pk_error *err) {
+static bool hold(struct pk_perf_order *order, struct pk_perf_record record, struct pk_error *err) {
     uint64_t time = pk_perf_record_time(order->records, record.bytes);
     if (time == 0) return pk_perf_apply_record(order->records, record, err);
 
@@ -43,16 +45,26 @@ bool pk_perf_order_add(struct pk_perf_order *order, struct pk_perf_record record
     if (round->failure || !pk_vec_push(&order->waiting, entry)) return pk_fail_nomem(err);
     order->newest_time = PK_MAX(order->newest_time, time);
     size_t limit = order->has_rounds ? MAX_ROUND_BYTES : MAX_UNMARKED_ROUND_BYTES;
-    return round->size < limit || start_round(order, err);
-}
-
-bool pk_perf_order_end_round(struct pk_perf_order *order, struct pk_error *err) {
-    order->has_rounds = true;
+    if (round->size < limit) return true;
     return start_round(order, err);
 }
 
+bool pk_perf_order_add(struct pk_perf_order *order, struct pk_perf_record record, struct pk_error *err) {
+    switch (pk_perf_record_type(record.bytes)) {
+    case PK_PERF_SAMPLE:
+    case PK_PERF_DEFERRED_CALLCHAIN:
+    case PK_PERF_MMAP:
+    case PK_PERF_MMAP2:
+    case PK_PERF_COMM:
+    case PK_PERF_FORK: return hold(order, record, err);
+    case PK_PERF_FINISHED_ROUND: order->has_rounds = true; return start_round(order, err);
+    default: return pk_perf_apply_record(order->records, record, err);
+    }
+}
+
 bool pk_perf_order_finish(struct pk_perf_order *order, struct pk_error *err) {
-    return release(order, UINT64_MAX, err);
+    if (!release(order, UINT64_MAX, err)) return false;
+    return pk_perf_records_finish(order->records, err);
 }
 
 void pk_perf_order_deinit(struct pk_perf_order *order) {

@@ -22,7 +22,6 @@ struct pk_perf_order {
 
 /* These pass records on as their time comes. */
 bool pk_perf_order_add(struct pk_perf_order *order, struct pk_perf_record record, struct pk_error *err);
-bool pk_perf_order_end_round(struct pk_perf_order *order, struct pk_error *err);
 bool pk_perf_order_finish(struct pk_perf_order *order, struct pk_error *err);
 void pk_perf_order_deinit(struct pk_perf_order *order);
 

@@ -11,6 +11,7 @@ enum {
     ATTR_BRANCH_TYPE = 72,
     FLAG_SAMPLE_ID_ALL = 1 << 18,
     PROTECTION_EXECUTE = 4,
+    MAX_WAITING_SAMPLES = 4096, /* normally about one waits for each thread that is in the kernel */
     /* AMD's processors also record branches that were only speculated, and say so in bits 24 and 25. */
     SPECULATION_SHIFT = 24,
     SPECULATION_WRONG_PATH = 1,
@@ -19,7 +20,7 @@ enum {
 /* Call chain entries from here up are no addresses: they mark where the kernel's or the user's part
  * begins. */
 #define FIRST_CONTEXT_MARK ((uint64_t)-4095)
-/* After this one comes no address, but a number that names a later record with the user's part. */
+/* After this one comes no address, but the cookie of a deferred call stack. */
 #define DEFERRED_MARK ((uint64_t)-640)
 
 /* The size of those of an event's one-word fields that `mask` picks. */
@@ -53,13 +54,15 @@ bool pk_perf_add_event(struct pk_perf_records *records, struct pk_cursor attribu
 
     if ((event.sample_type & PK_PERF_HAS_BRANCHES) && !records_every_branch(&event))
         pk_warn(
-            records->tracker->request->warner, PK_ERR_UNSUPPORTED,
+            records->tracker->warner, PK_ERR_UNSUPPORTED,
             "%s: its branch stacks hold only some kinds of branch, and are ignored; record with -b or -j any",
             records->tracker->path);
     return true;
 }
 
 void pk_perf_records_deinit(struct pk_perf_records *records) {
+    for (size_t i = 0; i < records->waiting.count; i++) free((void *)records->waiting.items[i].copy.bytes);
+    pk_vec_deinit(&records->waiting);
     pk_vec_deinit(&records->events);
     pk_map_deinit(&records->event_by_id);
 }
@@ -102,28 +105,39 @@ static void skip_counter_values(struct pk_cursor *c, uint64_t format) {
     pk_cursor_take(c, n_counters, 8 + bytes_of(format, PK_PERF_READ_ID | PK_PERF_READ_LOST), "the counters");
 }
 
-static void note_deferred_stack(struct pk_perf_records *records) {
-    if (!records->has_deferred_stacks)
-        pk_warn(records->tracker->request->warner, PK_ERR_UNSUPPORTED,
-                "%s: its deferred call stacks are ignored; record with --call-graph fp, without defer",
-                records->tracker->path);
-    records->has_deferred_stacks = true;
+static struct pk_cursor content_of(struct pk_perf_record record, struct pk_error *err) {
+    struct pk_cursor c = pk_cursor_over(record.bytes, pk_perf_record_size(record.bytes), err);
+    c.origin = record.offset;
+    c.pos = PK_PERF_RECORD_HEADER_BYTES;
+    c.container = "the record";
+    return c;
 }
 
-static bool read_call_chain(struct pk_perf_records *records, struct pk_cursor *c) {
-    struct pk_perf_tracker *tracker = records->tracker;
+/* Appends to the tracker's frames. Sets `*cookie` if the rest of the stack is deferred. */
+static bool read_call_chain(struct pk_perf_tracker *tracker, struct pk_cursor *c, struct pk_setting *cookie) {
     uint64_t n = pk_cursor_u64(c, "the call stack");
     const uint8_t *entry = pk_cursor_take(c, n, 8, "the call stack");
     if (!entry) return false;
     if (!pk_vec_reserve(&tracker->frames, n)) return pk_fail_nomem(c->err);
     for (; n; n--, entry += 8) {
         uint64_t address = pk_load_le64(entry);
-        if (address == DEFERRED_MARK) {
-            note_deferred_stack(records);
+        if (address < FIRST_CONTEXT_MARK) {
+            tracker->frames.items[tracker->frames.count++] = address;
+        } else if (address == DEFERRED_MARK && n > 1) {
+            *cookie = (struct pk_setting){true, pk_load_le64(entry + 8)};
             break;
         }
-        if (address < FIRST_CONTEXT_MARK) tracker->frames.items[tracker->frames.count++] = address;
     }
+    return true;
+}
+
+static bool make_wait(struct pk_perf_records *records, const struct pk_cursor *sample, uint64_t cookie) {
+    if (!pk_vec_reserve(&records->waiting, 1)) return pk_fail_nomem(sample->err);
+    uint8_t *copy = malloc(sample->size);
+    if (!copy) return pk_fail_nomem(sample->err);
+    memcpy(copy, sample->bytes, sample->size);
+    records->waiting.items[records->waiting.count++] =
+        (struct pk_perf_waiting_sample){cookie, {copy, sample->origin}};
     return true;
 }
 
@@ -144,7 +158,8 @@ static bool read_branches(struct pk_perf_tracker *tracker, const struct pk_perf_
     return true;
 }
 
-static bool read_sample(struct pk_perf_records *records, struct pk_cursor *c) {
+/* `deferred` is NULL the first time. For a sample that has waited, it is at the rest of its call stack. */
+static bool read_sample(struct pk_perf_records *records, struct pk_cursor *c, struct pk_cursor *deferred) {
     struct pk_perf_tracker *tracker = records->tracker;
     const struct pk_perf_event *event = event_of(records, c->bytes);
     if (!event) return pk_cursor_fail(c, PK_ERR_MALFORMED, "damaged: a sample comes before its event");
@@ -162,11 +177,47 @@ static bool read_sample(struct pk_perf_records *records, struct pk_cursor *c) {
     pk_cursor_take(c, bytes_of(fields, unused), 1, "the sample's fields");
     if (fields & PK_PERF_HAS_READ) skip_counter_values(c, event->read_format);
     tracker->frames.count = 0; // a damaged sample may have left some
-    if ((fields & PK_PERF_HAS_CALLCHAIN) && !read_call_chain(records, c)) return false;
+    struct pk_setting cookie = {0};
+    if ((fields & PK_PERF_HAS_CALLCHAIN) && !read_call_chain(tracker, c, &cookie)) return false;
+    if (cookie.is_set && !deferred) return make_wait(records, c, cookie.value);
+    if (deferred && !read_call_chain(tracker, deferred, &cookie)) return false;
     if (fields & PK_PERF_HAS_RAW) pk_cursor_take(c, pk_cursor_u32(c, "the raw data"), 1, "the raw data");
     if ((fields & PK_PERF_HAS_BRANCHES) && records_every_branch(event) && !read_branches(tracker, event, c))
         return false;
-    return !c->failed && pk_perf_track_sample(tracker, pid, ip, 1, c->err);
+    if (c->failed) return false;
+    return pk_perf_track_sample(tracker, pid, ip, 1, c->err);
+}
+
+/* Passes on the waiting sample at `index`. `stack` is at the rest of its call stack. */
+static bool end_wait(struct pk_perf_records *records, size_t index, struct pk_cursor stack) {
+    struct pk_perf_waiting_sample *waiting = &records->waiting.items[index];
+    struct pk_perf_record copy = waiting->copy;
+    records->waiting.count--;
+    memmove(waiting, waiting + 1, (records->waiting.count - index) * sizeof *waiting);
+    struct pk_cursor c = content_of(copy, stack.err);
+    bool ok = read_sample(records, &c, &stack);
+    free((void *)copy.bytes);
+    return ok;
+}
+
+static bool read_deferred_stack(struct pk_perf_records *records, struct pk_cursor *c) {
+    uint64_t cookie = pk_cursor_u64(c, "the cookie");
+    if (c->failed) return false;
+    for (size_t i = records->waiting.count; i-- > 0;)
+        if (records->waiting.items[i].cookie == cookie && !end_wait(records, i, *c)) return false;
+    return true;
+}
+
+/* Passes on the oldest waiting samples, with the frames that they have, until at most `n_left` wait. */
+static bool give_up_waiting(struct pk_perf_records *records, size_t n_left, struct pk_error *err) {
+    static const uint8_t no_frames[8];
+    while (records->waiting.count > n_left)
+        if (!end_wait(records, 0, pk_cursor_over(no_frames, sizeof no_frames, err))) return false;
+    return true;
+}
+
+bool pk_perf_records_finish(struct pk_perf_records *records, struct pk_error *err) {
+    return give_up_waiting(records, 0, err);
 }
 
 static bool read_mapping(struct pk_perf_tracker *tracker, struct pk_cursor *c, bool is_extended,
@@ -185,29 +236,25 @@ static bool read_mapping(struct pk_perf_tracker *tracker, struct pk_cursor *c, b
         if (protection) is_executable = protection & PROTECTION_EXECUTE;
     }
     mapping.path = pk_cursor_cstring(c, "the file's name");
-    return !c->failed && (!is_executable || pk_perf_track_mapping(tracker, &mapping, c->err));
+    if (c->failed) return false;
+    if (!is_executable) return true;
+    return pk_perf_track_mapping(tracker, &mapping, c->err);
 }
 
 static bool read_fork(struct pk_perf_tracker *tracker, struct pk_cursor *c, uint16_t misc) {
     uint32_t child = pk_cursor_u32(c, "the process");
     uint32_t parent = pk_cursor_u32(c, "the parent");
+    if (c->failed) return false;
     // perf makes up such forks for processes that were running already, and lists their mappings itself.
-    bool is_made_up = misc & PK_PERF_MISC_FORK_EXEC;
-    return !c->failed && (is_made_up || pk_perf_track_fork(tracker, parent, child, c->err));
+    if (misc & PK_PERF_MISC_FORK_EXEC) return true;
+    return pk_perf_track_fork(tracker, parent, child, c->err);
 }
 
 static bool read_attributes(struct pk_perf_records *records, struct pk_cursor *c) {
     uint32_t size = (uint32_t)(word_at(c->bytes, c->pos) >> 32);
     struct pk_cursor attributes = pk_cursor_part(c, size ? size : ATTR_MIN_BYTES, "the attributes");
-    return !c->failed && pk_perf_add_event(records, attributes, *c);
-}
-
-static struct pk_cursor content_of(struct pk_perf_record record, struct pk_error *err) {
-    struct pk_cursor c = pk_cursor_over(record.bytes, pk_perf_record_size(record.bytes), err);
-    c.origin = record.offset;
-    c.pos = PK_PERF_RECORD_HEADER_BYTES;
-    c.container = "the record";
-    return c;
+    if (c->failed) return false;
+    return pk_perf_add_event(records, attributes, *c);
 }
 
 bool pk_perf_apply_build_id(struct pk_perf_records *records, struct pk_perf_record record,
@@ -228,7 +275,10 @@ bool pk_perf_apply_record(struct pk_perf_records *records, struct pk_perf_record
     struct pk_cursor c = content_of(record, err);
     uint16_t misc = pk_load_le16(record.bytes + 4);
     switch (pk_perf_record_type(record.bytes)) {
-    case PK_PERF_SAMPLE: return read_sample(records, &c);
+    case PK_PERF_SAMPLE:
+        if (!read_sample(records, &c, NULL)) return false;
+        return give_up_waiting(records, MAX_WAITING_SAMPLES, err);
+    case PK_PERF_DEFERRED_CALLCHAIN: return read_deferred_stack(records, &c);
     case PK_PERF_MMAP: return read_mapping(tracker, &c, false, misc);
     case PK_PERF_MMAP2: return read_mapping(tracker, &c, true, misc);
     case PK_PERF_FORK: return read_fork(tracker, &c, misc);

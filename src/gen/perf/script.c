@@ -8,14 +8,20 @@
  *         4015a9
  *      0x401250/0x401200/P/-/-/0 ...            and then the branches alone
  *
- * Without branch stacks a sample is a line with its address, or its frames and then a blank line. */
+ * Without branch stacks a sample is a line with its address, or its frames and then a blank line.
+ *
+ * Text that was added up from many machines has no mappings. Its addresses are link-time ones, and those of
+ * shared libraries start with the library's build id, as in 0a1b2c3d:0x1250. */
+#include "gen/perf/script.h"
+
+#include "base/buffer.h"
 #include "base/lines.h"
 #include "base/utf8.h"
 #include "gen/perf/format.h"
-#include "gen/perf/tracker.h"
 
 enum {
     MAX_LINE_BYTES = 16 << 20,
+    PREFIX_SEARCH_BYTES = 4 << 20,
     MAX_FRAMES = 8192, // no record of perf's holds more
 };
 
@@ -30,7 +36,10 @@ struct script_reader {
     bool frames_are_stack; /* tabs show that the lone addresses so far are not samples of their own */
     uint64_t first_bad_line;
     uint64_t lowest_mapping;              /* 0 without any */
-    uint64_t n_stacks, n_stacks_below_it; /* by their first frame */
+    uint64_t n_stacks, n_stacks_below_it; /* judged by their first frame */
+    struct pk_buffer prefix;              /* the binary's build id in hexadecimal, and a colon */
+    bool needs_prefix;                    /* addresses without a build id are those of another file */
+    bool met_own_prefix;
     struct pk_error *err;
 };
 
@@ -78,6 +87,35 @@ static inline bool take_hex(struct pk_str *rest, uint64_t *value) {
 
 static bool is_hex(struct pk_str word, uint64_t *value) {
     return take_hex(&word, value) && word.len == 0;
+}
+
+/* Takes BUILD_ID:0xADDRESS off the front. `prefix_len` includes the colon. */
+static bool take_prefixed_address(struct script_reader *r, struct pk_str *text, size_t prefix_len,
+                                  uint64_t *address) {
+    bool is_own = pk_str_equal(pk_str_slice(*text, 0, prefix_len), pk_buffer_str(&r->prefix));
+    *text = pk_str_slice(*text, prefix_len, text->len);
+    if (!pk_str_starts_with(*text, PK_STR("0x")) || !take_hex(text, address)) return false;
+    r->tracker->has_prefixes = true;
+    r->met_own_prefix |= is_own;
+    if (!is_own) *address = PK_PERF_OUTSIDE;
+    return true;
+}
+
+/* Takes an address off the front. One that is known to be of another file becomes PK_PERF_OUTSIDE. */
+static inline bool take_address(struct script_reader *r, struct pk_str *rest, uint64_t *address) {
+    struct pk_str whole = *rest;
+    bool is_number = take_hex(rest, address);
+    if (rest->len && rest->ptr[0] == ':') {
+        size_t prefix_len = whole.len - rest->len + 1;
+        *rest = whole;
+        return take_prefixed_address(r, rest, prefix_len, address);
+    }
+    if (r->needs_prefix && !r->lowest_mapping) *address = PK_PERF_OUTSIDE;
+    return is_number;
+}
+
+static bool is_address(struct script_reader *r, struct pk_str word, uint64_t *address) {
+    return take_address(r, &word, address) && word.len == 0;
 }
 
 /* PID, PID/TID, or -1 for the kernel. */
@@ -136,28 +174,34 @@ static struct pk_str parse_build_id(struct pk_str text, char id[static PK_PERF_B
     return (struct pk_str){id, size};
 }
 
+/* Parses "[START(SIZE)". */
+static bool parse_range(struct pk_str word, struct pk_perf_mapping *mapping) {
+    if (!skip_char(&word, '[') || !take_hex(&word, &mapping->start)) return false;
+    return skip_char(&word, '(') && take_hex(&word, &mapping->size);
+}
+
 /* `rest` is "PID/TID: [START(SIZE) @ OFFSET IDENTITY]: PROTECTION PATH". */
 static bool read_mapping(struct script_reader *r, struct pk_str rest) {
     struct pk_perf_mapping mapping = {0};
     struct pk_str place;
-    if (!is_pid(pk_str_next_word(&rest), &mapping.pid) || !pk_str_cut(rest, ']', &place, &rest))
-        return reject_line(r);
-    struct pk_str range = pk_str_next_word(&place);
-    if (!(skip_char(&range, '[') && take_hex(&range, &mapping.start) && skip_char(&range, '(') &&
-          take_hex(&range, &mapping.size) && pk_str_equal(pk_str_next_word(&place), PK_STR("@")) &&
-          is_hex(pk_str_next_word(&place), &mapping.file_offset) && skip_char(&rest, ':')))
-        return reject_line(r);
+    if (!is_pid(pk_str_next_word(&rest), &mapping.pid)) return reject_line(r);
+    if (!pk_str_cut(rest, ']', &place, &rest) || !skip_char(&rest, ':')) return reject_line(r);
+    if (!parse_range(pk_str_next_word(&place), &mapping)) return reject_line(r);
+    if (!pk_str_equal(pk_str_next_word(&place), PK_STR("@"))) return reject_line(r);
+    if (!is_hex(pk_str_next_word(&place), &mapping.file_offset)) return reject_line(r);
     char id[PK_PERF_BUILD_ID_BYTES];
     mapping.build_id = parse_build_id(pk_str_trim(place), id);
     bool is_executable = pk_str_contains(pk_str_next_word(&rest), PK_STR("x"));
     mapping.path = pk_str_trim(rest);
     if (mapping.start && (!r->lowest_mapping || mapping.start < r->lowest_mapping))
         r->lowest_mapping = mapping.start;
-    return !is_executable || pk_perf_track_mapping(r->tracker, &mapping, r->err);
+    if (!is_executable) return true;
+    return pk_perf_track_mapping(r->tracker, &mapping, r->err);
 }
 
 static bool is_branch(struct pk_str word) {
-    return pk_str_starts_with(word, PK_STR("0x")) && memchr(word.ptr, '/', word.len);
+    if (!memchr(word.ptr, '/', word.len)) return false;
+    return pk_str_starts_with(word, PK_STR("0x")) || pk_str_contains(word, PK_STR(":0x"));
 }
 
 /* Each is FROM/TO/FLAGS, or all are FROM/TO. A mixture is a line cut inside a number. */
@@ -166,8 +210,8 @@ static bool parse_branches(struct script_reader *r, struct pk_str word, struct p
     bool have_flags = false;
     for (; word.len; word = pk_str_next_word(&rest)) {
         struct pk_perf_branch branch;
-        if (!take_hex(&word, &branch.from) || !skip_char(&word, '/') || !take_hex(&word, &branch.to))
-            return false;
+        if (!take_address(r, &word, &branch.from) || !skip_char(&word, '/')) return false;
+        if (!take_address(r, &word, &branch.to)) return false;
         have_flags |= word.len > 0;
         if (have_flags && !skip_char(&word, '/')) return false;
         if (word.len < undone.len || !pk_str_contains(word, undone))
@@ -187,23 +231,31 @@ static bool read_sample(struct script_reader *r, struct pk_str rest) {
     uint64_t ip = 0;
     if (n_before && !give_lone_addresses(r)) return false;
     if (!pk_vec_reserve(&tracker->branches, rest.len / 4 + 1)) return pk_fail_nomem(r->err);
-    if ((n_before == 2 && !is_pid(before[0], &r->pid)) || (n_before && !is_hex(before[n_before - 1], &ip)) ||
-        !parse_branches(r, word, rest)) {
-        r->frames_are_stack = true; // and are lost with their branches
+    bool is_sound = n_before < 2 || is_pid(before[0], &r->pid);
+    if (is_sound && n_before) is_sound = is_address(r, before[n_before - 1], &ip);
+    if (is_sound) is_sound = parse_branches(r, word, rest);
+    if (!is_sound) {
+        r->frames_are_stack = true; // so that any frames above are dropped with their branches
         return reject_line(r);
     }
     if (n_before == 0 && tracker->frames.count) ip = tracker->frames.items[0];
     return give_sample(r, ip);
 }
 
+/* 0x1234 gives 1234. */
+static uint32_t reread_as_decimal(uint64_t digits) {
+    uint32_t number = 0;
+    for (uint32_t unit = 1; digits; digits >>= 4, unit *= 10) number += (uint32_t)(digits & 15) * unit;
+    return number;
+}
+
 static bool read_lone_address(struct script_reader *r, uint64_t address, bool is_frame) {
     struct pk_perf_tracker *tracker = r->tracker;
     if (is_frame && !r->frames_are_stack && tracker->frames.count) {
-        // What stood on the line above the first frame was the process, in decimal.
+        // The line above the first frame was no address but the process, whose digits are decimal.
         uint64_t digits = tracker->frames.items[--tracker->frames.count];
         if (!give_lone_addresses(r)) return false;
-        r->pid = 0;
-        for (uint32_t unit = 1; digits; digits >>= 4, unit *= 10) r->pid += (uint32_t)(digits & 15) * unit;
+        r->pid = digits == PK_PERF_OUTSIDE ? PK_PERF_NO_PID : reread_as_decimal(digits);
     }
     if (tracker->frames.count == MAX_FRAMES && !give_lone_addresses(r)) return false;
     r->frames_are_stack |= is_frame;
@@ -220,8 +272,10 @@ static bool read_other_record(struct script_reader *r, struct pk_str rest) {
 static bool read_line(struct script_reader *r, struct pk_str line) {
     struct pk_str rest = line, first = pk_str_next_word(&rest);
     if (first.len == 0 || first.ptr[0] == '#') return give_lone_addresses(r);
-    if (pk_str_contains(pk_str_slice(line, 0, PK_MIN(line.len, 96)), PK_STR("PERF_RECORD_")))
-        return give_lone_addresses(r) && read_other_record(r, line);
+    if (pk_str_contains(pk_str_slice(line, 0, PK_MIN(line.len, 96)), PK_STR("PERF_RECORD_"))) {
+        if (!give_lone_addresses(r)) return false;
+        return read_other_record(r, line);
+    }
     if (rest.len || is_branch(first)) return read_sample(r, line);
 
     uint64_t number;
@@ -232,8 +286,9 @@ static bool read_line(struct script_reader *r, struct pk_str line) {
         r->count = number;
         return true;
     }
-    if (is_hex(first, &number)) return read_lone_address(r, number, line.ptr[0] == '\t');
-    return give_lone_addresses(r) && (is_pid(first, &r->pid) || reject_line(r));
+    if (is_address(r, first, &number)) return read_lone_address(r, number, line.ptr[0] == '\t');
+    if (!give_lone_addresses(r)) return false;
+    return is_pid(first, &r->pid) || reject_line(r);
 }
 
 static bool report_bad_lines(struct script_reader *r) {
@@ -243,33 +298,70 @@ static bool report_bad_lines(struct script_reader *r) {
         return pk_fail_line(r->err, PK_ERR_FOREIGN, r->first_bad_line,
                             "neither a perf.data nor perf script's samples; %s", remedy);
     tally->is_damaged = true;
-    pk_warn(r->tracker->request->warner, PK_ERR_MALFORMED,
+    pk_warn(r->tracker->warner, PK_ERR_MALFORMED,
             "%s: line %" PRIu64 ": cut, or not a sample; it and any others like it (%s in all) are left out",
             r->tracker->path, r->first_bad_line, pk_grouped(tally->n_unreadable).text);
+    return true;
+}
+
+/* If the text names the binary by its build id, the addresses without one are those of the main program. The
+ * first samples need not be in the binary, so this looks ahead. Mappings tell the files apart anyway. */
+static bool choose_prefix(struct script_reader *r) {
+    const struct pk_perf_request *request = r->tracker->request;
+    struct pk_stream *stream = r->stream;
+    struct pk_str id = request->binary.build_id;
+    if (request->address_prefix)
+        pk_put_text(&r->prefix, request->address_prefix);
+    else
+        for (size_t i = 0; i < id.len; i++) pk_put_hex(&r->prefix, (uint8_t)id.ptr[i], 2);
+    bool has_id = r->prefix.size > 0;
+    pk_put_char(&r->prefix, ':');
+    if (r->prefix.failure) return pk_fail_nomem(r->err);
+
+    struct pk_str ahead = {(const char *)stream->next, stream->n_ready};
+    if (!has_id || pk_str_contains(ahead, PK_STR("PERF_RECORD_MMAP"))) return true;
+    if (!pk_stream_fill(stream, PREFIX_SEARCH_BYTES, r->err)) return false;
+    ahead = (struct pk_str){(const char *)stream->next, stream->n_ready};
+    r->needs_prefix = request->address_prefix || pk_str_contains(ahead, pk_buffer_str(&r->prefix));
+    return true;
+}
+
+static bool read_lines(struct script_reader *r) {
+    for (;;) {
+        struct pk_str line;
+        if (!next_line(r, &line)) return false;
+        if (!line.ptr) return give_lone_addresses(r);
+        if (!read_line(r, line)) return false;
+        if (r->met_own_prefix && !r->needs_prefix && !r->lowest_mapping)
+            return pk_fail_line(r->err, PK_ERR_AMBIGUOUS, r->line_number,
+                                "the binary's build id first appears here, after addresses without one were "
+                                "taken as the binary's; name the build id to filter by");
+    }
+}
+
+static bool read_text(struct script_reader *r) {
+    struct pk_stream *stream = r->stream;
+    struct pk_lines text;
+    if (!pk_lines_init(&text, (struct pk_str){(const char *)stream->next, stream->n_ready}, r->err))
+        return false;
+    pk_stream_consume(stream, stream->n_ready - text.rest.len);
+    if (!pk_perf_tracker_start_text(r->tracker, r->err)) return false;
+    if (!choose_prefix(r)) return false;
+    if (!read_lines(r)) return false;
+    if (r->n_stacks_below_it > r->n_stacks / 2)
+        pk_warn(
+            r->tracker->warner, PK_ERR_LOSS,
+            "%s: its call stacks are of no use: this perf printed offsets into unnamed files, not addresses; "
+            "give the perf.data itself",
+            r->tracker->path);
+    if (r->first_bad_line) return report_bad_lines(r);
     return true;
 }
 
 bool pk_perf_read_script(struct pk_perf_tracker *tracker, struct pk_stream *stream, struct pk_error *err) {
     struct script_reader r = {
         .tracker = tracker, .stream = stream, .count = 1, .pid = PK_PERF_NO_PID, .err = err};
-    struct pk_lines text;
-    if (!pk_lines_init(&text, (struct pk_str){(const char *)stream->next, stream->n_ready}, err) ||
-        !pk_perf_tracker_start_text(tracker, err))
-        return false;
-    pk_stream_consume(stream, stream->n_ready - text.rest.len);
-
-    for (;;) {
-        struct pk_str line;
-        if (!next_line(&r, &line)) return false;
-        if (!line.ptr) break;
-        if (!read_line(&r, line)) return false;
-    }
-    if (!give_lone_addresses(&r)) return false;
-    if (r.n_stacks_below_it > r.n_stacks / 2)
-        pk_warn(
-            tracker->request->warner, PK_ERR_LOSS,
-            "%s: its call stacks are of no use: this perf printed offsets into unnamed files, not addresses; "
-            "give the perf.data itself",
-            tracker->path);
-    return !r.first_bad_line || report_bad_lines(&r);
+    bool ok = read_text(&r);
+    pk_buffer_deinit(&r.prefix);
+    return ok;
 }

@@ -1,28 +1,28 @@
 #include "gen/perf/stream.h"
 
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-#include "base/descriptor.h"
 #include "base/input.h"
+#include "os/file.h"
 
 enum {
     FIRST_CAPACITY = 256 << 10,
     MAX_COPY_BYTES = 64 << 20, // of headers, which are small unless damaged
 };
 
-bool pk_stream_open(struct pk_stream *stream, const char *path, struct pk_error *err) {
-    *stream = (struct pk_stream){.fd = pk_open_input(path)};
-    struct stat status;
-    if (stream->fd < 0 || fstat(stream->fd, &status) != 0) return pk_fail_errno(err, NULL, "open");
-    stream->is_file = S_ISREG(status.st_mode) && lseek(stream->fd, 0, SEEK_CUR) == 0;
-    stream->size = (uint64_t)status.st_size;
+bool pk_stream_open(struct pk_stream *stream, const char *path, struct pk_stream_meter *meter,
+                    struct pk_error *err) {
+    *stream = (struct pk_stream){.fd = pk_os_open_input(path), .meter = meter};
+    struct pk_os_status status;
+    if (stream->fd < 0 || !pk_os_status_of(stream->fd, &status)) return pk_fail_errno(err, NULL, "open");
+    stream->is_file = status.kind == PK_OS_REGULAR && pk_os_is_at_start(stream->fd);
+    stream->size = status.size_bytes;
+    if (stream->is_file) meter->total_bytes += stream->size;
     return true;
 }
 
 void pk_stream_close(struct pk_stream *stream) {
-    if (stream->fd >= 0) close(stream->fd);
+    pk_os_close(stream->fd);
     free(stream->buffer);
     *stream = (struct pk_stream){.fd = -1};
 }
@@ -38,16 +38,14 @@ bool pk_stream_refill(struct pk_stream *stream, size_t size, struct pk_error *er
         stream->capacity = capacity;
     }
     while (stream->n_ready < size) {
-        ssize_t got =
-            pk_read_some(stream->fd, stream->buffer + stream->n_ready, stream->capacity - stream->n_ready);
+        int64_t got =
+            pk_os_read(stream->fd, stream->buffer + stream->n_ready, stream->capacity - stream->n_ready);
         if (got < 0) return pk_fail_errno(err, NULL, "read");
         if (got == 0) break;
         stream->n_ready += (size_t)got;
+        stream->meter->done_bytes += (uint64_t)got;
     }
-    if (stream->progress)
-        stream->progress(stream->progress_context, stream->offset + stream->n_ready,
-                         stream->is_file ? stream->size : 0);
-    return true;
+    return pk_job_advance(stream->meter->job, stream->meter->done_bytes, stream->meter->total_bytes, err);
 }
 
 static bool fail_cut(uint64_t offset, const char *what, struct pk_error *err) {
@@ -55,8 +53,8 @@ static bool fail_cut(uint64_t offset, const char *what, struct pk_error *err) {
 }
 
 bool pk_stream_need(struct pk_stream *stream, size_t size, const char *what, struct pk_error *err) {
-    return pk_stream_fill(stream, size, err) &&
-           (stream->n_ready >= size || fail_cut(stream->offset, what, err));
+    if (!pk_stream_fill(stream, size, err)) return false;
+    return stream->n_ready >= size || fail_cut(stream->offset, what, err);
 }
 
 bool pk_stream_skip(struct pk_stream *stream, uint64_t size, const char *what, struct pk_error *err) {
@@ -95,10 +93,14 @@ uint8_t *pk_stream_copy(struct pk_stream *stream, uint64_t offset, uint64_t size
         return NULL;
     }
     uint8_t *copy = malloc(size + 1);
-    if (!copy) (void)pk_fail_nomem(err);
-    if (copy && (size == 0 || (stream->is_file ? copy_from_file(stream, offset, size, copy, what, err)
-                                               : copy_from_pipe(stream, offset, size, copy, what, err))))
-        return copy;
+    if (!copy) {
+        (void)pk_fail_nomem(err);
+        return NULL;
+    }
+    if (size == 0) return copy;
+    bool ok = stream->is_file ? copy_from_file(stream, offset, size, copy, what, err)
+                              : copy_from_pipe(stream, offset, size, copy, what, err);
+    if (ok) return copy;
     free(copy);
     return NULL;
 }

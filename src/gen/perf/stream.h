@@ -3,7 +3,13 @@
 #ifndef PK_GEN_PERF_STREAM_H
 #define PK_GEN_PERF_STREAM_H
 
-#include "base/error.h"
+#include "base/job.h"
+
+/* The progress through the files of one recording. Each stream adds to it. */
+struct pk_stream_meter {
+    const struct pk_job *job;
+    uint64_t done_bytes, total_bytes;
+};
 
 struct pk_stream {
     int fd;
@@ -14,12 +20,12 @@ struct pk_stream {
     size_t n_ready;
     uint8_t *buffer;
     size_t capacity;
-    pk_progress_fn *progress; /* may be set after opening */
-    void *progress_context;
+    struct pk_stream_meter *meter;
 };
 
 /* "-" is standard input. Close the stream whatever the result. */
-bool pk_stream_open(struct pk_stream *stream, const char *path, struct pk_error *err);
+bool pk_stream_open(struct pk_stream *stream, const char *path, struct pk_stream_meter *meter,
+                    struct pk_error *err);
 void pk_stream_close(struct pk_stream *stream);
 
 bool pk_stream_refill(struct pk_stream *stream, size_t size, struct pk_error *err);

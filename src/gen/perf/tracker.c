@@ -11,98 +11,56 @@ enum {
     MAX_WINDOWS = 1024, // of one process, which each of its children copies
 };
 
-/* The position of the first window that ends after the address. */
-static size_t first_window_after(const pk_perf_space *space, uint64_t address) {
-    size_t low = 0, high = space->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (space->items[middle].end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+static void empty_pool(struct pk_perf_tracker *tracker) {
+    const struct pk_perf_binary *binary = &tracker->request->binary;
+    uint64_t largest = 0;
+    for (size_t i = 0; i < binary->n_segments; i++) largest = PK_MAX(largest, binary->segments[i].size);
+    pk_perf_pool_reset(&tracker->pool, largest);
 }
 
-/* Takes the window's addresses from whatever had them, and gives them to the window if `keep` is set. */
-static bool overwrite(pk_perf_space *space, struct pk_perf_window window, bool keep) {
-    if (!pk_vec_reserve(space, 2)) return false;
-    size_t first = first_window_after(space, window.start), last = first;
-    while (last < space->count && space->items[last].start < window.end) last++;
-
-    struct pk_perf_window *items = space->items, pieces[3];
-    size_t n_pieces = 0;
-    if (first < last && items[first].start < window.start)
-        pieces[n_pieces++] = (struct pk_perf_window){items[first].start, window.start, items[first].bias};
-    if (keep) pieces[n_pieces++] = window;
-    if (first < last && items[last - 1].end > window.end)
-        pieces[n_pieces++] = (struct pk_perf_window){window.end, items[last - 1].end, items[last - 1].bias};
-
-    memmove(items + first + n_pieces, items + last, (space->count - last) * sizeof *items);
-    memcpy(items + first, pieces, n_pieces * sizeof *items);
-    space->count += n_pieces - (last - first);
-    return true;
-}
-
-static pk_perf_space *find_space(const struct pk_perf_tracker *tracker, uint32_t pid) {
-    uint64_t number = pk_map_get(&tracker->space_by_pid, pid);
-    return number && tracker->spaces.items ? &tracker->spaces.items[number - 1] : NULL;
-}
-
-/* Moves the other spaces. NULL when memory is out. */
-static pk_perf_space *make_space(struct pk_perf_tracker *tracker, uint32_t pid) {
-    if (!find_space(tracker, pid) && !(pk_vec_push(&tracker->spaces, (pk_perf_space){0}) &&
-                                       pk_map_put(&tracker->space_by_pid, pid, tracker->spaces.count)))
-        return NULL;
-    return find_space(tracker, pid);
-}
-
-/* Adds all the binary's segments, `slide` bytes from where they were linked. */
-static bool add_segments(pk_perf_space *space, const struct pk_perf_binary *binary, uint64_t slide) {
+/* Makes the pool hold only the binary's segments, `slide` bytes from where they were linked. */
+static bool pool_whole_binary(struct pk_perf_tracker *tracker, uint64_t slide, struct pk_error *err) {
+    const struct pk_perf_binary *binary = &tracker->request->binary;
+    empty_pool(tracker);
     for (size_t i = 0; i < binary->n_segments; i++) {
         uint64_t start = binary->segments[i].address + slide;
         struct pk_perf_window window = {start, start + binary->segments[i].size, -slide};
-        if (window.start < window.end && !overwrite(space, window, true)) return false;
+        if (!pk_perf_pool_add(&tracker->pool, window)) return pk_fail_nomem(err);
     }
     return true;
 }
 
-/* A program that patches its code reports each page again. That must not split the windows. */
-static bool is_covered(const pk_perf_space *space, struct pk_perf_window window) {
-    size_t at = first_window_after(space, window.start);
-    return at < space->count && space->items[at].start <= window.start &&
-           space->items[at].end >= window.end && space->items[at].bias == window.bias;
-}
-
-/* Adds the parts of the binary's segments that the mapping covers. */
-static bool add_mapping(pk_perf_space *space, const struct pk_perf_binary *binary,
-                        const struct pk_perf_mapping *mapping) {
-    for (size_t i = 0; i < binary->n_segments; i++) {
-        const struct pk_perf_segment *segment = &binary->segments[i];
+/* Adds the parts of the binary's segments that the mapping covers. False when memory is out. */
+static bool add_mapping(struct pk_perf_tracker *tracker, const struct pk_perf_mapping *mapping) {
+    const struct pk_perf_request *request = tracker->request;
+    bool is_pooled = tracker->is_text && (!request->has_pid || request->pid == mapping->pid);
+    pk_perf_space *space = pk_perf_spaces_make(&tracker->spaces, mapping->pid);
+    if (!space) return false;
+    for (size_t i = 0; i < request->binary.n_segments; i++) {
+        const struct pk_perf_segment *segment = &request->binary.segments[i];
         uint64_t from = PK_MAX(segment->file_offset, mapping->file_offset);
         uint64_t to = PK_MIN(segment->file_offset + segment->size, mapping->file_offset + mapping->size);
         if (from >= to) continue;
         uint64_t start = mapping->start + (from - mapping->file_offset);
         uint64_t linked = segment->address + (from - segment->file_offset);
         struct pk_perf_window window = {start, start + (to - from), linked - start};
-        if (!is_covered(space, window) && !overwrite(space, window, true)) return false;
+        if (!pk_perf_space_add(space, window)) return false;
+        if (is_pooled && !pk_perf_pool_add(&tracker->pool, window)) return false;
     }
     return true;
 }
 
 bool pk_perf_tracker_start_text(struct pk_perf_tracker *tracker, struct pk_error *err) {
     tracker->is_text = true;
-    return add_segments(&tracker->pool, &tracker->request->binary, 0) || pk_fail_nomem(err);
+    return pool_whole_binary(tracker, 0, err);
 }
 
 void pk_perf_tracker_deinit(struct pk_perf_tracker *tracker) {
-    for (size_t i = 0; i < tracker->spaces.count; i++) pk_vec_deinit(&tracker->spaces.items[i]);
-    pk_vec_deinit(&tracker->spaces);
-    pk_vec_deinit(&tracker->pool);
+    pk_perf_spaces_deinit(&tracker->spaces);
+    pk_perf_spaces_deinit(&tracker->pool.regions);
     pk_vec_deinit(&tracker->branches);
     pk_vec_deinit(&tracker->frames);
     pk_vec_deinit(&tracker->build_id_by_file);
-    pk_map_deinit(&tracker->space_by_pid);
     pk_interner_deinit(&tracker->files);
     pk_interner_deinit(&tracker->programs);
 }
@@ -161,10 +119,10 @@ static bool identify(struct pk_perf_tracker *tracker, const struct pk_perf_mappi
                       !pk_str_contains(name, PK_STR(".so")) && !pk_str_contains(name, PK_STR(".ko"));
     if (!is_program) return true;
     // A process that runs another program must not borrow from the pool.
-    if (tracker->is_text && !binary->is_kernel && !make_space(tracker, mapping->pid))
+    if (tracker->is_text && !binary->is_kernel && !pk_perf_spaces_make(&tracker->spaces, mapping->pid))
         return pk_fail_nomem(err);
-    return tracker->programs.strings.count == MAX_PROGRAMS_NAMED ||
-           pk_intern(&tracker->programs, name) != PK_NO_ID || pk_fail_nomem(err);
+    if (tracker->programs.strings.count == MAX_PROGRAMS_NAMED) return true;
+    return pk_intern(&tracker->programs, name) != PK_NO_ID || pk_fail_nomem(err);
 }
 
 /* perf names a symbol after the kernel, and gives its run-time address in place of a file offset. */
@@ -176,15 +134,13 @@ static uint64_t kernel_slide(const struct pk_perf_binary *binary, const struct p
 }
 
 static bool forget_overlap(struct pk_perf_tracker *tracker, const struct pk_perf_mapping *mapping) {
-    pk_perf_space *space = find_space(tracker, mapping->pid);
+    pk_perf_space *space = pk_perf_spaces_find(&tracker->spaces, mapping->pid);
     if (!space) return true;
     // Programs that move their code to huge pages map anonymous memory over it, and copy it back.
     bool is_anonymous = pk_str_starts_with(mapping->path, PK_STR("//anon")) ||
                         pk_str_starts_with(mapping->path, PK_STR("/anon_hugepage"));
-    size_t at = first_window_after(space, mapping->start);
-    if (is_anonymous && at < space->count && space->items[at].start <= mapping->start) return true;
-    return overwrite(space, (struct pk_perf_window){mapping->start, mapping->start + mapping->size, 0},
-                     false);
+    if (is_anonymous && pk_perf_space_find(space, mapping->start)) return true;
+    return pk_perf_space_remove(space, mapping->start, mapping->start + mapping->size);
 }
 
 bool pk_perf_track_mapping(struct pk_perf_tracker *tracker, const struct pk_perf_mapping *mapping,
@@ -192,7 +148,7 @@ bool pk_perf_track_mapping(struct pk_perf_tracker *tracker, const struct pk_perf
     const struct pk_perf_request *request = tracker->request;
     const struct pk_perf_binary *binary = &request->binary;
     if (request->note_mapping) request->note_mapping(request->context, mapping->path, mapping->start);
-    const pk_perf_space *before = find_space(tracker, mapping->pid);
+    const pk_perf_space *before = pk_perf_spaces_find(&tracker->spaces, mapping->pid);
     if (before && before->count > MAX_WINDOWS)
         return pk_fail(err, PK_ERR_LIMIT,
                        "process %" PRIu32 " has the binary's code in more than %d places at once",
@@ -200,31 +156,28 @@ bool pk_perf_track_mapping(struct pk_perf_tracker *tracker, const struct pk_perf
     bool is_binary;
     if (!identify(tracker, mapping, &is_binary, err)) return false;
     bool is_empty = mapping->start + mapping->size <= mapping->start;
-    if (!is_binary) return is_empty || forget_overlap(tracker, mapping) || pk_fail_nomem(err);
+    if (!is_binary) {
+        if (is_empty) return true;
+        return forget_overlap(tracker, mapping) || pk_fail_nomem(err);
+    }
 
-    if (!tracker->tally.binary_was_mapped || binary->is_kernel) tracker->pool.count = 0;
+    if (!tracker->tally.binary_was_mapped) empty_pool(tracker);
     tracker->tally.binary_was_mapped = true;
-    if (binary->is_kernel)
-        return add_segments(&tracker->pool, binary, kernel_slide(binary, mapping)) || pk_fail_nomem(err);
+    if (binary->is_kernel) return pool_whole_binary(tracker, kernel_slide(binary, mapping), err);
     if (is_empty) return true;
-
-    pk_perf_space *space = make_space(tracker, mapping->pid);
-    bool is_pooled = tracker->is_text && (!request->has_pid || request->pid == mapping->pid);
-    return (space && add_mapping(space, binary, mapping) &&
-            (!is_pooled || add_mapping(&tracker->pool, binary, mapping))) ||
-           pk_fail_nomem(err);
+    return add_mapping(tracker, mapping) || pk_fail_nomem(err);
 }
 
 bool pk_perf_track_fork(struct pk_perf_tracker *tracker, uint32_t parent, uint32_t child,
                         struct pk_error *err) {
     if (parent == child) return true; // a new thread
     pk_perf_track_exec(tracker, child);
-    const pk_perf_space *original = find_space(tracker, parent);
+    const pk_perf_space *original = pk_perf_spaces_find(&tracker->spaces, parent);
     if (!original || !original->count) return true;
     const pk_perf_space inherited = *original;
-    pk_perf_space *space = make_space(tracker, child);
+    pk_perf_space *space = pk_perf_spaces_make(&tracker->spaces, child);
     if (!space) return pk_fail_nomem(err);
-    // One each for many thousands of processes, so no room is spared.
+    // There may be many thousands of processes, so the copy gets no room to grow.
     space->items = malloc(inherited.count * sizeof *space->items);
     if (!space->items) return pk_fail_nomem(err);
     memcpy(space->items, inherited.items, inherited.count * sizeof *space->items);
@@ -233,20 +186,22 @@ bool pk_perf_track_fork(struct pk_perf_tracker *tracker, uint32_t parent, uint32
 }
 
 void pk_perf_track_exec(struct pk_perf_tracker *tracker, uint32_t pid) {
-    pk_perf_space *space = find_space(tracker, pid);
+    pk_perf_space *space = pk_perf_spaces_find(&tracker->spaces, pid);
     if (space) pk_vec_deinit(space);
 }
 
 struct translation {
-    const pk_perf_space *space;
+    const pk_perf_space *space; /* of the sample's process; NULL to use the pool */
+    const struct pk_perf_pool *pool;
     struct pk_perf_window recent; /* empty until an address is inside the binary */
 };
 
 static inline uint64_t translate(struct translation *t, uint64_t address) {
     if (address - t->recent.start >= t->recent.end - t->recent.start) {
-        size_t at = first_window_after(t->space, address);
-        if (at == t->space->count || t->space->items[at].start > address) return PK_PERF_OUTSIDE;
-        t->recent = t->space->items[at];
+        const struct pk_perf_window *window =
+            t->space ? pk_perf_space_find(t->space, address) : pk_perf_pool_find(t->pool, address);
+        if (!window) return PK_PERF_OUTSIDE;
+        t->recent = *window;
     }
     return address + t->recent.bias;
 }
@@ -265,8 +220,9 @@ bool pk_perf_track_sample(struct pk_perf_tracker *tracker, uint32_t pid, uint64_
         return true;
     }
 
-    const pk_perf_space *own = tracker->tally.binary_was_mapped ? find_space(tracker, pid) : NULL;
-    struct translation t = {.space = own ? own : &tracker->pool};
+    const pk_perf_space *own =
+        tracker->tally.binary_was_mapped ? pk_perf_spaces_find(&tracker->spaces, pid) : NULL;
+    struct translation t = {.space = own, .pool = &tracker->pool};
     sample.ip = translate(&t, ip);
     for (size_t i = 0; i < sample.n_branches; i++)
         branches[i] = (struct pk_perf_branch){translate(&t, branches[i].from), translate(&t, branches[i].to)};

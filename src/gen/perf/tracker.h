@@ -4,8 +4,8 @@
 #define PK_GEN_PERF_TRACKER_H
 
 #include "base/intern.h"
-#include "gen/perf/reader.h"
-#include "gen/perf/stream.h"
+#include "gen/perf/request.h"
+#include "gen/perf/space.h"
 
 /* The process of a sample that does not name one. */
 #define PK_PERF_NO_PID UINT32_MAX
@@ -17,31 +17,24 @@ struct pk_perf_mapping {
     struct pk_str path, build_id; /* the id may be empty */
 };
 
-/* Run-time addresses that hold code of the binary. Adding `bias` gives the binary's own. */
-struct pk_perf_window {
-    uint64_t start, end, bias;
-};
-
-/* By address, without overlaps. */
-typedef PK_VEC(struct pk_perf_window) pk_perf_space;
-
 struct pk_perf_tracker {
     const char *path;
     const struct pk_perf_request *request;
+    struct pk_warner warner;
     struct pk_perf_tally tally;
-    bool caller_failed; /* so the error is not damage */
+    bool caller_failed; /* the error came from the request's `take`, so the recording is not to blame */
 
-    /* The next sample's, in run-time addresses. */
+    /* The branches and call stack of the sample being read, in run-time addresses. */
     PK_VEC(struct pk_perf_branch) branches;
     PK_VEC(uint64_t) frames;
 
-    /* Text may leave out a sample's process, a fork, or all mappings. Then `pool`, which has the newest
-     * mapping of each address in any process, stands in; until there is one, it has the link-time
-     * addresses. */
     bool is_text;
-    pk_perf_space pool; /* also the kernel's, which every process shares */
-    PK_VEC(pk_perf_space) spaces;
-    struct pk_map space_by_pid;
+    bool has_prefixes; /* the text has addresses of the form BUILD_ID:0xADDRESS, which need no mappings */
+    /* Text may leave out a sample's process, a fork, or all mappings. Such samples are looked up in the pool.
+     * Until the first mapping, it has the binary at its link-time addresses. It also holds the kernel, which
+     * all processes share. */
+    struct pk_perf_pool pool;
+    struct pk_perf_spaces spaces; /* by process */
 
     struct pk_interner files; /* whose build id is known */
     PK_VEC(struct pk_str) build_id_by_file;
@@ -64,9 +57,5 @@ void pk_perf_track_exec(struct pk_perf_tracker *tracker, uint32_t pid);
 /* Takes the tracker's branches and frames, and empties them. */
 bool pk_perf_track_sample(struct pk_perf_tracker *tracker, uint32_t pid, uint64_t ip, uint64_t count,
                           struct pk_error *err);
-
-/* data.c and script.c: the two forms, from the start of the stream. Errors do not name the file. */
-bool pk_perf_read_data(struct pk_perf_tracker *tracker, struct pk_stream *stream, struct pk_error *err);
-bool pk_perf_read_script(struct pk_perf_tracker *tracker, struct pk_stream *stream, struct pk_error *err);
 
 #endif
