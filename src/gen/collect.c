@@ -128,7 +128,7 @@ static void pass_on_mapping(void *context, struct pk_str path, uint64_t start) {
 
 static bool read_samples(struct collector *c, struct pk_error *err) {
     pk_gen *gen = c->gen;
-    const struct pk_elf *elf = gen->program.elf;
+    const struct pk_object *elf = gen->program.elf;
     struct pk_perf_segment *segments = calloc(elf->n_segments, sizeof *segments);
     if (!segments) return pk_fail_nomem(err);
     struct pk_perf_request request = {
@@ -141,10 +141,10 @@ static bool read_samples(struct collector *c, struct pk_error *err) {
         .job = pk_job_of(&gen->opts),
         .address_prefix = gen->opts.filter_build_id,
     };
-    const struct pk_elf_section *text = pk_elf_section(elf, ".text");
+    const struct pk_section *text = pk_object_section_named(elf, ".text");
     if (text) request.binary.text_address = text->address;
-    for (const struct pk_elf_segment *s = elf->segments; s < elf->segments + elf->n_segments; s++)
-        if (s->type == PT_LOAD && s->flags & PF_X)
+    for (const struct pk_segment *s = elf->segments; s < elf->segments + elf->n_segments; s++)
+        if (s->is_executable)
             segments[request.binary.n_segments++] =
                 (struct pk_perf_segment){s->address, s->offset, s->memory_size};
 

@@ -129,12 +129,12 @@ static bool put_section(struct listing *l, const struct pk_code_section *section
 }
 
 static bool put_listing(struct listing *l) {
-    const struct pk_elf *elf = l->program->elf;
+    const struct pk_object *elf = l->program->elf;
     if (l->opts.probes && l->program->uses_probes &&
         !(pk_image_read_probes(l->program, NULL, &l->probes, l->err) && put_descriptors(l)))
         return false;
     pk_printf(l->out, "\nDisassembly of %s:\n", elf->path);
-    for (const struct pk_elf_section *header = elf->sections; header < elf->sections + elf->n_sections;
+    for (const struct pk_section *header = elf->sections; header < elf->sections + elf->n_sections;
          header++) {
         const struct pk_code_section *section = pk_code_section_at(&l->program->code, header->address);
         if (section && section->name == header->name && section->start == header->address &&

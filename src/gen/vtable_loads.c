@@ -37,14 +37,14 @@ static struct pk_str file_name(struct pk_str path) {
 }
 
 static bool read_mapping(struct reader *r, struct pk_str rest) {
-    const struct pk_elf *elf = r->gen->program.elf;
+    const struct pk_object *elf = r->gen->program.elf;
     uint64_t pid, start, offset;
     if (!take_number(&rest, PK_STR(" "), &pid) || !take_number(&rest, PK_STR("["), &start) ||
         !take_number(&rest, PK_STR("@ "), &offset) || !skip_past(&rest, PK_STR("]: r-x")) ||
         !pk_str_equal(file_name(rest), file_name(pk_str_of(elf->path))))
         return true;
-    for (const struct pk_elf_segment *s = elf->segments; s < elf->segments + elf->n_segments; s++) {
-        if (s->type != PT_LOAD || !(s->flags & PF_X) || offset >= s->offset + s->file_size) continue;
+    for (const struct pk_segment *s = elf->segments; s < elf->segments + elf->n_segments; s++) {
+        if (!s->is_executable || offset >= s->offset + s->file_size) continue;
         r->last_slide = start - offset - (s->address - s->offset);
         return pk_map_put(&r->slides, pid, r->last_slide | 1);
     }
@@ -63,7 +63,7 @@ static bool read_sample(struct reader *r, struct pk_str rest) {
     size_t after = pk_keyed_seek(r->vtables.items, r->vtables.count, address - slide + 1);
     if (after == 0 || pid != pk_setting_or(gen->opts.pid, pid)) return true;
     uint64_t vtable = r->vtables.items[after - 1].value;
-    const struct pk_elf_symbol *symbol = &gen->program.symbols[vtable];
+    const struct pk_symbol *symbol = &gen->program.symbols[vtable];
     if (address - slide - symbol->address >= symbol->size ||
         !pk_code_is_instruction(&gen->program.code, ip - slide))
         return true;

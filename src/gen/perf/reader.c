@@ -8,7 +8,7 @@
 #include "base/str.h"
 #include "gen/perf/data.h"
 #include "gen/perf/script.h"
-#include "object/elf.h"
+#include "object/object.h"
 #include "os/file.h"
 
 enum {
