@@ -17,12 +17,6 @@ extern "C" {
 
 typedef struct pk_profile pk_profile;
 
-enum pk_profile_kind {
-    PK_PROFILE_DETECT, /**< by the file's first bytes; a pipe is taken as PK_PROFILE_INSTR */
-    PK_PROFILE_INSTR,
-    PK_PROFILE_SAMPLE,
-};
-
 struct pk_profile_opts {
     PK_OPTS_HEAD;
     enum pk_profile_kind kind;

@@ -1,4 +1,5 @@
-/* What merges of every kind of profile share: the inputs, and the account of those left out. */
+/* What merges of every kind of profile share: the inputs, and the account of those left out.
+ * pipeline.h has the whole of `profkit merge`. */
 #ifndef PROFKIT_MERGE_H
 #define PROFKIT_MERGE_H
 
@@ -7,6 +8,13 @@
 #ifdef __cplusplus
 extern "C" {
 #endif
+
+enum pk_profile_kind {
+    PK_PROFILE_DETECT, /**< by the first bytes of the files */
+    PK_PROFILE_INSTR,
+    PK_PROFILE_SAMPLE,
+    PK_PROFILE_HEAP, /**< MemProf's, which is merged and written with instrumentation profiles */
+};
 
 struct pk_merge_input {
     const char *path; /**< "-" is standard input, for one input at most */

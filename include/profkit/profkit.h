@@ -16,6 +16,7 @@
 #include "profkit/names.h"
 #include "profkit/order.h"
 #include "profkit/overlap.h"
+#include "profkit/pipeline.h"
 #include "profkit/prefetch.h"
 #include "profkit/repair.h"
 #include "profkit/sample.h"

@@ -1,11 +1,10 @@
 /* Opens a profile of either kind and adds up what it says of each name. */
 #include "analysis/profile.h"
 
-#include "base/filetype.h"
 #include "base/job.h"
 #include "base/md5.h"
 #include "instr/instr.h"
-#include "os/file.h"
+#include "merge/kind.h"
 #include "sample/inner.h"
 #include "sample/merging/load.h"
 
@@ -208,27 +207,11 @@ static bool weigh_samples(pk_profile *profile) {
 
 /* ---- Either kind ---- */
 
-bool pk_can_be_read_twice(const char *path) {
-    struct pk_os_status status;
-    return strcmp(path, "-") != 0 && (!pk_os_status(path, &status) || status.kind == PK_OS_REGULAR);
-}
-
-static bool detect_samples(const char *path, struct pk_str content, bool *is_sample, struct pk_error *err) {
-    struct pk_input in = {0};
-    enum pk_filetype type;
-    bool ok = pk_input_open_content(&in, path, content, err) && pk_filetype_of(&in, &type, err);
-    *is_sample = ok && pk_filetype_is_sample(type);
-    pk_input_deinit(&in);
-    return ok || pk_fail_in(err, path);
-}
-
 static bool read_file(pk_profile *profile, const struct pk_profile_opts *opts, struct pk_error *err) {
     const char *path = profile->path;
-    bool is_sample = opts->kind == PK_PROFILE_SAMPLE;
-    if (opts->kind == PK_PROFILE_DETECT && (opts->content.ptr || pk_can_be_read_twice(path)) &&
-        !detect_samples(path, opts->content, &is_sample, err))
-        return false;
-    if (is_sample) return read_samples(profile, opts, err);
+    enum pk_profile_kind kind = opts->kind;
+    if (!pk_detect_kind(&(struct pk_merge_input){path, 1}, &opts->content, 1, true, &kind, err)) return false;
+    if (kind == PK_PROFILE_SAMPLE) return read_samples(profile, opts, err);
     struct pk_instr_open_opts read_opts = {
         .size = sizeof read_opts, PK_JOB_FIELDS(opts), .content = opts->content};
     profile->instr = pk_instr_open(path, &read_opts, err);

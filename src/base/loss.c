@@ -22,9 +22,9 @@ bool pk_loss_is_tolerated(const struct pk_merge_loss *loss, enum pk_failure_mode
     uint64_t n_unusable = loss->n_left_out - loss->n_empty;
     if (n_unusable == 0 || mode == PK_FAIL_NEVER) return true;
     if (n_unusable == loss->n_inputs) return pk_fail(err, PK_ERR_LOSS, "no profile can be merged");
-    return mode == PK_FAIL_IF_ALL ||
-           pk_fail(
-               err, PK_ERR_LOSS,
-               "no profile can be merged: %s of %s inputs cannot be used; --failure-mode=all merges the rest",
-               pk_grouped(n_unusable).text, pk_grouped(loss->n_inputs).text);
+    if (mode == PK_FAIL_IF_ALL) return true;
+    return pk_fail(err, PK_ERR_LOSS,
+                   "no profile can be merged: %s of %s inputs cannot be used; "
+                   "a lenient failure mode merges the rest",
+                   pk_grouped(n_unusable).text, pk_grouped(loss->n_inputs).text);
 }

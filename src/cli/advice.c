@@ -8,6 +8,15 @@ static const struct advice {
     const char *in_library, *on_command_line;
 } all_advice[] = {
     {"branch stacks made in software need none", "--method=software needs none"},
+    {"a lenient failure mode merges the rest", "--failure-mode=all merges the rest"},
+    {"the allowed percentage, ", "--max-loss="},
+    {"or a list of them", "or a list with -f"},
+    {"gcc's format is for sample profiles", "--gcc is for sample profiles"},
+    {"watch the directory that it is in",
+     "run 'profkit merge --watch DIR -o FILE -- true' on the directory that it is in"},
+    {"give the same limits as before", "give the same --temporal-profile flags as before"},
+    {", which is needed only to detect its kind", " (with --instr or --sample none is needed)"},
+    {"normalising reads each input twice", "--normalize reads each input twice"},
 };
 
 static void replace(char *message, size_t size, const struct advice *advice) {

@@ -78,7 +78,7 @@ def test_an_output_keeps_its_link_and_its_mode():
 
 def test_a_loop_of_directories_is_refused():
     os.symlink("..", "d/sub/up")
-    assert "nest more than" in profkit("merge", "d", "-o", "out", status=1).err
+    assert "a link leads back to its parent" in profkit("merge", "d", "-o", "out", status=1).err
 
 
 def test_a_file_name_in_a_list_may_have_a_comma():

@@ -1,11 +1,10 @@
 #include "cli/commands/explain.h"
 
 #include "base/output.h"
-#include "cli/commands/detect_kind.h"
 
 struct explain_flags {
     const char *output;
-    enum cli_profile_kind kind;
+    enum pk_profile_kind kind;
     bool keep_mangled, context_sensitive;
 };
 
@@ -14,9 +13,9 @@ static const struct cli_flag explain_flags[] = {
     FLAG("output", STRING, output, .alias = "o", .value_name = "FILE",
          .help = "Write here, not to standard output"),
     FLAG("no-demangle", BOOL, keep_mangled, .help = "Show C++ and Rust names as they are in the profile"),
-    FLAG("instr", SWITCH, kind, .constant = CLI_KIND_INSTR, .hidden = true,
+    FLAG("instr", SWITCH, kind, .constant = PK_PROFILE_INSTR, .hidden = true,
          .help = "The file is an instrumentation profile"),
-    FLAG("sample", SWITCH, kind, .constant = CLI_KIND_SAMPLE,
+    FLAG("sample", SWITCH, kind, .constant = PK_PROFILE_SAMPLE,
          .help = "The file is a sample profile; the kind is detected unless it is a named pipe"),
     FLAG("cs", BOOL, context_sensitive, .help = "Use the records of -fcs-profile-generate, not the others"),
 };
@@ -55,11 +54,8 @@ static bool open_profiles(struct cli_explanation *job, const struct explain_flag
                                    .warn = cli_print_warning};
     for (size_t i = 0; i < job->args->operands.count; i++) {
         const char *path = job->args->operands.items[i];
-        enum cli_profile_kind kind = flags->kind;
-        if (!cli_explain_spares(job->args, path, err) ||
-            !cli_detect_kind(&(struct pk_merge_input){path, 1}, 1, true, &kind, err))
-            return false;
-        opts.kind = kind == CLI_KIND_SAMPLE ? PK_PROFILE_SAMPLE : PK_PROFILE_INSTR;
+        opts.kind = flags->kind;
+        if (!cli_explain_spares(job->args, path, err)) return false;
         if (!(job->profiles[i] = pk_profile_open(path, &opts, err))) return false;
     }
     return true;

@@ -1,11 +1,6 @@
-/* `merge` for instrumentation profiles. */
-#include <unistd.h>
-
-#include "cli/commands/correlate.h"
-#include "cli/commands/memprof.h"
+/* `merge`: the flags for instrumentation profiles. */
 #include "cli/commands/merge.h"
-#include "cli/progress.h"
-#include "profkit/instr.h"
+#include "cli/commands/sample.h"
 
 struct instr_flags {
     bool sparse, keep_vtable_names, compress_names, previous_version;
@@ -30,119 +25,62 @@ static const struct instr_flags instr_defaults = {
 const struct cli_group cli_merge_instr_group =
     CLI_GROUP("Instrumentation profiles", instr_flags, struct instr_flags, &instr_defaults);
 
+struct supplement_flags {
+    const char *samples;
+    unsigned min_counters, cold_count;
+    double max_zero_share;
+};
+
+#undef FLAG
+#define FLAG(name, type, field, ...) CLI_FLAG(name, type, struct supplement_flags, field, __VA_ARGS__)
+static const struct cli_flag supplement_flags[] = {
+    FLAG("supplement-instr-with-sample", STRING, samples, .value_name = "FILE",
+         .help = "Raise the functions that are cold in the one input but not in this sample profile"),
+    FLAG("suppl-min-size-threshold", UINT, min_counters, .value_name = "N", .hidden = true,
+         .help = "Leave functions with fewer than N counters as they are (default 10)"),
+    FLAG("zero-counter-threshold", DOUBLE, max_zero_share, .value_name = "SHARE", .hidden = true,
+         .help = "With a larger share of zeros, mark a function hot or warm instead of scaling its counters "
+                 "(default 0.7)"),
+    FLAG("instr-prof-cold-threshold", UINT, cold_count, .value_name = "N", .hidden = true,
+         .help = "A function with no counter above N is cold; by default the profile's summary decides"),
+};
+const struct cli_group cli_merge_supplement_group =
+    CLI_GROUP("Supplementing with samples", supplement_flags, struct supplement_flags, NULL);
+
 /* In the library, zero asks for the default. */
 static uint64_t as_limit(uint64_t flag) {
     return flag == 0 ? PK_NONE : PK_MIN(flag, PK_NONE - 1);
 }
 
-static bool check_output(const struct cli_merge_flags *flags, struct pk_error *err) {
-    if (flags->encoding == CLI_ENCODING_GCC)
-        return pk_fail(err, PK_ERR_ARGUMENT,
-                       "--gcc is for sample profiles, and these are instrumentation profiles");
-    if (flags->encoding != CLI_ENCODING_TEXT && strcmp(flags->output, "-") == 0 && isatty(STDOUT_FILENO))
-        return pk_fail(err, PK_ERR_ARGUMENT,
-                       "an indexed profile is not for a terminal; name a file with -o, or use --text");
-    return true;
+static void read_supplement_flags(struct cli_merge *merge) {
+    const struct cli_args *args = merge->args;
+    const struct supplement_flags *flags = cli_values(args, &cli_merge_supplement_group);
+    merge->supplement = (struct pk_supplement_opts){
+        .size = sizeof merge->supplement,
+        .min_counters = {cli_given(args, "suppl-min-size-threshold"), flags->min_counters},
+        .max_zero_share = cli_given(args, "zero-counter-threshold") ? &flags->max_zero_share : NULL,
+        .cold_count = flags->cold_count,
+        .summarize_by_context = cli_sample_summarizes_by_context(args),
+    };
+    merge->opts.supplement = cli_unless_empty(flags->samples);
+    merge->opts.supplement_opts = &merge->supplement;
 }
 
-/* For the files that are read beside the merge. */
-struct repair {
-    struct pk_instr_merge_opts opts;
-    pk_instr_profile *profile;
-};
-
-static struct repair repair_of(const struct pk_instr_merge_opts *merge_opts, pk_instr_profile *profile) {
-    return (struct repair){.opts = {.size = sizeof *merge_opts,
-                                    .renames = merge_opts->renames,
-                                    .keep_functions = merge_opts->keep_functions,
-                                    .drop_functions = merge_opts->drop_functions,
-                                    .correlator = merge_opts->correlator,
-                                    .warn = profile ? cli_print_warning : NULL},
-                           .profile = profile};
-}
-
-static bool total_of(const void *context, const char *path, uint64_t *total, struct pk_error *err) {
-    const struct repair *repair = context;
-    pk_instr_profile *input = pk_instr_merge(&(struct pk_merge_input){path, 1}, 1, &repair->opts, err);
-    if (!input) return false;
-    *total = pk_instr_total(input);
-    pk_instr_close(input);
-    return true;
-}
-
-static bool subtract(const void *context, struct pk_merge_input input, size_t *n_unmatched,
-                     struct pk_error *err) {
-    const struct repair *repair = context;
-    pk_instr_profile *baseline = pk_instr_merge(&input, 1, &repair->opts, err);
-    bool ok = baseline &&
-              (pk_instr_record_count(baseline) || pk_fail(err, PK_ERR_FOREIGN, "it has no functions")) &&
-              pk_instr_subtract(repair->profile, baseline, n_unmatched, err);
-    pk_instr_close(baseline);
-    return ok;
-}
-
-static pk_instr_profile *merge_and_reweigh(const struct cli_merge *merge, struct pk_instr_merge_opts *opts,
-                                           struct pk_error *err) {
-    struct repair repair = repair_of(opts, NULL);
-    if (!cli_merge_normalize(merge, total_of, &repair, &opts->weight_denominator, err)) return NULL;
-    opts->progress = cli_progress_stage("merging", CLI_INPUTS);
-    pk_instr_profile *profile = cli_merge_watches(merge)
-                                    ? cli_merge_watch(merge, opts, err)
-                                    : pk_instr_merge(merge->inputs.items, merge->inputs.count, opts, err);
-    struct pk_fraction unit = {1, opts->weight_denominator};
-    repair = repair_of(opts, profile);
-    if (profile && (unit.denominator == 1 || pk_instr_scale(profile, unit, err)) &&
-        cli_merge_subtract(merge, subtract, &repair, err) &&
-        (!merge->scale.numerator || pk_instr_scale(profile, merge->scale, err)))
-        return profile;
-    pk_instr_close(profile);
-    return NULL;
-}
-
-bool cli_merge_instr(const struct cli_merge *merge, struct pk_error *err) {
-    const struct cli_merge_flags *common = merge->flags;
+void cli_merge_read_instr_flags(struct cli_merge *merge) {
     const struct instr_flags *flags = cli_values(merge->args, &cli_merge_instr_group);
-    if (!check_output(common, err)) return false;
-
-    struct pk_merge_loss loss;
-    uint64_t n_conflicts = 0;
-    struct pk_instr_merge_opts merge_opts = {
-        .size = sizeof merge_opts,
-        .n_threads = common->n_threads,
-        .failure_mode = common->failure_mode,
-        .warn = cli_merge_warn,
-        .warn_context = &n_conflicts,
-        .loss = &loss,
-        .renames = merge->renames,
-        .keep_functions = common->keep_pattern,
-        .drop_functions = common->drop_pattern,
+    merge->instr_read = (struct pk_instr_merge_opts){
+        .size = sizeof merge->instr_read,
         .max_traces = as_limit(flags->max_traces),
         .max_trace_length = as_limit(flags->max_trace_length),
-        .intermediate = merge->is_intermediate,
     };
-    struct pk_instr_write_opts write_opts = {
-        .size = sizeof write_opts,
-        .llvm_release = merge->llvm_release,
-        .n_threads = common->n_threads,
-        .warn = cli_print_warning,
-        .text = common->encoding == CLI_ENCODING_TEXT,
+    merge->instr_write = (struct pk_instr_write_opts){
+        .size = sizeof merge->instr_write,
         .sparse = flags->sparse,
         .keep_vtable_names = flags->keep_vtable_names,
         .uncompressed_vtable_names = !flags->compress_names,
         .previous_version = flags->previous_version,
-        .intermediate = merge->is_intermediate,
     };
-    write_opts.memprof = merge_opts.memprof = cli_new_memprof(merge->args, common->output, err);
-    pk_instr_profile *profile =
-        merge_opts.memprof && cli_open_correlator(merge->args, common->output, &merge_opts.correlator, err)
-            ? merge_and_reweigh(merge, &merge_opts, err)
-            : NULL;
-    pk_correlator_close(merge_opts.correlator);
-    bool ok = profile && cli_merge_accept_loss(merge, &loss, n_conflicts, err) &&
-              cli_merge_supplement(merge->args, profile, err);
-    cli_progress_write(common->output);
-    ok = ok && pk_instr_write(profile, common->output, &write_opts, err);
-    pk_instr_close(profile);
-    pk_memprof_close(merge_opts.memprof);
-    return ok;
+    merge->opts.instr_read = &merge->instr_read;
+    merge->opts.instr_write = &merge->instr_write;
+    read_supplement_flags(merge);
 }

@@ -6,7 +6,7 @@
 
 struct overlap_flags {
     const char *output, *function;
-    enum cli_profile_kind kind;
+    enum pk_profile_kind kind;
     uint64_t min_count;
 };
 
@@ -14,8 +14,9 @@ struct overlap_flags {
 static const struct cli_flag overlap_flags[] = {
     FLAG("output", STRING, output, .alias = "o", .value_name = "FILE",
          .help = "Write here, not to standard output"),
-    FLAG("instr", SWITCH, kind, .constant = CLI_KIND_INSTR, .help = "The files are instrumentation profiles"),
-    FLAG("sample", SWITCH, kind, .constant = CLI_KIND_SAMPLE,
+    FLAG("instr", SWITCH, kind, .constant = PK_PROFILE_INSTR,
+         .help = "The files are instrumentation profiles"),
+    FLAG("sample", SWITCH, kind, .constant = PK_PROFILE_SAMPLE,
          .help = "The files are sample profiles; without either flag the kind is detected"),
     FLAG("function", STRING, function, .value_name = "NAME",
          .help = "Also report on each function whose name or context contains NAME"),
@@ -102,9 +103,9 @@ static bool write_overlap(const struct cli_args *args, struct pk_buffer *out, st
     const struct pk_merge_input inputs[] = {{args->operands.items[0], 1}, {args->operands.items[1], 1}};
     if (strcmp(inputs[0].path, "-") == 0 && strcmp(inputs[1].path, "-") == 0)
         return pk_fail(err, PK_ERR_ARGUMENT, "only one of the two profiles can come from standard input");
-    enum cli_profile_kind kind = flags->kind;
-    return cli_detect_kind(inputs, PK_COUNT_OF(inputs), true, &kind, err) &&
-           (kind == CLI_KIND_SAMPLE ? overlap_samples : overlap_instr)(args, out, err);
+    enum pk_profile_kind kind = flags->kind;
+    return pk_detect_kind(inputs, NULL, PK_COUNT_OF(inputs), true, &kind, err) &&
+           (kind == PK_PROFILE_SAMPLE ? overlap_samples : overlap_instr)(args, out, err);
 }
 
 static int run_overlap(const struct cli_args *args) {

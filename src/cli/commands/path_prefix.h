@@ -10,13 +10,14 @@
 static inline struct pk_path_prefix *cli_path_prefixes(const char *flag, const cli_strings *values,
                                                        struct pk_arena *arena, struct pk_error *err) {
     struct pk_path_prefix *prefixes = pk_arena_array(arena, struct pk_path_prefix, values->count);
-    bool ok = prefixes || pk_fail_nomem(err);
-    for (size_t i = 0; ok && i < values->count; i++) {
+    if (!prefixes) (void)pk_fail_nomem(err);
+    for (size_t i = 0; prefixes && i < values->count; i++) {
         struct pk_str value = pk_str_of(values->items[i]);
-        ok = pk_str_cut(value, '=', &prefixes[i].from, &prefixes[i].to) ||
-             pk_fail(err, PK_ERR_ARGUMENT, "--%s takes OLD=NEW, not '%s'", flag, pk_excerpt(value).text);
+        if (pk_str_cut(value, '=', &prefixes[i].from, &prefixes[i].to)) continue;
+        pk_error_set(err, PK_ERR_ARGUMENT, "--%s takes OLD=NEW, not '%s'", flag, pk_excerpt(value).text);
+        return NULL;
     }
-    return ok ? prefixes : NULL;
+    return prefixes;
 }
 
 #endif

@@ -13,12 +13,8 @@ struct pk_sample_read_opts cli_sample_read_opts(const struct cli_args *args);
 void cli_sample_warn_of_trimming_flags(const struct cli_args *args, const char *subject);
 bool cli_sample_takes_no_symbols(const struct cli_args *args);
 bool cli_sample_summarizes_by_context(const struct cli_args *args);
-bool cli_sample_cold_count(const struct cli_args *args, const struct pk_sample_summary *summary,
-                           uint64_t *count, struct pk_error *err);
-
-/* merge_sample.c */
-extern const struct cli_group cli_merge_sample_group;
-bool cli_merge_samples(const struct cli_merge *merge, struct pk_error *err);
+/* The cutoff that tells which contexts are cold. It is unset if `*cold_count` is given in its place. */
+struct pk_setting cli_sample_cold_cutoff(const struct cli_args *args, uint64_t *cold_count);
 
 /* show_sample.c */
 extern const struct cli_group cli_show_sample_group;

@@ -54,10 +54,8 @@ bool cli_sample_summarizes_by_context(const struct cli_args *args) {
     return !flags->contextless;
 }
 
-bool cli_sample_cold_count(const struct cli_args *args, const struct pk_sample_summary *summary,
-                           uint64_t *count, struct pk_error *err) {
+struct pk_setting cli_sample_cold_cutoff(const struct cli_args *args, uint64_t *cold_count) {
     const struct sample_flags *flags = cli_values(args, &cli_sample_group);
-    *count = flags->cold_count;
-    return cli_given(args, "profile-summary-cold-count") ||
-           pk_sample_summary_threshold(summary, flags->cold_cutoff, count, err);
+    *cold_count = flags->cold_count;
+    return (struct pk_setting){!cli_given(args, "profile-summary-cold-count"), flags->cold_cutoff};
 }

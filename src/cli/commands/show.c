@@ -12,10 +12,11 @@
 static const struct cli_flag show_flags[] = {
     FLAG("output", STRING, output, .alias = "o", .value_name = "FILE",
          .help = "Write here, not to standard output"),
-    FLAG("instr", SWITCH, kind, .constant = CLI_KIND_INSTR, .help = "The file is an instrumentation profile"),
-    FLAG("sample", SWITCH, kind, .constant = CLI_KIND_SAMPLE,
+    FLAG("instr", SWITCH, kind, .constant = PK_PROFILE_INSTR,
+         .help = "The file is an instrumentation profile"),
+    FLAG("sample", SWITCH, kind, .constant = PK_PROFILE_SAMPLE,
          .help = "The file is a sample profile; without such a flag the kind is detected"),
-    FLAG("memory", SWITCH, kind, .constant = CLI_KIND_MEMORY, .help = "Show the file's MemProf heap profile"),
+    FLAG("memory", SWITCH, kind, .constant = PK_PROFILE_HEAP, .help = "Show the file's MemProf heap profile"),
     FLAG("all-functions", BOOL, all_functions, .help = "Show every function"),
     FLAG("function", STRING, function, .value_name = "NAME",
          .help = "Show the functions whose names contain NAME; in a sample profile, the one with that name"),
@@ -45,13 +46,13 @@ static bool show_profile(struct cli_show *show, struct pk_error *err) {
     if (flags->all_functions && flags->function && *flags->function)
         cli_warning("--function has no effect beside --all-functions");
 
-    enum cli_profile_kind kind = flags->kind;
-    if (!cli_detect_kind(&(struct pk_merge_input){show->path, 1}, 1, true, &kind, err)) return false;
-    if (kind != CLI_KIND_MEMORY)
+    enum pk_profile_kind kind = flags->kind;
+    if (!pk_detect_kind_of(show->path, &kind, err)) return false;
+    if (kind != PK_PROFILE_HEAP)
         cli_warn_no_effect(show->args, &cli_memprof_group, "this report; see --memory");
-    if (kind == CLI_KIND_SAMPLE) {
+    if (kind == PK_PROFILE_SAMPLE) {
         // LLVM's tool needs --sample here. Without it there are no bytes of LLVM's to match, even in a pipe.
-        if (flags->kind != CLI_KIND_SAMPLE && flags->format == CLI_SHOW_TEXT)
+        if (flags->kind != PK_PROFILE_SAMPLE && flags->format == CLI_SHOW_TEXT)
             show->out->is_for_terminal = true;
         cli_warn_no_effect(show->args, &cli_show_instr_group, "sample profiles");
         return cli_show_samples(show, err);
@@ -59,7 +60,7 @@ static bool show_profile(struct cli_show *show, struct pk_error *err) {
     cli_warn_no_effect(show->args, &cli_show_sample_group, "instrumentation profiles");
     cli_warn_no_effect(show->args, &cli_sample_group, "instrumentation profiles");
 
-    if (kind == CLI_KIND_MEMORY) return cli_show_memprof(show, err);
+    if (kind == PK_PROFILE_HEAP) return cli_show_memprof(show, err);
     return cli_show_instr(show, err);
 }
 

@@ -3,7 +3,8 @@
 #define PK_CLI_COMMANDS_SHOW_H
 
 #include "base/buffer.h"
-#include "cli/commands/merge.h"
+#include "cli/cli.h"
+#include "merge/kind.h"
 
 enum cli_show_format {
     CLI_SHOW_TEXT,
@@ -13,7 +14,7 @@ enum cli_show_format {
 
 struct cli_show_flags {
     const char *output, *function;
-    enum cli_profile_kind kind;
+    enum pk_profile_kind kind;
     enum cli_show_format format;
     unsigned top_n, hot_cutoff;
     uint64_t hot_count;

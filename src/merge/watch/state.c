@@ -5,16 +5,12 @@
 #include "merge/watch/state.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <libdeflate.h>
-#include <limits.h>
 #include <stdio.h>
-#include <unistd.h>
 
 #include "base/input.h"
 #include "base/str.h"
 #include "instr/running_sum.h"
-#include "merge/watch/watch.h"
 
 #define MAGIC "PKWATCH\n"
 
@@ -24,7 +20,7 @@ enum {
     CHECKSUM_AT = 12,
     BODY_SIZE_AT = 16,
     HEADER_BYTES = 24,
-    MAX_KEPT_NAME = 200, // with a number in front, it fits NAME_MAX
+    MAX_KEPT_NAME = 200, // with a number in front, it fits the 255 bytes that file systems allow
     SPARE_SLACK_BYTES = 128 << 10,
 };
 
@@ -50,7 +46,7 @@ bool pk_state_init(struct pk_state *state, const char *directory, const struct p
 }
 
 void pk_state_unload(struct pk_state *state) {
-    if (state->folder_fd >= 0) close(state->folder_fd);
+    pk_os_close(state->folder_fd);
     pk_instr_close(state->sum);
     pk_interner_deinit(&state->summed);
     *state = (struct pk_state){.paths = state->paths,
@@ -71,9 +67,9 @@ static bool read_body(struct pk_state *state, struct pk_cursor *c) {
     state->sum = pk_running_sum_read(c);
     if (!state->sum) return false;
     bool has_same_limits = max_traces == state->max_traces && max_trace_length == state->max_trace_length;
-    return has_same_limits || !(pk_instr_flags(state->sum) & PK_INSTR_TEMPORAL) ||
-           pk_fail(c->err, PK_ERR_ARGUMENT,
-                   "its traces were cut to other limits; give the same --temporal-profile flags as before");
+    if (has_same_limits || !(pk_instr_flags(state->sum) & PK_INSTR_TEMPORAL)) return true;
+    return pk_fail(c->err, PK_ERR_ARGUMENT,
+                   "its temporal traces were cut to other limits; give the same limits as before");
 }
 
 static bool read_sum(struct pk_state *state, struct pk_str bytes, struct pk_error *err) {
@@ -96,10 +92,11 @@ static bool read_sum(struct pk_state *state, struct pk_str bytes, struct pk_erro
 
 static bool load_sum(struct pk_state *state, struct pk_error *err) {
     const char *path = state->paths.sum;
-    if (access(path, F_OK) != 0) return errno == ENOENT || pk_fail_errno(err, path, "open");
+    if (!pk_os_exists(path)) return errno == ENOENT || pk_fail_errno(err, path, "open");
     struct pk_input in = {0};
     struct pk_str bytes;
-    bool ok = pk_input_open(&in, path, err) && pk_input_all(&in, &bytes, err) && read_sum(state, bytes, err);
+    bool ok = pk_input_open(&in, path, err) && pk_input_all(&in, &bytes, err);
+    if (ok) ok = read_sum(state, bytes, err);
     pk_input_deinit(&in);
     return ok || pk_fail_in(err, path);
 }
@@ -117,57 +114,57 @@ static bool skip_used_numbers(struct pk_state *state, struct pk_error *err) {
 }
 
 static bool open_folder(struct pk_state *state) {
-    if (state->folder_fd < 0)
-        state->folder_fd = open(state->paths.folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (state->folder_fd < 0) state->folder_fd = pk_os_open(state->paths.folder, PK_OS_HOLD_DIRECTORY);
     return state->folder_fd >= 0;
 }
 
 bool pk_state_load(struct pk_state *state, struct pk_error *err) {
-    state->is_loaded = open_folder(state)
-                           ? load_sum(state, err) && skip_used_numbers(state, err)
-                           : errno == ENOENT || pk_fail_errno(err, state->paths.folder, "open");
+    if (open_folder(state))
+        state->is_loaded = load_sum(state, err) && skip_used_numbers(state, err);
+    else
+        state->is_loaded = errno == ENOENT || pk_fail_errno(err, state->paths.folder, "open");
     if (!state->is_loaded) pk_state_unload(state);
     return state->is_loaded;
 }
 
 /* It is only a precaution, so a failure does not matter. */
 static void reserve_spare(const struct pk_state *state) {
-    int fd = open(state->paths.spare, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+    int fd = pk_os_open(state->paths.spare, PK_OS_OVERWRITE);
     if (fd < 0) return;
-    (void)fallocate(fd, 0, 0, (off_t)(state->stored_bytes + state->stored_bytes / 4 + SPARE_SLACK_BYTES));
-    close(fd);
+    pk_os_reserve(fd, state->stored_bytes + state->stored_bytes / 4 + SPARE_SLACK_BYTES);
+    pk_os_close(fd);
 }
 
 void pk_state_release_spare(const struct pk_state *state) {
-    unlink(state->paths.spare);
+    pk_os_remove(state->paths.spare);
 }
 
 bool pk_state_create(struct pk_state *state, struct pk_error *err) {
     const char *const folders[] = {state->paths.folder, state->paths.taken, state->paths.bad};
     for (size_t i = 0; i < PK_COUNT_OF(folders); i++)
-        if (mkdir(folders[i], 0777) != 0 && errno != EEXIST) return pk_fail_errno(err, folders[i], "create");
+        if (!pk_os_make_directories(folders[i])) return pk_fail_errno(err, folders[i], "create");
     if (!open_folder(state)) return pk_fail_errno(err, state->paths.folder, "open");
     reserve_spare(state);
     return true;
 }
 
-static bool place_in(char path[PATH_MAX], const char *folder, const char *name) {
-    if (snprintf(path, PATH_MAX, "%s/%s", folder, name) < PATH_MAX) return true;
+static bool place_in(char path[PK_OS_PATH_BYTES], const char *folder, const char *name) {
+    if (snprintf(path, PK_OS_PATH_BYTES, "%s/%s", folder, name) < PK_OS_PATH_BYTES) return true;
     errno = ENAMETOOLONG;
     return false;
 }
 
 bool pk_state_take(struct pk_state *state, const struct pk_watched_file *file) {
-    char name[NAME_MAX + 1], path[PATH_MAX];
+    char name[MAX_KEPT_NAME + 32], path[PK_OS_PATH_BYTES];
     // The zeros make the order of the names that of arrival.
     snprintf(name, sizeof name, "%010" PRIu64 "-%.*s", state->next_number++, MAX_KEPT_NAME,
              pk_base_name(file));
-    return place_in(path, state->paths.taken, name) && rename(file->path, path) == 0;
+    return place_in(path, state->paths.taken, name) && pk_os_rename(file->path, path);
 }
 
 bool pk_state_set_aside(const struct pk_state *state, const struct pk_watched_file *file) {
-    char path[PATH_MAX];
-    return place_in(path, state->paths.bad, pk_base_name(file)) && rename(file->path, path) == 0;
+    char path[PK_OS_PATH_BYTES];
+    return place_in(path, state->paths.bad, pk_base_name(file)) && pk_os_rename(file->path, path);
 }
 
 bool pk_state_list_waiting(const struct pk_state *state, struct pk_files *files, struct pk_error *err) {
@@ -196,53 +193,44 @@ static void write_sum(const struct pk_state *state, struct pk_buffer *out) {
     pk_store_le64(out->bytes + BODY_SIZE_AT, size);
 }
 
-static bool sync_folder(const char *path, struct pk_error *err) {
-    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    bool ok = (fd >= 0 && fsync(fd) == 0) || pk_fail_errno(err, path, "write");
-    if (fd >= 0) close(fd);
-    return ok;
+static bool fill_spare(const struct pk_state *state, const struct pk_buffer *sum, struct pk_error *err) {
+    int fd = pk_os_open(state->paths.spare, PK_OS_OVERWRITE);
+    if (fd < 0) return pk_fail_errno(err, state->paths.spare, "write");
+    bool is_written = pk_os_write_all(fd, sum->bytes, sum->size) && pk_os_sync(fd);
+    pk_os_close(fd);
+    return is_written || pk_fail_errno(err, state->paths.spare, "write");
 }
 
-static bool fill_spare(const struct pk_state *state, struct pk_buffer *bytes, struct pk_error *err) {
-    bytes->fd = open(state->paths.spare, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
-    if (bytes->fd < 0) return pk_fail_errno(err, state->paths.spare, "write");
-    bytes->has_file = true;
-    pk_buffer_flush(bytes);
-    errno = bytes->failure;
-    bool ok = (!bytes->failure && fsync(bytes->fd) == 0) || pk_fail_errno(err, state->paths.spare, "write");
-    close(bytes->fd);
-    return ok;
-}
-
-/* There is nothing to trade with at the first commit, and some file systems cannot. */
-static bool publish_spare(const struct pk_state *state, struct pk_error *err) {
+static bool store(const struct pk_state *state, const struct pk_buffer *sum, struct pk_error *err) {
     const struct pk_state_paths *paths = &state->paths;
-    return renameat2(AT_FDCWD, paths->spare, AT_FDCWD, paths->sum, RENAME_EXCHANGE) == 0 ||
-           rename(paths->spare, paths->sum) == 0 || pk_fail_errno(err, paths->sum, "write");
+    // A power cut must not undo the renames of the files that this sum lists, or bring back the files that
+    // the last one listed.
+    if (!pk_os_sync_directory(paths->taken)) return pk_fail_errno(err, paths->taken, "write");
+    if (!fill_spare(state, sum, err)) return false;
+    if (pk_os_exchange(paths->spare, paths->sum)) return true;
+    // There is nothing to trade names with at the first commit, and some file systems cannot.
+    return pk_os_rename(paths->spare, paths->sum) || pk_fail_errno(err, paths->sum, "write");
 }
 
 bool pk_state_commit(struct pk_state *state, struct pk_error *err) {
-    struct pk_buffer bytes = {0};
-    write_sum(state, &bytes);
-    state->stored_bytes = bytes.size;
-    // A power cut must not undo the renames of the files that this sum lists, or bring back the files that
-    // the last one listed.
-    bool ok = (!bytes.failure || pk_fail_nomem(err)) && sync_folder(state->paths.taken, err) &&
-              fill_spare(state, &bytes, err) && publish_spare(state, err);
-    pk_buffer_deinit(&bytes);
+    struct pk_buffer sum = {0};
+    write_sum(state, &sum);
+    state->stored_bytes = sum.size;
+    bool ok = sum.failure ? pk_fail_nomem(err) : store(state, &sum, err);
+    pk_buffer_deinit(&sum);
     return ok;
 }
 
 bool pk_state_sweep(struct pk_state *state, struct pk_error *err) {
     if (state->summed.strings.count == 0) return true;
     // Until now the new sum may have its name only in memory, even if an earlier watcher wrote it.
-    if (fsync(state->folder_fd) != 0) return pk_fail_errno(err, state->paths.folder, "write");
+    if (!pk_os_sync(state->folder_fd)) return pk_fail_errno(err, state->paths.folder, "write");
     for (size_t i = 0; i < state->summed.strings.count; i++) {
-        char path[PATH_MAX];
+        char path[PK_OS_PATH_BYTES];
         const char *name = state->summed.strings.items[i].ptr;
         if (strchr(name, '/'))
             return pk_fail(err, PK_ERR_MALFORMED, "%s: damaged: it lists a path", state->paths.sum);
-        if (!place_in(path, state->paths.taken, name) || (unlink(path) != 0 && errno != ENOENT))
+        if (!place_in(path, state->paths.taken, name) || (!pk_os_remove(path) && errno != ENOENT))
             return pk_fail_errno(err, path, "remove");
     }
     pk_interner_deinit(&state->summed);

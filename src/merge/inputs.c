@@ -1,0 +1,263 @@
+#include "merge/inputs.h"
+
+#include <errno.h>
+
+#include "base/job.h"
+#include "base/lines.h"
+#include "base/num.h"
+#include "merge/places.h"
+#include "merge/unfinished.h"
+#include "os/lock.h"
+
+/* ---- Finding ---- */
+
+struct finder {
+    struct pk_inputs *inputs;
+    const struct pk_merge_input *named;
+    size_t n_named;
+    const struct pk_merge_opts *opts;
+    struct pk_job job;
+    struct pk_lines list;
+    struct pk_os_status output, loss_report;
+    uint64_t weight; /* of the path that is being added */
+    bool reads_stdin, reads_output;
+    struct pk_unfinished unfinished;
+    struct pk_map unfinished_inputs; /* how each that is an input became one, by the hash of its identity */
+};
+
+enum {
+    GIVEN = 1, /* by name, or in a directory */
+    IMPLIED,   /* by the name that it would have got in the end */
+};
+
+static uint64_t key_of(const struct pk_os_status *status) {
+    return pk_hash_bytes(&status->identity, sizeof status->identity);
+}
+
+static bool add_file(struct finder *f, const char *path, struct pk_str content, struct pk_error *err) {
+    struct pk_inputs *inputs = f->inputs;
+    if (!pk_vec_push(&inputs->files, (struct pk_merge_input){path, f->weight})) return pk_fail_nomem(err);
+    if (f->opts->contents && !pk_vec_push(&inputs->contents, content)) return pk_fail_nomem(err);
+    return pk_job_advance(&f->job, inputs->files.count, 0, err);
+}
+
+static bool add_stored_file(struct finder *f, const char *path, const struct pk_os_status *status,
+                            struct pk_error *err) {
+    if (status->kind == PK_OS_REGULAR && pk_os_same_file(status->identity, f->loss_report.identity))
+        return pk_fail(err, PK_ERR_ARGUMENT, "%s: the loss report would replace the input; name another file",
+                       path);
+    if (pk_is_unfinished(path)) {
+        // The shell's *.profraw gives both it and the empty file that it stands for.
+        if (pk_map_get(&f->unfinished_inputs, key_of(status)) == IMPLIED) return true;
+        if (!pk_map_put(&f->unfinished_inputs, key_of(status), GIVEN)) return pk_fail_nomem(err);
+    }
+    return add_file(f, path, (struct pk_str){0}, err);
+}
+
+/* Adds the files that stand for an absent or empty input, and tells whether there are any. */
+static bool add_unfinished(struct finder *f, const char *path, bool *has_any, struct pk_error *err) {
+    uint64_t number;
+    if (!pk_unfinished_find(&f->unfinished, path, &f->inputs->paths, &number, err)) return false;
+    *has_any = number != 0;
+    while (number) {
+        const struct pk_unfinished_file *file = &f->unfinished.files.items[number - 1];
+        number = file->next;
+        if (pk_map_get(&f->unfinished_inputs, key_of(&file->status)) == GIVEN) continue;
+        if (!pk_map_put(&f->unfinished_inputs, key_of(&file->status), IMPLIED)) return pk_fail_nomem(err);
+        if (!add_file(f, file->path, (struct pk_str){0}, err)) return false;
+    }
+    return true;
+}
+
+static bool add_directory_entry(void *context, const struct pk_os_entry *file, struct pk_error *err) {
+    struct finder *f = context;
+    // Taking in an earlier output would count its runs again at every merge.
+    if (pk_os_same_file(file->status.identity, f->output.identity)) return true;
+    const char *path = pk_arena_copy_str(&f->inputs->paths, pk_str_of(file->path)).ptr;
+    if (!path) return pk_fail_nomem(err);
+    return add_stored_file(f, path, &file->status, err);
+}
+
+static bool add_directory(struct finder *f, const char *directory, struct pk_error *err) {
+    const char *const outputs[] = {f->opts->output, f->opts->loss_report};
+    // Each shard would then cut its share out of another list.
+    for (size_t i = 0; f->opts->n_shards && i < PK_COUNT_OF(outputs); i++)
+        if (pk_lies_in(outputs[i], directory))
+            return pk_fail(err, PK_ERR_ARGUMENT,
+                           "%s: other shards would take it for an input; write it outside %s", outputs[i],
+                           directory);
+    return pk_list_profiles(directory, false, add_directory_entry, f, err);
+}
+
+static bool add_stdin(struct finder *f, struct pk_error *err) {
+    if (f->reads_stdin)
+        return pk_fail(err, PK_ERR_ARGUMENT,
+                       "standard input is named twice, but can be read only once; save it as a file");
+    f->reads_stdin = true;
+    return add_file(f, "-", (struct pk_str){0}, err);
+}
+
+static bool add_input(struct finder *f, struct pk_merge_input input, struct pk_str content,
+                      struct pk_error *err) {
+    f->weight = PK_MAX(input.weight, 1);
+    if (content.ptr) return add_file(f, input.path, content, err);
+    if (strcmp(input.path, "-") == 0) return add_stdin(f, err);
+    struct pk_os_status status = {0};
+    bool exists = pk_os_status(input.path, &status);
+    if (!exists && errno != ENOENT) return pk_fail_errno(err, input.path, "open");
+    if (status.kind == PK_OS_DIRECTORY) return add_directory(f, input.path, err);
+    f->reads_output |= exists && pk_os_same_file(status.identity, f->output.identity);
+    if (status.kind == PK_OS_REGULAR && status.size_bytes == 0) {
+        bool has_unfinished;
+        if (!add_unfinished(f, input.path, &has_unfinished, err)) return false;
+        if (has_unfinished) return true;
+    }
+    if (exists) return add_stored_file(f, input.path, &status, err);
+    errno = ENOENT;
+    return pk_fail_errno(err, input.path, "open");
+}
+
+bool pk_parse_weighted(struct pk_str entry, uint64_t *weight, struct pk_str *path, struct pk_error *err) {
+    struct pk_str number;
+    bool has_weight = pk_str_cut(entry, ',', &number, path) && pk_str_to_u64(pk_str_trim(number), 10, weight);
+    if (has_weight && *weight > 0) return true;
+    return pk_fail(err, PK_ERR_ARGUMENT, "'%s' is not WEIGHT,FILE with a weight of 1 or more",
+                   pk_excerpt(entry).text);
+}
+
+/* A line that does not start with something like a number and a comma is all path, such as "a,b.profraw". */
+static bool add_line(struct finder *f, struct pk_str line, struct pk_error *err) {
+    struct pk_str number, path = line, rest;
+    struct pk_merge_input input = {0};
+    bool has_weight =
+        pk_str_cut(line, ',', &number, &rest) && strspn(line.ptr, "0123456789+-. \t") >= number.len;
+    if (has_weight && !pk_parse_weighted(line, &input.weight, &path, err)) return false;
+    input.path = pk_arena_copy_str(&f->inputs->paths, pk_str_trim(path)).ptr;
+    if (!input.path) return pk_fail_nomem(err);
+    return add_input(f, input, (struct pk_str){0}, err);
+}
+
+/* It can be called again, and then starts afresh. */
+static bool add_all(struct finder *f, struct pk_error *err) {
+    const struct pk_merge_opts *opts = f->opts;
+    f->inputs->files.count = f->inputs->contents.count = 0;
+    pk_map_deinit(&f->unfinished_inputs);
+    f->output = pk_output_status(opts->output);
+    f->reads_output = false;
+    f->reads_stdin = opts->list && strcmp(opts->list, "-") == 0;
+
+    for (size_t i = 0; i < opts->n_paths; i++)
+        if (!add_input(f, (struct pk_merge_input){opts->paths[i], 1}, (struct pk_str){0}, err)) return false;
+    for (size_t i = 0; i < f->n_named; i++)
+        if (!add_input(f, f->named[i], opts->contents ? opts->contents[i] : (struct pk_str){0}, err))
+            return false;
+    struct pk_str line;
+    for (struct pk_lines lines = f->list; pk_lines_next_entry(&lines, &line);) {
+        if (add_line(f, line, err)) continue;
+        pk_error_at_line(err, lines.number);
+        return pk_fail_in(err, opts->list);
+    }
+    struct pk_os_status baseline;
+    for (size_t i = 0; i < opts->n_baselines; i++)
+        if (pk_os_status(opts->baselines[i].path, &baseline))
+            f->reads_output |= pk_os_same_file(baseline.identity, f->output.identity);
+    return true;
+}
+
+static void unlock_output(struct pk_inputs *inputs) {
+    if (inputs->holds_lock) pk_os_close(inputs->lock_fd);
+    inputs->holds_lock = false;
+}
+
+/* Most merges do not read their output, and take no lock. But the output is known by its identity, which
+ * changes whenever another merge replaces it. If that has happened, the inputs are found again, under the
+ * lock. */
+static bool add_all_and_lock(struct finder *f, struct pk_error *err) {
+    const char *output = f->opts->output;
+    if (!add_all(f, err)) return false;
+    if (!output || strcmp(output, "-") == 0 || f->output.kind != PK_OS_REGULAR) return true;
+    if (!f->reads_output && pk_is_unchanged(f->output, pk_output_status(output))) return true;
+
+    f->inputs->lock_fd = pk_os_lock_for_update(output);
+    f->inputs->holds_lock = f->inputs->lock_fd >= 0;
+    if (!f->inputs->holds_lock) {
+        if (errno != ENOLCK && errno != ENOSYS && errno != EOPNOTSUPP)
+            return errno == ENOENT || pk_fail_errno(err, output, "write");
+        pk_warn(pk_job_warner(&f->job), PK_ERR_IO,
+                "%s: its file system has no locks, so only one merge at a time may add to it", output);
+        return true;
+    }
+    if (pk_is_unchanged(f->output, pk_output_status(output))) return true;
+    if (!add_all(f, err)) return false;
+    if (!f->reads_output) unlock_output(f->inputs);
+    return true;
+}
+
+bool pk_inputs_find(struct pk_inputs *inputs, const struct pk_merge_input *named, size_t n_named,
+                    const struct pk_merge_opts *opts, struct pk_error *err) {
+    struct finder f = {.inputs = inputs,
+                       .named = named,
+                       .n_named = n_named,
+                       .opts = opts,
+                       .job = pk_job_of(opts),
+                       .loss_report = pk_output_status(opts->loss_report)};
+    struct pk_input list = {0};
+    bool ok = !opts->list || pk_lines_open(&f.list, &list, opts->list, err);
+    if (ok) ok = add_all_and_lock(&f, err);
+    pk_input_deinit(&list);
+    pk_unfinished_deinit(&f.unfinished);
+    pk_map_deinit(&f.unfinished_inputs);
+    if (ok && inputs->files.count == 0)
+        return pk_fail(err, PK_ERR_ARGUMENT,
+                       "no input files; name profiles, a directory that holds some, or a list of them");
+    return ok;
+}
+
+void pk_inputs_deinit(struct pk_inputs *inputs) {
+    unlock_output(inputs);
+    pk_vec_deinit(&inputs->files);
+    pk_vec_deinit(&inputs->contents);
+    pk_arena_deinit(&inputs->paths);
+}
+
+/* ---- Shards ---- */
+
+/* The order in which a directory is read: bytewise, but a name ends at a slash. */
+static int compare_paths(const char *a, const char *b) {
+    for (; *a && *a == *b; a++) b++;
+    if (*a && *b && (*a == '/' || *b == '/')) return *a == '/' ? -1 : 1;
+    return PK_ORDER((unsigned char)*a, (unsigned char)*b);
+}
+
+static int by_position(const void *a, const void *b) {
+    return PK_ORDER(*(const struct pk_merge_input *const *)a, *(const struct pk_merge_input *const *)b);
+}
+
+static int by_path(const void *left, const void *right) {
+    const struct pk_merge_input *a = *(const struct pk_merge_input *const *)left;
+    const struct pk_merge_input *b = *(const struct pk_merge_input *const *)right;
+    int order = compare_paths(a->path, b->path);
+    if (order == 0) order = PK_ORDER(a->weight, b->weight);
+    return order ? order : by_position(left, right);
+}
+
+/* A shell sorts `*` by its locale and `find` not at all, so shares are cut from the sorted paths. */
+bool pk_inputs_keep_shard(struct pk_inputs *inputs, uint64_t shard, uint64_t n_shards, struct pk_error *err) {
+    struct pk_merge_input *files = inputs->files.items;
+    size_t n_files = inputs->files.count;
+    const struct pk_merge_input **sorted = calloc(n_files, sizeof *sorted);
+    if (!sorted) return pk_fail_nomem(err);
+    for (size_t i = 0; i < n_files; i++) sorted[i] = &files[i];
+    qsort(sorted, n_files, sizeof *sorted, by_path);
+    size_t start = (shard - 1) * n_files / n_shards;
+    size_t n_kept = shard * n_files / n_shards - start;
+    qsort(sorted + start, n_kept, sizeof *sorted, by_position);
+    for (size_t i = 0; i < n_kept; i++) {
+        size_t from = (size_t)(sorted[start + i] - files);
+        files[i] = files[from];
+        if (inputs->contents.items) inputs->contents.items[i] = inputs->contents.items[from];
+    }
+    inputs->files.count = n_kept;
+    free(sorted);
+    return true;
+}

@@ -1,0 +1,35 @@
+/* The files of runs that have not ended, or were killed.
+ *
+ * While a program runs, profkit's runtime counts into DIR/STEM.profkit-N_N.EXT, and only at its exit moves
+ * that to DIR/STEM.EXT. So when a named input is absent or empty, its counts may lie beside it. */
+#ifndef PK_MERGE_UNFINISHED_H
+#define PK_MERGE_UNFINISHED_H
+
+#include "base/arena.h"
+#include "base/error.h"
+#include "base/map.h"
+#include "base/vec.h"
+#include "os/file.h"
+
+struct pk_unfinished_file {
+    const char *path;
+    struct pk_os_status status;
+    uint64_t next; /* the number of the next file for the same final name, or 0 */
+};
+
+/* What has been found so far. A zeroed struct is empty. */
+struct pk_unfinished {
+    PK_VEC(struct pk_unfinished_file) files; /* numbered from 1 */
+    struct pk_map first_by_path;             /* by the hash of the final path */
+    struct pk_map listed_directories;
+};
+
+/* Whether the last part of the path has the form of such a file's name. */
+bool pk_is_unfinished(const char *path);
+/* Sets `*first` to the number of the first file that stands for `final_path`, or to 0. Each directory is
+ * listed only once. The arena gets the paths. */
+bool pk_unfinished_find(struct pk_unfinished *found, const char *final_path, struct pk_arena *arena,
+                        uint64_t *first, struct pk_error *err);
+void pk_unfinished_deinit(struct pk_unfinished *found);
+
+#endif
