@@ -202,7 +202,7 @@ def test_the_recorder_works_less_than_its_threads_at_any_frequency(subject, with
     before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     threads_seconds = float(run(*program, *SOFTWARE, "--frequency=100000", subject, "crowd").out)
     recorder_seconds = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before - threads_seconds
-    assert recorder_seconds < threads_seconds * 0.75
+    assert recorder_seconds < threads_seconds * 0.5
     assert "slow" in head_counts(profile(subject))
 
 
