@@ -124,8 +124,8 @@ bool pk_filetype_misleads(struct pk_str first_name) {
         if (pk_str_starts_with(first_name, signatures[i].bytes)) return true;
     struct pk_lines lines;
     struct pk_error err;
-    return !pk_lines_init(&lines, first_name, &err) || lines.rest.len < first_name.len ||
-           starts_yaml(first_name);
+    if (!pk_lines_init(&lines, first_name, &err)) return true;
+    return pk_has_bom(first_name) || starts_yaml(first_name);
 }
 
 bool pk_fail_foreign(struct pk_error *err, enum pk_filetype type, const char *wanted) {

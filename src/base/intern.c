@@ -22,9 +22,9 @@ uint32_t pk_intern(struct pk_interner *interner, struct pk_str s) {
     if (id != PK_NO_ID) return id;
     size_t next = interner->strings.count;
     struct pk_str copy = pk_arena_copy_str(&interner->arena, s);
-    if (!copy.ptr || next == PK_NO_ID || !pk_vec_reserve(&interner->strings, 1) ||
-        !pk_map_put(&interner->by_hash, key, next + 1))
-        return PK_NO_ID;
+    if (!copy.ptr || next == PK_NO_ID) return PK_NO_ID;
+    if (!pk_vec_reserve(&interner->strings, 1)) return PK_NO_ID;
+    if (!pk_map_put(&interner->by_hash, key, next + 1)) return PK_NO_ID;
     interner->strings.items[interner->strings.count++] = copy;
     return (uint32_t)next;
 }

@@ -4,7 +4,7 @@
 #define PK_BASE_LINES_H
 
 #include "base/input.h"
-#include "base/str.h"
+#include "base/utf8.h"
 
 struct pk_lines {
     struct pk_str rest;
@@ -20,19 +20,30 @@ bool pk_lines_init(struct pk_lines *lines, struct pk_str text, struct pk_error *
  * cut a path or a name short. Errors name the file. */
 bool pk_lines_open(struct pk_lines *lines, struct pk_input *in, const char *path, struct pk_error *err);
 
-/* The next line, without trailing white space. False at the end. */
-static inline bool pk_lines_next(struct pk_lines *lines, struct pk_str *line) {
+/* The next line, with its white space and its newline. False at the end. Joining files with `cat` leaves
+ * their byte order marks at the start of any line, and several in a row if a file has nothing else. */
+static inline bool pk_lines_next_whole(struct pk_lines *lines, struct pk_str *line) {
     if (lines->rest.len == 0) return false;
     const char *newline = memchr(lines->rest.ptr, '\n', lines->rest.len);
     size_t len = newline ? (size_t)(newline - lines->rest.ptr) + 1 : lines->rest.len;
-    *line = pk_str_slice(lines->rest, 0, len);
+    *line = pk_skip_boms(pk_str_slice(lines->rest, 0, len));
     lines->rest = pk_str_slice(lines->rest, len, lines->rest.len);
     lines->number++;
+    return true;
+}
+
+/* The same without trailing white space. */
+static inline bool pk_lines_next(struct pk_lines *lines, struct pk_str *line) {
+    if (!pk_lines_next_whole(lines, line)) return false;
     while (line->len && pk_is_space(line->ptr[line->len - 1])) line->len--;
     return true;
 }
 
 /* The next line that is neither blank nor a # comment, trimmed at both ends. */
 bool pk_lines_next_entry(struct pk_lines *lines, struct pk_str *line);
+
+/* For a parser that does not go line by line. If the text has byte order marks, points it at a copy without
+ * them, which `copy` holds. */
+bool pk_lines_drop_boms(struct pk_str *text, struct pk_buffer *copy, struct pk_error *err);
 
 #endif

@@ -71,9 +71,9 @@ bool pk_str_to_u64(struct pk_str s, unsigned radix, uint64_t *value) {
     uint64_t number = 0;
     for (size_t i = 0; i < s.len; i++) {
         unsigned digit = digit_value(s.ptr[i]);
-        if (digit >= radix || __builtin_mul_overflow(number, radix, &number) ||
-            __builtin_add_overflow(number, digit, &number))
-            return false;
+        if (digit >= radix) return false;
+        if (__builtin_mul_overflow(number, radix, &number)) return false;
+        if (__builtin_add_overflow(number, digit, &number)) return false;
     }
     *value = number;
     return true;

@@ -12,8 +12,7 @@ static inline bool pk_has_bom(struct pk_str text) {
     return pk_str_starts_with(text, PK_STR(PK_BOM));
 }
 
-/* Joining files with `cat` leaves their byte order marks at the start of any line, and several in a row if a
- * file has nothing else. */
+/* Text is read through base/lines.h, which calls this for each line. */
 static inline struct pk_str pk_skip_boms(struct pk_str text) {
     while (pk_has_bom(text)) text = pk_str_slice(text, PK_STR(PK_BOM).len, text.len);
     return text;

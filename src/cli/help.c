@@ -27,7 +27,8 @@ static void print_wrapped(int column, const char *text) {
 const struct cli_group *cli_group_at(const struct cli_command *command, size_t index) {
     size_t n_own = 0;
     while (command->groups[n_own]) n_own++;
-    return index < n_own ? command->groups[index] : index == n_own ? &cli_general_group : NULL;
+    if (index < n_own) return command->groups[index];
+    return index == n_own ? &cli_general_group : NULL;
 }
 
 static void print_group(const struct cli_group *group, bool with_hidden) {

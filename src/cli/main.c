@@ -4,10 +4,10 @@
 
 #include "base/str.h"
 #include "cli/commands/commands.h"
-#include "cli/heap.h"
 #include "cli/help.h"
 #include "cli/progress.h"
 #include "cli/signals.h"
+#include "os/memory.h"
 
 const struct cli_command *const cli_commands[] = {
     &cli_merge_command,
@@ -67,10 +67,11 @@ static int dispatch(const char *program, int argc, char **argv) {
 
 int main(int argc, char **argv) {
     if (argc < 1) return 1;
-    cli_prepare_heap();
+    void *heap_spacer = pk_os_prepare_heap();
     cli_catch_signals();
     const char *slash = strrchr(argv[0], '/');
     int status = dispatch(slash ? slash + 1 : argv[0], argc - 1, argv + 1);
+    free(heap_spacer);
     if (fflush(stdout) != 0 && status == 0)
         return cli_error("standard output: cannot write: %s", strerror(errno));
     // The cause of an earlier failure is not known any more.

@@ -49,8 +49,23 @@ static bool bad_value(const struct cli_flag *flag, const char *value, const char
 static bool store_bool(const struct cli_flag *flag, const char *value, bool *field, struct pk_error *err) {
     int position;
     *field = !value || position_among("|true|True|TRUE|1", pk_str_of(value), &position);
-    return *field || position_among("false|False|FALSE|0", pk_str_of(value), &position) ||
-           bad_value(flag, value, "true or false", err);
+    if (*field || position_among("false|False|FALSE|0", pk_str_of(value), &position)) return true;
+    return bad_value(flag, value, "true or false", err);
+}
+
+static bool store_setting(const struct cli_flag *flag, const char *value, struct pk_setting *field,
+                          struct pk_error *err) {
+    *field = (struct pk_setting){.is_set = strcmp(value, "-1") != 0};
+    if (!field->is_set || pk_str_to_u64(pk_str_of(value), 0, &field->value)) return true;
+    return bad_value(flag, value, "a whole number, or -1", err);
+}
+
+static bool store_double(const struct cli_flag *flag, const char *value, double *field,
+                         struct pk_error *err) {
+    char *end;
+    *field = strtod(value, &end);
+    if (end == value || *end || !isfinite(*field)) return bad_value(flag, value, "a number", err);
+    return true;
 }
 
 static bool store_numbers(const struct cli_flag *flag, const char *value, cli_numbers *field,
@@ -74,7 +89,6 @@ static bool store(const struct cli_flag *flag, const char *value, void *field, s
         return true;
     }
     uint64_t number;
-    char *end;
     switch (flag->type) {
     case CLI_UINT:
         if (!pk_str_to_u64(pk_str_of(value), 0, &number) || number > UINT_MAX)
@@ -82,22 +96,18 @@ static bool store(const struct cli_flag *flag, const char *value, void *field, s
         *(unsigned *)field = (unsigned)number;
         return true;
     case CLI_U64:
-        return pk_str_to_u64(pk_str_of(value), 0, field) || bad_value(flag, value, "a whole number", err);
-    case CLI_SETTING:
-        *(struct pk_setting *)field = (struct pk_setting){.is_set = strcmp(value, "-1") != 0};
-        return !((struct pk_setting *)field)->is_set ||
-               pk_str_to_u64(pk_str_of(value), 0, &((struct pk_setting *)field)->value) ||
-               bad_value(flag, value, "a whole number, or -1", err);
-    case CLI_DOUBLE:
-        *(double *)field = strtod(value, &end);
-        return (end != value && !*end && isfinite(*(double *)field)) ||
-               bad_value(flag, value, "a number", err);
+        if (!pk_str_to_u64(pk_str_of(value), 0, field)) return bad_value(flag, value, "a whole number", err);
+        return true;
+    case CLI_SETTING: return store_setting(flag, value, field, err);
+    case CLI_DOUBLE: return store_double(flag, value, field, err);
     case CLI_STRING: *(const char **)field = value; return true;
-    case CLI_STRINGS: return pk_vec_push((cli_strings *)field, value) || pk_fail_nomem(err);
+    case CLI_STRINGS:
+        if (!pk_vec_push((cli_strings *)field, value)) return pk_fail_nomem(err);
+        return true;
     case CLI_NUMBERS: return store_numbers(flag, value, field, err);
     case CLI_CHOICE:
-        return position_among(flag->value_name, pk_str_of(value), field) ||
-               bad_value(flag, value, flag->value_name, err);
+        if (position_among(flag->value_name, pk_str_of(value), field)) return true;
+        return bad_value(flag, value, flag->value_name, err);
     default: return bad_value(flag, value, "no value", err);
     }
 }
@@ -125,8 +135,7 @@ static bool unknown_flag(const struct cli_args *args, const char *word, struct p
     }
     struct pk_excerpt typed = pk_excerpt(pk_str_of(word));
     void *field;
-    if (name.len > 1 && name.ptr[1] >= '0' && name.ptr[1] <= '9' &&
-        find_flag(args, pk_str_slice(name, 0, 1), &field))
+    if (name.len > 1 && pk_is_digit(name.ptr[1]) && find_flag(args, pk_str_slice(name, 0, 1), &field))
         return pk_fail(err, PK_ERR_ARGUMENT, "unknown flag '%s'; did you mean '-%c %s'?", typed.text,
                        name.ptr[0], name.ptr + 1);
     // A slip of a letter or two is likelier than a compiler's flag.
@@ -158,13 +167,16 @@ static bool parse_flag(struct cli_args *args, const char *word, struct words *wo
         cli_warning("--%s has no effect on %s", flag->name, args->command->name);
         return true;
     }
-    return store(flag, value, field, err) && (pk_vec_push(&args->given, flag) || pk_fail_nomem(err));
+    if (!store(flag, value, field, err)) return false;
+    if (!pk_vec_push(&args->given, flag)) return pk_fail_nomem(err);
+    return true;
 }
 
 static bool add_group(struct cli_args *args, const struct cli_group *group) {
     void *values = pk_arena_alloc(&args->arena, 1, group->values_size);
-    if (values && group->defaults) memcpy(values, group->defaults, group->values_size);
-    return values && pk_vec_push(&args->groups, (struct cli_group_values){group, values});
+    if (!values) return false;
+    if (group->defaults) memcpy(values, group->defaults, group->values_size);
+    return pk_vec_push(&args->groups, (struct cli_group_values){group, values});
 }
 
 static bool parse_words(struct cli_args *args, struct words *words, struct pk_error *err) {

@@ -1,7 +1,6 @@
 /* @FILE arguments, split as GCC and LLVM split them: at white space, with quotes and backslashes. */
 #include "base/buffer.h"
 #include "base/lines.h"
-#include "base/utf8.h"
 #include "cli/cli.h"
 #include "os/file.h"
 
@@ -43,7 +42,7 @@ static bool expand_text(const char *path, struct pk_str rest, unsigned depth, st
     struct pk_buffer word = {0};
     bool ok = true;
     for (rest = pk_str_trim(rest); ok && rest.len; rest = pk_str_trim(rest)) {
-        struct pk_str start = rest = pk_skip_boms(rest);
+        struct pk_str start = rest;
         word.size = 0;
         if (!take_word(&rest, &word)) {
             ok = pk_fail(err, PK_ERR_MALFORMED, "%s: a quote is never closed in: %s", path,
@@ -59,7 +58,10 @@ static bool expand_text(const char *path, struct pk_str rest, unsigned depth, st
 
 static bool expand(const char *word, unsigned depth, struct expansion *to, struct pk_error *err) {
     // A file's own name may start with @.
-    if (word[0] != '@' || !pk_os_exists(word + 1)) return pk_vec_push(to->words, word) || pk_fail_nomem(err);
+    if (word[0] != '@' || !pk_os_exists(word + 1)) {
+        if (!pk_vec_push(to->words, word)) return pk_fail_nomem(err);
+        return true;
+    }
     const char *path = word + 1;
     if (depth == MAX_NESTING)
         return pk_fail(err, PK_ERR_LIMIT, "%s: response files nest more than %d deep; does one name itself?",
@@ -69,7 +71,11 @@ static bool expand(const char *word, unsigned depth, struct expansion *to, struc
                        MAX_FILES);
     struct pk_input in = {0};
     struct pk_lines text;
-    bool ok = pk_lines_open(&text, &in, path, err) && expand_text(path, text.rest, depth, to, err);
+    struct pk_buffer copy = {0};
+    bool ok = pk_lines_open(&text, &in, path, err);
+    if (ok) ok = pk_lines_drop_boms(&text.rest, &copy, err);
+    if (ok) ok = expand_text(path, text.rest, depth, to, err);
+    pk_buffer_deinit(&copy);
     pk_input_deinit(&in);
     return ok;
 }

@@ -250,15 +250,6 @@ static bool read_text(struct reader *r, struct pk_str text, struct pk_error *err
 }
 
 /* YAML lets each document start with a byte order mark, and libyaml only the first. */
-static bool drop_later_boms(struct pk_str *text, struct pk_buffer *copy, struct pk_error *err) {
-    if (!pk_str_contains(*text, PK_STR(PK_BOM))) return true;
-    struct pk_lines lines = {.rest = *text};
-    for (struct pk_str line; pk_lines_next(&lines, &line);)
-        pk_put_str(copy, pk_skip_boms((struct pk_str){line.ptr, (size_t)(lines.rest.ptr - line.ptr)}));
-    *text = pk_buffer_str(copy);
-    return !copy->failure || pk_fail_nomem(err);
-}
-
 static bool read_whole(pk_memprof *profile, struct pk_str text, struct pk_error *err) {
     struct reader r = {.profile = profile};
     for (unsigned field = 0; field < PK_HEAP_FIELDS; field++)
@@ -275,8 +266,8 @@ static bool read_whole(pk_memprof *profile, struct pk_str text, struct pk_error 
 bool pk_heap_yaml_read(pk_memprof *profile, struct pk_input *in, struct pk_error *err) {
     struct pk_str text;
     struct pk_buffer copy = {0};
-    bool ok =
-        pk_input_all(in, &text, err) && drop_later_boms(&text, &copy, err) && read_whole(profile, text, err);
+    bool ok = pk_input_all(in, &text, err) && pk_lines_drop_boms(&text, &copy, err) &&
+              read_whole(profile, text, err);
     pk_buffer_deinit(&copy);
     return ok;
 }

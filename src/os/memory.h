@@ -14,6 +14,10 @@
 void *pk_pages_alloc(size_t size);
 void pk_pages_free(void *block, size_t size);
 
+/* Tunes malloc for the whole process, so only the command line calls it, before its first allocation. Returns
+ * NULL, or a block to free when the program ends. */
+void *pk_os_prepare_heap(void);
+
 /* The machine's memory, or 0 if that is not known. */
 uint64_t pk_os_memory_bytes(void);
 

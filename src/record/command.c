@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/num.h"
+#include "os/file.h"
 
 /* What the command would have inherited without the recorder. */
 struct inheritance {
@@ -43,11 +44,13 @@ bool pk_command_prepare(struct pk_command *command, char *const *words, struct p
         close(ends[0]);
         run_child(ends[1], words, &inheritance);
     }
-    if (command->pid < 0) pk_error_from_errno(err, words[0], "run");
-    close(ends[1]);
-    if (command->pid < 0) close(ends[0]);
-    command->channel = command->pid < 0 ? -1 : ends[0];
-    return command->pid > 0;
+    pk_os_close(ends[1]);
+    if (command->pid < 0) {
+        pk_os_close(ends[0]);
+        return pk_fail_errno(err, words[0], "run");
+    }
+    command->channel = ends[0];
+    return true;
 }
 
 void pk_command_release(struct pk_command *command) {
@@ -61,14 +64,15 @@ void pk_command_cancel(struct pk_command *command) {
 }
 
 bool pk_command_has_started(struct pk_command *command) {
-    // The exec closes the other end. If it fails, its reason comes first.
-    if (command->channel >= 0 &&
-        (recv(command->channel, &command->exec_failure, sizeof command->exec_failure, MSG_DONTWAIT) >= 0 ||
-         errno != EAGAIN)) {
+    if (command->channel >= 0) {
+        // The exec closes the other end. If it fails, its reason comes first.
+        ssize_t got =
+            recv(command->channel, &command->exec_failure, sizeof command->exec_failure, MSG_DONTWAIT);
+        if (got < 0 && errno == EAGAIN) return false;
         close(command->channel);
         command->channel = -1;
     }
-    return command->channel < 0 && !command->exec_failure;
+    return !command->exec_failure;
 }
 
 static bool should_pass_on(const struct pk_command *command, const siginfo_t *info) {

@@ -76,10 +76,15 @@ static struct pk_x86_step *decode_step(struct pk_lookahead *l) {
         pk_map_clear(&l->step_by_address);
         l->steps.count = 0;
     }
-    if (!pk_vec_push(&l->steps, pk_x86_step_decode(l->decoder, &l->stubs, code, size, l->rip)) ||
-        !pk_map_put(&l->step_by_address, l->rip, l->steps.count))
-        return NULL;
+    if (!pk_vec_push(&l->steps, pk_x86_step_decode(l->decoder, &l->stubs, code, size, l->rip))) return NULL;
+    if (!pk_map_put(&l->step_by_address, l->rip, l->steps.count)) return NULL;
     return &l->steps.items[l->steps.count - 1];
+}
+
+static bool is_still_there(struct pk_lookahead *l, const struct pk_x86_step *step) {
+    uint8_t code[PK_MAX_INSTRUCTION_BYTES];
+    if (!pk_shadow_read(l->memory, l->rip, code, step->length)) return false;
+    return memcmp(code, step->bytes, step->length) == 0;
 }
 
 /* NULL if there is no code to read. */
@@ -87,9 +92,7 @@ static const struct pk_x86_step *fetch_step(struct pk_lookahead *l, bool *code_c
     uint64_t number = pk_map_get(&l->step_by_address, l->rip);
     struct pk_x86_step *step = number ? &l->steps.items[number - 1] : NULL;
     if (step && step->checked_in_sample == l->sample_number) return step;
-    uint8_t code[PK_MAX_INSTRUCTION_BYTES];
-    if (!step || !pk_shadow_read(l->memory, l->rip, code, step->length) ||
-        memcmp(code, step->bytes, step->length) != 0) {
+    if (!step || !is_still_there(l, step)) {
         *code_changed |= step != NULL;
         step = decode_step(l);
     }

@@ -36,10 +36,10 @@ static bool knows_all_addresses(const struct pk_known_process *process, const st
 static bool parse_mapping(struct pk_str line, struct pk_perf_mapping *mapping) {
     struct pk_str range = pk_str_next_word(&line), from, to;
     uint64_t end;
-    if (!pk_str_contains(pk_str_next_word(&line), PK_STR("x")) || !pk_str_cut(range, '-', &from, &to) ||
-        !pk_str_to_u64(from, 16, &mapping->start) || !pk_str_to_u64(to, 16, &end) ||
-        !pk_str_to_u64(pk_str_next_word(&line), 16, &mapping->file_offset))
-        return false;
+    if (!pk_str_contains(pk_str_next_word(&line), PK_STR("x"))) return false;
+    if (!pk_str_cut(range, '-', &from, &to)) return false;
+    if (!pk_str_to_u64(from, 16, &mapping->start) || !pk_str_to_u64(to, 16, &end)) return false;
+    if (!pk_str_to_u64(pk_str_next_word(&line), 16, &mapping->file_offset)) return false;
     pk_str_next_word(&line);
     pk_str_next_word(&line);
     mapping->size = end - mapping->start;
@@ -84,19 +84,22 @@ static struct pk_known_process *find_process(const struct pk_mappings *mappings,
     return number && mappings->processes.items ? &mappings->processes.items[number - 1] : NULL;
 }
 
+static struct pk_known_process *add_process(struct pk_mappings *mappings, pid_t pid) {
+    if (!pk_vec_push(&mappings->processes, (struct pk_known_process){0})) return NULL;
+    if (!pk_map_put(&mappings->process_by_pid, (uint64_t)pid, mappings->processes.count)) return NULL;
+    return find_process(mappings, pid);
+}
+
 bool pk_mappings_explain(struct pk_mappings *mappings, pid_t pid, pid_t tid,
                          const struct pk_perf_sample *sample, bool code_changed, uint64_t now_ns) {
-    if (!find_process(mappings, pid) &&
-        !(pk_vec_push(&mappings->processes, (struct pk_known_process){0}) &&
-          pk_map_put(&mappings->process_by_pid, (uint64_t)pid, mappings->processes.count)))
-        return false;
     struct pk_known_process *process = find_process(mappings, pid);
+    if (!process) process = add_process(mappings, pid);
+    if (!process) return false;
+    bool is_fresh = process->read_at_ns && !code_changed && now_ns - process->read_at_ns < REREAD_AFTER_NS;
+    if (is_fresh && sample && knows_all_addresses(process, sample)) return true;
     if (!process->read_at_ns)
         pk_perf_put_exec(mappings->writer, (uint32_t)pid,
                          pk_str_trim(pk_proc_read(&mappings->scratch, pid, "comm")));
-    else if (sample && !code_changed && now_ns - process->read_at_ns < REREAD_AFTER_NS &&
-             knows_all_addresses(process, sample))
-        return true;
     bool ok = read_mappings(mappings, process, pid, tid);
     process->read_at_ns = now_ns;
     return ok;

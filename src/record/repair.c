@@ -34,8 +34,8 @@ static bool is_endless_device(pid_t tid, int fd) {
 static bool is_stream_socket(pid_t tid, int fd) {
     char path[64], protocol[32] = "";
     snprintf(path, sizeof path, "/proc/%d/fd/%d", tid, fd);
-    return getxattr(path, "system.sockprotoname", protocol, sizeof protocol - 1) > 0 &&
-           (strstr(protocol, "TCP") || strcmp(protocol, "UNIX-STREAM") == 0);
+    if (getxattr(path, "system.sockprotoname", protocol, sizeof protocol - 1) <= 0) return false;
+    return strstr(protocol, "TCP") || strcmp(protocol, "UNIX-STREAM") == 0;
 }
 
 static bool read_memory(pid_t tid, uint64_t address, void *to, size_t size) {
@@ -88,9 +88,9 @@ static uint64_t rest_of_transfer(pid_t tid, struct user_regs_struct *r) {
     case SYS_writev: r->orig_rax = SYS_write; return rest_of_piece(tid, r, r->rsi, r->rdx);
     case SYS_sendmsg: // its control data went with the first byte
         r->r10 = r->rdx;
-        if (!adapt_send_flags(&r->r10) || !is_stream_socket(tid, (int)r->rdi) ||
-            !read_memory(tid, r->rsi, &message, sizeof message))
-            return 0;
+        if (!adapt_send_flags(&r->r10)) return 0;
+        if (!is_stream_socket(tid, (int)r->rdi)) return 0;
+        if (!read_memory(tid, r->rsi, &message, sizeof message)) return 0;
         r->orig_rax = SYS_sendto;
         r->r8 = r->r9 = 0;
         return rest_of_piece(tid, r, (uintptr_t)message.msg_iov, message.msg_iovlen);
