@@ -1,8 +1,11 @@
 /* Makes a sample profile from recordings of a program and the program's binary.
  *
- *     pk_gen *gen = pk_gen_open("app", NULL, &err);
- *     pk_sample_profile *profile = gen && pk_gen_add_recording(gen, "app.data", &err)
- *                                      ? pk_gen_profile(gen, &err) : NULL;
+ *     struct pk_gen_opts opts = {.size = sizeof opts, .compiler = PK_GEN_FOR_BUILDER};
+ *     pk_gen *gen = pk_gen_open("app", &opts, &err);
+ *     bool ok = gen != NULL;
+ *     if (ok) ok = pk_gen_add_recording(gen, "app.data", &err);
+ *     if (ok) ok = pk_gen_write(gen, "app.afdo", NULL, &err);
+ *     pk_gen_close(gen);
  *
  * The profile has contexts if the samples have call stacks, and pseudo-probes if the binary has. One thread
  * at a time may use a generator. After a failure it is fit only for pk_gen_get_account and pk_gen_close. */
@@ -20,19 +23,23 @@ typedef struct pk_gen pk_gen;
 /** The compiler that will read the profile. gcc takes neither contexts nor probes. */
 enum pk_gen_compiler {
     PK_GEN_FOR_LLVM,
-    PK_GEN_FOR_GCC,                /**< gcov versions 1 and 2: a line has one count */
-    PK_GEN_FOR_GCC_DISCRIMINATORS, /**< gcov version 3 */
+    PK_GEN_FOR_GCC, /**< the release that built the sampled code; for another compiler's code, gcc 12 */
+    PK_GEN_FOR_GCC_DISCRIMINATORS, /**< the same, since the release decides whether they are kept */
+    PK_GEN_FOR_BUILDER, /**< gcc if that built all the code that has debug information, else LLVM */
 };
 
 /** Hears of each file whose code a recording maps. */
 typedef void pk_gen_mapping_fn(void *context, struct pk_str path, uint64_t address);
 
 struct pk_gen_opts {
-    /** `progress` counts the bytes of each recording. */
+    /** `progress` counts the bytes of each recording. `cancel` stops any call on the generator. */
     PK_OPTS_HEAD;
     pk_gen_mapping_fn *on_mapping; /**< gets `warn_context` */
     bool detailed_warnings;        /**< warn of each range of addresses that is left out */
     enum pk_gen_compiler compiler;
+    /** What pk_gen_write writes: "extbinary", "binary", "text", "gcc" or "unsymbolized". A format overrides
+     *  `compiler`. NULL is "extbinary" for LLVM, and "gcc" for gcc. */
+    const char *format;
 
     /* The binary. Paths must last until pk_gen_open returns. */
     const char *debug_binary; /**< where the debug information is, if not in the usual places */
@@ -80,7 +87,7 @@ struct pk_gen_opts {
     bool zero_all_functions; /**< give lines of count 0 to functions without samples too */
     bool totals_from_lines;  /**< a function's total is the sum of its lines */
     bool mark_preinlined;    /**< tell the compiler to inline every inlinee and context */
-    bool list_symbols;       /**< fill the symbol list */
+    bool list_symbols;       /**< fill the symbol list, if the format has one */
     PK_OPTS_TAIL;
 };
 
@@ -103,6 +110,10 @@ struct pk_gen_account {
     uint64_t n_ranges;            /**< runs of instructions between two branches; it includes the next two */
     uint64_t n_impossible_ranges; /**< left out: they run backwards, or through a jump, call or return */
     uint64_t n_nameless_ranges;   /**< in code that belongs to no function of the debug information */
+
+    const char *format;   /**< the name of the one that pk_gen_write writes */
+    unsigned gcc_release; /**< that a profile for gcc was made for; 0 before that, or if it is not known */
+    double density;       /**< of the profile that pk_gen_write wrote, as by pk_gen_density; else 0 */
 };
 
 /** `opts` may be NULL. The caller closes the result. */
@@ -119,6 +130,21 @@ PK_API bool pk_gen_add_unsymbolized(pk_gen *gen, const char *path, struct pk_err
 PK_API bool pk_gen_add_vtable_loads(pk_gen *gen, const char *path, struct pk_error *err);
 /** It lives as long as the generator, and later releases may add fields at its end. */
 PK_API const struct pk_gen_account *pk_gen_get_account(const pk_gen *gen);
+
+struct pk_gen_write_opts {
+    PK_OPTS_HEAD;
+    const char *profile_to_refine;    /**< write this file after pk_gen_refine, and not what was added */
+    unsigned llvm_release;            /**< as for pk_sample_write */
+    unsigned gcov_version;            /**< 1, 2 or 3; 0: the one that the release of gcc reads */
+    bool use_md5, vtables;            /**< as for pk_sample_write */
+    struct pk_setting density_cutoff; /**< for the account's `density`: 990000 */
+    PK_OPTS_TAIL;
+};
+
+/** Makes the profile of all that was added, and writes it in the generator's format; "-" is standard output.
+ *  `opts` may be NULL. An empty profile is an error that says why. */
+PK_API bool pk_gen_write(pk_gen *gen, const char *path, const struct pk_gen_write_opts *opts,
+                         struct pk_error *err);
 
 /** The profile of all that was added, which the caller closes. An empty one is an error that says why. */
 PK_API pk_sample_profile *pk_gen_profile(pk_gen *gen, struct pk_error *err);

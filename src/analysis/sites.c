@@ -15,23 +15,26 @@ bool pk_sites_open(struct pk_sites *sites, const pk_profile *profile, const char
                    struct pk_error *err) {
     sites->profile = profile;
     bool has_probes = profile->samples->traits & PK_SAMPLE_PROBES;
-    struct pk_image *image = &sites->image;
-    if (!pk_image_open_debug_info(image, binary_path, &(struct pk_gen_opts){.ignore_probes = !has_probes},
-                                  err))
-        return false;
-    if (has_probes && !image->uses_probes)
+    sites->program = pk_program_open(binary_path, NULL, err);
+    if (!sites->program) return false;
+    sites->uses_probes = has_probes;
+    if (has_probes && !sites->program->has_probes)
         return pk_fail(err, PK_ERR_INCOMPATIBLE,
                        "%s: has no pseudo-probes, which the profile counts; build it with "
                        "-fpseudo-probe-for-profiling, and do not strip it",
                        binary_path);
     if (has_probes) return true;
-    if (is_from_gcc(image->elf)) image->discriminators = PK_DISCRIMINATORS_WHOLE;
-    if (!image->dwarf) *err = image->no_dwarf;
-    return image->dwarf != NULL;
+    if (!pk_program_require_dwarf(sites->program, err)) return false;
+    if (!is_from_gcc(sites->program->object)) return true;
+    unsigned release;
+    if (!pk_program_gcc_release(sites->program, &release, err)) return false;
+    sites->gcc = pk_gcc_rules_of(release);
+    return true;
 }
 
 bool pk_sites_find_code(struct pk_sites *sites, struct pk_error *err) {
-    return pk_image_find_code(&sites->image, &(struct pk_gen_opts){0}, err);
+    return pk_program_find_code(sites->program,
+                                &(struct pk_program_code_opts){.ignores_probes = !sites->uses_probes}, err);
 }
 
 void pk_sites_deinit(struct pk_sites *sites) {
@@ -41,7 +44,7 @@ void pk_sites_deinit(struct pk_sites *sites) {
     pk_map_deinit(&sites->functions);
     pk_interner_deinit(&sites->files);
     pk_probes_deinit(&sites->probes);
-    pk_image_deinit(&sites->image);
+    pk_program_close(sites->program);
 }
 
 /* A place is packed as this bit, above a file, above a line. */
@@ -95,16 +98,16 @@ static bool choose_profiled(void *context, const struct pk_dwarf_declaration *de
 }
 
 uint64_t pk_sites_site_of(const struct pk_sites *sites, const struct pk_dwarf_frame *frame) {
-    return pk_sample_site((frame->line - frame->function.first_line) & PK_SAMPLE_MAX_LINE,
-                          pk_image_base_discriminator(&sites->image, frame->discriminator));
+    uint32_t line = (frame->line - frame->function.first_line) & PK_SAMPLE_MAX_LINE;
+    if (sites->gcc) return pk_sample_site(line, frame->discriminator & sites->gcc->discriminator_mask);
+    return pk_sample_site(line, pk_program_base_discriminator(sites->program, frame->discriminator));
 }
 
 static bool add_frame(void *context, uint64_t tag, const struct pk_dwarf_frame *frame, bool is_prologue) {
     struct pk_sites *sites = context;
-    const struct pk_image *image = &sites->image;
     uint64_t md5 = sites->profile->functions.items[tag - 1].name_hash, site = pk_sites_site_of(sites, frame);
     // Profiles for older releases of gcc have no discriminators.
-    bool is_gcc = image->discriminators == PK_DISCRIMINATORS_WHOLE && !image->is_flow_sensitive;
+    bool is_gcc = sites->gcc != NULL;
     return add_place(sites, md5, site, frame, is_prologue) &&
            (!is_gcc ||
             add_place(sites, md5, pk_sample_site(pk_sample_location_of(site).line, 0), frame, is_prologue));
@@ -123,26 +126,26 @@ static bool make_room(struct pk_sites *sites, struct pk_error *err) {
 }
 
 bool pk_sites_read_likely_lines(struct pk_sites *sites, struct pk_error *err) {
-    const struct pk_image *image = &sites->image;
+    const struct pk_program *program = sites->program;
     struct pk_frame_visitor visitor = {choose_profiled, add_frame, sites};
     if (!make_room(sites, err)) return false;
-    for (size_t i = 0; i < image->n_symbols; i++)
-        if (image->symbols[i].kind == PK_SYMBOL_FUNCTION &&
-            pk_dwarf_awaits_visit(image->dwarf, image->symbols[i].address) &&
-            pk_profile_find(sites->profile, image->symbols[i].name) &&
-            !pk_dwarf_visit_frames_near(image->dwarf, image->symbols[i].address, &visitor, err))
+    for (size_t i = 0; i < program->n_symbols; i++)
+        if (program->symbols[i].kind == PK_SYMBOL_FUNCTION &&
+            pk_dwarf_awaits_visit(program->dwarf, program->symbols[i].address) &&
+            pk_profile_find(sites->profile, program->symbols[i].name) &&
+            !pk_dwarf_visit_frames_near(program->dwarf, program->symbols[i].address, &visitor, err))
             return false;
     return true;
 }
 
 bool pk_sites_read_lines(struct pk_sites *sites, struct pk_error *err) {
     struct pk_frame_visitor visitor = {choose_profiled, add_frame, sites};
-    if (!make_room(sites, err) || !pk_dwarf_visit_frames(sites->image.dwarf, &visitor, err)) return false;
+    if (!make_room(sites, err) || !pk_dwarf_visit_frames(sites->program->dwarf, &visitor, err)) return false;
     return sites->has_first_lines ||
            pk_fail(err, PK_ERR_INCOMPATIBLE,
                    "%s: its debug information lacks the functions' first lines, from which a profile counts; "
                    "build it with -g, or add -fdebug-info-for-profiling",
-                   sites->image.elf->path);
+                   sites->program->object->path);
 }
 
 /* A probe has no line of its own, so it takes that of the instruction that follows it. */
@@ -152,7 +155,7 @@ static bool add_probe(struct pk_sites *sites, const struct pk_probe *probe, stru
     uint64_t site = pk_sample_site(probe->index, probe->discriminator);
     struct pk_inline_stack stack;
     if (!pk_profile_find_hash(sites->profile, guid)) return true;
-    if (!pk_dwarf_symbolize(sites->image.dwarf, probe->address, &stack, err)) return false;
+    if (!pk_dwarf_symbolize(sites->program->dwarf, probe->address, &stack, err)) return false;
     for (size_t i = 0; i < stack.depth; i++) {
         if (!choose_profiled(sites, &stack.frames[i].function, &tag)) return pk_fail_nomem(err);
         bool is_its_function = tag && sites->profile->functions.items[tag - 1].name_hash == guid;
@@ -163,9 +166,9 @@ static bool add_probe(struct pk_sites *sites, const struct pk_probe *probe, stru
 }
 
 bool pk_sites_read_probes(struct pk_sites *sites, struct pk_error *err) {
-    if (!make_room(sites, err) || !pk_image_read_probes(&sites->image, NULL, &sites->probes, err))
+    if (!make_room(sites, err) || !pk_program_read_probes(sites->program, NULL, &sites->probes, err))
         return false;
-    for (size_t i = 0; sites->image.dwarf && i < sites->probes.probes.count; i++)
+    for (size_t i = 0; sites->program->dwarf && i < sites->probes.probes.count; i++)
         if (!add_probe(sites, &sites->probes.probes.items[sites->probes.by_address[i].value], err))
             return false;
     return true;

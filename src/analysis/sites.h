@@ -6,7 +6,8 @@
 #define PK_ANALYSIS_SITES_H
 
 #include "analysis/profile.h"
-#include "program/image.h"
+#include "gen/gcc.h"
+#include "program/program.h"
 
 struct pk_source_place {
     uint32_t file;         /* a number in `files` */
@@ -17,8 +18,10 @@ struct pk_source_place {
 /* A zeroed struct can be released. */
 struct pk_sites {
     const pk_profile *profile;
-    struct pk_image image;
-    struct pk_probes probes; /* for a profile of probes */
+    struct pk_program *program;
+    bool uses_probes;
+    const struct pk_gcc_rules *gcc; /* NULL unless gcc built the program */
+    struct pk_probes probes;        /* for a profile of probes */
     struct pk_interner files;
     bool *is_present;                 /* by the profile's function: whether the program has code of it */
     PK_VEC(struct pk_str) unprofiled; /* the names of the program's other functions, which may repeat */
@@ -34,7 +37,7 @@ bool pk_sites_open(struct pk_sites *sites, const pk_profile *profile, const char
                    struct pk_error *err);
 void pk_sites_deinit(struct pk_sites *sites);
 
-/* Adds the image's functions and code, which places do not need. */
+/* Adds the program's functions and code, which places do not need. */
 bool pk_sites_find_code(struct pk_sites *sites, struct pk_error *err);
 /* Reads the lines of the functions that the profile has. */
 bool pk_sites_read_lines(struct pk_sites *sites, struct pk_error *err);

@@ -4,7 +4,7 @@
  * range. The loop over samples only counts distinct pairs of addresses. What a pair means is worked out once,
  * afterwards. */
 #include "base/num.h"
-#include "gen/gen.h"
+#include "gen/generator.h"
 #include "gen/perf/reader.h"
 #include "gen/unwind.h"
 
@@ -21,12 +21,12 @@ struct collector {
     bool unwinds;
     struct pk_map hits;
     uint64_t n_hits, n_hits_off_code;
-    uint64_t total;                /* bounds every sum */
+    uint64_t total;                /* at least any sum of the counts */
     uint64_t n_inner, n_misplaced; /* branches within the code, and those of them that cannot be branches */
 };
 
 static bool count_hit(struct collector *c, const struct pk_perf_sample *sample, struct pk_error *err) {
-    if (!pk_code_is_instruction(&c->gen->program.code, sample->ip)) {
+    if (!pk_code_is_instruction(&c->gen->program->code, sample->ip)) {
         c->n_hits_off_code += sample->count;
         return true;
     }
@@ -39,20 +39,20 @@ static bool count_hit(struct collector *c, const struct pk_perf_sample *sample, 
 
 /* Whether the address is one of a function's first two instructions, or its last two before a return. The
  * frame pointer is then the caller's, so the call stack lacks a frame. */
-static bool has_unsteady_frame(const struct pk_image *program, uint64_t address) {
+static bool has_unsteady_frame(const struct pk_program *program, uint64_t address) {
     const struct pk_code *code = &program->code;
     if (!pk_code_is_instruction(code, address)) return false;
     if (pk_code_flow(code, address) == PK_FLOW_RETURN ||
         pk_code_flow(code, address + pk_code_length(code, address)) == PK_FLOW_RETURN)
         return true;
-    size_t part = pk_keyed_seek(program->part_starts, program->n_parts, pk_code_previous(code, address) + 1);
-    if (part < program->n_parts && program->part_starts[part].key == address) return true;
-    return part > 0 && program->part_starts[part - 1].key == pk_code_previous(code, address);
+    size_t part = pk_program_seek_part(program, pk_code_previous(code, address) + 1);
+    if (part < program->n_parts && program->parts[part].start == address) return true;
+    return part > 0 && program->parts[part - 1].start == pk_code_previous(code, address);
 }
 
 /* Counts the sample's branches and ranges, and leaves them in `steps`. */
 static bool count_branches(struct collector *c, const struct pk_perf_sample *sample) {
-    const struct pk_code *code = &c->gen->program.code;
+    const struct pk_code *code = &c->gen->program->code;
     c->steps.count = 0;
     if (!pk_vec_reserve(&c->steps, sample->n_branches)) return false;
     struct pk_step *next = c->steps.items;
@@ -71,10 +71,12 @@ static bool count_branches(struct collector *c, const struct pk_perf_sample *sam
                                PK_NO_ID, pk_mark_flow(from)};
         if (has_target) {
             step.to = branch.to;
-            if ((step.branch = pk_edges_add(&c->branches, code, step.from, step.to, count)) == PK_NO_ID ||
-                (range_end != PK_OUTSIDE_CODE &&
-                 (step.range = pk_edges_add(&c->ranges, code, step.to, range_end, count)) == PK_NO_ID))
-                return false;
+            step.branch = pk_edges_add(&c->branches, code, step.from, step.to, count);
+            if (step.branch == PK_NO_ID) return false;
+            if (range_end != PK_OUTSIDE_CODE) {
+                step.range = pk_edges_add(&c->ranges, code, step.to, range_end, count);
+                if (step.range == PK_NO_ID) return false;
+            }
         }
         range_end = step.from;
         *next++ = step;
@@ -89,9 +91,14 @@ static bool note_first_branches(struct collector *c, const struct pk_perf_sample
                                 struct pk_error *err) {
     const struct pk_gen_opts *opts = &c->gen->opts;
     c->has_branches = true;
-    c->has_call_stacks = sample->n_frames && opts->compiler == PK_GEN_FOR_LLVM;
+    c->has_call_stacks = sample->n_frames && !c->gen->is_for_gcc;
     c->unwinds = c->has_call_stacks && !opts->ignore_call_stacks;
     return pk_counts_set_kind(&c->gen->counts, c->unwinds, err);
+}
+
+static bool account_for(uint64_t *fate, const struct pk_perf_sample *sample) {
+    *fate += sample->count;
+    return true;
 }
 
 static bool take_sample(void *context, const struct pk_perf_sample *sample, struct pk_error *err) {
@@ -105,20 +112,17 @@ static bool take_sample(void *context, const struct pk_perf_sample *sample, stru
     if (sample->n_branches == 0) return count_hit(c, sample, err);
     if (!c->has_branches && !note_first_branches(c, sample, err)) return false;
 
-    uint64_t *fate = &account->n_used;
-    if (c->has_call_stacks && sample->n_frames == 0)
-        fate = &account->n_no_call_stack;
-    else if (c->has_call_stacks && has_unsteady_frame(&c->gen->program, sample->frames[0]))
-        fate = &account->n_unsteady_stack;
-    else if (!count_branches(c, sample))
-        return pk_fail_nomem(err);
-    else if (c->steps.count == 0)
-        fate = &account->n_off_code;
-    else if (c->unwinds && !pk_unwind(&c->unwinder, sample->frames, sample->n_frames, c->steps.items,
-                                      c->steps.count, sample->count, err))
-        return false;
-    *fate += sample->count;
-    return true;
+    if (c->has_call_stacks) {
+        if (sample->n_frames == 0) return account_for(&account->n_no_call_stack, sample);
+        if (has_unsteady_frame(c->gen->program, sample->frames[0]))
+            return account_for(&account->n_unsteady_stack, sample);
+    }
+    if (!count_branches(c, sample)) return pk_fail_nomem(err);
+    if (c->steps.count == 0) return account_for(&account->n_off_code, sample);
+    account_for(&account->n_used, sample);
+    if (!c->unwinds) return true;
+    return pk_unwind(&c->unwinder, sample->frames, sample->n_frames, c->steps.items, c->steps.count,
+                     sample->count, err);
 }
 
 static void pass_on_mapping(void *context, struct pk_str path, uint64_t start) {
@@ -128,8 +132,8 @@ static void pass_on_mapping(void *context, struct pk_str path, uint64_t start) {
 
 static bool read_samples(struct collector *c, struct pk_error *err) {
     pk_gen *gen = c->gen;
-    const struct pk_object *elf = gen->program.elf;
-    struct pk_perf_segment *segments = calloc(elf->n_segments, sizeof *segments);
+    const struct pk_object *elf = gen->program->object;
+    struct pk_perf_segment *segments = calloc(elf->n_segments + 1, sizeof *segments);
     if (!segments) return pk_fail_nomem(err);
     struct pk_perf_request request = {
         .binary = {elf->path, elf->build_id, segments, .is_kernel = gen->opts.is_kernel},
@@ -167,7 +171,7 @@ static bool check_fit(const struct collector *c, struct pk_error *err) {
         err, PK_ERR_INCOMPATIBLE,
         "%s: %.0f%% of the recorded branches are not branches of %s, which seems to be another build "
         "than the one that ran; give that binary, or record again",
-        c->path, 100.0 * (double)c->n_misplaced / (double)c->n_inner, c->gen->program.elf->path);
+        c->path, 100.0 * (double)c->n_misplaced / (double)c->n_inner, c->gen->program->object->path);
     if (c->n_misplaced > c->n_inner / 2) return false;
     pk_warn(c->gen->warner, err->code, "%s", err->message);
     return true;
@@ -181,8 +185,9 @@ static void warn_of_range(const struct collector *c, const struct pk_edge *range
 
 static bool keep_edge(struct collector *c, pk_counted_list *list, const struct pk_edge *edge,
                       struct pk_error *err) {
-    return c->unwinds || pk_counts_add(&c->gen->counts, list,
-                                       (struct pk_counted){edge->from, edge->to, edge->count, 0}, err);
+    if (c->unwinds) return true; /* the unwinder adds it, once for each context */
+    return pk_counts_add(&c->gen->counts, list, (struct pk_counted){edge->from, edge->to, edge->count, 0},
+                         err);
 }
 
 static bool keep_edges(struct collector *c, struct pk_error *err) {
@@ -191,12 +196,12 @@ static bool keep_edges(struct collector *c, struct pk_error *err) {
         const struct pk_edge *range = &c->ranges.list.items[i];
         if (range->count == 0) continue;
         gen->account.n_ranges += range->count;
-        if (!pk_code_falls_through(&gen->program.code, range->from, range->to)) {
+        if (!pk_code_falls_through(&gen->program->code, range->from, range->to)) {
             gen->account.n_impossible_ranges += range->count;
             warn_of_range(c, range, "runs backwards, or through a jump, call or return");
             continue;
         }
-        if (!pk_image_part_at(&gen->program, range->from)) {
+        if (!pk_program_part_at(gen->program, range->from)) {
             gen->account.n_nameless_ranges += range->count;
             warn_of_range(c, range, "is in no function of the debug information");
         }
@@ -204,7 +209,8 @@ static bool keep_edges(struct collector *c, struct pk_error *err) {
     }
     for (size_t i = 0; i < c->branches.list.count; i++)
         if (!keep_edge(c, &gen->counts.branches, &c->branches.list.items[i], err)) return false;
-    return !c->unwinds || pk_unwinder_finish(&c->unwinder, err);
+    if (!c->unwinds) return true;
+    return pk_unwinder_finish(&c->unwinder, err);
 }
 
 static bool keep_hits(struct collector *c, struct pk_error *err) {
@@ -219,7 +225,8 @@ static bool keep_hits(struct collector *c, struct pk_error *err) {
     if (!pk_map_reserve(&gen->hits, gen->hits.count + c->hits.count)) return pk_fail_nomem(err);
     for (size_t i = 0; i < c->hits.capacity; i++) {
         struct pk_map_slot slot = c->hits.slots[i];
-        uint64_t *hits = slot.value ? pk_map_at(&gen->hits, slot.key) : &slot.value;
+        if (!slot.value) continue;
+        uint64_t *hits = pk_map_at(&gen->hits, slot.key);
         if (!hits) return pk_fail_nomem(err);
         *hits += slot.value;
     }
@@ -228,9 +235,12 @@ static bool keep_hits(struct collector *c, struct pk_error *err) {
 
 bool pk_gen_add_recording(pk_gen *gen, const char *path, struct pk_error *err) {
     struct collector c = {.gen = gen, .path = path};
-    c.unwinder = (struct pk_unwinder){&gen->program, &gen->opts, &gen->counts, .ranges.edges = &c.ranges,
+    c.unwinder = (struct pk_unwinder){gen->program, &gen->opts, &gen->counts, .ranges.edges = &c.ranges,
                                       .branches.edges = &c.branches};
-    bool ok = read_samples(&c, err) && keep_hits(&c, err) && check_fit(&c, err) && keep_edges(&c, err);
+    bool ok = read_samples(&c, err);
+    if (ok) ok = keep_hits(&c, err);
+    if (ok) ok = check_fit(&c, err);
+    if (ok) ok = keep_edges(&c, err);
     pk_unwinder_deinit(&c.unwinder);
     pk_edges_deinit(&c.ranges);
     pk_edges_deinit(&c.branches);

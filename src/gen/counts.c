@@ -20,9 +20,11 @@ bool pk_counts_add(struct pk_counts *counts, pk_counted_list *list, struct pk_co
                    struct pk_error *err) {
     if (item.count >= PK_COUNTS_MAX_TOTAL - counts->total) return pk_fail_too_many_counts(err);
     counts->total += item.count;
-    return item.count == 0 || pk_vec_push(list, item) || pk_fail_nomem(err);
+    if (item.count == 0) return true;
+    return pk_vec_push(list, item) || pk_fail_nomem(err);
 }
 
+/* Three stable passes sort by context, then by `from`, then by `to`. */
 static uint64_t sort_key(const struct pk_counted *item, int pass) {
     return pass == 0 ? item->to : pass == 1 ? item->from : item->context;
 }
@@ -54,7 +56,8 @@ static bool sort_list(pk_counted_list *list) {
 }
 
 bool pk_counts_sort(struct pk_counts *counts, struct pk_error *err) {
-    return (sort_list(&counts->ranges) && sort_list(&counts->branches)) || pk_fail_nomem(err);
+    if (!sort_list(&counts->ranges)) return pk_fail_nomem(err);
+    return sort_list(&counts->branches) || pk_fail_nomem(err);
 }
 
 void pk_counts_deinit(struct pk_counts *counts) {
@@ -86,7 +89,8 @@ bool pk_spans_add_ranges(pk_spans *spans, struct pk_counted_slice ranges) {
     return true;
 }
 
-/* A sweep over the ends of the spans. The value of an end is twice the count, plus one where a span opens. */
+/* Sweeps over the sorted ends of the spans, and keeps the sum of those that are open. The value stored with
+ * an end is twice the span's count, plus one if it is the start. */
 bool pk_spans_flatten(pk_spans *spans) {
     size_t n_ends = 2 * spans->count;
     struct pk_keyed *ends = calloc(n_ends + 1, sizeof *ends);

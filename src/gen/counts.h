@@ -3,7 +3,8 @@
 #ifndef PK_GEN_COUNTS_H
 #define PK_GEN_COUNTS_H
 
-#include "program/image.h"
+#include "profkit/gen.h"
+#include "program/program.h"
 
 /* All counts together stay below this, so sums of them and products with a duplication factor are exact. */
 #define PK_COUNTS_MAX_TOTAL ((uint64_t)1 << 52)
@@ -32,8 +33,6 @@ struct pk_counts {
     pk_counted_list ranges, branches;
     uint64_t total;
 };
-
-/* ---- counts.c ---- */
 
 /* Makes sure that `counts` is empty or of the same kind. */
 bool pk_counts_set_kind(struct pk_counts *counts, bool has_contexts, struct pk_error *err);
@@ -76,13 +75,5 @@ bool pk_spans_add_ranges(pk_spans *spans, struct pk_counted_slice ranges);
 /* Compresses recursion, then keeps the innermost `max_callers`. Returns how many items are left. */
 size_t pk_shorten_callers(uint64_t *items, size_t n, struct pk_setting max_cycle_frames,
                           struct pk_setting max_callers);
-
-/* ---- unsymbolized.c ---- */
-
-bool pk_counts_read(struct pk_counts *counts, struct pk_image *program, const struct pk_gen_opts *opts,
-                    const char *path, struct pk_error *err);
-/* The lists must be sorted. */
-bool pk_counts_write(const struct pk_counts *counts, const struct pk_image *program,
-                     const struct pk_gen_opts *opts, const char *path, struct pk_error *err);
 
 #endif

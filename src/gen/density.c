@@ -3,16 +3,16 @@
 #include "base/cutoffs.h"
 #include "base/num.h"
 #include "profkit/gen.h"
-#include "sample/model.h"
+#include "sample/inner.h"
 
 struct weight {
     double samples, n_lines;
 };
 
 static void weigh(const pk_sample_function *function, struct weight *weight) {
-    weight->n_lines += function->lines.count;
-    for (PK_SAMPLE_EACH(line, function->lines)) weight->samples += (double)line->count;
-    for (PK_SAMPLE_EACH(call, function->inlinees)) weigh(call->inlinee, weight);
+    weight->n_lines += pk_sample_lines(function).count;
+    for (PK_SAMPLE_EACH(line, pk_sample_lines(function))) weight->samples += (double)line->count;
+    for (PK_SAMPLE_EACH(call, pk_sample_inlinees(function))) weigh(call->inlinee, weight);
 }
 
 static int compare_by_falling_density(const void *left, const void *right) {
@@ -22,12 +22,13 @@ static int compare_by_falling_density(const void *left, const void *right) {
 
 bool pk_gen_density(const pk_sample_profile *profile, unsigned cutoff, double *density,
                     struct pk_error *err) {
-    struct weight *weights = calloc(profile->functions.count + 1, sizeof *weights);
+    const pk_sample_functions *functions = pk_sample_functions_of(profile);
+    struct weight *weights = calloc(functions->count + 1, sizeof *weights);
     if (!weights) return pk_fail_nomem(err);
     size_t n = 0;
     double total = 0;
-    for (size_t i = 0; i < profile->functions.count; i++) {
-        weigh(profile->functions.items[i], &weights[n]);
+    for (size_t i = 0; i < functions->count; i++) {
+        weigh(functions->items[i], &weights[n]);
         total += weights[n].samples;
         n += weights[n].n_lines > 0;
     }

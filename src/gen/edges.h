@@ -21,9 +21,9 @@ static inline uint32_t pk_edges_add(struct pk_edges *edges, const struct pk_code
     uint64_t number = pk_map_get(&edges->numbers, key);
     if (!number) {
         number = edges->list.count + 1;
-        if (number == PK_NO_ID || !pk_vec_push(&edges->list, (struct pk_edge){from, to, 0}) ||
-            !pk_map_put(&edges->numbers, key, number))
-            return PK_NO_ID;
+        if (number == PK_NO_ID) return PK_NO_ID;
+        if (!pk_vec_push(&edges->list, (struct pk_edge){from, to, 0})) return PK_NO_ID;
+        if (!pk_map_put(&edges->numbers, key, number)) return PK_NO_ID;
     }
     edges->list.items[number - 1].count += count;
     return (uint32_t)(number - 1);

@@ -1,6 +1,8 @@
-/* The last steps, which turn all that was counted into what the compiler should see. */
+#include "gen/finish.h"
+
 #include "base/cutoffs.h"
-#include "gen/gen.h"
+#include "gen/formats.h"
+#include "gen/preinline.h"
 
 static bool find_thresholds(const struct pk_build *build, struct pk_sample_thresholds *thresholds) {
     const struct pk_gen_opts *opts = &build->gen->opts;
@@ -16,9 +18,8 @@ static bool find_thresholds(const struct pk_build *build, struct pk_sample_thres
 static bool finish_contexts(struct pk_build *build) {
     const struct pk_gen_opts *opts = &build->gen->opts;
     struct pk_sample_thresholds thresholds;
-    if (!find_thresholds(build, &thresholds) ||
-        (!opts->no_preinliner && !pk_preinline(build, thresholds.cold)))
-        return false;
+    if (!find_thresholds(build, &thresholds)) return false;
+    if (!opts->no_preinliner && !pk_preinline(build, thresholds.cold)) return false;
     /* What the pre-inliner chose stays, however cold, unless merging is asked for. */
     struct pk_sample_trim_opts trim = {.size = sizeof trim,
                                        .cold_count = thresholds.hot,
@@ -26,8 +27,9 @@ static bool finish_contexts(struct pk_build *build) {
                                        .merge = pk_setting_or(opts->merge_cold_contexts, opts->no_preinliner),
                                        .trim = opts->trim_cold,
                                        .only_base = !opts->no_preinliner};
-    return pk_sample_trim_cold(build->profile, &trim, build->err) &&
-           (opts->keep_contexts || pk_sample_nest(build->profile, opts->merged_bases, build->err));
+    if (!pk_sample_trim_cold(build->profile, &trim, build->err)) return false;
+    if (opts->keep_contexts) return true;
+    return pk_sample_nest(build->profile, opts->merged_bases, build->err);
 }
 
 static bool finish_plain(struct pk_build *build) {
@@ -41,55 +43,39 @@ static bool finish_plain(struct pk_build *build) {
 
 /* Every C++ file has its own initialisers under these names, so their samples are a mixture that fits
  * none. */
-static bool is_ambiguous(const pk_sample_profile *profile, uint32_t name) {
-    struct pk_str text = pk_sample_name(profile, name);
-    return pk_str_starts_with(text, PK_STR("__cxx_global_var_init")) ||
-           pk_str_starts_with(text, PK_STR("__tls_init"));
-}
-
-static void drop_ambiguous_inlinees(const pk_sample_profile *profile, pk_sample_function *function) {
-    uint32_t n_kept = 0;
-    for (PK_SAMPLE_EACH(call, function->inlinees)) {
-        if (is_ambiguous(profile, call->name)) continue;
-        drop_ambiguous_inlinees(profile, call->inlinee);
-        function->inlinees.items[n_kept++] = *call;
-    }
-    function->inlinees.count = n_kept;
-}
-
-static void drop_ambiguous(pk_sample_profile *profile) {
-    for (size_t i = profile->functions.count; i-- > 0;) {
-        pk_sample_function *function = profile->functions.items[i];
-        if (is_ambiguous(profile, function->name))
-            pk_sample_detach(profile, function);
-        else
-            drop_ambiguous_inlinees(profile, function);
-    }
+static bool is_ambiguous(struct pk_str name) {
+    return pk_str_starts_with(name, PK_STR("__cxx_global_var_init")) ||
+           pk_str_starts_with(name, PK_STR("__tls_init"));
 }
 
 static void mark_inlined(pk_sample_function *function) {
-    function->attributes |= PK_SAMPLE_SHOULD_INLINE;
-    for (PK_SAMPLE_EACH(call, function->inlinees)) mark_inlined(call->inlinee);
+    pk_sample_add_attributes(function, PK_SAMPLE_SHOULD_INLINE);
+    for (PK_SAMPLE_EACH(call, pk_sample_inlinees(function))) mark_inlined(call->inlinee);
 }
 
 static void mark_all_inlined(pk_sample_profile *profile) {
-    profile->traits |= PK_SAMPLE_PREINLINED;
-    for (size_t i = 0; i < profile->functions.count; i++) mark_inlined(profile->functions.items[i]);
+    pk_sample_add_traits(profile, PK_SAMPLE_PREINLINED);
+    const pk_sample_functions *functions = pk_sample_functions_of(profile);
+    for (size_t i = 0; i < functions->count; i++) mark_inlined(functions->items[i]);
 }
 
 static bool list_symbols(struct pk_build *build) {
-    const struct pk_image *program = build->program;
+    const struct pk_program *program = build->program;
     for (size_t i = 0; i < program->n_parts; i++) {
-        struct pk_str name = pk_image_name(program, pk_image_function_at(program, program->parts[i].start));
+        struct pk_str name =
+            pk_program_name(program, pk_program_function_at(program, program->parts[i].start));
         if (!pk_sample_add_symbol(build->profile, name, build->err)) return false;
     }
     return true;
 }
 
 bool pk_build_finish(struct pk_build *build) {
-    if (!(build->profile->traits & PK_SAMPLE_CONTEXTS ? finish_contexts(build) : finish_plain(build)))
-        return false;
-    drop_ambiguous(build->profile);
-    if (build->gen->opts.mark_preinlined) mark_all_inlined(build->profile);
-    return !build->gen->opts.list_symbols || list_symbols(build);
+    const pk_gen *gen = build->gen;
+    bool has_contexts = pk_sample_traits(build->profile) & PK_SAMPLE_CONTEXTS;
+    if (!(has_contexts ? finish_contexts(build) : finish_plain(build))) return false;
+    pk_sample_drop_named(build->profile, is_ambiguous);
+    if (gen->opts.mark_preinlined) mark_all_inlined(build->profile);
+    if (gen->opts.list_symbols && gen->format->sample_format == PK_SAMPLE_EXTBINARY)
+        return list_symbols(build);
+    return true;
 }

@@ -1,36 +1,53 @@
-/* From counted instructions to counted source lines.
- *
- * A line has several instructions, and some may not run every time, so its count is the largest of theirs. A
+/* A line has several instructions, and some may not run every time, so its count is the largest of theirs. A
  * function's total adds up every instruction: by its bytes without contexts, once each with them, since the
  * compiler's thresholds are tuned to what llvm-profgen does. */
-#include "base/num.h"
-#include "gen/gen.h"
+#include "gen/line_counts.h"
 
-static uint64_t site_of(const struct pk_build *build, struct pk_image_frame frame) {
-    return pk_sample_site(frame.line, pk_image_base_discriminator(build->program, frame.discriminator));
+#include "base/num.h"
+#include "gen/gcc.h"
+
+/* Where the compiler that reads the profile will look for the frame's count. */
+static uint64_t site_of(const struct pk_build *build, struct pk_program_frame frame) {
+    const struct pk_gcc_rules *gcc = build->gen->gcc;
+    if (gcc) return pk_sample_site(frame.line, frame.discriminator & gcc->discriminator_mask);
+    return pk_sample_site(frame.line, pk_program_base_discriminator(build->program, frame.discriminator));
 }
 
-static bool raise_line(struct pk_build *build, pk_sample_function *function, struct pk_image_frame frame,
+/* gcc tells apart the copies that it makes of a line, such as a vectorised loop and its remainder, so they
+ * are different frames. The line's count is the sum of the largest count of each. */
+static bool raise_copy(struct pk_build *build, pk_sample_function *function, uint32_t number,
                        uint64_t count) {
+    struct pk_program_frame frame = pk_program_frame(build->program, number);
+    uint64_t before = pk_map_get(&build->copy_counts, number), rise = count > before ? count - before : 0;
+    if (rise && !pk_map_put(&build->copy_counts, number, count)) return false;
+    rise *= pk_gcc_multiplicity(build->gen->gcc, frame.discriminator);
+    return pk_sample_count_line(build->profile, function, site_of(build, frame), rise);
+}
+
+/* False when memory is out. */
+static bool raise_line(struct pk_build *build, pk_sample_function *function, uint32_t number,
+                       uint64_t count) {
+    const struct pk_gcc_rules *gcc = build->gen->gcc;
+    if (gcc && gcc->numbers_copies) return raise_copy(build, function, number, count);
+    struct pk_program_frame frame = pk_program_frame(build->program, number);
     uint64_t site = site_of(build, frame);
-    count *= pk_image_duplication_factor(build->program, frame.discriminator);
-    struct pk_sample_entry *line = pk_sample_find_entry(&function->lines, site, 0);
-    if (!line)
-        return pk_sample_count_line(build->profile, function, site, count) || pk_fail_nomem(build->err);
+    if (!gcc) count *= pk_program_duplication_factor(build->program, frame.discriminator);
+    struct pk_sample_entry *line = pk_sample_look_up(function, PK_SAMPLE_LINES, site, 0);
+    if (!line) return pk_sample_count_line(build->profile, function, site, count);
     line->count = PK_MAX(line->count, count);
     return true;
 }
 
 /* The function or inlinee that a frame is in, or NULL when memory is out. Adds `samples` to its total and to
  * those of all that it is inlined in. */
-static pk_sample_function *enter_frame(struct pk_build *build, struct pk_image_frame frame,
+static pk_sample_function *enter_frame(struct pk_build *build, struct pk_program_frame frame,
                                        uint64_t samples) {
     uint32_t name = pk_build_name(build, frame.name);
     pk_sample_function *function;
     if (frame.caller == PK_NO_ID) {
         function = pk_sample_base(build->profile, name);
     } else {
-        struct pk_image_frame call = pk_image_frame(build->program, frame.caller);
+        struct pk_program_frame call = pk_program_frame(build->program, frame.caller);
         function = enter_frame(build, call, samples);
         if (function) function = pk_sample_inlinee(build->profile, function, site_of(build, call), name);
     }
@@ -47,13 +64,15 @@ struct run {
 /* `function` is that of the context, or NULL without contexts. */
 static bool add_run(struct pk_build *build, pk_sample_function *function, struct run run) {
     if (run.frame == PK_NO_ID) return true;
-    struct pk_image_frame frame = pk_image_frame(build->program, run.frame);
     bool overflowed;
-    if (function)
+    if (function) {
         pk_add_total(function, pk_mul_saturating(run.count, run.n_instructions, &overflowed));
-    else if (!(function = enter_frame(build, frame, pk_mul_saturating(run.count, run.n_bytes, &overflowed))))
-        return pk_fail_nomem(build->err);
-    return raise_line(build, function, frame, run.count);
+    } else {
+        uint64_t samples = pk_mul_saturating(run.count, run.n_bytes, &overflowed);
+        function = enter_frame(build, pk_program_frame(build->program, run.frame), samples);
+        if (!function) return pk_fail_nomem(build->err);
+    }
+    return raise_line(build, function, run.frame, run.count) || pk_fail_nomem(build->err);
 }
 
 static bool add_span(struct pk_build *build, pk_sample_function *function, struct pk_span span) {
@@ -61,7 +80,7 @@ static bool add_span(struct pk_build *build, pk_sample_function *function, struc
     struct run run = {.frame = PK_NO_ID};
     PK_FOR_EACH_INSTRUCTION(address, code, span.start, span.end) {
         uint32_t frame;
-        if (!pk_image_frame_at(build->program, address, &frame, build->err)) return false;
+        if (!pk_program_frame_at(build->program, address, &frame, build->err)) return false;
         if (frame != run.frame) {
             if (!add_run(build, function, run)) return false;
             run = (struct run){.frame = frame, .count = span.count};
@@ -74,29 +93,31 @@ static bool add_span(struct pk_build *build, pk_sample_function *function, struc
 
 static bool add_ranges(struct pk_build *build, pk_sample_function *function, uint32_t context) {
     if (!pk_build_spans(build, context)) return false;
-    for (size_t i = 0; i < build->spans.count; i++)
+    for (size_t i = 0; i < build->spans.count; i++) {
+        if (!pk_gen_may_go_on(build->gen, build->err)) return false;
         if (!add_span(build, function, build->spans.items[i])) return false;
+    }
     return true;
 }
 
 /* `caller` is the root for a call that has no context. */
 static bool add_call(struct pk_build *build, struct pk_sample_context *caller,
                      const struct pk_counted *branch) {
-    const struct pk_image_part *part = pk_build_callee(build, branch->to);
+    const struct pk_program_part *part = pk_build_callee(build, branch->to);
     if (!part) return true;
     pk_sample_profile *profile = build->profile;
     bool has_contexts = build->gen->counts.has_contexts;
     uint32_t name = pk_build_callee_name(build, part), source = PK_NO_ID;
-    if (branch->from != PK_OUTSIDE_CODE && (caller->function || !has_contexts) &&
-        !pk_image_frame_at(build->program, branch->from, &source, build->err))
-        return false;
+    pk_sample_function *function = pk_sample_context_function(caller);
+    bool has_source = branch->from != PK_OUTSIDE_CODE && (function || !has_contexts);
+    if (has_source && !pk_program_frame_at(build->program, branch->from, &source, build->err)) return false;
 
     uint64_t callee_site = 0;
     if (source != PK_NO_ID) {
-        struct pk_image_frame frame = pk_image_frame(build->program, source);
-        pk_sample_function *function = has_contexts ? caller->function : enter_frame(build, frame, 0);
-        if (!function ||
-            !pk_sample_count_target(profile, function, site_of(build, frame), name, branch->count))
+        struct pk_program_frame frame = pk_program_frame(build->program, source);
+        if (!has_contexts) function = enter_frame(build, frame, 0);
+        if (!function) return pk_fail_nomem(build->err);
+        if (!pk_sample_count_target(profile, function, site_of(build, frame), name, branch->count))
             return pk_fail_nomem(build->err);
         /* The whole discriminator, as in llvm-profgen 22, although the callee's lines go by the base. */
         if (has_contexts) callee_site = pk_sample_site(frame.line, frame.discriminator);
@@ -112,17 +133,17 @@ static bool add_call(struct pk_build *build, struct pk_sample_context *caller,
 static struct pk_sample_context *enter_context(struct pk_build *build, uint32_t context) {
     size_t n;
     const uint64_t *frames = pk_counts_context(&build->gen->counts, context, &n);
-    struct pk_sample_context *node = build->profile->root;
+    struct pk_sample_context *node = pk_sample_root(build->profile);
     uint64_t site = 0;
     for (size_t i = 0; i < n; i++) {
-        struct pk_image_frame frame = pk_image_frame(build->program, (uint32_t)frames[i]);
+        struct pk_program_frame frame = pk_program_frame(build->program, (uint32_t)frames[i]);
         node = pk_sample_child(build->profile, node, site, pk_build_name(build, frame.name));
         site = pk_sample_site(frame.line, frame.discriminator);
     }
     if (n == 0) return node;
     pk_sample_function *function = pk_sample_function_of(build->profile, node);
     if (function && pk_map_get(&build->gen->counts.inlined_contexts, context))
-        function->attributes |= PK_SAMPLE_WAS_INLINED;
+        pk_sample_add_attributes(function, PK_SAMPLE_WAS_INLINED);
     return function ? node : NULL;
 }
 
@@ -130,8 +151,9 @@ static bool add_context(struct pk_build *build, uint32_t context) {
     const struct pk_counts *counts = &build->gen->counts;
     struct pk_sample_context *node = enter_context(build, context);
     if (!node) return pk_fail_nomem(build->err);
-    if ((node->function || !counts->has_contexts) && !add_ranges(build, node->function, context))
-        return false;
+    pk_sample_function *function = pk_sample_context_function(node);
+    bool has_lines = function || !counts->has_contexts;
+    if (has_lines && !add_ranges(build, function, context)) return false;
     struct pk_counted_slice branches = pk_counted_of(&counts->branches, context);
     for (size_t i = 0; i < branches.count; i++)
         if (!add_call(build, node, &branches.items[i])) return false;
@@ -142,15 +164,17 @@ static bool add_context(struct pk_build *build, uint32_t context) {
  * after their parents, so going backwards completes a function before its caller needs it. */
 static bool infer_calls(struct pk_build *build) {
     pk_sample_profile *profile = build->profile;
-    for (size_t i = profile->contexts.count; i-- > 0;) {
-        const struct pk_sample_context *node = profile->contexts.items[i];
-        if (node->depth < 2 || !node->function || node->function->head) continue;
-        uint64_t count = pk_sample_entry_count(node->function, true);
-        if (count == 0 && node->function->lines.count == 0) count = 1;
-        pk_sample_function *caller = pk_sample_function_of(profile, node->parent);
-        if (!caller || !pk_sample_count_target(profile, caller, node->site, node->name, count) ||
-            !pk_sample_count_line(profile, caller, node->site, count))
+    for (size_t i = pk_sample_context_count(profile); i-- > 0;) {
+        const struct pk_sample_context *node = pk_sample_context_at(profile, i);
+        const pk_sample_function *callee = pk_sample_context_function(node);
+        if (!callee || pk_sample_context_depth(node) < 2 || pk_sample_function_head(callee)) continue;
+        uint64_t count = pk_sample_entry_count(callee, true), site = pk_sample_context_site(node);
+        if (count == 0 && pk_sample_lines(callee).count == 0) count = 1;
+        pk_sample_function *caller = pk_sample_function_of(profile, pk_sample_context_parent(node));
+        if (!caller) return pk_fail_nomem(build->err);
+        if (!pk_sample_count_target(profile, caller, site, pk_sample_context_name(node), count))
             return pk_fail_nomem(build->err);
+        if (!pk_sample_count_line(profile, caller, site, count)) return pk_fail_nomem(build->err);
         pk_add_total(caller, count);
     }
     return true;
@@ -160,12 +184,12 @@ static bool add_vtable_loads(struct pk_build *build) {
     const struct pk_map *loads = &build->gen->vtable_loads;
     for (size_t i = 0; i < loads->capacity; i++) {
         struct pk_map_slot load = loads->slots[i];
-        uint32_t number = PK_NO_ID;
-        if (load.value && !pk_image_frame_at(build->program, build->program->code.base + (load.key >> 32),
-                                             &number, build->err))
-            return false;
+        if (!load.value) continue;
+        uint64_t address = build->program->code.base + (load.key >> 32);
+        uint32_t number;
+        if (!pk_program_frame_at(build->program, address, &number, build->err)) return false;
         if (number == PK_NO_ID) continue;
-        struct pk_image_frame frame = pk_image_frame(build->program, number);
+        struct pk_program_frame frame = pk_program_frame(build->program, number);
         pk_sample_function *function = enter_frame(build, frame, 0);
         uint32_t vtable = pk_sample_intern(build->profile, build->program->symbols[(uint32_t)load.key].name);
         if (!function ||

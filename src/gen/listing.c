@@ -2,13 +2,15 @@
  * spells it. */
 #include "base/job.h"
 #include "base/output.h"
-#include "gen/gen.h"
+#include "gen/generator.h"
+#include "sample/inner.h"
 
 #define LOCATION_COLUMN 40
 
 struct listing {
-    struct pk_image *program;
+    struct pk_program *program;
     struct pk_gen_listing_opts opts;
+    struct pk_job job;
     struct pk_probes probes;
     struct pk_buffer *out;
     struct pk_error *err;
@@ -61,10 +63,10 @@ static void put_probes(struct listing *l, uint64_t address) {
 
 static bool put_location(struct listing *l, uint64_t address) {
     uint32_t number;
-    if (!pk_image_frame_at(l->program, address, &number, l->err)) return false;
+    if (!pk_program_frame_at(l->program, address, &number, l->err)) return false;
     while (number != PK_NO_ID) {
-        struct pk_image_frame frame = pk_image_frame(l->program, number);
-        pk_put_str(l->out, shown_name(l, pk_image_name(l->program, frame.name)));
+        struct pk_program_frame frame = pk_program_frame(l->program, number);
+        pk_put_str(l->out, shown_name(l, pk_program_name(l->program, frame.name)));
         pk_put_char(l->out, ':');
         pk_sample_put_site(l->out, l->opts.probes
                                        ? pk_sample_site(pk_probe_discriminator_index(frame.discriminator), 0)
@@ -98,9 +100,9 @@ static bool is_wanted(const struct listing *l, struct pk_str name) {
 }
 
 /* The name of a symbol or, where there are none, of a function. */
-static struct pk_str name_of_start(const struct pk_image *program, struct pk_keyed start) {
+static struct pk_str name_of_start(const struct pk_program *program, struct pk_keyed start) {
     if (start.value != PK_NO_ID) return program->symbols[start.value].name;
-    return pk_image_name(program, pk_image_function_at(program, start.key));
+    return pk_program_name(program, pk_program_function_at(program, start.key));
 }
 
 static bool put_section(struct listing *l, const struct pk_code_section *section) {
@@ -114,6 +116,7 @@ static bool put_section(struct listing *l, const struct pk_code_section *section
         uint64_t end = i + 1 < code->starts.count ? PK_MIN(starts[i + 1].key, section_end) : section_end;
         struct pk_str name = shown_name(l, name_of_start(l->program, starts[i]));
         if ((starts[i].value == PK_NO_ID && end == starts[i].key) || !is_wanted(l, name)) continue;
+        if (!pk_job_advance(&l->job, 0, 0, l->err)) return false;
         pk_printf(l->out, "<%.*s>:\n", PK_STR_ARGS(name));
         /* An alias has no code of its own before the next symbol, but must show some if it was asked for. */
         if (l->opts.n_functions) {
@@ -129,17 +132,17 @@ static bool put_section(struct listing *l, const struct pk_code_section *section
 }
 
 static bool put_listing(struct listing *l) {
-    const struct pk_object *elf = l->program->elf;
-    if (l->opts.probes && l->program->uses_probes &&
-        !(pk_image_read_probes(l->program, NULL, &l->probes, l->err) && put_descriptors(l)))
-        return false;
+    const struct pk_object *elf = l->program->object;
+    if (l->opts.probes && l->program->uses_probes) {
+        if (!pk_program_read_probes(l->program, NULL, &l->probes, l->err)) return false;
+        if (!put_descriptors(l)) return false;
+    }
     pk_printf(l->out, "\nDisassembly of %s:\n", elf->path);
     for (const struct pk_section *header = elf->sections; header < elf->sections + elf->n_sections;
          header++) {
         const struct pk_code_section *section = pk_code_section_at(&l->program->code, header->address);
-        if (section && section->name == header->name && section->start == header->address &&
-            !put_section(l, section))
-            return false;
+        if (!section || section->name != header->name || section->start != header->address) continue;
+        if (!put_section(l, section)) return false;
     }
     return true;
 }
@@ -147,9 +150,12 @@ static bool put_listing(struct listing *l) {
 bool pk_gen_write_listing(pk_gen *gen, const char *path, const struct pk_gen_listing_opts *opts,
                           struct pk_error *err) {
     struct pk_output out;
-    struct listing l = {.program = &gen->program, .out = &out.buf, .err = err};
+    struct listing l = {.program = gen->program, .out = &out.buf, .err = err};
     if (!pk_opts_copy(&l.opts, sizeof l.opts, opts, err)) return false;
-    bool ok = pk_output_open(&out, path, err) && put_listing(&l) && pk_output_commit(&out, err);
+    l.job = (struct pk_job){.cancel = l.opts.cancel, .warn_context = l.opts.warn_context};
+    bool ok = pk_output_open(&out, path, err);
+    if (ok) ok = put_listing(&l);
+    if (ok) ok = pk_output_commit(&out, err);
     pk_output_discard(&out);
     pk_probes_deinit(&l.probes);
     return ok;

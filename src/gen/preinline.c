@@ -5,12 +5,15 @@
  * Functions are taken top-down. Each first gets all its contexts that no caller inlined. It then inlines its
  * hottest call, whose own calls become candidates, and so on until it has grown to its limit. The hotter a
  * call, the larger the callee may be. */
+#include "gen/preinline.h"
+
 #include "base/cutoffs.h"
 #include "base/num.h"
 #include "gen/sizes.h"
 
 enum {
-    HOTTEST_CUTOFF = 100000, /* counts from here up are all alike, which is steadier than the maximum */
+    HOTTEST_CUTOFF =
+        100000, /* the counts in the hottest tenth are all fully hot; the maximum would be noisy */
     DEFAULT_HOT_CALL_SIZE = 1500,
     HOT_CALL_SIZE_SCALE = 100,
     DEFAULT_INLINED_BONUS = 100,
@@ -27,6 +30,7 @@ struct candidate {
 struct preinliner {
     const struct pk_gen_opts *opts;
     pk_context_tracker *tracker;
+    pk_call_graph *graph;
     pk_sample_profile *sizes; /* NULL if lines stand for bytes */
     uint64_t cold_count, hottest_count;
     PK_VEC(struct candidate) heap;
@@ -58,20 +62,20 @@ static struct candidate take_most_urgent(struct preinliner *p) {
 }
 
 static bool find_size(const struct preinliner *p, const pk_sample_function *function, uint64_t *size) {
-    *size = function->lines.count;
-    return !p->sizes || pk_sizes_look_up(p->sizes, p->tracker, function->context, size);
+    if (p->sizes) return pk_sizes_look_up(p->sizes, p->tracker, pk_sample_context_of(function), size);
+    *size = pk_sample_lines(function).count;
+    return true;
 }
 
 static bool offer_calls(struct preinliner *p, const pk_sample_function *caller) {
     p->children.count = 0;
-    if (!pk_context_add_children(p->tracker, caller->context, &p->children) ||
-        !pk_vec_reserve(&p->heap, p->children.count))
-        return false;
+    if (!pk_context_add_children(p->tracker, pk_sample_context_of(caller), &p->children)) return false;
+    if (!pk_vec_reserve(&p->heap, p->children.count)) return false;
     for (size_t i = 0; i < p->children.count; i++) {
-        const pk_sample_function *callee = pk_context_at(&p->children, i)->function;
+        const pk_sample_function *callee = pk_sample_context_function(pk_context_at(&p->children, i));
         if (!callee) continue;
         struct candidate candidate = {callee, pk_context_call_count(callee),
-                                      .md5 = p->tracker->md5s[callee->name]};
+                                      .md5 = pk_context_name_md5(p->tracker, pk_sample_name_of(callee))};
         if (!find_size(p, callee, &candidate.size)) return false;
         sift_up(p->heap.items, p->heap.count++, candidate);
     }
@@ -80,7 +84,7 @@ static bool offer_calls(struct preinliner *p, const pk_sample_function *caller) 
 
 static bool is_worth_inlining(const struct preinliner *p, const struct candidate *candidate) {
     const struct pk_gen_opts *opts = p->opts;
-    bool was_inlined = candidate->callee->attributes & PK_SAMPLE_WAS_INLINED;
+    bool was_inlined = pk_sample_function_attributes(candidate->callee) & PK_SAMPLE_WAS_INLINED;
     if (opts->replay_inlining) return was_inlined;
     uint64_t cold_size = pk_setting_or(opts->cold_call_size, 0);
     if (candidate->count <= p->cold_count) return candidate->size < cold_size;
@@ -109,7 +113,8 @@ static bool inline_into(struct preinliner *p, struct pk_str name, struct pk_erro
     if (!base) return true;
     uint64_t size;
     p->heap.count = 0;
-    if (!find_size(p, base, &size) || !offer_calls(p, base)) return pk_fail_nomem(err);
+    if (!find_size(p, base, &size)) return pk_fail_nomem(err);
+    if (!offer_calls(p, base)) return pk_fail_nomem(err);
     for (uint64_t limit = size_limit(p->opts, size); p->heap.count && size < limit;) {
         struct candidate candidate = take_most_urgent(p);
         if (!is_worth_inlining(p, &candidate)) continue;
@@ -120,23 +125,35 @@ static bool inline_into(struct preinliner *p, struct pk_str name, struct pk_erro
     return true;
 }
 
-bool pk_preinline(struct pk_build *build, uint64_t cold_count) {
+static bool inline_top_down(struct preinliner *p, struct pk_build *build) {
     pk_sample_profile *profile = build->profile;
     struct pk_error *err = build->err;
-    struct preinliner p = {.opts = &build->gen->opts, .cold_count = cold_count};
-    struct pk_sample_thresholds thresholds = {0};
-    pk_call_graph *graph = NULL;
+    struct pk_sample_thresholds thresholds;
+    if (!pk_sample_compute_thresholds(profile, HOTTEST_CUTOFF, PK_CUTOFF_COLD, &thresholds, err))
+        return false;
+    p->hottest_count = thresholds.hot;
+    if (!p->opts->sizes_from_lines) {
+        p->sizes = pk_sizes_measure(build);
+        if (!p->sizes) return false;
+    }
+    p->tracker = pk_context_tracker_open(profile, err);
+    if (!p->tracker) return false;
     /* Cold calls come and go from run to run, so they have no say in the order. */
-    bool ok = pk_sample_compute_thresholds(profile, HOTTEST_CUTOFF, PK_CUTOFF_COLD, &thresholds, err) &&
-              (p.opts->sizes_from_lines || (p.sizes = pk_sizes_measure(build))) &&
-              (p.tracker = pk_context_tracker_open(profile, err)) &&
-              (graph = pk_call_graph_open(profile, cold_count ? cold_count + 1 : 0, err));
-    p.hottest_count = thresholds.hot;
-    for (size_t i = 0; ok && i < pk_call_graph_function_count(graph); i++)
-        ok = inline_into(&p, pk_call_graph_name(graph, i), err);
-    profile->traits |= PK_SAMPLE_PREINLINED;
+    p->graph = pk_call_graph_open(profile, p->cold_count ? p->cold_count + 1 : 0, err);
+    if (!p->graph) return false;
 
-    pk_call_graph_close(graph);
+    for (size_t i = 0; i < pk_call_graph_function_count(p->graph); i++) {
+        if (!pk_gen_may_go_on(build->gen, err)) return false;
+        if (!inline_into(p, pk_call_graph_name(p->graph, i), err)) return false;
+    }
+    pk_sample_add_traits(profile, PK_SAMPLE_PREINLINED);
+    return true;
+}
+
+bool pk_preinline(struct pk_build *build, uint64_t cold_count) {
+    struct preinliner p = {.opts = &build->gen->opts, .cold_count = cold_count};
+    bool ok = inline_top_down(&p, build);
+    pk_call_graph_close(p.graph);
     pk_context_tracker_close(p.tracker);
     pk_sample_close(p.sizes);
     pk_vec_deinit(&p.heap);

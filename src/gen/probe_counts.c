@@ -1,17 +1,19 @@
-/* From counted instructions to counted pseudo-probes. The optimiser copies a probe with its block, so the
+/* The optimiser copies a probe with its block, so the
  * counts of all copies add up. A probe's index takes the place of a line.
  *
  * Without contexts, the bodies that the binary has inlined become inlinees. With them, each body is a
  * context: the sampled calls, with tail calls put back, each spelled out by its call probe, and then the
  * body's own inline stack. */
-#include "gen/gen.h"
+#include "gen/probe_counts.h"
+
 #include "gen/tail_calls.h"
 
 /* What one context has made of a body. */
 struct body_state {
-    uint32_t context; /* plus one; the rest is stale for any other */
+    uint32_t context; /* plus one; for any other context, the fields below are stale */
     bool has_zeros;
     struct pk_sample_context *node;
+    pk_sample_function *function;
 };
 
 struct counter {
@@ -23,7 +25,7 @@ struct counter {
     struct pk_arena arena;
     struct body_state *states;             /* by body */
     struct pk_sample_entries *blank_lines; /* by body; made when first needed */
-    pk_stack calls, frames;                /* a frame is a descriptor above the index of a call's probe */
+    pk_stack calls, frames;                /* a frame is a descriptor << 32 | the index of a call's probe */
 };
 
 static uint64_t site_of(const struct pk_probe *probe) {
@@ -50,12 +52,15 @@ static pk_sample_function *enter_body(struct counter *c, uint32_t number, uint64
     const struct pk_probe_body *body = body_of(c, number);
     uint32_t name = pk_build_probe_name(c->build, body->descriptor);
     pk_sample_function *function;
-    if (!has_known_caller(body))
+    if (has_known_caller(body)) {
+        pk_sample_function *caller = enter_body(c, body->parent, samples);
+        if (!caller) return NULL;
+        function = pk_sample_inlinee(profile, caller, pk_sample_site(body->call_index, 0), name);
+    } else {
         function = pk_sample_base(profile, name);
-    else if ((function = enter_body(c, body->parent, samples)))
-        function = pk_sample_inlinee(profile, function, pk_sample_site(body->call_index, 0), name);
+    }
     if (!function) return NULL;
-    function->checksum = checksum_of(c, number);
+    pk_sample_set_checksum(function, checksum_of(c, number));
     pk_add_total(function, samples);
     return function;
 }
@@ -68,11 +73,12 @@ static bool add_plain_probe(struct counter *c, const struct pk_probe *probe, uin
 }
 
 static bool add_plain_call(struct counter *c, const struct pk_probe *probe, const struct pk_counted *branch) {
-    const struct pk_image_part *callee = pk_build_callee(c->build, branch->to);
+    const struct pk_program_part *callee = pk_build_callee(c->build, branch->to);
     if (!callee) return true;
     pk_sample_function *function = enter_body(c, probe->body, 0);
-    return function && pk_sample_count_target(c->build->profile, function, pk_sample_site(probe->index, 0),
-                                              pk_build_callee_name(c->build, callee), branch->count);
+    if (!function) return false;
+    return pk_sample_count_target(c->build->profile, function, pk_sample_site(probe->index, 0),
+                                  pk_build_callee_name(c->build, callee), branch->count);
 }
 
 static bool list_calls(struct counter *c, uint64_t leaf_address) {
@@ -81,9 +87,8 @@ static bool list_calls(struct counter *c, uint64_t leaf_address) {
     c->calls.count = 0;
     for (size_t i = 0; i < n; i++) {
         uint64_t next = i + 1 < n ? sampled[i + 1] : leaf_address;
-        if (!pk_vec_push(&c->calls, sampled[i]) ||
-            (c->tail_calls && !pk_tail_calls_between(c->tail_calls, sampled[i], next, &c->calls)))
-            return false;
+        if (!pk_vec_push(&c->calls, sampled[i])) return false;
+        if (c->tail_calls && !pk_tail_calls_between(c->tail_calls, sampled[i], next, &c->calls)) return false;
     }
     return true;
 }
@@ -102,8 +107,9 @@ static bool push_frames(struct counter *c, uint32_t number, uint32_t index) {
 /* NULL if the call has none. Every context asks again about the same few calls. */
 static const struct pk_probe *call_probe(struct counter *c, uint64_t address) {
     const struct pk_probe *probe = (const struct pk_probe *)(uintptr_t)pk_map_get(&c->call_probes, address);
-    if (!probe && (probe = pk_probes_call_at(c->probes, address)))
-        (void)pk_map_put(&c->call_probes, address, (uintptr_t)probe); /* it can be looked up again */
+    if (probe) return probe;
+    probe = pk_probes_call_at(c->probes, address);
+    if (probe) (void)pk_map_put(&c->call_probes, address, (uintptr_t)probe); /* only a cache */
     return probe;
 }
 
@@ -124,7 +130,7 @@ static struct pk_sample_context *find_node(struct counter *c, const struct pk_pr
     uint64_t *frames = c->frames.items, site = 0;
     size_t n = pk_shorten_callers(frames, c->frames.count - 1, opts->max_cycle_frames, opts->max_callers);
     frames[n] = frames[c->frames.count - 1];
-    struct pk_sample_context *node = c->build->profile->root;
+    struct pk_sample_context *node = pk_sample_root(c->build->profile);
     for (size_t i = 0; i <= n; i++) {
         node = pk_sample_child(c->build->profile, node, site, pk_build_probe_name(c->build, frames[i] >> 32));
         site = pk_sample_site((uint32_t)frames[i], 0);
@@ -139,23 +145,24 @@ static struct body_state *enter_context(struct counter *c, const struct pk_probe
     struct pk_sample_context *node = find_node(c, probe);
     pk_sample_function *function = node ? pk_sample_function_of(c->build->profile, node) : NULL;
     if (!function) return NULL;
-    *state = (struct body_state){.context = c->context + 1, .node = node};
-    function->checksum = checksum_of(c, probe->body);
-    if (body_of(c, probe->body)->parent != PK_NO_ID) function->attributes |= PK_SAMPLE_WAS_INLINED;
+    *state = (struct body_state){.context = c->context + 1, .node = node, .function = function};
+    pk_sample_set_checksum(function, checksum_of(c, probe->body));
+    if (body_of(c, probe->body)->parent != PK_NO_ID)
+        pk_sample_add_attributes(function, PK_SAMPLE_WAS_INLINED);
     return state;
 }
 
 /* A line of count 0 for each of the body's probes, with a capacity that leaves room for its inlined calls. */
 static bool make_blank_lines(struct counter *c, const struct pk_probe_body *body,
                              struct pk_sample_entries *lines) {
-    pk_sample_function blank = {.lines = {pk_arena_array(&c->arena, struct pk_sample_entry, body->n_probes),
-                                          .count = body->n_probes}};
-    if (!blank.lines.items) return false;
+    lines->items = pk_arena_array(&c->arena, struct pk_sample_entry, body->n_probes);
+    if (!lines->items) return false;
+    uint32_t n_inlined_calls = lines->capacity;
+    lines->count = lines->capacity = body->n_probes;
     for (uint32_t i = 0; i < body->n_probes; i++)
-        blank.lines.items[i].site = site_of(&c->probes->probes.items[body->first_probe + i]);
-    pk_sample_normalize(&c->arena, &blank, PK_SAMPLE_LINES);
-    *lines =
-        (struct pk_sample_entries){blank.lines.items, blank.lines.count, lines->capacity + blank.lines.count};
+        lines->items[i].site = site_of(&c->probes->probes.items[body->first_probe + i]);
+    pk_sample_sort_lines(lines);
+    lines->capacity = lines->count + n_inlined_calls;
     return true;
 }
 
@@ -163,30 +170,21 @@ static bool make_blank_lines(struct counter *c, const struct pk_probe_body *body
  * profile is such lines, so they get their room at once and do not grow into it. */
 static bool add_zeros(struct counter *c, pk_sample_function *function, uint32_t body) {
     struct pk_sample_entries *blank = &c->blank_lines[body];
-    struct pk_arena *arena = &c->build->profile->arena;
     if (!blank->items && !make_blank_lines(c, body_of(c, body), blank)) return false;
-    if (function->lines.capacity < blank->count) {
-        struct pk_sample_entries old = function->lines;
-        function->lines = (struct pk_sample_entries){
-            pk_arena_array(arena, struct pk_sample_entry, blank->capacity), .capacity = blank->capacity};
-        if (!function->lines.items) return false;
-        memcpy(function->lines.items, blank->items, blank->count * sizeof *blank->items);
-        function->lines.count = blank->count;
-        return !(pk_sample_combine_counts(arena, &function->lines, &old) & PK_SAMPLE_OUT_OF_MEMORY);
-    }
-    return !(pk_sample_combine_counts(arena, &function->lines, blank) & PK_SAMPLE_OUT_OF_MEMORY);
+    return pk_sample_count_lines(c->build->profile, function, *blank);
 }
 
 /* No branch leads to an inlined body, so its entry probe counts the call too. */
 static bool add_inlined_call(struct counter *c, const struct pk_sample_context *node, uint32_t inliner,
                              uint64_t count) {
     pk_sample_profile *profile = c->build->profile;
-    pk_sample_function *caller = pk_sample_function_of(profile, node->parent);
+    pk_sample_function *caller = pk_sample_function_of(profile, pk_sample_context_parent(node));
     if (!caller) return false;
-    caller->checksum = checksum_of(c, inliner);
+    pk_sample_set_checksum(caller, checksum_of(c, inliner));
     pk_add_total(caller, count);
-    return pk_sample_count_line(profile, caller, node->site, count) &&
-           pk_sample_count_target(profile, caller, node->site, node->name, count);
+    uint64_t site = pk_sample_context_site(node);
+    if (!pk_sample_count_line(profile, caller, site, count)) return false;
+    return pk_sample_count_target(profile, caller, site, pk_sample_context_name(node), count);
 }
 
 static bool add_context_probe(struct counter *c, const struct pk_probe *probe, uint64_t count) {
@@ -194,15 +192,16 @@ static bool add_context_probe(struct counter *c, const struct pk_probe *probe, u
     struct body_state *state = enter_context(c, probe);
     if (!state) return false;
     const struct pk_probe_body *body = body_of(c, probe->body);
-    pk_sample_function *function = state->node->function;
+    pk_sample_function *function = state->function;
     if (!state->has_zeros && !add_zeros(c, function, probe->body)) return false;
     state->has_zeros = true;
 
     bool is_entry = probe->index == PK_ENTRY_PROBE_INDEX;
     pk_sample_add_totals(function, count, is_entry ? count : 0);
-    return pk_sample_count_line(c->build->profile, function, site_of(probe), count) &&
-           (!is_entry || body->parent == PK_NO_ID || state->node->depth == 1 ||
-            add_inlined_call(c, state->node, body->parent, count));
+    if (!pk_sample_count_line(c->build->profile, function, site_of(probe), count)) return false;
+    if (!is_entry || body->parent == PK_NO_ID) return true;
+    if (pk_sample_context_depth(state->node) == 1) return true; /* its callers were cut off */
+    return add_inlined_call(c, state->node, body->parent, count);
 }
 
 static bool add_context_call(struct counter *c, const struct pk_probe *probe,
@@ -210,12 +209,14 @@ static bool add_context_call(struct counter *c, const struct pk_probe *probe,
     pk_sample_profile *profile = c->build->profile;
     struct body_state *state = enter_context(c, probe);
     if (!state) return false;
-    pk_sample_function *function = state->node->function;
-    const struct pk_image_part *callee = pk_build_callee(c->build, branch->to);
+    pk_sample_function *function = state->function;
+    const struct pk_program_part *callee = pk_build_callee(c->build, branch->to);
     pk_add_total(function, branch->count);
-    return pk_sample_count_line(profile, function, pk_sample_site(probe->index, 0), branch->count) &&
-           (!callee || pk_sample_count_target(profile, function, site_of(probe),
-                                              pk_build_callee_name(c->build, callee), branch->count));
+    if (!pk_sample_count_line(profile, function, pk_sample_site(probe->index, 0), branch->count))
+        return false;
+    if (!callee) return true;
+    return pk_sample_count_target(profile, function, site_of(probe), pk_build_callee_name(c->build, callee),
+                                  branch->count);
 }
 
 static bool add_span(struct counter *c, struct pk_span span) {
@@ -224,45 +225,60 @@ static bool add_span(struct counter *c, struct pk_span span) {
     for (size_t i = pk_probes_seek(probes, span.start);
          i < probes->probes.count && probes->by_address[i].key < span.end; i++) {
         const struct pk_probe *probe = &probes->probes.items[probes->by_address[i].value];
-        if (pk_code_is_instruction(&c->build->program->code, probe->address) &&
-            !(has_contexts ? add_context_probe : add_plain_probe)(c, probe, span.count))
-            return false;
+        if (!pk_code_is_instruction(&c->build->program->code, probe->address)) continue;
+        bool ok =
+            has_contexts ? add_context_probe(c, probe, span.count) : add_plain_probe(c, probe, span.count);
+        if (!ok) return false;
     }
     return true;
 }
 
+/* Unlike the functions above, which can only run out of memory, this one and those below fill the error. */
 static bool add_context(struct counter *c) {
     const struct pk_counts *counts = &c->build->gen->counts;
     if (!pk_build_spans(c->build, c->context)) return false;
     for (size_t i = 0; i < c->build->spans.count; i++)
-        if (!add_span(c, c->build->spans.items[i])) return false;
+        if (!add_span(c, c->build->spans.items[i])) return pk_fail_nomem(c->build->err);
     struct pk_counted_slice branches = pk_counted_of(&counts->branches, c->context);
     for (size_t i = 0; i < branches.count; i++) {
-        const struct pk_probe *probe = pk_probes_call_at(c->probes, branches.items[i].from);
-        if (probe &&
-            !(counts->has_contexts ? add_context_call : add_plain_call)(c, probe, &branches.items[i]))
-            return false;
+        const struct pk_counted *branch = &branches.items[i];
+        const struct pk_probe *probe = pk_probes_call_at(c->probes, branch->from);
+        if (!probe) continue;
+        bool ok =
+            counts->has_contexts ? add_context_call(c, probe, branch) : add_plain_call(c, probe, branch);
+        if (!ok) return pk_fail_nomem(c->build->err);
     }
     return true;
 }
 
-bool pk_build_from_probes(struct pk_build *build) {
+static bool add_contexts(struct counter *c) {
+    struct pk_build *build = c->build;
     const struct pk_counts *counts = &build->gen->counts;
-    struct counter c = {.build = build, .probes = &build->probes};
+    size_t n_bodies = build->probes.bodies.count;
+    c->states = pk_arena_array(&c->arena, struct body_state, n_bodies);
+    c->blank_lines = pk_arena_array(&c->arena, struct pk_sample_entries, n_bodies);
+    if (!c->states || !c->blank_lines) return pk_fail_nomem(build->err);
+    for (uint32_t i = 0; i < n_bodies; i++)
+        if (body_of(c, i)->parent != PK_NO_ID) c->blank_lines[body_of(c, i)->parent].capacity++;
+
     uint64_t max_tail_calls = pk_setting_or(build->gen->opts.max_tail_calls, UINT64_MAX);
-    bool ok =
-        (c.states = pk_arena_array(&c.arena, struct body_state, build->probes.bodies.count)) &&
-        (c.blank_lines = pk_arena_array(&c.arena, struct pk_sample_entries, build->probes.bodies.count));
-    for (uint32_t i = 0; ok && i < build->probes.bodies.count; i++)
-        if (body_of(&c, i)->parent != PK_NO_ID) c.blank_lines[body_of(&c, i)->parent].capacity++;
-    if (ok && counts->has_contexts && max_tail_calls)
-        ok = (c.tail_calls = pk_tail_calls_open(build->program, counts, max_tail_calls)) != NULL;
-    for (; ok && c.context < counts->contexts.strings.count; c.context++) ok = add_context(&c);
-    if (ok && !counts->has_contexts) pk_build_reconcile(build);
+    if (counts->has_contexts && max_tail_calls) {
+        c->tail_calls = pk_tail_calls_open(build->program, counts, max_tail_calls);
+        if (!c->tail_calls) return pk_fail_nomem(build->err);
+    }
+    for (; c->context < counts->contexts.strings.count; c->context++)
+        if (!add_context(c)) return false;
+    if (!counts->has_contexts) pk_build_reconcile(build);
+    return true;
+}
+
+bool pk_build_from_probes(struct pk_build *build) {
+    struct counter c = {.build = build, .probes = &build->probes};
+    bool ok = add_contexts(&c);
     pk_arena_deinit(&c.arena);
     pk_map_deinit(&c.call_probes);
     pk_tail_calls_close(c.tail_calls);
     pk_vec_deinit(&c.calls);
     pk_vec_deinit(&c.frames);
-    return ok || pk_fail_nomem(build->err);
+    return ok;
 }

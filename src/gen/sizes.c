@@ -9,10 +9,11 @@ static bool add_size(pk_sample_profile *sizes, struct pk_sample_context *node, u
 static bool add_frame(struct pk_build *build, pk_sample_profile *sizes, uint32_t number,
                       uint64_t size_bytes) {
     if (number == PK_NO_ID) return true;
-    struct pk_image_frame frame = pk_image_frame(build->program, number);
-    struct pk_sample_context *node = pk_sample_child(sizes, sizes->root, 0, pk_build_name(build, frame.name));
+    struct pk_program_frame frame = pk_program_frame(build->program, number);
+    struct pk_sample_context *node =
+        pk_sample_child(sizes, pk_sample_root(sizes), 0, pk_build_name(build, frame.name));
     while (frame.caller != PK_NO_ID) {
-        frame = pk_image_frame(build->program, frame.caller);
+        frame = pk_program_frame(build->program, frame.caller);
         uint64_t site = build->program->uses_probes
                             ? pk_sample_site(pk_probe_discriminator_index(frame.discriminator), 0)
                             : pk_sample_site(frame.line, frame.discriminator);
@@ -21,12 +22,12 @@ static bool add_frame(struct pk_build *build, pk_sample_profile *sizes, uint32_t
     return add_size(sizes, node, size_bytes) || pk_fail_nomem(build->err);
 }
 
-static bool add_part(struct pk_build *build, pk_sample_profile *sizes, const struct pk_image_part *part) {
+static bool add_part(struct pk_build *build, pk_sample_profile *sizes, const struct pk_program_part *part) {
     const struct pk_code *code = &build->program->code;
     uint32_t frame, run_frame = PK_NO_ID;
     uint64_t run_bytes = 0;
     PK_FOR_EACH_INSTRUCTION(address, code, part->start, part->end) {
-        if (!pk_image_frame_at(build->program, address, &frame, build->err)) return false;
+        if (!pk_program_frame_at(build->program, address, &frame, build->err)) return false;
         if (frame != run_frame) {
             if (!add_frame(build, sizes, run_frame, run_bytes)) return false;
             run_frame = frame;
@@ -42,7 +43,7 @@ static bool add_probe_body(struct pk_build *build, pk_sample_profile *sizes,
                            const struct pk_probe_body *body) {
     if (body->n_probes == 0) return true;
     struct pk_sample_context *node =
-        pk_sample_child(sizes, sizes->root, 0, pk_build_probe_name(build, body->descriptor));
+        pk_sample_child(sizes, pk_sample_root(sizes), 0, pk_build_probe_name(build, body->descriptor));
     while (body->parent != PK_NO_ID) {
         uint64_t site = pk_sample_site(body->call_index, 0);
         body = &build->probes.bodies.items[body->parent];
@@ -58,8 +59,8 @@ static bool add_probe_bodies(struct pk_build *build, pk_sample_profile *sizes) {
     bool ok = is_done || pk_fail_nomem(build->err);
     for (size_t first = build->probes.bodies.count, end = first; ok && first-- > 0;) {
         if (bodies[first].parent != PK_NO_ID) continue;
-        for (size_t i = first; ok && i < end && !is_done[bodies[first].descriptor]; i++)
-            ok = add_probe_body(build, sizes, &bodies[i]);
+        if (!is_done[bodies[first].descriptor])
+            for (size_t i = first; ok && i < end; i++) ok = add_probe_body(build, sizes, &bodies[i]);
         is_done[bodies[first].descriptor] = true;
         end = first;
     }
@@ -68,35 +69,41 @@ static bool add_probe_bodies(struct pk_build *build, pk_sample_profile *sizes) {
 }
 
 pk_sample_profile *pk_sizes_measure(struct pk_build *build) {
-    const struct pk_image *program = build->program;
+    const struct pk_program *program = build->program;
     pk_sample_profile *sizes = pk_sample_create(PK_SAMPLE_CONTEXTS, build->err);
-    bool ok = sizes != NULL;
+    if (!sizes) return NULL;
+    bool ok = true;
     for (size_t i = 0; ok && i < program->n_parts; i++)
-        ok = !build->is_sampled[program->parts[i].function] || add_part(build, sizes, &program->parts[i]);
-    if (ok && add_probe_bodies(build, sizes)) return sizes;
+        if (build->is_sampled[program->parts[i].function]) ok = add_part(build, sizes, &program->parts[i]);
+    if (ok) ok = add_probe_bodies(build, sizes);
+    if (ok) return sizes;
     pk_sample_close(sizes);
     return NULL;
 }
 
 bool pk_sizes_look_up(const pk_sample_profile *sizes, const pk_context_tracker *tracker,
                       const struct pk_sample_context *context, uint64_t *size_bytes) {
-    const struct pk_sample_context *node = sizes->root, *next;
+    const struct pk_sample_context *node = pk_sample_root(sizes);
     const pk_sample_function *best = NULL;
-    for (uint64_t site = 0;
-         context->parent && (next = pk_sample_find_child(sizes, node, site, context->name));
-         site = context->site, context = context->parent) {
+    for (uint64_t site = 0; pk_sample_context_parent(context); context = pk_sample_context_parent(context)) {
+        const struct pk_sample_context *next =
+            pk_sample_find_child(sizes, node, site, pk_sample_context_name(context));
+        if (!next) break;
         node = next;
-        if (node->function) best = node->function;
+        if (pk_sample_context_function(node)) best = pk_sample_context_function(node);
+        site = pk_sample_context_site(context);
     }
-    /* It is inlined only under other callers, so take the size under the first of them. */
+    /* If the function is inlined only under other callers, take its size under the first of them. */
     pk_context_list callers = {0};
     bool ok = true;
-    while (!best && node->first_child && (ok = pk_context_add_children(tracker, node, &callers))) {
-        node = pk_context_at(&callers, 0);
-        best = node->function;
+    while (!best && pk_sample_context_first_child(node)) {
         callers.count = 0;
+        ok = pk_context_add_children(tracker, node, &callers);
+        if (!ok) break;
+        node = pk_context_at(&callers, 0);
+        best = pk_sample_context_function(node);
     }
     pk_vec_deinit(&callers);
-    *size_bytes = best ? best->total : 0;
+    *size_bytes = best ? pk_sample_function_total(best) : 0;
     return ok;
 }

@@ -3,7 +3,7 @@
 #ifndef PK_GEN_SIZES_H
 #define PK_GEN_SIZES_H
 
-#include "gen/gen.h"
+#include "gen/build.h"
 #include "sample/transforms/tracker.h"
 
 /* Measures the sampled functions. The result is a trie that runs from a function out to its callers, has

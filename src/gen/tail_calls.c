@@ -4,8 +4,9 @@
 
 #define NO_EDGE SIZE_MAX
 
-/* Edges are keyed by where they start: a function's number for a tail call, a marked address for a call. The
- * value is the branch's short address above the function that it leads to. */
+/* The key of an edge is where it starts: the number of the function that makes a tail call, or CALL_MARK |
+ * the short address of a call. The value is the branch's short address << 32 | the function that it leads to.
+ */
 #define CALL_MARK ((uint64_t)1 << 32)
 
 struct visit {
@@ -14,7 +15,7 @@ struct visit {
 };
 
 struct pk_tail_calls {
-    const struct pk_image *program;
+    const struct pk_program *program;
     uint64_t max_frames;
     PK_VEC(struct pk_keyed) edges;
     bool *is_tail_called;  /* by function */
@@ -30,22 +31,22 @@ static uint32_t target_of(const struct pk_tail_calls *calls, size_t edge) {
 }
 
 static bool learn_branch(struct pk_tail_calls *calls, struct pk_map *seen, const struct pk_counted *branch) {
-    const struct pk_image *program = calls->program;
+    const struct pk_program *program = calls->program;
     enum pk_flow flow = pk_code_flow(&program->code, branch->from);
     bool is_call = pk_flow_is_call(flow);
     if (!is_call && flow != PK_FLOW_JUMP && flow != PK_FLOW_INDIRECT_JUMP) return true;
-    uint32_t from = pk_image_function_at(program, branch->from),
-             to = pk_image_function_at(program, branch->to);
+    uint32_t from = pk_program_function_at(program, branch->from),
+             to = pk_program_function_at(program, branch->to);
     if (from == PK_NO_ID || to == PK_NO_ID || (!is_call && from == to)) return true;
 
     uint64_t site = pk_short_address(&program->code, branch->from), value = site << 32 | to;
     if (pk_map_get(seen, value)) return true;
     calls->is_tail_called[to] |= !is_call;
-    return pk_map_put(seen, value, 1) &&
-           pk_vec_push(&calls->edges, (struct pk_keyed){is_call ? CALL_MARK | site : from, value});
+    if (!pk_map_put(seen, value, 1)) return false;
+    return pk_vec_push(&calls->edges, (struct pk_keyed){is_call ? CALL_MARK | site : from, value});
 }
 
-struct pk_tail_calls *pk_tail_calls_open(const struct pk_image *program, const struct pk_counts *counts,
+struct pk_tail_calls *pk_tail_calls_open(const struct pk_program *program, const struct pk_counts *counts,
                                          uint64_t max_frames) {
     struct pk_tail_calls *calls = calloc(1, sizeof *calls);
     if (!calls) return NULL;
@@ -58,9 +59,9 @@ struct pk_tail_calls *pk_tail_calls_open(const struct pk_image *program, const s
     for (size_t i = 0; ok && i < counts->branches.count; i++)
         ok = learn_branch(calls, &seen, &counts->branches.items[i]);
     pk_map_deinit(&seen);
-    if (ok && pk_sort_keyed(calls->edges.items, calls->edges.count) &&
-        pk_vec_reserve(&calls->visits, program->n_functions + 1))
-        return calls;
+    if (ok) ok = pk_sort_keyed(calls->edges.items, calls->edges.count);
+    if (ok) ok = pk_vec_reserve(&calls->visits, program->n_functions + 1);
+    if (ok) return calls;
     pk_tail_calls_close(calls);
     return NULL;
 }
@@ -118,14 +119,14 @@ static bool find_only_way(struct pk_tail_calls *calls, uint64_t call_key, uint32
 
 bool pk_tail_calls_between(struct pk_tail_calls *calls, uint64_t call, uint64_t address, pk_stack *stack) {
     const struct pk_code *code = &calls->program->code;
-    uint32_t goal = pk_image_function_at(calls->program, address);
+    uint32_t goal = pk_program_function_at(calls->program, address);
     if (goal == PK_NO_ID || !calls->is_tail_called[goal] || !pk_code_is_instruction(code, call)) return true;
     uint64_t site = pk_short_address(code, call), question = site << 32 | goal;
     size_t answer = pk_map_get(&calls->answers, question);
     if (!answer) {
         answer = calls->ways.count + 1;
-        if (!find_only_way(calls, CALL_MARK | site, goal) || !pk_map_put(&calls->answers, question, answer))
-            return false;
+        if (!find_only_way(calls, CALL_MARK | site, goal)) return false;
+        if (!pk_map_put(&calls->answers, question, answer)) return false;
     }
     const uint64_t *way = &calls->ways.items[answer - 1];
     for (size_t i = way[0]; i > 0; i--)

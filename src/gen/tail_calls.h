@@ -8,7 +8,7 @@
 struct pk_tail_calls;
 
 /* Learns calls and tail calls from the branches in `counts`. NULL when memory is out. */
-struct pk_tail_calls *pk_tail_calls_open(const struct pk_image *program, const struct pk_counts *counts,
+struct pk_tail_calls *pk_tail_calls_open(const struct pk_program *program, const struct pk_counts *counts,
                                          uint64_t max_frames);
 void pk_tail_calls_close(struct pk_tail_calls *calls);
 

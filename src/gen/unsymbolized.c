@@ -7,22 +7,25 @@
  *       1                     how many branches follow
  *       6c2->6d0:3
  */
+#include "gen/unsymbolized.h"
+
 #include "base/lines.h"
 #include "base/output.h"
-#include "gen/counts.h"
-#include "sample/model.h"
+#include "sample/inner.h"
 
 #define FRAME_SEPARATOR " @ "
 
-static uint64_t origin_of(const struct pk_image *program, const struct pk_gen_opts *opts) {
-    if (opts->absolute_addresses) return 0;
-    return opts->offsets_from_first_segment ? program->first_page : program->first_code_page;
+/* The address from which those in the file count. */
+static uint64_t origin_of(const pk_gen *gen) {
+    if (gen->opts.absolute_addresses) return 0;
+    return gen->opts.offsets_from_first_segment ? gen->program->first_page : gen->program->first_code_page;
 }
 
 struct reader {
     struct pk_counts *counts;
-    struct pk_image *program;
+    struct pk_program *program;
     uint64_t origin;
+    bool file_has_contexts;
     struct pk_lines lines;
     pk_stack context;
     struct pk_error *err;
@@ -34,11 +37,12 @@ static bool unexpected(struct reader *r, struct pk_str found, const char *wanted
 }
 
 static bool next_line(struct reader *r, struct pk_str *line, const char *wanted) {
-    return pk_lines_next_entry(&r->lines, line) || pk_fail_line(r->err, PK_ERR_TRUNCATED, r->lines.number,
-                                                                "truncated: the file ends before %s", wanted);
+    if (pk_lines_next_entry(&r->lines, line)) return true;
+    return pk_fail_line(r->err, PK_ERR_TRUNCATED, r->lines.number, "truncated: the file ends before %s",
+                        wanted);
 }
 
-static bool parse_location(struct pk_str text, struct pk_image_frame *frame) {
+static bool parse_location(struct pk_str text, struct pk_program_frame *frame) {
     struct pk_str discriminator_text = PK_STR("0");
     pk_str_cut(text, '.', &text, &discriminator_text);
     uint64_t line, discriminator;
@@ -56,14 +60,17 @@ static bool read_frame(struct reader *r, struct pk_str text, bool is_last) {
             return unexpected(r, text, "the address of a call, as the binary has pseudo-probes");
         return pk_vec_push(&r->context, item + r->origin) || pk_fail_nomem(r->err);
     }
-    struct pk_image_frame frame = {.caller = PK_NO_ID};
+    struct pk_program_frame frame = {.caller = PK_NO_ID};
     struct pk_str name = text, location;
-    if ((!is_last && !(pk_str_cut_last(text, ':', &name, &location) && parse_location(location, &frame))) ||
-        name.len == 0 || pk_str_starts_with(name, PK_STR("0x")))
+    bool is_sound =
+        is_last || (pk_str_cut_last(text, ':', &name, &location) && parse_location(location, &frame));
+    if (!is_sound || name.len == 0 || pk_str_starts_with(name, PK_STR("0x")))
         return unexpected(r, text, "a frame such as main:3.1, as the binary has no pseudo-probes");
-    frame.name = pk_intern(&r->program->names, name);
-    item = frame.name == PK_NO_ID ? PK_NO_ID : pk_image_intern_frame(r->program, frame);
-    return (item != PK_NO_ID && pk_vec_push(&r->context, item)) || pk_fail_nomem(r->err);
+    frame.name = pk_program_intern_name(r->program, name);
+    if (frame.name == PK_NO_ID) return pk_fail_nomem(r->err);
+    item = pk_program_intern_frame(r->program, frame);
+    if (item == PK_NO_ID) return pk_fail_nomem(r->err);
+    return pk_vec_push(&r->context, item) || pk_fail_nomem(r->err);
 }
 
 static bool read_context(struct reader *r, struct pk_str line, uint32_t *context) {
@@ -85,12 +92,12 @@ static bool read_context(struct reader *r, struct pk_str line, uint32_t *context
 
 static bool parse_counted(struct pk_str line, bool is_branch, struct pk_counted *item) {
     struct pk_str from, to, count;
-    if (!pk_str_cut(line, ':', &line, &count) || !pk_str_cut(line, '-', &from, &to) ||
-        pk_str_starts_with(to, PK_STR(">")) != is_branch)
-        return false;
-    return pk_str_to_u64(from, 16, &item->from) &&
-           pk_str_to_u64(pk_str_slice(to, is_branch, to.len), 16, &item->to) &&
-           pk_str_to_u64(count, 10, &item->count);
+    if (!pk_str_cut(line, ':', &line, &count)) return false;
+    if (!pk_str_cut(line, '-', &from, &to)) return false;
+    if (pk_str_starts_with(to, PK_STR(">")) != is_branch) return false;
+    if (!pk_str_to_u64(from, 16, &item->from)) return false;
+    if (!pk_str_to_u64(pk_str_slice(to, is_branch, to.len), 16, &item->to)) return false;
+    return pk_str_to_u64(count, 10, &item->count);
 }
 
 /* `line` is the first of the list, which says how long it is. */
@@ -118,23 +125,34 @@ static bool read_list(struct reader *r, struct pk_str line, uint32_t context, bo
 
 static bool read_block(struct reader *r, struct pk_str line) {
     uint32_t context = 0;
-    if (r->counts->has_contexts) {
+    if (r->file_has_contexts) {
         if (line.ptr[0] != '[') return unexpected(r, line, "a context in brackets");
-        if (!read_context(r, line, &context) || !next_line(r, &line, "the number of ranges")) return false;
+        if (r->counts->has_contexts && !read_context(r, line, &context)) return false;
+        if (!next_line(r, &line, "the number of ranges")) return false;
     }
-    return read_list(r, line, context, false) && next_line(r, &line, "the number of branches") &&
-           read_list(r, line, context, true);
+    if (!read_list(r, line, context, false)) return false;
+    if (!next_line(r, &line, "the number of branches")) return false;
+    return read_list(r, line, context, true);
 }
 
-bool pk_counts_read(struct pk_counts *counts, struct pk_image *program, const struct pk_gen_opts *opts,
-                    const char *path, struct pk_error *err) {
-    struct reader r = {.counts = counts, .program = program, .origin = origin_of(program, opts), .err = err};
-    struct pk_input in = {0};
+static bool read_blocks(struct reader *r, const pk_gen *gen) {
     struct pk_str line;
+    if (!pk_lines_next_entry(&r->lines, &line)) return true;
+    r->file_has_contexts = line.ptr[0] == '[';
+    /* gcc takes no contexts, so for it their counts are added up. */
+    if (!pk_counts_set_kind(r->counts, r->file_has_contexts && !gen->is_for_gcc, r->err)) return false;
+    do {
+        if (!pk_gen_may_go_on(gen, r->err)) return false;
+        if (!read_block(r, line)) return false;
+    } while (pk_lines_next_entry(&r->lines, &line));
+    return true;
+}
+
+bool pk_gen_add_unsymbolized(pk_gen *gen, const char *path, struct pk_error *err) {
+    struct reader r = {.counts = &gen->counts, .program = gen->program, .origin = origin_of(gen), .err = err};
+    struct pk_input in = {0};
     bool ok = pk_lines_open(&r.lines, &in, path, err);
-    for (bool is_first = true; ok && pk_lines_next_entry(&r.lines, &line); is_first = false)
-        ok = ((!is_first || pk_counts_set_kind(counts, line.ptr[0] == '[', err)) && read_block(&r, line)) ||
-             pk_fail_in(err, path);
+    if (ok) ok = read_blocks(&r, gen) || pk_fail_in(err, path);
     pk_vec_deinit(&r.context);
     pk_input_deinit(&in);
     return ok;
@@ -142,7 +160,7 @@ bool pk_counts_read(struct pk_counts *counts, struct pk_image *program, const st
 
 struct writer {
     const struct pk_counts *counts;
-    const struct pk_image *program;
+    const struct pk_program *program;
     uint64_t origin;
     struct pk_buffer *out;
 };
@@ -157,8 +175,8 @@ static void put_context(const struct writer *w, uint32_t context, struct pk_buff
             pk_put_hex(text, items[i] - w->origin, 1);
             continue;
         }
-        struct pk_image_frame frame = pk_image_frame(w->program, (uint32_t)items[i]);
-        pk_put_str(text, pk_image_name(w->program, frame.name));
+        struct pk_program_frame frame = pk_program_frame(w->program, (uint32_t)items[i]);
+        pk_put_str(text, pk_program_name(w->program, frame.name));
         if (i + 1 == n) break;
         pk_put_char(text, ':');
         pk_sample_put_site(text, pk_sample_site(frame.line, frame.discriminator));
@@ -202,19 +220,20 @@ static bool put_blocks(const struct writer *w) {
         texts[context] = pk_arena_copy_str(&arena, pk_buffer_str(&text));
         ok = texts[context].ptr && !text.failure;
     }
-    ok = ok && pk_sort_strings(texts, n, order);
+    if (ok) ok = pk_sort_strings(texts, n, order);
     for (size_t i = 0; ok && i < n; i++) put_block(w, order[i], texts[order[i]]);
     pk_buffer_deinit(&text);
     pk_arena_deinit(&arena);
     return ok;
 }
 
-bool pk_counts_write(const struct pk_counts *counts, const struct pk_image *program,
-                     const struct pk_gen_opts *opts, const char *path, struct pk_error *err) {
+bool pk_unsymbolized_write(pk_gen *gen, const char *path, struct pk_error *err) {
     struct pk_output out;
-    struct writer w = {counts, program, origin_of(program, opts), &out.buf};
-    bool ok = pk_output_open(&out, path, err) && (put_blocks(&w) || pk_fail_nomem(err)) &&
-              pk_output_commit(&out, err);
+    struct writer w = {&gen->counts, gen->program, origin_of(gen), &out.buf};
+    bool ok = pk_output_open(&out, path, err);
+    if (ok) ok = put_blocks(&w) || pk_fail_nomem(err);
+    if (ok) ok = pk_gen_may_go_on(gen, err);
+    if (ok) ok = pk_output_commit(&out, err);
     pk_output_discard(&out);
     return ok;
 }

@@ -15,9 +15,11 @@ enum {
     PREFETCH_STEPS = 4,
 };
 
+/* `owner` is a stack or a context. False when memory is out, as it already is if either number is PK_NO_ID.
+ */
 static bool add_count(struct pk_map *counts, uint32_t owner, uint32_t edge, uint64_t count) {
-    uint64_t *sum =
-        owner == PK_NO_ID || edge == PK_NO_ID ? NULL : pk_map_at(counts, (uint64_t)owner << 32 | edge);
+    if (owner == PK_NO_ID || edge == PK_NO_ID) return false;
+    uint64_t *sum = pk_map_at(counts, (uint64_t)owner << 32 | edge);
     if (sum) *sum += count;
     return sum != NULL;
 }
@@ -28,9 +30,8 @@ static uint32_t push_call(struct pk_unwinder *u, uint32_t stack, uint64_t call) 
     uint64_t node = pk_map_get(&u->children, key);
     if (node) return (uint32_t)node;
     node = u->nodes.count;
-    if (!pk_vec_push(&u->nodes, (struct pk_stack_node){call, stack, PK_NO_ID}) ||
-        !pk_map_put(&u->children, key, node))
-        return PK_NO_ID;
+    if (!pk_vec_push(&u->nodes, (struct pk_stack_node){call, stack, PK_NO_ID})) return PK_NO_ID;
+    if (!pk_map_put(&u->children, key, node)) return PK_NO_ID;
     return (uint32_t)node;
 }
 
@@ -92,10 +93,9 @@ static bool count_steps(struct pk_unwinder *u, uint32_t stack, const struct pk_s
             has_gap = true;
         }
         stack = has_gap ? EMPTY_STACK : undo_branch(u, stack, step);
-        if (step->branch != PK_NO_ID &&
-            !add_count(&u->branches.by_stack, step->from == PK_OUTSIDE_CODE ? EMPTY_STACK : stack,
-                       step->branch, count))
-            return false;
+        if (step->branch == PK_NO_ID) continue;
+        uint32_t caller = step->from == PK_OUTSIDE_CODE ? EMPTY_STACK : stack;
+        if (!add_count(&u->branches.by_stack, caller, step->branch, count)) return false;
     }
     return stack != PK_NO_ID;
 }
@@ -129,11 +129,11 @@ static uint32_t probe_context(struct pk_unwinder *u, uint32_t stack) {
 /* Appends the frame and its callers, innermost first, each on its own and with its base discriminator. */
 static bool push_frames(struct pk_unwinder *u, uint32_t number) {
     while (number != PK_NO_ID) {
-        struct pk_image_frame frame = pk_image_frame(u->program, number);
+        struct pk_program_frame frame = pk_program_frame(u->program, number);
         number = frame.caller;
         frame.caller = PK_NO_ID;
-        frame.discriminator = pk_image_base_discriminator(u->program, frame.discriminator);
-        uint32_t item = pk_image_intern_frame(u->program, frame);
+        frame.discriminator = pk_program_base_discriminator(u->program, frame.discriminator);
+        uint32_t item = pk_program_intern_frame(u->program, frame);
         if (item == PK_NO_ID || !pk_vec_push(&u->scratch, item)) return false;
     }
     return true;
@@ -149,7 +149,7 @@ static bool spell_out_context(struct pk_unwinder *u, uint32_t stack, uint32_t fu
     bool is_inlined = frames->count > 1;
     for (; is_known_call(u, stack); stack = u->nodes.items[stack].parent) {
         uint32_t frame;
-        if (!pk_image_frame_at(u->program, u->nodes.items[stack].call, &frame, err)) return false;
+        if (!pk_program_frame_at(u->program, u->nodes.items[stack].call, &frame, err)) return false;
         if (frame == PK_NO_ID) break;
         if (!push_frames(u, frame)) return pk_fail_nomem(err);
     }
@@ -158,8 +158,9 @@ static bool spell_out_context(struct pk_unwinder *u, uint32_t stack, uint32_t fu
         pk_shorten_callers(frames->items, frames->count - 1, u->opts->max_cycle_frames, u->opts->max_callers);
     frames->items[n] = frames->items[frames->count - 1];
     *context = pk_counts_intern_context(u->counts, frames->items, n + 1);
-    return (*context != PK_NO_ID && (!is_inlined || pk_map_put(&u->counts->inlined_contexts, *context, 1))) ||
-           pk_fail_nomem(err);
+    if (*context == PK_NO_ID) return pk_fail_nomem(err);
+    if (is_inlined && !pk_map_put(&u->counts->inlined_contexts, *context, 1)) return pk_fail_nomem(err);
+    return true;
 }
 
 /* `known` remembers the answers of one fold. */
@@ -167,19 +168,23 @@ static bool line_context(struct pk_unwinder *u, struct pk_map *known, uint32_t s
                          uint32_t *context, struct pk_error *err) {
     *context = EMPTY_CONTEXT;
     if (frame == PK_NO_ID) return true;
-    struct pk_image_frame leaf = pk_image_frame(u->program, frame);
+    struct pk_program_frame leaf = pk_program_frame(u->program, frame);
     uint32_t function =
-        pk_image_intern_frame(u->program, (struct pk_image_frame){leaf.caller, leaf.name, 0, 0});
+        pk_program_intern_frame(u->program, (struct pk_program_frame){leaf.caller, leaf.name, 0, 0});
     if (function == PK_NO_ID) return pk_fail_nomem(err);
     uint64_t key = (uint64_t)stack << 32 | function, found = pk_map_get(known, key);
     *context = (uint32_t)found - 1;
-    return found || (spell_out_context(u, stack, function, context, err) &&
-                     (pk_map_put(known, key, (uint64_t)*context + 1) || pk_fail_nomem(err)));
+    if (found) return true;
+    if (!spell_out_context(u, stack, function, context, err)) return false;
+    return pk_map_put(known, key, (uint64_t)*context + 1) || pk_fail_nomem(err);
 }
 
-static bool have_one_caller(const struct pk_image *program, uint32_t a, uint32_t b) {
-    return a != PK_NO_ID && b != PK_NO_ID &&
-           pk_image_frame(program, a).caller == pk_image_frame(program, b).caller;
+/* Whether two frames are in one function, or in one inlined copy of it. The call site alone does not tell: in
+ * `f(g(x))`, both calls may have the same line and discriminator. */
+static bool are_in_one_body(const struct pk_program *program, uint32_t a, uint32_t b) {
+    if (a == PK_NO_ID || b == PK_NO_ID) return false;
+    struct pk_program_frame first = pk_program_frame(program, a), second = pk_program_frame(program, b);
+    return first.caller == second.caller && first.name == second.name;
 }
 
 /* A range can pass in and out of inlined functions; each piece has a context of its own. */
@@ -189,10 +194,10 @@ static bool fold_line_range(struct pk_unwinder *u, struct pk_map *known, uint32_
     for (uint64_t first = range.from, next; first <= range.to; first = next) {
         uint64_t last = first;
         uint32_t frame, next_frame, context;
-        if (!pk_image_frame_at(u->program, first, &frame, err)) return false;
+        if (!pk_program_frame_at(u->program, first, &frame, err)) return false;
         for (; (next = pk_code_seek(code, last + 1, range.to + 1)) <= range.to; last = next) {
-            if (!pk_image_frame_at(u->program, next, &next_frame, err)) return false;
-            if (!have_one_caller(u->program, frame, next_frame)) break;
+            if (!pk_program_frame_at(u->program, next, &next_frame, err)) return false;
+            if (!are_in_one_body(u->program, frame, next_frame)) break;
         }
         if (!line_context(u, known, stack, frame, &context, err)) return false;
         if (!add_count(&u->ranges.by_context, context, pk_edges_add(u->ranges.edges, code, first, last, 0),
@@ -210,9 +215,10 @@ static bool fold_count(struct pk_unwinder *u, struct pk_unwound_counts *list, st
         context = probe_context(u, stack);
     } else if (list == &u->ranges) {
         return fold_line_range(u, known, stack, edge, slot.value, err);
-    } else if ((edge.from != PK_OUTSIDE_CODE && !pk_image_frame_at(u->program, edge.from, &frame, err)) ||
-               !line_context(u, known, stack, frame, &context, err)) {
-        return false;
+    } else {
+        if (edge.from != PK_OUTSIDE_CODE && !pk_program_frame_at(u->program, edge.from, &frame, err))
+            return false;
+        if (!line_context(u, known, stack, frame, &context, err)) return false;
     }
     return add_count(&list->by_context, context, number, slot.value) || pk_fail_nomem(err);
 }
@@ -228,7 +234,8 @@ static bool fold_list(struct pk_unwinder *u, struct pk_unwound_counts *list, str
 
 static bool fold(struct pk_unwinder *u, struct pk_error *err) {
     struct pk_map known = {0};
-    bool ok = fold_list(u, &u->ranges, &known, err) && fold_list(u, &u->branches, &known, err);
+    bool ok = fold_list(u, &u->ranges, &known, err);
+    if (ok) ok = fold_list(u, &u->branches, &known, err);
     pk_map_deinit(&known);
     pk_map_clear(&u->children);
     u->nodes.count = 0;
@@ -237,15 +244,16 @@ static bool fold(struct pk_unwinder *u, struct pk_error *err) {
 
 bool pk_unwind(struct pk_unwinder *unwinder, const uint64_t *frames, size_t n_frames,
                const struct pk_step *steps, size_t n_steps, uint64_t count, struct pk_error *err) {
-    if ((unwinder->nodes.count == 0 &&
-         !pk_vec_push(&unwinder->nodes, (struct pk_stack_node){.context = EMPTY_CONTEXT})) ||
-        !check_new_ranges(unwinder) ||
-        !count_steps(unwinder, sampled_stack(unwinder, frames, n_frames), steps, n_steps, count))
-        return pk_fail_nomem(err);
-    /* Growing with the result keeps a program that really has many contexts from being folded again and
-     * again. */
+    struct pk_stack_node empty = {.context = EMPTY_CONTEXT};
+    if (unwinder->nodes.count == 0 && !pk_vec_push(&unwinder->nodes, empty)) return pk_fail_nomem(err);
+    if (!check_new_ranges(unwinder)) return pk_fail_nomem(err);
+    uint32_t stack = sampled_stack(unwinder, frames, n_frames);
+    if (!count_steps(unwinder, stack, steps, n_steps, count)) return pk_fail_nomem(err);
+
+    /* The limit grows with the result, so that a program with many contexts is not folded again and again. */
     size_t n_unfolded = unwinder->ranges.by_stack.count + unwinder->nodes.count;
-    return n_unfolded < PK_MAX(MAX_UNFOLDED_COUNTS, unwinder->ranges.by_context.count) || fold(unwinder, err);
+    if (n_unfolded < PK_MAX(MAX_UNFOLDED_COUNTS, unwinder->ranges.by_context.count)) return true;
+    return fold(unwinder, err);
 }
 
 static bool hand_over(struct pk_counts *counts, pk_counted_list *to, const struct pk_unwound_counts *from,
@@ -262,8 +270,9 @@ static bool hand_over(struct pk_counts *counts, pk_counted_list *to, const struc
 
 bool pk_unwinder_finish(struct pk_unwinder *unwinder, struct pk_error *err) {
     struct pk_counts *counts = unwinder->counts;
-    return fold(unwinder, err) && hand_over(counts, &counts->ranges, &unwinder->ranges, err) &&
-           hand_over(counts, &counts->branches, &unwinder->branches, err);
+    if (!fold(unwinder, err)) return false;
+    if (!hand_over(counts, &counts->ranges, &unwinder->ranges, err)) return false;
+    return hand_over(counts, &counts->branches, &unwinder->branches, err);
 }
 
 void pk_unwinder_deinit(struct pk_unwinder *unwinder) {

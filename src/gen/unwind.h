@@ -21,12 +21,13 @@ struct pk_stack_node {
 
 struct pk_unwound_counts {
     struct pk_edges *edges;
-    struct pk_map by_stack, by_context; /* from that number and an edge's to a count */
+    struct pk_map by_stack,
+        by_context; /* counts; the key is the stack or context << 32 | the edge's number */
 };
 
 /* Set the first three fields and both `edges`, and zero the rest. */
 struct pk_unwinder {
-    struct pk_image *program;
+    struct pk_program *program;
     const struct pk_gen_opts *opts;
     struct pk_counts *counts;
     struct pk_unwound_counts ranges, branches;

@@ -6,13 +6,15 @@
  *
  * A binary is loaded in one piece, so the mapping of its code also places its data. */
 #include "base/lines.h"
-#include "gen/gen.h"
+#include "gen/generator.h"
 
 struct reader {
     pk_gen *gen;
     PK_VEC(struct pk_keyed) vtables; /* address, and index of the symbol */
-    struct pk_map slides; /* by process: from link-time to run-time addresses, a number of pages, plus one */
-    uint64_t last_slide;  /* for forked children, which have no mappings of their own */
+    /* By process: its run-time addresses less the link-time ones. That is whole pages, and is stored plus
+     * one. */
+    struct pk_map slides;
+    uint64_t last_slide; /* for forked children, which have no mappings of their own */
     uint64_t n_samples;
 };
 
@@ -37,12 +39,13 @@ static struct pk_str file_name(struct pk_str path) {
 }
 
 static bool read_mapping(struct reader *r, struct pk_str rest) {
-    const struct pk_object *elf = r->gen->program.elf;
+    const struct pk_object *elf = r->gen->program->object;
     uint64_t pid, start, offset;
-    if (!take_number(&rest, PK_STR(" "), &pid) || !take_number(&rest, PK_STR("["), &start) ||
-        !take_number(&rest, PK_STR("@ "), &offset) || !skip_past(&rest, PK_STR("]: r-x")) ||
-        !pk_str_equal(file_name(rest), file_name(pk_str_of(elf->path))))
-        return true;
+    if (!take_number(&rest, PK_STR(" "), &pid)) return true;
+    if (!take_number(&rest, PK_STR("["), &start)) return true;
+    if (!take_number(&rest, PK_STR("@ "), &offset)) return true;
+    if (!skip_past(&rest, PK_STR("]: r-x"))) return true;
+    if (!pk_str_equal(file_name(rest), file_name(pk_str_of(elf->path)))) return true;
     for (const struct pk_segment *s = elf->segments; s < elf->segments + elf->n_segments; s++) {
         if (!s->is_executable || offset >= s->offset + s->file_size) continue;
         r->last_slide = start - offset - (s->address - s->offset);
@@ -54,46 +57,53 @@ static bool read_mapping(struct reader *r, struct pk_str rest) {
 static bool read_sample(struct reader *r, struct pk_str rest) {
     pk_gen *gen = r->gen;
     uint64_t pid, ip, address;
-    if (!take_number(&rest, PK_STR("): "), &pid) || !take_number(&rest, PK_STR(": "), &ip) ||
-        !take_number(&rest, PK_STR("addr: "), &address))
-        return true;
+    if (!take_number(&rest, PK_STR("): "), &pid)) return true;
+    if (!take_number(&rest, PK_STR(": "), &ip)) return true;
+    if (!take_number(&rest, PK_STR("addr: "), &address)) return true;
     r->n_samples++;
     if (r->vtables.count == 0) return true;
     uint64_t known = pk_map_get(&r->slides, pid), slide = known ? known - 1 : r->last_slide;
     size_t after = pk_keyed_seek(r->vtables.items, r->vtables.count, address - slide + 1);
     if (after == 0 || pid != pk_setting_or(gen->opts.pid, pid)) return true;
     uint64_t vtable = r->vtables.items[after - 1].value;
-    const struct pk_symbol *symbol = &gen->program.symbols[vtable];
+    const struct pk_symbol *symbol = &gen->program->symbols[vtable];
     if (address - slide - symbol->address >= symbol->size ||
-        !pk_code_is_instruction(&gen->program.code, ip - slide))
+        !pk_code_is_instruction(&gen->program->code, ip - slide))
         return true;
     uint64_t *count = pk_map_at(&gen->vtable_loads,
-                                (uint64_t)pk_short_address(&gen->program.code, ip - slide) << 32 | vtable);
+                                (uint64_t)pk_short_address(&gen->program->code, ip - slide) << 32 | vtable);
     if (count) ++*count;
     return count != NULL;
 }
 
-static bool read_lines(struct reader *r, struct pk_lines *lines) {
-    const struct pk_image *program = &r->gen->program;
-    for (size_t i = 0; i < program->n_symbols; i++)
-        if (pk_str_starts_with(program->symbols[i].name, PK_STR("_ZTV")) &&
-            !pk_vec_push(&r->vtables, (struct pk_keyed){program->symbols[i].address, i}))
-            return false;
-    bool ok = pk_sort_keyed(r->vtables.items, r->vtables.count);
-    for (struct pk_str line; ok && pk_lines_next(lines, &line);) {
-        if (skip_past(&line, PK_STR("PERF_RECORD_MMAP2")))
-            ok = read_mapping(r, line);
-        else if (skip_past(&line, PK_STR("PERF_RECORD_SAMPLE(")))
-            ok = read_sample(r, line);
+static bool find_vtables(struct reader *r) {
+    const struct pk_program *program = r->gen->program;
+    for (size_t i = 0; i < program->n_symbols; i++) {
+        if (!pk_str_starts_with(program->symbols[i].name, PK_STR("_ZTV"))) continue;
+        if (!pk_vec_push(&r->vtables, (struct pk_keyed){program->symbols[i].address, i})) return false;
     }
-    return ok;
+    return pk_sort_keyed(r->vtables.items, r->vtables.count);
+}
+
+static bool read_lines(struct reader *r, struct pk_lines *lines, struct pk_error *err) {
+    if (!find_vtables(r)) return pk_fail_nomem(err);
+    for (struct pk_str line; pk_lines_next(lines, &line);) {
+        if (!pk_gen_may_go_on(r->gen, err)) return false;
+        if (skip_past(&line, PK_STR("PERF_RECORD_MMAP2"))) {
+            if (!read_mapping(r, line)) return pk_fail_nomem(err);
+        } else if (skip_past(&line, PK_STR("PERF_RECORD_SAMPLE("))) {
+            if (!read_sample(r, line)) return pk_fail_nomem(err);
+        }
+    }
+    return true;
 }
 
 bool pk_gen_add_vtable_loads(pk_gen *gen, const char *path, struct pk_error *err) {
     struct reader r = {.gen = gen};
     struct pk_input in = {0};
     struct pk_lines lines;
-    bool ok = pk_lines_open(&lines, &in, path, err) && (read_lines(&r, &lines) || pk_fail_nomem(err));
+    bool ok = pk_lines_open(&lines, &in, path, err);
+    if (ok) ok = read_lines(&r, &lines, err);
     if (ok && r.n_samples == 0)
         ok =
             pk_fail(err, PK_ERR_FOREIGN,
@@ -102,7 +112,7 @@ bool pk_gen_add_vtable_loads(pk_gen *gen, const char *path, struct pk_error *err
                     path);
     if (ok && gen->vtable_loads.count == 0)
         pk_warn(gen->warner, PK_ERR_LOSS, "%s: none of the %s samples loads from a vtable of %s", path,
-                pk_grouped(r.n_samples).text, gen->program.elf->path);
+                pk_grouped(r.n_samples).text, gen->program->object->path);
     pk_input_deinit(&in);
     pk_vec_deinit(&r.vtables);
     pk_map_deinit(&r.slides);

@@ -31,30 +31,30 @@ struct weigher {
 /* ---- Choosing the function ---- */
 
 static bool choose_by_pattern(struct weigher *w, const char *pattern, struct pk_error *err) {
-    const struct pk_image *image = &w->sites.image;
+    const struct pk_program *program = w->sites.program;
     struct pk_filter filter;
     uint32_t other = PK_NO_ID;
     if (!pk_filter_init(&filter, pattern, NULL, err)) return false;
-    for (uint32_t i = 0; other == PK_NO_ID && i < image->n_functions; i++)
-        if (pk_filter_passes_symbol(&filter, pk_image_name(image, i)))
+    for (uint32_t i = 0; other == PK_NO_ID && i < program->n_functions; i++)
+        if (pk_filter_passes_symbol(&filter, pk_program_name(program, i)))
             *(w->function == PK_NO_ID ? &w->function : &other) = i;
     if (!pk_filter_finish(&filter, err)) return false;
     if (w->function == PK_NO_ID)
         return pk_fail(err, PK_ERR_ARGUMENT,
                        "%s: no function matches '%s'; if it was inlined everywhere, name a caller",
-                       image->elf->path, pattern);
+                       program->object->path, pattern);
     return other == PK_NO_ID ||
            pk_fail(err, PK_ERR_ARGUMENT,
-                   "%s: several functions match '%s', such as %s and %s; give one's symbol", image->elf->path,
-                   pattern, pk_excerpt(pk_image_name(image, w->function)).text,
-                   pk_excerpt(pk_image_name(image, other)).text);
+                   "%s: several functions match '%s', such as %s and %s; give one's symbol",
+                   program->object->path, pattern, pk_excerpt(pk_program_name(program, w->function)).text,
+                   pk_excerpt(pk_program_name(program, other)).text);
 }
 
 static bool choose_function(struct weigher *w, const char *pattern, struct pk_error *err) {
-    const struct pk_image *image = &w->sites.image;
-    w->function = pk_interner_find(&image->names, pk_str_of(pattern));
+    const struct pk_program *program = w->sites.program;
+    w->function = pk_program_find_name(program, pk_str_of(pattern));
     if (w->function == PK_NO_ID && !choose_by_pattern(w, pattern, err)) return false;
-    w->result->function = pk_arena_copy_str(&w->result->arena, pk_image_name(image, w->function));
+    w->result->function = pk_arena_copy_str(&w->result->arena, pk_program_name(program, w->function));
     return w->result->function.ptr || pk_fail_nomem(err);
 }
 
@@ -63,10 +63,10 @@ static uint64_t name_hash_of(const struct weigher *w, uint32_t name) {
 }
 
 static bool read_probes(struct weigher *w, struct pk_error *err) {
-    bool *is_wanted = calloc(w->sites.image.n_functions, sizeof *is_wanted);
+    bool *is_wanted = calloc(w->sites.program->n_functions, sizeof *is_wanted);
     if (!is_wanted) return pk_fail_nomem(err);
     is_wanted[w->function] = true;
-    bool ok = pk_image_read_probes(&w->sites.image, is_wanted, &w->sites.probes, err);
+    bool ok = pk_program_read_probes(w->sites.program, is_wanted, &w->sites.probes, err);
     free(is_wanted);
     return ok;
 }
@@ -102,7 +102,7 @@ static bool find_parts(struct weigher *w, struct pk_error *err) {
         if (now->checksum != w->parts.items[i]->checksum)
             return pk_fail(err, PK_ERR_INCOMPATIBLE,
                            "%s: %s has changed since it was profiled; give the profiled build",
-                           w->sites.image.elf->path, pk_excerpt(w->result->function).text);
+                           w->sites.program->object->path, pk_excerpt(w->result->function).text);
     return w->parts.count || pk_fail(err, PK_ERR_ARGUMENT, "%s: has no samples of %s's own code; %s",
                                      profile->path, pk_excerpt(w->result->function).text,
                                      function ? "it is there only as inlined, so name a caller"
@@ -182,23 +182,26 @@ static bool weigh_instruction(struct weigher *w, struct pk_weighted_block *block
         struct step step = {pk_name_hash(frame->function.linkage_name), pk_sites_site_of(&w->sites, frame)};
         if (!pk_vec_push(&w->steps, step)) return false;
     }
-    raise_block(w, block, pk_image_duplication_factor(&w->sites.image, stack.frames[0].discriminator));
+    uint32_t discriminator = stack.frames[0].discriminator;
+    raise_block(w, block,
+                w->sites.gcc ? pk_gcc_multiplicity(w->sites.gcc, discriminator)
+                             : pk_program_duplication_factor(w->sites.program, discriminator));
     return true;
 }
 
 /* The compiler passes over branches, whose lines are often those of another block. */
 static bool weigh_lines(struct weigher *w, struct pk_weighted_block *block, struct pk_error *err) {
-    const struct pk_image *image = &w->sites.image;
-    PK_FOR_EACH_INSTRUCTION(address, &image->code, block->start, block->end) {
+    const struct pk_program *program = w->sites.program;
+    PK_FOR_EACH_INSTRUCTION(address, &program->code, block->start, block->end) {
         struct pk_inline_stack stack;
-        if (!pk_dwarf_symbolize(image->dwarf, address, &stack, err)) return false;
+        if (!pk_dwarf_symbolize(program->dwarf, address, &stack, err)) return false;
         if (stack.depth == 0 || stack.frames[0].line == 0) continue;
         if (!block->line) {
             block->line = stack.frames[0].line;
             block->file = pk_arena_copy_str(&w->result->arena, stack.frames[0].file);
         }
-        enum pk_flow flow = pk_code_flow(&image->code, address);
-        bool counts = !image->uses_probes && flow != PK_FLOW_BRANCH && flow != PK_FLOW_JUMP;
+        enum pk_flow flow = pk_code_flow(&program->code, address);
+        bool counts = !program->uses_probes && flow != PK_FLOW_BRANCH && flow != PK_FLOW_JUMP;
         if (!block->file.ptr || (counts && !weigh_instruction(w, block, stack))) return pk_fail_nomem(err);
     }
     return true;
@@ -207,26 +210,26 @@ static bool weigh_lines(struct weigher *w, struct pk_weighted_block *block, stru
 /* ---- The graph ---- */
 
 static bool build_graph(struct weigher *w) {
-    const struct pk_image *image = &w->sites.image;
+    const struct pk_program *program = w->sites.program;
     PK_VEC(struct pk_keyed) parts = {0};
     bool ok = true;
-    for (size_t i = 0; ok && i < image->n_parts; i++)
-        if (image->parts[i].function == w->function)
+    for (size_t i = 0; ok && i < program->n_parts; i++)
+        if (program->parts[i].function == w->function)
             ok = pk_vec_push(&parts, (struct pk_keyed){w->function, i});
-    ok = ok && pk_graph_build(&w->graph, image, parts.items, parts.count);
+    ok = ok && pk_graph_build(&w->graph, program, parts.items, parts.count);
     pk_vec_deinit(&parts);
     return ok;
 }
 
 static bool add_blocks(struct weigher *w, struct pk_error *err) {
-    const struct pk_image *image = &w->sites.image;
+    const struct pk_program *program = w->sites.program;
     for (size_t i = PK_FIRST_BLOCK; i < w->graph.blocks.count; i++) {
         const struct pk_block *code = &w->graph.blocks.items[i];
         struct pk_weighted_block block = {.start = code->first,
-                                          .end = code->last + pk_code_length(&image->code, code->last),
+                                          .end = code->last + pk_code_length(&program->code, code->last),
                                           .file = PK_STR("")};
-        if (image->dwarf && !weigh_lines(w, &block, err)) return false;
-        if ((image->uses_probes && !weigh_probes(w, &block)) || !pk_vec_push(&w->result->blocks, block))
+        if (program->dwarf && !weigh_lines(w, &block, err)) return false;
+        if ((program->uses_probes && !weigh_probes(w, &block)) || !pk_vec_push(&w->result->blocks, block))
             return pk_fail_nomem(err);
     }
     return true;
@@ -290,7 +293,7 @@ pk_blocks *pk_blocks_open(const pk_profile *profile, const char *binary_path, co
     struct weigher w = {.result = calloc(1, sizeof *w.result)};
     bool ok = (w.result || pk_fail_nomem(err)) && pk_sites_open(&w.sites, profile, binary_path, err) &&
               pk_sites_find_code(&w.sites, err) && choose_function(&w, function, err) &&
-              (!w.sites.image.uses_probes || read_probes(&w, err)) && find_parts(&w, err) &&
+              (!w.sites.uses_probes || read_probes(&w, err)) && find_parts(&w, err) &&
               (build_graph(&w) || pk_fail_nomem(err)) && add_blocks(&w, err) &&
               (spread_weights(&w) || pk_fail_nomem(err));
     pk_vec_deinit(&w.parts);

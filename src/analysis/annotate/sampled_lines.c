@@ -117,11 +117,8 @@ static bool place_all(struct placer *placer) {
 }
 
 static bool read_sites(struct pk_sites *sites, struct pk_error *err) {
-    if (!sites->image.dwarf) {
-        *err = sites->image.no_dwarf;
-        return false;
-    }
-    if (sites->image.uses_probes) return pk_sites_read_probes(sites, err);
+    if (!pk_program_require_dwarf(sites->program, err)) return false;
+    if (sites->uses_probes) return pk_sites_read_probes(sites, err);
     return pk_sites_read_lines(sites, err);
 }
 

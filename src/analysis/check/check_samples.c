@@ -84,15 +84,9 @@ static bool tally_all(const struct checker *c) {
     return false;
 }
 
-/* The checksums are all that it takes, so the debug information is opened only if they are not here. */
 static bool read_descriptors(struct checker *c, struct pk_error *err) {
-    struct pk_image *image = &c->sites.image;
-    if (!(image->elf = pk_object_open(c->check->binary_path, NULL, err))) return false;
-    if (pk_object_has_probes(image->elf))
-        return pk_probes_read_descriptors(&c->sites.probes, image->elf, err);
-    pk_object_close(image->elf);
-    return pk_sites_open(&c->sites, c->profile, c->check->binary_path, err) &&
-           pk_probes_read_descriptors(&c->sites.probes, pk_dwarf_file(image->dwarf), err);
+    if (!pk_sites_open(&c->sites, c->profile, c->check->binary_path, err)) return false;
+    return pk_program_read_probe_descriptors(c->sites.program, &c->sites.probes, err);
 }
 
 static bool check_probes(struct checker *c, struct pk_error *err) {

@@ -3,21 +3,24 @@
 
 #include "base/cutoffs.h"
 #include "base/str.h"
+#include "base/terminal.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/gen_flags.h"
 #include "cli/progress.h"
 
 static void print_mapping(void *context, struct pk_str path, uint64_t address) {
     (void)context;
-    printf("Mmap: Binary %.*s loaded at 0x%" PRIx64 ": \n", PK_STR_ARGS(path), address);
+    struct pk_buffer name = {0};
+    pk_put_printable(&name, path);
+    printf("Mmap: Binary %.*s loaded at 0x%" PRIx64 ": \n", PK_STR_ARGS(pk_buffer_str(&name)), address);
     fflush(stdout); /* the profile may follow there */
+    pk_buffer_deinit(&name);
 }
 
 static struct pk_gen_opts library_opts(const struct cli_args *args, const struct cli_gen_flags *flags) {
     struct pk_gen_opts opts = flags->opts;
-    if (flags->format == PK_SAMPLE_GCC)
-        opts.compiler = flags->gcov_version + 1 < 3 ? PK_GEN_FOR_GCC : PK_GEN_FOR_GCC_DISCRIMINATORS;
-    opts.list_symbols &= flags->format == PK_SAMPLE_EXTBINARY;
+    opts.compiler = PK_GEN_FOR_BUILDER;
+    opts.format = cli_gen_format(args, flags);
     opts.on_mapping = flags->show_mappings ? print_mapping : NULL;
     opts.absolute_addresses = !flags->use_offsets;
     opts.only_dwarf_functions = !flags->use_symbols;
@@ -45,7 +48,7 @@ static bool list_binary(pk_gen *gen, const struct cli_gen_flags *flags, struct p
     struct pk_gen_listing_opts opts = flags->listing;
     opts.functions = names.items;
     opts.n_functions = names.count;
-    ok = ok && pk_gen_write_listing(gen, "-", &opts, err);
+    if (ok) ok = pk_gen_write_listing(gen, "-", &opts, err);
     pk_vec_deinit(&names);
     pk_arena_deinit(&arena);
     return ok;
@@ -95,64 +98,63 @@ static bool add_inputs(pk_gen *gen, const struct cli_gen_flags *flags, struct pk
     for (size_t i = 0; i < flags->unsymbolized.count; i++)
         if (!pk_gen_add_unsymbolized(gen, flags->unsymbolized.items[i], err)) return false;
     print_account(pk_gen_get_account(gen));
-    cli_progress_stage("making the profile", CLI_NO_UNIT);
-    return !flags->data_accesses || pk_gen_add_vtable_loads(gen, flags->data_accesses, err);
+    if (!flags->data_accesses) return true;
+    return pk_gen_add_vtable_loads(gen, flags->data_accesses, err);
 }
 
-static bool report_density(const pk_sample_profile *profile, const struct cli_gen_flags *flags,
-                           struct pk_error *err) {
-    double density;
-    if (!pk_gen_density(profile, flags->density_cutoff, &density, err)) return false;
+static void report_density(double density, const struct cli_gen_flags *flags) {
     if (density > 0 && density < flags->density_threshold)
         cli_warning("the samples are too few: the compiler would do better with %.1f times as many; record a "
                     "longer run, or sample more often",
                     flags->density_threshold / density);
-    if (flags->show_density) cli_progress_end();
-    if (flags->show_density)
+    if (flags->show_density && !flags->skip_symbolization)
         fprintf(strcmp(flags->output, "-") == 0 ? stderr : stdout,
                 "Functions with density >= %.1f account for %.2f%% total sample counts.\n", density,
                 100.0 * flags->density_cutoff / PK_CUTOFF_SCALE);
+}
+
+static bool write_profile(pk_gen *gen, const struct cli_args *args, const struct cli_gen_flags *flags,
+                          unsigned release, struct pk_error *err) {
+    struct pk_gen_write_opts opts = {
+        .size = sizeof opts,
+        .profile_to_refine = flags->sample_profile,
+        .llvm_release = release,
+        .gcov_version = cli_given(args, "gcov-version") ? (unsigned)flags->gcov_version + 1 : 0,
+        .use_md5 = flags->use_md5,
+        .vtables = flags->data_accesses && flags->write_vtables,
+        .density_cutoff = {true, flags->density_cutoff},
+    };
+    cli_progress_write(flags->output);
+    if (!pk_gen_write(gen, flags->output, &opts, err)) return false;
+    cli_progress_end();
+
+    const struct pk_gen_account *account = pk_gen_get_account(gen);
+    if (account->gcc_release && !cli_gen_format(args, flags))
+        fprintf(stderr, "The profile is for -fauto-profile of gcc %u, which built the binary.\n",
+                account->gcc_release);
+    report_density(account->density, flags);
     return true;
 }
 
-static bool write_profile(pk_gen *gen, const struct cli_gen_flags *flags, unsigned release,
-                          struct pk_error *err) {
-    struct pk_sample_read_opts read_opts = {.size = sizeof read_opts, .warn = cli_print_warning};
-    struct pk_sample_write_opts opts = {.size = sizeof opts,
-                                        .format = flags->format,
-                                        .llvm_release = release,
-                                        .vtables = flags->data_accesses && flags->write_vtables,
-                                        .gcov_version = (unsigned)flags->gcov_version + 1,
-                                        .use_md5 = flags->use_md5 && flags->format == PK_SAMPLE_EXTBINARY};
-    pk_sample_profile *profile = flags->sample_profile
-                                     ? pk_sample_open(flags->sample_profile, &read_opts, err)
-                                     : pk_gen_profile(gen, err);
-    bool ok = profile && (!flags->sample_profile || pk_gen_refine(gen, profile, err)) &&
-              report_density(profile, flags, err);
-    cli_progress_write(flags->output);
-    ok = ok && pk_sample_write(profile, flags->output, &opts, err);
-    pk_sample_close(profile);
-    return ok;
+static bool use_generator(pk_gen *gen, const struct cli_args *args, const struct cli_gen_flags *flags,
+                          unsigned release, struct pk_error *err) {
+    if (flags->list_only) return list_binary(gen, flags, err);
+    if (!add_inputs(gen, flags, err)) return false;
+    return write_profile(gen, args, flags, release, err);
 }
 
 static int run_gen(const struct cli_args *args) {
     const struct cli_gen_flags *flags = cli_values(args, &cli_gen_group);
     struct pk_error err;
     unsigned release;
-    if (!cli_gen_check_flags(args, flags, &err) || !cli_llvm_release(args, &release, &err))
-        return cli_fail(&err);
+    if (!cli_gen_check_flags(args, flags, &err)) return cli_fail(&err);
+    if (!cli_llvm_release(args, &release, &err)) return cli_fail(&err);
     struct pk_gen_opts opts = library_opts(args, flags);
     if (flags->list_only || flags->show_mappings) cli_progress_end(); // these print as they go
     opts.progress = cli_progress_stage("reading the binary", CLI_NO_UNIT);
     pk_gen *gen = pk_gen_open(flags->binary, &opts, &err);
-    bool ok = gen && (flags->list_only || add_inputs(gen, flags, &err));
-    if (ok && !flags->list_only && flags->skip_symbolization) cli_progress_write(flags->output);
-    if (ok && flags->list_only)
-        ok = list_binary(gen, flags, &err);
-    else if (ok && flags->skip_symbolization)
-        ok = pk_gen_write_unsymbolized(gen, flags->output, &err);
-    else if (ok)
-        ok = write_profile(gen, flags, release, &err);
+    if (!gen) return cli_fail(&err);
+    bool ok = use_generator(gen, args, flags, release, &err);
     pk_gen_close(gen);
     return ok ? 0 : cli_fail(&err);
 }
@@ -162,7 +164,7 @@ const struct cli_command cli_gen_command = {
     .summary = "Make a sample profile from a recording",
     .usage = "--binary=FILE --perfdata=FILE -o FILE [FLAGS]",
     .examples = "profkit gen --binary=app --perfdata=app.data -o app.afdo\n"
-                "profkit gen --binary=app --perfdata=app.data --format=gcc -o app.gcov\n"
+                "profkit gen --binary=app --perfdata=app.data --format=text -o -\n"
                 "profkit gen --kernel --binary=vmlinux --perfdata=perf.data -o kernel.afdo\n",
     .groups = (const struct cli_group *const[]){&cli_gen_group, &cli_release_group, NULL},
     .run = run_gen,

@@ -2,6 +2,7 @@
 
 #include "base/cutoffs.h"
 #include "base/str.h"
+#include "gen/formats.h"
 
 #define FLAG(name, type, field, ...) CLI_FLAG(name, type, struct cli_gen_flags, field, __VA_ARGS__)
 #define NUMBER(name, field, ...) FLAG(name, SETTING, opts.field, .value_name = "N", __VA_ARGS__)
@@ -16,10 +17,10 @@ static const struct cli_flag gen_flags[] = {
     FLAG("llvm-sample-profile", STRING, sample_profile, .value_name = "FILE",
          .help = "A sample profile of the binary, to be only pre-inlined, trimmed and nested"),
     FLAG("output", STRING, output, .alias = "o", .value_name = "FILE", .help = "Write the profile here"),
-    FLAG("format", CHOICE, format, .value_name = "extbinary|binary|text|gcc",
-         .help = "The profile's format (default extbinary); gcc is for gcc -fauto-profile"),
+    FLAG("format", CHOICE, format, .value_name = PK_GEN_FORMAT_NAMES,
+         .help = "The profile's format (default gcc for a binary that gcc built, else extbinary)"),
     FLAG("gcov-version", CHOICE, gcov_version, .value_name = "1|2|3",
-         .help = "The version of gcc's format (default 2, which gcc 12 reads)"),
+         .help = "The version of gcc's format (default: what the gcc that built the binary reads)"),
     FLAG("use-md5", BOOL, use_md5, .hidden = true, .help = "In extbinary, store hashes in place of names"),
     FLAG("populate-profile-symbol-list", BOOL, opts.list_symbols, .hidden = true,
          .help = "In extbinary, list all the binary's functions, so that new ones are not taken as cold"),
@@ -121,7 +122,6 @@ static const struct cli_flag gen_flags[] = {
 static const struct cli_gen_flags gen_defaults = {
     .opts = {.size = sizeof(struct pk_gen_opts), .warn = cli_print_warning, .cold_context_frames = 1},
     .listing.size = sizeof(struct pk_gen_listing_opts),
-    .gcov_version = 1, /* the position of "2" */
     .density_threshold = 50,
     .density_cutoff = PK_CUTOFF_HOT,
     .use_offsets = true,
@@ -134,6 +134,19 @@ static const struct cli_gen_flags gen_defaults = {
 };
 const struct cli_group cli_gen_group =
     CLI_GROUP("Making a profile", gen_flags, struct cli_gen_flags, &gen_defaults);
+
+const char *cli_gen_format(const struct cli_args *args, const struct cli_gen_flags *flags) {
+    static const char *const only_for_llvm[] = {"llvm-version", "llvm-sample-profile", "use-md5",
+                                                "populate-profile-symbol-list", "data-access-perftrace"};
+    if (flags->skip_symbolization) return "unsymbolized";
+    if (cli_given(args, "format")) return pk_gen_format_at((size_t)flags->format)->name;
+    if (cli_given(args, "gcov-version")) return "gcc";
+    /* Whoever runs llvm-profgen expects its format, whatever built the binary. */
+    if (flags->list_only || strstr(args->program, "llvm-profgen")) return "extbinary";
+    for (size_t i = 0; i < PK_COUNT_OF(only_for_llvm); i++)
+        if (cli_given(args, only_for_llvm[i])) return "extbinary";
+    return NULL;
+}
 
 static void warn_unless(const struct cli_args *args, bool applies, const char *flag,
                         const char *circumstance) {
@@ -182,10 +195,12 @@ bool cli_gen_check_flags(const struct cli_args *args, const struct cli_gen_flags
         return pk_fail(err, PK_ERR_ARGUMENT, "--data-access-perftrace cannot be used with --%s",
                        flags->sample_profile ? "llvm-sample-profile" : "skip-symbolization");
 
-    bool is_extbinary = flags->format == PK_SAMPLE_EXTBINARY;
+    const char *format = cli_gen_format(args, flags);
+    bool is_extbinary = format && strcmp(format, "extbinary") == 0,
+         is_gcc = format && strcmp(format, "gcc") == 0;
     warn_unless(args, is_extbinary, "use-md5", "without --format=extbinary");
     warn_unless(args, is_extbinary, "populate-profile-symbol-list", "without --format=extbinary");
-    warn_unless(args, flags->format == PK_SAMPLE_GCC, "gcov-version", "without --format=gcc");
+    warn_unless(args, is_gcc, "gcov-version", "without --format=gcc");
     warn_unless(args, false, "disassemble-functions", "without --show-disassembly-only");
     warn_unless(args, false, "show-pseudo-probe", "without --show-disassembly-only");
     warn_unless(args, false, "show-canonical-fname", "without --show-disassembly-only");

@@ -9,8 +9,7 @@ struct cli_gen_flags {
     struct pk_gen_opts opts;
     const char *binary, *output, *sample_profile, *data_accesses;
     cli_strings perf_data, perf_scripts, unsymbolized, listed_functions;
-    enum pk_sample_format format;
-    int gcov_version;
+    int format, gcov_version; /* places in the lists of choices */
     bool use_md5, skip_symbolization, show_density, show_mappings, write_vtables;
     double density_threshold;
     unsigned density_cutoff;
@@ -21,6 +20,9 @@ struct cli_gen_flags {
 };
 
 extern const struct cli_group cli_gen_group;
+
+/* The name of the format that the flags ask for, or NULL if they leave it to the binary. */
+const char *cli_gen_format(const struct cli_args *args, const struct cli_gen_flags *flags);
 
 /* Refuses flags that contradict each other, and warns of those that have no effect. */
 bool cli_gen_check_flags(const struct cli_args *args, const struct cli_gen_flags *flags,

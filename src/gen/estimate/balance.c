@@ -157,7 +157,8 @@ bool pk_graph_balance(struct pk_graph *graph, bool *is_balanced) {
     struct joiner j = {graph, calloc(graph->blocks.count, sizeof *j.places),
                        calloc(graph->arrows.count + 1, sizeof *j.next_arrow),
                        calloc(graph->blocks.count, sizeof *j.queue)};
-    bool ok = j.places && j.next_arrow && j.queue && find_likeliest_flow(graph, &network);
+    bool ok = j.places && j.next_arrow && j.queue;
+    if (ok) ok = find_likeliest_flow(graph, &network);
     *is_balanced = ok && !network.is_too_tangled;
     if (*is_balanced) {
         take_counts(graph, &network);

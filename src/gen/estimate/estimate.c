@@ -1,14 +1,13 @@
-/* From plain samples to the ranges and branches that branch stacks would have given.
- *
- * A sample says where time went, not how often code ran. A block's samples over its number of instructions
+/* A sample says where time went, not how often code ran. A block's samples over its number of instructions
  * are a first guess, which slow instructions and chance both spoil. Its neighbours in the control-flow graph
  * correct it. The counts mean something only in proportion to each other. */
+#include "gen/estimate/estimate.h"
+
 #include "base/num.h"
 #include "gen/estimate/balance.h"
-#include "gen/gen.h"
 
 enum {
-    RUNS_PER_SAMPLE = 256, // of a block of one instruction; enough to divide among the longest
+    RUNS_PER_SAMPLE = 256, // for a block of one instruction; large, so that long blocks do not round to 0
 };
 
 struct estimator {
@@ -24,7 +23,7 @@ static void guess_counts(struct estimator *e) {
     for (size_t i = PK_FIRST_BLOCK; i < e->graph.blocks.count; i++) {
         struct pk_block *block = &e->graph.blocks.items[i];
         uint64_t n_samples = 0;
-        PK_FOR_EACH_INSTRUCTION(address, &e->gen->program.code, block->first, block->last + 1) {
+        PK_FOR_EACH_INSTRUCTION(address, &e->gen->program->code, block->first, block->last + 1) {
             n_samples += pk_map_get(&e->gen->hits, address);
         }
         block->count = (n_samples * RUNS_PER_SAMPLE + block->n_instructions - 1) / block->n_instructions;
@@ -33,17 +32,16 @@ static void guess_counts(struct estimator *e) {
 
 static bool add_count(struct estimator *e, pk_counted_list *list, uint64_t from, uint64_t to,
                       uint64_t count) {
-    return count == 0 ||
-           pk_counts_add(&e->gen->counts, list, (struct pk_counted){from, to, count, 0}, e->err);
+    return pk_counts_add(&e->gen->counts, list, (struct pk_counted){from, to, count, 0}, e->err);
 }
 
 static bool note_call(struct estimator *e, uint64_t address, uint64_t count) {
-    uint64_t target = pk_instruction_at(&e->gen->program.code, address).target;
+    uint64_t target = pk_instruction_at(&e->gen->program->code, address).target;
     return pk_vec_push(&e->calls, (struct pk_counted){address, target, count, 0}) || pk_fail_nomem(e->err);
 }
 
 static bool keep_block(struct estimator *e, const struct pk_block *block) {
-    const struct pk_code *code = &e->gen->program.code;
+    const struct pk_code *code = &e->gen->program->code;
     PK_FOR_EACH_INSTRUCTION(address, code, block->first, block->last + 1) {
         if (pk_code_flow(code, address) == PK_FLOW_CALL && !note_call(e, address, block->count)) return false;
     }
@@ -61,7 +59,8 @@ static bool keep_arrow(struct estimator *e, const struct pk_arrow *arrow) {
 
 static bool estimate_function(struct estimator *e, const struct pk_keyed *parts, size_t n_parts) {
     struct pk_graph *graph = &e->graph;
-    if (!pk_graph_build(graph, &e->gen->program, parts, n_parts)) return pk_fail_nomem(e->err);
+    if (!pk_gen_may_go_on(e->gen, e->err)) return false;
+    if (!pk_graph_build(graph, e->gen->program, parts, n_parts)) return pk_fail_nomem(e->err);
     guess_counts(e);
     bool is_balanced;
     if (!pk_graph_balance(graph, &is_balanced)) return pk_fail_nomem(e->err);
@@ -69,7 +68,7 @@ static bool estimate_function(struct estimator *e, const struct pk_keyed *parts,
         pk_warn(e->gen->warner, PK_ERR_LIMIT,
                 "%s: its %s blocks are too tangled to make their counts consistent; branch stacks need no "
                 "estimate",
-                pk_excerpt(pk_image_name(&e->gen->program, (uint32_t)parts->key)).text,
+                pk_excerpt(pk_program_name(e->gen->program, (uint32_t)parts->key)).text,
                 pk_grouped(graph->blocks.count - PK_FIRST_BLOCK).text);
     for (size_t i = PK_FIRST_BLOCK; i < graph->blocks.count; i++)
         if (graph->blocks.items[i].count && !keep_block(e, &graph->blocks.items[i])) return false;
@@ -79,20 +78,21 @@ static bool estimate_function(struct estimator *e, const struct pk_keyed *parts,
 }
 
 static bool estimate_functions(struct estimator *e) {
-    const struct pk_image *program = &e->gen->program;
+    const struct pk_program *program = e->gen->program;
     const struct pk_map *hits = &e->gen->hits;
     bool *is_sampled = calloc(program->n_functions + 1, sizeof *is_sampled);
     PK_VEC(struct pk_keyed) parts = {0};
     bool ok = is_sampled != NULL;
     for (size_t i = 0; ok && i < hits->capacity; i++) {
         uint32_t function =
-            hits->slots[i].value ? pk_image_function_at(program, hits->slots[i].key) : PK_NO_ID;
+            hits->slots[i].value ? pk_program_function_at(program, hits->slots[i].key) : PK_NO_ID;
         if (function != PK_NO_ID) is_sampled[function] = true;
     }
     for (size_t i = 0; ok && i < program->n_parts; i++)
         if (is_sampled[program->parts[i].function])
             ok = pk_vec_push(&parts, (struct pk_keyed){program->parts[i].function, i});
-    ok = (ok && pk_sort_keyed(parts.items, parts.count)) || pk_fail_nomem(e->err);
+    if (ok) ok = pk_sort_keyed(parts.items, parts.count);
+    if (!ok) (void)pk_fail_nomem(e->err);
 
     for (size_t first = 0, end = 0; ok && first < parts.count; first = end) {
         while (end < parts.count && parts.items[end].key == parts.items[first].key) end++;
@@ -126,7 +126,7 @@ static bool keep_calls_to(struct estimator *e, const struct pk_counted *calls, s
 }
 
 static bool keep_calls(struct estimator *e) {
-    // An empty call gives each function that was entered a group.
+    // A call of count 0 makes sure that the loop below visits each function that was entered.
     for (size_t i = 0; i < e->entries.capacity; i++)
         if (e->entries.slots[i].value &&
             !pk_vec_push(&e->calls, (struct pk_counted){PK_OUTSIDE_CODE, e->entries.slots[i].key, 0, 0}))
@@ -157,8 +157,10 @@ bool pk_gen_estimate(pk_gen *gen, struct pk_error *err) {
             "some inputs have branch stacks and some have plain samples, whose counts have no common "
             "scale; use the ones with branch stacks");
     struct estimator e = {.gen = gen, .err = err};
-    bool ok = check_total(&gen->hits, err) && pk_counts_set_kind(&gen->counts, false, err) &&
-              estimate_functions(&e) && keep_calls(&e);
+    if (!check_total(&gen->hits, err)) return false;
+    if (!pk_counts_set_kind(&gen->counts, false, err)) return false;
+    bool ok = estimate_functions(&e);
+    if (ok) ok = keep_calls(&e);
     pk_graph_deinit(&e.graph);
     pk_vec_deinit(&e.calls);
     pk_map_deinit(&e.entries);

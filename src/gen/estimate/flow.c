@@ -132,10 +132,12 @@ static void send_along_path(struct solver *s, struct pk_flow_node *start) {
 bool pk_network_solve(struct pk_network *network) {
     struct solver s = {.nodes = network->nodes.items, .arcs = network->arcs.items};
     bool ok = !network->is_out_of_memory;
-    for (uint32_t node = 0; ok && node < network->nodes.count; node++)
-        while (s.nodes[node].surplus > 0 && s.n_arcs_tried < MAX_ARCS_TRIED &&
-               (ok = find_shortfall(&s, node)))
-            send_along_path(&s, &s.nodes[node]);
+    for (uint32_t node = 0; ok && node < network->nodes.count; node++) {
+        while (ok && s.nodes[node].surplus > 0 && s.n_arcs_tried < MAX_ARCS_TRIED) {
+            ok = find_shortfall(&s, node);
+            if (ok) send_along_path(&s, &s.nodes[node]);
+        }
+    }
     network->is_too_tangled = s.n_arcs_tried >= MAX_ARCS_TRIED;
     pk_vec_deinit(&s.heap);
     pk_vec_deinit(&s.settled);

@@ -18,26 +18,27 @@ static bool can_fall_through(enum pk_flow flow) {
 }
 
 static bool mark_targets(struct pk_graph *graph, const struct pk_code *code,
-                         const struct pk_image_part *part) {
+                         const struct pk_program_part *part) {
     PK_FOR_EACH_INSTRUCTION(address, code, part->start, part->end) {
-        if (is_direct_branch(pk_code_flow(code, address)) &&
-            !pk_map_put(&graph->block_by_first, pk_instruction_at(code, address).target, IS_TARGET))
+        if (!is_direct_branch(pk_code_flow(code, address))) continue;
+        if (!pk_map_put(&graph->block_by_first, pk_instruction_at(code, address).target, IS_TARGET))
             return false;
     }
     return true;
 }
 
-static bool add_blocks(struct pk_graph *graph, const struct pk_code *code, const struct pk_image_part *part) {
+static bool add_blocks(struct pk_graph *graph, const struct pk_code *code,
+                       const struct pk_program_part *part) {
     bool is_open = false, is_reached = true;
     PK_FOR_EACH_INSTRUCTION(address, code, part->start, part->end) {
         enum pk_flow flow = pk_code_flow(code, address);
         bool is_target = pk_map_get(&graph->block_by_first, address);
         bool is_padding = !is_reached && !is_target && pk_instruction_at(code, address).is_nop;
         if (is_padding) continue;
-        if ((is_target || !is_open) &&
-            !(pk_vec_push(&graph->blocks, (struct pk_block){.first = address}) &&
-              pk_map_put(&graph->block_by_first, address, graph->blocks.count - 1)))
-            return false;
+        if (is_target || !is_open) {
+            if (!pk_vec_push(&graph->blocks, (struct pk_block){.first = address})) return false;
+            if (!pk_map_put(&graph->block_by_first, address, graph->blocks.count - 1)) return false;
+        }
         struct pk_block *block = &graph->blocks.items[graph->blocks.count - 1];
         block->last = address;
         block->n_instructions++;
@@ -79,10 +80,11 @@ static bool add_hidden_ways_in(struct pk_graph *graph) {
             return false;
         if (is_orphan && !add_arrow(graph, PK_BLOCK_OUTSIDE, to, PK_ARROW_POSSIBLE)) return false;
     }
-    return !has_switch || add_arrow(graph, PK_BLOCK_SWITCH, PK_BLOCK_OUTSIDE, PK_ARROW_FALLS); // a tail call
+    if (!has_switch) return true;
+    return add_arrow(graph, PK_BLOCK_SWITCH, PK_BLOCK_OUTSIDE, PK_ARROW_FALLS); // a tail call
 }
 
-bool pk_graph_build(struct pk_graph *graph, const struct pk_image *program, const struct pk_keyed *parts,
+bool pk_graph_build(struct pk_graph *graph, const struct pk_program *program, const struct pk_keyed *parts,
                     size_t n_parts) {
     const struct pk_code *code = &program->code;
     graph->blocks.count = graph->arrows.count = 0;
@@ -93,7 +95,7 @@ bool pk_graph_build(struct pk_graph *graph, const struct pk_image *program, cons
         ok = mark_targets(graph, code, &program->parts[parts[i].value]);
     for (size_t i = 0; ok && i < n_parts; i++) ok = add_blocks(graph, code, &program->parts[parts[i].value]);
     for (size_t i = 0; ok && i < n_parts; i++) {
-        const struct pk_image_part *part = &program->parts[parts[i].value];
+        const struct pk_program_part *part = &program->parts[parts[i].value];
         uint32_t first = block_at(graph, part->start);
         if (part->is_entry && first != PK_BLOCK_OUTSIDE)
             ok = add_arrow(graph, PK_BLOCK_OUTSIDE, first, PK_ARROW_ENTRY);

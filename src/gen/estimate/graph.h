@@ -5,7 +5,7 @@
 #ifndef PK_GEN_ESTIMATE_GRAPH_H
 #define PK_GEN_ESTIMATE_GRAPH_H
 
-#include "program/image.h"
+#include "program/program.h"
 
 /* The blocks that hold no code. */
 enum {
@@ -43,7 +43,7 @@ struct pk_graph {
 
 /* Replaces the graph. Each value of `parts` is the position of one of the function's, in rising order. False
  * when memory is out. */
-bool pk_graph_build(struct pk_graph *graph, const struct pk_image *program, const struct pk_keyed *parts,
+bool pk_graph_build(struct pk_graph *graph, const struct pk_program *program, const struct pk_keyed *parts,
                     size_t n_parts);
 void pk_graph_deinit(struct pk_graph *graph);
 

@@ -1,0 +1,44 @@
+/* What the steps that fill one sample profile share. */
+#ifndef PK_GEN_BUILD_H
+#define PK_GEN_BUILD_H
+
+#include "gen/generator.h"
+#include "sample/inner.h"
+
+struct pk_build {
+    pk_gen *gen;
+    struct pk_program *program;
+    pk_sample_profile *profile;
+    bool *is_sampled;        /* by function */
+    struct pk_probes probes; /* those of sampled functions */
+    /* Names already added to the profile. Each value is the profile's number for the name, plus one. */
+    struct pk_map profile_names; /* by the program's number for the name */
+    struct pk_map probe_names;   /* by probe descriptor */
+    struct pk_map callee_names;  /* by the address that is called */
+    struct pk_map copy_counts;   /* for gcc from 16: the largest count of each frame */
+    pk_spans spans;
+    struct pk_error *err;
+};
+
+/* Call pk_build_deinit whatever the result. */
+bool pk_build_init(struct pk_build *build, pk_gen *gen, pk_sample_profile *profile, struct pk_error *err);
+void pk_build_deinit(struct pk_build *build);
+
+/* These three give the profile's number for a name, or PK_NO_ID when memory is out. */
+uint32_t pk_build_name(struct pk_build *build, uint32_t program_name);
+uint32_t pk_build_probe_name(struct pk_build *build, uint32_t descriptor);
+uint32_t pk_build_callee_name(struct pk_build *build, const struct pk_program_part *callee);
+
+/* The function that a branch to the address calls, or NULL if it is no call. */
+const struct pk_program_part *pk_build_callee(const struct pk_build *build, uint64_t target);
+/* Sets `spans` to those of one context. Without contexts, spans of count 0 fill each function that ran. */
+bool pk_build_spans(struct pk_build *build, uint32_t context);
+/* Raises each line of a function that is no inlinee to the count of its calls, and sums totals if asked. */
+void pk_build_reconcile(struct pk_build *build);
+
+/* Adds to the total of the function, but not to those of the functions that it is inlined in. */
+static inline void pk_add_total(pk_sample_function *function, uint64_t count) {
+    pk_sample_add_totals(function, count, 0);
+}
+
+#endif

@@ -1,0 +1,10 @@
+/* The pre-inliner, which decides what the compiler should inline. */
+#ifndef PK_GEN_PREINLINE_H
+#define PK_GEN_PREINLINE_H
+
+#include "gen/build.h"
+
+/* The profile must have contexts. Calls that ran at most `cold_count` times are cold. */
+bool pk_preinline(struct pk_build *build, uint64_t cold_count);
+
+#endif
