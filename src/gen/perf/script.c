@@ -16,7 +16,6 @@
 
 #include "base/buffer.h"
 #include "base/lines.h"
-#include "base/utf8.h"
 #include "gen/perf/format.h"
 
 enum {
@@ -56,8 +55,8 @@ static bool next_line(struct script_reader *r, struct pk_str *line) {
         newline = memchr(stream->next + searched, '\n', stream->n_ready - searched);
     }
     size_t size = newline ? (size_t)(newline - stream->next) + 1 : stream->n_ready;
-    *line = pk_skip_boms((struct pk_str){size ? (const char *)stream->next : NULL, size});
-    while (line->len && pk_is_space(line->ptr[line->len - 1])) line->len--;
+    *line = (struct pk_str){0};
+    pk_lines_next(&(struct pk_lines){.rest = {(const char *)stream->next, size}}, line);
     pk_stream_consume(stream, size);
     r->line_number++;
     return true;
@@ -344,7 +343,6 @@ static bool read_text(struct script_reader *r) {
     struct pk_lines text;
     if (!pk_lines_init(&text, (struct pk_str){(const char *)stream->next, stream->n_ready}, r->err))
         return false;
-    pk_stream_consume(stream, stream->n_ready - text.rest.len);
     if (!pk_perf_tracker_start_text(r->tracker, r->err)) return false;
     if (!choose_prefix(r)) return false;
     if (!read_lines(r)) return false;
