@@ -23,7 +23,7 @@ set_property(SOURCE src/cli/commands/flags_command.c APPEND PROPERTY
 # LLVM's names stay out of bin/, where they would replace LLVM's tools.
 file(RELATIVE_PATH link_to_program ${CMAKE_INSTALL_FULL_LIBEXECDIR}/profkit ${CMAKE_INSTALL_FULL_BINDIR}/profkit)
 file(MAKE_DIRECTORY ${generated})
-foreach(name llvm-profdata llvm-profgen)
+foreach(name llvm-profdata llvm-profgen llvm-cov)
   file(CREATE_LINK ${link_to_program} ${generated}/${name} SYMBOLIC)
   install(FILES ${generated}/${name} DESTINATION ${link_dir})
 endforeach()

@@ -8,6 +8,7 @@
 #include "profkit/check.h"
 #include "profkit/contexts.h"
 #include "profkit/correlate.h"
+#include "profkit/coverage.h"
 #include "profkit/gen.h"
 #include "profkit/instr.h"
 #include "profkit/mangling.h"

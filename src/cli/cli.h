@@ -35,7 +35,8 @@ struct cli_flag {
     const char *help;
     const char *alias;
     int constant;
-    bool hidden; /* listed by --help-hidden only */
+    bool hidden;               /* listed by --help-hidden only */
+    bool takes_later_operands; /* for CLI_STRINGS: the operands after the flag are more values of it */
 };
 
 /* A row of a table: the name, the type without CLI_, the field, then designated initialisers. */
@@ -62,9 +63,17 @@ struct cli_command {
     const char *usage;                     /* what follows the name: "[FLAGS] FILE..." */
     const char *examples;                  /* lines, each ending in a newline */
     const struct cli_group *const *groups; /* ends with NULL */
+    /* NULL, or a list that ends with NULL. Their names have two words, such as "cov report". */
+    const struct cli_command *const *subcommands;
     bool operands_end_flags; /* all from the first operand on is another program's command line */
     int (*run)(const struct cli_args *args); /* returns the exit status */
 };
+
+/* "report" for the subcommand "cov report". */
+static inline const char *cli_last_word(const struct cli_command *command) {
+    const char *space = strchr(command->name, ' ');
+    return space ? space + 1 : command->name;
+}
 
 struct cli_group_values {
     const struct cli_group *group;

@@ -49,6 +49,9 @@ void cli_print_help(const char *program, const struct cli_command *command, bool
     printf("%s.\n\nUsage: %s %s %s\n\nExamples:\n", command->summary, program, command->name, command->usage);
     struct pk_str rest = pk_str_of(command->examples), line;
     while (pk_str_cut(rest, '\n', &line, &rest)) printf("  %.*s\n", PK_STR_ARGS(line));
+    if (command->subcommands) puts("\nCommands:");
+    for (const struct cli_command *const *sub = command->subcommands; sub && *sub; sub++)
+        printf("  %-10s %s\n", cli_last_word(*sub), (*sub)->summary);
     const struct cli_group *group;
     for (size_t i = 0; (group = cli_group_at(command, i)); i++) print_group(group, with_hidden);
 }

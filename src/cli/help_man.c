@@ -50,11 +50,33 @@ static void print_in_font(char font, const char *prefix, const char *text) {
     fputs("\\fR", stdout);
 }
 
+/* The page of "cov report" is profkit-cov-report(1). */
+static void print_page_name(const char *name, bool in_capitals) {
+    for (; *name; name++) {
+        if (*name == ' ')
+            fputs("\\-", stdout);
+        else
+            putchar(in_capitals ? toupper((unsigned char)*name) : *name);
+    }
+}
+
+static void print_commands(const struct cli_command *const *commands) {
+    puts(".SH COMMANDS");
+    for (; *commands; commands++) {
+        fputs(".TP\n.BR profkit\\-", stdout);
+        print_page_name((*commands)->name, false);
+        puts(" (1)");
+        print_line(pk_str_of((*commands)->summary), ".");
+    }
+}
+
 static void print_head(const char *dash, const char *name, const char *summary) {
     printf(".TH PROFKIT%s", dash);
-    for (const char *letter = name; *letter; letter++) putchar(toupper((unsigned char)*letter));
+    print_page_name(name, true);
     printf(" 1 \"\" \"profkit %s\" \"profkit manual\"\n", pk_version());
-    printf(".nh\n.ad l\n.SH NAME\nprofkit%s%s \\- %c", dash, name, tolower((unsigned char)summary[0]));
+    printf(".nh\n.ad l\n.SH NAME\nprofkit%s", dash);
+    print_page_name(name, false);
+    printf(" \\- %c", tolower((unsigned char)summary[0]));
     print_escaped(pk_str_of(summary + 1));
     puts("\n.SH SYNOPSIS");
 }
@@ -77,6 +99,7 @@ static void print_command_page(const struct cli_command *command) {
     print_line(pk_str_of(command->usage), "");
     puts(".SH DESCRIPTION");
     print_line(pk_str_of(command->summary), ".");
+    if (command->subcommands) print_commands(command->subcommands);
     puts(".SH OPTIONS");
     const struct cli_group *group;
     for (size_t g = 0; (group = cli_group_at(command, g)); g++) {
@@ -103,16 +126,12 @@ static void print_program_page(void) {
     puts(".B profkit\n.I COMMAND\n[FLAGS] ...\n"
          ".SH DESCRIPTION\n"
          "profkit makes, merges, converts and explains the profiles of PGO and of coverage.\n"
-         "Run through a link named\n.B llvm\\-profdata\nor\n.BR llvm\\-profgen ,\n"
+         "Run through a link named\n.BR llvm\\-profdata ,\n.B llvm\\-cov\nor\n.BR llvm\\-profgen ,\n"
          "it takes that tool's command line.\n"
          ".PP\n"
          "A flag takes one dash or two, and = or a space before its value.\n"
-         "@FILE stands for the words in FILE.\n"
-         ".SH COMMANDS");
-    for (const struct cli_command *const *command = cli_commands; *command; command++) {
-        printf(".TP\n.BR profkit\\-%s (1)\n", (*command)->name);
-        print_line(pk_str_of((*command)->summary), ".");
-    }
+         "@FILE stands for the words in FILE.");
+    print_commands(cli_commands);
     print_entries("EXIT STATUS", statuses, PK_COUNT_OF(statuses));
     puts(".PP\n.B profkit record\nends as the recorded command does.");
     print_entries("ENVIRONMENT", variables, PK_COUNT_OF(variables));

@@ -10,26 +10,17 @@
 #include "os/memory.h"
 
 const struct cli_command *const cli_commands[] = {
-    &cli_merge_command,
-    &cli_show_command,
-    &cli_overlap_command,
-    &cli_order_command,
-    &cli_flags_command,
-    &cli_record_command,
-    &cli_gen_command,
-    &cli_top_command,
-    &cli_diff_command,
-    &cli_graph_command,
-    &cli_export_command,
-    &cli_report_command,
-    &cli_check_command,
-    &cli_annotate_command,
-    &cli_prefetch_command,
-    &cli_help_command,
-    NULL,
+    &cli_merge_command,    &cli_show_command,  &cli_overlap_command,
+    &cli_order_command,    &cli_cov_command,   &cli_flags_command,
+    &cli_record_command,   &cli_gen_command,   &cli_top_command,
+    &cli_diff_command,     &cli_graph_command, &cli_export_command,
+    &cli_report_command,   &cli_check_command, &cli_annotate_command,
+    &cli_prefetch_command, &cli_help_command,  NULL,
 };
 
 static int run_command(const char *program, const struct cli_command *command, int argc, char **argv) {
+    const struct cli_command *subcommand = argc > 0 ? cli_find_subcommand(command, argv[0]) : NULL;
+    if (subcommand) return run_command(program, subcommand, argc - 1, argv + 1);
     struct cli_args args = {.program = program, .command = command};
     struct pk_error err;
     int status = 0;
@@ -59,6 +50,8 @@ static int dispatch(const char *program, int argc, char **argv) {
     /* llvm-profgen has no commands. */
     if (strstr(program, "llvm-profgen") && (argc == 0 || strcmp(argv[0], cli_gen_command.name) != 0))
         return run_command(program, &cli_gen_command, argc, argv);
+    if (strstr(program, "llvm-cov") && (argc == 0 || strcmp(argv[0], cli_cov_command.name) != 0))
+        return run_command(program, &cli_cov_command, argc, argv);
     if (argc == 0) return cli_error("no command given; '%s --help' lists the commands", program);
     const struct cli_command *command = cli_find_command(argv[0]);
     return command ? run_command(program, command, argc - 1, argv + 1)

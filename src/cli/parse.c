@@ -12,6 +12,7 @@ struct words {
     int argc;
     cli_strings expanded;
     size_t next;
+    cli_strings *operands; /* where the next operand goes */
 };
 
 /* `*word` is NULL at the end. */
@@ -163,6 +164,7 @@ static bool parse_flag(struct cli_args *args, const char *word, struct words *wo
         if (!next_word(words, false, &args->arena, &value, err)) return false;
         if (!value) return pk_fail(err, PK_ERR_ARGUMENT, "%s needs a value: %s", word, flag->value_name);
     }
+    if (flag->takes_later_operands) words->operands = field;
     if (!field) {
         cli_warning("--%s has no effect on %s", flag->name, args->command->name);
         return true;
@@ -185,7 +187,7 @@ static bool parse_words(struct cli_args *args, struct words *words, struct pk_er
         if (!next_word(words, flags_ended, &args->arena, &word, err)) return false;
         if (!word) return true;
         if (flags_ended || word[0] != '-' || word[1] == '\0') {
-            if (!pk_vec_push(&args->operands, word)) return pk_fail_nomem(err);
+            if (!pk_vec_push(words->operands, word)) return pk_fail_nomem(err);
             flags_ended |= args->command->operands_end_flags;
         } else if (strcmp(word, "--") == 0) {
             args->n_before_dashes = args->operands.count;
@@ -201,7 +203,7 @@ bool cli_parse(struct cli_args *args, int argc, char **argv, struct pk_error *er
     for (const struct cli_group *const *group = args->command->groups; *group; group++)
         if (!add_group(args, *group)) return pk_fail_nomem(err);
     if (!add_group(args, &cli_general_group)) return pk_fail_nomem(err);
-    struct words words = {.argv = argv, .argc = argc};
+    struct words words = {.argv = argv, .argc = argc, .operands = &args->operands};
     bool ok = parse_words(args, &words, err);
     pk_vec_deinit(&words.expanded);
     return ok;

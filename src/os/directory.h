@@ -34,5 +34,7 @@ typedef enum pk_os_step pk_os_visit_fn(void *context, const struct pk_os_entry *
  * its parent. Others may change the tree meanwhile: it passes over dangling links and whatever has vanished,
  * even the root. Errors name the path. */
 bool pk_os_walk(const char *root, pk_os_visit_fn *visit, void *context, struct pk_error *err);
+/* The same in the order in which the file system lists each directory. */
+bool pk_os_walk_unsorted(const char *root, pk_os_visit_fn *visit, void *context, struct pk_error *err);
 
 #endif

@@ -34,7 +34,8 @@ struct pk_os_status {
     enum pk_os_kind kind;
     struct pk_os_identity identity;
     uint64_t size_bytes;
-    int64_t changed_ns; /* when its content or attributes last changed, since 1970 */
+    int64_t changed_ns;  /* when its content or attributes last changed, since 1970 */
+    int64_t modified_ns; /* the time that `ls -l` shows, which anyone can set */
 };
 
 static inline bool pk_os_same_file(struct pk_os_identity a, struct pk_os_identity b) {
@@ -47,6 +48,8 @@ bool pk_os_status_of(int fd, struct pk_os_status *status);
 bool pk_os_exists(const char *path);
 /* Writes the absolute path, without symbolic links, of a file that exists. */
 bool pk_os_real_path(const char *path, char real[PK_OS_PATH_BYTES]);
+/* Writes the working directory as the shell and compilers name it, which may be through symbolic links. */
+bool pk_os_current_directory(char path[PK_OS_PATH_BYTES]);
 /* Writes the real path of the running program. */
 bool pk_os_own_path(char path[PK_OS_PATH_BYTES]);
 

@@ -4,6 +4,7 @@
 
 #include "cli/cli.h"
 
+extern const struct cli_command cli_cov_command;
 extern const struct cli_command cli_gen_command;
 extern const struct cli_command cli_merge_command;
 extern const struct cli_command cli_order_command;
@@ -26,7 +27,10 @@ extern const struct cli_command *const cli_commands[];
 
 /* help_command.c */
 const struct cli_command *cli_find_command(const char *name);
-/* Reports the word, with the nearest command's name. Returns the exit status. */
+/* NULL if the command has none of that last word. */
+const struct cli_command *cli_find_subcommand(const struct cli_command *command, const char *word);
+/* These report the word, with the nearest command's name. They return the exit status. */
 int cli_unknown_command(const char *program, const char *word);
+int cli_unknown_subcommand(const char *program, const struct cli_command *command, const char *word);
 
 #endif

@@ -35,15 +35,34 @@ int cli_unknown_command(const char *program, const char *word) {
     return cli_error("unknown command '%s'; '%s --help' lists the commands", word, program);
 }
 
+const struct cli_command *cli_find_subcommand(const struct cli_command *command, const char *word) {
+    for (const struct cli_command *const *sub = command->subcommands; sub && *sub; sub++)
+        if (strcmp(cli_last_word(*sub), word) == 0) return *sub;
+    return NULL;
+}
+
+int cli_unknown_subcommand(const char *program, const struct cli_command *command, const char *word) {
+    struct cli_suggestion suggestion = {.typed = pk_str_of(word)};
+    for (const struct cli_command *const *sub = command->subcommands; *sub; sub++)
+        cli_suggestion_offer(&suggestion, cli_last_word(*sub));
+    if (suggestion.best) return cli_error("unknown command '%s'; did you mean '%s'?", word, suggestion.best);
+    return cli_error("unknown command '%s'; '%s %s --help' lists the commands", word, program, command->name);
+}
+
 static int run_help(const struct cli_args *args) {
     const struct help_flags *flags = cli_values(args, &help_group);
     const struct cli_command *command = NULL;
-    if (args->operands.count > 1) return cli_error("help describes one command at a time");
     if (args->operands.count) {
         if (flags->format != TEXT && flags->format != MAN)
             return cli_error("completions cover every command; leave out '%s'", args->operands.items[0]);
         command = cli_find_command(args->operands.items[0]);
         if (!command) return cli_unknown_command(args->program, args->operands.items[0]);
+    }
+    for (size_t i = 1; command && i < args->operands.count; i++) {
+        if (!command->subcommands) return cli_error("help describes one command at a time");
+        const struct cli_command *subcommand = cli_find_subcommand(command, args->operands.items[i]);
+        if (!subcommand) return cli_unknown_subcommand(args->program, command, args->operands.items[i]);
+        command = subcommand;
     }
     switch (flags->format) {
     case TEXT:

@@ -21,6 +21,13 @@ int64_t pk_os_calendar_ns(void) {
     return read_clock_ns(CLOCK_REALTIME);
 }
 
+void pk_os_local_time_text(int64_t calendar_ns, char text[PK_OS_TIME_TEXT_BYTES]) {
+    time_t seconds = (time_t)(calendar_ns / PK_NS_PER_SECOND);
+    struct tm parts;
+    if (!localtime_r(&seconds, &parts) || !strftime(text, PK_OS_TIME_TEXT_BYTES, "%Y-%m-%d %H:%M", &parts))
+        text[0] = '\0';
+}
+
 void pk_os_sleep_ms(int64_t duration_ms) {
     if (duration_ms <= 0) return;
     struct timespec left = {duration_ms / PK_MS_PER_SECOND, duration_ms % PK_MS_PER_SECOND * PK_NS_PER_MS};

@@ -40,6 +40,7 @@ bool pk_os_make_temporary_directory(char path[PK_OS_PATH_BYTES]) {
 struct walk {
     pk_os_visit_fn *visit;
     void *context;
+    bool is_sorted;
     struct pk_error *err;
 };
 
@@ -107,7 +108,8 @@ static int compare_names(const struct dirent **a, const struct dirent **b) {
 
 static bool walk_directory(const struct walk *walk, const struct place *directory) {
     struct dirent **children;
-    int n_children = scandir(directory->entry.path, &children, is_child, compare_names);
+    int n_children =
+        scandir(directory->entry.path, &children, is_child, walk->is_sorted ? compare_names : NULL);
     if (n_children < 0) return fail_unless_vanished(walk, directory->entry.path, "list");
     bool ok = true;
     for (int i = 0; i < n_children; i++) {
@@ -118,9 +120,16 @@ static bool walk_directory(const struct walk *walk, const struct place *director
     return ok;
 }
 
-bool pk_os_walk(const char *root, pk_os_visit_fn *visit, void *context, struct pk_error *err) {
-    struct walk walk = {visit, context, err};
+static bool walk_from(const struct walk *walk, const char *root) {
     struct place top = {.entry.path = root};
-    if (!pk_os_status(root, &top.entry.status)) return fail_unless_vanished(&walk, root, "list");
-    return walk_directory(&walk, &top);
+    if (!pk_os_status(root, &top.entry.status)) return fail_unless_vanished(walk, root, "list");
+    return walk_directory(walk, &top);
+}
+
+bool pk_os_walk(const char *root, pk_os_visit_fn *visit, void *context, struct pk_error *err) {
+    return walk_from(&(struct walk){visit, context, true, err}, root);
+}
+
+bool pk_os_walk_unsorted(const char *root, pk_os_visit_fn *visit, void *context, struct pk_error *err) {
+    return walk_from(&(struct walk){visit, context, false, err}, root);
 }

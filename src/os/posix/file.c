@@ -10,6 +10,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/num.h"
 #include "os/clock.h"
 #include "os/posix/posix.h"
 
@@ -27,6 +28,9 @@ struct pk_os_status pk_posix_status(const struct stat *status) {
         .identity = {status->st_dev, status->st_ino},
         .size_bytes = (uint64_t)status->st_size,
         .changed_ns = status->st_ctim.tv_sec * PK_NS_PER_SECOND + status->st_ctim.tv_nsec,
+        .modified_ns =
+            PK_MAX(PK_MIN(status->st_mtim.tv_sec, INT64_MAX / PK_NS_PER_SECOND - 1), 0) * PK_NS_PER_SECOND +
+            status->st_mtim.tv_nsec,
     };
 }
 
@@ -50,6 +54,17 @@ bool pk_os_exists(const char *path) {
 
 bool pk_os_real_path(const char *path, char real[PK_OS_PATH_BYTES]) {
     return realpath(path, real) != NULL;
+}
+
+bool pk_os_current_directory(char path[PK_OS_PATH_BYTES]) {
+    const char *named = getenv("PWD");
+    struct pk_os_status of_named, of_current;
+    bool can_compare =
+        named && named[0] == '/' && pk_os_status(named, &of_named) && pk_os_status(".", &of_current);
+    if (!can_compare || !pk_os_same_file(of_named.identity, of_current.identity))
+        return getcwd(path, PK_OS_PATH_BYTES) != NULL;
+    snprintf(path, PK_OS_PATH_BYTES, "%s", named);
+    return true;
 }
 
 bool pk_os_own_path(char path[PK_OS_PATH_BYTES]) {

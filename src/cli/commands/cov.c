@@ -1,0 +1,108 @@
+/* profkit cov: llvm-cov's report, show and export. */
+#include "base/output.h"
+#include "base/str.h"
+#include "cli/commands/commands.h"
+#include "cli/commands/cov_job.h"
+#include "coverage/paths.h"
+#include "os/file.h"
+
+static bool dump_inputs(const struct cli_cov_job *job, bool of_binaries, struct pk_error *err) {
+    char directory[PK_OS_PATH_BYTES];
+    if (!pk_os_current_directory(directory)) return pk_fail_errno(err, ".", "find");
+    struct pk_output out;
+    if (!pk_output_open(&out, "-", err)) return false;
+    for (size_t i = 0; of_binaries && i < job->binaries.count; i++)
+        pk_printf(&out.buf, "%s\n", job->binaries.items[i].path);
+    struct pk_buffer joined = {0};
+    for (size_t i = 0; !of_binaries && i < job->sources.count; i++) {
+        const char *path = job->sources.items[i];
+        pk_put_str(&out.buf,
+                   pk_cov_join_path(&joined, pk_str_of(*path == '/' ? "" : directory), pk_str_of(path)));
+        pk_put_char(&out.buf, '\n');
+    }
+    if (joined.failure) out.buf.failure = joined.failure;
+    pk_buffer_deinit(&joined);
+    return pk_output_commit(&out, err);
+}
+
+static bool make_report(struct cli_cov_job *job, struct pk_error *err) {
+    const struct cli_cov_input_flags *flags = cli_values(job->args, &cli_cov_input_group);
+    if (!cli_cov_add_inputs(job, err)) return false;
+    if (flags->dump_objects || flags->dump_paths) return dump_inputs(job, flags->dump_objects, err);
+    if (!cli_cov_load(job, err)) return false;
+    if (job->write_opts.show_functions && (job->sources.count == 0 || pk_cov_file_count(job->cov) == 0))
+        return pk_fail(err, PK_ERR_ARGUMENT,
+                       "--show-functions needs the source files to be named, and covered");
+    return cli_cov_write(job, "-", err);
+}
+
+static int run_report(const struct cli_args *args) {
+    const struct cli_cov_common_flags *flags = cli_values(args, &cli_cov_common_group);
+    struct pk_error err;
+    enum pk_cov_format format;
+    if (!cli_cov_find_format(cli_last_word(args->command), flags->format, &format, &err))
+        return cli_fail(&err);
+    struct cli_cov_job job;
+    bool ok = cli_cov_init(&job, args, format, &err) && make_report(&job, &err);
+    cli_cov_deinit(&job);
+    return ok ? 0 : cli_fail(&err);
+}
+
+#define USAGE "[FLAGS] --instr-profile=PROFILE BINARY [--object=BINARY]... [SOURCE]..."
+#define SHARED_GROUPS &cli_cov_input_group, &cli_cov_common_group
+
+static const struct cli_command report_command = {
+    .name = "cov report",
+    .summary = "Print a table of each source file's coverage",
+    .usage = USAGE,
+    .examples = "profkit cov report ./tests --instr-profile=profiles/\n"
+                "profkit cov report ./tests --instr-profile=tests.profdata --show-functions src/parser.c\n",
+    .groups = (const struct cli_group *const[]){SHARED_GROUPS, &cli_cov_report_group, &cli_cov_function_group,
+                                                NULL},
+    .run = run_report,
+};
+
+static const struct cli_command show_command = {
+    .name = "cov show",
+    .summary = "Print the source with the count of each line",
+    .usage = USAGE,
+    .examples = "profkit cov show ./tests --instr-profile=profiles/ src/parser.c\n"
+                "profkit cov show ./tests --instr-profile=profiles/ --show-branches=count --name=parse\n",
+    .groups =
+        (const struct cli_group *const[]){SHARED_GROUPS, &cli_cov_show_group, &cli_cov_function_group, NULL},
+    .run = run_report,
+};
+
+static const struct cli_command export_command = {
+    .name = "cov export",
+    .summary = "Print coverage for other tools to read",
+    .usage = USAGE,
+    .examples = "profkit cov export ./tests --instr-profile=profiles/ > coverage.json\n"
+                "profkit cov export ./tests --instr-profile=profiles/ --format=lcov > lcov.info\n",
+    .groups = (const struct cli_group *const[]){SHARED_GROUPS, &cli_cov_export_group, &cli_release_group,
+                                                &cli_cov_function_group, NULL},
+    .run = run_report,
+};
+
+/* Reached only with a word that names no subcommand, or with none. */
+static int run_cov(const struct cli_args *args) {
+    if (args->operands.count == 0)
+        return cli_error("no command given; '%s cov --help' lists the commands", args->program);
+    const char *word = args->operands.items[0];
+    if (strcmp(word, "gcov") == 0)
+        return cli_error(
+            "gcov is another tool, for the .gcda files of --coverage, and profkit does not replace "
+            "it; use gcov, or LLVM's own llvm-cov gcov");
+    return cli_unknown_subcommand(args->program, args->command, word);
+}
+
+const struct cli_command cli_cov_command = {
+    .name = "cov",
+    .summary = "Report which code the tests have run, as llvm-cov does",
+    .usage = "COMMAND [FLAGS] ...",
+    .examples = "profkit cov report ./tests --instr-profile=profiles/\n",
+    .groups = (const struct cli_group *const[]){NULL},
+    .subcommands = (const struct cli_command *const[]){&report_command, &show_command, &export_command, NULL},
+    .operands_end_flags = true,
+    .run = run_cov,
+};

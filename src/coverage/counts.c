@@ -1,0 +1,299 @@
+/* A profile knows a function by its name and a hash of its control flow. Two programs can each have a `main`
+ * with the same hash, and a merge adds their counters up. Such records are called rivals here. To keep them
+ * apart, the profiles are read in groups that name the same build ids, and a group's counts go only to the
+ * rivals whose binaries it names. */
+#include "coverage/counts.h"
+
+#include "instr/instr.h"
+#include "instr/scan.h"
+#include "os/file.h"
+
+enum mark {
+    HAS_RIVAL = 1,
+    IS_NAMED = 2,         /* the group being read names one of its binaries */
+    HAS_UNKNOWN_HASH = 4, /* the profiles have its name with a hash that no record has */
+    HAS_OTHER_HASH = 8,   /* they have its name with any hash but its own */
+};
+
+struct matcher {
+    pk_cov *cov;
+    const pk_cov_mappings *mappings;
+    const struct pk_cov_opts *opts;
+    uint8_t *marks; /* for each record */
+    struct pk_arena *arena;
+    bool is_out_of_memory;
+    struct pk_error *err;
+};
+
+static size_t index_of(const struct matcher *m, const struct pk_cov_record *record) {
+    return (size_t)(record - m->mappings->records.items);
+}
+
+#define FOR_RECORDS_OF(m, name_hash, record)                                                                 \
+    for (const struct pk_cov_record *record = pk_cov_first_record((m)->mappings, name_hash); record;         \
+         record = pk_cov_next_record((m)->mappings, record))
+
+/* ---- Adding counts ---- */
+
+static bool any_is_set(const uint64_t *counters, size_t n) {
+    for (size_t i = 0; i < n; i++)
+        if (counters[i]) return true;
+    return false;
+}
+
+static void add_counts(struct matcher *m, size_t index, const pk_instr_record *from) {
+    struct pk_cov_counts *counts = &m->cov->counts[index];
+    size_t n_counters, bitmap_size;
+    const uint64_t *counters = pk_instr_record_counters(from, &n_counters);
+    const uint8_t *bitmap = pk_instr_record_bitmap(from, &bitmap_size);
+    if (!counts->counters) {
+        uint64_t *copy = pk_arena_copy(m->arena, counters, n_counters, sizeof *counters);
+        uint8_t *bitmap_copy = bitmap_size ? pk_arena_copy(m->arena, bitmap, bitmap_size, 1) : NULL;
+        if (!copy || (bitmap_size && !bitmap_copy))
+            m->is_out_of_memory = true;
+        else
+            *counts = (struct pk_cov_counts){copy, bitmap_copy, (uint32_t)n_counters, (uint32_t)bitmap_size};
+    } else if (counts->n_counters != n_counters || counts->bitmap_size != bitmap_size) {
+        m->cov->problems[index] = PK_COV_OTHER_COUNTERS;
+    } else {
+        bool overflowed;
+        for (size_t i = 0; i < n_counters; i++)
+            counts->counters[i] = pk_add_saturating(counts->counters[i], counters[i], &overflowed);
+        for (size_t i = 0; i < bitmap_size; i++) counts->bitmap[i] |= bitmap[i];
+    }
+}
+
+/* If the group names none of the rivals, the counts could be any one's. */
+static void add_to_rivals(struct matcher *m, const pk_instr_record *from) {
+    uint64_t name_hash = pk_instr_record_name_hash(from), hash = pk_instr_record_hash(from);
+    bool any_is_named = false;
+    FOR_RECORDS_OF(m, name_hash, record) {
+        if (record->hash == hash && !record->is_stub && m->marks[index_of(m, record)] & IS_NAMED)
+            any_is_named = true;
+    }
+    size_t n_counters;
+    const uint64_t *counters = pk_instr_record_counters(from, &n_counters);
+    const struct pk_cov_record *first = NULL;
+    FOR_RECORDS_OF(m, name_hash, record) {
+        size_t index = index_of(m, record);
+        if (record->hash != hash || !(m->marks[index] & HAS_RIVAL)) continue;
+        if (any_is_named && !(m->marks[index] & IS_NAMED)) continue;
+        add_counts(m, index, from);
+        if (!first) first = record;
+        if (first->first_path != record->first_path && any_is_set(counters, n_counters))
+            m->cov->problems[index] = m->cov->problems[index_of(m, first)] = PK_COV_SHARED_COUNTS;
+    }
+}
+
+static void visit_record(void *context, const pk_instr_record *from) {
+    struct matcher *m = context;
+    uint64_t name_hash = pk_instr_record_name_hash(from), hash = pk_instr_record_hash(from);
+    bool is_known = false, has_rivals = false;
+    FOR_RECORDS_OF(m, name_hash, record) {
+        size_t index = index_of(m, record);
+        is_known |= record->hash == hash;
+        if (record->hash != hash)
+            m->marks[index] |= HAS_OTHER_HASH;
+        else if (m->marks[index] & HAS_RIVAL)
+            has_rivals = true;
+        else
+            add_counts(m, index, from);
+    }
+    if (has_rivals) add_to_rivals(m, from);
+    if (is_known) return;
+    FOR_RECORDS_OF(m, name_hash, record) m->marks[index_of(m, record)] |= HAS_UNKNOWN_HASH;
+}
+
+static void add_profile(struct matcher *m, const pk_instr_profile *profile) {
+    m->cov->has_one_byte_counters |= (pk_instr_flags(profile) & PK_INSTR_BYTE_COVERAGE) != 0;
+    for (size_t i = 0, n = pk_instr_record_count(profile); i < n; i++)
+        visit_record(m, pk_instr_record_at(profile, i));
+}
+
+static void visit_entry(void *context, const struct pk_instr_entry *entry) {
+    visit_record(context, entry->record);
+}
+
+static bool can_read_twice(const char *path) {
+    struct pk_os_status status;
+    return strcmp(path, "-") != 0 && pk_os_status(path, &status) && status.kind == PK_OS_REGULAR;
+}
+
+/* An indexed file has each function once, so it need not be in memory whole. */
+static bool stream_if_indexed(struct matcher *m, const char *path, bool *is_indexed) {
+    struct pk_error ignored; // the merge reports a file that cannot be opened
+    pk_instr_scan *scan = can_read_twice(path) ? pk_instr_scan_open(path, false, &ignored) : NULL;
+    *is_indexed = scan && pk_instr_scan_facts(scan).type == PK_FILE_INSTR_INDEXED;
+    bool ok = true;
+    if (*is_indexed) {
+        ok =
+            pk_instr_scan_visit(scan, &(struct pk_instr_visitor){.visit = visit_entry, .context = m}, m->err);
+        m->cov->has_one_byte_counters |= (pk_instr_scan_facts(scan).flags & PK_INSTR_BYTE_COVERAGE) != 0;
+    }
+    pk_instr_scan_close(scan);
+    return ok;
+}
+
+static bool add_files(struct matcher *m, const struct pk_merge_input *inputs, size_t n,
+                      enum pk_failure_mode failure_mode) {
+    if (n == 0) return true;
+    if (n == 1 && inputs->weight <= 1 && failure_mode != PK_FAIL_NEVER) {
+        bool is_indexed;
+        if (!stream_if_indexed(m, inputs->path, &is_indexed)) return false;
+        if (is_indexed) return true;
+    }
+    const struct pk_cov_opts *o = m->opts;
+    struct pk_instr_merge_opts opts = {.size = sizeof opts,
+                                       .n_threads = o->n_threads,
+                                       .warn = o->warn,
+                                       .progress = o->progress,
+                                       .cancel = o->cancel,
+                                       .warn_context = o->warn_context,
+                                       .failure_mode = failure_mode};
+    pk_instr_profile *profile = pk_instr_merge(inputs, n, &opts, m->err);
+    if (!profile) return false;
+    add_profile(m, profile);
+    pk_instr_close(profile);
+    return true;
+}
+
+/* ---- Keeping rivals apart ---- */
+
+static bool find_rivals(struct matcher *m) {
+    bool found = false;
+    for (size_t i = 0; i < m->mappings->records.count; i++) {
+        const struct pk_cov_record *record = &m->mappings->records.items[i], *other = record;
+        while (!record->is_stub && (other = pk_cov_next_record(m->mappings, other))) {
+            if (other->is_stub || other->hash != record->hash || other->first_path == record->first_path)
+                continue;
+            if (other->binary == record->binary) continue; // members of one archive
+            m->marks[i] |= HAS_RIVAL;
+            m->marks[index_of(m, other)] |= HAS_RIVAL;
+            found = true;
+        }
+    }
+    return found;
+}
+
+/* Sets or clears IS_NAMED for the records of the binaries whose bytes in `key` are set. */
+static void mark_named(struct matcher *m, struct pk_str key, bool is_named) {
+    for (size_t b = 0; b < key.len; b++) {
+        const struct pk_cov_loaded_binary *binary = &m->mappings->binaries.items[b];
+        for (size_t i = 0; key.ptr[b] && i < binary->records.count; i++) {
+            uint8_t *mark = &m->marks[binary->records.items[i]];
+            *mark = is_named ? *mark | IS_NAMED : *mark & ~IS_NAMED;
+        }
+    }
+}
+
+/* A group's key has a byte for each binary: whether the profile names it. */
+static uint32_t find_group(const struct matcher *m, const char *path, char *key, struct pk_interner *groups) {
+    struct pk_interner ids = {0};
+    struct pk_error ignored; // the merge reports a file that cannot be read
+    bool has_ids = can_read_twice(path) && pk_instr_read_binary_ids(path, &ids, &ignored);
+    size_t n_binaries = m->mappings->binaries.count;
+    for (size_t b = 0; b < n_binaries; b++)
+        key[b] =
+            (char)(has_ids && pk_interner_find(&ids, m->mappings->binaries.items[b].build_id) != PK_NO_ID);
+    pk_interner_deinit(&ids);
+    return pk_intern(groups, (struct pk_str){key, n_binaries});
+}
+
+static bool add_files_in_groups(struct matcher *m, const struct pk_merge_input *inputs, size_t n) {
+    uint32_t *group_of = pk_arena_array(m->arena, uint32_t, n);
+    struct pk_merge_input *members = pk_arena_array(m->arena, struct pk_merge_input, n);
+    char *key = pk_arena_array(m->arena, char, m->mappings->binaries.count);
+    struct pk_interner groups = {0};
+    bool ok = group_of && members && key;
+    for (size_t i = 0; ok && i < n; i++) {
+        group_of[i] = find_group(m, inputs[i].path, key, &groups);
+        ok = group_of[i] != PK_NO_ID;
+    }
+    if (!ok) pk_error_set(m->err, PK_ERR_NOMEM, "out of memory");
+    // Files that cannot be read make a group of their own, which must not fail if others can be read.
+    enum pk_failure_mode mode = m->opts->failure_mode;
+    if (mode == PK_FAIL_IF_ALL && groups.strings.count > 1) mode = PK_FAIL_NEVER;
+    for (uint32_t group = 0; ok && group < groups.strings.count; group++) {
+        size_t n_members = 0;
+        for (size_t i = 0; i < n; i++)
+            if (group_of[i] == group) members[n_members++] = inputs[i];
+        mark_named(m, groups.strings.items[group], true);
+        ok = add_files(m, members, n_members, mode);
+        mark_named(m, groups.strings.items[group], false);
+    }
+    pk_interner_deinit(&groups);
+    return ok;
+}
+
+/* ---- Choosing records ---- */
+
+static bool has_run(const struct matcher *m, const struct pk_cov_record *record) {
+    const struct pk_cov_counts *counts = &m->cov->counts[index_of(m, record)];
+    return any_is_set(counts->counters, counts->n_counters);
+}
+
+/* Whether the profiles have counts for another build of this function, and none for this one. Counts that
+ * belong to a function of the same name in another file say nothing about it. */
+static bool is_mismatched(const struct matcher *m, const struct pk_cov_record *record) {
+    size_t index = index_of(m, record);
+    if (m->cov->counts[index].counters || !(m->marks[index] & HAS_OTHER_HASH)) return false;
+    if (m->marks[index] & HAS_UNKNOWN_HASH) return true;
+    FOR_RECORDS_OF(m, record->name_hash, other) {
+        if (other->first_path == record->first_path && m->cov->counts[index_of(m, other)].counters)
+            return true;
+    }
+    return false;
+}
+
+/* A stub stands for a function that no binary has compiled. */
+static bool is_stub_needed(const struct matcher *m, const struct pk_cov_record *stub) {
+    if (m->marks[index_of(m, stub)] & HAS_OTHER_HASH || has_run(m, stub)) return false;
+    FOR_RECORDS_OF(m, stub->name_hash, other) {
+        if (!other->is_stub && other->first_path == stub->first_path) return false;
+    }
+    return true;
+}
+
+/* Of several builds of one function, report those that ran, or else the first. */
+static bool is_outdone(const struct matcher *m, const struct pk_cov_record *record) {
+    FOR_RECORDS_OF(m, record->name_hash, other) {
+        if (other == record || other->is_stub || other->files_hash != record->files_hash) continue;
+        if (has_run(m, other) || (other < record && !is_mismatched(m, other))) return !has_run(m, record);
+    }
+    return false;
+}
+
+static bool choose_records(struct matcher *m) {
+    pk_cov *cov = m->cov;
+    if (!pk_vec_reserve(&cov->functions, m->mappings->records.count)) return pk_fail_nomem(m->err);
+    for (size_t i = 0; i < m->mappings->records.count; i++) {
+        const struct pk_cov_record *record = &m->mappings->records.items[i];
+        if (record->is_stub) {
+            if (!is_stub_needed(m, record)) continue;
+        } else if (is_mismatched(m, record)) {
+            cov->problems[i] = PK_COV_OTHER_HASH;
+            continue;
+        } else if (record->has_namesake && is_outdone(m, record)) {
+            continue;
+        }
+        cov->functions.items[cov->functions.count++] = &cov->evaluated[i];
+    }
+    return true;
+}
+
+bool pk_cov_match_profiles(pk_cov *cov, const struct pk_merge_input *profiles, size_t n_profiles,
+                           const struct pk_cov_opts *opts, struct pk_arena *arena, struct pk_error *err) {
+    size_t n_records = cov->mappings->records.count;
+    struct matcher m = {.cov = cov, .mappings = cov->mappings, .opts = opts, .arena = arena, .err = err};
+    m.marks = pk_arena_array(arena, uint8_t, n_records);
+    cov->counts = pk_arena_array(arena, struct pk_cov_counts, n_records);
+    if (!m.marks || !cov->counts) return pk_fail_nomem(err);
+    if (find_rivals(&m)) {
+        if (!add_files_in_groups(&m, profiles, n_profiles)) return false;
+    } else if (!add_files(&m, profiles, n_profiles, opts->failure_mode)) {
+        return false;
+    }
+    if (opts->profile) add_profile(&m, opts->profile);
+    if (m.is_out_of_memory) return pk_fail_nomem(err);
+    return choose_records(&m);
+}

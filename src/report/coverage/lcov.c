@@ -1,0 +1,105 @@
+/* Each file is a record, as geninfo(1) describes:
+ *
+ *     SF:path  FN:line,name  FNDA:count,name  DA:line,count  BRDA:line,block,branch,count  end_of_record
+ *
+ * FNF and FNH, BRF and BRH, and LF and LH say how many were found and hit. They are the file's summary, which
+ * need not agree with the lines above them. */
+#include "report/coverage/lcov.h"
+
+#include "base/str.h"
+#include "report/coverage/line_branches.h"
+#include "report/coverage/numbers.h"
+
+enum {
+    MAX_LINE_BYTES = 128
+};
+
+/* The format cannot quote, and a line end in a name would start a record of its own. */
+static void put_name(struct pk_buffer *out, struct pk_str name) {
+    uint8_t *to = pk_buffer_room(out, name.len + 1);
+    if (!to) return;
+    if (name.len) memcpy(to, name.ptr, name.len);
+    for (uint8_t *at = to; (at = memchr(at, '\n', name.len - (size_t)(at - to)));) *at = '?';
+    to[name.len] = '\n';
+    out->size += name.len + 1;
+}
+
+static void put_functions(struct pk_buffer *out, const struct pk_cov_file *file) {
+    for (size_t i = 0; i < file->n_functions; i++) {
+        pk_put_text(out, "FN:");
+        pk_put_decimal(out, file->functions[i]->line);
+        pk_put_char(out, ',');
+        put_name(out, file->functions[i]->name);
+    }
+    for (size_t i = 0; i < file->n_functions; i++) {
+        pk_put_text(out, "FNDA:");
+        pk_put_decimal(out, file->functions[i]->count);
+        pk_put_char(out, ',');
+        put_name(out, file->functions[i]->name);
+    }
+}
+
+static void put_lines(struct pk_buffer *out, const struct pk_cov_view *view) {
+    for (struct pk_cov_line line = {0}; pk_cov_next_line(view, &line);) {
+        uint8_t *to = line.is_code ? pk_buffer_room(out, MAX_LINE_BYTES) : NULL;
+        if (!to) continue;
+        to = pk_cov_format_number(pk_cov_format_text(to, "DA:"), line.number, ',');
+        pk_cov_commit_room(out, pk_cov_format_number(to, line.count, '\n'));
+    }
+}
+
+/* A block is one condition of a line. Its count is "-" if it was never reached. */
+static void put_branch(struct pk_buffer *out, const struct pk_cov_line_branch *branch, size_t block) {
+    for (size_t i = 0; i < 2; i++) {
+        uint8_t *to = pk_buffer_room(out, MAX_LINE_BYTES);
+        if (!to) return;
+        to = pk_cov_format_number(pk_cov_format_text(to, "BRDA:"), branch->line, ',');
+        to = pk_cov_format_number(to, block, ',');
+        to = pk_cov_format_number(to, 2 * block + i, ',');
+        if (branch->counts[false] || branch->counts[true])
+            to = pk_cov_format_number(to, branch->counts[i == 0], '\n');
+        else
+            to = pk_cov_format_text(to, "-\n");
+        pk_cov_commit_room(out, to);
+    }
+}
+
+static bool put_branches(struct pk_cov_worker *worker, const struct pk_cov_view *view) {
+    pk_cov_line_branches list = {0};
+    bool ok =
+        pk_cov_list_line_branches(&list, view, !worker->writer->opts->separate_instantiations, worker->err);
+    for (size_t i = 0, block = 0; ok && i < list.count; i++) {
+        block = i > 0 && list.items[i - 1].line == list.items[i].line ? block + 1 : 0;
+        put_branch(worker->out, &list.items[i], block);
+    }
+    pk_vec_deinit(&list);
+    return ok;
+}
+
+static void put_tally(struct pk_buffer *out, const char *prefix, struct pk_cov_tally tally) {
+    pk_printf(out, "%sF:%u\n%sH:%u\n", prefix, tally.count, prefix, tally.covered);
+}
+
+static bool write_file(struct pk_cov_worker *worker, size_t step) {
+    const struct pk_cov_write_opts *opts = worker->writer->opts;
+    const struct pk_cov_file *file = pk_cov_file_at(worker->writer->cov, step);
+    struct pk_buffer *out = worker->out;
+    pk_put_text(out, "SF:");
+    put_name(out, pk_str_of(file->path));
+    if (!opts->summary_only && !opts->skip_functions) put_functions(out, file);
+    put_tally(out, "FN", file->summary.of[PK_COV_FUNCTIONS]);
+    if (!opts->summary_only) {
+        const struct pk_cov_view *view = pk_cov_worker_view_file(worker, file);
+        if (!view) return false;
+        put_lines(out, view);
+        if (!opts->skip_branches && !put_branches(worker, view)) return false;
+    }
+    if (!opts->skip_branches) put_tally(out, "BR", file->summary.of[PK_COV_BRANCHES]);
+    put_tally(out, "L", file->summary.of[PK_COV_LINES]);
+    pk_put_text(out, "end_of_record\n");
+    return true;
+}
+
+bool pk_cov_write_lcov(const struct pk_cov_writer *writer, struct pk_error *err) {
+    return pk_cov_write_steps(writer, pk_cov_file_count(writer->cov), write_file, NULL, err);
+}
