@@ -63,7 +63,7 @@ enum pk_sample_pass {
 
 struct pk_sample_read_opts {
     /** `warn` hears of overflows, differing checksums and inputs left out. `progress` counts the inputs of
-     * pk_sample_merge. */
+     * pk_sample_merge, or the parts of the file of pk_sample_open. */
     PK_OPTS_HEAD;
     enum pk_failure_mode failure_mode; /**< for pk_sample_merge */
     /** If not NULL, only these functions are loaded, and of a context profile the contexts that pass through
@@ -86,8 +86,9 @@ struct pk_sample_read_opts {
 PK_API pk_sample_profile *pk_sample_open(const char *path, const struct pk_sample_read_opts *opts,
                                          struct pk_error *err);
 /** Adds up files. An unusable one adds nothing; `loss`, which may be NULL, counts those. A function whose
- *  checksum differs from an earlier one's is left out with a warning. Contexts cannot be merged with plain
- *  functions, nor probes with lines. */
+ *  checksum differs from an earlier one's is left out with a warning. An input is unusable too if it has
+ * contexts or probes and the first input has none, or the reverse. A failure of the machine, such as a lack
+ * of descriptors, fails the merge in any failure mode. */
 PK_API pk_sample_profile *pk_sample_merge(const struct pk_merge_input *inputs, size_t n_inputs,
                                           const struct pk_sample_read_opts *opts, struct pk_merge_loss *loss,
                                           struct pk_error *err);

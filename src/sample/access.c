@@ -55,7 +55,7 @@ struct pk_sample_item pk_sample_item_at(const pk_sample_profile *profile, const 
                                         enum pk_sample_list list, size_t index) {
     struct pk_sample_item item = {.name = PK_STR("")};
     if (index >= pk_sample_item_count(function, list)) return item;
-    const struct pk_sample_entry *entry = &function->lists[list].items[index];
+    const struct pk_sample_entry *entry = &pk_sample_list_of(function, list).items[index];
     item.location = pk_sample_location_of(entry->site);
     if (list != PK_SAMPLE_LINES) item.name = pk_sample_name(profile, entry->name);
     if (list == PK_SAMPLE_INLINEES) item.inlinee = entry->inlinee;

@@ -13,7 +13,7 @@ void pk_sample_set_warn(pk_sample_profile *profile, pk_warn_fn *warn, void *cont
     profile->warner = (struct pk_warner){warn, context};
 }
 
-/* Every format ends a name at one of these. */
+/* A NUL ends a name in the binary formats, and a newline ends it in text. */
 static bool check_name(struct pk_str name, struct pk_error *err) {
     if (name.len && !memchr(name.ptr, '\0', name.len) && !memchr(name.ptr, '\n', name.len)) return true;
     return pk_fail(err, PK_ERR_ARGUMENT, "the name '%s' is empty, or has a NUL or a newline",
@@ -21,8 +21,8 @@ static bool check_name(struct pk_str name, struct pk_error *err) {
 }
 
 static bool check_depth(size_t depth, struct pk_error *err) {
-    return depth <= PK_SAMPLE_MAX_DEPTH ||
-           pk_fail(err, PK_ERR_LIMIT, "calls are nested more than %d deep", PK_SAMPLE_MAX_DEPTH);
+    if (depth <= PK_SAMPLE_MAX_DEPTH) return true;
+    return pk_fail(err, PK_ERR_LIMIT, "calls are nested more than %d deep", PK_SAMPLE_MAX_DEPTH);
 }
 
 static bool check_frames(const pk_sample_profile *profile, const struct pk_sample_frame *frames,
@@ -50,7 +50,8 @@ pk_sample_function *pk_sample_add_function(pk_sample_profile *profile, const str
 pk_sample_function *pk_sample_add_inlinee(pk_sample_profile *profile, pk_sample_function *caller,
                                           struct pk_sample_location location, struct pk_str name,
                                           struct pk_error *err) {
-    if (!check_name(name, err) || !check_depth(caller->level + 2, err)) return NULL;
+    if (!check_name(name, err)) return NULL;
+    if (!check_depth(caller->level + 2, err)) return NULL;
     pk_sample_function *inlinee =
         pk_sample_inlinee(profile, caller, site_of(location), pk_sample_intern(profile, name));
     if (!inlinee) (void)pk_fail_nomem(err);
@@ -89,7 +90,8 @@ void pk_sample_set_attributes(pk_sample_function *function, unsigned attributes)
 }
 
 bool pk_sample_add_symbol(pk_sample_profile *profile, struct pk_str name, struct pk_error *err) {
-    return check_name(name, err) && (pk_intern(&profile->symbols, name) != PK_NO_ID || pk_fail_nomem(err));
+    if (!check_name(name, err)) return false;
+    return pk_intern(&profile->symbols, name) != PK_NO_ID || pk_fail_nomem(err);
 }
 
 void pk_sample_drop_symbols(pk_sample_profile *profile) {

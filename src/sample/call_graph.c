@@ -37,7 +37,7 @@ struct pk_call_graph {
 struct builder {
     const pk_sample_profile *profile;
     bool *is_used;                 /* by name */
-    PK_VEC(struct pk_keyed) calls; /* caller above callee, and a weight */
+    PK_VEC(struct pk_keyed) calls; /* the key is caller << 32 | callee, and the value a weight */
 };
 
 static bool add_call(struct builder *b, uint32_t caller, uint32_t callee, uint64_t weight) {
@@ -47,13 +47,13 @@ static bool add_call(struct builder *b, uint32_t caller, uint32_t callee, uint64
 
 static bool add_calls_of(struct builder *b, const pk_sample_function *function) {
     b->is_used[function->name] = true;
-    for (PK_SAMPLE_EACH(target, function->targets))
+    for (PK_SAMPLE_EACH(target, pk_sample_targets(function)))
         if (!add_call(b, function->name, target->name, target->count)) return false;
-    for (PK_SAMPLE_EACH(call, function->inlinees)) {
-        bool is_copy = call->inlinee->attributes & PK_SAMPLE_COPIED_TO_BASE; // its base has its calls
-        if (!add_call(b, function->name, call->name, pk_sample_entry_count(call->inlinee, false)) ||
-            (!is_copy && !add_calls_of(b, call->inlinee)))
+    for (PK_SAMPLE_EACH(call, pk_sample_inlinees(function))) {
+        if (!add_call(b, function->name, call->name, pk_sample_entry_count(call->inlinee, false)))
             return false;
+        if (pk_sample_is_copy(call->inlinee)) continue; // its base function has the same calls
+        if (!add_calls_of(b, call->inlinee)) return false;
     }
     return true;
 }
@@ -90,9 +90,8 @@ static uint32_t *make_nodes(pk_call_graph *graph, const struct builder *b) {
     uint32_t *ranks = pk_arena_array(&graph->arena, uint32_t, n_names);
     graph->nodes = pk_arena_array(&graph->arena, struct node, n_names);
     graph->order = pk_arena_array(&graph->arena, uint32_t, n_names);
-    if (!sorted || !ranks || !graph->nodes || !graph->order ||
-        !pk_sort_strings(names->strings.items, n_names, sorted))
-        return NULL;
+    if (!sorted || !ranks || !graph->nodes || !graph->order) return NULL;
+    if (!pk_sort_strings(names->strings.items, n_names, sorted)) return NULL;
     for (size_t i = 0; i < n_names; i++) {
         if (!b->is_used[sorted[i]]) continue;
         uint32_t rank = ranks[sorted[i]] = graph->n_nodes++;
@@ -106,9 +105,9 @@ static bool make_calls(pk_call_graph *graph, struct builder *b, const uint32_t *
     size_t n = b->calls.count;
     for (size_t i = 0; i < n; i++)
         items[i].key = (uint64_t)ranks[items[i].key >> 32] << 32 | ranks[(uint32_t)items[i].key];
-    if (n >= UINT32_MAX || !pk_sort_keyed(items, n) ||
-        !(graph->calls = pk_arena_array(&graph->arena, struct call, n)))
-        return false;
+    if (n >= UINT32_MAX || !pk_sort_keyed(items, n)) return false;
+    graph->calls = pk_arena_array(&graph->arena, struct call, n);
+    if (!graph->calls) return false;
     for (size_t i = 0; i < n;) {
         uint64_t key = items[i].key, weight = 0;
         bool overflowed;
@@ -136,7 +135,8 @@ static uint32_t group_of(struct node *nodes, uint32_t node) {
     return node;
 }
 
-/* The members' callees are all placed, unless they are members too. */
+/* Marks the heaviest calls that connect the members of a cycle without forming one. A callee that is not
+ * placed yet is a member too. */
 static bool span_cycle(struct sorter *s, const uint32_t *members, uint32_t n_members, size_t *n_inner) {
     struct node *nodes = s->graph->nodes;
     *n_inner = 0;
@@ -223,14 +223,20 @@ static bool sort_top_down(pk_call_graph *graph) {
     return ok;
 }
 
+static bool build(pk_call_graph *graph, struct builder *b, uint64_t min_weight) {
+    if (!gather_calls(b)) return false;
+    const uint32_t *ranks = make_nodes(graph, b);
+    if (!ranks) return false;
+    if (!make_calls(graph, b, ranks, min_weight)) return false;
+    return sort_top_down(graph);
+}
+
 pk_call_graph *pk_call_graph_open(const pk_sample_profile *profile, uint64_t min_weight,
                                   struct pk_error *err) {
     pk_call_graph *graph = calloc(1, sizeof *graph);
     struct builder b = {.profile = profile,
                         .is_used = calloc(profile->names.strings.count + 1, sizeof(bool))};
-    const uint32_t *ranks;
-    bool ok = graph && b.is_used && gather_calls(&b) && (ranks = make_nodes(graph, &b)) &&
-              make_calls(graph, &b, ranks, min_weight) && sort_top_down(graph);
+    bool ok = graph && b.is_used && build(graph, &b, min_weight);
     free(b.is_used);
     pk_vec_deinit(&b.calls);
     if (ok) return graph;

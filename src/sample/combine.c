@@ -1,13 +1,11 @@
 /* Adding functions up. Two sorted arrays are added in place; only when the source has entries that the
  * destination lacks is there a second pass, from the back, that makes room for them. */
 #include "sample/additions.h"
-#include "sample/backlog.h"
 #include "sample/prefetch.h"
 
 enum {
     ADDITIONS_AHEAD = 6,
-    MAX_SCANNED_ENTRIES = 64,  /* for each that is added; a longer list is searched */
-    MAX_SHIFTED_ENTRIES = 512, /* new entries of a longer list go to the backlog, if there is one */
+    MAX_SCANNED_ENTRIES = 64, /* for each entry that is added; a longer list is searched instead */
 };
 
 struct adder {
@@ -17,7 +15,6 @@ struct adder {
     unsigned mishaps;
     pk_sample_additions *queue; /* takes inlinees, if there is one */
     uint8_t *queued_mishaps;
-    struct pk_sample_backlog *backlog; /* or NULL */
 };
 
 static unsigned mishaps_of(const struct adder *adder) {
@@ -46,10 +43,6 @@ static inline void add_inlinee(struct adder *adder, pk_sample_function *to, cons
         adder->mishaps |= PK_SAMPLE_OUT_OF_MEMORY;
 }
 
-static inline bool is_much_longer(const struct pk_sample_entries *to, const struct pk_sample_entries *from) {
-    return to->count / MAX_SCANNED_ENTRIES > from->count;
-}
-
 /* `owner` is the function whose inlinees the list holds, or NULL for a list of counts. Returns how many
  * entries of `from` have no partner. */
 static inline uint32_t add_shared_entries(struct adder *adder, const struct pk_sample_entries *to,
@@ -58,7 +51,6 @@ static inline uint32_t add_shared_entries(struct adder *adder, const struct pk_s
     uint32_t n_missing = 0, at = 0;
     for (uint32_t i = 0; i < from->count; i++) {
         const struct pk_sample_entry *source = &from->items[i];
-        if (is_much_longer(to, from)) at = pk_sample_lower_bound(to, source->site, source->name);
         while (at < to->count && is_before(&to->items[at], source)) at++;
         if (at == to->count) return n_missing + from->count - i;
         struct pk_sample_entry *sum = &to->items[at];
@@ -122,29 +114,30 @@ static void insert_missing_entries(struct adder *adder, struct pk_sample_entries
     to->count = (uint32_t)needed;
 }
 
-static PK_COLD void add_to_backlog(struct adder *adder, struct pk_sample_entries *to,
-                                   const struct pk_sample_entries *from, const pk_sample_function *owner) {
+static void add_one_by_one(struct adder *adder, pk_sample_function *to, enum pk_sample_list list,
+                           const struct pk_sample_entries *from, const pk_sample_function *owner) {
     for (PK_SAMPLE_EACH(source, *from)) {
         if (adder->mishaps & PK_SAMPLE_OUT_OF_MEMORY) return;
-        if (pk_sample_find_entry(to, source->site, source->name)) continue; // added already
-        struct pk_sample_entry *sum = pk_sample_backlog_find(adder->backlog, to, source);
+        struct pk_sample_entry *sum = pk_sample_look_up(to, list, source->site, source->name);
         if (sum && owner)
-            add_function(adder, sum->inlinee, source->inlinee);
+            add_inlinee(adder, sum->inlinee, source->inlinee);
         else if (sum)
             sum->count = add_weighted(adder, sum->count, source->count);
-        else if (!pk_sample_backlog_put(adder->backlog, to, copy_entry(adder, source, owner)))
+        else if (!pk_sample_insert(adder->arena, to, list, copy_entry(adder, source, owner)))
             adder->mishaps |= PK_SAMPLE_OUT_OF_MEMORY;
     }
 }
 
-static inline void add_list(struct adder *adder, struct pk_sample_entries *to,
-                            const struct pk_sample_entries *from, const pk_sample_function *owner) {
-    uint32_t n_missing = add_shared_entries(adder, to, from, owner);
-    if (n_missing == 0) return;
-    if (adder->backlog && to->count > MAX_SHIFTED_ENTRIES)
-        add_to_backlog(adder, to, from, owner);
-    else
-        insert_missing_entries(adder, to, from, n_missing, owner);
+static PK_ALWAYS_INLINE void add_list(struct adder *adder, pk_sample_function *to, enum pk_sample_list list,
+                                      const struct pk_sample_entries *from) {
+    const pk_sample_function *owner = list == PK_SAMPLE_INLINEES ? to : NULL;
+    if (to->lists[list].count / MAX_SCANNED_ENTRIES > from->count) {
+        add_one_by_one(adder, to, list, from, owner);
+        return;
+    }
+    if (to->lists_in_runs >> list & 1) pk_sample_join_runs(to);
+    uint32_t n_missing = add_shared_entries(adder, &to->lists[list], from, owner);
+    if (n_missing) insert_missing_entries(adder, &to->lists[list], from, n_missing, owner);
 }
 
 static void add_function(struct adder *adder, pk_sample_function *to, const pk_sample_function *from) {
@@ -156,25 +149,22 @@ static void add_function(struct adder *adder, pk_sample_function *to, const pk_s
     if (!to->checksum) to->checksum = from->checksum;
     to->total = add_weighted(adder, to->total, from->total);
     to->head = add_weighted(adder, to->head, from->head);
-    add_list(adder, &to->lines, &from->lines, NULL);
-    if (from->targets.count) add_list(adder, &to->targets, &from->targets, NULL);
-    if (from->vtables.count) add_list(adder, &to->vtables, &from->vtables, NULL);
-    if (from->inlinees.count) add_list(adder, &to->inlinees, &from->inlinees, to);
-}
-
-unsigned pk_sample_combine_later(struct pk_sample_backlog *backlog, struct pk_arena *arena,
-                                 pk_sample_function *to, const pk_sample_function *from, uint64_t weight) {
-    struct adder adder = {.arena = arena, .weight = weight, .backlog = backlog};
-    add_function(&adder, to, from);
-    return mishaps_of(&adder);
+    if (to->level) to->attributes |= from->attributes & PK_SAMPLE_COPIED_TO_BASE;
+    pk_sample_sort_lists(from);
+    add_list(adder, to, PK_SAMPLE_LINES, &from->lines);
+    if (from->targets.count) add_list(adder, to, PK_SAMPLE_TARGETS, &from->targets);
+    if (from->vtables.count) add_list(adder, to, PK_SAMPLE_VTABLES, &from->vtables);
+    if (from->inlinees.count) add_list(adder, to, PK_SAMPLE_INLINEES, &from->inlinees);
 }
 
 unsigned pk_sample_combine(struct pk_arena *arena, pk_sample_function *to, const pk_sample_function *from,
                            uint64_t weight) {
-    return pk_sample_combine_later(NULL, arena, to, from, weight);
+    struct adder adder = {.arena = arena, .weight = weight};
+    add_function(&adder, to, from);
+    return mishaps_of(&adder);
 }
 
-/* Without a branch, as a prefetch of NULL is harmless. */
+/* Asks for the start of each list. It needs no test for an empty one, as a prefetch of NULL is harmless. */
 PK_PREFETCHER prefetch_entries(const pk_sample_function *function) {
     uintptr_t lines = (uintptr_t)function->lines.items,
               size = function->lines.count * sizeof(struct pk_sample_entry);
@@ -201,16 +191,11 @@ void pk_sample_combine_all(struct pk_arena *arena, pk_sample_additions *queue, u
     queue->count = 0;
 }
 
-unsigned pk_sample_combine_counts_later(struct pk_sample_backlog *backlog, struct pk_arena *arena,
-                                        struct pk_sample_entries *to, const struct pk_sample_entries *from) {
-    struct adder adder = {.arena = arena, .weight = 1, .backlog = backlog};
-    add_list(&adder, to, from, NULL);
+unsigned pk_sample_combine_counts(struct pk_arena *arena, pk_sample_function *to, enum pk_sample_list list,
+                                  struct pk_sample_entries from) {
+    struct adder adder = {.arena = arena, .weight = 1};
+    add_list(&adder, to, list, &from);
     return mishaps_of(&adder);
-}
-
-unsigned pk_sample_combine_counts(struct pk_arena *arena, struct pk_sample_entries *to,
-                                  const struct pk_sample_entries *from) {
-    return pk_sample_combine_counts_later(NULL, arena, to, from);
 }
 
 static int compare_entries(const void *left, const void *right) {
@@ -243,8 +228,7 @@ unsigned pk_sample_normalize(struct pk_arena *arena, pk_sample_function *functio
     if (n_sorted >= count) return 0;
     sort_entries(items, count, n_sorted);
 
-    struct pk_sample_backlog backlog = {0};
-    struct adder adder = {.arena = arena, .weight = 1, .backlog = &backlog};
+    struct adder adder = {.arena = arena, .weight = 1};
     struct pk_sample_entry *last = items;
     for (uint32_t i = 1; i < count; i++) {
         if (!is_same(last, &items[i]))
@@ -255,13 +239,13 @@ unsigned pk_sample_normalize(struct pk_arena *arena, pk_sample_function *functio
             add_function(&adder, last->inlinee, items[i].inlinee);
     }
     function->lists[list].count = (uint32_t)(last - items) + 1;
-    if (!pk_sample_backlog_finish(&backlog, arena)) adder.mishaps |= PK_SAMPLE_OUT_OF_MEMORY;
     return mishaps_of(&adder);
 }
 
 unsigned pk_sample_renumber(struct pk_arena *arena, pk_sample_function *function, uint32_t first,
                             const uint32_t *numbers) {
     unsigned mishaps = 0;
+    pk_sample_sort_lists(function);
     for (PK_SAMPLE_EACH(call, function->inlinees)) {
         if (call->name >= first) call->inlinee->name = numbers[call->name - first];
         mishaps |= pk_sample_renumber(arena, call->inlinee, first, numbers);
@@ -313,5 +297,6 @@ bool pk_sample_count_lines(pk_sample_profile *profile, pk_sample_function *funct
         function->lines = (struct pk_sample_entries){items, lines.count, capacity};
         lines = old;
     }
-    return !(pk_sample_combine_counts(&profile->arena, &function->lines, &lines) & PK_SAMPLE_OUT_OF_MEMORY);
+    return !(pk_sample_combine_counts(&profile->arena, function, PK_SAMPLE_LINES, lines) &
+             PK_SAMPLE_OUT_OF_MEMORY);
 }

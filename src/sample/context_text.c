@@ -31,9 +31,9 @@ static bool parse_call(struct pk_str text, uint64_t *call) {
     pk_str_cut(text, '.', &line_text, &discriminator_text);
     bool negative = pk_str_starts_with(line_text, PK_STR("-"));
     uint64_t line, discriminator;
-    if (!pk_str_to_u64(pk_str_slice(line_text, negative, line_text.len), 10, &line) || line > UINT32_MAX ||
-        !pk_str_to_u64(discriminator_text, 10, &discriminator) || discriminator > UINT32_MAX)
-        return false;
+    if (!pk_str_to_u64(pk_str_slice(line_text, negative, line_text.len), 10, &line)) return false;
+    if (!pk_str_to_u64(discriminator_text, 10, &discriminator)) return false;
+    if (line > UINT32_MAX || discriminator > UINT32_MAX) return false;
     *call = pk_sample_site((uint32_t)(negative ? 0 - line : line), (uint32_t)discriminator);
     return true;
 }

@@ -68,8 +68,8 @@ const pk_sample_function *pk_sample_index_find_md5(const pk_sample_index *index,
 
 const pk_sample_function *pk_sample_index_find(const pk_sample_index *index, struct pk_str symbol) {
     const pk_sample_function *found = pk_sample_index_find_md5(index, pk_sample_name_md5(symbol));
+    if (found) return found;
     struct pk_str canonical = pk_sample_canonical_name(symbol, index->has_unique_names);
-    return found || canonical.len == symbol.len
-               ? found
-               : pk_sample_index_find_md5(index, pk_sample_name_md5(canonical));
+    return canonical.len == symbol.len ? NULL
+                                       : pk_sample_index_find_md5(index, pk_sample_name_md5(canonical));
 }

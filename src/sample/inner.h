@@ -48,6 +48,13 @@ uint32_t pk_sample_find_name(const pk_sample_profile *profile, struct pk_str nam
 uint32_t pk_sample_intern(pk_sample_profile *profile, struct pk_str name);
 uint32_t pk_sample_intern_md5(pk_sample_profile *profile, uint64_t md5);
 
+/* As pk_sample_intern, for a function of the source `file`, which version 3 of gcc's format stores. The file
+ * may be empty if it is unknown. If another file has the name already, this one gets a name of its own, with
+ * a ".__uniq.N" suffix that version 3 is written without. */
+uint32_t pk_sample_intern_in_file(pk_sample_profile *profile, struct pk_str name, struct pk_str file);
+/* Notes when a function was first sampled, which version 3 stores too. The earliest time but 0 is kept. */
+bool pk_sample_note_time(pk_sample_profile *profile, uint32_t name, uint64_t time);
+
 /* Whether `name` is the decimal form of an MD5, which then goes to `*md5`. */
 static inline bool pk_sample_name_is_md5(struct pk_str name, uint64_t *md5) {
     return name.len && name.ptr[0] >= '1' && name.ptr[0] <= '9' && pk_str_to_u64(name, 10, md5);
@@ -105,7 +112,7 @@ static inline struct pk_sample_entry *pk_sample_bounds(struct pk_sample_entries 
     entry++
 
 /* The entry for that site and name, or NULL. For a line, the name is 0. Unlike fetching a whole list, this
- * stays quick when it alternates with adding to the list. */
+ * stays quick when it alternates with adding to the list. No other thread may be using the function. */
 struct pk_sample_entry *pk_sample_look_up(const pk_sample_function *function, enum pk_sample_list list,
                                           uint64_t site, uint32_t name);
 /* The same in a list, or a part of one, that was fetched. */

@@ -26,6 +26,8 @@ void pk_sample_close(pk_sample_profile *profile) {
     pk_map_deinit(&profile->children);
     pk_interner_deinit(&profile->names);
     pk_interner_deinit(&profile->symbols);
+    pk_vec_deinit(&profile->sources);
+    pk_interner_deinit(&profile->files);
     pk_arena_deinit(&profile->arena);
     free(profile);
 }
@@ -85,9 +87,9 @@ struct pk_sample_context *pk_sample_child(pk_sample_profile *profile, struct pk_
     struct pk_sample_context *child = probe(profile, parent, site, name, &key);
     if (child) return child;
     child = pk_arena_array(&profile->arena, struct pk_sample_context, 1);
-    if (!child || profile->contexts.count == PK_NO_ID || !pk_vec_reserve(&profile->contexts, 1) ||
-        !pk_map_put(&profile->children, key, (uintptr_t)child))
-        return NULL;
+    if (!child || profile->contexts.count == PK_NO_ID) return NULL;
+    if (!pk_vec_reserve(&profile->contexts, 1)) return NULL;
+    if (!pk_map_put(&profile->children, key, (uintptr_t)child)) return NULL;
     *child = (struct pk_sample_context){.parent = parent,
                                         .next_sibling = parent->first_child,
                                         .site = site,

@@ -13,6 +13,7 @@ enum {
     PK_SAMPLE_N_LISTS = PK_SAMPLE_INLINEES + 1
 };
 
+/* Call pk_sample_sort_lists before reading the items of a list. */
 struct pk_sample_function {
     uint64_t total, head, checksum;
     uint32_t name;
@@ -25,7 +26,8 @@ struct pk_sample_function {
     };
     struct pk_sample_context *context; /* NULL for an inlinee */
     uint32_t index;                    /* in the profile's `functions`, unless it is an inlinee */
-    uint32_t level;                    /* how many functions it is inlined in */
+    uint16_t level;                    /* how many functions it is inlined in */
+    uint8_t lists_in_runs;             /* a bit for each list that is sorted only in parts; see entries.c */
 };
 
 /* A node of the trie: the call from `parent`, at `site`, to `name`. Under the root, the site is 0. */
@@ -45,6 +47,13 @@ static inline uint64_t pk_sample_visiting_key(uint64_t site, uint64_t name_md5) 
     return name_md5 + 33 * discriminator_first;
 }
 
+/* What version 3 of gcc's format says of a name. */
+struct pk_sample_source {
+    uint64_t first_time; /* of the function's first sample; 0 if unknown */
+    uint32_t file;       /* its number in the profile's `files` plus one; 0 if unknown */
+    uint32_t n_added;    /* bytes at the end of the name that only set it apart from one of another file */
+};
+
 struct pk_sample_profile {
     unsigned traits;
     pk_sample_functions functions; /* all but inlinees */
@@ -52,8 +61,10 @@ struct pk_sample_profile {
     PK_VEC(struct pk_sample_context *) contexts; /* the root first, and parents before children */
     struct pk_map children;                      /* finds a context by parent, site and name */
     struct pk_interner names;
-    struct pk_interner symbols; /* the symbol list */
-    struct pk_warner warner;    /* for transforms */
+    struct pk_interner symbols;              /* the symbol list */
+    PK_VEC(struct pk_sample_source) sources; /* by name; it may be shorter than `names` */
+    struct pk_interner files;
+    struct pk_warner warner; /* for transforms */
     /* Of the inputs: the newest version of gcc's format among them, or 0; and whether one had another format.
      */
     uint32_t gcov_version;
@@ -81,6 +92,29 @@ void pk_sample_detach(pk_sample_profile *profile, pk_sample_function *function);
  * stay readable. */
 bool pk_sample_take_all(pk_sample_profile *profile, pk_sample_functions *taken);
 
+/* ---- sources.c ---- */
+
+static inline struct pk_sample_source pk_sample_source_of(const pk_sample_profile *profile, uint32_t name) {
+    return name < profile->sources.count ? profile->sources.items[name] : (struct pk_sample_source){0};
+}
+
+/* Lets the sources follow their names, where name N becomes `numbers[N]`, or is unused if that is PK_NO_ID.
+ */
+bool pk_sample_renumber_sources(pk_sample_profile *profile, const uint32_t *numbers);
+
+/* ---- entries.c ---- */
+
+PK_COLD void pk_sample_join_runs(const pk_sample_function *function);
+
+/* Completes the order of the function's own lists. Any number of threads may call it at once. */
+static inline void pk_sample_sort_lists(const pk_sample_function *function) {
+    if (__atomic_load_n(&function->lists_in_runs, __ATOMIC_ACQUIRE)) pk_sample_join_runs(function);
+}
+
+/* Adds an entry whose site and name the list does not have yet. */
+bool pk_sample_insert(struct pk_arena *arena, pk_sample_function *function, enum pk_sample_list list,
+                      struct pk_sample_entry entry);
+
 /* ---- combine.c: adding functions up ---- */
 
 /* What went wrong, as bits. */
@@ -91,12 +125,13 @@ enum pk_sample_mishap {
 };
 
 /* Adds `weight` times `from` to `to`, inlinees included, and returns the mishaps. Both use the same name
- * numbers. `to` keeps its attributes; new inlinees take those of `from`. Checksum 0 agrees with any. */
+ * numbers. `to` keeps its attributes, but an inlinee becomes a copy if it is one in `from`. New inlinees take
+ * the attributes of `from`. Checksum 0 agrees with any. */
 unsigned pk_sample_combine(struct pk_arena *arena, pk_sample_function *to, const pk_sample_function *from,
                            uint64_t weight);
 /* The same for one list that is not of inlinees, with weight 1. */
-unsigned pk_sample_combine_counts(struct pk_arena *arena, struct pk_sample_entries *to,
-                                  const struct pk_sample_entries *from);
+unsigned pk_sample_combine_counts(struct pk_arena *arena, pk_sample_function *to, enum pk_sample_list list,
+                                  struct pk_sample_entries from);
 /* Restores the order of a list, and adds up entries that have the same site and name. */
 unsigned pk_sample_normalize(struct pk_arena *arena, pk_sample_function *function, enum pk_sample_list list);
 /* Gives each name from `first` on the number `numbers[name - first]`, in the function's lists and
@@ -110,6 +145,10 @@ bool pk_sample_report(const pk_sample_profile *profile, const char *path, const 
 
 /* ---- move.c ---- */
 
+/* Puts a function that has no node at `context`, or adds it to the one that is there and warns of mishaps. A
+ * NULL context fails as out of memory. */
+bool pk_sample_settle(pk_sample_profile *profile, struct pk_sample_context *context,
+                      pk_sample_function *function, struct pk_error *err);
 /* Moves the functions at and under `from` to the same places under `to`, which must not be under `from`. This
  * is how a call that is not inlined gives its samples to the base profile. */
 bool pk_sample_move_subtree(pk_sample_profile *profile, struct pk_sample_context *from,

@@ -1,11 +1,11 @@
 /* Moving functions to other contexts, where they are added to any that are there. */
-#include "sample/backlog.h"
+#include "sample/model.h"
 
-bool pk_sample_settle(struct pk_sample_backlog *backlog, pk_sample_profile *profile,
-                      struct pk_sample_context *context, pk_sample_function *function, struct pk_error *err) {
+bool pk_sample_settle(pk_sample_profile *profile, struct pk_sample_context *context,
+                      pk_sample_function *function, struct pk_error *err) {
     if (!context) return pk_fail_nomem(err);
     if (!context->function) return pk_sample_attach(profile, context, function) || pk_fail_nomem(err);
-    unsigned mishaps = pk_sample_combine_later(backlog, &profile->arena, context->function, function, 1);
+    unsigned mishaps = pk_sample_combine(&profile->arena, context->function, function, 1);
     return pk_sample_report(profile, NULL, context->function, mishaps, err);
 }
 
@@ -15,8 +15,8 @@ struct move {
 };
 typedef PK_VEC(struct move) moves;
 
-/* Where a node goes. That place is made only once a function needs it, as earlier moves leave many empty
- * nodes. */
+/* Where a node of the subtree goes. The new node is made only once a function needs it, because earlier moves
+ * leave many nodes without one. */
 struct destination {
     struct destination *outer;
     struct pk_sample_context *from, *to;
@@ -46,7 +46,7 @@ bool pk_sample_move_subtree(pk_sample_profile *profile, struct pk_sample_context
     moves plan = {0};
     bool ok = plan_moves(profile, &(struct destination){NULL, from, to}, &plan) || pk_fail_nomem(err);
     for (size_t i = 0; ok && i < plan.count; i++)
-        ok = pk_sample_settle(NULL, profile, plan.items[i].to, plan.items[i].function, err);
+        ok = pk_sample_settle(profile, plan.items[i].to, plan.items[i].function, err);
     pk_vec_deinit(&plan);
     return ok;
 }

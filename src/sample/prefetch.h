@@ -32,10 +32,12 @@ PK_PREFETCHER pk_sample_prefetch_lists(const pk_sample_function *function) {
 }
 
 PK_PREFETCHER pk_sample_prefetch_inlinees(const pk_sample_function *function) {
+    pk_sample_sort_lists(function);
     for (PK_SAMPLE_EACH(call, function->inlinees)) pk_sample_prefetch_function(call->inlinee);
 }
 
 PK_PREFETCHER pk_sample_prefetch_inlinee_lists(const pk_sample_function *function) {
+    pk_sample_sort_lists(function);
     for (PK_SAMPLE_EACH(call, function->inlinees)) pk_sample_prefetch_lists(call->inlinee);
 }
 

@@ -28,7 +28,7 @@ static bool add_function(pk_sample_remapped_index *index, const pk_sample_profil
     uint64_t key;
     if (pk_sample_name_is_md5(name, &key))
         return pk_fail(err, PK_ERR_UNSUPPORTED,
-                       "a remapping needs names, but the profile has MD5s; write it without --use-md5");
+                       "a remapping needs names, but the profile has MD5s; write it with names");
     struct pk_error cause;
     if (!pk_remapping_key(index->remapping, name, &key, &cause)) return !is_out_of_memory(&cause, err);
     uint64_t *known = pk_map_at(&index->functions, key);
@@ -41,8 +41,12 @@ static bool add_function(pk_sample_remapped_index *index, const pk_sample_profil
 pk_sample_remapped_index *pk_sample_remapped_index_open(const pk_sample_profile *profile,
                                                         const pk_remapping *remapping, struct pk_error *err) {
     pk_sample_remapped_index *index = calloc(1, sizeof *index);
-    if (index) *index = (pk_sample_remapped_index){pk_sample_index_open(profile, err), remapping, {0}};
-    bool ok = index ? index->exact != NULL : pk_fail_nomem(err);
+    if (!index) {
+        (void)pk_fail_nomem(err);
+        return NULL;
+    }
+    *index = (pk_sample_remapped_index){pk_sample_index_open(profile, err), remapping, {0}};
+    bool ok = index->exact != NULL;
     for (size_t i = 0; ok && i < pk_sample_function_count(profile); i++) {
         const pk_sample_function *function = pk_sample_function_at(profile, i);
         if (pk_sample_function_frames(profile, function, NULL, 0) == 1)

@@ -1,26 +1,30 @@
 #include "sample/summary.h"
 
-#include "sample/backlog.h"
-#include "sample/prefetch.h"
+#include "sample/model.h"
 
-static void add_lines(struct pk_histogram *histogram, const pk_sample_function *function) {
+static void add_lines(struct pk_sample_summary *summary, struct pk_histogram *histogram,
+                      const pk_sample_function *function) {
+    pk_sample_sort_lists(function);
     for (PK_SAMPLE_EACH(line, function->lines)) pk_histogram_add(histogram, line->count);
-    for (PK_SAMPLE_EACH(call, function->inlinees))
-        if (!(call->inlinee->attributes & PK_SAMPLE_COPIED_TO_BASE)) add_lines(histogram, call->inlinee);
+    for (PK_SAMPLE_EACH(call, function->inlinees)) {
+        if (call->inlinee->attributes & PK_SAMPLE_COPIED_TO_BASE)
+            summary->n_copies++;
+        else
+            add_lines(summary, histogram, call->inlinee);
+    }
 }
 
 static void add_function(struct pk_sample_summary *summary, struct pk_histogram *histogram,
                          const pk_sample_function *function) {
     summary->n_functions++;
     summary->max_head = PK_MAX(summary->max_head, function->head);
-    add_lines(histogram, function);
+    add_lines(summary, histogram, function);
 }
 
 static bool add_by_name(struct pk_sample_summary *summary, struct pk_histogram *histogram,
                         const pk_sample_profile *profile, pk_sample_function *const *functions,
                         size_t n_functions) {
     struct pk_arena arena = {0};
-    struct pk_sample_backlog backlog = {0};
     size_t n_names = profile->names.strings.count;
     pk_sample_function **sums = pk_arena_array(&arena, pk_sample_function *, n_names);
     bool ok = sums != NULL;
@@ -28,11 +32,11 @@ static bool add_by_name(struct pk_sample_summary *summary, struct pk_histogram *
         pk_sample_prefetch_ahead(functions + i, n_functions - i);
         pk_sample_function **sum = &sums[functions[i]->name];
         if (!*sum) *sum = pk_arena_array(&arena, pk_sample_function, 1);
+        pk_sample_sort_lists(functions[i]);
         pk_sample_function part = *functions[i];
         part.targets.count = part.vtables.count = 0; // they are not summarised
-        ok = *sum && !(pk_sample_combine_later(&backlog, &arena, *sum, &part, 1) & PK_SAMPLE_OUT_OF_MEMORY);
+        ok = *sum && !(pk_sample_combine(&arena, *sum, &part, 1) & PK_SAMPLE_OUT_OF_MEMORY);
     }
-    ok &= pk_sample_backlog_finish(&backlog, &arena);
     for (size_t name = 0; ok && name < n_names; name++)
         if (sums[name]) add_function(summary, histogram, sums[name]);
     pk_arena_deinit(&arena);
@@ -55,7 +59,7 @@ bool pk_sample_summarize_at(const pk_sample_profile *profile, pk_sample_function
     summary->total = histogram.total;
     summary->max_count = histogram.max;
     summary->n_counts = histogram.n_counts;
-    ok = ok && pk_histogram_cutoffs(&histogram, cutoffs, n_cutoffs, summary->cutoffs);
+    if (ok) ok = pk_histogram_cutoffs(&histogram, cutoffs, n_cutoffs, summary->cutoffs);
     pk_histogram_deinit(&histogram);
     return ok || pk_fail_nomem(err);
 }
@@ -81,8 +85,9 @@ bool pk_sample_summary_threshold(const struct pk_sample_summary *summary, uint64
 bool pk_sample_compute_thresholds(const pk_sample_profile *profile, unsigned hot_cutoff, unsigned cold_cutoff,
                                   struct pk_sample_thresholds *thresholds, struct pk_error *err) {
     struct pk_sample_summary summary;
-    return pk_sample_summarize(profile, profile->functions.items, profile->functions.count, false, &summary,
-                               err) &&
-           pk_sample_summary_threshold(&summary, hot_cutoff, &thresholds->hot, err) &&
-           pk_sample_summary_threshold(&summary, cold_cutoff, &thresholds->cold, err);
+    if (!pk_sample_summarize(profile, profile->functions.items, profile->functions.count, false, &summary,
+                             err))
+        return false;
+    if (!pk_sample_summary_threshold(&summary, hot_cutoff, &thresholds->hot, err)) return false;
+    return pk_sample_summary_threshold(&summary, cold_cutoff, &thresholds->cold, err);
 }

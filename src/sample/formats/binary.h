@@ -1,7 +1,7 @@
 /* What LLVM's binary formats share. Numbers are ULEB128 unless said otherwise, and names are indexes in a
  * table.
  *
- *     header:    magic, version 103
+ *     header:    magic, version 103 or 104, which differ in nothing else
  *     summary:   total, largest count, largest head count, counts, functions,
  *                n, n x {cutoff, least count, counts}
  *     names:     n, n x a string and a NUL; or n x an MD5
@@ -22,6 +22,13 @@
  *                n, n x {site, metadata} for its inlinees
  *     symbols:   strings, each with a NUL
  *
+ * Releases after LLVM 23 can flag three sections as laid out for searching in place. The order of their
+ * entries, which is that of a binary heap, does not matter to a reader that takes them all.
+ *
+ *     names:     three counts, then as many u64 MD5s as they add up to
+ *     offsets:   a u32 for each name of the first or, in a flat section, the second count
+ *     symbols:   u64 MD5s
+ *
  * A compressed section is its plain size, its packed size and a zlib stream. */
 #ifndef PK_SAMPLE_FORMATS_BINARY_H
 #define PK_SAMPLE_FORMATS_BINARY_H
@@ -36,6 +43,7 @@ enum {
     PK_SAMPLE_RAW_BYTE = 0xff,
     PK_SAMPLE_EXT_BYTE = 4,
     PK_SAMPLE_VERSION = 103,
+    PK_SAMPLE_NEWEST_VERSION = 104,
 };
 
 /* ---- tables_read.c ---- */
@@ -44,6 +52,7 @@ enum pk_name_encoding {
     PK_NAMES_AS_TEXT,
     PK_NAMES_AS_ULEB_MD5,
     PK_NAMES_AS_U64_MD5,
+    PK_NAMES_AS_INDEXED_MD5,
 };
 
 /* The tables of the file being read. They live in the stage's arena. */
@@ -78,11 +87,13 @@ bool pk_sample_table_is_wanted(const struct pk_sample_tables *tables, size_t ind
 
 PK_COLD void pk_sample_bad_index(struct pk_cursor *c, uint64_t index, size_t n, const char *what);
 PK_COLD void pk_sample_cursor_nomem(struct pk_cursor *c);
+/* Refuses a layout that a later LLVM may have given a section. `what` says how it differs. */
+PK_COLD void pk_sample_unknown_layout(struct pk_cursor *c, const char *what);
 
 /* `depth` counts frames, or a function and those that it is inlined in. */
 static inline bool pk_sample_check_depth(struct pk_cursor *c, uint64_t depth) {
-    return depth <= PK_SAMPLE_MAX_DEPTH ||
-           pk_cursor_fail(c, PK_ERR_LIMIT, "calls are nested more than %d deep", PK_SAMPLE_MAX_DEPTH);
+    if (depth <= PK_SAMPLE_MAX_DEPTH) return true;
+    return pk_cursor_fail(c, PK_ERR_LIMIT, "calls are nested more than %d deep", PK_SAMPLE_MAX_DEPTH);
 }
 
 /* The ULEB128 number at the low end of `word`. The lowest bit of `ends` is the top bit of its last byte. */
@@ -135,8 +146,9 @@ struct pk_sample_encoder {
 };
 
 void pk_sample_put_header(struct pk_buffer *out, uint8_t magic_byte);
+/* Fills `*summary` with what it wrote. */
 bool pk_sample_put_summary(struct pk_buffer *out, const struct pk_sample_writer *writer,
-                           struct pk_error *err);
+                           struct pk_sample_summary *summary, struct pk_error *err);
 /* The strings of the name table, without its count. */
 void pk_sample_put_names(struct pk_buffer *out, const struct pk_sample_order *order);
 /* `offsets` is as for pk_sample_print_job. */

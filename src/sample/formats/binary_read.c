@@ -59,7 +59,7 @@ static bool read_line(struct parser *parser, struct pk_sample_entry *line) {
     return read_named_counts(parser, PK_SAMPLE_TARGETS, line->site);
 }
 
-/* Their number is known, so they go straight to their place. */
+/* The file states the number of lines first, so they are read straight into their array. */
 static bool read_lines(struct parser *parser, pk_sample_function *function) {
     enum {
         MIN_LINE_BYTES = 4
@@ -110,11 +110,12 @@ static bool read_body(struct parser *parser, uint32_t name, uint32_t level, pk_s
     for (uint64_t n = pk_cursor_uleb(c, "a number of inlinees"); n; n--) {
         uint64_t site = pk_sample_read_site(c, parser->discriminator_mask);
         pk_sample_function *inlinee;
-        if (!read_name(parser, "an inlinee's name", &name) || !read_body(parser, name, level + 1, &inlinee))
-            return false;
+        if (!read_name(parser, "an inlinee's name", &name)) return false;
+        if (!read_body(parser, name, level + 1, &inlinee)) return false;
         if (!pk_sample_push_inlinee(parser->worker, site, inlinee)) return out_of_memory(parser);
     }
-    if ((parser->tables->has_vtables && !read_vtables(parser)) || c->failed) return false;
+    if (parser->tables->has_vtables && !read_vtables(parser)) return false;
+    if (c->failed) return false;
     return pk_sample_close_function(parser->worker, function, &marks) || out_of_memory(parser);
 }
 
@@ -142,11 +143,12 @@ bool pk_sample_read_functions(struct pk_cursor *c, const struct pk_sample_tables
         uint64_t head = pk_sample_read_count(&parser.c, "a head count");
         pk_sample_function *function; // takes its name from its context, at the commit
         uint32_t name = 0;
-        if (!read_title(&parser, &name) || !read_body(&parser, 0, 0, &function)) return false;
+        if (!read_title(&parser, &name)) return false;
+        if (!read_body(&parser, 0, 0, &function)) return false;
         function->head = head;
-        if ((!tables->has_contexts && !pk_sample_push_frame(tables->stage, worker, 0, name)) ||
-            !pk_sample_emit(piece, worker, function))
+        if (!tables->has_contexts && !pk_sample_push_frame(tables->stage, worker, 0, name))
             return out_of_memory(&parser);
+        if (!pk_sample_emit(piece, worker, function)) return out_of_memory(&parser);
     }
     return true;
 }
@@ -162,8 +164,8 @@ static bool parse_raw_functions(void *context, struct pk_sample_piece *piece,
     return pk_sample_read_functions(&file->functions, &file->tables, piece, worker);
 }
 
-/* The functions of a compact file end where their table begins. Of that, only the length can be damaged
- * unseen. */
+/* The functions of a compact file end where their table of offsets begins. The table is not needed, but it is
+ * walked, so that a file that is cut short in it is noticed. */
 static struct pk_cursor take_compact_functions(struct pk_cursor *c) {
     uint64_t table_offset = pk_cursor_u64(c, "the header");
     struct pk_cursor functions = pk_cursor_part(c, table_offset - pk_cursor_offset(c), "the functions");
@@ -177,8 +179,8 @@ static struct pk_cursor take_compact_functions(struct pk_cursor *c) {
 /* Nothing else marks the end of a raw file, so one that is cut between two functions would pass for whole. */
 static bool check_function_count(const struct pk_sample_stage *stage, struct pk_error *err) {
     uint64_t n_read = stage->pieces.items[0].functions.count, n_stated = stage->file->summary.n_functions;
-    return n_read >= n_stated ||
-           pk_fail_at(err, PK_ERR_TRUNCATED, stage->in.size,
+    if (n_read >= n_stated) return true;
+    return pk_fail_at(err, PK_ERR_TRUNCATED, stage->in.size,
                       "truncated: the file ends after %s of %s functions; write or copy it again",
                       pk_grouped(n_read).text, pk_grouped(n_stated).text);
 }
@@ -193,7 +195,8 @@ bool pk_sample_read_binary(struct pk_sample_stage *stage, struct pk_error *err) 
     pk_sample_read_summary(&c, stage->file);
     pk_sample_read_names(&c, is_compact ? PK_NAMES_AS_ULEB_MD5 : PK_NAMES_AS_TEXT, &file.tables);
     file.functions = is_compact ? take_compact_functions(&c) : c;
-    return !c.failed && pk_sample_add_piece(stage, 0, 0, err) &&
-           pk_sample_parse_pieces(stage, 0, 1, parse_raw_functions, &file, err) &&
-           check_function_count(stage, err);
+    if (c.failed) return false;
+    if (!pk_sample_add_piece(stage, 0, 0, err)) return false;
+    if (!pk_sample_parse_pieces(stage, 0, 1, parse_raw_functions, &file, err)) return false;
+    return check_function_count(stage, err);
 }

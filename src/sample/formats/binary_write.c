@@ -7,21 +7,20 @@ void pk_sample_put_header(struct pk_buffer *out, uint8_t magic_byte) {
 }
 
 bool pk_sample_put_summary(struct pk_buffer *out, const struct pk_sample_writer *writer,
-                           struct pk_error *err) {
-    struct pk_sample_summary summary;
+                           struct pk_sample_summary *summary, struct pk_error *err) {
     if (!pk_sample_summarize(writer->profile, writer->order.hottest_first, writer->order.n_functions,
-                             writer->opts.summarize_by_context, &summary, err))
+                             writer->opts.summarize_by_context, summary, err))
         return false;
-    pk_put_uleb(out, summary.total);
-    pk_put_uleb(out, summary.max_count);
-    pk_put_uleb(out, summary.max_head);
-    pk_put_uleb(out, summary.n_counts);
-    pk_put_uleb(out, summary.n_functions);
-    pk_put_uleb(out, summary.n_cutoffs);
-    for (size_t i = 0; i < summary.n_cutoffs; i++) {
-        pk_put_uleb(out, summary.cutoffs[i].cutoff);
-        pk_put_uleb(out, summary.cutoffs[i].min_count);
-        pk_put_uleb(out, summary.cutoffs[i].n_counts);
+    pk_put_uleb(out, summary->total);
+    pk_put_uleb(out, summary->max_count);
+    pk_put_uleb(out, summary->max_head);
+    pk_put_uleb(out, summary->n_counts);
+    pk_put_uleb(out, summary->n_functions);
+    pk_put_uleb(out, summary->n_cutoffs);
+    for (size_t i = 0; i < summary->n_cutoffs; i++) {
+        pk_put_uleb(out, summary->cutoffs[i].cutoff);
+        pk_put_uleb(out, summary->cutoffs[i].min_count);
+        pk_put_uleb(out, summary->cutoffs[i].n_counts);
     }
     return true;
 }
@@ -112,7 +111,8 @@ bool pk_sample_write_binary(const struct pk_sample_writer *writer, struct pk_buf
                             struct pk_error *err) {
     const struct pk_sample_order *order = &writer->order;
     pk_sample_put_header(out, PK_SAMPLE_RAW_BYTE);
-    if (!pk_sample_put_summary(out, writer, err)) return false;
+    struct pk_sample_summary summary;
+    if (!pk_sample_put_summary(out, writer, &summary, err)) return false;
     pk_put_uleb(out, order->n_names);
     pk_sample_put_names(out, order);
     pk_sample_put_functions(out, &(struct pk_sample_encoder){.writer = writer}, order->hottest_first,

@@ -4,6 +4,9 @@
  * The table of offsets cuts the functions into pieces for the threads, or picks the selected ones out. It is
  * only a guide: if the pieces do not parse, the section is read again from its start, as it would be without
  * the table. */
+#include <stdio.h>
+
+#include "base/loss.h"
 #include "base/parallel.h"
 #include "base/sort.h"
 #include "base/zip.h"
@@ -36,17 +39,37 @@ struct reader {
     PK_VEC(struct pk_keyed) offsets; /* of the next functions, with whether each is wanted */
 };
 
+static const struct section_kind {
+    const char *name;
+    uint64_t known_flags; /* besides those that any section may have */
+} section_kinds[] = {
+    [PK_SECTION_SUMMARY] = {"the summary section", PK_SUMMARY_PARTIAL | PK_SUMMARY_CONTEXTS |
+                                                       PK_SUMMARY_FLOW_SENSITIVE | PK_SUMMARY_PREINLINED |
+                                                       PK_SUMMARY_VTABLES},
+    [PK_SECTION_NAMES] = {"the name table section",
+                          PK_NAMES_MD5 | PK_NAMES_FIXED_MD5 | PK_NAMES_UNIQUE_SUFFIX | PK_NAMES_INDEXED},
+    [PK_SECTION_SYMBOLS] = {"the symbol list section", PK_SYMBOLS_MD5},
+    [PK_SECTION_OFFSETS] = {"the function offset section", PK_OFFSETS_ORDERED | PK_OFFSETS_INDEXED},
+    [PK_SECTION_METADATA] = {"the function metadata section", PK_METADATA_CHECKSUMS | PK_METADATA_ATTRIBUTES},
+    [PK_SECTION_CONTEXTS] = {"the context table section", 0},
+    [PK_SECTION_FUNCTIONS] = {"the profile section", 0},
+};
+
+/* NULL for an unknown type. Such a section is skipped, as the format intends. */
 static const char *section_name(uint64_t type) {
-    switch (type) {
-    case PK_SECTION_SUMMARY: return "the summary section";
-    case PK_SECTION_NAMES: return "the name table section";
-    case PK_SECTION_SYMBOLS: return "the symbol list section";
-    case PK_SECTION_OFFSETS: return "the function offset section";
-    case PK_SECTION_METADATA: return "the function metadata section";
-    case PK_SECTION_CONTEXTS: return "the context table section";
-    case PK_SECTION_FUNCTIONS: return "the profile section";
-    default: return NULL;
-    }
+    return type < PK_COUNT_OF(section_kinds) ? section_kinds[type].name : NULL;
+}
+
+/* A flag may change the layout of its section, so one that is unknown cannot be ignored. */
+static bool check_flags(struct pk_cursor *c, const struct pk_sample_section *section) {
+    if (!section_name(section->type) || section->size == 0) return true;
+    const struct section_kind *kind = &section_kinds[section->type];
+    uint64_t unknown = section->flags & ~(kind->known_flags | PK_SECTION_COMPRESSED | PK_SECTION_FLAT);
+    if (!unknown) return true;
+    char what[96];
+    snprintf(what, sizeof what, "%s has the unknown flag bit %d", kind->name, __builtin_ctzll(unknown));
+    pk_sample_unknown_layout(c, what);
+    return false;
 }
 
 static bool fail_in_section(struct pk_error *err, const struct content *content) {
@@ -71,7 +94,7 @@ static bool read_section_table(struct pk_sample_stage *stage, struct pk_error *e
         section.flags = pk_cursor_u64(&c, what);
         section.offset = pk_cursor_u64(&c, what);
         section.size = pk_cursor_u64(&c, what);
-        if (c.failed) return false;
+        if (c.failed || !check_flags(&c, &section)) return false;
         if (section.size &&
             (section.offset > stage->in.size || section.size > stage->in.size - section.offset)) {
             bool overflowed;
@@ -206,11 +229,11 @@ static bool has_md5s(const struct pk_sample_tables *tables) {
 }
 
 static void read_names(struct pk_cursor *c, uint64_t flags, struct reader *reader) {
-    pk_sample_read_names(c,
-                         flags & PK_NAMES_FIXED_MD5 ? PK_NAMES_AS_U64_MD5
-                         : flags & PK_NAMES_MD5     ? PK_NAMES_AS_ULEB_MD5
-                                                    : PK_NAMES_AS_TEXT,
-                         &reader->tables);
+    enum pk_name_encoding encoding = PK_NAMES_AS_TEXT;
+    if (flags & PK_NAMES_MD5) encoding = PK_NAMES_AS_ULEB_MD5;
+    if (flags & PK_NAMES_FIXED_MD5) encoding = PK_NAMES_AS_U64_MD5;
+    if (flags & PK_NAMES_INDEXED) encoding = PK_NAMES_AS_INDEXED_MD5;
+    pk_sample_read_names(c, encoding, &reader->tables);
     if (flags & PK_NAMES_UNIQUE_SUFFIX && has_md5s(&reader->tables))
         reader->stage->traits |= PK_SAMPLE_UNIQUE_MD5S;
     if (!c->failed && reader->tables.has_contexts && !has_context_table(reader->stage->file))
@@ -227,6 +250,15 @@ static void read_offsets(struct pk_cursor *c, struct reader *reader) {
         if (!pk_vec_push(&reader->offsets,
                          (struct pk_keyed){offset, pk_sample_table_is_wanted(tables, index)}))
             pk_sample_cursor_nomem(c);
+    }
+}
+
+/* These only cut the functions into pieces. All are read, and the commit drops those that are not wanted. */
+static void read_indexed_offsets(struct pk_cursor *c, struct reader *reader) {
+    reader->offsets.count = 0;
+    while (pk_cursor_left(c) && !c->failed) {
+        uint32_t offset = pk_cursor_u32(c, "an offset");
+        if (!pk_vec_push(&reader->offsets, (struct pk_keyed){offset, true})) pk_sample_cursor_nomem(c);
     }
 }
 
@@ -279,13 +311,13 @@ static bool read_functions(struct reader *reader, struct pk_error *err) {
     bool is_cut = cut_pieces(reader, err);
     reader->offsets.count = 0;
     if (is_cut && pk_sample_parse_pieces(stage, first, n_threads, parse_piece, reader, err)) return true;
-    if (is_cut && err->code == PK_ERR_NOMEM) return false;
+    if (is_cut && !pk_loss_blames_input(err)) return false;
     // Pieces that were added early must not count twice. They parsed, so a function starts where they end.
     uint64_t begin = stage->n_added > first ? stage->pieces.items[stage->n_added - 1].end : 0;
     first = PK_MAX(first, stage->n_added);
     pk_sample_drop_pieces(stage, first);
-    return pk_sample_add_piece(stage, begin, reader->current->size, err) &&
-           pk_sample_parse_pieces(stage, first, 1, parse_piece, reader, err);
+    if (!pk_sample_add_piece(stage, begin, reader->current->size, err)) return false;
+    return pk_sample_parse_pieces(stage, first, 1, parse_piece, reader, err);
 }
 
 static void read_symbols(struct pk_cursor *c, struct pk_buffer *symbols) {
@@ -294,6 +326,17 @@ static void read_symbols(struct pk_cursor *c, struct pk_buffer *symbols) {
     pk_put(symbols, c->bytes, c->size);
     if (symbols->failure) pk_sample_cursor_nomem(c);
     c->pos = c->size;
+}
+
+/* Each becomes a name that is a decimal number, as the MD5 of a function does. */
+static void read_md5_symbols(struct pk_cursor *c, struct pk_buffer *symbols) {
+    if (c->size % sizeof(uint64_t))
+        pk_sample_unknown_layout(c, "it is flagged as MD5s, but its size is no multiple of 8");
+    while (pk_cursor_left(c) && !c->failed) {
+        pk_put_decimal(symbols, pk_cursor_u64(c, "a symbol"));
+        pk_put_char(symbols, '\0');
+    }
+    if (symbols->failure) pk_sample_cursor_nomem(c);
 }
 
 static bool read_section(struct reader *reader, const struct content *content, struct pk_error *err) {
@@ -305,9 +348,11 @@ static bool read_section(struct reader *reader, const struct content *content, s
     case PK_SECTION_SUMMARY: read_summary(&c, flags, reader); break;
     case PK_SECTION_NAMES: read_names(&c, flags, reader); break;
     case PK_SECTION_CONTEXTS: pk_sample_read_contexts(&c, &reader->tables); break;
-    case PK_SECTION_OFFSETS: read_offsets(&c, reader); break;
+    case PK_SECTION_OFFSETS:
+        (flags & PK_OFFSETS_INDEXED ? read_indexed_offsets : read_offsets)(&c, reader);
+        break;
     case PK_SECTION_METADATA: pk_sample_read_metadata(&c, flags, &reader->tables); break;
-    default: read_symbols(&c, &reader->stage->symbols); break;
+    default: (flags & PK_SYMBOLS_MD5 ? read_md5_symbols : read_symbols)(&c, &reader->stage->symbols); break;
     }
     if (pk_cursor_left(&c))
         pk_cursor_set_error(&c, PK_ERR_MALFORMED, "damaged: %s bytes are left over",
@@ -315,19 +360,28 @@ static bool read_section(struct reader *reader, const struct content *content, s
     return !c.failed;
 }
 
+static bool read_sections(struct reader *reader, struct pk_error *err) {
+    struct pk_sample_stage *stage = reader->stage;
+    if (!read_section_table(stage, err)) return false;
+    if (!fetch_all(reader, err)) return false;
+    if (!inflate_all(reader, err)) return false;
+    for (size_t i = 0; i < stage->file->sections.count; i++) {
+        const struct content *content = &reader->contents[i];
+        if (content->section.type != PK_SECTION_METADATA) continue;
+        if (content->section.flags & PK_METADATA_CHECKSUMS) stage->traits |= PK_SAMPLE_PROBES;
+        if (content->size) stage->adds_early = false; // metadata goes into functions that are still staged
+    }
+    for (size_t i = 0; i < stage->file->sections.count; i++) {
+        const struct content *content = &reader->contents[i];
+        if (!content->size || !section_name(content->section.type)) continue;
+        if (!read_section(reader, content, err)) return fail_in_section(err, content);
+    }
+    return true;
+}
+
 bool pk_sample_read_extbinary(struct pk_sample_stage *stage, struct pk_error *err) {
     struct reader reader = {.stage = stage, .tables = {.stage = stage}};
-    bool ok = read_section_table(stage, err) && fetch_all(&reader, err) && inflate_all(&reader, err);
-    for (size_t i = 0; ok && i < stage->file->sections.count; i++)
-        if (reader.contents[i].section.type == PK_SECTION_METADATA && reader.contents[i].size)
-            stage->adds_early = false; // it goes into the staged functions
-    for (size_t i = 0; ok && i < stage->file->sections.count; i++) {
-        const struct content *content = &reader.contents[i];
-        if (content->section.type == PK_SECTION_METADATA && content->section.flags & PK_METADATA_CHECKSUMS)
-            stage->traits |= PK_SAMPLE_PROBES;
-        if (content->size && section_name(content->section.type))
-            ok = read_section(&reader, content, err) || fail_in_section(err, content);
-    }
+    bool ok = read_sections(&reader, err);
     pk_vec_deinit(&reader.offsets);
     return ok;
 }

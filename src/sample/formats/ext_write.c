@@ -5,6 +5,7 @@
 #include "base/md5.h"
 #include "base/parallel.h"
 #include "base/zip.h"
+#include "sample/copies.h"
 #include "sample/formats/binary.h"
 
 /* In the order of the table. The flat pair holds the functions without inlinees in the split layout. */
@@ -41,7 +42,8 @@ struct file {
     const struct pk_sample_writer *writer;
     const struct pk_sample_order *order;
     unsigned traits, release;
-    bool has_contexts, spells_contexts; /* among the names, for LLVM 13 */
+    bool has_contexts, has_copies;
+    bool spells_contexts; /* among the names, for LLVM 13 */
     struct section {
         bool is_present;
         uint64_t flags, offset;
@@ -66,7 +68,11 @@ static bool make_summary(struct file *file, struct pk_error *err) {
                      (file->traits & PK_SAMPLE_FLOW_SENSITIVE ? PK_SUMMARY_FLOW_SENSITIVE : 0) |
                      (is_preinlined(file) ? PK_SUMMARY_PREINLINED : 0) |
                      (file->writer->opts.vtables ? PK_SUMMARY_VTABLES : 0);
-    return pk_sample_put_summary(start_section(file, SUMMARY, flags), file->writer, err);
+    struct pk_sample_summary summary;
+    if (!pk_sample_put_summary(start_section(file, SUMMARY, flags), file->writer, &summary, err))
+        return false;
+    file->has_copies = summary.n_copies > 0;
+    return true;
 }
 
 static void make_md5_names(struct file *file) {
@@ -193,6 +199,11 @@ static void put_metadata(const struct pk_sample_printer *printer, const pk_sampl
 static void make_metadata(struct file *file) {
     if (file->release < PK_SINCE_PROBES) return;
     bool has_attributes = file->has_contexts || is_preinlined(file) || file->writer->opts.intermediate;
+    if (!has_attributes && file->has_copies && file->release >= PK_SINCE_INLINEE_METADATA) {
+        if (!pk_sample_must_store_copies(file->order->hottest_first, file->order->n_functions,
+                                         &has_attributes))
+            file->sections[METADATA].bytes.failure = ENOMEM;
+    }
     uint64_t flags = (file->traits & PK_SAMPLE_PROBES ? PK_METADATA_CHECKSUMS : 0) |
                      (has_attributes ? PK_METADATA_ATTRIBUTES : 0);
     struct pk_buffer *out = start_section(file, METADATA, flags);

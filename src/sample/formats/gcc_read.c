@@ -9,7 +9,8 @@ struct reader {
     uint32_t version;
     size_t n_names;
     uint32_t *numbers;
-    bool *has_samples; /* by index: a function of that name with samples was read */
+    uint64_t *first_times; /* by index; they go to the profile once the file has proved sound */
+    bool *has_samples;     /* by index: a function of that name with samples was read */
 };
 
 static bool out_of_memory(struct reader *reader) {
@@ -36,23 +37,39 @@ static void skip_summary(struct pk_cursor *c) {
     pk_cursor_take(c, pk_cursor_u64(c, what), sizeof(uint32_t) + 2 * sizeof(uint64_t), what);
 }
 
+/* The length of a table whose entries take a word at least. */
+static uint32_t read_length(struct pk_cursor *c, const char *what) {
+    uint32_t length = pk_cursor_u32(c, what);
+    if (length > pk_cursor_left(c) / sizeof(uint32_t)) pk_cursor_overrun(c, length, sizeof(uint32_t), what);
+    return c->failed ? 0 : length;
+}
+
 static bool read_names(struct reader *reader) {
     struct pk_cursor *c = &reader->c;
+    struct pk_arena *arena = &reader->stage->tables;
     const char *what = "the names";
     bool has_files = pk_gcov_has_files(reader->version);
     read_tag(c, PK_GCOV_TAG_NAMES, what);
     pk_cursor_u32(c, what);
-    for (uint32_t n = has_files ? pk_cursor_u32(c, what) : 0; n && !c->failed; n--) read_string(reader);
-    uint32_t n_names = pk_cursor_u32(c, what);
-    if (n_names > pk_cursor_left(c) / sizeof(uint32_t)) pk_cursor_overrun(c, n_names, sizeof(uint32_t), what);
-    if (c->failed) return false;
-    reader->numbers = pk_arena_array(&reader->stage->tables, uint32_t, n_names);
-    reader->has_samples = pk_arena_array(&reader->stage->tables, bool, n_names);
-    if (!reader->numbers || !reader->has_samples) return out_of_memory(reader);
-    for (; reader->n_names < n_names && !c->failed; reader->n_names++) {
-        reader->numbers[reader->n_names] = pk_sample_intern(reader->stage->profile, read_string(reader));
-        if (reader->numbers[reader->n_names] == PK_NO_ID) return out_of_memory(reader);
-        if (has_files) pk_cursor_u32(c, what);
+    uint32_t n_files = has_files ? read_length(c, what) : 0;
+    struct pk_str *files = pk_arena_array(arena, struct pk_str, n_files);
+    if (!files) return out_of_memory(reader);
+    for (uint32_t i = 0; i < n_files; i++) files[i] = read_string(reader);
+
+    reader->n_names = read_length(c, what);
+    reader->numbers = pk_arena_array(arena, uint32_t, reader->n_names);
+    reader->first_times = pk_arena_array(arena, uint64_t, reader->n_names);
+    reader->has_samples = pk_arena_array(arena, bool, reader->n_names);
+    if (!reader->numbers || !reader->first_times || !reader->has_samples) return out_of_memory(reader);
+    for (size_t i = 0; i < reader->n_names; i++) {
+        struct pk_str name = read_string(reader);
+        uint32_t file = has_files ? pk_cursor_u32(c, what) : PK_GCOV_NO_FILE;
+        if (file != PK_GCOV_NO_FILE && file >= n_files)
+            pk_sample_bad_index(c, file, n_files, "a name's file");
+        if (c->failed) return false;
+        reader->numbers[i] =
+            pk_sample_intern_in_file(reader->stage->profile, name, file < n_files ? files[file] : PK_STR(""));
+        if (reader->numbers[i] == PK_NO_ID) return out_of_memory(reader);
     }
     return !c->failed;
 }
@@ -118,7 +135,7 @@ static bool read_instance(struct reader *reader, uint32_t level, pk_sample_funct
 
 static bool read_function(struct reader *reader, struct pk_sample_piece *piece) {
     uint64_t head = pk_cursor_u64(&reader->c, "a head count");
-    if (pk_gcov_has_files(reader->version)) pk_cursor_u64(&reader->c, "a time stamp");
+    uint64_t time = pk_gcov_has_files(reader->version) ? pk_cursor_u64(&reader->c, "a time stamp") : 0;
     pk_sample_function *function;
     uint32_t index;
     if (!read_instance(reader, 0, &function, &index)) return false;
@@ -126,9 +143,9 @@ static bool read_function(struct reader *reader, struct pk_sample_piece *piece) 
     if (reader->has_samples[index]) *function = (pk_sample_function){.name = function->name};
     reader->has_samples[index] |= function->total > 0;
     function->head = head;
-    return (pk_sample_push_frame(reader->stage, reader->worker, 0, function->name) &&
-            pk_sample_emit(piece, reader->worker, function)) ||
-           out_of_memory(reader);
+    if (!reader->first_times[index]) reader->first_times[index] = time;
+    if (!pk_sample_push_frame(reader->stage, reader->worker, 0, function->name)) return out_of_memory(reader);
+    return pk_sample_emit(piece, reader->worker, function) || out_of_memory(reader);
 }
 
 static bool parse_functions(void *context, struct pk_sample_piece *piece, struct pk_sample_worker *worker) {
@@ -152,6 +169,11 @@ bool pk_sample_read_gcc(struct pk_sample_stage *stage, struct pk_error *err) {
     reader.version = stage->file->gcov_version = pk_cursor_u32(&reader.c, "the header");
     pk_cursor_u32(&reader.c, "the header");
     if (pk_gcov_has_files(reader.version)) skip_summary(&reader.c);
-    return read_names(&reader) && pk_sample_add_piece(stage, 0, 0, err) &&
-           pk_sample_parse_pieces(stage, 0, 1, parse_functions, &reader, err);
+    if (!read_names(&reader)) return false;
+    if (!pk_sample_add_piece(stage, 0, 0, err)) return false;
+    if (!pk_sample_parse_pieces(stage, 0, 1, parse_functions, &reader, err)) return false;
+    for (size_t i = 0; i < reader.n_names; i++)
+        if (!pk_sample_note_time(stage->profile, reader.numbers[i], reader.first_times[i]))
+            return pk_fail_nomem(err);
+    return true;
 }

@@ -1,5 +1,6 @@
 /* Writes GCC's AutoFDO format, which gcc.h describes. Name 0 is empty, as gcc takes that index for no
  * name. */
+#include "base/sort.h"
 #include "sample/formats/gcc.h"
 #include "sample/formats/write.h"
 #include "sample/summary.h"
@@ -28,12 +29,14 @@ static bool sites_fit(const pk_sample_function *function) {
 
 static bool check(const struct pk_sample_order *order, uint32_t version, struct pk_error *err) {
     if (version > 3 && version != PK_SAMPLE_GCOV_407)
-        return pk_fail(err, PK_ERR_ARGUMENT, "there is no gcov version %" PRIu32 "; gcc 12 reads 2", version);
+        return pk_fail(err, PK_ERR_ARGUMENT,
+                       "there is no gcov version %" PRIu32 "; gcc 12 to 15 read 2, and gcc 16 reads 3",
+                       version);
     for (size_t i = 0; i < order->n_functions; i++)
         if (!sites_fit(order->hottest_first[i]))
             return pk_fail(err, PK_ERR_UNSUPPORTED,
                            "%s: a line or discriminator does not fit in the 16 bits of gcc's format; for a "
-                           "flow-sensitive profile, add --profile-isfs --fs-discriminator-pass=Base",
+                           "flow-sensitive profile, read it with the discriminators of the base pass only",
                            pk_excerpt(pk_sample_name(order->profile, order->hottest_first[i]->name)).text);
     return true;
 }
@@ -59,12 +62,11 @@ static bool put_summary(struct pk_buffer *out, const struct pk_sample_order *ord
     return true;
 }
 
-static void put_name(struct pk_buffer *out, struct pk_str name, uint32_t version) {
+static void put_string(struct pk_buffer *out, struct pk_str name, uint32_t version) {
     size_t unit = pk_gcov_pads_strings(version) ? sizeof(uint32_t) : 1, n_units = name.len / unit + 1;
     pk_put_le32(out, (uint32_t)n_units);
     pk_put_str(out, name);
     pk_put_repeated(out, '\0', n_units * unit - name.len);
-    if (pk_gcov_has_files(version)) pk_put_le32(out, PK_GCOV_NO_FILE);
 }
 
 /* gcc cuts each name at its first dot, and of those that are then equal looks up only the last. So where
@@ -81,14 +83,48 @@ static uint32_t name_index(const struct pk_sample_printer *printer, uint32_t nam
     return layout->names_run_backwards ? (uint32_t)printer->order->n_names - rank : rank + 1;
 }
 
-static void put_names(struct pk_buffer *out, const struct pk_sample_order *order, struct layout layout) {
-    uint32_t version = layout.version;
+/* Writes the files of the names in use, sorted. Returns the index that each file of the profile has there, or
+ * NULL when memory is out. */
+static uint32_t *put_files(struct pk_buffer *out, const struct pk_sample_order *order,
+                           struct pk_arena *scratch) {
+    const pk_sample_profile *profile = order->profile;
+    size_t n_files = profile->files.strings.count;
+    uint32_t *sorted = pk_arena_array(scratch, uint32_t, n_files);
+    uint32_t *indexes = pk_arena_array(scratch, uint32_t, n_files);
+    bool *is_used = pk_arena_array(scratch, bool, n_files);
+    if (!sorted || !indexes || !is_used) return NULL;
+    if (!pk_sort_strings(profile->files.strings.items, n_files, sorted)) return NULL;
+    for (size_t rank = 0; rank < order->n_names; rank++) {
+        uint32_t file = pk_sample_source_of(profile, order->name_numbers[rank]).file;
+        if (file) is_used[file - 1] = true;
+    }
+    uint32_t n_used = 0;
+    for (size_t i = 0; i < n_files; i++)
+        if (is_used[sorted[i]]) indexes[sorted[i]] = n_used++;
+    pk_put_le32(out, n_used);
+    for (size_t i = 0; i < n_files; i++)
+        if (is_used[sorted[i]]) put_string(out, profile->files.strings.items[sorted[i]], 3);
+    return indexes;
+}
+
+static bool put_names(struct pk_buffer *out, const struct pk_sample_order *order, struct layout layout,
+                      struct pk_arena *scratch) {
+    bool has_files = pk_gcov_has_files(layout.version);
     put_tag(out, PK_GCOV_TAG_NAMES, 0);
-    if (pk_gcov_has_files(version)) pk_put_le32(out, 0);
+    const uint32_t *file_indexes = has_files ? put_files(out, order, scratch) : NULL;
+    if (has_files && !file_indexes) return false;
     pk_put_le32(out, (uint32_t)order->n_names + 1);
-    put_name(out, PK_STR(""), version);
-    for (size_t i = 0; i < order->n_names; i++)
-        put_name(out, order->names[layout.names_run_backwards ? order->n_names - 1 - i : i], version);
+    put_string(out, PK_STR(""), layout.version);
+    if (has_files) pk_put_le32(out, PK_GCOV_NO_FILE);
+    for (size_t i = 0; i < order->n_names; i++) {
+        size_t rank = layout.names_run_backwards ? order->n_names - 1 - i : i;
+        struct pk_sample_source source = pk_sample_source_of(order->profile, order->name_numbers[rank]);
+        struct pk_str name = order->names[rank];
+        if (has_files) name.len -= source.n_added;
+        put_string(out, name, layout.version);
+        if (has_files) pk_put_le32(out, source.file ? file_indexes[source.file - 1] : PK_GCOV_NO_FILE);
+    }
+    return true;
 }
 
 static void put_site(struct pk_buffer *out, uint64_t site) {
@@ -122,7 +158,8 @@ static void put_instance(const struct pk_sample_printer *printer, const pk_sampl
 static void put_function(const struct pk_sample_printer *printer, const pk_sample_function *function) {
     const struct layout *layout = printer->context;
     pk_put_le64(printer->out, function->head);
-    if (pk_gcov_has_files(layout->version)) pk_put_le64(printer->out, 0);
+    if (pk_gcov_has_files(layout->version))
+        pk_put_le64(printer->out, pk_sample_source_of(printer->order->profile, function->name).first_time);
     put_instance(printer, function);
 }
 
@@ -155,7 +192,10 @@ bool pk_sample_write_gcc(const struct pk_sample_writer *writer, struct pk_buffer
     pk_put_le32(out, 0);
     if (pk_gcov_has_files(version) && !put_summary(out, order, err)) return false;
     struct layout layout = {version, has_dotted_name(order)};
-    put_names(out, order, layout);
+    struct pk_arena scratch = {0};
+    bool has_names = put_names(out, order, layout, &scratch);
+    pk_arena_deinit(&scratch);
+    if (!has_names) return pk_fail_nomem(err);
     put_tag(out, PK_GCOV_TAG_FUNCTIONS, 0);
     pk_put_le32(out, (uint32_t)order->n_functions);
     pk_sample_print_all(&(struct pk_sample_print_job){.order = order,

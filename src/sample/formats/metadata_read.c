@@ -53,7 +53,7 @@ static void read_entry(struct pk_cursor *c, const struct metadata *metadata, pk_
         uint64_t site = pk_sample_read_site(c, metadata->tables->stage->discriminator_mask);
         uint32_t name = read_name(c, metadata->tables);
         const struct pk_sample_entry *call =
-            function ? pk_sample_find_entry(&function->inlinees, site, name) : NULL;
+            function ? pk_sample_look_up(function, PK_SAMPLE_INLINEES, site, name) : NULL;
         read_entry(c, metadata, call ? call->inlinee : NULL, level + 1);
     }
 }

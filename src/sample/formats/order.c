@@ -3,9 +3,10 @@
 #include <errno.h>
 
 #include "base/sort.h"
-#include "sample/prefetch.h"
+#include "sample/model.h"
 
 static void mark_lists(const pk_sample_function *function, bool with_vtables, bool *used) {
+    pk_sample_sort_lists(function);
     for (PK_SAMPLE_EACH(target, function->targets)) used[target->name] = true;
     if (with_vtables)
         for (PK_SAMPLE_EACH(vtable, function->vtables)) used[vtable->name] = true;
@@ -28,18 +29,21 @@ void pk_sample_mark_names(pk_sample_function *const *functions, size_t n_functio
 
 static void give_next_rank(struct pk_sample_order *order, uint32_t number) {
     order->name_ranks[number] = (uint32_t)order->n_names;
+    order->name_numbers[order->n_names] = number;
     order->names[order->n_names++] = pk_sample_name(order->profile, number);
 }
 
 static bool rank_names(struct pk_sample_order *order, const bool *used, struct pk_arena *scratch) {
     size_t n_all = order->profile->names.strings.count, n_texts = 0;
     order->name_ranks = pk_arena_array(&order->arena, uint32_t, n_all);
+    order->name_numbers = pk_arena_array(&order->arena, uint32_t, n_all);
     order->names = pk_arena_array(&order->arena, struct pk_str, n_all);
     struct pk_keyed *md5s = pk_arena_array(scratch, struct pk_keyed, n_all);
     struct pk_str *texts = pk_arena_array(scratch, struct pk_str, n_all);
     uint32_t *numbers = pk_arena_array(scratch, uint32_t, n_all);
     uint32_t *sorted = pk_arena_array(scratch, uint32_t, n_all);
-    if (!order->name_ranks || !order->names || !md5s || !texts || !numbers || !sorted) return false;
+    if (!order->name_ranks || !order->name_numbers || !order->names) return false;
+    if (!md5s || !texts || !numbers || !sorted) return false;
     for (uint32_t number = 0; number < n_all; number++) {
         order->name_ranks[number] = PK_NO_ID;
         if (!used[number]) continue;
@@ -52,7 +56,8 @@ static bool rank_names(struct pk_sample_order *order, const bool *used, struct p
             texts[n_texts++] = name;
         }
     }
-    if (!pk_sort_keyed(md5s, order->n_md5_names) || !pk_sort_strings(texts, n_texts, sorted)) return false;
+    if (!pk_sort_keyed(md5s, order->n_md5_names)) return false;
+    if (!pk_sort_strings(texts, n_texts, sorted)) return false;
     for (size_t i = 0; i < order->n_md5_names; i++) give_next_rank(order, (uint32_t)md5s[i].value);
     for (size_t i = 0; i < n_texts; i++) give_next_rank(order, numbers[sorted[i]]);
     return true;
@@ -125,8 +130,8 @@ bool pk_sample_order_init(struct pk_sample_order *order, const pk_sample_profile
     struct pk_arena scratch = {0};
     bool *used = pk_arena_array(&scratch, bool, profile->names.strings.count);
     if (used) pk_sample_mark_names(functions, n_functions, with_vtables, used);
-    bool ok =
-        used && rank_names(order, used, &scratch) && rank_functions(order, functions, n_functions, &scratch);
+    bool ok = used && rank_names(order, used, &scratch);
+    if (ok) ok = rank_functions(order, functions, n_functions, &scratch);
     pk_arena_deinit(&scratch);
     return ok || pk_fail_nomem(err);
 }

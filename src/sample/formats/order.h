@@ -14,13 +14,14 @@ struct pk_sample_order {
     pk_sample_function **by_context;    /* callers before callees, by name and site */
     uint32_t *context_ranks;            /* for a function's index, its place in `by_context` */
     size_t n_names, n_md5_names;
-    struct pk_str *names; /* those that the functions use, by rank */
-    uint32_t *name_ranks; /* by number; PK_NO_ID if unused */
+    struct pk_str *names;   /* those that the functions use, by rank */
+    uint32_t *name_numbers; /* by rank */
+    uint32_t *name_ranks;   /* by number; PK_NO_ID if unused */
     struct pk_arena arena;
 };
 
-/* Of these functions of the profile. Without `with_vtables`, no list of vtables may be put in order. Release
- * the order whatever the result. */
+/* Of these functions of the profile. Without `with_vtables`, no list of vtables may be put in order. Their
+ * lists are completely sorted from then on. Release the order whatever the result. */
 bool pk_sample_order_init(struct pk_sample_order *order, const pk_sample_profile *profile,
                           pk_sample_function *const *functions, size_t n_functions, bool with_vtables,
                           struct pk_error *err);

@@ -4,7 +4,7 @@
 
 #include "base/parallel.h"
 #include "sample/formats/order.h"
-#include "sample/prefetch.h"
+#include "sample/model.h"
 
 enum {
     FUNCTIONS_PER_STEP = 128,

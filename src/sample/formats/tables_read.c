@@ -16,6 +16,11 @@ void pk_sample_cursor_nomem(struct pk_cursor *c) {
     pk_cursor_set_error(c, PK_ERR_NOMEM, "out of memory");
 }
 
+void pk_sample_unknown_layout(struct pk_cursor *c, const char *what) {
+    pk_cursor_set_error(c, PK_ERR_UNSUPPORTED,
+                        "%s; if a newer LLVM wrote the file, convert it to text with that release", what);
+}
+
 /* The length of a table whose entries take a byte at least. */
 static size_t read_length(struct pk_cursor *c, const char *what) {
     uint64_t n = pk_cursor_uleb(c, what);
@@ -26,11 +31,12 @@ static size_t read_length(struct pk_cursor *c, const char *what) {
 void pk_sample_read_header(struct pk_cursor *c) {
     pk_cursor_uleb(c, "the signature");
     uint64_t version = pk_cursor_uleb(c, "the version");
-    if (version != PK_SAMPLE_VERSION)
+    if (version < PK_SAMPLE_VERSION || version > PK_SAMPLE_NEWEST_VERSION)
         pk_cursor_set_error(c, PK_ERR_UNSUPPORTED,
-                            "the format's version is %" PRIu64 ", and profkit reads only %d; convert the "
+                            "the format's version is %" PRIu64
+                            ", and profkit reads only %d and %d; convert the "
                             "file to text with the tool that wrote it",
-                            version, PK_SAMPLE_VERSION);
+                            version, PK_SAMPLE_VERSION, PK_SAMPLE_NEWEST_VERSION);
 }
 
 void pk_sample_read_summary(struct pk_cursor *c, struct pk_sample_file *file) {
@@ -116,11 +122,20 @@ static bool number_names(struct pk_sample_tables *tables) {
     return true;
 }
 
+static size_t read_indexed_length(struct pk_cursor *c, const char *what) {
+    size_t n_names = 0;
+    for (int span = 0; span < 3; span++) n_names += read_length(c, what);
+    if (pk_cursor_left(c) != n_names * sizeof(uint64_t))
+        pk_sample_unknown_layout(c, "the three counts of MD5s do not fit the size of the section");
+    return c->failed ? 0 : n_names;
+}
+
 void pk_sample_read_names(struct pk_cursor *c, enum pk_name_encoding encoding,
                           struct pk_sample_tables *tables) {
     const char *what = "the names";
     struct pk_arena *arena = &tables->stage->tables;
-    size_t n_names = read_length(c, what);
+    size_t n_names =
+        encoding == PK_NAMES_AS_INDEXED_MD5 ? read_indexed_length(c, what) : read_length(c, what);
     tables->n_names = 0;
     tables->first_piece = tables->stage->pieces.count;
     tables->texts = encoding == PK_NAMES_AS_TEXT ? pk_arena_array(arena, struct pk_str, n_names) : NULL;
@@ -135,7 +150,7 @@ void pk_sample_read_names(struct pk_cursor *c, enum pk_name_encoding encoding,
             tables->texts[i] = pk_cursor_cstring(c, what);
         else
             tables->md5s[i] =
-                encoding == PK_NAMES_AS_U64_MD5 ? pk_cursor_u64(c, what) : pk_cursor_uleb(c, what);
+                encoding == PK_NAMES_AS_ULEB_MD5 ? pk_cursor_uleb(c, what) : pk_cursor_u64(c, what);
     }
     if (c->failed) return;
     tables->n_names = n_names;

@@ -19,7 +19,7 @@ enum {
     SLACK_BYTES = 16, /* after a piece: for a last newline, and words that are loaded at its end */
 };
 
-/* Keeps the registers of the loop over lines for the common kind of line. */
+/* For the rarer kinds of line. Inlined in the loop over lines, they would take its registers. */
 #define OUT_OF_LINE __attribute__((noinline))
 
 struct open_function {
@@ -152,10 +152,10 @@ static bool close_down_to(struct parser *parser, size_t depth) {
     if (!number_names(parser)) return false;
     while (parser->stack.count > depth) {
         const struct open_function *open = &parser->stack.items[--parser->stack.count];
-        bool closed =
-            pk_sample_close_function(parser->worker, open->function, &open->marks) &&
-            (parser->stack.count ? pk_sample_push_inlinee(parser->worker, open->site, open->function)
-                                 : pk_sample_emit(parser->piece, parser->worker, open->function));
+        if (!pk_sample_close_function(parser->worker, open->function, &open->marks))
+            return out_of_memory(parser);
+        bool closed = parser->stack.count ? pk_sample_push_inlinee(parser->worker, open->site, open->function)
+                                          : pk_sample_emit(parser->piece, parser->worker, open->function);
         if (!closed) return out_of_memory(parser);
     }
     return true;
@@ -202,9 +202,10 @@ static OUT_OF_LINE bool parse_header(struct parser *parser, struct pk_str title,
         return expected(parser, has_contexts ? "a [CONTEXT], as the first function has"
                                              : "a plain name, as the first function has");
     // The function takes its name from its context, at the commit.
-    return close_down_to(parser, 0) &&
-           (has_contexts ? parse_context(parser, title) : take_frame(parser, 0, title)) &&
-           open_function(parser, 0, total, head);
+    if (!close_down_to(parser, 0)) return false;
+    bool has_frames = has_contexts ? parse_context(parser, title) : take_frame(parser, 0, title);
+    if (!has_frames) return false;
+    return open_function(parser, 0, total, head);
 }
 
 /* "NAME:COUNT ...". A name may hold spaces and colons: it ends at a colon before a word that is a number. */
@@ -259,8 +260,8 @@ static OUT_OF_LINE bool parse_inlinee_or_vtables(struct parser *parser, struct p
     uint64_t total;
     if (!cut_number(&text, &total))
         return expected(parser, "a count below 2^64, or an inlinee's 'NAME:TOTAL', after the location");
-    return open_function(parser, site, total, 0) &&
-           defer_name(parser, text, innermost(parser), PK_SAMPLE_INLINEES);
+    if (!open_function(parser, site, total, 0)) return false;
+    return defer_name(parser, text, innermost(parser), PK_SAMPLE_INLINEES);
 }
 
 static inline bool take_site(struct parser *parser, const char **at, uint64_t *site) {
@@ -299,7 +300,7 @@ static inline bool enter_depth(struct parser *parser, size_t depth) {
     return parser->stack.count || expected(parser, "'NAME:TOTAL:HEAD' in column 0 to start a function");
 }
 
-/* What would otherwise pass as part of a name or a comment. */
+/* Refuses a NUL and a lone CR, which would otherwise pass as part of a name or a comment. */
 static bool check_characters(struct parser *parser, struct pk_str text) {
     if (text.len == 0) return true;
     const char *end = text.ptr + text.len, *nul = memchr(text.ptr, '\0', text.len), *ignored;
@@ -317,7 +318,8 @@ static OUT_OF_LINE bool parse_lines(struct parser *parser, struct pk_str text, b
         for (at += pk_peek_spaces(at); *at == ' ';) at++;
         size_t depth = (size_t)(at - parser->line.ptr);
         if (depth && pk_is_digit(*at)) {
-            if (!enter_depth(parser, depth) || !parse_located_line(parser, &at, end)) return false;
+            if (!enter_depth(parser, depth)) return false;
+            if (!parse_located_line(parser, &at, end)) return false;
             continue;
         }
         if (pk_has_bom(parser->line)) {
@@ -326,10 +328,13 @@ static OUT_OF_LINE bool parse_lines(struct parser *parser, struct pk_str text, b
         }
         struct pk_str rest = rest_of_line(at, end, &at), content = pk_str_trim(rest);
         if (content.len == 0 || content.ptr[0] == '#') continue;
-        bool ok = depth == 0           ? parse_header(parser, rest, has_contexts)
-                  : rest.ptr[0] == '!' ? enter_depth(parser, depth) && parse_metadata(parser, rest)
-                                       : expected(parser, "'LINE: COUNT', 'LINE: NAME:TOTAL' or '!...'");
-        if (!ok) return false;
+        if (depth == 0) {
+            if (!parse_header(parser, rest, has_contexts)) return false;
+            continue;
+        }
+        if (rest.ptr[0] != '!') return expected(parser, "'LINE: COUNT', 'LINE: NAME:TOTAL' or '!...'");
+        if (!enter_depth(parser, depth)) return false;
+        if (!parse_metadata(parser, rest)) return false;
     }
     return close_down_to(parser, 0);
 }
@@ -440,6 +445,6 @@ bool pk_sample_read_text(struct pk_sample_stage *stage, struct pk_error *err) {
     if (reader.has_contexts) stage->traits |= PK_SAMPLE_CONTEXTS;
     for (uint64_t at = start; at < size; at += PK_SAMPLE_PIECE_BYTES)
         if (!pk_sample_add_piece(stage, at, PK_MIN(at + PK_SAMPLE_PIECE_BYTES, size), err)) return false;
-    return pk_sample_parse_pieces(stage, 0, stage->n_workers, parse_piece, &reader, err) ||
-           fail_at_line(&stage->in, err);
+    if (pk_sample_parse_pieces(stage, 0, stage->n_workers, parse_piece, &reader, err)) return true;
+    return fail_at_line(&stage->in, err);
 }

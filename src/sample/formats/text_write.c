@@ -131,7 +131,7 @@ static bool reads_back(struct pk_str name) {
 }
 
 static bool refuse_name(struct pk_str name, struct pk_error *err) {
-    return pk_fail(err, PK_ERR_UNSUPPORTED, "text cannot hold the name '%s'; write --extbinary",
+    return pk_fail(err, PK_ERR_UNSUPPORTED, "text cannot hold the name '%s'; write the extbinary format",
                    pk_excerpt(name).text);
 }
 

@@ -35,12 +35,12 @@ static bool writes_vtables(const struct pk_sample_writer *writer) {
 static bool check_format(const struct pk_sample_writer *writer, struct pk_error *err) {
     const struct format *format = &formats[writer->opts.format];
     unsigned traits = writer->profile->traits;
-    const char *lost = traits & PK_SAMPLE_PROBES     ? "the checksums of pseudo-probes"
-                       : traits & PK_SAMPLE_CONTEXTS ? "calling contexts"
-                       : writer->order.n_md5_names   ? "functions known only by MD5"
-                                                     : NULL;
-    return !lost || !format->is_basic ||
-           pk_fail(err, PK_ERR_UNSUPPORTED, "the %s format has no place for %s; write --extbinary",
+    const char *lost = NULL;
+    if (writer->order.n_md5_names) lost = "functions known only by MD5";
+    if (traits & PK_SAMPLE_CONTEXTS) lost = "calling contexts";
+    if (traits & PK_SAMPLE_PROBES) lost = "the checksums of pseudo-probes";
+    if (!lost || !format->is_basic) return true;
+    return pk_fail(err, PK_ERR_UNSUPPORTED, "the %s format has no place for %s; write the extbinary format",
                    format->name, lost);
 }
 
@@ -99,48 +99,83 @@ static bool prepare(struct pk_sample_writer *writer, struct pk_error *err) {
     if (!choose_functions(writer, writer->profile->functions.items, writer->profile->functions.count, err))
         return false;
     opts->use_md5 = is_ext && (opts->use_md5 || (writer->order.n_md5_names && !opts->intermediate));
-    return check_format(writer, err) && check_release(writer, err);
+    if (!check_format(writer, err)) return false;
+    return check_release(writer, err);
 }
 
 /* Cold functions are small, so the share that stays is the square of the share that fits. LLVM guesses the
- * same way, and so keeps the same functions. */
-static size_t functions_to_keep(size_t n_functions, uint64_t size_bytes, uint64_t max_bytes) {
+ * same way, and so keeps the same functions. Where a few functions are most of the file, that drops very few
+ * at a time. So after many attempts, each drops at least twice as many as the one before. */
+static size_t functions_to_keep(size_t n_functions, uint64_t size_bytes, uint64_t max_bytes,
+                                unsigned attempt) {
+    enum {
+        PATIENT_ATTEMPTS = 64
+    };
     double share = (double)max_bytes / (double)size_bytes;
     size_t n_kept = (size_t)((double)n_functions * share * share + 0.5);
-    return n_kept < n_functions ? n_kept : n_functions - 1;
+    size_t min_dropped = attempt < PATIENT_ATTEMPTS ? 1 : (size_t)1 << (attempt - PATIENT_ATTEMPTS);
+    min_dropped = PK_MIN(min_dropped, (n_functions + 1) / 2);
+    return PK_MIN(n_kept, n_functions - min_dropped);
 }
 
-static bool write_within_limit(struct pk_sample_writer *writer, struct pk_buffer *out, struct pk_error *err) {
+static bool shrink_to_limit(struct pk_sample_writer *writer, struct pk_buffer *bytes, struct pk_error *err) {
     uint64_t max_bytes = writer->opts.max_bytes;
-    struct pk_buffer attempt = {0};
-    bool ok;
-    for (;;) {
-        attempt.size = 0;
-        ok = formats[writer->opts.format].write(writer, &attempt, err) &&
-             (!attempt.failure || pk_fail_nomem(err));
-        if (!ok || attempt.size <= max_bytes) break;
-        size_t n_functions = writer->order.n_functions;
-        size_t n_kept = n_functions ? functions_to_keep(n_functions, attempt.size, max_bytes) : 0;
-        ok = n_kept ? choose_functions(writer, writer->order.hottest_first, n_kept, err)
-                    : pk_fail(err, PK_ERR_LIMIT,
-                              "no function is left within the size limit of %s bytes; raise it",
-                              pk_grouped(max_bytes).text);
-        if (!ok) break;
+    struct pk_job job = pk_job_of(&writer->opts);
+    for (unsigned attempt = 0;; attempt++) {
+        bytes->size = 0;
+        if (!formats[writer->opts.format].write(writer, bytes, err)) return false;
+        if (bytes->failure) return pk_fail_nomem(err);
+        if (bytes->size <= max_bytes) return true;
+        if (!pk_job_advance(&job, attempt, 0, err)) return false;
+        size_t n_kept = functions_to_keep(writer->order.n_functions, bytes->size, max_bytes, attempt);
+        if (n_kept == 0)
+            return pk_fail(err, PK_ERR_LIMIT,
+                           "no function is left within the size limit of %s bytes; raise it",
+                           pk_grouped(max_bytes).text);
+        if (!choose_functions(writer, writer->order.hottest_first, n_kept, err)) return false;
     }
-    if (ok) pk_put(out, attempt.bytes, attempt.size);
-    pk_buffer_deinit(&attempt);
+}
+
+static bool put_content(struct pk_sample_writer *writer, struct pk_buffer *out, struct pk_error *err) {
+    if (!writer->opts.max_bytes) return formats[writer->opts.format].write(writer, out, err);
+    struct pk_buffer bytes = {0};
+    bool ok = shrink_to_limit(writer, &bytes, err);
+    if (ok) pk_put(out, bytes.bytes, bytes.size);
+    pk_buffer_deinit(&bytes);
     return ok;
+}
+
+/* A compiler finds no function by such a name, so it takes those functions as new instead of cold. */
+static void warn_of_md5_symbols(const struct pk_sample_writer *writer) {
+    const struct pk_interner *symbols = &writer->profile->symbols;
+    size_t n_md5s = 0;
+    uint64_t md5;
+    for (size_t i = 0; i < symbols->strings.count; i++)
+        n_md5s += pk_sample_name_is_md5(symbols->strings.items[i], &md5);
+    if (n_md5s && !writer->opts.intermediate)
+        pk_warn(writer->profile->warner, PK_ERR_LOSS,
+                "%s names of the symbol list are known only by MD5, and a compiler cannot use them as they "
+                "are written; add the program's symbols again by name",
+                pk_grouped(n_md5s).text);
+}
+
+static bool write_file(struct pk_sample_writer *writer, const char *path, struct pk_output *out,
+                       struct pk_error *err) {
+    if (!prepare(writer, err)) return false;
+    if (!pk_output_open(out, path, err)) return false;
+    if (!put_content(writer, &out->buf, err)) return false;
+    struct pk_job job = pk_job_of(&writer->opts);
+    if (!pk_job_advance(&job, writer->order.n_functions, writer->order.n_functions, err)) return false;
+    if (writer->opts.format == PK_SAMPLE_EXTBINARY) warn_of_md5_symbols(writer);
+    return pk_output_commit(out, err);
 }
 
 bool pk_sample_write(const pk_sample_profile *profile, const char *path,
                      const struct pk_sample_write_opts *opts, struct pk_error *err) {
     struct pk_sample_writer writer = {.profile = profile};
+    if (!pk_opts_copy(&writer.opts, sizeof writer.opts, opts, err)) return false;
     struct pk_output out = {0};
-    bool ok = pk_opts_copy(&writer.opts, sizeof writer.opts, opts, err) && prepare(&writer, err) &&
-              pk_output_open(&out, path, err) &&
-              (writer.opts.max_bytes ? write_within_limit(&writer, &out.buf, err)
-                                     : formats[writer.opts.format].write(&writer, &out.buf, err)) &&
-              pk_output_commit(&out, err);
+    bool ok = write_file(&writer, path, &out, err);
     pk_output_discard(&out);
     pk_sample_order_deinit(&writer.order);
     return ok;

@@ -4,6 +4,7 @@
 
 #include "sample/formats/order.h"
 #include "sample/formats/releases.h"
+#include "sample/model.h"
 
 struct pk_sample_writer {
     const pk_sample_profile *profile;

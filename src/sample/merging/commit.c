@@ -2,7 +2,6 @@
  * threads add up, which needs no locks because no two of them have the same function; the rare one that an
  * input has twice waits until they are done. */
 #include "base/parallel.h"
-#include "sample/backlog.h"
 #include "sample/merging/stage.h"
 
 enum {
@@ -12,8 +11,7 @@ enum {
 struct commit {
     struct pk_sample_stage *stage;
     size_t first_piece;
-    struct pk_sample_backlog backlog; /* of the repeats */
-    bool moves;                       /* staged functions become the profile's own, without being copied */
+    bool moves; /* staged functions become the profile's own, without being copied */
 };
 
 static bool is_selected(const struct pk_sample_stage *stage, const struct pk_sample_context *context) {
@@ -71,14 +69,15 @@ static void add_piece(void *context, size_t step, unsigned worker) {
     pk_sample_combine_all(arena, queue, commit->stage->weight);
 }
 
-static bool finish_piece(struct commit *commit, const struct pk_sample_piece *piece, struct pk_error *err) {
+static bool finish_piece(const struct commit *commit, const struct pk_sample_piece *piece,
+                         struct pk_error *err) {
     pk_sample_profile *profile = commit->stage->profile;
     for (size_t i = 0; i < piece->functions.count; i++) {
         const struct pk_sample_staged *staged = &piece->functions.items[i];
         unsigned mishaps = staged->mishaps;
         if (staged->is_repeat)
-            mishaps |= pk_sample_combine_later(&commit->backlog, &profile->arena, staged->sum,
-                                               staged->function, commit->stage->weight);
+            mishaps |=
+                pk_sample_combine(&profile->arena, staged->sum, staged->function, commit->stage->weight);
         if (mishaps && !pk_sample_report(profile, commit->stage->in.path, staged->sum, mishaps, err))
             return false;
     }
@@ -108,9 +107,8 @@ bool pk_sample_commit_pieces(struct pk_sample_stage *stage, size_t end, struct p
     for (size_t i = first; i < end; i++)
         if (!place_piece(&commit, &stage->pieces.items[i])) return pk_fail_nomem(err);
     pk_parallel_for(stage->n_workers, end - first, add_piece, &commit);
-    bool ok = true;
-    for (size_t i = first; ok && i < end; i++) ok = finish_piece(&commit, &stage->pieces.items[i], err);
-    if (!pk_sample_backlog_finish_in(&commit.backlog, stage->profile, err) || !ok) return false;
+    for (size_t i = first; i < end; i++)
+        if (!finish_piece(&commit, &stage->pieces.items[i], err)) return false;
     if (commit.moves && stage->profile->functions.count)
         for (unsigned i = 0; i < stage->n_workers; i++) keep_scratch(stage->profile, &stage->workers[i]);
     pk_sample_stage_reuse_scratch(stage);
@@ -119,6 +117,6 @@ bool pk_sample_commit_pieces(struct pk_sample_stage *stage, size_t end, struct p
 
 bool pk_sample_commit(struct pk_sample_stage *stage, struct pk_error *err) {
     stage->profile->traits |= stage->traits;
-    return pk_sample_commit_pieces(stage, stage->pieces.count, err) &&
-           (add_symbols(stage) || pk_fail_nomem(err));
+    if (!pk_sample_commit_pieces(stage, stage->pieces.count, err)) return false;
+    return add_symbols(stage) || pk_fail_nomem(err);
 }

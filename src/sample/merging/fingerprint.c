@@ -3,7 +3,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "base/pages.h"
+#include "os/memory.h"
 
 enum {
     FIRST_CAPACITY = 64

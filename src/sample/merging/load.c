@@ -1,7 +1,9 @@
 /* Opening and merging files: each in turn is staged by its format's reader, checked against those before it,
  * and committed. */
-#include "base/job.h"
+#include "sample/merging/load.h"
+
 #include "base/loss.h"
+#include "sample/copies.h"
 #include "sample/merging/stage.h"
 #include "sample/transforms/transform.h"
 
@@ -19,8 +21,8 @@ void pk_sample_file_deinit(struct pk_sample_file *file) {
 
 bool pk_sample_file_summarize(struct pk_sample_file *file, const pk_sample_profile *profile, bool by_context,
                               struct pk_error *err) {
-    return (file->has_summary && file->summary.n_cutoffs) ||
-           pk_sample_summarize(profile, profile->functions.items, profile->functions.count, by_context,
+    if (file->has_summary && file->summary.n_cutoffs) return true;
+    return pk_sample_summarize(profile, profile->functions.items, profile->functions.count, by_context,
                                &file->summary, err);
 }
 
@@ -63,11 +65,61 @@ static bool stage_file(struct pk_sample_stage *stage, const char *path, struct p
                        struct pk_sample_file *file, struct pk_error *err) {
     pk_sample_stage_begin(stage);
     stage->file = file;
-    bool ok = pk_input_open_content(&stage->in, path, content, err) &&
-              pk_filetype_of(&stage->in, &file->type, err) && read_by_type(stage, err);
+    bool ok = pk_input_open_content(&stage->in, path, content, err);
     file->size_bytes = stage->in.size;
+    if (ok) ok = pk_filetype_of(&stage->in, &file->type, err);
+    if (ok) ok = read_by_type(stage, err);
     return ok || pk_fail_in(err, path);
 }
+
+/* ---- Copies of inlinees; see copies.h ---- */
+
+static bool summary_omits_inlinees(const struct pk_sample_stage *stage) {
+    if (!stage->file->has_summary || stage->traits & (PK_SAMPLE_CONTEXTS | PK_SAMPLE_PREINLINED))
+        return false;
+    uint64_t n_lines = 0;
+    bool has_inlinees = false;
+    for (size_t i = 0; i < stage->pieces.count; i++) {
+        n_lines += stage->pieces.items[i].n_lines;
+        has_inlinees |= stage->pieces.items[i].has_inlinees;
+    }
+    return has_inlinees && n_lines == stage->file->summary.n_counts;
+}
+
+/* Stages the input again with weight 0, so that committing it adds nothing but the marks. */
+static bool stage_again_for_marks(struct pk_sample_stage *stage, struct pk_error *err) {
+    if (!pk_sample_commit_pieces(stage, stage->pieces.count, err)) return false;
+    pk_sample_stage_begin(stage);
+    stage->file->sections.count = 0;
+    stage->adds_early = false;
+    stage->weight = 0;
+    return read_by_type(stage, err) || pk_fail_in(err, stage->in.path);
+}
+
+static bool list_staged(const struct pk_sample_stage *stage, pk_sample_functions *functions) {
+    for (size_t i = 0; i < stage->pieces.count; i++) {
+        const struct pk_sample_piece *piece = &stage->pieces.items[i];
+        for (size_t j = 0; j < piece->functions.count; j++) {
+            struct pk_sample_staged staged = piece->functions.items[j];
+            staged.function->name = staged.context->name;
+            if (!pk_vec_push(functions, staged.function)) return false;
+        }
+    }
+    return true;
+}
+
+static bool mark_copies(struct pk_sample_stage *stage, struct pk_error *err) {
+    if (!summary_omits_inlinees(stage)) return true;
+    if (stage->n_added && !stage_again_for_marks(stage, err)) return false;
+    pk_sample_functions staged = {0};
+    bool are_copies = false;
+    bool ok = list_staged(stage, &staged) && pk_sample_have_bases(staged.items, staged.count, &are_copies);
+    for (size_t i = 0; are_copies && i < staged.count; i++) pk_sample_mark_copies(staged.items[i]);
+    pk_vec_deinit(&staged);
+    return ok || pk_fail_nomem(err);
+}
+
+/* ---- Adding an input ---- */
 
 static bool has_functions(const struct pk_sample_stage *stage) {
     for (size_t i = 0; i < stage->pieces.count; i++)
@@ -83,8 +135,14 @@ static bool check_trait(const struct loader *loader, unsigned trait, const char 
                    has_trait ? with : without, loader->first_path, has_trait ? without : with);
 }
 
+/* An input without functions goes with any other. */
+static bool check_kind(const struct loader *loader, struct pk_error *err) {
+    if (!loader->first_path || !has_functions(&loader->stage)) return true;
+    if (!check_trait(loader, PK_SAMPLE_PROBES, "counts pseudo-probes", "counts lines", err)) return false;
+    return check_trait(loader, PK_SAMPLE_CONTEXTS, "has calling contexts", "has no calling contexts", err);
+}
+
 static void remember_format(pk_sample_profile *profile, const struct pk_sample_file *file) {
-    if (file->type == PK_FILE_EMPTY) return;
     if (file->type != PK_FILE_SAMPLE_GCC) {
         profile->has_llvm_input = true;
         return;
@@ -98,26 +156,24 @@ static void remember_format(pk_sample_profile *profile, const struct pk_sample_f
 static bool add_staged(struct loader *loader, struct pk_error *err) {
     const unsigned kind = PK_SAMPLE_CONTEXTS | PK_SAMPLE_PROBES;
     struct pk_sample_stage *stage = &loader->stage;
-    // An input without functions goes with any other.
-    if (!has_functions(stage)) {
-        if (loader->first_path) stage->traits &= ~kind;
-    } else if (!loader->first_path) {
+    bool has_samples = has_functions(stage);
+    if (has_samples && !loader->first_path) {
         loader->first_path = stage->in.path;
         loader->profile->traits &= ~kind;
-    } else if (!check_trait(loader, PK_SAMPLE_PROBES, "counts pseudo-probes", "counts lines", err) ||
-               !check_trait(loader, PK_SAMPLE_CONTEXTS, "has calling contexts", "has no calling contexts",
-                            err)) {
-        return false;
     }
-    remember_format(loader->profile, stage->file);
+    if (!has_samples && loader->first_path) stage->traits &= ~kind;
+    // A file in gcc's format counts even without functions, so that a merge of only such files keeps it.
+    if (has_samples || stage->file->type == PK_FILE_SAMPLE_GCC) remember_format(loader->profile, stage->file);
+    if (!mark_copies(stage, err)) return false;
     return pk_sample_commit(stage, err);
 }
 
 pk_sample_profile *pk_sample_load(const char *path, const struct pk_sample_read_opts *opts,
                                   struct pk_sample_file *file, struct pk_error *err) {
     struct loader loader;
-    bool ok = start(&loader, opts, err) && stage_file(&loader.stage, path, loader.opts.content, file, err) &&
-              add_staged(&loader, err);
+    bool ok = start(&loader, opts, err);
+    if (ok) ok = stage_file(&loader.stage, path, loader.opts.content, file, err);
+    if (ok) ok = add_staged(&loader, err);
     return finish(&loader, ok, err);
 }
 
@@ -133,11 +189,12 @@ static bool merge_input(struct loader *loader, struct pk_merge_input input, stru
                         struct pk_merge_loss *loss, struct pk_error *err) {
     struct pk_sample_file file = {0};
     loader->stage.weight = input.weight ? input.weight : 1;
-    // The first input's functions become the result as they are, so they gain nothing from being early.
+    // Where a bad input fails the merge anyway, pieces are added while they are in the cache. The first input
+    // gains nothing from that, as its functions become the result without being copied.
     loader->stage.adds_early = loader->opts.failure_mode == PK_FAIL_IF_ANY && loader->first_path &&
                                !pk_sample_is_selecting(&loader->stage);
-    bool is_usable = stage_file(&loader->stage, input.path, content, &file, err);
-    bool ok = is_usable ? add_staged(loader, err) : err->code != PK_ERR_NOMEM;
+    bool is_usable = stage_file(&loader->stage, input.path, content, &file, err) && check_kind(loader, err);
+    bool ok = is_usable ? add_staged(loader, err) : pk_loss_blames_input(err);
     if (ok) pk_loss_count(loss, file.size_bytes, is_usable ? NULL : err, loader->profile->warner);
     pk_sample_file_deinit(&file);
     return ok;
@@ -149,12 +206,14 @@ pk_sample_profile *pk_sample_merge(const struct pk_merge_input *inputs, size_t n
     struct loader loader;
     struct pk_merge_loss account = {0};
     bool ok = start(&loader, opts, err);
+    struct pk_job job = loader.stage.job;
+    loader.stage.job.progress = NULL; // a merge counts inputs, not their pieces
     for (size_t i = 0; ok && i < n_inputs; i++) {
         struct pk_str content = loader.opts.contents ? loader.opts.contents[i] : (struct pk_str){0};
         ok = merge_input(&loader, inputs[i], content, &account, err);
-        struct pk_job job = pk_job_of(&loader.opts);
         if (ok) ok = pk_job_advance(&job, i + 1, n_inputs, err);
     }
     if (loss) *loss = account;
-    return finish(&loader, ok && pk_loss_is_tolerated(&account, loader.opts.failure_mode, err), err);
+    if (ok) ok = pk_loss_is_tolerated(&account, loader.opts.failure_mode, err);
+    return finish(&loader, ok, err);
 }

@@ -2,23 +2,7 @@
 #ifndef PK_SAMPLE_MERGING_LOAD_H
 #define PK_SAMPLE_MERGING_LOAD_H
 
-#include "base/filetype.h"
-#include "sample/summary.h"
-
-/* A row of an extbinary file's table of sections; formats/sections.h has the types and flags. */
-struct pk_sample_section {
-    uint64_t type, flags, offset, size;
-};
-
-/* A zeroed struct is empty. */
-struct pk_sample_file {
-    enum pk_filetype type;
-    uint64_t size_bytes;
-    uint32_t gcov_version; /* of a file in gcc's format */
-    PK_VEC(struct pk_sample_section) sections;
-    bool has_summary;
-    struct pk_sample_summary summary; /* as stored */
-};
+#include "sample/formats/file.h"
 
 /* pk_sample_open, which also fills `*file`. The caller releases that, whatever the result. */
 pk_sample_profile *pk_sample_load(const char *path, const struct pk_sample_read_opts *opts,

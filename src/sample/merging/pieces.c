@@ -26,9 +26,8 @@ uint32_t pk_sample_learn_name(struct pk_sample_stage *stage, struct pk_str name,
     uint32_t number = pk_fingerprint_find(&stage->name_numbers, print);
     if (number != PK_NO_ID) return number;
     number = pk_sample_intern(stage->profile, name);
-    return number < PK_SAMPLE_FIRST_NEW_NAME && pk_fingerprint_put(&stage->name_numbers, print, number)
-               ? number
-               : PK_NO_ID;
+    if (number >= PK_SAMPLE_FIRST_NEW_NAME) return PK_NO_ID;
+    return pk_fingerprint_put(&stage->name_numbers, print, number) ? number : PK_NO_ID;
 }
 
 static bool learn_names(struct pk_sample_stage *stage, struct pk_sample_piece *piece) {
@@ -58,10 +57,11 @@ static bool learn_context(struct pk_sample_stage *stage, const struct pk_sample_
         uint32_t name = route->frames[i].name;
         if (name >= PK_SAMPLE_FIRST_NEW_NAME) name = piece->final_numbers[name - PK_SAMPLE_FIRST_NEW_NAME];
         *context = pk_sample_child(stage->profile, *context, route->frames[i].site, name);
-        if (!*context || ((*context)->depth == 1 && !remember_base(stage, *context))) return false;
+        if (!*context) return false;
+        if ((*context)->depth == 1 && !remember_base(stage, *context)) return false;
     }
-    return !route->title.high ||
-           pk_fingerprint_put(&stage->context_numbers, route->title, (*context)->number);
+    if (!route->title.high) return true;
+    return pk_fingerprint_put(&stage->context_numbers, route->title, (*context)->number);
 }
 
 static bool finish_piece(struct pk_sample_stage *stage, struct pk_sample_piece *piece, struct pk_error *err) {
@@ -109,6 +109,7 @@ bool pk_sample_parse_pieces(struct pk_sample_stage *stage, size_t first, unsigne
         for (size_t i = 0; i < n_pieces; i++)
             if (!finish_piece(stage, &wave.pieces[i], err)) return false;
         if (stage->adds_early && !pk_sample_commit_pieces(stage, first + n_pieces, err)) return false;
+        if (!pk_job_advance(&stage->job, first + n_pieces, stage->pieces.count, err)) return false;
     }
     return true;
 }
@@ -154,9 +155,8 @@ uint32_t pk_sample_stage_name(const struct pk_sample_stage *stage, struct pk_sam
     // A name that is new twice gets two numbers, which the commit makes one.
     struct pk_sample_new_name new_name = {print, pk_arena_copy_str(&worker->for_wave, name)};
     size_t index = piece->new_names.count;
-    if (!new_name.text.ptr || index >= PK_NO_ID - PK_SAMPLE_FIRST_NEW_NAME ||
-        !pk_vec_push(&piece->new_names, new_name))
-        return PK_NO_ID;
+    if (!new_name.text.ptr || index >= PK_NO_ID - PK_SAMPLE_FIRST_NEW_NAME) return PK_NO_ID;
+    if (!pk_vec_push(&piece->new_names, new_name)) return PK_NO_ID;
     worker->next.has_new_names = true;
     return PK_SAMPLE_FIRST_NEW_NAME + (uint32_t)index;
 }
@@ -199,6 +199,8 @@ bool pk_sample_emit(struct pk_sample_piece *piece, struct pk_sample_worker *work
                                               .title = worker->next_title};
         if (!route.frames || !pk_vec_push(&piece->new_contexts, route)) return false;
     }
+    piece->n_lines += function->lines.count;
+    piece->has_inlinees |= function->inlinees.count > 0;
     worker->next.function = function;
     if (!pk_vec_push(&piece->functions, worker->next)) return false;
     start_next_function(worker);

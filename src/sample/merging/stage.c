@@ -1,8 +1,8 @@
 /* The stage's own upkeep, and what the options make of it. */
 #include "sample/merging/stage.h"
 
-#include "base/pages.h"
 #include "base/parallel.h"
+#include "os/memory.h"
 
 enum {
     BASE_DISCRIMINATOR_BITS = 8,
@@ -11,22 +11,23 @@ enum {
 
 static bool want(struct pk_sample_stage *stage, struct pk_str name) {
     stage->wanted_lengths |= (uint64_t)1 << name.len % 64;
-    return pk_intern(&stage->wanted_names, name) != PK_NO_ID &&
-           pk_map_put(&stage->wanted_md5s, pk_sample_name_md5(name), 1);
+    if (pk_intern(&stage->wanted_names, name) == PK_NO_ID) return false;
+    return pk_map_put(&stage->wanted_md5s, pk_sample_name_md5(name), 1);
 }
 
 bool pk_sample_stage_init(struct pk_sample_stage *stage, pk_sample_profile *profile,
                           const struct pk_sample_read_opts *opts, struct pk_error *err) {
-    *stage = (struct pk_sample_stage){.profile = profile, .opts = opts, .weight = 1};
+    *stage = (struct pk_sample_stage){.profile = profile, .opts = opts, .job = pk_job_of(opts), .weight = 1};
     unsigned n_workers = pk_thread_count(opts->n_threads, SIZE_MAX);
     stage->workers = calloc(n_workers, sizeof *stage->workers);
     if (!stage->workers) return pk_fail_nomem(err);
     stage->n_workers = n_workers;
     for (size_t i = 0; opts->names && i < opts->n_names; i++) {
         struct pk_str name = opts->names[i];
-        if (!want(stage, name) || !want(stage, pk_sample_canonical_name(name, true)) ||
-            !want(stage, pk_sample_canonical_name(name, false)))
-            return pk_fail_nomem(err);
+        const struct pk_str forms[] = {name, pk_sample_canonical_name(name, true),
+                                       pk_sample_canonical_name(name, false)};
+        for (size_t form = 0; form < PK_COUNT_OF(forms); form++)
+            if (!want(stage, forms[form])) return pk_fail_nomem(err);
     }
     return true;
 }

@@ -11,9 +11,10 @@
 #ifndef PK_SAMPLE_MERGING_STAGE_H
 #define PK_SAMPLE_MERGING_STAGE_H
 
+#include "base/job.h"
 #include "sample/additions.h"
+#include "sample/formats/file.h"
 #include "sample/merging/fingerprint.h"
-#include "sample/merging/load.h"
 
 enum {
     PK_SAMPLE_PIECE_BYTES = 128 << 10 /* with what is made of it, this stays in the cache */
@@ -52,8 +53,9 @@ struct pk_sample_piece {
     PK_VEC(struct pk_sample_new_name) new_names; /* these two until the end of the wave */
     PK_VEC(struct pk_sample_new_context) new_contexts;
     uint32_t *final_numbers; /* of the new names */
+    uint64_t n_lines;        /* of its functions, without those of inlinees */
     unsigned traits;
-    bool failed;
+    bool has_inlinees, failed;
     struct pk_error err;
 };
 
@@ -78,6 +80,7 @@ struct pk_sample_worker {
 struct pk_sample_stage {
     pk_sample_profile *profile; /* readers may add names and empty contexts, but not while threads run */
     const struct pk_sample_read_opts *opts;
+    struct pk_job job; /* hears of each wave of pieces */
     struct pk_input in;
     struct pk_sample_worker *workers;
     unsigned n_workers;
@@ -168,7 +171,7 @@ static inline pk_sample_function *pk_sample_open_function(struct pk_sample_worke
     pk_sample_function *function = pk_sample_scratch(worker, sizeof *function);
     if (!function) return NULL;
     *function = empty;
-    function->level = level;
+    function->level = (uint16_t)level;
     return function;
 }
 

@@ -29,8 +29,9 @@ static bool is_kept(struct selector *selector, const pk_sample_profile *profile,
     uint64_t md5;
     if (!pk_sample_name_is_md5(pk_sample_name(profile, function->name), &md5))
         return pk_filter_passes(&selector->filter, context);
-    return (!selector->hashed_keep.size || pk_str_contains(context, pk_buffer_str(&selector->hashed_keep))) &&
-           !(selector->hashed_drop.size && pk_str_contains(context, pk_buffer_str(&selector->hashed_drop)));
+    struct pk_str keep = pk_buffer_str(&selector->hashed_keep), drop = pk_buffer_str(&selector->hashed_drop);
+    if (keep.len && !pk_str_contains(context, keep)) return false;
+    return !drop.len || !pk_str_contains(context, drop);
 }
 
 bool pk_sample_filter(pk_sample_profile *profile, const char *keep, const char *drop, struct pk_error *err) {
@@ -45,7 +46,8 @@ bool pk_sample_filter(pk_sample_profile *profile, const char *keep, const char *
     pk_buffer_deinit(&selector.hashed_keep);
     pk_buffer_deinit(&selector.hashed_drop);
     pk_buffer_deinit(&selector.context);
-    return pk_filter_finish(&selector.filter, err) && (!failed || pk_fail_nomem(err));
+    if (!pk_filter_finish(&selector.filter, err)) return false;
+    return !failed || pk_fail_nomem(err);
 }
 
 static void drop_named_inlinees(const pk_sample_profile *profile, pk_sample_function *function,

@@ -1,18 +1,17 @@
 /* Flattening leaves one function for each name: contexts are added up, or inlinees become calls. */
-#include "sample/backlog.h"
+#include "sample/model.h"
 
 static bool flatten_contexts(pk_sample_profile *profile, const pk_sample_functions *old,
                              struct pk_error *err) {
     profile->traits &= ~(unsigned)PK_SAMPLE_CONTEXTS;
-    struct pk_sample_backlog backlog = {0};
     bool ok = true;
     for (size_t i = 0; ok && i < old->count; i++) {
         pk_sample_function *function = old->items[i];
         function->attributes = 0;
-        ok = pk_sample_settle(&backlog, profile, pk_sample_child(profile, profile->root, 0, function->name),
-                              function, err);
+        ok = pk_sample_settle(profile, pk_sample_child(profile, profile->root, 0, function->name), function,
+                              err);
     }
-    return pk_sample_backlog_finish_in(&backlog, profile, err) && ok;
+    return ok;
 }
 
 static pk_sample_function *flat_function(pk_sample_profile *profile, const pk_sample_function *part) {
@@ -36,8 +35,8 @@ static int compare_calls(const void *left, const void *right) {
     return a->site != b->site ? PK_ORDER(a->site, b->site) : pk_str_compare(a->name, b->name);
 }
 
-/* The total with a call in place of each inlinee. One that claims more than is left takes it to 0, so their
- * order matters, and must not be that of name numbers. */
+/* The function's total once each inlinee is replaced by a call. If the inlinees claim more than the total, it
+ * stops at 0 on the way, so their order matters. It is by site and name, as in LLVM. */
 static bool own_total(const pk_sample_profile *profile, const pk_sample_function *part, uint64_t *total,
                       bool *overflowed) {
     *total = part->total;
@@ -56,24 +55,29 @@ static bool own_total(const pk_sample_profile *profile, const pk_sample_function
     return true;
 }
 
-static bool count_call(struct pk_sample_backlog *backlog, pk_sample_profile *profile,
-                       pk_sample_function *flat, const struct pk_sample_entry *call) {
-    struct pk_sample_entry line = {.site = call->site, .count = pk_sample_entry_count(call->inlinee, false)};
-    struct pk_sample_entry target = {.site = call->site, .count = line.count, .name = call->name};
-    const pk_sample_function addition = {.lines = {&line, 1, 1}, .targets = {&target, 1, 1}};
-    return !(pk_sample_combine_later(backlog, &profile->arena, flat, &addition, 1) & PK_SAMPLE_OUT_OF_MEMORY);
+static bool count_call(pk_sample_profile *profile, pk_sample_function *flat,
+                       const struct pk_sample_entry *call) {
+    uint64_t count = pk_sample_entry_count(call->inlinee, false);
+    if (!pk_sample_count_line(profile, flat, call->site, count)) return false;
+    return pk_sample_count_target(profile, flat, call->site, call->name, count);
+}
+
+/* Whether an inlinee's samples are in one of the `n_bases` functions that the profile had at first. */
+static bool is_in_base(const pk_sample_profile *profile, const pk_sample_function *inlinee, size_t n_bases) {
+    if (!pk_sample_is_copy(inlinee)) return false;
+    const pk_sample_function *base = pk_sample_find_base(profile, inlinee->name);
+    return base && base->index < n_bases;
 }
 
 /* Adds `part` to the function of its name, with a call in place of each inlinee, and the inlinees to
  * theirs. */
-static bool flatten_part(struct pk_sample_backlog *backlog, pk_sample_profile *profile,
-                         const pk_sample_function *part, struct pk_error *err) {
+static bool flatten_part(pk_sample_profile *profile, const pk_sample_function *part, size_t n_bases,
+                         struct pk_error *err) {
     pk_sample_function *flat = flat_function(profile, part);
     if (!flat) return pk_fail_nomem(err);
     unsigned mishaps = 0;
     for (int list = 0; list < PK_SAMPLE_INLINEES; list++)
-        mishaps |=
-            pk_sample_combine_counts_later(backlog, &profile->arena, &flat->lists[list], &part->lists[list]);
+        mishaps |= pk_sample_combine_counts(&profile->arena, flat, list, pk_sample_list_of(part, list));
     uint64_t total;
     bool overflowed = false;
     if (!own_total(profile, part, &total, &overflowed)) return pk_fail_nomem(err);
@@ -82,8 +86,9 @@ static bool flatten_part(struct pk_sample_backlog *backlog, pk_sample_profile *p
             return pk_fail(err, PK_ERR_UNSUPPORTED,
                            "cannot flatten %s: it has an inlinee past line %d, where no count can be",
                            pk_excerpt(pk_sample_name(profile, part->name)).text, PK_SAMPLE_MAX_LINE);
-        if (!count_call(backlog, profile, flat, call)) return pk_fail_nomem(err);
-        if (!flatten_part(backlog, profile, call->inlinee, err)) return false;
+        if (!count_call(profile, flat, call)) return pk_fail_nomem(err);
+        if (is_in_base(profile, call->inlinee, n_bases)) continue;
+        if (!flatten_part(profile, call->inlinee, n_bases, err)) return false;
     }
     flat->total = pk_add_saturating(flat->total, total, &overflowed);
     return pk_sample_report(profile, NULL, flat, mishaps | (overflowed ? PK_SAMPLE_OVERFLOWED : 0), err);
@@ -94,10 +99,8 @@ static bool flatten_inlinees(pk_sample_profile *profile, const pk_sample_functio
     // A function's own checksum and attributes go before those of its inlined copies.
     for (size_t i = 0; i < old->count; i++)
         if (!flat_function(profile, old->items[i])) return pk_fail_nomem(err);
-    struct pk_sample_backlog backlog = {0};
-    bool ok = true;
-    for (size_t i = 0; ok && i < old->count; i++) ok = flatten_part(&backlog, profile, old->items[i], err);
-    if (!pk_sample_backlog_finish_in(&backlog, profile, err) || !ok) return false;
+    for (size_t i = 0; i < old->count; i++)
+        if (!flatten_part(profile, old->items[i], old->count, err)) return false;
     for (size_t i = 0; i < profile->functions.count; i++)
         profile->functions.items[i]->head = pk_sample_entry_count(profile->functions.items[i], false);
     return true;
@@ -105,9 +108,13 @@ static bool flatten_inlinees(pk_sample_profile *profile, const pk_sample_functio
 
 bool pk_sample_flatten(pk_sample_profile *profile, struct pk_error *err) {
     pk_sample_functions old;
-    bool ok = (pk_sample_take_all(profile, &old) || pk_fail_nomem(err)) &&
-              (profile->traits & PK_SAMPLE_CONTEXTS ? flatten_contexts(profile, &old, err)
-                                                    : flatten_inlinees(profile, &old, err));
+    bool ok;
+    if (!pk_sample_take_all(profile, &old))
+        ok = pk_fail_nomem(err);
+    else if (profile->traits & PK_SAMPLE_CONTEXTS)
+        ok = flatten_contexts(profile, &old, err);
+    else
+        ok = flatten_inlinees(profile, &old, err);
     pk_vec_deinit(&old);
     return ok;
 }

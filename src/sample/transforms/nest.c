@@ -1,44 +1,53 @@
 /* Nesting turns each context into an inlinee of its caller, from the leaves of the trie up. */
 #include "base/sort.h"
-#include "sample/backlog.h"
+#include "sample/model.h"
 
 struct nester {
     pk_sample_profile *profile;
     bool merged_bases;
     struct pk_error *err;
-    uint64_t *md5s;                    /* by name; 0 until needed */
-    struct pk_sample_backlog *backlog; /* of the bases */
+    uint64_t *md5s; /* by name; 0 until needed */
 };
 
 /* False if that would be past the limit. */
 static bool set_level(pk_sample_function *function, uint32_t level) {
     if (level >= PK_SAMPLE_MAX_DEPTH) return false;
-    function->level = level;
+    function->level = (uint16_t)level;
     for (PK_SAMPLE_EACH(call, function->inlinees))
         if (!set_level(call->inlinee, level + 1)) return false;
     return true;
 }
 
-static void remove_entry(struct pk_sample_entries *list, struct pk_sample_entry *entry) {
-    list->count--;
-    memmove(entry, entry + 1, (size_t)(list->items + list->count - entry) * sizeof *entry);
-}
+/* Removing entries one by one would move the rest each time. So they get this in `scratch`, and go later. */
+#define REMOVED UINT32_MAX
 
 /* The call is inlined now, so its samples leave the caller's line. Returns how many did. */
 static uint64_t remove_call(pk_sample_function *caller, uint64_t site, uint32_t name) {
-    struct pk_sample_entry *line = pk_sample_find_entry(&caller->lines, site, 0);
+    struct pk_sample_entry *line = pk_sample_look_up(caller, PK_SAMPLE_LINES, site, 0);
     if (!line) return 0;
-    struct pk_sample_entry *target = pk_sample_find_entry(&caller->targets, site, name);
+    struct pk_sample_entry *target = pk_sample_look_up(caller, PK_SAMPLE_TARGETS, site, name);
     uint64_t n_removed = target ? PK_MIN(target->count, line->count) : 0;
-    if (target) remove_entry(&caller->targets, target);
+    if (target) target->scratch = REMOVED;
     line->count -= n_removed;
-    if (line->count) return n_removed;
-    remove_entry(&caller->lines, line);
-    struct pk_sample_entries *targets = &caller->targets;
-    for (uint32_t at = pk_sample_lower_bound(targets, site, 0);
-         at < targets->count && targets->items[at].site == site;)
-        remove_entry(targets, &targets->items[at]);
+    if (line->count == 0) line->scratch = REMOVED;
     return n_removed;
+}
+
+static void drop_removed(struct pk_sample_entries *list) {
+    uint32_t n_kept = 0;
+    for (PK_SAMPLE_EACH(entry, *list))
+        if (entry->scratch != REMOVED) list->items[n_kept++] = *entry;
+    list->count = n_kept;
+}
+
+/* A line takes all its targets with it. */
+static void drop_removed_calls(pk_sample_function *caller) {
+    for (PK_SAMPLE_EACH(target, pk_sample_targets(caller))) {
+        const struct pk_sample_entry *line = pk_sample_find_entry(&caller->lines, target->site, 0);
+        if (line && line->scratch == REMOVED) target->scratch = REMOVED;
+    }
+    drop_removed(&caller->lines);
+    drop_removed(&caller->targets);
 }
 
 static bool add_to_base(const struct nester *nester, const pk_sample_function *function) {
@@ -47,8 +56,7 @@ static bool add_to_base(const struct nester *nester, const pk_sample_function *f
     pk_sample_function *base = pk_sample_base(profile, function->name);
     if (!base) return pk_fail_nomem(nester->err);
     if (is_new) base->attributes = function->attributes;
-    return pk_sample_report(profile, NULL, base,
-                            pk_sample_combine_later(nester->backlog, &profile->arena, base, function, 1),
+    return pk_sample_report(profile, NULL, base, pk_sample_combine(&profile->arena, base, function, 1),
                             nester->err);
 }
 
@@ -80,20 +88,28 @@ static uint64_t visiting_key(const struct nester *nester, const struct pk_sample
     return pk_sample_visiting_key(child->site, *md5);
 }
 
+static bool nest_children(const struct nester *nester, const struct pk_sample_context *parent);
+
+static bool nest_child(const struct nester *nester, const struct pk_sample_context *child) {
+    if (!nest_children(nester, child)) return false;
+    if (!child->function) return true;
+    pk_sample_function *caller = child->parent->function;
+    if (!caller) return add_to_base(nester, child->function);
+    if (nester->merged_bases && !add_to_base(nester, child->function)) return false;
+    return inline_into(nester, caller, child->site, child->function);
+}
+
 static bool nest_children(const struct nester *nester, const struct pk_sample_context *parent) {
+    if (!parent->first_child) return true;
     PK_VEC(struct pk_keyed) children = {0};
     bool ok = true;
     for (struct pk_sample_context *child = parent->first_child; ok && child; child = child->next_sibling)
         ok = pk_vec_push(&children, (struct pk_keyed){visiting_key(nester, child), (uintptr_t)child});
-    ok = (ok && pk_sort_keyed(children.items, children.count)) || pk_fail_nomem(nester->err);
-    for (size_t i = 0; ok && i < children.count; i++) {
-        const struct pk_sample_context *child = (void *)(uintptr_t)children.items[i].value;
-        ok = nest_children(nester, child);
-        if (!ok || !child->function) continue;
-        if (!parent->function || nester->merged_bases) ok = add_to_base(nester, child->function);
-        if (ok && parent->function) ok = inline_into(nester, parent->function, child->site, child->function);
-    }
+    if (!ok || !pk_sort_keyed(children.items, children.count)) ok = pk_fail_nomem(nester->err);
+    for (size_t i = 0; ok && i < children.count; i++)
+        ok = nest_child(nester, (void *)(uintptr_t)children.items[i].value);
     pk_vec_deinit(&children);
+    if (parent->function) drop_removed_calls(parent->function);
     return ok;
 }
 
@@ -107,11 +123,10 @@ bool pk_sample_nest(pk_sample_profile *profile, bool merged_bases, struct pk_err
     uint64_t *md5s = calloc(profile->names.strings.count + 1, sizeof *md5s);
     if (!md5s) return pk_fail_nomem(err);
     pk_sample_functions old;
-    struct pk_sample_backlog backlog = {0};
-    bool ok = (pk_sample_take_all(profile, &old) || pk_fail_nomem(err)) &&
-              nest_children(&(struct nester){profile, merged_bases, err, md5s, &backlog}, old_root);
+    bool ok = pk_sample_take_all(profile, &old) || pk_fail_nomem(err);
+    if (ok) ok = nest_children(&(struct nester){profile, merged_bases, err, md5s}, old_root);
     free(md5s);
     pk_vec_deinit(&old);
     profile->traits &= ~(unsigned)PK_SAMPLE_CONTEXTS;
-    return pk_sample_backlog_finish_in(&backlog, profile, err) && ok;
+    return ok;
 }

@@ -1,7 +1,7 @@
 /* Transforms that go by name: renaming, and joining MD5s with their names. */
 #include "base/md5.h"
-#include "sample/backlog.h"
 #include "sample/formats/order.h"
+#include "sample/model.h"
 #include "sample/transforms/transform.h"
 
 /* For each node of the old trie, its place in the new one. */
@@ -20,18 +20,18 @@ static struct pk_sample_context *renumbered_context(pk_sample_profile *profile,
 static bool renumber_profile(pk_sample_profile *profile, const uint32_t *numbers, struct pk_error *err) {
     struct pk_sample_context **places = calloc(profile->contexts.count, sizeof *places);
     pk_sample_functions old = {0};
-    struct pk_sample_backlog backlog = {0};
-    bool ok = (places && pk_sample_take_all(profile, &old)) || pk_fail_nomem(err);
+    bool ok = places && pk_sample_take_all(profile, &old);
+    if (!ok || !pk_sample_renumber_sources(profile, numbers)) ok = pk_fail_nomem(err);
     for (size_t i = 0; ok && i < old.count; i++) {
         pk_sample_function *function = old.items[i];
         unsigned mishaps = pk_sample_renumber(&profile->arena, function, 0, numbers);
-        ok = pk_sample_report(profile, NULL, function, mishaps, err) &&
-             pk_sample_settle(&backlog, profile,
-                              renumbered_context(profile, places, function->context, numbers), function, err);
+        struct pk_sample_context *place = renumbered_context(profile, places, function->context, numbers);
+        ok = pk_sample_report(profile, NULL, function, mishaps, err);
+        if (ok) ok = pk_sample_settle(profile, place, function, err);
     }
     pk_vec_deinit(&old);
     free(places);
-    return pk_sample_backlog_finish_in(&backlog, profile, err) && ok;
+    return ok;
 }
 
 static bool *used_names(const pk_sample_profile *profile, struct pk_arena *arena) {
@@ -63,20 +63,29 @@ static bool rename_symbols(pk_sample_profile *profile, pk_sample_rename_fn *rena
     return ok;
 }
 
+static bool rename_functions(pk_sample_profile *profile, pk_sample_rename_fn *rename, void *context,
+                             struct pk_arena *scratch, struct pk_error *err) {
+    size_t n_names = profile->names.strings.count;
+    const bool *used = used_names(profile, scratch);
+    uint32_t *numbers = pk_arena_array(scratch, uint32_t, n_names);
+    if (!used || !numbers) return pk_fail_nomem(err);
+    for (uint32_t i = 0; i < n_names; i++) {
+        numbers[i] = PK_NO_ID;
+        if (!used[i]) continue;
+        if (!intern_renamed(&profile->names, pk_sample_name(profile, i), rename, context, &numbers[i], err))
+            return false;
+    }
+    return renumber_profile(profile, numbers, err);
+}
+
 bool pk_sample_rename(pk_sample_profile *profile, pk_sample_rename_fn *rename, void *context,
                       struct pk_error *err) {
     struct pk_arena scratch = {0};
-    size_t n_names = profile->names.strings.count;
-    const bool *used = used_names(profile, &scratch);
-    uint32_t *numbers = pk_arena_array(&scratch, uint32_t, n_names);
-    bool ok = (used && numbers) || pk_fail_nomem(err);
-    for (uint32_t i = 0; ok && i < n_names; i++)
-        if (used[i])
-            ok = intern_renamed(&profile->names, pk_sample_name(profile, i), rename, context, &numbers[i],
-                                err);
-    ok = ok && renumber_profile(profile, numbers, err) && rename_symbols(profile, rename, context, err);
+    bool ok = rename_functions(profile, rename, context, &scratch, err);
     pk_arena_deinit(&scratch);
-    return ok && pk_sample_resolve_md5s(profile, err);
+    if (!ok) return false;
+    if (!rename_symbols(profile, rename, context, err)) return false;
+    return pk_sample_resolve_md5s(profile, err);
 }
 
 static bool has_names_and_md5s(const pk_sample_profile *profile) {

@@ -23,9 +23,9 @@ static bool index_functions(pk_context_tracker *tracker) {
     bool ok = pk_context_add_children(tracker, tracker->profile->root, &queue);
     for (size_t i = 0; ok && i < queue.count; i++) {
         const struct pk_sample_context *node = pk_context_at(&queue, i);
-        ok = pk_context_add_children(tracker, node, &queue) &&
-             (!node->function ||
-              pk_vec_push(&tracker->by_name, (struct pk_keyed){node->name, (uintptr_t)node->function}));
+        ok = pk_context_add_children(tracker, node, &queue);
+        if (ok && node->function)
+            ok = pk_vec_push(&tracker->by_name, (struct pk_keyed){node->name, (uintptr_t)node->function});
     }
     pk_vec_deinit(&queue);
     return ok && pk_sort_keyed(tracker->by_name.items, tracker->by_name.count);
@@ -84,15 +84,16 @@ const pk_sample_function *pk_context_callee(const pk_context_tracker *tracker,
 uint64_t pk_context_call_count(const pk_sample_function *function) {
     const struct pk_sample_context *node = function->context;
     const pk_sample_function *caller = node ? node->parent->function : NULL;
-    const struct pk_sample_entry *call =
-        caller ? pk_sample_find_entry(&caller->targets, node->site, node->name) : NULL;
     uint64_t entry_count = pk_sample_entry_count(function, true);
+    if (!caller) return entry_count;
+    struct pk_sample_entries targets = pk_sample_targets(caller);
+    const struct pk_sample_entry *call = pk_sample_find_entry(&targets, node->site, node->name);
     return call ? PK_MAX(call->count, entry_count) : entry_count;
 }
 
 static bool require_context(const pk_sample_function *function, struct pk_error *err) {
-    return function->context ||
-           pk_fail(err, PK_ERR_ARGUMENT,
+    if (function->context) return true;
+    return pk_fail(err, PK_ERR_ARGUMENT,
                    "the function is no context: it is an inlinee, or was added to another");
 }
 
@@ -127,9 +128,8 @@ bool pk_context_promote_all(pk_context_tracker *tracker, struct pk_str name, con
     for (size_t i = pk_keyed_seek(items, tracker->by_name.count, number);
          i < tracker->by_name.count && items[i].key == number; i++) {
         const pk_sample_function *function = (const pk_sample_function *)(uintptr_t)items[i].value;
-        if (function->context && !pk_context_is_inlined(tracker, function) &&
-            !pk_context_promote(tracker, function, err))
-            return false;
+        if (!function->context || pk_context_is_inlined(tracker, function)) continue;
+        if (!pk_context_promote(tracker, function, err)) return false;
     }
     *base = pk_sample_find_base(tracker->profile, number);
     return true;

@@ -1,6 +1,6 @@
 /* Trimming: cold contexts are dropped, or cut to their innermost frames and added up. */
 #include "base/job.h"
-#include "sample/backlog.h"
+#include "sample/model.h"
 
 static void detach_cold(pk_sample_profile *profile, const struct pk_sample_trim_opts *opts) {
     for (size_t i = profile->functions.count; i-- > 0;) {
@@ -19,7 +19,6 @@ static bool merge_cold(pk_sample_profile *profile, const struct pk_sample_trim_o
                        struct pk_error *err) {
     // A cold context may be where another goes, so all leave before any arrives.
     PK_VEC(struct cold_context) cold = {0};
-    struct pk_sample_backlog backlog = {0};
     bool ok = true;
     for (size_t i = 0; ok && i < profile->functions.count; i++) {
         pk_sample_function *function = profile->functions.items[i];
@@ -29,12 +28,12 @@ static bool merge_cold(pk_sample_profile *profile, const struct pk_sample_trim_o
     for (size_t i = 0; ok && i < cold.count; i++) pk_sample_detach(profile, cold.items[i].function);
     for (size_t i = 0; ok && i < cold.count; i++) {
         cold.items[i].function->attributes = 0; // they were about the call that is cut off
-        ok = pk_sample_settle(&backlog, profile,
+        ok = pk_sample_settle(profile,
                               pk_sample_context_suffix(profile, cold.items[i].context, opts->n_frames),
                               cold.items[i].function, err);
     }
     pk_vec_deinit(&cold);
-    return pk_sample_backlog_finish_in(&backlog, profile, err) && ok;
+    return ok;
 }
 
 bool pk_sample_trim_cold(pk_sample_profile *profile, const struct pk_sample_trim_opts *opts,
