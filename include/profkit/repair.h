@@ -38,7 +38,7 @@ PK_API bool pk_instr_subtract(pk_instr_profile *profile, const pk_instr_profile 
 PK_API bool pk_sample_subtract(pk_sample_profile *profile, const pk_sample_profile *baseline,
                                size_t *n_unmatched, struct pk_error *err);
 
-/** The sum of all counters, or of the functions' totals. */
+/** The sum of all counters, or of the functions' totals without the copies of inlinees. */
 PK_API uint64_t pk_instr_total(const pk_instr_profile *profile);
 PK_API uint64_t pk_sample_total(const pk_sample_profile *profile);
 

@@ -11,7 +11,8 @@ extern "C" {
 
 struct pk_supplement_opts {
     PK_OPTS_HEAD;
-    /** May be NULL. Its `warn` also hears of ambiguous names and overflow. */
+    /** For reading the samples; NULL uses the fields above. If `warn` above is NULL, this one's hears of
+     * ambiguous names and overflow too. */
     const struct pk_sample_read_opts *read;
     /** Functions with fewer counters stay as they are, as the compiler inlines them early. The default is
      *  10. */

@@ -1,5 +1,8 @@
 /* Readable names, from GCC's demanglers for C++ and Rust in libiberty. Those two objects may be linked into
- * any program; the rest of that library is under the plain LGPL, and none of it is used. */
+ * any program; the rest of that library is under the plain LGPL, and none of it is used.
+ *
+ * A damaged name of a hundred bytes can keep those demanglers busy for hours, and they take no limit. So
+ * their output is cut off, and two kinds of name on which they work without output are not given to them. */
 #include <errno.h>
 #include <setjmp.h>
 
@@ -72,9 +75,9 @@ static bool try_demangler(demangler_fn *demangle, int options, const char *mangl
     return false;
 }
 
-/* Even where it prints nothing, the Rust demangler counts through the lifetimes of a binder: "FG" or "DG", a
- * number in base 62, and '_'. An identifier can look the same, but then the name is valid with "H" for
- * "G". */
+/* A Rust binder, as in `for<'a, 'b>`, is "FG" or "DG", the number of lifetimes in base 62, and '_'. The
+ * demangler counts up to that number even where it prints nothing. An identifier such as "CFGBuilder_" looks
+ * like a huge binder, but only an identifier leaves the name valid when its "G" becomes "H". */
 static bool has_endless_binder(const char *mangled, struct pk_buffer *out) {
     static const char digits[] = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
     if (mangled[1] != 'R') return false;
@@ -90,7 +93,8 @@ static bool has_endless_binder(const char *mangled, struct pk_buffer *out) {
     return !is_valid;
 }
 
-/* For a pack expansion, the C++ demangler searches the whole tree, along every back-reference, in silence. */
+/* For a pack expansion ("Dp", "sp" or "sZ"), the C++ demangler searches the whole tree without printing. It
+ * follows every back-reference, so 36 types that each use the one before twice take 2^36 steps. */
 static bool has_endless_search(const char *mangled, struct pk_buffer *out) {
     size_t n_underscores = 0;
     for (const char *c = mangled; *c; c++) n_underscores += *c == '_';
@@ -113,10 +117,12 @@ static bool put_readable(struct pk_buffer *out, struct pk_str symbol) {
     char mangled[MAX_MANGLED_BYTES + 1];
     memcpy(mangled, symbol.ptr, symbol.len);
     mangled[symbol.len] = '\0';
-    // Rust's legacy names are valid C++ names too. The C++ demangler's own limit is 1,024 bytes of input.
-    return (!has_endless_binder(mangled, out) && try_demangler(rust_demangle_callback, 0, mangled, out)) ||
-           (!has_endless_search(mangled, out) &&
-            try_demangler(cplus_demangle_v3_callback, DMGL_PARAMS | DMGL_NO_RECURSE_LIMIT, mangled, out));
+    // Rust goes first, because its legacy names are valid C++ names too.
+    if (!has_endless_binder(mangled, out) && try_demangler(rust_demangle_callback, 0, mangled, out))
+        return true;
+    if (has_endless_search(mangled, out)) return false;
+    // Without the second option it refuses names of over 1,024 bytes, which templates often have.
+    return try_demangler(cplus_demangle_v3_callback, DMGL_PARAMS | DMGL_NO_RECURSE_LIMIT, mangled, out);
 }
 
 static bool put_readable_simplified(struct pk_buffer *out, struct pk_str symbol) {

@@ -1,15 +1,15 @@
 /* A pk_renames that works out each new name from a remapping file when first asked, and remembers it. */
-#include <pthread.h>
-
 #include "base/intern.h"
 #include "base/lines.h"
-#include "base/renames.h"
+#include "names/renames.h"
 #include "names/rewrite.h"
 #include "names/symbol.h"
+#include "os/thread.h"
 
 #define SEVERAL_SYMBOLS UINT64_MAX
 
-/* Names that stayed as they were for one reason. The example is the least, so any order gives the same. */
+/* The names that stayed as they were for one reason. The example is the first in sorted order, so that it
+ * does not depend on the order in which threads ask. */
 struct trouble {
     uint64_t count;
     struct pk_str example;
@@ -23,7 +23,7 @@ struct renamer {
     struct pk_interner listed;
     struct pk_map listed_by_key; /* the number plus one, or SEVERAL_SYMBOLS */
 
-    pthread_mutex_t lock; /* of all that follows, and the rewriter */
+    struct pk_os_mutex lock; /* of all that follows, and the rewriter */
     struct pk_interner old_names;
     PK_VEC(struct pk_str) new_names; /* by the old name's number */
     struct pk_arena trees;
@@ -32,7 +32,7 @@ struct renamer {
     uint64_t n_renamed;
 };
 
-/* Such a name ends in a hash of its path, so no new name can be worked out for it. */
+/* A legacy Rust name ends in a hash of its path, so no new name can be worked out for it. */
 static bool is_rust(struct pk_str symbol) {
     const size_t tail = strlen("17h0123456789abcdefE");
     return symbol.len > tail && symbol.ptr[symbol.len - 1] == 'E' &&
@@ -59,12 +59,12 @@ static bool put_new_symbol(struct renamer *renamer, struct pk_str name, struct p
     struct pk_node *encoding = pk_remapping_parse(renamer->remapping, symbol, &renamer->trees, &err);
     if (encoding && renamer->has_list) {
         put_listed(renamer, name, encoding->key);
-    } else if (!encoding ||
-               !pk_rewrite(&renamer->rewriter, encoding, &renamer->trees, &renamer->spelling, &err)) {
-        note(&renamer->unparsed, name);
-        return err.code != PK_ERR_NOMEM;
+        return true;
     }
-    return true;
+    if (encoding && pk_rewrite(&renamer->rewriter, encoding, &renamer->trees, &renamer->spelling, &err))
+        return true;
+    note(&renamer->unparsed, name);
+    return err.code != PK_ERR_NOMEM;
 }
 
 static struct pk_str work_out(struct renamer *renamer, struct pk_str name) {
@@ -83,7 +83,7 @@ static struct pk_str work_out(struct renamer *renamer, struct pk_str name) {
 static struct pk_str apply(void *state, struct pk_str name) {
     struct renamer *renamer = state;
     struct pk_str new_name = {0};
-    pthread_mutex_lock(&renamer->lock);
+    pk_os_lock(&renamer->lock);
     uint32_t id = pk_vec_reserve(&renamer->new_names, 1) ? pk_intern(&renamer->old_names, name) : PK_NO_ID;
     if (id != PK_NO_ID) {
         if (id == renamer->new_names.count)
@@ -91,7 +91,7 @@ static struct pk_str apply(void *state, struct pk_str name) {
                 work_out(renamer, renamer->old_names.strings.items[id]);
         new_name = renamer->new_names.items[id];
     }
-    pthread_mutex_unlock(&renamer->lock);
+    pk_os_unlock(&renamer->lock);
     return new_name;
 }
 
@@ -106,7 +106,7 @@ static void report(struct pk_warner warner, const struct renamer *renamer, const
 static void review(void *state, struct pk_warner warner) {
     struct renamer *renamer = state;
     const pk_remapping *remapping = renamer->remapping;
-    pthread_mutex_lock(&renamer->lock);
+    pk_os_lock(&renamer->lock);
     report(warner, renamer, &renamer->unparsed,
            "their manglings are damaged, unknown, nested too deep or over 1 MiB");
     report(warner, renamer, &renamer->ambiguous, "several listed symbols are equivalent to each");
@@ -121,7 +121,7 @@ static void review(void *state, struct pk_warner warner) {
                 "%s: no name changed; each rule must have the old mangling first, and the profile must have "
                 "names and not only their MD5s",
                 remapping->path);
-    pthread_mutex_unlock(&renamer->lock);
+    pk_os_unlock(&renamer->lock);
 }
 
 static void close_renamer(void *state) {
@@ -130,7 +130,6 @@ static void close_renamer(void *state) {
     pk_remapping_close(renamer->remapping);
     pk_interner_deinit(&renamer->listed);
     pk_map_deinit(&renamer->listed_by_key);
-    pthread_mutex_destroy(&renamer->lock);
     pk_interner_deinit(&renamer->old_names);
     pk_vec_deinit(&renamer->new_names);
     pk_arena_deinit(&renamer->trees);
@@ -179,11 +178,11 @@ pk_renames *pk_renames_open_itanium(const char *remapping_path, const char *symb
         pk_error_set(err, PK_ERR_NOMEM, "out of memory");
         return NULL;
     }
-    *renamer = (struct renamer){.lock = PTHREAD_MUTEX_INITIALIZER};
     renamer->remapping = pk_remapping_open(remapping_path, err);
-    if (renamer->remapping && (symbols_path ? read_list(renamer, symbols_path, err)
-                                            : pk_rewriter_init(&renamer->rewriter, renamer->remapping, err)))
-        return pk_renames_from(&functions, renamer, err);
+    bool ok = renamer->remapping != NULL;
+    if (ok && symbols_path) ok = read_list(renamer, symbols_path, err);
+    if (ok && !symbols_path) ok = pk_rewriter_init(&renamer->rewriter, renamer->remapping, err);
+    if (ok) return pk_renames_from(&functions, renamer, err);
     close_renamer(renamer);
     return NULL;
 }

@@ -182,18 +182,19 @@ struct pk_node *pk_read_class(struct pk_parser *p) {
 /* An entity, a string or a default argument in a function, then a number to tell equal names apart. */
 static struct pk_node *read_local(struct pk_parser *p) {
     size_t mark = p->parts.count;
-    bool ok = pk_accept(p, "Z") && pk_add_operands(p, "cE");
-    if (ok && pk_peek(p, 0) == 's') {
-        ok = pk_add_operands(p, "'s");
+    if (!pk_accept(p, "Z") || !pk_add_operands(p, "cE")) return NULL;
+    if (pk_peek(p, 0) == 's') {
+        if (!pk_add_operands(p, "'s")) return NULL;
     } else {
-        if (ok && pk_peek(p, 0) == 'd' && pk_peek_in(p, 1, "_" PK_DIGITS)) ok = pk_add_operands(p, "'dd_");
-        ok = ok && pk_add_part(p, read_entity(p, true));
+        bool in_default_argument = pk_peek(p, 0) == 'd' && pk_peek_in(p, 1, "_" PK_DIGITS);
+        if (in_default_argument && !pk_add_operands(p, "'dd_")) return NULL;
+        if (!pk_add_part(p, read_entity(p, true))) return NULL;
     }
-    if (ok && pk_peek(p, 0) == '_' && pk_is_digit(pk_peek(p, 1)))
-        ok = pk_add_operands(p, "o");
-    else if (ok && pk_next_is(p, "__") && pk_is_digit(pk_peek(p, 2)))
-        ok = pk_add_operands(p, "__d_");
-    return ok ? pk_finish(p, (struct pk_node){.kind = PK_NODE_LOCAL, .text = PK_STR("Z")}, mark) : NULL;
+    const char *number = ""; // "_0" to "_9", then "__10_" and so on
+    if (pk_peek(p, 0) == '_' && pk_is_digit(pk_peek(p, 1))) number = "o";
+    if (pk_next_is(p, "__") && pk_is_digit(pk_peek(p, 2))) number = "__d_";
+    if (!pk_add_operands(p, number)) return NULL;
+    return pk_finish(p, (struct pk_node){.kind = PK_NODE_LOCAL, .text = PK_STR("Z")}, mark);
 }
 
 // clang-format off
@@ -218,12 +219,15 @@ struct pk_node *pk_read_encoding(struct pk_parser *p) {
     if (pk_accept(p, "GI")) return read_module_initialiser(p);
     if (pk_peek_in(p, 0, "TG")) return pk_read_form(p, PK_NODE_ENCODING, pk_find_form(p, special_names));
     size_t mark = p->parts.count;
-    bool ok = pk_add_operands(p, "n");
-    if (ok && pk_next_is(p, "Ua9enable_ifI"))
-        ok = pk_add_part(p, pk_read_form(p, PK_NODE_SEQUENCE, &(struct pk_form){"Ua9enable_if", "A"}));
-    while (ok && p->at < p->text.len && !pk_peek_in(p, 0, "EQ")) ok = pk_add_operands(p, "t");
-    ok = ok && pk_add_operands(p, "Q");
-    return ok ? pk_finish(p, (struct pk_node){.kind = PK_NODE_ENCODING}, mark) : NULL;
+    if (!pk_add_operands(p, "n")) return NULL;
+    if (pk_next_is(p, "Ua9enable_ifI")) {
+        struct pk_node *condition = pk_read_form(p, PK_NODE_SEQUENCE, &(struct pk_form){"Ua9enable_if", "A"});
+        if (!pk_add_part(p, condition)) return NULL;
+    }
+    while (p->at < p->text.len && !pk_peek_in(p, 0, "EQ"))
+        if (!pk_add_operands(p, "t")) return NULL;
+    if (!pk_add_operands(p, "Q")) return NULL;
+    return pk_finish(p, (struct pk_node){.kind = PK_NODE_ENCODING}, mark);
 }
 
 /* One part of an unresolved name, with its template arguments. None is a candidate. */

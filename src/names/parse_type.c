@@ -69,14 +69,14 @@ static const struct pk_form exception_forms[] = {{"Do", ""}, {"DO", "eE"}, {"Dw"
 
 static struct pk_node *read_function(struct pk_parser *p) {
     size_t mark = p->parts.count;
-    bool ok = pk_add_operands(p, "k");
-    for (const struct pk_form *form; ok && (form = pk_find_form(p, exception_forms));)
-        ok = pk_add_part(p, pk_read_form(p, PK_NODE_SEQUENCE, form));
-    ok = ok && pk_add_operands(p, "'F?Y");
-    while (ok && !pk_next_is(p, "E") && !pk_next_is(p, "RE") && !pk_next_is(p, "OE"))
-        ok = pk_add_operands(p, "t");
-    ok = ok && pk_add_operands(p, "?R?OE");
-    return ok ? pk_finish(p, (struct pk_node){.kind = PK_NODE_SEQUENCE}, mark) : NULL;
+    if (!pk_add_operands(p, "k")) return NULL;
+    for (const struct pk_form *form; (form = pk_find_form(p, exception_forms));)
+        if (!pk_add_part(p, pk_read_form(p, PK_NODE_SEQUENCE, form))) return NULL;
+    if (!pk_add_operands(p, "'F?Y")) return NULL;
+    while (!pk_next_is(p, "E") && !pk_next_is(p, "RE") && !pk_next_is(p, "OE"))
+        if (!pk_add_operands(p, "t")) return NULL;
+    if (!pk_add_operands(p, "?R?OE")) return NULL;
+    return pk_finish(p, (struct pk_node){.kind = PK_NODE_SEQUENCE}, mark);
 }
 
 static bool next_is_vendor_qualifier(const struct pk_parser *p) {
@@ -86,10 +86,10 @@ static bool next_is_vendor_qualifier(const struct pk_parser *p) {
 /* All the qualifiers of a type together make one candidate. */
 static struct pk_node *read_qualified(struct pk_parser *p) {
     size_t mark = p->parts.count;
-    bool ok = true;
-    while (ok && next_is_vendor_qualifier(p)) ok = pk_add_operands(p, "'UsA");
-    ok = ok && pk_add_operands(p, next_is_function(p) ? "t" : "kt");
-    return ok ? pk_finish(p, (struct pk_node){.kind = PK_NODE_SEQUENCE}, mark) : NULL;
+    while (next_is_vendor_qualifier(p))
+        if (!pk_add_operands(p, "'UsA")) return NULL;
+    if (!pk_add_operands(p, next_is_function(p) ? "t" : "kt")) return NULL;
+    return pk_finish(p, (struct pk_node){.kind = PK_NODE_SEQUENCE}, mark);
 }
 
 // clang-format off

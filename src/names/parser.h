@@ -1,4 +1,7 @@
-/* What the files of the mangling parser share. Each pk_read_* takes one production of the grammar off the
+/* What the files of the mangling parser share. A "candidate" is the ABI's word for a type or scope that later
+ * parts of the mangling may refer to by number.
+ *
+ * Each pk_read_* takes one production of the grammar off the
  * input and returns its node, or NULL if the input does not fit. A NULL is passed on, and nothing
  * backtracks. */
 #ifndef PK_NAMES_PARSER_H

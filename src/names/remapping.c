@@ -3,7 +3,7 @@
 #include "base/lines.h"
 #include "names/symbol.h"
 
-/* A round carries equivalences from the parts of rules to the rules that hold them. */
+/* A rule for a::X changes the key of a rule for a::X *, so keys are computed in rounds until none changes. */
 enum {
     MAX_ROUNDS = 100
 };
@@ -88,9 +88,11 @@ static bool add_rule(pk_remapping *remapping, struct pk_str line, uint64_t line_
         return pk_fail(err, PK_ERR_MALFORMED,
                        "expected 'name', 'type' or 'encoding', an old mangling and a new one, found '%s'",
                        pk_excerpt(line).text);
-    return (rule.old = parse_fragment(remapping, rule.old_text, (enum pk_fragment_kind)kind, err)) &&
-           (rule.new = parse_fragment(remapping, new_text, (enum pk_fragment_kind)kind, err)) &&
-           (pk_vec_push(&remapping->rules, rule) || pk_fail_nomem(err));
+    rule.old = parse_fragment(remapping, rule.old_text, (enum pk_fragment_kind)kind, err);
+    if (!rule.old) return false;
+    rule.new = parse_fragment(remapping, new_text, (enum pk_fragment_kind)kind, err);
+    if (!rule.new) return false;
+    return pk_vec_push(&remapping->rules, rule) || pk_fail_nomem(err);
 }
 
 static bool read_rules(pk_remapping *remapping, struct pk_lines *lines, struct pk_error *err) {
@@ -99,9 +101,9 @@ static bool read_rules(pk_remapping *remapping, struct pk_lines *lines, struct p
         pk_error_at_line(err, lines->number);
         return false;
     }
+    if (!pk_identify_abbreviations(remapping->abbreviated, &remapping->arena, err)) return false;
     struct pk_map sizes = {0};
-    bool ok = pk_identify_abbreviations(remapping->abbreviated, &remapping->arena, err) &&
-              run_rounds(remapping, &sizes, err);
+    bool ok = run_rounds(remapping, &sizes, err);
     pk_map_deinit(&sizes);
     return ok;
 }
@@ -112,7 +114,7 @@ pk_remapping *pk_remapping_open(const char *path, struct pk_error *err) {
     struct pk_input in = {0};
     struct pk_lines lines;
     bool ok = remapping && remapping->path ? pk_lines_open(&lines, &in, path, err) : pk_fail_nomem(err);
-    ok = ok && (read_rules(remapping, &lines, err) || pk_fail_in(err, path));
+    if (ok && !read_rules(remapping, &lines, err)) ok = pk_fail_in(err, path);
     pk_input_deinit(&in);
     if (ok) return remapping;
     pk_remapping_close(remapping);

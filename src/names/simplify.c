@@ -41,8 +41,8 @@ void pk_put_simplified_mangling(struct pk_buffer *out, struct pk_str symbol) {
     uint64_t abbreviated[PK_N_ABBREVIATIONS];
     struct pk_node *encoding =
         pk_mangling_parse(pk_str_slice(symbol, 2, symbol.len), PK_FRAGMENT_ENCODING, &arena, &err);
-    if (encoding && (encoding = simplify(encoding, &arena)) &&
-        pk_identify_abbreviations(abbreviated, &arena, &err)) {
+    if (encoding) encoding = simplify(encoding, &arena);
+    if (encoding && pk_identify_abbreviations(abbreviated, &arena, &err)) {
         pk_put_text(out, "_Z");
         pk_mangling_write(out, encoding, abbreviated);
     } else if (err.code == PK_ERR_NOMEM) {

@@ -1,10 +1,9 @@
 #include "transform/path_prefix.h"
 
-#include <pthread.h>
-
 #include "base/intern.h"
-#include "base/renames.h"
 #include "base/str.h"
+#include "names/renames.h"
+#include "os/thread.h"
 
 void pk_split_local_name(struct pk_str name, struct pk_str *file, struct pk_str *symbol) {
     *file = pk_str_slice(name, 0, 0);
@@ -18,7 +17,8 @@ static bool is_slash(char c) {
     return c == '/' || c == '\\';
 }
 
-/* Whether the path goes on from the prefix at the start of a part. `*rest` has no slash in front. */
+/* Whether the prefix is whole parts of the path, as "/a" is of "/a/b.c" but not of "/ab.c". `*rest` gets what
+ * follows, without a slash in front. */
 static bool cut_prefix(struct pk_str path, struct pk_str prefix, struct pk_str *rest) {
     if (!pk_str_starts_with(path, prefix)) return false;
     *rest = pk_str_slice(path, prefix.len, path.len);
@@ -52,8 +52,8 @@ struct mover {
     size_t n_prefixes;
     struct pk_arena arena;
 
-    pthread_mutex_t lock; /* guards the rest */
-    bool *was_used;       /* by prefix */
+    struct pk_os_mutex lock; /* guards the rest */
+    bool *was_used;          /* by prefix */
     struct pk_interner new_names;
     struct pk_buffer scratch;
 };
@@ -63,7 +63,7 @@ static struct pk_str move_name(void *state, struct pk_str name) {
     struct pk_str file, symbol;
     pk_split_local_name(name, &file, &symbol);
     if (file.len == 0) return name;
-    pthread_mutex_lock(&mover->lock);
+    pk_os_lock(&mover->lock);
     mover->scratch.size = 0;
     size_t used = pk_put_moved_path(&mover->scratch, file, mover->prefixes, mover->n_prefixes);
     if (used < mover->n_prefixes) {
@@ -73,7 +73,7 @@ static struct pk_str move_name(void *state, struct pk_str name) {
             mover->scratch.failure ? PK_NO_ID : pk_intern(&mover->new_names, pk_buffer_str(&mover->scratch));
         name = id == PK_NO_ID ? (struct pk_str){0} : mover->new_names.strings.items[id];
     }
-    pthread_mutex_unlock(&mover->lock);
+    pk_os_unlock(&mover->lock);
     return name;
 }
 
@@ -111,7 +111,7 @@ pk_renames *pk_renames_open_prefixes(const struct pk_path_prefix *prefixes, size
     static const struct pk_renamer renamer = {move_name, review_prefixes, close_mover};
     struct mover *mover = malloc(sizeof *mover);
     if (mover) {
-        *mover = (struct mover){.n_prefixes = n_prefixes, .lock = PTHREAD_MUTEX_INITIALIZER};
+        *mover = (struct mover){.n_prefixes = n_prefixes};
         if (copy_prefixes(mover, prefixes)) return pk_renames_from(&renamer, mover, err);
         close_mover(mover);
     }

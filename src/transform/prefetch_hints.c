@@ -3,7 +3,7 @@
 
 #include "base/lines.h"
 #include "profkit/prefetch.h"
-#include "sample/model.h"
+#include "sample/inner.h"
 
 #define TARGET_PREFIX "__prefetch_"
 
@@ -27,9 +27,9 @@ static bool parse_kind(struct pk_str text, enum pk_prefetch_kind *kind) {
 
 static bool parse_target(struct pk_str name, enum pk_prefetch_kind *kind) {
     struct pk_str prefix = PK_STR(TARGET_PREFIX), kind_text, index;
-    return pk_str_starts_with(name, prefix) &&
-           pk_str_cut(pk_str_slice(name, prefix.len, name.len), '_', &kind_text, &index) &&
-           parse_kind(kind_text, kind);
+    if (!pk_str_starts_with(name, prefix)) return false;
+    if (!pk_str_cut(pk_str_slice(name, prefix.len, name.len), '_', &kind_text, &index)) return false;
+    return parse_kind(kind_text, kind);
 }
 
 /* ---- Adding ---- */
@@ -52,15 +52,32 @@ static pk_sample_function *add_frames(pk_sample_profile *profile, struct pk_str 
     return NULL;
 }
 
-static unsigned count_hints(const pk_sample_profile *profile, const pk_sample_function *function,
-                            uint64_t site) {
-    const struct pk_sample_entries *targets = &function->targets;
-    unsigned n_hints = 0;
-    enum pk_prefetch_kind kind;
-    for (uint32_t i = pk_sample_lower_bound(targets, site, 0);
-         i < targets->count && targets->items[i].site == site; i++)
-        n_hints += parse_target(pk_sample_name(profile, targets->items[i].name), &kind);
-    return n_hints;
+struct target_name {
+    char text[32];
+};
+
+static struct target_name name_target(enum pk_prefetch_kind kind, unsigned index) {
+    struct target_name name;
+    snprintf(name.text, sizeof name.text, TARGET_PREFIX "%s_%u", pk_prefetch_kind_name(kind), index);
+    return name;
+}
+
+/* The hints of one site are numbered from 0, whatever their kinds. */
+static bool is_index_taken(const pk_sample_profile *profile, const pk_sample_function *function,
+                           uint64_t site, unsigned index) {
+    for (int kind = 0; kind < N_KINDS; kind++) {
+        uint32_t name = pk_sample_find_name(profile, pk_str_of(name_target(kind, index).text));
+        if (pk_sample_look_up(function, PK_SAMPLE_TARGETS, site, name)) return true;
+    }
+    return false;
+}
+
+static unsigned next_index(const pk_sample_profile *profile, const pk_sample_function *function,
+                           uint64_t site) {
+    if (!pk_sample_look_up(function, PK_SAMPLE_LINES, site, 0)) return 0; // a target always has a line
+    unsigned index = 0;
+    while (index < MAX_HINTS_AT_SITE && is_index_taken(profile, function, site, index)) index++;
+    return index;
 }
 
 bool pk_prefetch_add(pk_sample_profile *profile, const struct pk_prefetch_hint *hint, struct pk_error *err) {
@@ -70,12 +87,11 @@ bool pk_prefetch_add(pk_sample_profile *profile, const struct pk_prefetch_hint *
     pk_sample_function *function = add_frames(profile, hint->function, err);
     if (!function) return false;
     unsigned index =
-        count_hints(profile, function, pk_sample_site(hint->location.line, hint->location.discriminator));
+        next_index(profile, function, pk_sample_site(hint->location.line, hint->location.discriminator));
     if (index >= MAX_HINTS_AT_SITE)
         return pk_fail(err, PK_ERR_LIMIT, "more than %d hints at one location", MAX_HINTS_AT_SITE);
-    char target[32];
-    snprintf(target, sizeof target, TARGET_PREFIX "%s_%u", pk_prefetch_kind_name(hint->kind), index);
-    return pk_sample_add_count(profile, function, PK_SAMPLE_TARGETS, hint->location, pk_str_of(target),
+    struct target_name target = name_target(hint->kind, index);
+    return pk_sample_add_count(profile, function, PK_SAMPLE_TARGETS, hint->location, pk_str_of(target.text),
                                (uint64_t)hint->distance, err);
 }
 
@@ -127,8 +143,11 @@ bool pk_prefetch_add_list(pk_sample_profile *profile, const char *path, struct p
     struct pk_lines lines;
     struct pk_str line;
     bool ok = pk_lines_open(&lines, &in, path, err);
-    while (ok && pk_lines_next_entry(&lines, &line))
-        ok = add_line(profile, line, err) || (pk_error_at_line(err, lines.number), pk_fail_in(err, path));
+    while (ok && pk_lines_next_entry(&lines, &line)) {
+        if (add_line(profile, line, err)) continue;
+        pk_error_at_line(err, lines.number);
+        ok = pk_fail_in(err, path);
+    }
     pk_input_deinit(&in);
     return ok;
 }
@@ -145,7 +164,7 @@ struct lister {
 static void list_function(struct lister *lister, const pk_sample_function *function) {
     pk_sample_put_context(&lister->frames, lister->profile, function);
     if (lister->frames.failure) return;
-    for (PK_SAMPLE_EACH(target, function->targets)) {
+    for (PK_SAMPLE_EACH(target, pk_sample_targets(function))) {
         struct pk_prefetch_hint hint = {.function = pk_buffer_str(&lister->frames),
                                         .location = pk_sample_location_of(target->site),
                                         .distance = (int64_t)target->count};
@@ -153,7 +172,7 @@ static void list_function(struct lister *lister, const pk_sample_function *funct
             lister->visit(lister->context, &hint);
     }
     size_t size = lister->frames.size;
-    for (PK_SAMPLE_EACH(call, function->inlinees)) {
+    for (PK_SAMPLE_EACH(call, pk_sample_inlinees(function))) {
         pk_put_char(&lister->frames, ':');
         pk_sample_put_site(&lister->frames, call->site);
         pk_put_text(&lister->frames, " @ ");
@@ -166,9 +185,9 @@ static void list_function(struct lister *lister, const pk_sample_function *funct
 bool pk_prefetch_visit(const pk_sample_profile *profile, pk_prefetch_fn *visit, void *context,
                        struct pk_error *err) {
     struct lister lister = {profile, visit, context, {0}};
-    for (size_t i = 0; !lister.frames.failure && i < profile->functions.count; i++) {
+    for (size_t i = 0; !lister.frames.failure && i < pk_sample_function_count(profile); i++) {
         lister.frames.size = 0;
-        list_function(&lister, profile->functions.items[i]);
+        list_function(&lister, pk_sample_function_at(profile, i));
     }
     bool ok = !lister.frames.failure || pk_fail_nomem(err);
     pk_buffer_deinit(&lister.frames);

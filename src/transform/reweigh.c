@@ -2,10 +2,9 @@
  *
  * A merge takes only whole weights, and adds exactly. So inputs are normalised by large whole weights, and
  * the sum is divided, and rounded, once. */
-#include "analysis/profile.h"
-#include "instr/profile.h"
+#include "instr/instr.h"
 #include "profkit/repair.h"
-#include "sample/model.h"
+#include "sample/inner.h"
 
 /* ---- Scaling ---- */
 
@@ -15,19 +14,20 @@ struct scaler {
     bool overflowed;
 };
 
-static void scale(struct scaler *scaler, uint64_t *count) {
-    if (*count == 0) return;
+/* Rounds to the nearest, but never down to 0. */
+static uint64_t scale(struct scaler *scaler, uint64_t count) {
+    if (count == 0) return 0;
     uint64_t numerator = scaler->factor.numerator, denominator = scaler->factor.denominator;
-    uint64_t whole = pk_mul_saturating(*count / denominator, numerator, &scaler->overflowed);
-    uint64_t rest = (*count % denominator * numerator + denominator / 2) / denominator;
+    uint64_t whole = pk_mul_saturating(count / denominator, numerator, &scaler->overflowed);
+    uint64_t rest = (count % denominator * numerator + denominator / 2) / denominator;
     uint64_t scaled = pk_add_saturating(whole, rest, &scaler->overflowed);
-    scaler->overflowed |= scaled > scaler->ceiling && scaled > *count;
-    *count = PK_MAX(scaled, 1);
+    scaler->overflowed |= scaled > scaler->ceiling && scaled > count;
+    return PK_MAX(scaled, 1);
 }
 
 static bool check_factor(struct pk_fraction factor, struct pk_error *err) {
-    return (factor.numerator && factor.denominator) ||
-           pk_fail(err, PK_ERR_ARGUMENT, "a profile can be scaled only by a fraction above zero");
+    if (factor.numerator && factor.denominator) return true;
+    return pk_fail(err, PK_ERR_ARGUMENT, "a profile can be scaled only by a fraction above zero");
 }
 
 static bool fail_overflow(struct pk_str function, struct pk_error *err) {
@@ -35,45 +35,42 @@ static bool fail_overflow(struct pk_str function, struct pk_error *err) {
                    pk_excerpt(function).text);
 }
 
-static void scale_record(struct scaler *scaler, struct pk_instr_record *record) {
-    if (pk_record_is_pseudo(record)) return;
-    for (uint32_t i = 0; i < record->n_counters; i++) scale(scaler, &record->counters[i]);
-    const struct pk_instr_extras *extras = record->extras;
-    if (!extras) return;
-    for (uint32_t i = 0; extras->uniform && i < record->n_counters; i++) scale(scaler, &extras->uniform[i]);
-    for (unsigned kind = 0; kind < PK_VALUE_KINDS; kind++)
-        for (uint32_t i = 0; i < extras->n_sites[kind]; i++)
-            for (uint32_t v = 0; v < extras->sites[kind][i].n_values; v++)
-                scale(scaler, &extras->sites[kind][i].values[v].count);
+static void scale_counts(void *scaler, uint64_t *counts, size_t n) {
+    for (size_t i = 0; i < n; i++) counts[i] = scale(scaler, counts[i]);
 }
 
 bool pk_instr_scale(pk_instr_profile *profile, struct pk_fraction factor, struct pk_error *err) {
     if (!check_factor(factor, err)) return false;
     struct scaler scaler = {factor, PK_INSTR_MAX_COUNT, false};
-    for (size_t i = 0; i < profile->records.count; i++) {
-        scale_record(&scaler, &profile->records.items[i]);
-        if (scaler.overflowed) return fail_overflow(profile->records.items[i].name, err);
+    for (size_t i = 0; i < pk_instr_record_count(profile); i++) {
+        pk_instr_change_counts(profile, i, scale_counts, &scaler);
+        if (scaler.overflowed)
+            return fail_overflow(pk_instr_record_name(pk_instr_record_at(profile, i)), err);
     }
     return true;
 }
 
 static void scale_function(struct scaler *scaler, pk_sample_function *function) {
-    bool holds_inlinees = function->total >= pk_sample_inlined_total(function);
-    scale(scaler, &function->total);
-    scale(scaler, &function->head);
+    bool holds_inlinees = pk_sample_function_total(function) >= pk_sample_inlinees_total(function);
+    uint64_t total = scale(scaler, pk_sample_function_total(function));
+    pk_sample_set_head(function, scale(scaler, pk_sample_function_head(function)));
     for (unsigned list = 0; list < PK_SAMPLE_INLINEES; list++)
-        for (PK_SAMPLE_EACH(entry, function->lists[list])) scale(scaler, &entry->count);
-    for (PK_SAMPLE_EACH(call, function->inlinees)) scale_function(scaler, call->inlinee);
-    if (holds_inlinees) function->total = PK_MAX(function->total, pk_sample_inlined_total(function));
+        for (PK_SAMPLE_EACH(entry, pk_sample_list_of(function, list)))
+            entry->count = scale(scaler, entry->count);
+    for (PK_SAMPLE_EACH(call, pk_sample_inlinees(function))) scale_function(scaler, call->inlinee);
+    // Rounding must not leave the inlinees with more than their caller has.
+    uint64_t least = holds_inlinees ? pk_sample_inlinees_total(function) : 0;
+    pk_sample_set_total(function, PK_MAX(total, least));
 }
 
 bool pk_sample_scale(pk_sample_profile *profile, struct pk_fraction factor, struct pk_error *err) {
     if (!check_factor(factor, err)) return false;
     struct scaler scaler = {factor, UINT64_MAX, false};
-    for (size_t i = 0; i < profile->functions.count; i++) {
-        scale_function(&scaler, profile->functions.items[i]);
+    const pk_sample_functions *functions = pk_sample_functions_of(profile);
+    for (size_t i = 0; i < functions->count; i++) {
+        scale_function(&scaler, functions->items[i]);
         if (scaler.overflowed)
-            return fail_overflow(pk_sample_name(profile, profile->functions.items[i]->name), err);
+            return fail_overflow(pk_sample_function_name(profile, functions->items[i]), err);
     }
     return true;
 }
@@ -82,15 +79,32 @@ bool pk_sample_scale(pk_sample_profile *profile, struct pk_fraction factor, stru
 
 uint64_t pk_instr_total(const pk_instr_profile *profile) {
     uint64_t total = 0;
-    for (size_t i = 0; i < profile->records.count; i++)
-        total = pk_weight_sum(total, pk_record_weight(&profile->records.items[i]));
+    bool overflowed;
+    for (size_t i = 0; i < pk_instr_record_count(profile); i++)
+        total = pk_add_saturating(total, pk_instr_record_sum(pk_instr_record_at(profile, i)), &overflowed);
     return total;
+}
+
+/* The part of a function's total that other functions have too. */
+static uint64_t copied_total(const pk_sample_function *function) {
+    uint64_t total = 0;
+    bool overflowed;
+    for (PK_SAMPLE_EACH(call, pk_sample_inlinees(function))) {
+        uint64_t copied = pk_sample_is_copy(call->inlinee) ? pk_sample_function_total(call->inlinee)
+                                                           : copied_total(call->inlinee);
+        total = pk_add_saturating(total, copied, &overflowed);
+    }
+    return PK_MIN(total, pk_sample_function_total(function));
 }
 
 uint64_t pk_sample_total(const pk_sample_profile *profile) {
     uint64_t total = 0;
-    for (size_t i = 0; i < profile->functions.count; i++)
-        total = pk_weight_sum(total, profile->functions.items[i]->total);
+    bool overflowed;
+    for (size_t i = 0; i < pk_sample_function_count(profile); i++) {
+        const pk_sample_function *function = pk_sample_function_at(profile, i);
+        total = pk_add_saturating(total, pk_sample_function_total(function) - copied_total(function),
+                                  &overflowed);
+    }
     return total;
 }
 

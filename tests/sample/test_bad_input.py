@@ -102,7 +102,7 @@ def test_a_file_cut_anywhere_is_refused_and_adds_nothing(path):
 
 @pytest.mark.parametrize("path", [*BINARY_FIXTURES, FLAT, SAMPLES / "context.txt"], ids=lambda path: path.name)
 def test_changed_bytes_do_no_harm(path):
-    """The sanitizers judge. Changed flags may make inputs incompatible, which ends a merge, so there are several."""
+    """The sanitizers judge. Inputs that differ in kind from the first are left out, so there are several merges."""
     data, rng = path.read_bytes(), random.Random(path.name)
     for _ in range(4):
         inputs = []
@@ -174,7 +174,11 @@ def test_endless_binary_nesting_is_refused():
     ],
 )
 def test_incompatible_inputs_are_named(other, said):
-    assert said in refusal("--failure-mode=warn", save("lines.txt", "f:1:1\n"), save("other.txt", other))
+    inputs = save("lines.txt", "f:1:1\n"), save("other.txt", other)
+    assert said in refusal(*inputs)
+    for mode in ("all", "warn"):
+        result = profkit("merge", "--text", f"--failure-mode={mode}", *inputs, inputs[0])
+        assert said in result.err and result.out == "f:2:2\n"
 
 
 def test_a_different_checksum_is_named_and_left_out():

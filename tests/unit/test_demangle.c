@@ -65,11 +65,25 @@ static void test_absurd_names_stay_mangled(void **state) {
     pk_buffer_deinit(&name);
 }
 
+/* libiberty works on each of these for hours, without printing. */
+static void test_endless_names_stay_mangled(void **state) {
+    (void)state;
+    assert_demangles(PK_STR("_RC1aYFGzzzzzzzzzz_EuC1a"), "_RC1aYFGzzzzzzzzzz_EuC1a");
+    struct pk_buffer name = {0};
+    pk_put_text(&name, "_Z1fDpFv1aIiiE");
+    for (const char *last = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXY"; *last; last++)
+        pk_printf(&name, "S_IS%c_S%c_E", *last, *last);
+    pk_put(&name, "E", 2);
+    assert_demangles(pk_str_of((char *)name.bytes), (char *)name.bytes);
+    pk_buffer_deinit(&name);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_languages_prefixes_and_suffixes),
         cmocka_unit_test(test_long_names),
         cmocka_unit_test(test_absurd_names_stay_mangled),
+        cmocka_unit_test(test_endless_names_stay_mangled),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

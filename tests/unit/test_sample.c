@@ -222,6 +222,92 @@ static void accounts_for_inputs_left_out(void **state) {
     pk_sample_close(profile);
 }
 
+/* Lists of this length are kept in runs while they grow, and are read in between. */
+static void adds_in_any_order(void **state) {
+    (void)state;
+    enum {
+        N_LINES = 5000
+    };
+    static uint64_t expected[N_LINES];
+    pk_sample_profile *profile = pk_sample_create(0, &err);
+    pk_sample_function *function =
+        pk_sample_add_function(profile, &(struct pk_sample_frame){.name = STR("f")}, 1, &err);
+    uint32_t random = 1;
+    for (uint64_t step = 1; step <= 3 * N_LINES; step++) {
+        random = random * 1664525 + 1013904223;
+        struct pk_sample_location at = {.line = (random >> 8) % N_LINES};
+        expected[at.line] += step;
+        assert_true(pk_sample_add_count(profile, function, PK_SAMPLE_LINES, at, STR(""), step, &err));
+        pk_sample_add_totals(pk_sample_add_inlinee(profile, function, at, STR("g"), &err), step, 0);
+        if (step % 1111 && step != 3 * N_LINES) continue;
+        size_t index = 0;
+        for (uint32_t line = 0; line < N_LINES; line++) {
+            if (!expected[line]) continue;
+            struct pk_sample_item item = pk_sample_item_at(profile, function, PK_SAMPLE_LINES, index);
+            struct pk_sample_item call = pk_sample_item_at(profile, function, PK_SAMPLE_INLINEES, index++);
+            assert_true(item.location.line == line && item.count == expected[line]);
+            assert_true(call.location.line == line && call.count == expected[line]);
+        }
+        assert_int_equal(pk_sample_item_count(function, PK_SAMPLE_LINES), index);
+    }
+    pk_sample_close(profile);
+}
+
+static void reads_from_memory(void **state) {
+    (void)state;
+    struct pk_str contents[] = {STR("main:5:1\n 1: 5\n"), {0}};
+    struct pk_sample_read_opts opts = {.size = sizeof opts, .content = contents[0], .contents = contents};
+    pk_sample_profile *profile = pk_sample_open("no such file", &opts, &err);
+    assert_text(profile, "main:5:1\n 1: 5\n");
+    assert_int_equal(pk_sample_gcov_version(profile), 0);
+    pk_sample_close(profile);
+    struct pk_merge_input inputs[] = {{"no such file", 2}, {SAMPLE("flat.txt"), 1}};
+    profile = pk_sample_merge(inputs, 2, &opts, NULL, &err);
+    assert_int_equal(pk_sample_function_total(pk_sample_function_at(profile, 0)), 10 + 1530);
+    pk_sample_close(profile);
+}
+
+static void remembers_the_gcov_version(void **state) {
+    (void)state;
+    struct pk_merge_input inputs[] = {{SAMPLE("gcov-407.afdo"), 1},
+                                      {SAMPLE("gcov-2.afdo"), 1},
+                                      {SAMPLE("gcov-1.afdo"), 1},
+                                      {SAMPLE("flat.txt"), 1}};
+    const unsigned versions[] = {PK_SAMPLE_GCOV_407, 2, 2, 0};
+    for (size_t n = 1; n <= 4; n++) {
+        pk_sample_profile *profile = pk_sample_merge(inputs, n, NULL, NULL, &err);
+        assert_int_equal(pk_sample_gcov_version(profile), versions[n - 1]);
+        pk_sample_close(profile);
+    }
+}
+
+static bool cancel_when_used_up(void *n_left) {
+    return (*(int *)n_left)-- <= 0;
+}
+
+static void can_be_cancelled(void **state) {
+    (void)state;
+    int n_left = 1; // the call starts, and is cancelled in the middle of the work
+    struct pk_sample_read_opts opts = {.size = sizeof opts,
+                                       .cancel = cancel_when_used_up,
+                                       .warn_context = &n_left,
+                                       .failure_mode = PK_FAIL_NEVER};
+    assert_null(pk_sample_open(SAMPLE("flat-22.extbinary"), &opts, &err));
+    assert_int_equal(err.code, PK_ERR_CANCELLED);
+    n_left = 1;
+    assert_null(pk_sample_merge(&(struct pk_merge_input){SAMPLE("flat.txt"), 1}, 1, &opts, NULL, &err));
+    assert_int_equal(err.code, PK_ERR_CANCELLED);
+
+    n_left = 1;
+    pk_sample_profile *profile = from_text("f:1:1\n");
+    struct pk_sample_write_opts write = {
+        .size = sizeof write, .cancel = cancel_when_used_up, .warn_context = &n_left};
+    assert_false(pk_sample_write(profile, "cancelled.afdo", &write, &err));
+    assert_int_equal(err.code, PK_ERR_CANCELLED);
+    assert_int_not_equal(remove("cancelled.afdo"), 0);
+    pk_sample_close(profile);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(walks_lines_targets_and_inlinees),
@@ -234,6 +320,10 @@ int main(void) {
         cmocka_unit_test(renames_and_adds_up),
         cmocka_unit_test(trims_only_bases),
         cmocka_unit_test(accounts_for_inputs_left_out),
+        cmocka_unit_test(adds_in_any_order),
+        cmocka_unit_test(reads_from_memory),
+        cmocka_unit_test(remembers_the_gcov_version),
+        cmocka_unit_test(can_be_cancelled),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

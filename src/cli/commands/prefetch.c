@@ -6,7 +6,7 @@
 #include "base/str.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/explain.h"
-#include "sample/model.h"
+#include "sample/inner.h"
 
 static const struct cli_flag prefetch_flags[] = {
     {.name = "from",
@@ -53,12 +53,14 @@ static bool write_hints(const struct cli_args *args, const char *list, struct pk
         return pk_fail(err, PK_ERR_ARGUMENT,
                        "--from writes a new profile, and takes no operand and no --json");
     struct pk_sample_write_opts opts = {.size = sizeof opts, .format = PK_SAMPLE_TEXT};
-    pk_sample_profile *profile = cli_explain_spares(args, list, err) ? pk_sample_create(0, err) : NULL;
-    bool ok = profile && pk_prefetch_add_list(profile, list, err) &&
-              (profile->functions.count ||
-               pk_fail(err, PK_ERR_MALFORMED, "%s: there are no hints, and compilers refuse an empty profile",
-                       list)) &&
-              pk_sample_write(profile, cli_explain_output(args), &opts, err);
+    if (!cli_explain_spares(args, list, err)) return false;
+    pk_sample_profile *profile = pk_sample_create(0, err);
+    if (!profile) return false;
+    bool ok = pk_prefetch_add_list(profile, list, err);
+    if (ok && pk_sample_function_count(profile) == 0)
+        ok = pk_fail(err, PK_ERR_MALFORMED, "%s: there are no hints, and compilers refuse an empty profile",
+                     list);
+    if (ok) ok = pk_sample_write(profile, cli_explain_output(args), &opts, err);
     pk_sample_close(profile);
     return ok;
 }

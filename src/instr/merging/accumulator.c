@@ -1,8 +1,8 @@
 /* Finds or makes the record for each function, and finishes the profile. */
 #include "instr/merging/accumulator.h"
 
-#include "base/renames.h"
 #include "instr/merging/rename_references.h"
+#include "names/renames.h"
 
 bool pk_accumulator_init(struct pk_accumulator *acc, const struct pk_merge_input *inputs,
                          const struct pk_instr_merge_opts *opts, struct pk_error *err) {

@@ -1,8 +1,8 @@
 #include "instr/merging/rename_references.h"
 
 #include "base/num.h"
-#include "base/renames.h"
 #include "base/str.h"
+#include "names/renames.h"
 
 struct renaming {
     pk_instr_profile *profile;

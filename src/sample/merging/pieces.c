@@ -12,15 +12,6 @@ bool pk_sample_add_piece(struct pk_sample_stage *stage, uint64_t begin, uint64_t
            pk_fail_nomem(err);
 }
 
-void pk_sample_drop_pieces(struct pk_sample_stage *stage, size_t first) {
-    while (stage->pieces.count > first) {
-        struct pk_sample_piece *piece = &stage->pieces.items[--stage->pieces.count];
-        pk_vec_deinit(&piece->functions);
-        pk_vec_deinit(&piece->new_names);
-        pk_vec_deinit(&piece->new_contexts);
-    }
-}
-
 uint32_t pk_sample_learn_name(struct pk_sample_stage *stage, struct pk_str name,
                               struct pk_fingerprint print) {
     uint32_t number = pk_fingerprint_find(&stage->name_numbers, print);

@@ -40,6 +40,15 @@ void pk_sample_stage_reuse_scratch(struct pk_sample_stage *stage) {
     }
 }
 
+void pk_sample_drop_pieces(struct pk_sample_stage *stage, size_t first) {
+    while (stage->pieces.count > first) {
+        struct pk_sample_piece *piece = &stage->pieces.items[--stage->pieces.count];
+        pk_vec_deinit(&piece->functions);
+        pk_vec_deinit(&piece->new_names);
+        pk_vec_deinit(&piece->new_contexts);
+    }
+}
+
 void pk_sample_stage_begin(struct pk_sample_stage *stage) {
     pk_sample_drop_pieces(stage, 0);
     pk_sample_stage_reuse_scratch(stage);

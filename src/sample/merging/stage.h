@@ -112,6 +112,8 @@ struct pk_sample_stage {
 
 bool pk_sample_stage_init(struct pk_sample_stage *stage, pk_sample_profile *profile,
                           const struct pk_sample_read_opts *opts, struct pk_error *err);
+/* Forgets the pieces from `first` on. */
+void pk_sample_drop_pieces(struct pk_sample_stage *stage, size_t first);
 /* Forgets the input before. */
 void pk_sample_stage_begin(struct pk_sample_stage *stage);
 /* Lets the next pieces use the memory of all functions staged so far. */
@@ -132,10 +134,9 @@ void pk_sample_stage_flow_sensitive(struct pk_sample_stage *stage);
 
 /* ---- pieces.c ---- */
 
-/* Interns a name, by the short cut. PK_NO_ID when memory is out. */
+/* Interns a name, and remembers its fingerprint for the next time. PK_NO_ID when memory is out. */
 uint32_t pk_sample_learn_name(struct pk_sample_stage *stage, struct pk_str name, struct pk_fingerprint print);
 bool pk_sample_add_piece(struct pk_sample_stage *stage, uint64_t begin, uint64_t end, struct pk_error *err);
-void pk_sample_drop_pieces(struct pk_sample_stage *stage, size_t first);
 typedef bool pk_sample_parse_fn(void *context, struct pk_sample_piece *piece,
                                 struct pk_sample_worker *worker);
 /* Parses the pieces from `first` on. The error is that of the first to fail. */

@@ -1,4 +1,5 @@
-#include "base/renames.h"
+/* A table of old and new names, read from a file or answered by a pk_renamer. */
+#include "names/renames.h"
 
 #include "base/intern.h"
 #include "base/lines.h"
@@ -20,8 +21,8 @@ static bool add_line(pk_renames *renames, struct pk_str line, uint64_t line_numb
     uint32_t id = pk_intern(&renames->old_names, old_name);
     if (id < renames->new_names.count) return true; // the first line for a name wins
     new_name = pk_arena_copy_str(&renames->old_names.arena, new_name);
-    return (id != PK_NO_ID && new_name.ptr && pk_vec_push(&renames->new_names, new_name)) ||
-           pk_fail_nomem(err);
+    if (id == PK_NO_ID || !new_name.ptr) return pk_fail_nomem(err);
+    return pk_vec_push(&renames->new_names, new_name) || pk_fail_nomem(err);
 }
 
 pk_renames *pk_renames_open(const char *path, struct pk_error *err) {

@@ -1,6 +1,6 @@
 /* Lets another part of the library stand behind a pk_renames, with names that it works out when asked. */
-#ifndef PK_BASE_RENAMES_H
-#define PK_BASE_RENAMES_H
+#ifndef PK_NAMES_RENAMES_H
+#define PK_NAMES_RENAMES_H
 
 #include "base/error.h"
 #include "profkit/names.h"
