@@ -15,6 +15,7 @@ struct adder {
     unsigned mishaps;
     pk_sample_additions *queue; /* takes inlinees, if there is one */
     uint8_t *queued_mishaps;
+    const pk_sample_profile *with_hints; /* the profile, if call targets may be prefetch hints */
 };
 
 static unsigned mishaps_of(const struct adder *adder) {
@@ -128,6 +129,21 @@ static void add_one_by_one(struct adder *adder, pk_sample_function *to, enum pk_
     }
 }
 
+static PK_COLD void add_targets_and_hints(struct adder *adder, pk_sample_function *to,
+                                          const struct pk_sample_entries *from) {
+    for (PK_SAMPLE_EACH(target, *from)) {
+        if (!pk_sample_is_hint(adder->with_hints, target->name)) {
+            add_one_by_one(adder, to, PK_SAMPLE_TARGETS, &(struct pk_sample_entries){target, 1, 1}, NULL);
+            continue;
+        }
+        const struct pk_sample_entry *known =
+            pk_sample_look_up(to, PK_SAMPLE_TARGETS, target->site, target->name);
+        if (known && known->count != target->count) adder->mishaps |= PK_SAMPLE_HINT_DIFFERED;
+        if (!known && !pk_sample_insert(adder->arena, to, PK_SAMPLE_TARGETS, *target))
+            adder->mishaps |= PK_SAMPLE_OUT_OF_MEMORY;
+    }
+}
+
 static PK_ALWAYS_INLINE void add_list(struct adder *adder, pk_sample_function *to, enum pk_sample_list list,
                                       const struct pk_sample_entries *from) {
     const pk_sample_function *owner = list == PK_SAMPLE_INLINEES ? to : NULL;
@@ -152,7 +168,10 @@ static void add_function(struct adder *adder, pk_sample_function *to, const pk_s
     if (to->level) to->attributes |= from->attributes & PK_SAMPLE_COPIED_TO_BASE;
     pk_sample_sort_lists(from);
     add_list(adder, to, PK_SAMPLE_LINES, &from->lines);
-    if (from->targets.count) add_list(adder, to, PK_SAMPLE_TARGETS, &from->targets);
+    if (adder->with_hints)
+        add_targets_and_hints(adder, to, &from->targets);
+    else if (from->targets.count)
+        add_list(adder, to, PK_SAMPLE_TARGETS, &from->targets);
     if (from->vtables.count) add_list(adder, to, PK_SAMPLE_VTABLES, &from->vtables);
     if (from->inlinees.count) add_list(adder, to, PK_SAMPLE_INLINEES, &from->inlinees);
 }
@@ -174,7 +193,8 @@ PK_PREFETCHER prefetch_entries(const pk_sample_function *function) {
     pk_sample_prefetch_list(function->inlinees);
 }
 
-void pk_sample_combine_all(struct pk_arena *arena, pk_sample_additions *queue, uint64_t weight) {
+void pk_sample_combine_all(const pk_sample_profile *profile, struct pk_arena *arena,
+                           pk_sample_additions *queue, uint64_t weight) {
     for (size_t i = 0; i < queue->count; i++) {
         const struct pk_sample_addition *next = &queue->items[i];
         if (queue->count - i > 2 * ADDITIONS_AHEAD) {
@@ -183,8 +203,11 @@ void pk_sample_combine_all(struct pk_arena *arena, pk_sample_additions *queue, u
             prefetch_entries(next[ADDITIONS_AHEAD].to);
             prefetch_entries(next[ADDITIONS_AHEAD].from);
         }
-        struct adder adder = {
-            .arena = arena, .weight = weight, .queue = queue, .queued_mishaps = next->mishaps};
+        struct adder adder = {.arena = arena,
+                              .weight = weight,
+                              .queue = queue,
+                              .queued_mishaps = next->mishaps,
+                              .with_hints = profile->has_hints ? profile : NULL};
         add_function(&adder, next->to, next->from);
         *adder.queued_mishaps |= mishaps_of(&adder);
     }
@@ -273,6 +296,11 @@ bool pk_sample_report(const pk_sample_profile *profile, const char *path, const 
             "%s%s%s: the checksum of the function, or of one inlined in it, differs from that seen first, so "
             "these samples of it are left out; the profiles come from different builds",
             path ? path : "", separator, name.text);
+    if (mishaps & PK_SAMPLE_HINT_DIFFERED)
+        pk_warn(profile->warner, PK_ERR_INCOMPATIBLE,
+                "%s%s%s: a prefetch hint has another distance than it had first, and keeps the first; to "
+                "have both, put them in one list of hints",
+                path ? path : "", separator, name.text);
     if (mishaps & PK_SAMPLE_OVERFLOWED)
         pk_warn(profile->warner, PK_ERR_OVERFLOW, "%s%s%s: Counter overflow", path ? path : "", separator,
                 name.text);

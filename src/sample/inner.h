@@ -60,6 +60,11 @@ static inline bool pk_sample_name_is_md5(struct pk_str name, uint64_t *md5) {
     return name.len && name.ptr[0] >= '1' && name.ptr[0] <= '9' && pk_str_to_u64(name, 10, md5);
 }
 
+/* A call target whose name starts like this is a prefetch hint. Its count is a distance in bytes, so it is
+ * never added up or scaled. */
+#define PK_SAMPLE_HINT_PREFIX "__prefetch_"
+bool pk_sample_is_hint(const pk_sample_profile *profile, uint32_t name);
+
 /* The MD5 that the name has or is. */
 uint64_t pk_sample_name_md5(struct pk_str name);
 

@@ -49,7 +49,13 @@ uint32_t pk_sample_find_name(const pk_sample_profile *profile, struct pk_str nam
 }
 
 uint32_t pk_sample_intern(pk_sample_profile *profile, struct pk_str name) {
+    if (pk_str_starts_with(name, PK_STR(PK_SAMPLE_HINT_PREFIX))) profile->has_hints = true;
     return pk_intern(&profile->names, name);
+}
+
+bool pk_sample_is_hint(const pk_sample_profile *profile, uint32_t name) {
+    return profile->has_hints &&
+           pk_str_starts_with(pk_sample_name(profile, name), PK_STR(PK_SAMPLE_HINT_PREFIX));
 }
 
 uint64_t pk_sample_name_md5(struct pk_str name) {

@@ -61,6 +61,7 @@ struct pk_sample_profile {
     PK_VEC(struct pk_sample_context *) contexts; /* the root first, and parents before children */
     struct pk_map children;                      /* finds a context by parent, site and name */
     struct pk_interner names;
+    bool has_hints;                          /* some name is that of a prefetch hint */
     struct pk_interner symbols;              /* the symbol list */
     PK_VEC(struct pk_sample_source) sources; /* by name; it may be shorter than `names` */
     struct pk_interner files;
@@ -122,6 +123,7 @@ enum pk_sample_mishap {
     PK_SAMPLE_OVERFLOWED = 1,
     PK_SAMPLE_CHECKSUM_DIFFERED = 2, /* that function or inlinee was left out */
     PK_SAMPLE_OUT_OF_MEMORY = 4,
+    PK_SAMPLE_HINT_DIFFERED = 8, /* the first distance was kept */
 };
 
 /* Adds `weight` times `from` to `to`, inlinees included, and returns the mishaps. Both use the same name

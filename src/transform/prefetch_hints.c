@@ -5,8 +5,6 @@
 #include "profkit/prefetch.h"
 #include "sample/inner.h"
 
-#define TARGET_PREFIX "__prefetch_"
-
 enum {
     N_KINDS = PK_PREFETCH_T2 + 1,
     MAX_HINTS_AT_SITE = 256, /* the compiler reads the index into a byte */
@@ -26,7 +24,7 @@ static bool parse_kind(struct pk_str text, enum pk_prefetch_kind *kind) {
 }
 
 static bool parse_target(struct pk_str name, enum pk_prefetch_kind *kind) {
-    struct pk_str prefix = PK_STR(TARGET_PREFIX), kind_text, index;
+    struct pk_str prefix = PK_STR(PK_SAMPLE_HINT_PREFIX), kind_text, index;
     if (!pk_str_starts_with(name, prefix)) return false;
     if (!pk_str_cut(pk_str_slice(name, prefix.len, name.len), '_', &kind_text, &index)) return false;
     return parse_kind(kind_text, kind);
@@ -58,7 +56,7 @@ struct target_name {
 
 static struct target_name name_target(enum pk_prefetch_kind kind, unsigned index) {
     struct target_name name;
-    snprintf(name.text, sizeof name.text, TARGET_PREFIX "%s_%u", pk_prefetch_kind_name(kind), index);
+    snprintf(name.text, sizeof name.text, PK_SAMPLE_HINT_PREFIX "%s_%u", pk_prefetch_kind_name(kind), index);
     return name;
 }
 

@@ -50,14 +50,18 @@ bool pk_instr_scale(pk_instr_profile *profile, struct pk_fraction factor, struct
     return true;
 }
 
-static void scale_function(struct scaler *scaler, pk_sample_function *function) {
+static void scale_function(const pk_sample_profile *profile, struct scaler *scaler,
+                           pk_sample_function *function) {
     bool holds_inlinees = pk_sample_function_total(function) >= pk_sample_inlinees_total(function);
     uint64_t total = scale(scaler, pk_sample_function_total(function));
     pk_sample_set_head(function, scale(scaler, pk_sample_function_head(function)));
-    for (unsigned list = 0; list < PK_SAMPLE_INLINEES; list++)
-        for (PK_SAMPLE_EACH(entry, pk_sample_list_of(function, list)))
+    for (unsigned list = 0; list < PK_SAMPLE_INLINEES; list++) {
+        for (PK_SAMPLE_EACH(entry, pk_sample_list_of(function, list))) {
+            if (list == PK_SAMPLE_TARGETS && pk_sample_is_hint(profile, entry->name)) continue;
             entry->count = scale(scaler, entry->count);
-    for (PK_SAMPLE_EACH(call, pk_sample_inlinees(function))) scale_function(scaler, call->inlinee);
+        }
+    }
+    for (PK_SAMPLE_EACH(call, pk_sample_inlinees(function))) scale_function(profile, scaler, call->inlinee);
     // Rounding must not leave the inlinees with more than their caller has.
     uint64_t least = holds_inlinees ? pk_sample_inlinees_total(function) : 0;
     pk_sample_set_total(function, PK_MAX(total, least));
@@ -68,7 +72,7 @@ bool pk_sample_scale(pk_sample_profile *profile, struct pk_fraction factor, stru
     struct scaler scaler = {factor, UINT64_MAX, false};
     const pk_sample_functions *functions = pk_sample_functions_of(profile);
     for (size_t i = 0; i < functions->count; i++) {
-        scale_function(&scaler, functions->items[i]);
+        scale_function(profile, &scaler, functions->items[i]);
         if (scaler.overflowed)
             return fail_overflow(pk_sample_function_name(profile, functions->items[i]), err);
     }

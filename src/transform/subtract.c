@@ -69,8 +69,10 @@ static bool pair_names(const pk_sample_profile *profile, const pk_sample_profile
         if (place && (!*place || !pk_sample_name_is_md5(name, &md5))) *place = (uint64_t)i + 1;
         ok = place != NULL;
     }
-    for (uint32_t i = 0; ok && i < pk_sample_name_count(baseline); i++)
+    for (uint32_t i = 0; ok && i < pk_sample_name_count(baseline); i++) {
         names[i] = (uint32_t)(pk_map_get(&by_md5, pk_sample_name_md5(pk_sample_name(baseline, i))) - 1);
+        if (pk_sample_is_hint(baseline, i)) names[i] = PK_NO_ID; // a distance is not subtracted
+    }
     pk_map_deinit(&by_md5);
     return ok;
 }

@@ -91,3 +91,11 @@ def test_large_reports_are_llvms(flags):
 def test_the_hot_threshold_can_be_chosen(flag):
     assert "1 out of 4 functions" in (report := profkit("show", "--hot-func-list", flag, FLAT).out)
     assert "(max sample >= 1000)" in report
+
+
+def test_the_distance_of_a_prefetch_hint_is_no_count():
+    hints = save("hints.txt", "f:8:1\n 1: 8 __prefetch_nta_0:64 g:8\n")
+    result = profkit("merge", "--text", "--weighted-input=3,hints.txt", hints, "--subtract=hints.txt", "--scale=2")
+    assert (result.out, result.err) == ("f:48:6\n 1: 48 __prefetch_nta_0:64 g:48\n", "")
+    result = profkit("merge", "--text", hints, save("other.txt", "f:0:0\n 1: 0 __prefetch_nta_0:128\n"))
+    assert "__prefetch_nta_0:64 " in result.out and "other.txt: f: a prefetch hint has another distance" in result.err

@@ -66,20 +66,24 @@ static void add_piece(void *context, size_t step, unsigned worker) {
         if (!pk_vec_push(queue, (struct pk_sample_addition){staged->sum, staged->function, &staged->mishaps}))
             staged->mishaps |= PK_SAMPLE_OUT_OF_MEMORY;
     }
-    pk_sample_combine_all(arena, queue, commit->stage->weight);
+    pk_sample_combine_all(commit->stage->profile, arena, queue, commit->stage->weight);
 }
 
-static bool finish_piece(const struct commit *commit, const struct pk_sample_piece *piece,
+/* Adds the functions that the input has more than once, and warns of what went wrong. */
+static bool finish_piece(struct pk_sample_stage *stage, const struct pk_sample_piece *piece,
                          struct pk_error *err) {
-    pk_sample_profile *profile = commit->stage->profile;
+    pk_sample_profile *profile = stage->profile;
+    pk_sample_additions *queue = &stage->workers[0].additions;
     for (size_t i = 0; i < piece->functions.count; i++) {
-        const struct pk_sample_staged *staged = &piece->functions.items[i];
-        unsigned mishaps = staged->mishaps;
-        if (staged->is_repeat)
-            mishaps |=
-                pk_sample_combine(&profile->arena, staged->sum, staged->function, commit->stage->weight);
-        if (mishaps && !pk_sample_report(profile, commit->stage->in.path, staged->sum, mishaps, err))
-            return false;
+        struct pk_sample_staged *staged = &piece->functions.items[i];
+        if (staged->is_repeat) {
+            if (!pk_vec_push(queue,
+                             (struct pk_sample_addition){staged->sum, staged->function, &staged->mishaps}))
+                return pk_fail_nomem(err);
+            pk_sample_combine_all(profile, &profile->arena, queue, stage->weight);
+        }
+        if (!staged->mishaps) continue;
+        if (!pk_sample_report(profile, stage->in.path, staged->sum, staged->mishaps, err)) return false;
     }
     return true;
 }
@@ -108,7 +112,7 @@ bool pk_sample_commit_pieces(struct pk_sample_stage *stage, size_t end, struct p
         if (!place_piece(&commit, &stage->pieces.items[i])) return pk_fail_nomem(err);
     pk_parallel_for(stage->n_workers, end - first, add_piece, &commit);
     for (size_t i = first; i < end; i++)
-        if (!finish_piece(&commit, &stage->pieces.items[i], err)) return false;
+        if (!finish_piece(stage, &stage->pieces.items[i], err)) return false;
     if (commit.moves && stage->profile->functions.count)
         for (unsigned i = 0; i < stage->n_workers; i++) keep_scratch(stage->profile, &stage->workers[i]);
     pk_sample_stage_reuse_scratch(stage);
