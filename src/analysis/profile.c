@@ -6,7 +6,6 @@
 #include "instr/instr.h"
 #include "merge/kind.h"
 #include "sample/inner.h"
-#include "sample/merging/load.h"
 
 /* Finds or makes the function with that MD5. The pointer lasts until the next is made. NULL when memory is
  * out. */
@@ -99,38 +98,10 @@ static bool weigh_instr(pk_profile *profile) {
 
 /* ---- Samples ---- */
 
-static bool are_in_bases(const pk_sample_profile *samples, const pk_sample_function *function) {
-    for (PK_SAMPLE_EACH(call, pk_sample_inlinees(function))) {
-        const pk_sample_function *base = pk_sample_find_base(samples, call->name);
-        if (!base || pk_sample_function_total(base) < pk_sample_function_total(call->inlinee)) return false;
-    }
-    return true;
-}
-
-/* After --generate-merged-base-profiles every inlinee is also counted in its base, but a binary file keeps
- * the attribute that says so only if it was pre-inlined. Its summary still tells, as that leaves copies
- * out. */
-static void mark_copies(const pk_sample_profile *samples, const struct pk_sample_summary *stored) {
-    const pk_sample_functions *parts = pk_sample_functions_of(samples);
-    uint64_t n_lines = 0;
-    for (size_t i = 0; i < parts->count; i++) n_lines += pk_sample_lines(parts->items[i]).count;
-    if (n_lines != stored->n_counts) return;
-    for (size_t i = 0; i < parts->count; i++)
-        if (!are_in_bases(samples, parts->items[i])) return;
-    for (size_t i = 0; i < parts->count; i++)
-        for (PK_SAMPLE_EACH(call, pk_sample_inlinees(parts->items[i])))
-            pk_sample_add_attributes(call->inlinee, PK_SAMPLE_COPIED_TO_BASE);
-}
-
 static bool read_samples(pk_profile *profile, const struct pk_profile_opts *opts, struct pk_error *err) {
     struct pk_sample_read_opts read_opts = {
         .size = sizeof read_opts, PK_JOB_FIELDS(opts), .content = opts->content};
-    struct pk_sample_file file = {0};
-    profile->samples = pk_sample_load(profile->path, &read_opts, &file, err);
-    if (profile->samples && file.has_summary &&
-        !(pk_sample_traits(profile->samples) & (PK_SAMPLE_CONTEXTS | PK_SAMPLE_PREINLINED)))
-        mark_copies(profile->samples, &file.summary);
-    pk_sample_file_deinit(&file);
+    profile->samples = pk_sample_open(profile->path, &read_opts, err);
     return profile->samples != NULL;
 }
 

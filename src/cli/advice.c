@@ -7,10 +7,6 @@
 static const struct advice {
     const char *in_library, *on_command_line;
 } all_advice[] = {
-    {"write the extbinary format", "write --extbinary"},
-    {"read it with the discriminators of the base pass only",
-     "add --profile-isfs --fs-discriminator-pass=Base"},
-    {"add the program's symbols again by name", "give the program's symbols with --prof-sym-list"},
     {"branch stacks made in software need none", "--method=software needs none"},
     {"a lenient failure mode merges the rest", "--failure-mode=all merges the rest"},
     {"the allowed percentage, ", "--max-loss="},
