@@ -113,7 +113,7 @@ def test_mistakes():
     warnings = profkit("merge", REMAP, "old.txt", "-o", "out").err
     assert "rules: line 1: no name in the profile has '3geo'" in warnings and "no name changed" in warnings
     for flags, message in [
-        ([REMAP, "-r", "rules"], "cannot be used together"),
+        ([REMAP, "-r", "rules"], "can be used at a time"),
         (["--new-symbols=rules"], "--new-symbols needs --itanium-remapping-file"),
         ([REMAP, "--new-symbols=out"], "out: not a list of symbols"),
         (["--itanium-remapping-file=absent"], "absent: cannot open"),
