@@ -6,7 +6,7 @@
 #ifndef PK_RT_ADDRESS_H
 #define PK_RT_ADDRESS_H
 
-#include "module.h"
+#include "layout.h"
 
 #pragma GCC visibility push(hidden)
 

@@ -1,7 +1,12 @@
-/* The functions that a program may call to steer its profile. Those that return int give 0 on success. */
-#include "interface.h"
+/* The functions that a program may call to steer its profile. Those that return int give 0 on success.
+ *
+ * A weak declaration does not make the linker take an archive member, and a weak stub stops it from looking.
+ * Yet programs use both, so that they also link without instrumentation. So whatever links the session links
+ * this file, and this file links the public functions in core/. */
+#define PK_RT_DEFINES_HOSTED
+#include "address.h"
+#include "core/interface.h"
 #include "session.h"
-#include "sink.h"
 #include "snapshot.h"
 #include "values.h"
 
@@ -9,8 +14,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-/* See counts.c. */
-__attribute__((visibility("hidden"))) const char pk_rt_api_marker = 1;
+const char pk_rt_file_functions = 1;
 
 static void run(void (*action)(void)) {
     struct pk_rt_visit visit = pk_rt_enter();
@@ -37,10 +41,6 @@ int __llvm_profile_register_write_file_atexit(void) {
     return 0;
 }
 
-void __llvm_profile_reset_counters(void) {
-    run(pk_rt_session_reset);
-}
-
 void __llvm_profile_set_dumped(void) {
     run(pk_rt_session_suspend);
 }
@@ -49,15 +49,8 @@ int __llvm_profile_write_file(void) {
     return try_to(pk_rt_session_write);
 }
 
-/* After a failure the counts stay due, and the exit tries again. */
-static bool dump(void) {
-    if (!pk_rt_session_write()) return false;
-    pk_rt_session_suspend();
-    return true;
-}
-
 int __llvm_profile_dump(void) {
-    return try_to(dump);
+    return try_to(pk_rt_session_dump);
 }
 
 void __llvm_profile_set_filename(const char *pattern) {
@@ -75,6 +68,12 @@ int __llvm_profile_set_file_object(FILE *file, int merge) {
     pk_rt_session_set_file(file, merge);
     pk_rt_leave(visit);
     return 0;
+}
+
+/* MemorySanitizer does not see this code's stores. */
+static void mark_initialised(const void *bytes, size_t size) {
+    extern void __msan_unpoison(const void *, size_t) __attribute__((weak, visibility("default")));
+    if (__msan_unpoison) __msan_unpoison(bytes, size);
 }
 
 /* The caller may free the result, unless it is empty. */
@@ -115,50 +114,78 @@ void __llvm_profile_set_page_size(unsigned size) {
 
 /* Values keep arriving between the call that sizes a buffer and the one that fills it, and nothing tells
  * the second which buffer it has. So the size is fixed at the first call, with room to spare. */
-static uint64_t buffer_size(void) {
+static uint64_t fixed_buffer_size(void) {
     enum {
         SPARE_FOR_VALUES = 64 * 1024
     };
     static uint64_t size;
-    if (size || !pk_rt_module_is_consistent()) return size;
-    uint64_t least = pk_rt_snapshot_least_size();
+    if (size || !pk_rt_layout_is_consistent()) return size;
+    uint64_t least = pk_rt_image_compact_size() + pk_rt_all_empty_blocks_size();
     uint64_t for_values = 2 * (pk_rt_snapshot_size(PK_RT_OWN) - least) + SPARE_FOR_VALUES;
-    size = least + (pk_rt_values_empty_size() ? for_values : 0);
+    size = least + (pk_rt_all_empty_blocks_size() ? for_values : 0);
     return size;
 }
 
-uint64_t __llvm_profile_get_size_for_buffer(void) {
+static uint64_t buffer_size(void) {
     struct pk_rt_visit visit = pk_rt_enter();
     if (!visit.is_open) return 0;
-    uint64_t size = buffer_size();
+    uint64_t size = fixed_buffer_size();
     pk_rt_leave(visit);
     return size;
 }
 
-int __llvm_profile_write_buffer(char *buffer) {
+static int write_buffer(uint8_t *buffer) {
     struct pk_rt_visit visit = pk_rt_enter();
     if (!visit.is_open) return pk_rt_module.counters.size ? -1 : 0;
-    uint64_t size = buffer_size();
-    if (size) pk_rt_snapshot_write(PK_RT_OWN, (uint8_t *)buffer, size);
+    uint64_t size = fixed_buffer_size();
+    bool is_written = size && pk_rt_snapshot_to_memory(buffer, size);
+    if (is_written) mark_initialised(buffer, (size_t)size);
     pk_rt_leave(visit);
-    return size ? 0 : -1;
+    return is_written ? 0 : -1;
 }
 
-static int with_buffer(bool (*action)(const uint8_t *, uint64_t), const char *profile, uint64_t size) {
+static int merge(const uint8_t *bytes, uint64_t size) {
     struct pk_rt_visit visit = pk_rt_enter();
     if (!visit.is_open) return 1;
-    bool succeeded = pk_rt_module_is_consistent() && action((const uint8_t *)profile, size);
+    struct pk_rt_profile profile;
+    bool is_addable = pk_rt_layout_is_consistent() && !(pk_rt_module.version_word & PK_RT_TEMPORAL);
+    bool is_merged = is_addable && pk_rt_profile_parse_own(&profile, bytes, size);
+    if (is_merged) pk_rt_snapshot_merge(&profile, size);
     pk_rt_leave(visit);
-    return !succeeded;
+    return is_merged ? 0 : 1;
 }
 
-int __llvm_profile_check_compatibility(const char *profile, uint64_t size) {
-    return with_buffer(pk_rt_snapshot_is_compatible, profile, size);
+static uint8_t *expose(size_t index) {
+    struct pk_rt_region *region = &pk_rt_regions[index];
+    struct pk_rt_visit visit = region->is_exposed ? (struct pk_rt_visit){0} : pk_rt_enter();
+    if (visit.is_open) {
+        pk_rt_region_expose(region);
+        pk_rt_leave(visit);
+    }
+    return region->live;
 }
 
-int __llvm_profile_merge_from_buffer(const char *profile, uint64_t size) {
-    return with_buffer(pk_rt_snapshot_merge, profile, size);
+static void reset(void) {
+    run(pk_rt_session_reset);
 }
+
+static void start(void) {
+    PK_RT_PULL_IN(pk_rt_buffer_functions);
+    PK_RT_PULL_IN(pk_rt_section_functions);
+    struct pk_rt_visit visit = pk_rt_enter();
+    if (visit.is_open) pk_rt_leave(visit);
+}
+
+__attribute__((visibility("hidden"))) const struct pk_rt_hosted pk_rt_hosted = {
+    .start = start,
+    .is_library = pk_rt_is_library,
+    .encode_address = pk_rt_address_encode,
+    .expose = expose,
+    .reset = reset,
+    .buffer_size = buffer_size,
+    .write_buffer = write_buffer,
+    .merge = merge,
+};
 
 /* -forder-file-instrumentation (before clang 22) fills this section with the hashes of functions. */
 extern const char __start___llvm_orderfile[] PK_RT_OPTIONAL, __stop___llvm_orderfile[] PK_RT_OPTIONAL;

@@ -6,21 +6,19 @@
  *     unsaved = live - base          what a reset drops, and a change of file takes along
  *     own     = unsaved + saved      what the buffer functions report
  *
- * For flags, read OR for plus and AND NOT for minus. That loses a flag that is raised again when the base
- * already has it, which matters only to a program that asks for its own share. Such a program counts
- * flags in private memory whenever the file has history.
+ * Flags (one-byte counters and MC/DC bitmaps) are ORed, and a flag that the base has may have been raised
+ * again since. So all raised flags count as unsaved. A program that resets them wants its own share exactly,
+ * and from then on counts them in private memory whenever the file has history.
  *
  * Most counters are zero, so each pass skips the blank chunks and leaves their pages untouched. */
 #include "counts.h"
 
-#include "interface.h"
+#include "core/interface.h"
+#include "sandbox.h"
 
 #include <sys/mman.h>
 
 struct pk_rt_region pk_rt_regions[PK_RT_N_REGIONS];
-
-/* Defined only if the program calls the functions in api.c. */
-extern const char pk_rt_api_marker PK_RT_OPTIONAL;
 
 enum {
     CHUNK_SIZE = 512
@@ -97,19 +95,24 @@ static size_t next_used(const struct pk_rt_region *region, const uint8_t *bytes,
          (at) = next_used(region, bytes, blank, (at) + cell_size(region)))
 
 static uint64_t unsaved_at(const struct pk_rt_region *region, const uint8_t *counts, size_t at) {
-    return minus(region, get(region, counts + at), get_plain(region, region->base + at));
+    uint64_t count = get(region, counts + at);
+    return region->is_flags ? count : count - get_plain(region, region->base + at);
 }
 
 static void clear(const struct pk_rt_region *region, uint8_t *plain) {
-    if (madvise(plain, region->size, MADV_DONTNEED) != 0) memset(plain, 0, region->size);
+    if (!region->has_shares) return;
+    if (pk_rt_sandbox_is_announced() || madvise(plain, region->size, MADV_DONTNEED) != 0)
+        memset(plain, 0, region->size);
 }
 
 /* To be called before any use of `base`. */
 static void complete_base(struct pk_rt_region *region) {
+    region->has_shares |= region->history.n_lines > 0;
     pk_rt_sparse_unpack(&region->history, region->base, region->size, region->blank);
 }
 
 static void add_saved(const struct pk_rt_region *region, uint8_t *to) {
+    if (!region->has_shares) return;
     FOR_EACH_USED(at, region, region->saved, 0) {
         add(region, to + at, get_plain(region, region->saved + at));
     }
@@ -135,8 +138,13 @@ static bool start_region(struct pk_rt_region *region, struct pk_rt_span section,
         region->live = window;
         region->is_relocated = true;
     }
-    if (window || pk_rt_module_can_remap(section)) region->window_size = window_size;
-    return true;
+    if (!window && !pk_rt_layout_can_remap(section)) return true;
+    region->window_size = window_size;
+    if (window || window_size == section.size) return true;
+    region->neighbours = pk_rt_pages_new(window_size - section.size);
+    if (region->neighbours)
+        memcpy(region->neighbours, section.start + section.size, window_size - section.size);
+    return region->neighbours != NULL;
 }
 
 bool pk_rt_counts_start(void) {
@@ -156,6 +164,7 @@ void pk_rt_counts_stop(void) {
         if (region->is_relocated &&
             mmap(region->live, region->window_size, PROT_READ | PROT_WRITE, flags, -1, 0) == MAP_FAILED)
             pk_rt_note("an unloaded library still holds its profile");
+        pk_rt_pages_free(region->neighbours, region->window_size - region->size);
         pk_rt_pages_free(region->base, region->size);
         pk_rt_pages_free(region->saved, region->size);
         pk_rt_sparse_deinit(&region->history);
@@ -183,6 +192,13 @@ static void send_ahead(struct pk_rt_region *region, uint8_t *pages, uint8_t *sen
     }
 }
 
+static bool move_over_live(struct pk_rt_region *region, uint8_t *pages) {
+    size_t size = region->window_size;
+    if (region->neighbours && memcmp(pages + region->size, region->neighbours, size - region->size) != 0)
+        memcpy(pages + region->size, region->neighbours, size - region->size);
+    return mremap(pages, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, region->live) != MAP_FAILED;
+}
+
 /* Moves the mapping `pages` over the live region, taking the unsaved counts along, and clears the base.
  * On failure `pages` is still the caller's.
  *
@@ -194,13 +210,7 @@ static bool replace_pages(struct pk_rt_region *region, uint8_t *pages) {
     bool leaves_own_file = region->is_mapped && !region->is_borrowed;
     if (!region->is_mapped || (leaves_own_file && !*pk_rt_single_thread_flag()))
         send_ahead(region, pages, sent);
-    // The last page may also hold the start of the next section.
-    size_t n_neighbours = region->window_size - region->size;
-    if (n_neighbours && memcmp(pages + region->size, region->live + region->size, n_neighbours) != 0)
-        memcpy(pages + region->size, region->live + region->size, n_neighbours);
-
-    bool is_replaced = mremap(pages, region->window_size, region->window_size, MREMAP_MAYMOVE | MREMAP_FIXED,
-                              region->live) != MAP_FAILED;
+    bool is_replaced = move_over_live(region, pages);
     if (is_replaced) {
         if (leaves_own_file) withdraw(region, sent);
         clear(region, region->base);
@@ -224,8 +234,10 @@ static void stop_mapping(struct pk_rt_region *region) {
     }
     complete_base(region);
     if (pages && replace_pages(region, pages)) {
-        FOR_EACH_USED(at, region, region->saved, 0) {
-            set_plain(region, region->base + at, get_plain(region, region->saved + at));
+        if (region->has_shares) {
+            FOR_EACH_USED(at, region, region->saved, 0) {
+                set_plain(region, region->base + at, get_plain(region, region->saved + at));
+            }
         }
         region->is_mapped = false;
     } else {
@@ -234,14 +246,10 @@ static void stop_mapping(struct pk_rt_region *region) {
     }
 }
 
-static bool needs_clean_slate(const struct pk_rt_region *region) {
-    return region->is_exposed || (region->is_flags && pk_rt_is_linked(&pk_rt_api_marker));
-}
-
 static bool start_mapping(struct pk_rt_region *region, const struct pk_rt_backing *backing) {
     if (!region->window_size || !backing->may_map) return false;
-    bool has_saved = needs_clean_slate(region) && next_used(region, region->saved, 0, 0) < region->size;
-    if (needs_clean_slate(region) && (has_saved || !backing->is_fresh)) return false;
+    bool has_saved = region->is_exposed && next_used(region, region->saved, 0, 0) < region->size;
+    if (region->is_exposed && (has_saved || !backing->is_fresh)) return false;
     uint8_t *pages = mmap(NULL, region->window_size, PROT_READ | PROT_WRITE, MAP_SHARED, backing->fd,
                           (off_t)backing->file_offset);
     if (pages == MAP_FAILED) return false;
@@ -268,9 +276,15 @@ void pk_rt_region_detach(struct pk_rt_region *region) {
     region->stored = NULL;
 }
 
+void pk_rt_region_leave(struct pk_rt_region *region) {
+    region->is_borrowed = region->is_mapped;
+    pk_rt_region_detach(region);
+}
+
 void pk_rt_region_commit(struct pk_rt_region *region) {
     if (!region->stored || region->is_borrowed) return;
     complete_base(region);
+    region->has_shares = true;
     FOR_EACH_USED(at, region, region->live, region->blank) {
         uint64_t unsaved = unsaved_at(region, region->live, at);
         if (!region->is_mapped) add(region, region->stored + at, unsaved);
@@ -282,10 +296,7 @@ void pk_rt_region_commit(struct pk_rt_region *region) {
     region->has_history = true;
 }
 
-void pk_rt_region_reset(struct pk_rt_region *region) {
-    if (!region->size) return;
-    if (region->is_borrowed || (region->has_history && needs_clean_slate(region))) stop_mapping(region);
-    if (region->is_borrowed) return;
+static void drop_own_counts(struct pk_rt_region *region) {
     complete_base(region);
     if (!region->is_mapped) clear(region, region->base);
     clear(region, region->saved);
@@ -295,15 +306,43 @@ void pk_rt_region_reset(struct pk_rt_region *region) {
     }
 }
 
+void pk_rt_region_reset(struct pk_rt_region *region) {
+    if (!region->size) return;
+    region->is_exposed |= region->is_flags;
+    if (region->is_borrowed || (region->has_history && region->is_exposed)) stop_mapping(region);
+    if (!region->is_borrowed) drop_own_counts(region);
+}
+
 void pk_rt_region_disown(struct pk_rt_region *region) {
     region->stored = NULL;
     if (!region->is_mapped) {
-        pk_rt_region_reset(region);
+        drop_own_counts(region);
         return;
     }
     region->is_borrowed = true;
     region->history.n_lines = 0;
     clear(region, region->saved);
+}
+
+uint64_t pk_rt_region_own_count(struct pk_rt_region *region, size_t at) {
+    complete_base(region);
+    if (!region->has_shares) return pk_rt_load64(region->live + at);
+    return unsaved_at(region, region->live, at) + pk_rt_load64(region->saved + at);
+}
+
+void pk_rt_region_rescue(struct pk_rt_region *region, bool is_file_whole) {
+    uint8_t *pages = region->is_mapped ? pk_rt_pages_new(region->window_size) : NULL;
+    if (!pages) return;
+    if (region->blank) memset(pages, region->blank, region->size);
+    if (is_file_whole) pk_rt_copy_readable(pages, region->live, region->size);
+    // What has reached the file is not due any more.
+    region->history.n_lines = 0;
+    clear(region, region->base);
+    region->has_shares = true;
+    FOR_EACH_USED(at, region, pages, region->blank) {
+        set_plain(region, region->base + at, get(region, pages + at));
+    }
+    if (move_over_live(region, pages)) region->is_mapped = region->is_borrowed = false;
 }
 
 void pk_rt_region_expose(struct pk_rt_region *region) {
@@ -313,7 +352,7 @@ void pk_rt_region_expose(struct pk_rt_region *region) {
 
 void pk_rt_region_export(struct pk_rt_region *region, enum pk_rt_share share, uint8_t *out) {
     if (!region->size) return;
-    memset(out, region->blank, region->size);
+    if (region->blank) memset(out, region->blank, region->size);
     if (region->is_borrowed) return;
     complete_base(region);
     FOR_EACH_USED(at, region, region->live, region->blank) {
@@ -323,6 +362,7 @@ void pk_rt_region_export(struct pk_rt_region *region, enum pk_rt_share share, ui
 }
 
 void pk_rt_region_settle(struct pk_rt_region *region, const uint8_t *exported) {
+    region->has_shares = true;
     FOR_EACH_USED(at, region, exported, region->blank) {
         add_plain(region, region->base + at, get(region, exported + at));
         add_plain(region, region->saved + at, get(region, exported + at));
@@ -330,6 +370,9 @@ void pk_rt_region_settle(struct pk_rt_region *region, const uint8_t *exported) {
 }
 
 void pk_rt_region_import(struct pk_rt_region *region, const uint8_t *from, uint64_t size) {
-    for (size_t at = 0; at < pk_rt_min(size, region->size); at += cell_size(region))
+    struct pk_rt_region theirs = *region;
+    theirs.size = pk_rt_min(size, region->size);
+    FOR_EACH_USED(at, &theirs, from, region->blank) {
         add_atomically(region, region->live + at, get(region, from + at));
+    }
 }

@@ -2,16 +2,11 @@
 #ifndef PK_RT_COUNTS_H
 #define PK_RT_COUNTS_H
 
-#include "module.h"
+#include "core/hosted.h"
+#include "layout.h"
 #include "sparse.h"
 
 #pragma GCC visibility push(hidden)
-
-enum {
-    PK_RT_COUNTERS,
-    PK_RT_BITMAP,
-    PK_RT_N_REGIONS
-};
 
 /* Which of a process's counts to report. */
 enum pk_rt_share {
@@ -22,16 +17,18 @@ enum pk_rt_share {
 struct pk_rt_region {
     uint8_t *live; /* where the instrumented code counts */
     size_t size;
-    size_t window_size; /* whole pages from `live` that may be remapped; 0 if the link rules that out */
-    bool is_flags;      /* bytes that are ORed, not words that are added */
-    uint8_t blank;      /* the byte that means "nothing happened" */
-    bool is_relocated;  /* `live` is not the section: the code adds a bias */
+    size_t window_size;  /* whole pages from `live` that may be remapped; 0 if the link rules that out */
+    uint8_t *neighbours; /* a copy of the start of the next section, if the last of those pages holds it */
+    bool is_flags;       /* bytes that are ORed, not words that are added */
+    uint8_t blank;       /* the byte that means "nothing happened" */
+    bool is_relocated;   /* `live` is not the section: the code adds a bias */
 
     uint8_t *stored;  /* the same region in the claimed file, or NULL */
     bool is_mapped;   /* `live` is a file's pages */
     bool is_borrowed; /* ...and that file is the parent process's */
     bool has_history; /* `base` may not be zero */
-    bool is_exposed;  /* the program reads `live` directly */
+    bool has_shares;  /* `base` or `saved` has been written to */
+    bool is_exposed;  /* `live` must hold nothing but this process's own counts */
 
     uint8_t *base;               /* the part of `live` that is permanent: earlier runs', or already written */
     uint8_t *saved;              /* this process's own counts that are permanent, in whichever file */
@@ -58,16 +55,22 @@ struct pk_rt_backing {
 void pk_rt_region_attach(struct pk_rt_region *region, const struct pk_rt_backing *backing);
 /* Takes the unsaved counts out of the file and counts in private memory. */
 void pk_rt_region_detach(struct pk_rt_region *region);
+/* The same, but leaves the counts in the file. */
+void pk_rt_region_leave(struct pk_rt_region *region);
 /* Makes the unsaved counts permanent in the attached file. */
 void pk_rt_region_commit(struct pk_rt_region *region);
 /* Drops the unsaved counts and starts this process's own from zero. */
 void pk_rt_region_reset(struct pk_rt_region *region);
 /* In a forked child: everything counted so far is the parent's. */
 void pk_rt_region_disown(struct pk_rt_region *region);
+/* The PK_RT_OWN share of one 64-bit counter. */
+uint64_t pk_rt_region_own_count(struct pk_rt_region *region, size_t at);
+/* The attached file can no longer be written to: goes on in private memory. For a signal handler. */
+void pk_rt_region_rescue(struct pk_rt_region *region, bool is_file_whole);
 /* From now on `live` holds this process's own counts and nothing else. */
 void pk_rt_region_expose(struct pk_rt_region *region);
 
-/* Writes `size` bytes, as a profile holds them. */
+/* Fills `size` zeroed bytes, as a profile holds them. */
 void pk_rt_region_export(struct pk_rt_region *region, enum pk_rt_share share, uint8_t *out);
 /* Marks what an export of the unsaved counts held as permanent. */
 void pk_rt_region_settle(struct pk_rt_region *region, const uint8_t *exported);

@@ -1,8 +1,7 @@
 /* Parsing and expanding file name patterns. As in LLVM's runtime, an unknown %x is dropped. */
 #include "name.h"
 
-#include "image.h"
-#include "module.h"
+#include "core/image.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -10,6 +9,8 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#define SLOT_MARK ".profkit-"
 
 struct text {
     char *chars; /* PATH_MAX of them */
@@ -64,23 +65,35 @@ static const char *add_build_id(struct text *text) {
 
 /* `*at` is just after a percent sign, and moves to the specifier's last character. */
 static const char *add_pool(struct pk_rt_name *name, struct text *text, const char **at) {
+    enum {
+        SLOTS_FOR_BARE_M = 16
+    };
     size_t n_digits = strspn(*at, "0123456789");
     if ((*at)[n_digits] != 'm') return NULL;
-    if (name->pool_size) return "%m may appear only once";
-    name->pool_size = PK_RT_POOL_UNBOUNDED;
-    if (n_digits) name->pool_size = (unsigned)pk_rt_max(1, pk_rt_min(strtoull(*at, NULL, 10), INT_MAX));
+    if (name->has_pool) return "%m may appear only once";
+    name->has_pool = true;
+    name->n_lasting_slots = n_digits ? (unsigned)pk_rt_max(1, pk_rt_number(*at)) : SLOTS_FOR_BARE_M;
     add(text, "%m");
     *at += n_digits;
     return NULL;
 }
 
+/* As in LLVM's runtime, a forked child keeps its parent's. */
+static const char *add_process_id(struct pk_rt_name *name, struct text *text) {
+    char digits[24];
+    snprintf(digits, sizeof digits, "%ld", (long)getpid());
+    add(text, digits);
+    name->has_pid = true;
+    return NULL;
+}
+
 static const char *add_specifier(struct pk_rt_name *name, struct text *text, const char **at) {
     switch (**at) {
-    case 'p': add(text, "%p"); return NULL;
+    case 'p': return add_process_id(name, text);
     case 'h': return add_host_name(text);
     case 't': return add_temporary_directory(text);
     case 'b': return add_build_id(text);
-    case 'c': name->continuous = true; return NULL;
+    case 'c': name->is_continuous = true; return NULL;
     default: return add_pool(name, text, at);
     }
 }
@@ -98,7 +111,7 @@ static void make_absolute(struct pk_rt_name *name) {
     name->directory_length = strlen(directory) + 1;
 }
 
-const char *pk_rt_name_parse(struct pk_rt_name *name, const char *pattern) {
+const char *pk_rt_name_parse(struct pk_rt_name *name, const char *pattern, bool is_direct) {
     memset(name, 0, sizeof *name);
     struct text text = {.chars = name->pattern};
     for (const char *at = pattern; *at; at++) {
@@ -112,27 +125,64 @@ const char *pk_rt_name_parse(struct pk_rt_name *name, const char *pattern) {
     }
     if (text.overflowed) return "it is too long";
     make_absolute(name);
+    is_direct |= name->is_continuous;
+    if (is_direct && !name->has_pool) name->n_lasting_slots = 1;
+    // No later run will count into a file that has this one's process id.
+    name->is_packed = !is_direct && (!name->has_pool || name->has_pid);
     return NULL;
 }
 
-bool pk_rt_name_expand(const struct pk_rt_name *name, unsigned slot, char path[PATH_MAX]) {
+/* The last dot of the base name, unless that begins with it; or else the end. */
+static const char *extension_of(const char *path) {
+    const char *slash = strrchr(path, '/'), *base_name = slash ? slash + 1 : path;
+    const char *dot = strrchr(base_name, '.');
+    return dot && dot != base_name ? dot : path + strlen(path);
+}
+
+static void add_slot_number(struct text *text, unsigned slot) {
+    char number[48];
+    snprintf(number, sizeof number, "%" PRIu64 "_%u", pk_rt_image_signature(), slot);
+    add(text, number);
+}
+
+/* The slot's number replaces %m, or else goes in at `mark_at`. */
+static bool expand(const struct pk_rt_name *name, unsigned slot, const char *mark_at, char path[PATH_MAX]) {
     struct text text = {.chars = path};
     path[0] = '\0';
-    for (const char *at = name->pattern; *at; at++) {
-        if (*at != '%' || *++at == '%') {
-            add_char(&text, *at);
-            continue;
+    for (const char *at = name->pattern;; at++) {
+        if (at == mark_at) {
+            add(&text, SLOT_MARK);
+            add_slot_number(&text, slot);
         }
-        char number[48];
-        if (*at == 'p')
-            snprintf(number, sizeof number, "%ld", (long)getpid());
+        if (!*at) break;
+        if (*at != '%' || *++at == '%')
+            add_char(&text, *at);
         else
-            snprintf(number, sizeof number, "%" PRIu64 "_%u", pk_rt_image_signature(), slot);
-        add(&text, number);
+            add_slot_number(&text, slot);
     }
-    if (text.length && !text.overflowed) return true;
-    errno = text.length ? ENAMETOOLONG : ENOENT;
+    if (name->pattern[0] && !text.overflowed) return true;
+    errno = name->pattern[0] ? ENAMETOOLONG : ENOENT;
     return false;
+}
+
+bool pk_rt_name_expand(const struct pk_rt_name *name, char path[PATH_MAX]) {
+    return expand(name, 0, NULL, path);
+}
+
+bool pk_rt_name_slot(const struct pk_rt_name *name, unsigned slot, char path[PATH_MAX]) {
+    bool is_marked = !name->has_pool && slot >= name->n_lasting_slots;
+    return expand(name, slot, is_marked ? extension_of(name->pattern) : NULL, path);
+}
+
+bool pk_rt_name_is_slot(const char *base_name, const char *entry) {
+    const char *extension = extension_of(base_name);
+    size_t stem_length = (size_t)(extension - base_name);
+    if (strncmp(entry, base_name, stem_length) != 0) return false;
+    entry += stem_length;
+    if (strncmp(entry, SLOT_MARK, strlen(SLOT_MARK)) != 0) return false;
+    entry += strlen(SLOT_MARK);
+    size_t number_length = strspn(entry, "0123456789_");
+    return number_length && strcmp(entry + number_length, extension) == 0;
 }
 
 bool pk_rt_name_is_stream(const struct pk_rt_name *name) {
@@ -142,6 +192,6 @@ bool pk_rt_name_is_stream(const struct pk_rt_name *name) {
         if (strncmp(name->pattern, descriptors[i], strlen(descriptors[i])) == 0) return true;
     static char path[PATH_MAX];
     struct stat status;
-    return !name->pool_size && pk_rt_name_expand(name, 0, path) && stat(path, &status) == 0 &&
-           !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode);
+    if (name->has_pool || !pk_rt_name_expand(name, path) || stat(path, &status) != 0) return false;
+    return !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode);
 }

@@ -1,31 +1,37 @@
-/* Moving the counters, the bitmap and the values between memory and a claimed segment, together. */
+/* See output.h. */
 #include "output.h"
 
-#include "pool.h"
+#include "process.h"
 #include "snapshot.h"
 #include "values.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static struct pk_rt_claim claim;
 static struct pk_rt_claim next; /* not on the stack, which may be a small thread's */
-static bool claim_may_map, claim_has_saved;
+static bool claim_has_saved;
 
 #define FOR_EACH_REGION(region)                                                                              \
     for (struct pk_rt_region *region = pk_rt_regions; (region) < pk_rt_regions + PK_RT_N_REGIONS; (region)++)
 
+const struct pk_rt_claim *pk_rt_output_claim(void) {
+    return claim.view.start ? &claim : NULL;
+}
+
 /* Called once the counts have left the claim. */
-static void release(void) {
+static void release(bool keeps_file) {
     if (!claim.view.start) return;
-    bool is_unused = claim.is_fresh && !claim_has_saved;
-    if (!is_unused && !pk_rt_claim_is_lost(&claim)) pk_rt_output_seal();
-    pk_rt_claim_release(&claim, is_unused);
+    bool discard = claim.is_fresh && !claim_has_saved && !keeps_file;
+    if (!discard && !pk_rt_claim_is_lost(&claim)) pk_rt_segment_seal(claim.view, claim.path);
+    pk_rt_claim_release(&claim, discard);
 }
 
 static void explain_mode(const struct pk_rt_region *region, const char *what) {
-    if (!region->size || !claim_may_map) return;
+    if (!region->size) return;
     if (region->is_mapped)
         pk_rt_note("%s are mapped from %s and survive any end", what, claim.path);
     else if (region->window_size)
@@ -40,26 +46,25 @@ static uint64_t offset_of(const struct pk_rt_region *region) {
     return region == &pk_rt_regions[PK_RT_COUNTERS] ? shape.counters_at : shape.bitmap_at;
 }
 
-static void move_to_next(void) {
+bool pk_rt_output_attach(const struct pk_rt_name *name, enum pk_rt_slot_choice choice, unsigned n_forks,
+                         bool may_map) {
+    if (!pk_rt_pool_claim(&next, name, choice, n_forks, pk_rt_values_demand)) return false;
+    if (name->n_lasting_slots) pk_rt_process_guard_mappings(); // the user knows such a file by its name
     FOR_EACH_REGION(region) {
         struct pk_rt_backing backing = {.stored = next.view.start + offset_of(region),
                                         .fd = next.fd,
-                                        .file_offset = next.offset + offset_of(region),
+                                        .file_offset = offset_of(region),
                                         .is_fresh = next.is_fresh,
-                                        .may_map = claim_may_map};
+                                        .may_map = may_map};
         pk_rt_region_attach(region, &backing);
     }
-    pk_rt_claim_settle(&next);
+    close(next.fd);
     pk_rt_values_attach(next.view);
-    release();
-    claim = next;
+    release(false);
+    memcpy(&claim, &next, offsetof(struct pk_rt_claim, path) + strlen(next.path) + 1);
+    next.view = (struct pk_rt_view){0};
     claim_has_saved = false;
-}
-
-bool pk_rt_output_attach(const struct pk_rt_name *name, bool may_map) {
-    if (!pk_rt_pool_claim(&next, name, pk_rt_values_demand)) return false;
-    claim_may_map = may_map;
-    move_to_next();
+    if (!may_map) return true;
     explain_mode(&pk_rt_regions[PK_RT_COUNTERS], "counters");
     explain_mode(&pk_rt_regions[PK_RT_BITMAP], "MC/DC bitmaps");
     return true;
@@ -79,31 +84,20 @@ void pk_rt_output_resume(void) {
     pk_rt_values_attach(claim.view);
 }
 
-void pk_rt_output_detach(void) {
+void pk_rt_output_detach(bool keeps_file) {
     pk_rt_output_pause();
-    release();
+    release(keeps_file);
 }
 
-const char *pk_rt_output_path(void) {
-    return claim.view.start ? claim.path : NULL;
-}
-
-bool pk_rt_output_is_lost(void) {
-    return pk_rt_claim_is_lost(&claim);
-}
-
-/* Grows the segment, or else moves on through the file: its last segment can grow, and a new one fits. */
 static bool make_room_for_values(void) {
-    for (;;) {
-        pk_rt_values_abandon();
-        bool has_grown = pk_rt_claim_grow(&claim, pk_rt_values_demand);
-        point_regions_at_view();
-        pk_rt_values_follow(claim.view);
-        if (has_grown) return true;
-        if (!pk_rt_pool_claim_later(&next, &claim, pk_rt_values_demand)) return false;
-        move_to_next();
-        if (pk_rt_values_publish() || claim.is_fresh) return true;
-    }
+    int fd = pk_rt_claim_reopen(&claim);
+    if (fd < 0) return false;
+    pk_rt_values_abandon();
+    bool has_grown = pk_rt_segment_grow(&claim.view, fd, pk_rt_values_demand);
+    point_regions_at_view();
+    pk_rt_values_follow(claim.view);
+    close(fd);
+    return has_grown;
 }
 
 void pk_rt_output_commit(bool may_open_files, bool is_final) {
@@ -118,11 +112,67 @@ void pk_rt_output_commit(bool may_open_files, bool is_final) {
         if (!is_final || !region->is_mapped) pk_rt_region_commit(region);
     }
     if (!is_final) pk_rt_values_commit();
+    if (is_final && may_open_files) pk_rt_segment_seal(claim.view, claim.path);
     claim_has_saved = true;
 }
 
-void pk_rt_output_seal(void) {
-    if (claim.view.start) pk_rt_segment_seal(claim.view, claim.path);
+bool pk_rt_output_rename(const struct pk_rt_name *name) {
+    enum {
+        NO_REPLACE = 1 // RENAME_NOREPLACE, for which musl has no wrapper
+    };
+    if (!pk_rt_name_expand(name, next.path)) return false;
+    if (strcmp(claim.path, next.path) == 0) return true;
+    if (syscall(SYS_renameat2, AT_FDCWD, claim.path, AT_FDCWD, next.path, NO_REPLACE) != 0) return false;
+    memcpy(claim.path, next.path, strlen(next.path) + 1);
+    return true;
+}
+
+/* The first run of blank pages among the claimed file's counters from `*at` on. Returns its size, or 0. */
+static size_t next_blank_run(size_t *at) {
+    const struct pk_rt_region *counters = &pk_rt_regions[PK_RT_COUNTERS];
+    size_t page = pk_rt_page_size(), size = 0;
+    while (*at < counters->window_size && !pk_rt_is_blank(counters->live + *at, page, 0)) *at += page;
+    while (*at + size < counters->window_size && pk_rt_is_blank(counters->live + *at + size, page, 0))
+        size += page;
+    return size;
+}
+
+/* Freeing blocks takes a system call for each run, so short ones stay once `needed` bytes are free. */
+static size_t plan_holes(struct pk_rt_span *holes, size_t most_holes, uint64_t needed) {
+    enum {
+        WORTH_A_CALL = 128 * 1024
+    };
+    size_t n_holes = 0;
+    uint64_t freed = 0;
+    for (size_t at = 0, size; n_holes < most_holes && (size = next_blank_run(&at)); at += size) {
+        if (freed >= needed && size < WORTH_A_CALL) continue;
+        holes[n_holes++] = (struct pk_rt_span){pk_rt_regions[PK_RT_COUNTERS].stored + at, size};
+        freed += size;
+    }
+    return freed >= needed ? n_holes : 0;
+}
+
+bool pk_rt_output_hand_over(const struct pk_rt_name *name) {
+    enum {
+        WORTH_SPARING_A_COPY = 256 * 1024,
+        MOST_HOLES = 16
+    };
+    if (claim.view.size < WORTH_SPARING_A_COPY) return false;
+    FOR_EACH_REGION(region) {
+        if (region->size && !region->is_mapped) return false;
+    }
+    // One page more pays for the longer list of extents.
+    uint64_t limit = pk_rt_snapshot_size(PK_RT_UNSAVED) - pk_rt_page_size();
+    struct pk_rt_span holes[MOST_HOLES];
+    size_t n_holes = plan_holes(holes, MOST_HOLES, claim.view.size - pk_rt_min(limit, claim.view.size));
+    if (!n_holes || !pk_rt_values_publish() || !pk_rt_output_rename(name)) return false;
+
+    // Others may truncate the file now, and other threads are still counting.
+    FOR_EACH_REGION(region) pk_rt_region_leave(region);
+    pk_rt_values_abandon();
+    for (size_t i = 0; i < n_holes; i++) madvise(holes[i].start, holes[i].size, MADV_REMOVE);
+    pk_rt_claim_release(&claim, false);
+    return true;
 }
 
 void pk_rt_output_abandon(void) {
@@ -133,46 +183,57 @@ void pk_rt_output_abandon(void) {
 void pk_rt_output_disown(void) {
     pk_rt_values_disown();
     FOR_EACH_REGION(region) pk_rt_region_disown(region);
-    pk_rt_claim_release(&claim, false);
+    pk_rt_claim_disown(&claim);
 }
 
-static bool write_in_order(int fd, const uint8_t *bytes, size_t size) {
-    for (size_t done = 0; done < size;) {
-        ssize_t n = write(fd, bytes + done, size - done);
-        if (n < 0 && errno == EINTR) continue;
-        if (n <= 0) return false;
-        done += (size_t)n;
+static enum {
+    HEALTHY,
+    RESCUING,
+    RESCUED
+} health;
+
+static bool is_within(const void *address, const void *start, size_t size) {
+    return (uintptr_t)address - (uintptr_t)start < size;
+}
+
+static bool make_private(struct pk_rt_view view) {
+    uint8_t *pages = view.start ? pk_rt_pages_new(view.size) : NULL;
+    if (!pages) return !view.start;
+    pk_rt_copy_readable(pages, view.start, view.size);
+    return mremap(pages, view.size, view.size, MREMAP_MAYMOVE | MREMAP_FIXED, view.start) != MAP_FAILED;
+}
+
+/* A file that is whole keeps the counts so far. Otherwise the values, which are in memory too, stay due. */
+static bool rescue(bool is_file_whole) {
+    bool is_rescued = make_private(claim.view) && make_private(next.view);
+    if (is_rescued && is_file_whole) pk_rt_values_commit();
+    FOR_EACH_REGION(region) {
+        pk_rt_region_rescue(region, is_file_whole);
+        is_rescued &= !region->is_mapped;
     }
-    return true;
+    claim_has_saved = true;
+    __atomic_store_n(&health, RESCUED, __ATOMIC_RELEASE);
+    return is_rescued;
 }
 
-/* Writes to `file` if there is one, else to `fd`. */
-static bool write_snapshot(FILE *file, int fd, bool is_shared) {
-    if (!pk_rt_module_is_consistent()) return false;
-    size_t size = (size_t)pk_rt_snapshot_size(PK_RT_UNSAVED);
-    uint8_t *snapshot = pk_rt_pages_new(size);
-    if (!snapshot) return false;
-    pk_rt_snapshot_write(PK_RT_UNSAVED, snapshot, size);
-    bool is_written;
-    if (is_shared)
-        is_written = pk_rt_pool_append(fd, snapshot, size);
-    else if (file)
-        is_written = fwrite(snapshot, 1, size, file) == size && fflush(file) == 0;
-    else
-        is_written = write_in_order(fd, snapshot, size);
-    if (is_written) pk_rt_snapshot_settle(snapshot);
-    pk_rt_pages_free(snapshot, size);
-    return is_written;
+bool pk_rt_output_rescue(const void *address) {
+    bool is_ours = is_within(address, claim.view.start, claim.view.size) ||
+                   is_within(address, next.view.start, next.view.size);
+    FOR_EACH_REGION(region) is_ours |= is_within(address, region->live, region->window_size);
+    if (!is_ours) return false;
+    // Another thread that faults meanwhile tries its instruction again.
+    if (__atomic_exchange_n(&health, RESCUING, __ATOMIC_ACQUIRE) == RESCUING) return true;
+    const struct pk_rt_region *counters = &pk_rt_regions[PK_RT_COUNTERS];
+    const uint8_t *end =
+        claim.view.start ? claim.view.start + claim.view.size : counters->live + counters->size;
+    uint8_t last_byte;
+    return rescue(pk_rt_copy_readable(&last_byte, end - 1, 1) == 1);
 }
 
-bool pk_rt_output_append(const struct pk_rt_name *name, bool is_stream) {
-    if (!pk_rt_name_expand(name, 0, next.path)) return false;
-    int fd = pk_rt_open(next.path, O_WRONLY | O_CREAT | (is_stream ? O_APPEND : O_NONBLOCK));
-    if (fd < 0) return false;
-    bool is_written = write_snapshot(NULL, fd, !is_stream);
-    return close(fd) == 0 && is_written;
-}
-
-bool pk_rt_output_print(FILE *file, bool is_shared) {
-    return fflush(file) == 0 && write_snapshot(file, fileno(file), is_shared);
+void pk_rt_output_recover(bool may_open_files) {
+    if (may_open_files && claim.view.start && pk_rt_claim_is_overwritten(&claim)) rescue(false);
+    if (__atomic_load_n(&health, __ATOMIC_ACQUIRE) != RESCUED) return;
+    health = HEALTHY;
+    pk_rt_output_pause();
+    pk_rt_claim_release(&claim, false);
 }

@@ -1,36 +1,41 @@
-/* Getting the counts into the file or stream that the session has chosen. All need the lock. */
+/* Counting into a slot: moving the counters, the bitmap and the values between memory and a claimed file,
+ * together. All but pk_rt_output_rescue need the lock. */
 #ifndef PK_RT_OUTPUT_H
 #define PK_RT_OUTPUT_H
 
-#include "name.h"
-
-#include <stdio.h>
+#include "pool.h"
 
 #pragma GCC visibility push(hidden)
 
-/* Claims a segment under `name` and moves the unsaved counts there. On failure nothing changes. */
-bool pk_rt_output_attach(const struct pk_rt_name *name, bool may_map);
-/* Takes the unsaved counts back into private memory, and gives up the claim. */
-void pk_rt_output_detach(void);
+/* The present claim, or NULL. */
+const struct pk_rt_claim *pk_rt_output_claim(void);
+
+/* Claims a slot and moves the unsaved counts there. On failure nothing changes; see pk_rt_pool_claim. */
+bool pk_rt_output_attach(const struct pk_rt_name *name, enum pk_rt_slot_choice choice, unsigned n_forks,
+                         bool may_map);
+/* Takes the unsaved counts back into private memory, and gives up the claim. A file that is left blank is
+ * deleted, unless `keeps_file`. */
+void pk_rt_output_detach(bool keeps_file);
 /* The same, but keeps the claim. After resuming, counters reach the file only when committed. */
 void pk_rt_output_pause(void);
 void pk_rt_output_resume(void);
-/* The path of the claimed file, or NULL. */
-const char *pk_rt_output_path(void);
-bool pk_rt_output_is_lost(void);
 
-/* Completes the claimed segment. With `is_final`, nobody will ask again which counts are permanent. */
+/* Completes the claimed file. With `is_final`, nobody will ask again which counts are permanent. */
 void pk_rt_output_commit(bool may_open_files, bool is_final);
-/* Marks the file as left in good order. */
-void pk_rt_output_seal(void);
+/* Gives the claimed file the name's own path, if no other file has it. */
+bool pk_rt_output_rename(const struct pk_rt_name *name);
+/* At exit: makes the claimed file itself the name's finished file, if that takes no more room than a compact
+ * copy. False if the claim stays as it was. */
+bool pk_rt_output_hand_over(const struct pk_rt_name *name);
 /* Gives up the claim and leaves the file as it is. */
 void pk_rt_output_abandon(void);
-/* In a forked child: forgets the parent's counts, and as far as possible its file. */
+/* In a forked child: forgets the parent's counts and claim. Mapped counters stay shared with the parent. */
 void pk_rt_output_disown(void);
 
-/* Without a claim: add the unsaved counts, as a compact profile, to a named file or an open one. */
-bool pk_rt_output_append(const struct pk_rt_name *name, bool is_stream);
-bool pk_rt_output_print(FILE *file, bool is_shared);
+/* For a signal handler: if the address is in a mapped file, puts private memory in place of all of that. */
+bool pk_rt_output_rescue(const void *address);
+/* Gives up a claim whose file was rescued. With `may_open_files`, first rescues one that was written over. */
+void pk_rt_output_recover(bool may_open_files);
 
 #pragma GCC visibility pop
 #endif

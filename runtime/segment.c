@@ -7,6 +7,7 @@
 #include "segment.h"
 
 #include "counts.h"
+#include "snapshot.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,14 +15,10 @@
 #include <time.h>
 #include <unistd.h>
 
-#define NOTE_MAGIC UINT64_C(0x3174696b666f7270) /* "profkit1" */
+#define NOTE_MAGIC UINT64_C(0x3274696b666f7270) /* "profkit2" */
 
 static uint64_t note_at(uint64_t records_end) {
     return pk_rt_round_up(records_end, 8);
-}
-
-static struct pk_rt_note *own_note(struct pk_rt_view view) {
-    return (void *)(view.start + note_at(pk_rt_image_records_end()));
 }
 
 struct pk_rt_shape pk_rt_segment_shape(void) {
@@ -36,8 +33,7 @@ struct pk_rt_shape pk_rt_segment_shape(void) {
 const struct pk_rt_note *pk_rt_segment_note(const struct pk_rt_profile *profile) {
     const uint8_t *note = profile->start + note_at(profile->records_end);
     bool has_room = note_at(profile->records_end) + sizeof(struct pk_rt_note) <= profile->shape.counters_at;
-    return has_room && (uintptr_t)note % 8 == 0 && pk_rt_load64(note) == NOTE_MAGIC ? (const void *)note
-                                                                                    : NULL;
+    return has_room && pk_rt_load64(note) == NOTE_MAGIC ? (const void *)note : NULL;
 }
 
 bool pk_rt_segment_reserve(int fd, uint64_t offset, uint64_t size) {
@@ -48,57 +44,41 @@ bool pk_rt_segment_reserve(int fd, uint64_t offset, uint64_t size) {
 
 /* The size changes in one step, so that no reader sees a part of the new space. */
 static bool extend(int fd, uint64_t from, uint64_t to) {
-    return pk_rt_may_write_up_to(to) && ftruncate(fd, (off_t)to) == 0 &&
-           pk_rt_segment_reserve(fd, from, to - from);
+    if (!pk_rt_may_write_up_to(to) || ftruncate(fd, (off_t)to) != 0) return false;
+    return pk_rt_segment_reserve(fd, from, to - from);
 }
 
-static struct pk_rt_sink file_sink(int fd, uint64_t offset, uint64_t position) {
-    return (struct pk_rt_sink){
-        .kind = PK_RT_SINK_FILE, .fd = fd, .file_offset = offset, .position = position};
-}
-
-static bool write_empty_header(int fd, uint64_t offset, uint64_t size) {
-    struct pk_rt_sink sink = file_sink(fd, offset, 0);
-    pk_rt_image_put_empty_header(&sink, size);
-    return pk_rt_sink_flush(&sink);
-}
-
-/* Until the real header is written, in one call, the segment is an empty profile made of padding. */
-uint64_t pk_rt_segment_create(int fd, uint64_t offset, pk_rt_demand *demand) {
+uint64_t pk_rt_segment_create(int fd, pk_rt_demand *demand) {
     struct pk_rt_shape shape = pk_rt_segment_shape();
     struct pk_rt_area_plan plan = pk_rt_area_plan((struct pk_rt_view){0}, demand);
-    uint64_t size = shape.symbols_at + plan.size, header_size = pk_rt_module.format->header.size;
-    if (!pk_rt_may_write_up_to(offset + size) || !write_empty_header(fd, offset, header_size) ||
-        !extend(fd, offset, offset + size) || !write_empty_header(fd, offset, size))
-        return 0;
+    uint64_t size = shape.symbols_at + plan.size;
+    struct pk_rt_file_sink file = pk_rt_file_sink(fd, 0);
+    if (!pk_rt_snapshot_open_gap(&file, size) || !pk_rt_segment_reserve(fd, 0, size)) return 0;
 
-    struct pk_rt_sink sink = file_sink(fd, offset, header_size);
+    struct pk_rt_sink *sink = &file.sink;
     struct pk_rt_note note = {.magic = NOTE_MAGIC, .signature = pk_rt_image_signature(), .size = size};
-    pk_rt_image_put_records(&sink);
-    pk_rt_sink_fill_to(&sink, note_at(sink.position), 0);
-    pk_rt_sink_put(&sink, &note, sizeof note);
+    pk_rt_image_put_records(sink);
+    pk_rt_sink_fill_to(sink, note_at(sink->position), 0);
+    pk_rt_sink_put(sink, &note, sizeof note);
     if (pk_rt_regions[PK_RT_COUNTERS].blank) {
-        pk_rt_sink_fill_to(&sink, shape.counters_at, 0);
-        pk_rt_sink_fill_to(&sink, shape.counters_at + pk_rt_module.counters.size, 0xff);
+        pk_rt_sink_fill_to(sink, shape.counters_at, 0);
+        pk_rt_sink_fill_to(sink, shape.counters_at + pk_rt_module.counters.size, 0xff);
     }
-    pk_rt_sink_flush(&sink);
-    sink.position = shape.symbols_at;
-    shape.symbols_at = pk_rt_area_put(&sink, &plan, size);
-    pk_rt_sink_flush(&sink);
-    sink.position = 0;
-    pk_rt_image_put_header(&sink, shape);
-    return pk_rt_sink_flush(&sink) ? size : 0;
+    pk_rt_sink_flush(&file);
+    sink->position = shape.symbols_at;
+    shape.symbols_at = pk_rt_area_put(sink, &plan, size);
+    return pk_rt_snapshot_close_gap(&file, shape) ? size : 0;
 }
 
-static bool is_intact(struct pk_rt_view view) {
+static bool is_intact(struct pk_rt_view view, bool checks_records) {
     struct pk_rt_profile profile;
     if (!pk_rt_profile_parse(&profile, view.start, view.size)) return false;
     struct pk_rt_shape shape = pk_rt_segment_shape();
     uint64_t front = shape.symbols_at;
     shape.symbols_at = profile.shape.symbols_at;
-    struct pk_rt_sink sink = {.kind = PK_RT_SINK_COMPARE, .memory = view.start};
+    struct pk_rt_sink sink = {.put = pk_rt_sink_to_comparison, .memory = view.start};
     pk_rt_image_put_header(&sink, shape);
-    pk_rt_image_put_records(&sink);
+    if (checks_records) pk_rt_image_put_records(&sink);
     return !sink.failed && pk_rt_area_verify(view, front);
 }
 
@@ -109,14 +89,15 @@ static uint64_t nanoseconds(struct timespec time) {
 /* Comparing every record would cost more than all the rest of a short run. Any write changes a file's
  * time, so an unbroken seal shows that nobody has touched it. Decay leaves no such trace, hence the
  * occasional full check. */
-bool pk_rt_segment_open(struct pk_rt_view view, const struct stat *file) {
+bool pk_rt_segment_open(struct pk_rt_view view, const struct stat *file, bool is_trusted) {
     enum {
         CLAIMS_PER_FULL_CHECK = 128
     };
     if (view.size <= pk_rt_segment_shape().symbols_at) return false;
-    struct pk_rt_note *note = own_note(view);
+    struct pk_rt_note *note = pk_rt_note_of(view);
     bool is_sealed = note->seal && note->seal == nanoseconds(file->st_mtim);
-    if ((!is_sealed || (note->n_claims + 1) % CLAIMS_PER_FULL_CHECK == 0) && !is_intact(view)) return false;
+    bool is_check_due = (note->n_claims + 1) % CLAIMS_PER_FULL_CHECK == 0;
+    if ((!is_sealed || is_check_due) && !is_intact(view, is_check_due || !is_trusted)) return false;
     note->seal = 0;
     note->n_claims++;
     return true;
@@ -126,34 +107,33 @@ void pk_rt_segment_seal(struct pk_rt_view view, const char *path) {
     struct timespec times[2];
     if (clock_gettime(CLOCK_REALTIME, &times[0]) != 0) return;
     times[1] = times[0];
-    own_note(view)->seal = nanoseconds(times[0]);
+    pk_rt_note_of(view)->seal = nanoseconds(times[0]);
     utimensat(AT_FDCWD, path, times, 0);
 }
 
-static bool lengthen(struct pk_rt_view *view, int fd, uint64_t offset, uint64_t size) {
+static bool lengthen(struct pk_rt_view *view, int fd, uint64_t size) {
     struct stat file;
-    uint64_t end = offset + view->size;
-    if (fstat(fd, &file) != 0 || (uint64_t)file.st_size != end) return false;
+    if (fstat(fd, &file) != 0 || (uint64_t)file.st_size != view->size) return false;
     // Remapping keeps the open file that holds the claim.
     void *moved =
-        extend(fd, end, offset + size) ? mremap(view->start, view->size, size, MREMAP_MAYMOVE) : MAP_FAILED;
+        extend(fd, view->size, size) ? mremap(view->start, view->size, size, MREMAP_MAYMOVE) : MAP_FAILED;
     if (moved == MAP_FAILED) {
-        int ignored = ftruncate(fd, (off_t)end);
-        (void)ignored;
+        pk_rt_cut(fd, view->size);
         return false;
     }
     *view = (struct pk_rt_view){moved, size};
-    own_note(*view)->size = size;
+    pk_rt_note_of(*view)->size = size;
     pk_rt_area_cover(*view);
     return true;
 }
 
-bool pk_rt_segment_grow(struct pk_rt_view *view, int fd, uint64_t offset, pk_rt_demand *demand) {
+bool pk_rt_segment_grow(struct pk_rt_view *view, int fd, pk_rt_demand *demand) {
     struct pk_rt_area_plan plan = pk_rt_area_plan(*view, demand);
     uint64_t start = pk_rt_area_free_place(&plan, pk_rt_segment_shape().symbols_at);
-    if (start + plan.size > view->size && !lengthen(view, fd, offset, start + plan.size)) return false;
+    if (start + plan.size > view->size && !lengthen(view, fd, start + plan.size)) return false;
     plan.old = *view;
-    struct pk_rt_sink sink = {.kind = PK_RT_SINK_MEMORY, .memory = view->start, .position = start};
+    pk_rt_area_announce_change(*view);
+    struct pk_rt_sink sink = {.put = pk_rt_sink_to_memory, .memory = view->start, .position = start};
     pk_rt_area_select(*view, pk_rt_area_put(&sink, &plan, view->size));
     return true;
 }

@@ -1,21 +1,25 @@
 /* Deciding where the counts go.
  *
- * Normally the module claims a file before main and counts into it, so that writing, exiting and dying
- * have nothing left to do. The counts are in private memory instead, and are added to the file on request
- * or at exit, when the target is a stream, when no file could be claimed, after a dump, in a program that
- * starts the runtime by hand, and under PROFKIT_RT_AT_EXIT. */
+ * Normally the module claims a slot before main and counts into it, so that dying has nothing left to do. The
+ * counts are in private memory instead, and are added to a file on request or at exit, when the target is a
+ * stream, when no slot could be claimed, after a dump, in a program that starts the runtime by hand, and
+ * under PROFKIT_RT_AT_EXIT. */
 #include "session.h"
 
 #include "address.h"
-#include "interface.h"
+#include "core/interface.h"
+#include "fork/frames.h"
 #include "output.h"
-#include "pool.h"
+#include "process.h"
 #include "sandbox.h"
+#include "snapshot.h"
 #include "values.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 /* Set in the environment by the first runtime, ours or LLVM's, to start in a tree of processes. Only that
  * one empties the file: the others add to it. */
@@ -36,8 +40,13 @@ static struct {
     struct pk_rt_name file_name; /* a way to open it again */
 
     bool is_automatic; /* the exit writes the profile */
-    bool is_at_exit;   /* ...and the user wants no file claimed before then */
+    bool is_at_exit;   /* ...and no file is to be claimed before then */
     bool is_suspended, is_locked_for_fork;
+
+    unsigned n_forks;     /* by this process and its ancestors */
+    bool has_ancestor;    /* one that had a slot under this name when it forked */
+    unsigned their_slot;  /* the oldest such ancestor's */
+    uint8_t *inheritance; /* during a fork: the counters, if the child has to start from them */
 } session;
 
 static bool is_stream(void) {
@@ -48,27 +57,72 @@ static bool counts_into_file(void) {
     return session.is_automatic && !session.is_at_exit;
 }
 
-static bool attach(void) {
-    const struct pk_rt_name *name = session.file ? &session.file_name : &session.name;
-    return !is_stream() && pk_rt_output_attach(name, counts_into_file());
+static bool attach(enum pk_rt_slot_choice choice) {
+    if (is_stream()) return false;
+    if (session.file)
+        return pk_rt_output_attach(&session.file_name, PK_RT_LASTING_SLOT, 0, counts_into_file());
+    return pk_rt_output_attach(&session.name, choice, session.n_forks, counts_into_file());
 }
 
 static bool should_be_attached(void) {
-    return counts_into_file() && !session.is_suspended && session.source != PK_RT_UNNAMED;
+    return counts_into_file() && !session.is_suspended && session.source != PK_RT_UNNAMED && !is_stream();
 }
 
 static void follow_target(void) {
-    if (should_be_attached() && attach()) return;
-    if (should_be_attached() && !is_stream())
+    if (should_be_attached() && attach(PK_RT_ANY_SLOT)) return;
+    if (should_be_attached())
         pk_rt_note("cannot count into %s: %s; will try again at exit", pk_rt_session_path(true),
                    strerror(errno));
-    pk_rt_output_detach();
+    pk_rt_output_detach(false);
 }
 
-/* A child that cannot have a file of its own goes on counting into its parent's. */
+static void drop_inheritance(void) {
+    pk_rt_pages_free(session.inheritance, pk_rt_module.counters.size);
+    session.inheritance = NULL;
+}
+
+/* What LLVM's runtime always does. The counters add up, but what ran before the fork counts twice, unless the
+ * child never exits normally. */
+static void inherit_everything(void) {
+    session.is_at_exit = true;
+    pk_rt_output_detach(false);
+    pk_rt_region_import(&pk_rt_regions[PK_RT_COUNTERS], session.inheritance, pk_rt_module.counters.size);
+}
+
+/* A child that cannot make a file of its own, as in a sandbox, goes on counting into its parent's. One that
+ * has too many living relatives to be given a file counts in memory. */
 static void become_child(void) {
+    if (!session.has_ancestor && pk_rt_output_claim()) {
+        session.has_ancestor = true;
+        session.their_slot = pk_rt_output_claim()->slot;
+    }
     pk_rt_output_disown();
-    if (should_be_attached() && !pk_rt_sandbox_is_entered()) attach();
+    if (!pk_rt_sandbox_is_entered()) {
+        if (session.inheritance)
+            inherit_everything();
+        else if (should_be_attached() && !attach(PK_RT_CHILD_SLOT) && errno == EAGAIN)
+            pk_rt_output_detach(false);
+    }
+    drop_inheritance();
+    pk_rt_frames_enter_child(pk_rt_regions[PK_RT_COUNTERS].is_mapped);
+}
+
+/* MemorySanitizer checks the arguments of the C library, and sees what this code has written as
+ * uninitialised. */
+extern void __msan_scoped_disable_interceptor_checks(void) __attribute__((weak, visibility("default")));
+extern void __msan_scoped_enable_interceptor_checks(void) __attribute__((weak, visibility("default")));
+
+static struct pk_rt_visit begin_visit(void) {
+    struct pk_rt_visit visit = {.saved_errno = errno};
+    if (__msan_scoped_disable_interceptor_checks) __msan_scoped_disable_interceptor_checks();
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &visit.cancel_state);
+    return visit;
+}
+
+static void end_visit(struct pk_rt_visit visit) {
+    pthread_setcancelstate(visit.cancel_state, NULL);
+    if (__msan_scoped_enable_interceptor_checks) __msan_scoped_enable_interceptor_checks();
+    errno = visit.saved_errno;
 }
 
 /* Held during a visit and across a fork. Holding the state lock across a fork could deadlock: a value hit
@@ -86,11 +140,22 @@ static void break_locks(void) {
     pk_rt_unlock(&visit_lock);
 }
 
+static void prepare_for_child(void) {
+    session.n_forks++;
+    if (pk_rt_frames_mark() || pk_rt_sandbox_is_announced()) return;
+    session.inheritance = pk_rt_pages_new(pk_rt_module.counters.size);
+    if (session.inheritance)
+        pk_rt_region_export(&pk_rt_regions[PK_RT_COUNTERS], PK_RT_OWN, session.inheritance);
+}
+
 static void before_fork(void) {
-    int saved_errno = errno;
+    struct pk_rt_visit visit = begin_visit();
     if (pk_rt_tables_are_orphaned()) break_locks();
-    if (lock_visit()) session.is_locked_for_fork = true;
-    errno = saved_errno;
+    if (lock_visit()) {
+        session.is_locked_for_fork = true;
+        if (session.state == RUNNING) prepare_for_child();
+    }
+    end_visit(visit);
 }
 
 static bool was_locked_for_fork(void) {
@@ -100,28 +165,44 @@ static bool was_locked_for_fork(void) {
 }
 
 static void after_fork_in_parent(void) {
-    if (was_locked_for_fork()) pk_rt_unlock(&visit_lock);
+    if (!was_locked_for_fork()) return;
+    drop_inheritance();
+    pk_rt_unlock(&visit_lock);
 }
 
 static void after_fork_in_child(void) {
     if (!was_locked_for_fork()) return;
-    struct pk_rt_visit visit = {.is_open = true, .saved_errno = errno};
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &visit.cancel_state);
+    struct pk_rt_visit visit = begin_visit();
     pk_rt_unlock(&pk_rt_state_lock);
     pk_rt_lock(&pk_rt_state_lock);
     if (session.state == RUNNING) become_child();
     pk_rt_leave(visit);
 }
 
+/* The exit will not be able to move the counts to the name's own file. */
+static void before_filter(void) {
+    struct pk_rt_visit visit = pk_rt_enter();
+    if (!visit.is_open) return;
+    pk_rt_frames_reserve();
+    bool is_temporary = pk_rt_output_claim() && !session.file && !session.name.n_lasting_slots;
+    if (is_temporary && !pk_rt_sandbox_is_entered() && pk_rt_output_rename(&session.name))
+        pk_rt_process_guard_mappings();
+    pk_rt_leave(visit);
+}
+
+static struct pk_rt_member member = {.before_filter = before_filter, .rescue = pk_rt_output_rescue};
+
 static void start(void) {
     session.state = INERT;
-    if (!pk_rt_module_start() || !pk_rt_module.counters.size) return;
+    if (!pk_rt_layout_start() || !pk_rt_module.counters.size) return;
     if (!pk_rt_counts_start() || !pk_rt_tables_start() ||
         pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child) != 0) {
         pk_rt_warn("no profile will be written: out of memory");
         return;
     }
+    pk_rt_process_join(&member);
     pk_rt_sandbox_start();
+    if (pk_rt_sandbox_is_expected()) pk_rt_frames_reserve();
     session.is_at_exit = pk_rt_option_is_on("PROFKIT_RT_AT_EXIT");
     session.state = RUNNING;
 }
@@ -136,17 +217,21 @@ static bool lock_state(void) {
     return false;
 }
 
+static bool take_locks(void) {
+    if (!lock_visit()) return false;
+    if (lock_state()) return true;
+    pk_rt_unlock(&visit_lock);
+    return false;
+}
+
 struct pk_rt_visit pk_rt_enter(void) {
-    struct pk_rt_visit visit = {.saved_errno = errno};
+    struct pk_rt_visit visit = begin_visit();
     bool is_new_child = pk_rt_tables_are_orphaned(); // one that skipped the fork handlers
     if (is_new_child) break_locks();
-    if (!lock_visit()) return visit;
-    if (!lock_state()) {
-        pk_rt_unlock(&visit_lock);
-        errno = visit.saved_errno;
+    if (!take_locks()) {
+        end_visit(visit);
         return visit;
     }
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &visit.cancel_state);
     if (session.state == UNSTARTED) start();
     visit.is_open = session.state == RUNNING;
     if (!visit.is_open) {
@@ -154,6 +239,7 @@ struct pk_rt_visit pk_rt_enter(void) {
         return visit;
     }
     if (is_new_child) become_child();
+    pk_rt_output_recover(false);
     pk_rt_values_catch_up();
     return visit;
 }
@@ -162,15 +248,15 @@ void pk_rt_leave(struct pk_rt_visit visit) {
     pk_rt_values_catch_up();
     pk_rt_unlock(&pk_rt_state_lock);
     pk_rt_unlock(&visit_lock);
-    pthread_setcancelstate(visit.cancel_state, NULL);
-    errno = visit.saved_errno;
+    end_visit(visit);
 }
 
 const char *pk_rt_session_path(bool absolute) {
     static char expanded[PATH_MAX];
-    const char *path = session.file ? NULL : pk_rt_output_path();
-    if (!path && !pk_rt_name_expand(&session.name, 0, expanded)) return "";
-    return (path ? path : expanded) + (absolute ? 0 : session.name.directory_length);
+    // Under %m, a write leaves the counts in the slot.
+    const struct pk_rt_claim *claim = session.name.has_pool && !session.file ? pk_rt_output_claim() : NULL;
+    if (!claim && !pk_rt_name_expand(&session.name, expanded)) return "";
+    return (claim ? claim->path : expanded) + (absolute ? 0 : session.name.directory_length);
 }
 
 static bool is_first_of_its_tree(void) {
@@ -182,10 +268,10 @@ void pk_rt_session_set_name(const char *pattern, enum pk_rt_name_source source) 
                                           "__llvm_profile_set_filename"};
     static struct pk_rt_name name;
     if (source < session.source) return;
-    const char *problem = pk_rt_name_parse(&name, pattern);
-    if (problem) pk_rt_name_parse(&name, PK_RT_DEFAULT_NAME);
+    const char *problem = pk_rt_name_parse(&name, pattern, pk_rt_sandbox_is_expected());
+    if (problem) pk_rt_name_parse(&name, PK_RT_DEFAULT_NAME, pk_rt_sandbox_is_expected());
     bool is_same = session.source != PK_RT_UNNAMED && strcmp(name.pattern, session.name.pattern) == 0 &&
-                   name.pool_size == session.name.pool_size;
+                   name.n_lasting_slots == session.name.n_lasting_slots;
     if (problem && !(is_same && source == session.source))
         pk_rt_warn("cannot use the name \"%s\": %s; writing to " PK_RT_DEFAULT_NAME, pattern, problem);
     bool is_first_name = session.source == PK_RT_UNNAMED;
@@ -197,10 +283,8 @@ void pk_rt_session_set_name(const char *pattern, enum pk_rt_name_source source) 
     if (is_first_name) session.may_truncate = is_first_of_its_tree();
     session.name = name;
     session.name_is_stream = pk_rt_name_is_stream(&name);
-    static char path[PATH_MAX];
-    if (session.may_truncate && !name.pool_size && !session.name_is_stream &&
-        pk_rt_name_expand(&name, 0, path))
-        pk_rt_pool_truncate(path);
+    session.has_ancestor = false;
+    if (session.may_truncate && !name.has_pool && !session.name_is_stream) pk_rt_pool_empty(&name);
     session.may_truncate &= session.is_automatic;
     if (!session.file) follow_target();
 }
@@ -224,18 +308,19 @@ void pk_rt_session_set_file(FILE *file, bool merge) {
     if (session.file_is_shared)
         snprintf(session.file_name.pattern, sizeof session.file_name.pattern, "/proc/self/fd/%d",
                  fileno(file));
+    session.file_name.n_lasting_slots = 1;
     if (session.file_is_shared && pk_rt_sandbox_is_entered())
-        pk_rt_output_detach();
+        pk_rt_output_detach(false);
     else
         follow_target();
 }
 
 void pk_rt_session_set_continuous(bool is_continuous) {
-    session.name.continuous = is_continuous;
+    session.name.is_continuous = is_continuous;
 }
 
 int __llvm_profile_is_continuous_mode_enabled(void) {
-    return session.name.continuous;
+    return session.name.is_continuous;
 }
 
 void pk_rt_session_automate(void) {
@@ -246,51 +331,140 @@ void pk_rt_session_automate(void) {
 
 void pk_rt_session_end_start_up(void) {
     session.may_truncate = false;
-    if (session.name.continuous && !pk_rt_regions[PK_RT_COUNTERS].window_size)
+    if (session.name.is_continuous && !pk_rt_regions[PK_RT_COUNTERS].window_size)
         pk_rt_warn("%%c cannot work with this link's layout, so the profile is written at exit; "
                    "compile with -mllvm -runtime-counter-relocation");
 }
 
-static bool append_snapshot(void) {
-    if (session.file) return pk_rt_output_print(session.file, session.file_is_shared);
-    return pk_rt_output_append(&session.name, session.name_is_stream);
+enum occasion {
+    WRITE, /* counting goes on */
+    DUMP,
+    EXIT
+};
+
+/* Such a process will sweep up its descendants' slots when it exits. */
+static bool has_living_ancestor(void) {
+    return session.has_ancestor && pk_rt_pool_is_held(&session.name, session.their_slot);
 }
 
-static bool save(bool is_final) {
-    if (session.is_suspended) return true;
-    bool is_confined = pk_rt_sandbox_is_entered();
-    // The counts of a child that shares its parent's file are there already.
-    if (pk_rt_regions[PK_RT_COUNTERS].is_borrowed) return true;
-    if (pk_rt_output_path() && !is_confined && !session.file && pk_rt_output_is_lost()) follow_target();
-    if (!pk_rt_output_path() && (is_confined || !attach())) {
-        if (append_snapshot()) return true;
-        if (pk_rt_module_is_consistent())
-            pk_rt_warn("cannot write the profile to \"%s\": %s",
-                       session.file ? "the program's FILE" : pk_rt_session_path(true), strerror(errno));
-        return false;
+/* Gathers the counts of idle temporary slots, and of this process's own, in a lasting one. */
+static void tidy_slots(void) {
+    unsigned slot = pk_rt_output_claim()->slot;
+    if (slot >= session.name.n_lasting_slots) {
+        if (!attach(PK_RT_LASTING_SLOT)) return;
+        pk_rt_pool_absorb(&session.name, slot);
     }
-    pk_rt_output_commit(!is_confined, is_final);
-    if (!counts_into_file())
-        pk_rt_output_detach();
-    else if (is_final && !is_confined)
-        pk_rt_output_seal();
+    pk_rt_pool_sweep(&session.name, session.n_forks);
+}
+
+/* False if no slot can be had. */
+static bool save_in_slot(enum occasion occasion, bool tidies) {
+    if (!pk_rt_output_claim() && !attach(PK_RT_ANY_SLOT)) return false;
+    if (tidies) tidy_slots();
+    pk_rt_output_commit(true, occasion == EXIT && counts_into_file());
+    if (!counts_into_file()) pk_rt_output_detach(false);
     return true;
 }
 
-bool pk_rt_session_write(void) {
-    if (session.source != PK_RT_UNNAMED || session.file) return save(false);
-    pk_rt_warn("cannot write the profile: it has no name; call __llvm_profile_initialize_file first");
+/* After setuid, for one, counts that left their slot would have nowhere to go. */
+static bool can_leave_slot(void) {
+    int fd = pk_rt_claim_reopen(pk_rt_output_claim());
+    if (fd >= 0) close(fd);
+    return fd >= 0 || access(pk_rt_session_path(true), W_OK) == 0;
+}
+
+/* Moves the counts from their slot to the name's own file. A child leaves the blank slot to the next child.
+ */
+static bool save_packed(enum occasion occasion, bool has_ancestor) {
+    const struct pk_rt_claim *claim = pk_rt_output_claim();
+    if (claim && !can_leave_slot()) return save_in_slot(occasion, false);
+    bool sweeps = occasion != WRITE && !has_ancestor;
+    if (sweeps) pk_rt_pool_sweep(&session.name, session.n_forks);
+    if (claim && sweeps && occasion == EXIT && pk_rt_output_hand_over(&session.name)) return true;
+    unsigned slot = claim ? claim->slot : 0;
+    pk_rt_output_detach(has_ancestor || occasion == WRITE);
+    if (claim && sweeps) pk_rt_pool_absorb(&session.name, slot);
+
+    bool is_written = pk_rt_pool_append(&session.name);
+    int saved_errno = errno;
+    if (is_written && occasion != WRITE) return true;
+    follow_target();
+    errno = saved_errno;
+    return is_written || (pk_rt_output_claim() && occasion == EXIT && save_in_slot(occasion, false));
+}
+
+static bool save_by_name(enum occasion occasion) {
+    const struct pk_rt_name *name = &session.name;
+    bool has_ancestor = occasion != WRITE && has_living_ancestor();
+    // Files with %p or %m in their name are found by a glob, which finds the slots as well.
+    bool may_stay_in_slot = occasion == WRITE ? name->has_pool : name->has_pid && has_ancestor;
+    if (name->is_packed && !may_stay_in_slot) return save_packed(occasion, has_ancestor);
+    return save_in_slot(occasion, occasion != WRITE && !has_ancestor) || pk_rt_pool_append(name);
+}
+
+static bool save_to_stream(void) {
+    int fd = pk_rt_open(pk_rt_session_path(true), O_WRONLY | O_CREAT | O_APPEND);
+    if (fd < 0) return false;
+    bool is_written = pk_rt_snapshot_to_stream(NULL, fd);
+    return close(fd) == 0 && is_written;
+}
+
+static bool save_to_program_file(void) {
+    if (fflush(session.file) != 0) return false;
+    if (!session.file_is_shared) return pk_rt_snapshot_to_stream(session.file, -1);
+    int fd = fileno(session.file);
+    if (!pk_rt_wait_for_file_lock(fd, PK_RT_APPENDING) && errno == EAGAIN) return false;
+    bool is_written = fseek(session.file, 0, SEEK_END) == 0 && pk_rt_snapshot_to_stream(session.file, -1);
+    pk_rt_unlock_file(fd);
+    return is_written;
+}
+
+static bool try_to_save(enum occasion occasion) {
+    bool is_confined = pk_rt_sandbox_is_entered();
+    if (is_confined && pk_rt_output_claim()) {
+        pk_rt_output_commit(false, occasion == EXIT);
+        return true;
+    }
+    pk_rt_output_recover(true);
+    if (session.file) return (!is_confined && save_in_slot(occasion, false)) || save_to_program_file();
+    if (session.name_is_stream) return save_to_stream();
+    if (pk_rt_output_claim() && pk_rt_claim_is_lost(pk_rt_output_claim())) follow_target();
+    return save_by_name(occasion);
+}
+
+static bool save(enum occasion occasion) {
+    // The counts of a child that shares its parent's file are there already.
+    if (session.is_suspended || pk_rt_regions[PK_RT_COUNTERS].is_borrowed) return true;
+    if (session.source == PK_RT_UNNAMED && !session.file) {
+        pk_rt_warn("cannot write the profile: it has no name; call __llvm_profile_initialize_file first");
+        return false;
+    }
+    if (try_to_save(occasion)) return true;
+    if (pk_rt_layout_is_consistent())
+        pk_rt_warn("cannot write the profile to \"%s\": %s",
+                   session.file ? "the program's FILE" : pk_rt_session_path(true), strerror(errno));
     return false;
 }
 
+bool pk_rt_session_write(void) {
+    return save(WRITE);
+}
+
+/* After a failure the counts stay due, and the exit tries again. */
+bool pk_rt_session_dump(void) {
+    if (!save(session.name.is_continuous ? WRITE : DUMP)) return false;
+    pk_rt_session_suspend();
+    return true;
+}
+
 void pk_rt_session_suspend(void) {
-    if (session.name.continuous || session.is_suspended) return;
+    if (session.name.is_continuous || session.is_suspended) return;
     session.is_suspended = true;
     // Inside a sandbox, a file that is given up cannot be had again.
-    if (pk_rt_output_path() && pk_rt_sandbox_is_entered())
+    if (pk_rt_output_claim() && pk_rt_sandbox_is_entered())
         pk_rt_output_pause();
     else
-        pk_rt_output_detach();
+        pk_rt_output_detach(false);
 }
 
 void pk_rt_session_reset(void) {
@@ -298,7 +472,7 @@ void pk_rt_session_reset(void) {
     pk_rt_values_reset();
     if (!session.is_suspended) return;
     session.is_suspended = false;
-    if (pk_rt_output_path())
+    if (pk_rt_output_claim())
         pk_rt_output_resume();
     else
         follow_target();
@@ -314,12 +488,17 @@ __attribute__((constructor(101))) static void at_load(void) {
 /* Runs at exit and at dlclose, and cannot tell which. An executable keeps its mappings, so that whatever
  * runs later is still counted. */
 __attribute__((destructor(101))) static void at_unload(void) {
-    if (pk_rt_tables_are_orphaned()) return; // the file is the parent's to finish
+    if (pk_rt_tables_are_orphaned()) { // the file is the parent's to finish
+        pk_rt_process_leave(&member);
+        return;
+    }
     struct pk_rt_visit visit = pk_rt_enter();
     if (!visit.is_open) return;
-    if (session.is_automatic && (session.source != PK_RT_UNNAMED || session.file)) save(counts_into_file());
+    if (session.is_automatic && (session.source != PK_RT_UNNAMED || session.file)) save(EXIT);
     session.state = INERT;
-    if (pk_rt_module.is_library) {
+    if (pk_rt_is_library()) {
+        pk_rt_process_leave(&member);
+        pk_rt_frames_stop();
         pk_rt_output_abandon();
         pk_rt_tables_stop();
         pk_rt_counts_stop();
@@ -328,17 +507,11 @@ __attribute__((destructor(101))) static void at_unload(void) {
     pk_rt_leave(visit);
 }
 
-/* The functions below are here rather than in api.c because each part of LLVM's runtime defines one of
- * them. A link that reaches that runtime for something else then fails, instead of mixing the two. */
-
 void __llvm_profile_initialize(void) {
+    PK_RT_PULL_IN(pk_rt_file_functions);
     struct pk_rt_visit visit = pk_rt_enter();
     if (!visit.is_open) return;
     pk_rt_session_automate();
     pk_rt_session_find_name();
     pk_rt_leave(visit);
-}
-
-uint64_t __llvm_profile_get_magic(void) {
-    return PK_RT_MAGIC;
 }

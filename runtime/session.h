@@ -18,6 +18,9 @@ struct pk_rt_visit {
 struct pk_rt_visit pk_rt_enter(void);
 void pk_rt_leave(struct pk_rt_visit visit);
 
+/* A symbol by which to pull in api.c. */
+extern const char pk_rt_file_functions;
+
 /* In rising order of precedence. */
 enum pk_rt_name_source {
     PK_RT_UNNAMED,
@@ -40,6 +43,7 @@ void pk_rt_session_automate(void);
 /* Constructors have run: a name set from now on no longer empties its file. */
 void pk_rt_session_end_start_up(void);
 bool pk_rt_session_write(void);
+bool pk_rt_session_dump(void);
 /* Writes nothing more until the next reset. */
 void pk_rt_session_suspend(void);
 void pk_rt_session_reset(void);

@@ -1,88 +1,111 @@
-/* Writing and merging profiles that have no spare room and no alignment to pages. */
+/* See snapshot.h. */
 #include "snapshot.h"
 
 #include "address.h"
-#include "value_block.h"
 #include "values.h"
 
-static struct pk_rt_shape compact_shape(void) {
-    struct pk_rt_shape shape = {.counters_at = pk_rt_round_up(pk_rt_image_records_end(), 8)};
-    shape.bitmap_at = shape.counters_at + pk_rt_round_up(pk_rt_module.counters.size, 8);
-    shape.symbols_at = shape.bitmap_at + pk_rt_round_up(pk_rt_module.bitmap.size, 8);
-    return shape;
+#include <unistd.h>
+
+/* The parts of a profile that change, copied so that other threads can go on counting. */
+struct copy {
+    uint8_t *counters, *bitmap, *values;
+    size_t values_size;
+};
+
+static size_t size_of(const struct copy *copy) {
+    return pk_rt_module.counters.size + pk_rt_module.bitmap.size + copy->values_size;
 }
 
-static uint64_t values_at(void) {
-    return compact_shape().symbols_at + pk_rt_image_symbols_size();
+static bool make_copy(struct copy *copy, enum pk_rt_share share, uint64_t values_size) {
+    copy->values_size = (size_t)values_size;
+    copy->counters = pk_rt_layout_is_consistent() ? pk_rt_pages_new(size_of(copy)) : NULL;
+    if (!copy->counters) return false;
+    copy->bitmap = copy->counters + pk_rt_module.counters.size;
+    copy->values = copy->bitmap + pk_rt_module.bitmap.size;
+    pk_rt_region_export(&pk_rt_regions[PK_RT_COUNTERS], share, copy->counters);
+    pk_rt_region_export(&pk_rt_regions[PK_RT_BITMAP], share, copy->bitmap);
+    if (values_size) pk_rt_values_export(share, copy->values, values_size);
+    return true;
 }
 
-uint64_t pk_rt_snapshot_least_size(void) {
-    return values_at() + pk_rt_values_empty_size();
+static void put_body(struct pk_rt_sink *sink, const struct copy *copy) {
+    pk_rt_image_put_compact_body(sink, copy->counters, copy->bitmap);
+    pk_rt_sink_put(sink, copy->values, copy->values_size);
+}
+
+static void drop_copy(struct copy *copy, bool is_saved) {
+    if (is_saved) {
+        pk_rt_region_settle(&pk_rt_regions[PK_RT_COUNTERS], copy->counters);
+        pk_rt_region_settle(&pk_rt_regions[PK_RT_BITMAP], copy->bitmap);
+        pk_rt_values_settle();
+    }
+    pk_rt_pages_free(copy->counters, size_of(copy));
 }
 
 uint64_t pk_rt_snapshot_size(enum pk_rt_share share) {
-    return values_at() + pk_rt_values_export_size(share);
+    return pk_rt_image_compact_size() + pk_rt_values_export_size(share);
 }
 
-void pk_rt_snapshot_write(enum pk_rt_share share, uint8_t *out, uint64_t size) {
-    struct pk_rt_shape shape = compact_shape();
-    struct pk_rt_sink sink = {.kind = PK_RT_SINK_MEMORY, .memory = out};
-    pk_rt_image_put_header(&sink, shape);
-    pk_rt_image_put_records(&sink);
-    pk_rt_sink_fill_to(&sink, shape.symbols_at, 0);
-    pk_rt_image_put_symbols(&sink);
-    pk_rt_region_export(&pk_rt_regions[PK_RT_COUNTERS], share, out + shape.counters_at);
-    pk_rt_region_export(&pk_rt_regions[PK_RT_BITMAP], share, out + shape.bitmap_at);
-    pk_rt_values_export(share, out + values_at(), size - values_at());
+bool pk_rt_snapshot_to_memory(uint8_t *out, uint64_t size) {
+    struct copy copy;
+    if (!make_copy(&copy, PK_RT_OWN, size - pk_rt_image_compact_size())) return false;
+    struct pk_rt_sink sink = {.put = pk_rt_sink_to_memory, .memory = out};
+    pk_rt_image_put_header(&sink, pk_rt_image_compact_shape());
+    put_body(&sink, &copy);
+    drop_copy(&copy, false);
+    return true;
 }
 
-void pk_rt_snapshot_settle(const uint8_t *snapshot) {
-    pk_rt_region_settle(&pk_rt_regions[PK_RT_COUNTERS], snapshot + compact_shape().counters_at);
-    pk_rt_region_settle(&pk_rt_regions[PK_RT_BITMAP], snapshot + compact_shape().bitmap_at);
-    pk_rt_values_settle();
+bool pk_rt_snapshot_to_stream(FILE *file, int fd) {
+    struct copy copy;
+    if (!make_copy(&copy, PK_RT_UNSAVED, pk_rt_values_export_size(PK_RT_UNSAVED))) return false;
+    struct pk_rt_file_sink stream = pk_rt_file_sink(fd, 0);
+    stream.file = file;
+    stream.is_stream = true;
+    pk_rt_image_put_header(&stream.sink, pk_rt_image_compact_shape());
+    put_body(&stream.sink, &copy);
+    bool is_written = pk_rt_sink_flush(&stream);
+    if (is_written && file) is_written = fflush(file) == 0;
+    drop_copy(&copy, is_written);
+    return is_written;
 }
 
-static const uint8_t *their_record(const struct pk_rt_profile *profile, size_t index) {
-    return profile->start + profile->records_at + index * pk_rt_module.record->size;
+static bool put_empty_header(struct pk_rt_file_sink *file, uint64_t size) {
+    file->sink.position = 0;
+    pk_rt_image_put_empty_header(&file->sink, size);
+    return pk_rt_sink_flush(file);
 }
 
-/* Where a record's pointer leads, from the start of its section. */
-static uint64_t their_offset(const struct pk_rt_profile *profile, size_t index, uint8_t field,
-                             uint8_t delta) {
-    uintptr_t origin = profile->format->relative_pointers ? index * pk_rt_module.record->size : 0;
-    return (uintptr_t)(origin + pk_rt_load_pointer(their_record(profile, index) + field) -
-                       pk_rt_load64(profile->start + delta));
+/* Readers skip zeros after a profile, but not at the start of a file. */
+bool pk_rt_snapshot_open_gap(struct pk_rt_file_sink *file, uint64_t size) {
+    if (!pk_rt_may_write_up_to(file->offset + size)) return false;
+    if (file->offset == 0 && !put_empty_header(file, pk_rt_module.format->header.size)) return false;
+    if (ftruncate(file->fd, (off_t)(file->offset + size)) != 0) return false;
+    return put_empty_header(file, size);
 }
 
-static uint64_t their_counters(const struct pk_rt_profile *profile, size_t index) {
-    return their_offset(profile, index, pk_rt_module.record->counters,
-                        profile->format->header.counters_delta);
+bool pk_rt_snapshot_close_gap(struct pk_rt_file_sink *file, struct pk_rt_shape shape) {
+    if (!pk_rt_sink_flush(file)) return false;
+    file->sink.position = 0;
+    pk_rt_image_put_header(&file->sink, shape);
+    return pk_rt_sink_flush(file);
 }
 
-static uint64_t their_bitmap(const struct pk_rt_profile *profile, size_t index) {
-    return their_offset(profile, index, pk_rt_module.record->bitmap, profile->format->header.bitmap_delta);
-}
-
-static bool record_matches(const struct pk_rt_profile *profile, size_t index) {
-    enum {
-        HASHES_SIZE = 16
-    };
-    const uint8_t *ours = pk_rt_record(index), *theirs = their_record(profile, index);
-    uint64_t counters_size = (uint64_t)pk_rt_record_counters(ours) * pk_rt_counter_size();
-    uint32_t bitmap_size = pk_rt_record_bitmap_bytes(ours);
-    if (memcmp(ours, theirs, HASHES_SIZE) != 0 ||
-        pk_rt_record_counters(theirs) != pk_rt_record_counters(ours) ||
-        pk_rt_record_bitmap_bytes(theirs) != bitmap_size)
-        return false;
-    for (unsigned kind = 0; kind < profile->format->n_value_kinds; kind++)
-        if (pk_rt_record_sites(theirs, kind) != pk_rt_record_sites(ours, kind)) return false;
-    // LLVM's sections are shorter than ours by the padding at their end.
-    size_t counters_at = pk_rt_record_counters_at(ours),
-           bitmap_at = bitmap_size ? pk_rt_record_bitmap_at(ours) : 0;
-    return their_counters(profile, index) == counters_at &&
-           counters_at + counters_size <= profile->counters_size &&
-           (!bitmap_size || their_bitmap(profile, index) == bitmap_at) &&
-           bitmap_at + bitmap_size <= profile->bitmap_size;
+bool pk_rt_snapshot_to_file(int fd) {
+    struct stat before;
+    struct copy copy;
+    if (fstat(fd, &before) != 0) return false;
+    if (!make_copy(&copy, PK_RT_UNSAVED, pk_rt_values_export_size(PK_RT_UNSAVED))) return false;
+    struct pk_rt_file_sink file = pk_rt_file_sink(fd, pk_rt_round_up((uint64_t)before.st_size, 8));
+    file.skips_zeros = true;
+    bool is_written = pk_rt_snapshot_open_gap(&file, pk_rt_image_compact_size() + copy.values_size);
+    if (is_written) {
+        put_body(&file.sink, &copy);
+        is_written = pk_rt_snapshot_close_gap(&file, pk_rt_image_compact_shape());
+    }
+    if (!is_written) pk_rt_cut(fd, (uint64_t)before.st_size);
+    drop_copy(&copy, is_written);
+    return is_written;
 }
 
 struct import {
@@ -101,52 +124,19 @@ static uint64_t address_origin(const struct pk_rt_profile *profile) {
     for (size_t i = 0; i < pk_rt_module.n_records; i++) {
         uintptr_t ours = pk_rt_record_function(pk_rt_record(i));
         if (ours && pk_rt_address_is_local(ours))
-            return pk_rt_record_function(their_record(profile, i)) -
+            return pk_rt_record_function(pk_rt_profile_record(profile, i)) -
                    pk_rt_address_encode(PK_RT_CALL_TARGET, ours);
     }
     return 0;
 }
 
-/* Checks the value blocks, and gives their entries to `visit` unless that is NULL. */
-static bool read_values(const struct pk_rt_profile *profile, uint64_t size, pk_rt_entry_visitor *visit) {
-    if (profile->values_at == size) return true; // LLVM's write_buffer leaves the values out
-    if (!pk_rt_profile_end(profile, size)) return false;
-    struct import import = {.origin = address_origin(profile)};
-    const uint8_t *block = profile->start + profile->values_at;
-    for (; import.record < pk_rt_module.n_records; import.record++) {
-        const uint8_t *record = pk_rt_record(import.record);
-        if (!pk_rt_record_all_sites(record)) continue;
-        if (!pk_rt_block_read(block, pk_rt_load32(block), record, visit, &import)) return false;
-        block += pk_rt_load32(block);
-    }
-    return true;
-}
-
-static bool parse_compatible(struct pk_rt_profile *profile, const uint8_t *bytes, uint64_t size) {
-    const struct pk_rt_module *module = &pk_rt_module;
-    if (!pk_rt_profile_parse(profile, bytes, size) || profile->version_word != module->version_word ||
-        profile->n_records != module->n_records)
-        return false;
-    if (!module->n_records)
-        return profile->counters_size == module->counters.size && profile->bitmap_size == module->bitmap.size;
-    for (size_t i = 0; i < module->n_records; i++)
-        if (!record_matches(profile, i)) return false;
-    return read_values(profile, size, NULL);
-}
-
-bool pk_rt_snapshot_is_compatible(const uint8_t *bytes, uint64_t size) {
-    struct pk_rt_profile profile;
-    return parse_compatible(&profile, bytes, size);
-}
-
-bool pk_rt_snapshot_merge(const uint8_t *bytes, uint64_t size) {
-    struct pk_rt_profile profile;
-    // Timestamps cannot be added.
-    if ((pk_rt_module.version_word & PK_RT_TEMPORAL) || !parse_compatible(&profile, bytes, size))
-        return false;
+void pk_rt_snapshot_merge(const struct pk_rt_profile *profile, uint64_t size) {
     // By position, not by record: the records of a weak function share its counters.
-    pk_rt_region_import(&pk_rt_regions[PK_RT_COUNTERS], bytes + profile.shape.counters_at,
-                        profile.counters_size);
-    pk_rt_region_import(&pk_rt_regions[PK_RT_BITMAP], bytes + profile.shape.bitmap_at, profile.bitmap_size);
-    return read_values(&profile, size, import_entry);
+    pk_rt_region_import(&pk_rt_regions[PK_RT_COUNTERS], profile->start + profile->shape.counters_at,
+                        profile->counters_size);
+    pk_rt_region_import(&pk_rt_regions[PK_RT_BITMAP], profile->start + profile->shape.bitmap_at,
+                        profile->bitmap_size);
+    if (profile->values_at == size) return;
+    struct import import = {.origin = address_origin(profile)};
+    pk_rt_profile_read_values(profile, size, import_entry, &import, &import.record);
 }

@@ -1,23 +1,30 @@
-/* Ordinary, compact profiles in memory: for streams, and for the buffer functions. */
+/* Compact profiles, with no spare room and no alignment to pages: for a finished run, a stream or a buffer.
+ */
 #ifndef PK_RT_SNAPSHOT_H
 #define PK_RT_SNAPSHOT_H
 
+#include "core/profile.h"
 #include "counts.h"
+#include "files.h"
 
 #pragma GCC visibility push(hidden)
 
-/* With no value entries at all, and with all that there are now. */
-uint64_t pk_rt_snapshot_least_size(void);
 uint64_t pk_rt_snapshot_size(enum pk_rt_share share);
-/* Fills `size` bytes, which are at least the least size. */
-void pk_rt_snapshot_write(enum pk_rt_share share, uint8_t *out, uint64_t size);
-/* The snapshot of the unsaved counts that was written last has reached its file. */
-void pk_rt_snapshot_settle(const uint8_t *snapshot);
+/* Fills `size` bytes with this process's own counts. If values do not fit, the rarest are left out. */
+bool pk_rt_snapshot_to_memory(uint8_t *out, uint64_t size);
+/* These write the unsaved counts, which are then permanent. The second adds them to the end of a regular
+ * file, whole or not at all; the caller holds PK_RT_APPENDING. */
+bool pk_rt_snapshot_to_stream(FILE *file, int fd);
+bool pk_rt_snapshot_to_file(int fd);
 
-/* Whether a profile, by any runtime, is of this very module. */
-bool pk_rt_snapshot_is_compatible(const uint8_t *bytes, uint64_t size);
-/* Adds it to this process's counts: all of it, or, returning false, none. */
-bool pk_rt_snapshot_merge(const uint8_t *bytes, uint64_t size);
+/* Adds a profile from pk_rt_profile_parse_own to this process's counts. */
+void pk_rt_snapshot_merge(const struct pk_rt_profile *profile, uint64_t size);
+
+/* How a profile is added to a file that must stay valid through a kill. The first lengthens the file by a
+ * profile of `size` bytes that has no functions, only padding, and leaves the sink after its header. Once the
+ * body is in that padding, the second writes the real header, in one call. */
+bool pk_rt_snapshot_open_gap(struct pk_rt_file_sink *file, uint64_t size);
+bool pk_rt_snapshot_close_gap(struct pk_rt_file_sink *file, struct pk_rt_shape shape);
 
 #pragma GCC visibility pop
 #endif

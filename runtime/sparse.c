@@ -1,6 +1,8 @@
 /* See sparse.h. */
 #include "sparse.h"
 
+#include "files.h"
+
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>

@@ -1,6 +1,6 @@
 /* Starts profiling when the module is loaded. The compiler's driver pulls this file in by asking for
  * __llvm_profile_runtime; a program that defines that itself leaves it out. */
-#include "interface.h"
+#include "core/interface.h"
 #include "session.h"
 
 int __llvm_profile_runtime;

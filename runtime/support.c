@@ -1,20 +1,18 @@
-/* Messages, memory, descriptors and locks. See support.h. */
+/* Messages, memory and locks. See support.h. */
 #include "support.h"
 
-#include "interface.h"
-
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
+#include <link.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -50,6 +48,14 @@ bool pk_rt_option_is_on(const char *name) {
     return setting && *setting && strcmp(setting, "0") != 0;
 }
 
+/* Newer glibc headers turn strtoul into a symbol that musl and older glibc lack. */
+uint64_t pk_rt_number(const char *text) {
+    uint64_t number = 0;
+    for (; text && *text >= '0' && *text <= '9'; text++)
+        number = pk_rt_min(number * 10 + (uint64_t)(*text - '0'), UINT32_MAX);
+    return number;
+}
+
 size_t pk_rt_page_size(void) {
     return (size_t)getpagesize();
 }
@@ -64,38 +70,15 @@ void pk_rt_pages_free(void *pages, size_t size) {
     if (pages) munmap(pages, size ? size : 1);
 }
 
-/* A named pipe waits for its reader, and the program's own signals may come meanwhile. */
-static int open_patiently(const char *path, int flags) {
-    int fd;
-    do fd = open(path, flags | O_CLOEXEC | O_NOCTTY, 0666);
-    while (fd < 0 && errno == EINTR);
-    return fd;
+size_t pk_rt_copy_readable(void *to, const void *from, size_t size) {
+    struct iovec target = {to, size}, source = {(void *)from, size};
+    ssize_t n_copied = process_vm_readv(getpid(), &target, 1, &source, 1, 0);
+    return n_copied > 0 ? (size_t)n_copied : 0;
 }
 
-int pk_rt_open(const char *path, int flags) {
-    int fd = open_patiently(path, flags);
-    // Only a lease gives this error, and `merge --watch` holds one for a moment.
-    if (fd < 0 && errno == EWOULDBLOCK) fd = open_patiently(path, flags & ~O_NONBLOCK);
-    if (fd < 0 || fd > STDERR_FILENO) return fd;
-    int moved = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    close(fd);
-    return moved;
-}
-
-void pk_rt_make_parents(char *path) {
-    if (!*path) return;
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        mkdir(path, __llvm_profile_get_dir_mode()); // a failure that matters shows when the file is opened
-        *slash = '/';
-    }
-}
-
-bool pk_rt_may_write_up_to(uint64_t size) {
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || size <= limit.rlim_cur) return true;
-    errno = EFBIG;
-    return false;
+bool pk_rt_is_library(void) {
+    extern const ElfW(Ehdr) __ehdr_start PK_RT_OPTIONAL;
+    return &__ehdr_start && getauxval(AT_PHDR) != (uintptr_t)&__ehdr_start + __ehdr_start.e_phoff;
 }
 
 struct pk_rt_lock pk_rt_state_lock;

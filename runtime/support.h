@@ -1,4 +1,4 @@
-/* What the runtime needs from its host: messages, memory, descriptors and locks.
+/* What the runtime needs from its host: messages, memory and locks.
  *
  * The runtime lives inside someone else's program, which may replace malloc, close every descriptor or
  * call in from a signal handler. So memory comes from mmap, and no descriptor outlives a call.
@@ -8,10 +8,7 @@
 #ifndef PK_RT_SUPPORT_H
 #define PK_RT_SUPPORT_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-#include <string.h>
+#include "core/basics.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -23,18 +20,18 @@ PK_RT_PRINTF void pk_rt_note(const char *format, ...);
 
 /* Whether an environment variable is set, and neither empty nor 0. */
 bool pk_rt_option_is_on(const char *name);
+/* The decimal number at the start of `text`, up to UINT32_MAX. 0 if there is none, or no text. */
+uint64_t pk_rt_number(const char *text);
 
 size_t pk_rt_page_size(void);
 /* Zeroed memory that costs nothing until it is touched, or NULL. */
 void *pk_rt_pages_new(size_t size);
 void pk_rt_pages_free(void *pages, size_t size);
+/* Copies up to the first page that would raise a signal. Returns how many bytes that was. */
+size_t pk_rt_copy_readable(void *to, const void *from, size_t size);
 
-/* open(2), but close-on-exec and never as a standard stream that the host has closed. */
-int pk_rt_open(const char *path, int flags);
-/* Creates the directories above `path`, which is modified during the call. */
-void pk_rt_make_parents(char *path);
-/* False, with errno set, if a file of that size would bring the host a SIGXFSZ. */
-bool pk_rt_may_write_up_to(uint64_t size);
+/* Whether this module is a shared library, and so may be unloaded. */
+bool pk_rt_is_library(void);
 
 struct pk_rt_lock {
     uintptr_t owner;
@@ -54,43 +51,6 @@ void pk_rt_unlock(struct pk_rt_lock *lock);
 
 /* Points at a byte that is non-zero only while the process has a single thread. */
 const char *pk_rt_single_thread_flag(void);
-
-static inline uint64_t pk_rt_round_up(uint64_t size, uint64_t power_of_two) {
-    return (size + power_of_two - 1) & ~(power_of_two - 1);
-}
-
-static inline uint64_t pk_rt_min(uint64_t a, uint64_t b) {
-    return a < b ? a : b;
-}
-
-static inline uint64_t pk_rt_max(uint64_t a, uint64_t b) {
-    return a > b ? a : b;
-}
-
-static inline uint64_t pk_rt_load64(const void *at) {
-    uint64_t value;
-    memcpy(&value, at, sizeof value);
-    return value;
-}
-
-static inline uint32_t pk_rt_load32(const void *at) {
-    uint32_t value;
-    memcpy(&value, at, sizeof value);
-    return value;
-}
-
-static inline void pk_rt_store64(void *at, uint64_t value) {
-    memcpy(at, &value, sizeof value);
-}
-
-static inline void pk_rt_store32(void *at, uint32_t value) {
-    memcpy(at, &value, sizeof value);
-}
-
-/* The slot of `key` in a hash table of `n_slots`. */
-static inline size_t pk_rt_hash_slot(uint64_t key, uint32_t n_slots) {
-    return (size_t)((((key * UINT64_C(0x9e3779b97f4a7c15)) >> 32) * n_slots) >> 32);
-}
 
 #pragma GCC visibility pop
 #endif

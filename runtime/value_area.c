@@ -12,7 +12,8 @@
  * A module without value sites has just one tag and one copy of the symbols. */
 #include "value_area.h"
 
-#include "value_block.h"
+#include "core/value_block.h"
+#include "files.h"
 
 /* Offsets here are from the start of the profile. */
 struct tag {
@@ -225,7 +226,7 @@ uint64_t pk_rt_area_put(struct pk_rt_sink *sink, const struct pk_rt_area_plan *p
 
 static bool prefix_is_intact(const struct area *area, uint64_t at) {
     if (at + prefix_size() > area->view.size) return false;
-    struct pk_rt_sink sink = {.kind = PK_RT_SINK_COMPARE, .memory = area->view.start, .position = at};
+    struct pk_rt_sink sink = {.put = pk_rt_sink_to_comparison, .memory = area->view.start, .position = at};
     put_prefix(&sink, &area->tag);
     return !sink.failed;
 }

@@ -2,7 +2,8 @@
 #ifndef PK_RT_VALUE_AREA_H
 #define PK_RT_VALUE_AREA_H
 
-#include "image.h"
+#include "core/profile.h"
+#include "layout.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -11,6 +12,25 @@ struct pk_rt_view {
     uint8_t *start;
     uint64_t size;
 };
+
+/* The runtime's own record, at the first multiple of 8 after a mapped profile's function records. */
+struct pk_rt_note {
+    uint64_t magic;
+    uint64_t generation; /* a reader that sees this change may have read value data in mid-change */
+    uint64_t signature, size;
+    uint64_t seal; /* the file's time of modification when its last user left it in good order, or 0 */
+    uint64_t n_claims;
+    uint64_t user; /* the process that counts here, where a lock cannot say so; see claim.c */
+};
+
+static inline struct pk_rt_note *pk_rt_note_of(struct pk_rt_view view) {
+    return (void *)(view.start + pk_rt_round_up(pk_rt_image_records_end(), 8));
+}
+
+/* Call it before writing over anything that readers may have been sent to. */
+static inline void pk_rt_area_announce_change(struct pk_rt_view view) {
+    __atomic_fetch_add(&pk_rt_note_of(view)->generation, 1, __ATOMIC_SEQ_CST);
+}
 
 /* How many entries a record's block must be able to hold. */
 typedef size_t pk_rt_demand(size_t record);

@@ -1,5 +1,6 @@
-/* What instrumented code calls. A hit on a known value takes no lock; with one thread, no atomic either. */
-#include "interface.h"
+/* What instrumented code calls. A hit on a known value takes no lock, and in the thread that
+ * first saw the value, no atomic instruction either. */
+#include "core/interface.h"
 #include "values.h"
 
 #include <errno.h>
@@ -120,6 +121,7 @@ __attribute__((noinline)) static void count_slowly(uint64_t value, const void *r
         BEFORE_DROPPING_MS = 2000
     };
     struct hit hit = {record, site, value, count};
+    PK_RT_PULL_IN(__llvm_profile_initialize); // whatever starts the tables comes with it
     if (!pk_rt_module.format) {
         put_off(&own_backlog, hit);
         return;
@@ -167,11 +169,14 @@ __attribute__((always_inline)) static inline void count_hit(uint64_t value, cons
         return;
     }
     uint64_t count;
-    if (likely(*index->is_single_threaded)) {
-        count = ++entry->count;
-        *entry->mirror = count;
+    if (likely(entry->owner == pk_rt_this_thread())) {
+        count = entry->by_owner + 1;
+        __atomic_store_n(&entry->by_owner, count, __ATOMIC_RELAXED);
+        count += __atomic_load_n(&entry->by_others, __ATOMIC_RELAXED);
+        if (*index->is_single_threaded) *entry->mirror = count;
     } else {
-        count = __atomic_add_fetch(&entry->count, 1, __ATOMIC_RELAXED);
+        count = __atomic_add_fetch(&entry->by_others, 1, __ATOMIC_RELAXED);
+        count += __atomic_load_n(&entry->by_owner, __ATOMIC_RELAXED);
     }
     if (!likely(count < __atomic_load_n(&entry->next_sync, __ATOMIC_RELAXED))) sync_entry(function, entry);
 }

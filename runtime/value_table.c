@@ -6,7 +6,7 @@
  * so that the total stays exact. */
 #include "value_table.h"
 
-#include "value_block.h"
+#include "core/value_block.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -59,9 +59,8 @@ static void begin_arena(void) {
 }
 
 bool pk_rt_tables_start(void) {
-    const char *limit = getenv("LLVM_VP_MAX_NUM_VALS_PER_SITE");
-    if (limit && strtol(limit, NULL, 10) > 0)
-        max_values = (uint32_t)pk_rt_min(strtoul(limit, NULL, 10), max_values);
+    uint64_t limit = pk_rt_number(getenv("LLVM_VP_MAX_NUM_VALS_PER_SITE"));
+    if (limit) max_values = (uint32_t)pk_rt_min(limit, max_values);
     if (!add_chunk(index_size() + FIRST_CHUNK_SIZE)) return false;
     begin_arena();
     pk_rt_value_index.is_single_threaded = pk_rt_single_thread_flag();
@@ -85,7 +84,7 @@ void pk_rt_tables_stop(void) {
 
 void pk_rt_tables_disown(void) {
     if (!arena) return;
-    for (; n_chunks > 1; n_chunks--) pk_rt_pages_free(chunks[n_chunks - 1].start, chunks[n_chunks - 1].size);
+    n_chunks = 1; // the others are empty now, and freeing them would take system calls
     if (arena->is_ours) memset(chunks[0].start, 0, chunks[0].size);
     begin_arena();
 }
@@ -125,6 +124,7 @@ static struct pk_rt_entry *append_entry(struct pk_rt_function *function, struct 
     struct pk_rt_entry *entry = allocate(sizeof *entry);
     if (!entry) return NULL;
     entry->value = value;
+    entry->owner = pk_rt_this_thread();
     entry->mirror = &pk_rt_no_mirror;
     struct pk_rt_entry **link = &site->first;
     while (*link) link = &(*link)->next;
@@ -176,8 +176,9 @@ static struct pk_rt_entry *evict_for(struct pk_rt_site *site, uint64_t value, en
     *eviction = victim->base ? PK_RT_PERMANENT_EVICTED : PK_RT_UNSAVED_EVICTED;
     for (uint32_t i = 0; i < site->table->n_slots; i++)
         __atomic_store_n(&site->table->slots[i], NULL, __ATOMIC_RELAXED);
-    uint64_t count = __atomic_exchange_n(&victim->count, 0, __ATOMIC_RELAXED);
-    __atomic_fetch_add(&other->count, count, __ATOMIC_RELAXED);
+    uint64_t count = pk_rt_entry_count(victim);
+    pk_rt_entry_add(victim, -count);
+    pk_rt_entry_add(other, count);
     other->base += victim->base;
     other->saved += victim->saved;
     victim->head_start += count;

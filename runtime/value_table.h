@@ -2,13 +2,19 @@
 #ifndef PK_RT_VALUE_TABLE_H
 #define PK_RT_VALUE_TABLE_H
 
-#include "module.h"
+#include "layout.h"
+
+#include <pthread.h>
 
 #pragma GCC visibility push(hidden)
 
 /* Entries never move, so a thread may go on counting in one whatever the others do. */
 struct pk_rt_entry {
-    uint64_t value, count;
+    uint64_t value;
+    /* The count is the sum of two parts. The thread that made the entry is the only one to change the first,
+     * and so needs no atomic instruction. Everything else goes to the second, which may wrap below zero. */
+    uintptr_t owner;
+    uint64_t by_owner, by_others;
     uint64_t *mirror;         /* this count's place in the file, or pk_rt_no_mirror */
     uint64_t next_sync;       /* the count at which a hit takes the slow path to bring the file up to date */
     struct pk_rt_entry *next; /* in order of first sight */
@@ -80,7 +86,25 @@ struct pk_rt_entry *pk_rt_site_entry(struct pk_rt_function *function, uint32_t i
 struct pk_rt_entry *pk_rt_site_other(struct pk_rt_function *function, uint32_t index);
 
 static inline uint64_t pk_rt_entry_count(const struct pk_rt_entry *entry) {
-    return __atomic_load_n(&entry->count, __ATOMIC_RELAXED);
+    return __atomic_load_n(&entry->by_owner, __ATOMIC_RELAXED) +
+           __atomic_load_n(&entry->by_others, __ATOMIC_RELAXED);
+}
+
+static inline void pk_rt_entry_add(struct pk_rt_entry *entry, uint64_t count) {
+    __atomic_fetch_add(&entry->by_others, count, __ATOMIC_RELAXED);
+}
+
+/* A number that no other living thread has. */
+static inline uintptr_t pk_rt_this_thread(void) {
+#if defined(__x86_64__)
+    uintptr_t pointer;
+    __asm__("mov %%fs:0, %0" : "=r"(pointer));
+    return pointer;
+#elif defined(__aarch64__)
+    return (uintptr_t)__builtin_thread_pointer();
+#else
+    return (uintptr_t)pthread_self();
+#endif
 }
 
 static inline struct pk_rt_entry *pk_rt_table_find(const struct pk_rt_table *table, uint64_t value) {

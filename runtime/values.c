@@ -10,7 +10,7 @@
 #include "values.h"
 
 #include "address.h"
-#include "value_block.h"
+#include "core/value_block.h"
 
 static struct pk_rt_view view;
 
@@ -88,6 +88,7 @@ static bool publish(struct pk_rt_function *function, bool base_only) {
     struct admission admission = plan_admission(function, room);
     function->least_wanted = admission.tied_bits ? UINT64_C(2) << (admission.tied_bits - 1) : 0;
 
+    pk_rt_area_announce_change(view);
     bool is_complete = true;
     struct pk_rt_block_writer writer = pk_rt_block_begin(copies.spare, record);
     for (const struct pk_rt_site *site = function->sites; site < function->sites + function->n_sites;
@@ -135,7 +136,7 @@ static void load_entry(void *context, unsigned kind, uint32_t site, uint64_t sta
                                     ? pk_rt_site_entry(context, site, value, &eviction)
                                     : pk_rt_site_other(context, site);
     if (!entry) return;
-    __atomic_fetch_add(&entry->count, count, __ATOMIC_RELAXED);
+    pk_rt_entry_add(entry, count);
     entry->base += count;
 }
 
@@ -165,7 +166,7 @@ void pk_rt_values_add(size_t record, uint32_t site, const uint64_t *value, uint6
     struct pk_rt_entry *entry =
         value ? pk_rt_site_entry(function, site, *value, &eviction) : pk_rt_site_other(function, site);
     if (!entry) return;
-    __atomic_fetch_add(&entry->count, count, __ATOMIC_RELAXED);
+    pk_rt_entry_add(entry, count);
     if (is_first_hit || eviction == PK_RT_PERMANENT_EVICTED) {
         publish(function, false);
         return;
@@ -179,7 +180,7 @@ void pk_rt_values_attach(struct pk_rt_view next) {
         publish(function, true);
         drop_mirrors(function);
         FOR_EACH_ENTRY(entry, function) {
-            __atomic_fetch_sub(&entry->count, entry->base, __ATOMIC_RELAXED);
+            pk_rt_entry_add(entry, -entry->base);
             entry->base = 0;
         }
     }
@@ -237,7 +238,7 @@ void pk_rt_values_commit(void) {
 void pk_rt_values_reset(void) {
     FOR_EACH_FUNCTION(function) {
         FOR_EACH_ENTRY(entry, function) {
-            __atomic_store_n(&entry->count, entry->base, __ATOMIC_RELAXED);
+            pk_rt_entry_add(entry, entry->base - pk_rt_entry_count(entry));
             entry->saved = entry->head_start = 0;
         }
         publish(function, false);
@@ -261,15 +262,8 @@ static uint64_t entries_size(enum pk_rt_share share, uint64_t least) {
     return size;
 }
 
-uint64_t pk_rt_values_empty_size(void) {
-    uint64_t size = 0;
-    for (size_t i = 0; i < pk_rt_module.n_records; i++)
-        if (pk_rt_record_all_sites(pk_rt_record(i))) size += pk_rt_block_empty_size(pk_rt_record(i));
-    return size;
-}
-
 uint64_t pk_rt_values_export_size(enum pk_rt_share share) {
-    return pk_rt_values_empty_size() + entries_size(share, 1);
+    return pk_rt_all_empty_blocks_size() + entries_size(share, 1);
 }
 
 struct export {
@@ -297,7 +291,7 @@ static size_t export_block(struct export *export, size_t record, uint8_t *out) {
 }
 
 void pk_rt_values_export(enum pk_rt_share share, uint8_t *out, uint64_t size) {
-    uint64_t spare = size - pk_rt_values_empty_size();
+    uint64_t spare = size - pk_rt_all_empty_blocks_size();
     struct export export = {.share = share, .least = 1, .room = spare / PK_RT_ENTRY_SIZE};
     while (export.least <= UINT64_MAX / 2 && entries_size(share, export.least) > spare) export.least *= 2;
     uint8_t *end = out + size;

@@ -30,8 +30,7 @@ void pk_rt_values_add(size_t record, uint32_t site, const uint64_t *value, uint6
 /* After hits have taken an entry to its `next_sync`. */
 void pk_rt_values_sync(struct pk_rt_function *function, struct pk_rt_entry *entry);
 
-/* The size of all blocks without spare room: with no entries, and with all. */
-uint64_t pk_rt_values_empty_size(void);
+/* The size of all blocks without spare room. */
 uint64_t pk_rt_values_export_size(enum pk_rt_share share);
 /* Writes them in `size` bytes, which is at least their size without entries. Rare values go first. */
 void pk_rt_values_export(enum pk_rt_share share, uint8_t *out, uint64_t size);

@@ -49,7 +49,7 @@ def listed_flags(program, command, request="--help"):
 def check_main_job(prefix):
     """PGO of a program that is killed, with only what is under the prefix and a compiler."""
     env = environment(prefix)
-    assert Path(shell("profkit flags", env=env).out.strip()).is_relative_to(prefix)
+    assert Path(shell("profkit flags --archive", env=env).out.strip()).is_relative_to(prefix)
     sources = f"{PROJECT}/app.c {PROJECT}/work.c {PROJECT}/generated.c"
     shell(f"clang -O1 -fprofile-generate -mllvm -disable-preinline {sources} $(profkit flags) -o app", env=env)
     run("./app", "die", env={"LLVM_PROFILE_FILE": "app.profraw"}, status=-9)

@@ -62,7 +62,7 @@ def test_formats(file):
 @pytest.mark.parametrize("flags", ["-fprofile-instr-generate", "-fprofile-generate"])
 def test_the_runtime_keeps_the_counts_of_a_killed_program(flags, page_bytes):
     run("clang-22", "--target=aarch64-linux-gnu", f"--sysroot={SYSROOT}", flags, "-c", *PROJECT.glob("*.c"))
-    archive = run(*QEMU, CROSS_BUILD / "profkit", "flags").out.strip()
+    archive = run(*QEMU, CROSS_BUILD / "profkit", "flags", "--archive").out.strip()
     link = [f"--sysroot={SYSROOT}", "-static", "-Wl,-u,__llvm_profile_runtime", *Path().glob("*.o"), archive]
     run("aarch64-linux-gnu-gcc", *link, "-o", "app")
     for ending, status in (("die", -9), ("train", 0), ("die", -9)):

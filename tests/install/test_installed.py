@@ -80,7 +80,7 @@ def test_pkg_config_has_the_version_and_the_other_paths(prefix):
         return run("pkg-config", question, "profkit", env=pkg_config_environment(prefix)).out.strip()
 
     assert run(ask("--variable=program"), "--version").out == f"profkit {ask('--modversion')}\n"
-    assert Path(ask("--variable=runtime")).samefile(run(prefix / "bin/profkit", "flags").out.strip())
+    assert Path(ask("--variable=runtime")).samefile(run(prefix / "bin/profkit", "flags", "--archive").out.strip())
     assert Path(ask("--variable=linkdir")).samefile(prefix / "libexec/profkit")
 
 

@@ -90,7 +90,7 @@ def test_dpkg_installs_and_removes_the_deb(packages):
     env = {"PATH": f"{Path('stubs').resolve()}:/usr/bin:/bin"}
     dpkg = ["dpkg", f"--root={root}", "--log=dpkg.log", "--force-not-root,script-chrootless,depends"]
     run(*dpkg, "--install", packages["deb"], env=env)
-    assert run(root / "usr/bin/profkit", "flags").out.startswith(f"{root}/usr/lib")
+    assert run(root / "usr/bin/profkit", "flags", "--archive").out.startswith(f"{root}/usr/lib")
     for file in ("zsh/vendor-completions/_profkit", "doc/profkit/copyright", "man/man1/profkit.1.gz"):
         assert (root / "usr/share" / file).is_file()
     run(*dpkg, "--purge", "profkit", env=env)

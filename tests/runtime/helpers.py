@@ -83,6 +83,15 @@ def files(directory="out"):
     return sorted(path for path in Path(directory).rglob("*") if path.is_file())
 
 
+def size_of(paths):
+    return sum(path.stat().st_size for path in paths)
+
+
+@functools.cache
+def runtime_flags(*options):
+    return tuple(run(BUILD / "profkit", "flags", *options).out.split())
+
+
 def target(index):
     return f"target_{index:03o}"
 

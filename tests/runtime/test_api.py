@@ -56,9 +56,9 @@ def test_counts_survive_a_kill_after_a_dump_and_a_reset():
 
 def test_a_new_name_takes_only_this_runs_counts():
     play(program(), "work 1000 call 0 1 5", POOL)
-    play(program(), f"work 1 call 0 2 1 name new work 10 {KILL}", POOL, -9)
+    play(program(), f"work 1 call 0 2 1 name new/p work 10 {KILL}", POOL, -9)
     assert (read().count(), read().calls()) == (1000, {"target_000": 5})
-    assert (read("new").count(), read("new").calls()) == (11, {"target_000": 1, "target_001": 1})
+    assert (read(*files("new")).count(), read(*files("new")).calls()) == (11, {"target_000": 1, "target_001": 1})
 
 
 def test_a_new_name_while_threads_count():

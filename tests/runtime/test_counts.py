@@ -15,6 +15,7 @@ from runtime.helpers import (
     IR,
     KILL,
     MCDC,
+    PROGRAMS,
     UNAVAILABLE,
     Profile,
     build,
@@ -24,6 +25,8 @@ from runtime.helpers import (
     paused,
     play,
     read,
+    runtime_flags,
+    size_of,
 )
 from support import CLANG_RELEASES, file_system, profdata, profkit, run
 
@@ -36,8 +39,8 @@ each_name = pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize("release", CLANG_RELEASES)
 def test_any_end_keeps_the_counts(release, flags):
     for i, (ending, status) in enumerate(ENDINGS.items()):
-        play(build(flags=flags, release=release), f"work 1000 call 0 2 50 copy 20 7 {ending}", f"{i}", status)
-        profile = read(f"{i}", release=release)
+        play(build(flags=flags, release=release), f"work 1000 call 0 2 50 copy 20 7 {ending}", f"{i}/p", status)
+        profile = read(*files(f"{i}"), release=release)
         assert profile.count() == 1000, ending
         if flags == IR:
             assert (profile.calls(), profile.sizes()) == ({"target_000": 50, "target_001": 50}, {17: 7}), ending
@@ -50,7 +53,7 @@ def test_any_name_survives_a_kill_and_an_exec(name):
 
 
 def test_the_default_names_survive_a_kill():
-    for flags, pattern in (FRONT_END, "default.profraw"), (IR, "default_*_0.profraw"):
+    for flags, pattern in (FRONT_END, "default.*.profraw"), (IR, "default_*_0.profraw"):
         play(build(flags=flags), f"work 1000 {KILL}", None, -9)
         assert read(*Path().glob(pattern)).count() == 1000
 
@@ -75,7 +78,7 @@ def test_parent_and_children_count_each_event_once(release, name):
     play(build(release=release), f"work 1000 call 0 1 7 {children} work 2000 wait", name)
     profile = read(release=release)
     assert (profile.count(), profile.calls()) == (3116, {"target_000": 8, "target_001": 1})
-    assert "%p" not in name or len(files()) == 5
+    assert "%p" not in name or len(files()) == 1
 
 
 def test_busy_children_lose_nothing_to_each_other():
@@ -128,19 +131,22 @@ def test_a_busy_server_can_be_merged(tool):
     assert counts[0] < counts[-1]
 
 
-@pytest.mark.parametrize(
-    "flags",
-    [("-fprofile-instr-generate",), ("-fprofile-generate", "-mllvm", "-do-counter-promotion=false")],
-    ids=["front-end", "ir"],
-)
-def test_the_flags_that_keep_an_optimised_loop_out_of_registers(flags):
+@pytest.mark.parametrize("kind", ["-fprofile-instr-generate", "-fprofile-generate"])
+@pytest.mark.parametrize("release", [13, *CLANG_RELEASES])
+def test_profkit_flags_keep_an_optimised_loop_out_of_registers(release, kind):
     def hottest(function, script, status, *more):
-        play(build("loops.c", ("-O2", *flags, *more)), script, f"{script}/%m", status)
-        return max(read(*files(script))[function].counters)
+        # Separate commands, so that each has flags that are meant for the other.
+        flags = ["-O2", "-Werror", kind, *more, *runtime_flags()]
+        run(f"clang-{release}", *flags, "-c", PROGRAMS / "loops.c")
+        run(f"clang-{release}", *flags, "loops.o", *runtime_flags())
+        play("./a.out", script, f"{script}/%m", status)
+        return max(read(*files(script), release=release)[function].counters)
 
-    assert hottest("serve", "fork", 0) == 1000
     assert hottest("serve", "kill", -9) == 500
-    assert hottest("compute", "alarm", -signal.SIGVTALRM, "-fprofile-update=atomic") > 1000
+    if release > 13:  # whose IR instrumentation ignores the flag
+        assert hottest("compute", "alarm", -signal.SIGVTALRM, "-fprofile-update=atomic") > 1000
+    if kind == "-fprofile-generate":
+        assert hottest("serve", "fork", 0) == 1000
 
 
 def test_writing_only_at_exit_on_request():
@@ -161,7 +167,7 @@ def test_a_library_can_be_loaded_again_and_again(name, flags):
     play(build(), script, name, -9)
     profile = read()
     assert (profile.count("library_work"), profile.calls("library_dispatch")) == (23_000, {"shared_target": 23_000})
-    assert sum(path.stat().st_size for path in files()) <= 2.1 * sum(path.stat().st_size for path in files("once"))
+    assert "%m" not in name or size_of(files()) <= 2.1 * size_of(files("once"))
 
 
 def test_unloading_a_library_leaves_nothing_behind():
@@ -175,8 +181,10 @@ def test_a_dump_and_exit_keeps_the_libraries_too():
     assert read().count("library_work") == 7
 
 
-def test_no_descriptor_or_signal_handler_is_left_for_the_host_to_find():
-    assert play(build(), "census").out.split()[1:] == ["4" if file_system() == "overlayfs" else "3", "0"]
+def test_no_descriptor_is_left_for_the_host_to_find_and_no_needless_signal_handler():
+    assert play(build(), "census", "out/%m").out.split()[1:] == ["3", "1"]
+    n_handlers = "1" if file_system() in ("overlayfs", "xfs", "btrfs", "zfs") else "0"
+    assert play(build(), "census").out.split()[1:] == ["3", n_handlers]
 
 
 def test_changing_directory_and_closing_descriptors():
@@ -243,19 +251,34 @@ def test_a_constructor_may_set_the_variable():
     assert (files(), read().count()) == ([Path("out/early")], 1000)
 
 
-def test_a_plain_name_is_overwritten_unless_it_is_in_use():
+def test_a_plain_name_is_emptied_by_each_run_and_added_to_by_one_that_outlives_it():
+    play(build("small.c"), "kill", status=-9)
+    play(build(), f"fork work 7 {KILL} end wait {KILL}", status=-9)
     for _ in range(2):
         play(build(), "work 5")
-    assert read().count() == 5
+    assert (files(), read().count()) == ([Path("out/p.profraw")], 5)
     with paused(build(), "work 10 pause work 100"):
-        play(build(), "work 1")
-    assert read().count() == 111
+        for _ in range(3):
+            play(build(), "work 1")
+        assert read().count() == 1
+    assert (files(), read().count()) == ([Path("out/p.profraw")], 111)
+
+
+def test_profkit_finds_a_killed_run_by_its_plain_name():
+    play(build(), f"work 5 dlopen {library()} 7 {KILL}", status=-9)
+    profile = Profile(profkit("merge", "--text", "out/p.profraw").out)
+    assert (profile.count(), profile.count("library_work")) == (5, 7)
+
+
+def test_continuous_mode_counts_into_the_name_itself():
+    play(build(), f"work 5 {KILL}", "out/p%c", -9)
+    assert read("out/p").count() == 5
 
 
 def test_verbose_says_where_the_counts_go():
     said = play(build(flags=MCDC), env={"LLVM_PROFILE_VERBOSE": 1}, quiet=False).err
     assert 'name is "out/p.profraw", by LLVM_PROFILE_FILE' in said
-    assert f"counters are mapped from {Path.cwd()}/out/p.profraw" in said
+    assert f"counters are mapped from {Path.cwd()}/out/p.profkit-" in said
     assert "bitmaps are mapped" in said
 
 

@@ -5,7 +5,21 @@ import shutil
 from pathlib import Path
 
 import pytest
-from runtime.helpers import ARCHIVE, FRONT_END, IR, MCDC, PROGRAMS, Profile, build, compiled, files, library, play, read
+from runtime.helpers import (
+    ARCHIVE,
+    FRONT_END,
+    IR,
+    MCDC,
+    PROGRAMS,
+    Profile,
+    build,
+    compiled,
+    files,
+    library,
+    play,
+    read,
+    runtime_flags,
+)
 from support import BUILD, CLANG_RELEASES, profdata, profkit, run
 
 VERBOSE = {"LLVM_PROFILE_VERBOSE": "1"}
@@ -50,8 +64,8 @@ def test_each_compiler_gets_the_profile_of_its_own_runtime(release, flags):
 def test_each_mode_gets_the_profile_of_the_stock_runtime(release, mode):
     ours, stock = build("small.c", MODES[mode], release), build("small.c", MODES[mode], release, runtime=())
     assert merged_text(ours, "ours", release) == merged_text(stock, "stock", release)
-    play(ours, "kill", "killed", status=-9)
-    killed, finished = read("killed", release=release), read("ours", release=release)
+    play(ours, "kill", status=-9)
+    killed, finished = read(release=release), read("ours", release=release)
     assert (killed["decide"], killed["work"]) == (finished["decide"], finished["work"])
     assert any(killed["decide"].counters)
     assert any(killed["decide"].bitmap) == ("mcdc" in mode)
@@ -168,12 +182,37 @@ def test_a_few_foreign_records_among_many_give_the_message_too():
 
 def test_the_user_can_name_llvm_18():
     """Without MC/DC, the objects of clang 19 are those of 18, so they can stand in."""
-    by_flag = tuple(profkit("flags", "--llvm-version=18").out.split())
+    by_flag = runtime_flags("--llvm-version=18")
     play(build("small.c", FRONT_END, 19, runtime=by_flag), name="by-flag")
     play(build("small.c", FRONT_END, 19), name="by-variable", env={"PROFKIT_LLVM_VERSION": "18.1"})
     for name in "by-flag", "by-variable":
         assert Path(name).read_bytes()[8] == 9
         assert Profile(profkit("merge", "--text", name).out).count() == 1000
+
+
+@pytest.mark.parametrize("is_library", [False, True], ids=["executable", "library"])
+@pytest.mark.parametrize(
+    ("signature", "version"),
+    [
+        ("Ubuntu clang version 18.1.3 (1ubuntu1)", 9),
+        ("rustc version 1.78.0 (9b00956e5 2024-04-29)", 9),
+        ("rustc version 1.81.0 (eeb90cda1 2024-09-04)", 9),
+        ("rustc version 1.82.0 (f6e511eec 2024-10-15)", 10),
+        ("clang version 19.1.0", 10),
+    ],
+)
+def test_llvm_18_is_known_by_its_signature(signature, version, is_library):
+    """As above, clang 19 stands in."""
+    Path("signature.s").write_text(f'.ident "{signature}"\n.section .note.GNU-stack,""\n')
+    link = [*FRONT_END, "-s", "signature.s", compiled("small.c", (*FRONT_END, "-fno-ident"), 19), ARCHIVE]
+    if is_library:
+        run("clang-19", *link, "-shared", "-o", "libsmall.so")
+        run("gcc", Path("libsmall.so").resolve())
+    else:
+        run("clang-19", *link)
+    play("./a.out", name="p")
+    assert Path("p").read_bytes()[8] == version
+    assert Profile(profkit("merge", "--text", "p").out).count() == 1000
 
 
 @pytest.mark.parametrize("release", CLANG_RELEASES)
@@ -222,20 +261,30 @@ def test_the_whole_interface_links_without_the_stock_runtime(release):
     assert not re.search(r"libclang_rt\.profile\S*\(", Path("map").read_text())
 
 
-@pytest.mark.parametrize("function", ["write_file", "reset_counters", "write_buffer", "merge_from_buffer"])
-def test_a_misplaced_archive_fails_to_link_rather_than_mix(function):
-    Path("late.c").write_text(f"int __llvm_profile_{function}(void); int main() {{ __llvm_profile_{function}(); }}")
-    assert "multiple definition" in run("clang-22", *IR, "-fuse-ld=bfd", ARCHIVE, "late.c", status=1).err
+@pytest.mark.parametrize("is_first", [False, True], ids=["last", "first"])
+@pytest.mark.parametrize("is_library", [False, True], ids=["executable", "library"])
+@pytest.mark.parametrize("linker", ["bfd", "gold", "lld"])
+def test_weak_declarations_and_weak_stubs_reach_the_runtime(linker, is_library, is_first):
+    inputs = [compiled("weak.c", FRONT_END), ARCHIVE][:: -1 if is_first else 1]
+    link = [*FRONT_END, f"-fuse-ld={linker}", "-Wl,--gc-sections,-Map,map", *inputs]
+    if is_library:
+        run("clang-22", *link, "-shared", "-o", "libweak.so")
+        run("clang-22", Path("libweak.so").resolve())
+    else:
+        run("clang-22", *link)
+    play("./a.out")
+    assert read().count("step") == 1
+    assert not re.search(r"libclang_rt\.profile\S*\(", Path("map").read_text())
 
 
-def test_the_archive_needs_only_libc_and_exports_nothing():
+def test_the_archive_needs_only_libc_and_exports_only_prctl():
     run("gcc", "-shared", "-nodefaultlibs", "-Wl,-z,defs,--whole-archive", ARCHIVE, "-Wl,--no-whole-archive", "-lc")
     exported = run("nm", "-D", "--defined-only", "--format=just-symbols", "a.out").out.split()
-    assert [name for name in exported if not name.startswith(("__start_", "__stop_"))] == []
-    assert all(name.startswith(("__llvm", "pk_rt_", "profkit_rt_")) for name in defined_symbols(ARCHIVE))
+    assert [name for name in exported if not name.startswith(("__start_", "__stop_"))] == ["prctl"]
+    assert all(name.startswith(("__llvm", "pk_rt_", "profkit_rt_", "prctl")) for name in defined_symbols(ARCHIVE))
     used = set(run("nm", "-u", "--format=just-symbols", ARCHIVE).out.split())
-    assert "mmap64" in used
-    assert not used & {"abort", "exit", "__assert_fail", "signal", "sigaction", "malloc"}
+    assert "mmap" in used
+    assert not used & {"abort", "exit", "__assert_fail", "malloc"}
 
 
 @each_kind
@@ -258,10 +307,17 @@ def test_a_module_with_the_stock_runtime_can_share_the_file(in_program, in_libra
 
 
 def test_flags_name_the_archive():
-    assert run(BUILD / "profkit", "flags").out == run(BUILD / "profkit", "flags", "--clang").out == f"{ARCHIVE}\n"
+    assert runtime_flags() == runtime_flags("--clang")
+    assert runtime_flags("--archive") == (str(ARCHIVE),)
     assert "exclude each other" in profkit("flags", "--clang", "--rustc", status=1).err
     assert "no operands" in profkit("flags", "rustc", status=1).err
     assert "LLVM 13 or later" in profkit("flags", "--llvm-version=12", status=1).err
+
+
+@pytest.mark.parametrize("linker", ["bfd", "gold", "lld"])
+def test_the_flags_link_the_runtime_even_as_one_argument(linker):
+    play(build("small.c", link=(f"-fuse-ld={linker}",), runtime=(" ".join(runtime_flags()),)), "kill", status=-9)
+    assert read().count() == 1000
 
 
 def test_flags_find_an_installed_archive():
@@ -270,7 +326,7 @@ def test_flags_find_an_installed_archive():
     shutil.copy(BUILD / "profkit", "usr/bin")
     assert "build or install it" in run("usr/bin/profkit", "flags", status=1).err
     shutil.copy(ARCHIVE, "usr/lib")
-    assert run("usr/bin/profkit", "flags").out == f"{Path('usr/lib').resolve() / ARCHIVE.name}\n"
+    assert run("usr/bin/profkit", "flags", "--archive").out == f"{Path('usr/lib').resolve() / ARCHIVE.name}\n"
     Path("usr").rename("my usr")
     assert "a shell would split" in run("my usr/bin/profkit", "flags", status=1).err
 
@@ -283,7 +339,7 @@ def test_the_make_recipe():
         "CC=clang-22",
         "CFLAGS=-fprofile-generate",
         "LDFLAGS=-fprofile-generate",
-        f"LDLIBS={profkit('flags').out.strip()}",
+        f"LDLIBS={' '.join(runtime_flags())}",
     )
     play("./small", "kill", status=-9)
     assert read().count() == 1000
@@ -293,7 +349,7 @@ def test_the_cmake_recipe():
     Path("CMakeLists.txt").write_text(f"""cmake_minimum_required(VERSION 3.21)
         project(small C)
         add_executable(small {PROGRAMS / "small.c"})""")
-    settings = "-DCMAKE_C_FLAGS=-fprofile-generate", f"-DCMAKE_C_STANDARD_LIBRARIES={profkit('flags').out.strip()}"
+    settings = "-DCMAKE_C_FLAGS=-fprofile-generate", f"-DCMAKE_C_STANDARD_LIBRARIES={' '.join(runtime_flags())}"
     run("cmake", "-B", "build", "-GNinja", *settings, env={"CC": "clang-22"})
     run("cmake", "--build", "build")
     play("build/small", "kill", status=-9)

@@ -7,8 +7,8 @@ import shutil
 from pathlib import Path
 
 import pytest
-from runtime.helpers import PROGRAMS, files, play, read
-from support import BUILD, run
+from runtime.helpers import PROGRAMS, files, play, read, runtime_flags
+from support import run
 
 RUSTC = shutil.which("rustc", path=f"{os.environ['PATH']}:{Path.home()}/.cargo/bin")
 ENDINGS = {"": 0, "kill": -9, "term": -15, "crash": -11, "abort": -6, "_exit": 0, "exec": 0, "fork": 0, "write": 0}
@@ -25,7 +25,7 @@ def release():
 
 
 def our_flags():
-    return run(BUILD / "profkit", "flags", "--rustc").out.split()
+    return runtime_flags("--rustc")
 
 
 def rustc(output, *flags):

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
-from runtime.helpers import EXTERNAL, KILL, build, files, library, many_sites, play, read, target
+from runtime.helpers import EXTERNAL, KILL, build, files, library, many_sites, play, read, size_of, target
 from support import CLANG_RELEASES, run
 
 POOL = "out/%m.profraw"
@@ -151,16 +151,13 @@ def test_blocks_grow_and_the_file_settles(release):
     for first in range(0, 240, 10):
         play(crowded(release), f"call {first} 10 2", POOL)
     (path,) = files()
-    play(crowded(release), name="fresh")
-    assert path.stat().st_size < 4 * Path("fresh").stat().st_size
+    play(crowded(release), name="fresh/%m")
+    assert path.stat().st_size < 4 * size_of(files("fresh"))
     play(crowded(release), f"call 0 240 1 {KILL}", POOL, -9)
     assert read(release=release).calls() == each(0, 240, 3)
 
 
-def test_a_segment_that_is_not_last_moves_to_grow():
-    script = f"work 5 call 0 100 1 dlopen {library()} 1"
-    sizes = set()
+def test_values_that_outgrow_their_slot_reach_a_plain_name():
     for _ in range(3):
-        play(crowded(), script, env={"__LLVM_PROFILE_RT_INIT_ONCE": 1})
-        sizes.add(files()[0].stat().st_size)
-    assert (read().count(), read().calls(), len(sizes)) == (15, each(0, 100, 3), 1)
+        play(crowded(), f"work 5 call 0 100 1 dlopen {library()} 1", env={"__LLVM_PROFILE_RT_INIT_ONCE": 1})
+    assert (read().count(), read().calls(), len(files())) == (15, each(0, 100, 3), 1)

@@ -1,11 +1,10 @@
 /* profkit flags: what to add to a build so that it links profkit's runtime. */
 #include "cli/commands/commands.h"
 
-#include <limits.h>
+#include "os/file.h"
+
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #define ARCHIVE_NAME "libprofkit_rt.a"
 /* The way from the installed program to the installed libraries, which CMake defines. */
@@ -13,36 +12,41 @@
 #define PK_BINDIR_TO_LIBDIR "../lib"
 #endif
 
-/* The one release whose front-end objects the runtime cannot recognise, and the oldest that it serves. */
+/* The one release that the runtime recognises only by the program's .comment section, and the oldest that it
+ * serves. */
 enum {
     AMBIGUOUS_RELEASE = 18,
     OLDEST_RELEASE = 13
 };
 
+/* LLVM would otherwise keep a loop's counts in registers until the loop ends, which a server's never does. */
+#define NO_PROMOTION "-do-counter-promotion=false"
+
 struct compiler_flags {
-    bool clang, rustc;
+    bool clang, rustc, archive;
 };
 
 static const struct cli_flag compiler_flags[] = {
     CLI_FLAG("clang", BOOL, struct compiler_flags, clang,
-             .help = "For the end of clang's link command (the default)"),
+             .help = "For clang's compile and link commands (the default)"),
     CLI_FLAG("rustc", BOOL, struct compiler_flags, rustc, .help = "For rustc, or RUSTFLAGS"),
+    CLI_FLAG("archive", BOOL, struct compiler_flags, archive, .help = "Only the runtime's path, as for ld"),
 };
 static const struct cli_group compiler_group =
     CLI_GROUP("Compiler", compiler_flags, struct compiler_flags, NULL);
 
 /* Looks beside this program, as in a build tree, and where an installation puts it, even a moved one. */
-static bool find_archive_directory(char directory[PATH_MAX], struct pk_error *err) {
+static bool find_archive_directory(char directory[PK_OS_PATH_BYTES], struct pk_error *err) {
     static const char *const places[] = {".", PK_BINDIR_TO_LIBDIR};
-    char home[PATH_MAX];
-    if (!realpath("/proc/self/exe", home)) return pk_fail_errno(err, "/proc/self/exe", "find this program");
+    char home[PK_OS_PATH_BYTES];
+    if (!pk_os_own_path(home)) return pk_fail_errno(err, "profkit", "find this program");
     *strrchr(home, '/') = '\0';
     for (size_t i = 0; i < PK_COUNT_OF(places); i++) {
-        char path[PATH_MAX + sizeof "/" PK_BINDIR_TO_LIBDIR "/" ARCHIVE_NAME];
+        char path[PK_OS_PATH_BYTES + sizeof "/" PK_BINDIR_TO_LIBDIR "/" ARCHIVE_NAME];
         snprintf(path, sizeof path, "%s/%s/" ARCHIVE_NAME, home, places[i]);
-        if (access(path, R_OK) != 0) continue;
+        if (!pk_os_exists(path)) continue;
         *strrchr(path, '/') = '\0';
-        return realpath(path, directory) || pk_fail_errno(err, path, "resolve");
+        return pk_os_real_path(path, directory) || pk_fail_errno(err, path, "resolve");
     }
     return pk_fail(err, PK_ERR_IO,
                    "%s: " ARCHIVE_NAME " is neither here nor in " PK_BINDIR_TO_LIBDIR "; build or install it",
@@ -50,55 +54,65 @@ static bool find_archive_directory(char directory[PATH_MAX], struct pk_error *er
 }
 
 /* The output is meant for $(...), which splits and globs but knows no quoting, and for Make, which does
- * the opposite. No spelling of such a character suits both. To rustc, a colon renames a library. */
+ * the opposite. No spelling of such a character suits both. To rustc, a colon renames a library, and to
+ * -Wl a comma ends an argument. */
 static const char *first_unsafe_character(const char *path) {
-    return strpbrk(path, " \t\n\r\"'\\$`*?[]#;&|<>(){}:");
+    return strpbrk(path, " \t\n\r\"'\\$`*?[]#;&|<>(){}:,");
 }
 
-static void print_for_rustc(const char *directory) {
+static void print_for_clang(const char *directory, bool is_ambiguous) {
+    // A build that takes all this as one argument, as Bazel's --linkopt does, still links the runtime: the
+    // rest then reads as the name of a library directory that does not exist.
+    printf("-Wl,%s%s/" ARCHIVE_NAME ",-L/nonexistent", is_ambiguous ? "-u,profkit_rt_llvm_18," : "",
+           directory);
+    // gcc may be what links, and it refuses a plain -mllvm. Each kind of command leaves some of these unused.
+    printf(" -Xpreprocessor -mllvm -Xpreprocessor " NO_PROMOTION " -Wno-unused-command-line-argument");
+}
+
+static void print_for_rustc(const char *directory, bool is_ambiguous) {
     // rustc puts this ahead of the crates. GNU ld reads an archive once, so it is told what they may need.
     // A library crate passes the -l, but not the -L, on to links that lack these flags, such as doc tests.
     // So the name climbs to the root from the linker's own directories. A bundled copy would be mixed with
     // LLVM's runtime in a staticlib.
     printf("-Lnative=/ -lstatic:-bundle,+verbatim=../../../..%s/" ARCHIVE_NAME
-           " -Clink-arg=-Wl,-u,__llvm_profile_write_file,-u,__llvm_profile_begin_counters",
-           directory);
+           " -Clink-arg=-Wl,-u,__llvm_profile_runtime%s -Cllvm-args=" NO_PROMOTION,
+           directory, is_ambiguous ? ",-u,profkit_rt_llvm_18" : "");
 }
 
 static int run_flags(const struct cli_args *args) {
     const struct compiler_flags *flags = cli_values(args, &compiler_group);
     if (args->operands.count) return cli_error("flags takes no operands; use --clang or --rustc");
-    if (flags->clang && flags->rustc) return cli_error("--clang and --rustc exclude each other; give one");
+    if (flags->clang + flags->rustc + flags->archive > 1)
+        return cli_error("--clang, --rustc and --archive exclude each other; give one");
     struct pk_error err;
     unsigned release;
-    char directory[PATH_MAX];
+    char directory[PK_OS_PATH_BYTES];
     if (!cli_llvm_release(args, &release, &err) || !find_archive_directory(directory, &err))
         return cli_fail(&err);
     if (release && release < OLDEST_RELEASE)
         return cli_error("the runtime needs LLVM %d or later, not %u", OLDEST_RELEASE, release);
-    if (first_unsafe_character(directory))
+    if (!flags->archive && first_unsafe_character(directory))
         return cli_error("%s: a shell would split or expand this path; move profkit, or name " ARCHIVE_NAME
                          " in the build yourself",
                          directory);
 
-    if (flags->rustc)
-        print_for_rustc(directory);
-    else
+    if (flags->archive)
         printf("%s/" ARCHIVE_NAME, directory);
-    if (release == AMBIGUOUS_RELEASE)
-        printf(" %s-Wl,-u,profkit_rt_llvm_18", flags->rustc ? "-Clink-arg=" : "");
+    else if (flags->rustc)
+        print_for_rustc(directory, release == AMBIGUOUS_RELEASE);
+    else
+        print_for_clang(directory, release == AMBIGUOUS_RELEASE);
     putchar('\n');
     return 0;
 }
 
 const struct cli_command cli_flags_command = {
     .name = "flags",
-    .summary = "Print what links profkit's runtime into a program",
-    .usage = "[--clang | --rustc] [--llvm-version=N]",
+    .summary = "Print the flags that build a program with profkit's runtime",
+    .usage = "[--clang | --rustc | --archive] [--llvm-version=N]",
     .examples = "clang -fprofile-generate app.c $(profkit flags --clang) -o app\n"
                 "RUSTFLAGS=\"-Cinstrument-coverage $(profkit flags --rustc)\" cargo test\n"
-                "# To keep the counts of an optimised loop that forks or is killed:\n"
-                "clang -O2 -fprofile-generate -mllvm -do-counter-promotion=false server.c $(profkit flags)\n",
+                "make CC=clang {C,LD}FLAGS=\"-fprofile-generate $(profkit flags)\"\n",
     .groups = (const struct cli_group *const[]){&compiler_group, &cli_release_group, NULL},
     .run = run_flags,
 };

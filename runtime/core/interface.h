@@ -2,14 +2,14 @@
  *
  * All are hidden, as in LLVM's runtime, so each call reaches the copy in the caller's own module. Records
  * are `void` here because their layout depends on the compiler. */
-#ifndef PK_RT_INTERFACE_H
-#define PK_RT_INTERFACE_H
+#ifndef PK_RT_CORE_INTERFACE_H
+#define PK_RT_CORE_INTERFACE_H
 
-#include <stdint.h>
+#include "basics.h"
+
+#if __STDC_HOSTED__
 #include <stdio.h>
-
-/* For a symbol that may be missing from the link; see pk_rt_is_linked. */
-#define PK_RT_OPTIONAL __attribute__((weak, visibility("hidden")))
+#endif
 
 #pragma GCC visibility push(hidden)
 
@@ -37,7 +37,9 @@ int __llvm_profile_register_write_file_atexit(void);
 void __llvm_profile_set_filename(const char *pattern);
 const char *__llvm_profile_get_filename(void);
 const char *__llvm_profile_get_path_prefix(void);
+#if __STDC_HOSTED__
 int __llvm_profile_set_file_object(FILE *file, int merge);
+#endif
 int __llvm_profile_write_file(void);
 int __llvm_profile_dump(void);
 void __llvm_profile_set_dumped(void);

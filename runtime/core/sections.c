@@ -1,17 +1,13 @@
 /* The functions that let a program look at the profile sections directly. */
-#include "counts.h"
+#include "hosted.h"
 #include "interface.h"
-#include "session.h"
 
 #include <stdarg.h>
 
-/* These may be called before any constructor. */
+const char pk_rt_section_functions = 1;
+
 static const struct pk_rt_module *module(void) {
-    if (!pk_rt_module.format) {
-        struct pk_rt_visit visit = pk_rt_enter();
-        if (visit.is_open) pk_rt_leave(visit);
-    }
-    return &pk_rt_module;
+    return pk_rt_started_module();
 }
 
 #define DEFINE_BOUNDS(name, section)                                                                         \
@@ -39,16 +35,9 @@ const void *__llvm_profile_end_covinit(void) {
 }
 
 /* A program that reads the counters itself must not find other runs' counts there. */
-static char *exposed(size_t index, struct pk_rt_span section) {
-    struct pk_rt_region *region = &pk_rt_regions[index];
-    if (!region->is_exposed) {
-        struct pk_rt_visit visit = pk_rt_enter();
-        if (visit.is_open) {
-            pk_rt_region_expose(region);
-            pk_rt_leave(visit);
-        }
-    }
-    return (char *)(region->live ? region->live : section.start);
+static char *exposed(size_t region, struct pk_rt_span section) {
+    uint8_t *live = pk_rt_is_hosted() ? pk_rt_hosted.expose(region) : NULL;
+    return (char *)(live ? live : section.start);
 }
 
 char *__llvm_profile_begin_counters(void) {
@@ -80,6 +69,10 @@ void __llvm_profile_set_num_value_sites(void *record, uint32_t kind, uint16_t n_
         memcpy((char *)record + module()->record->n_sites + kind * sizeof n_sites, &n_sites, sizeof n_sites);
 }
 
+uint64_t __llvm_profile_get_magic(void) {
+    return PK_RT_MAGIC;
+}
+
 uint64_t __llvm_profile_get_version(void) {
     return module()->version_word;
 }
@@ -93,7 +86,7 @@ size_t __llvm_profile_counter_entry_size(void) {
     return pk_rt_counter_size();
 }
 
-static uint64_t distance(const char *begin, const char *end) {
+static size_t distance(const char *begin, const char *end) {
     return (uintptr_t)end - (uintptr_t)begin;
 }
 

@@ -1,9 +1,9 @@
-/* Writing the constant parts of a raw profile, and parsing headers. raw_format.h has the layouts.
+/* Writing the constant parts of a raw profile. raw_format.h has the layouts.
  *
  * Nothing written here depends on where the module was loaded, so every run writes the same bytes. */
 #include "image.h"
 
-#include "address.h"
+#include "hosted.h"
 
 enum {
     BATCH_RECORDS = 32
@@ -76,10 +76,15 @@ static void set_pointer(uint8_t *at, uint64_t value) {
     memcpy(at, &pointer, sizeof pointer);
 }
 
+/* Without an operating system, addresses are the same in every run as they are. */
+static uint64_t stable_address(unsigned kind, uint64_t address) {
+    return pk_rt_is_hosted() ? pk_rt_hosted.encode_address(kind, address) : address;
+}
+
 static void make_stable(uint8_t *copy, const uint8_t *record) {
     const struct pk_raw_record_format *fields = pk_rt_module.record;
     uintptr_t function = pk_rt_record_function(record);
-    if (function) set_pointer(copy + fields->function, pk_rt_address_encode(PK_RT_CALL_TARGET, function));
+    if (function) set_pointer(copy + fields->function, stable_address(PK_RT_CALL_TARGET, function));
     set_pointer(copy + fields->values, 0);
     if (!pk_rt_module.format->relative_pointers)
         set_pointer(copy + fields->counters, pk_rt_record_counters_at(record));
@@ -96,6 +101,14 @@ static void put_record_range(struct pk_rt_sink *sink, size_t first, size_t end) 
     }
 }
 
+/* So they are in most front-end builds. */
+static bool records_hold_no_address(void) {
+    if (!pk_rt_module.format->relative_pointers || pk_rt_module.value_lists.size) return false;
+    for (size_t i = 0; i < pk_rt_module.n_records; i++)
+        if (pk_rt_record_function(pk_rt_record(i))) return false;
+    return true;
+}
+
 static void put_padded(struct pk_rt_sink *sink, struct pk_rt_span span, uint64_t size) {
     uint64_t end = sink->position + size;
     pk_rt_sink_put(sink, span.start, span.size);
@@ -107,14 +120,17 @@ void pk_rt_image_put_records(struct pk_rt_sink *sink) {
         pk_rt_sink_put64(sink, pk_rt_module.build_id.size);
         put_padded(sink, pk_rt_module.build_id, build_ids_size() - 8);
     }
-    put_record_range(sink, 0, pk_rt_module.n_records);
+    if (records_hold_no_address())
+        pk_rt_sink_put(sink, pk_rt_module.records.start, pk_rt_module.records.size);
+    else
+        put_record_range(sink, 0, pk_rt_module.n_records);
 }
 
 static void put_vtables(struct pk_rt_sink *sink) {
     for (size_t at = 0; at < pk_rt_module.vtables.size; at += sizeof(struct pk_rt_vtable)) {
         struct pk_rt_vtable vtable;
         memcpy(&vtable, pk_rt_module.vtables.start + at, sizeof vtable);
-        if (vtable.start) vtable.start = (uintptr_t)pk_rt_address_encode(PK_RT_VTABLE, vtable.start);
+        if (vtable.start) vtable.start = (uintptr_t)stable_address(PK_RT_VTABLE, vtable.start);
         pk_rt_sink_put(sink, &vtable, sizeof vtable);
     }
 }
@@ -125,6 +141,28 @@ void pk_rt_image_put_symbols(struct pk_rt_sink *sink) {
     put_padded(sink, pk_rt_module.vtable_names, pk_rt_round_up(pk_rt_module.vtable_names.size, 8));
 }
 
+struct pk_rt_shape pk_rt_image_compact_shape(void) {
+    struct pk_rt_shape shape = {.counters_at = pk_rt_round_up(pk_rt_image_records_end(), 8)};
+    shape.bitmap_at = shape.counters_at + pk_rt_round_up(pk_rt_module.counters.size, 8);
+    shape.symbols_at = shape.bitmap_at + pk_rt_round_up(pk_rt_module.bitmap.size, 8);
+    return shape;
+}
+
+uint64_t pk_rt_image_compact_size(void) {
+    return pk_rt_image_compact_shape().symbols_at + pk_rt_image_symbols_size();
+}
+
+void pk_rt_image_put_compact_body(struct pk_rt_sink *sink, const uint8_t *counters, const uint8_t *bitmap) {
+    struct pk_rt_shape shape = pk_rt_image_compact_shape();
+    pk_rt_image_put_records(sink);
+    pk_rt_sink_fill_to(sink, shape.counters_at, 0);
+    pk_rt_sink_put(sink, counters, pk_rt_module.counters.size);
+    pk_rt_sink_fill_to(sink, shape.bitmap_at, 0);
+    pk_rt_sink_put(sink, bitmap, pk_rt_module.bitmap.size);
+    pk_rt_sink_fill_to(sink, shape.symbols_at, 0);
+    pk_rt_image_put_symbols(sink);
+}
+
 /* A build id spares each process a pass over all records. It does not say which of a library's functions
  * the dynamic linker has replaced, so a library that records function addresses is hashed in full. */
 static bool build_id_settles_records(void) {
@@ -133,14 +171,15 @@ static bool build_id_settles_records(void) {
     };
     const struct pk_rt_module *module = &pk_rt_module;
     bool has_addresses = (module->version_word & PK_RT_IR_LEVEL) || module->value_lists.size;
-    return module->build_id.size >= SHORTEST_DIGEST && !(module->is_library && has_addresses);
+    return module->build_id.size >= SHORTEST_DIGEST && !(has_addresses && pk_rt_hosted.is_library());
 }
 
 uint64_t pk_rt_image_signature(void) {
     static uint64_t signature;
     if (signature) return signature;
     const struct pk_rt_module *module = &pk_rt_module;
-    struct pk_rt_sink sink = {.kind = PK_RT_SINK_HASH};
+    // The seed keeps these files apart from those of a runtime that lays them out in another way.
+    struct pk_rt_sink sink = {.put = pk_rt_sink_to_hash, .hash = 2};
     pk_rt_image_put_header(&sink, (struct pk_rt_shape){0});
     pk_rt_sink_put(&sink, module->build_id.start, module->build_id.size);
     if (build_id_settles_records()) {
@@ -156,71 +195,4 @@ uint64_t pk_rt_image_signature(void) {
     }
     signature = pk_rt_max(sink.hash, 1);
     return signature;
-}
-
-/* A position in a profile that sticks past the end once any step has left it. */
-struct walk {
-    const uint8_t *header;
-    uint64_t at, size;
-};
-
-/* Steps over as many items as a header field counts. Returns their size. */
-static uint64_t step(struct walk *walk, uint8_t field, uint64_t item_size) {
-    uint64_t n = field ? pk_rt_load64(walk->header + field) : 0;
-    if (walk->at > walk->size || n > (walk->size - walk->at) / item_size) {
-        walk->at = walk->size + 1;
-        return 0;
-    }
-    walk->at += n * item_size;
-    return n * item_size;
-}
-
-static void step_padded(struct walk *walk, uint8_t field) {
-    uint64_t size = step(walk, field, 1);
-    walk->at += pk_rt_round_up(size, 8) - size;
-}
-
-bool pk_rt_profile_parse(struct pk_rt_profile *profile, const uint8_t *bytes, uint64_t size) {
-    if (size < 16 || pk_rt_load64(bytes) != PK_RT_MAGIC) return false;
-    *profile = (struct pk_rt_profile){.start = bytes, .version_word = pk_rt_load64(bytes + 8)};
-    profile->format = pk_raw_format_of((uint32_t)profile->version_word);
-    if (!profile->format || size < profile->format->header.size) return false;
-    const struct pk_raw_header_format *fields = &profile->format->header;
-    uint64_t record_size = pk_rt_record_format(profile->format)->size;
-
-    struct walk walk = {bytes, fields->size, size};
-    step(&walk, fields->binary_ids_size, 1);
-    profile->records_at = walk.at;
-    profile->n_records = step(&walk, fields->n_records, record_size) / record_size;
-    profile->records_end = walk.at;
-    step(&walk, fields->padding_before_counters, 1);
-    profile->shape.counters_at = walk.at;
-    profile->counters_size =
-        step(&walk, fields->n_counters, profile->version_word & PK_RT_BYTE_COUNTERS ? 1 : 8);
-    step(&walk, fields->padding_after_counters, 1);
-    profile->shape.bitmap_at = walk.at;
-    profile->bitmap_size = step(&walk, fields->n_bitmap_bytes, 1);
-    step(&walk, fields->padding_after_bitmaps, 1);
-    step(&walk, fields->n_uniform_counters, 8);
-    step(&walk, fields->padding_after_uniform, 1);
-    profile->shape.symbols_at = walk.at;
-    step_padded(&walk, fields->names_size);
-    step(&walk, fields->n_vtables, sizeof(struct pk_rt_vtable));
-    step_padded(&walk, fields->vtable_names_size);
-    profile->values_at = walk.at;
-    return walk.at <= size;
-}
-
-uint64_t pk_rt_profile_end(const struct pk_rt_profile *profile, uint64_t size) {
-    static const uint16_t no_sites[PK_RT_VTABLE + 1];
-    const struct pk_raw_record_format *fields = pk_rt_record_format(profile->format);
-    uint64_t end = profile->values_at;
-    for (uint64_t at = profile->records_at; at < profile->records_end; at += fields->size) {
-        const uint8_t *sites = profile->start + at + fields->n_sites;
-        if (memcmp(sites, no_sites, profile->format->n_value_kinds * sizeof *no_sites) == 0) continue;
-        uint32_t block_size = size - end >= 8 ? pk_rt_load32(profile->start + end) : 0;
-        if (block_size < 8 || block_size % 8 || block_size > size - end) return 0;
-        end += block_size;
-    }
-    return end;
 }

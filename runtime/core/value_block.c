@@ -17,6 +17,13 @@ size_t pk_rt_block_empty_size(const uint8_t *record) {
     return size;
 }
 
+uint64_t pk_rt_all_empty_blocks_size(void) {
+    uint64_t size = 0;
+    for (size_t i = 0; i < pk_rt_module.n_records; i++)
+        if (pk_rt_record_all_sites(pk_rt_record(i))) size += pk_rt_block_empty_size(pk_rt_record(i));
+    return size;
+}
+
 unsigned pk_rt_site_kind(const uint8_t *record, uint32_t site) {
     unsigned kind = 0;
     while (kind + 1 < pk_rt_module.format->n_value_kinds && site >= pk_rt_record_sites(record, kind))

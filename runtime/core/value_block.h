@@ -6,8 +6,8 @@
  *
  * Readers skip whatever lies between the last entry and the total size. Here sites are numbered as the
  * compiler numbers them: straight through all kinds. */
-#ifndef PK_RT_VALUE_BLOCK_H
-#define PK_RT_VALUE_BLOCK_H
+#ifndef PK_RT_CORE_VALUE_BLOCK_H
+#define PK_RT_CORE_VALUE_BLOCK_H
 
 #include "module.h"
 
@@ -20,6 +20,8 @@ enum {
 
 /* The size of a record's block when it has no entries. */
 size_t pk_rt_block_empty_size(const uint8_t *record);
+/* The same for all records together. */
+uint64_t pk_rt_all_empty_blocks_size(void);
 unsigned pk_rt_site_kind(const uint8_t *record, uint32_t site);
 
 struct pk_rt_block_writer {

@@ -1,9 +1,9 @@
 /* The executable or shared library that this copy of the runtime is linked into. */
-#ifndef PK_RT_MODULE_H
-#define PK_RT_MODULE_H
+#ifndef PK_RT_CORE_MODULE_H
+#define PK_RT_CORE_MODULE_H
 
+#include "basics.h"
 #include "instr/formats/raw_format.h"
-#include "support.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -38,7 +38,6 @@ struct pk_rt_module {
     size_t n_records;
     struct pk_rt_span records, counters, bitmap, names, vtables, vtable_names, value_nodes, value_lists;
     struct pk_rt_span image, code, build_id; /* all loaded segments; the executable one */
-    bool is_library;
 };
 
 extern struct pk_rt_module pk_rt_module;
@@ -46,13 +45,12 @@ extern struct pk_rt_module pk_rt_module;
 /* Whether the address of an optional symbol is that of a real one. */
 bool pk_rt_is_linked(const void *symbol);
 
-/* Finds the sections and their layout. False, after a warning, if no layout fits; one is set even then. */
-bool pk_rt_module_start(void);
-/* Starting looks at a sample of the records. This looks at all, once, and warns of a misfit. */
-bool pk_rt_module_is_consistent(void);
+/* Finds the sections and their layout, from a sample of the records. False if no layout fits; one is set even
+ * then. `is_llvm_18`, which may be NULL, is asked if the records fit both LLVM 18 and later releases. */
+bool pk_rt_module_start(bool (*is_llvm_18)(void));
+/* Whether a record's counters and bitmap lie in their sections, as they do if its layout is the module's. */
 bool pk_rt_record_is_sound(const uint8_t *record);
-/* Whether the pages under a section hold nothing that would suffer from being a shared file's. */
-bool pk_rt_module_can_remap(struct pk_rt_span section);
+bool pk_rt_records_are_sound(size_t first, size_t end);
 
 /* Offsets of a record's counters and bitmap bytes in their sections. */
 size_t pk_rt_record_counters_at(const uint8_t *record);

@@ -1,0 +1,284 @@
+/* A file is counted into by one process at a time, in place, so there is no merge at exit to wait for or to
+ * tear. That process holds the file's PK_RT_IN_USE lock through its mapping, and keeps no descriptor.
+ *
+ * On overlayfs a mapping holds the file underneath, not the locked one, so the lock ends with the descriptor.
+ * There the file's note names its user instead, and the lock only guards the reading and writing of that. */
+#include "claim.h"
+
+#include "process.h"
+#include "sandbox.h"
+#include "snapshot.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/fs.h>
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#define OVERLAYFS 0x794c7630
+#define BTRFS 0x9123683e
+#define XFS 0x58465342
+#define ZFS 0x2fc12fc1
+#define BCACHEFS 0xca451a4e
+
+static void identify_file_system(struct pk_rt_claim *claim) {
+    struct statfs system;
+    uint32_t type = fstatfs(claim->fd, &system) == 0 ? (uint32_t)system.f_type : 0;
+    claim->is_on_overlay = type == OVERLAYFS;
+    // XFS shares blocks with a file's copies, and an overlay may lie on any of the others.
+    claim->may_copy_on_write =
+        type == BTRFS || type == ZFS || type == BCACHEFS || type == XFS || type == OVERLAYFS;
+    if (claim->may_copy_on_write) pk_rt_process_guard_mappings();
+}
+
+/* A process id, and in the upper half the namespace in which it has a meaning. */
+static uint64_t this_user(void) {
+    struct stat namespace = {0};
+    stat("/proc/self/ns/pid", &namespace);
+    return (uint64_t)namespace.st_ino << 32 | (uint32_t)getpid();
+}
+
+/* A wrong yes costs only another file, so a process in another namespace counts as alive. */
+static bool is_alive(uint64_t user) {
+    if (!user) return false;
+    if (user >> 32 != this_user() >> 32) return true;
+    pid_t pid = (pid_t)(user & INT32_MAX);
+    return pid && (kill(pid, 0) == 0 || errno != ESRCH);
+}
+
+static bool map_file(struct pk_rt_claim *claim, uint64_t size) {
+    void *start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, claim->fd, 0);
+    if (start != MAP_FAILED) claim->view = (struct pk_rt_view){start, size};
+    return start != MAP_FAILED;
+}
+
+static void unmap_file(struct pk_rt_claim *claim) {
+    pk_rt_pages_free(claim->view.start, claim->view.size);
+    claim->view = (struct pk_rt_view){0};
+}
+
+static enum pk_rt_outcome give_up(struct pk_rt_claim *claim, enum pk_rt_outcome outcome) {
+    int saved_errno = errno;
+    unmap_file(claim);
+    close(claim->fd);
+    errno = saved_errno;
+    return outcome;
+}
+
+/* Opens, locks and maps the file. Unless that is done, nothing is left open. */
+static enum pk_rt_outcome open_idle_file(struct pk_rt_claim *claim, int flags) {
+    claim->view = (struct pk_rt_view){0};
+    claim->is_fresh = false;
+    claim->fd = pk_rt_open(claim->path, O_RDWR | O_NONBLOCK | flags);
+    if (claim->fd < 0 && errno == ENOENT && !flags) return PK_RT_ABSENT;
+    // A file that is someone else's leaves the other slots; a directory that is closed does not.
+    if (claim->fd < 0)
+        return errno != EMFILE && access(claim->path, F_OK) == 0 ? PK_RT_UNAVAILABLE : PK_RT_FAILED;
+    if (!pk_rt_try_file_lock(claim->fd, PK_RT_IN_USE))
+        return give_up(claim, errno == EAGAIN ? PK_RT_UNAVAILABLE : PK_RT_FAILED);
+    if (fstat(claim->fd, &claim->file) != 0) return give_up(claim, PK_RT_FAILED);
+    // The holder of the lock, or `merge --watch`, may have taken the file away since it was opened.
+    if (!S_ISREG(claim->file.st_mode) || !pk_rt_names_file(claim->path, &claim->file))
+        return give_up(claim, PK_RT_UNAVAILABLE);
+    if (claim->file.st_size && !map_file(claim, (uint64_t)claim->file.st_size))
+        return give_up(claim, PK_RT_FAILED);
+    identify_file_system(claim);
+    return PK_RT_DONE;
+}
+
+enum content {
+    NOTHING,
+    OWN_SEGMENT,
+    USED_SEGMENT,
+    ONE_PROFILE, /* of any module, by any runtime */
+    SEVERAL_PROFILES,
+    DAMAGE
+};
+
+static bool is_zero_from(struct pk_rt_view view, uint64_t offset) {
+    return offset == view.size || pk_rt_is_blank(view.start + offset, view.size - offset, 0);
+}
+
+static enum content examine(const struct pk_rt_claim *claim) {
+    struct pk_rt_view view = claim->view;
+    struct pk_rt_profile profile;
+    if (!view.size) return NOTHING;
+    if (!pk_rt_profile_parse(&profile, view.start, view.size)) return DAMAGE;
+    const struct pk_rt_note *note = pk_rt_segment_note(&profile);
+    uint64_t end = note ? note->size : pk_rt_profile_end(&profile, view.size);
+    if (end < profile.values_at || end > view.size) return DAMAGE;
+    if (note && claim->is_on_overlay && is_alive(note->user)) return USED_SEGMENT;
+    // A kill leaves zeros at the end of a file that was growing, and an empty profile in one that was new.
+    if (!is_zero_from(view, end)) return SEVERAL_PROFILES;
+    if (!profile.n_records && !profile.counters_size) return NOTHING;
+    return note && note->signature == pk_rt_image_signature() ? OWN_SEGMENT : ONE_PROFILE;
+}
+
+/* No tool could read the file, and it would fail every merge of its directory, under any name. */
+static bool delete_damaged_file(const struct pk_rt_claim *claim) {
+    if (unlink(claim->path) != 0) return false;
+    pk_rt_warn("%s was not a valid profile; deleted it", claim->path);
+    return true;
+}
+
+static void begin_use(struct pk_rt_claim *claim) {
+    struct pk_rt_note *note = pk_rt_note_of(claim->view);
+    claim->n_claims = note->n_claims;
+    note->user = claim->is_on_overlay ? this_user() : 0;
+}
+
+/* Reserved blocks are no use where each write takes new ones. Btrfs can be told otherwise for an empty file.
+ */
+static void ask_for_writes_in_place(int fd) {
+    int flags = 0;
+    if (ioctl(fd, FS_IOC_GETFLAGS, &flags) != 0) return;
+    flags |= FS_NOCOW_FL;
+    ioctl(fd, FS_IOC_SETFLAGS, &flags);
+}
+
+static enum pk_rt_outcome fill_empty_file(struct pk_rt_claim *claim, pk_rt_demand *demand) {
+    if (claim->may_copy_on_write) ask_for_writes_in_place(claim->fd);
+    uint64_t size = pk_rt_layout_is_consistent() ? pk_rt_segment_create(claim->fd, demand) : 0;
+    if (!size || !map_file(claim, size)) {
+        pk_rt_cut(claim->fd, 0);
+        return give_up(claim, PK_RT_FAILED);
+    }
+    claim->is_fresh = true;
+    begin_use(claim);
+    return PK_RT_DONE;
+}
+
+/* Makes a file that nobody sees until it is whole. PK_RT_ABSENT if the system has no way to. */
+static enum pk_rt_outcome make_file_unseen(struct pk_rt_claim *claim, pk_rt_demand *demand) {
+    claim->fd = pk_rt_open_unnamed(claim->path);
+    if (claim->fd < 0) return PK_RT_ABSENT;
+    if (!pk_rt_try_file_lock(claim->fd, PK_RT_IN_USE) || fstat(claim->fd, &claim->file) != 0)
+        return give_up(claim, PK_RT_FAILED);
+    identify_file_system(claim);
+    if (fill_empty_file(claim, demand) != PK_RT_DONE) return PK_RT_FAILED;
+    char unnamed[32];
+    snprintf(unnamed, sizeof unnamed, "/proc/self/fd/%d", claim->fd);
+    if (linkat(AT_FDCWD, unnamed, AT_FDCWD, claim->path, AT_SYMLINK_FOLLOW) == 0) return PK_RT_DONE;
+    return give_up(claim, errno == EEXIST ? PK_RT_UNAVAILABLE : PK_RT_ABSENT);
+}
+
+static enum pk_rt_outcome make_file(struct pk_rt_claim *claim, pk_rt_demand *demand) {
+    if (!pk_rt_layout_is_consistent()) return PK_RT_FAILED;
+    enum pk_rt_outcome outcome = make_file_unseen(claim, demand);
+    if (outcome != PK_RT_ABSENT) return outcome;
+    outcome = open_idle_file(claim, O_CREAT);
+    if (outcome != PK_RT_DONE) return outcome;
+    return claim->view.size ? give_up(claim, PK_RT_UNAVAILABLE) : fill_empty_file(claim, demand);
+}
+
+static enum pk_rt_outcome replace_damaged_file(struct pk_rt_claim *claim, pk_rt_demand *demand) {
+    bool is_deleted = delete_damaged_file(claim);
+    give_up(claim, PK_RT_UNAVAILABLE);
+    return is_deleted ? make_file(claim, demand) : PK_RT_UNAVAILABLE;
+}
+
+static enum pk_rt_outcome reuse_segment(struct pk_rt_claim *claim, pk_rt_demand *demand, bool is_trusted) {
+    enum {
+        STAT_BLOCK_SIZE = 512
+    };
+    // A temporal profile is one run's trace, so runs cannot share it.
+    if (pk_rt_module.version_word & PK_RT_TEMPORAL) return give_up(claim, PK_RT_UNAVAILABLE);
+    bool may_have_holes =
+        claim->file.st_blocks * STAT_BLOCK_SIZE < claim->file.st_size; // as after a sparse copy
+    if (may_have_holes && !pk_rt_segment_reserve(claim->fd, 0, claim->view.size))
+        return give_up(claim, PK_RT_FAILED);
+    if (!pk_rt_segment_open(claim->view, &claim->file, is_trusted))
+        return replace_damaged_file(claim, demand);
+    begin_use(claim);
+    return PK_RT_DONE;
+}
+
+enum pk_rt_outcome pk_rt_claim_take(struct pk_rt_claim *claim, pk_rt_demand *demand, bool is_trusted) {
+    enum pk_rt_outcome outcome = open_idle_file(claim, 0);
+    if (outcome == PK_RT_ABSENT) return make_file(claim, demand);
+    if (outcome != PK_RT_DONE) return outcome;
+    switch (examine(claim)) {
+    case OWN_SEGMENT: return reuse_segment(claim, demand, is_trusted);
+    case DAMAGE: return replace_damaged_file(claim, demand);
+    case NOTHING:
+        unmap_file(claim);
+        pk_rt_cut(claim->fd, 0);
+        return fill_empty_file(claim, demand);
+    default: return give_up(claim, PK_RT_UNAVAILABLE);
+    }
+}
+
+enum pk_rt_outcome pk_rt_claim_absorb(struct pk_rt_claim *claim) {
+    enum pk_rt_outcome outcome = open_idle_file(claim, 0);
+    if (outcome != PK_RT_DONE) return outcome;
+    enum content content = examine(claim);
+    struct pk_rt_profile profile;
+    bool is_own = (content == OWN_SEGMENT || content == ONE_PROFILE) &&
+                  pk_rt_profile_parse_own(&profile, claim->view.start, claim->view.size);
+    if (content == NOTHING) unlink(claim->path);
+    if (content == DAMAGE || (content == OWN_SEGMENT && !is_own)) delete_damaged_file(claim);
+    if (!is_own || (pk_rt_module.version_word & PK_RT_TEMPORAL)) return give_up(claim, PK_RT_UNAVAILABLE);
+    // In this order, a kill cannot leave the counts in two files.
+    if (unlink(claim->path) != 0) return give_up(claim, PK_RT_FAILED);
+    pk_rt_snapshot_merge(&profile, claim->view.size);
+    return give_up(claim, PK_RT_DONE);
+}
+
+bool pk_rt_claim_is_held(struct pk_rt_claim *claim) {
+    enum pk_rt_outcome outcome = open_idle_file(claim, 0);
+    if (outcome != PK_RT_DONE) return outcome == PK_RT_UNAVAILABLE;
+    bool is_held = examine(claim) == USED_SEGMENT;
+    give_up(claim, PK_RT_DONE);
+    return is_held;
+}
+
+bool pk_rt_claim_is_lost(const struct pk_rt_claim *claim) {
+    return !pk_rt_names_file(claim->path, &claim->file);
+}
+
+bool pk_rt_claim_is_overwritten(const struct pk_rt_claim *claim) {
+    struct stat file;
+    if (stat(claim->path, &file) != 0 || file.st_ino != claim->file.st_ino) return false;
+    if ((uint64_t)file.st_size < claim->view.size) return true;
+    const struct pk_rt_note *note = pk_rt_note_of(claim->view);
+    return note->signature != pk_rt_image_signature() || note->n_claims != claim->n_claims;
+}
+
+int pk_rt_claim_reopen(const struct pk_rt_claim *claim) {
+    int fd = pk_rt_open(claim->path, O_RDWR | O_NONBLOCK);
+    if (fd < 0) return -1;
+    struct stat file;
+    if (fstat(fd, &file) == 0 && file.st_dev == claim->file.st_dev && file.st_ino == claim->file.st_ino)
+        return fd;
+    close(fd);
+    return -1;
+}
+
+/* The lock is still held if a child shares the mapping. */
+static bool is_unused_since(const struct pk_rt_claim *claim, int fd) {
+    struct pk_rt_note note;
+    off_t note_at = (off_t)pk_rt_round_up(pk_rt_image_records_end(), 8);
+    if (!pk_rt_try_file_lock(fd, PK_RT_IN_USE) || pread(fd, &note, sizeof note, note_at) != sizeof note)
+        return false;
+    return note.n_claims == claim->n_claims && !pk_rt_claim_is_lost(claim);
+}
+
+void pk_rt_claim_disown(struct pk_rt_claim *claim) {
+    if (pk_rt_sandbox_is_announced())
+        claim->view = (struct pk_rt_view){0};
+    else
+        unmap_file(claim);
+}
+
+void pk_rt_claim_release(struct pk_rt_claim *claim, bool discard) {
+    if (!claim->view.start) return;
+    if (claim->is_on_overlay) pk_rt_note_of(claim->view)->user = 0;
+    unmap_file(claim);
+    int fd = discard ? pk_rt_claim_reopen(claim) : -1;
+    if (fd < 0) return;
+    if (is_unused_since(claim, fd)) unlink(claim->path);
+    close(fd);
+}

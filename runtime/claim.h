@@ -1,0 +1,47 @@
+/* Having one slot's file for this process alone. name.h says what slots are. */
+#ifndef PK_RT_CLAIM_H
+#define PK_RT_CLAIM_H
+
+#include "segment.h"
+
+#include <limits.h>
+
+#pragma GCC visibility push(hidden)
+
+/* A claim lasts for as long as any page of its file stays mapped. */
+struct pk_rt_claim {
+    struct pk_rt_view view; /* the whole file; empty if there is no claim */
+    int fd;                 /* open only until the claimant has mapped all that it needs */
+    struct stat file;
+    unsigned slot;
+    uint64_t n_claims; /* the note's, when this claim began */
+    bool is_fresh;     /* nobody has counted into the file before */
+    bool is_on_overlay, may_copy_on_write;
+    char path[PATH_MAX];
+};
+
+enum pk_rt_outcome {
+    PK_RT_DONE,
+    PK_RT_ABSENT,
+    PK_RT_UNAVAILABLE, /* in use, or someone else's */
+    PK_RT_FAILED,      /* see errno; other slots would fail too */
+};
+
+/* These three act on `claim->path`. The first claims the file, and makes it if it is absent or damaged. */
+enum pk_rt_outcome pk_rt_claim_take(struct pk_rt_claim *claim, pk_rt_demand *demand, bool is_trusted);
+/* Adds the counts of an idle file to this process's, and deletes it. */
+enum pk_rt_outcome pk_rt_claim_absorb(struct pk_rt_claim *claim);
+bool pk_rt_claim_is_held(struct pk_rt_claim *claim);
+
+/* Whether the claimed file has been deleted, renamed or replaced; and whether it was written over. */
+bool pk_rt_claim_is_lost(const struct pk_rt_claim *claim);
+bool pk_rt_claim_is_overwritten(const struct pk_rt_claim *claim);
+/* Opens the claimed file again, or returns -1. */
+int pk_rt_claim_reopen(const struct pk_rt_claim *claim);
+/* In a forked child: forgets the parent's claim. */
+void pk_rt_claim_disown(struct pk_rt_claim *claim);
+/* Unmaps the view. With `discard`, also deletes the file, unless another process has come to use it. */
+void pk_rt_claim_release(struct pk_rt_claim *claim, bool discard);
+
+#pragma GCC visibility pop
+#endif

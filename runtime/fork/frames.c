@@ -1,0 +1,354 @@
+/* Coverage derives most counts by subtraction: an `else` ran as often as its function was entered, less the
+ * count of the `if`. A child starts from zero, so a function that is entered once and then goes on in two
+ * processes breaks that arithmetic. Its counters add up only if the way from its entry to the fork is counted
+ * once for each process that goes on in it.
+ *
+ * Which processes will is not known at the fork. A child that execs never returns to its callers, and a
+ * parent that exits inside daemon() leaves them to its child; counting the way twice there would give a count
+ * to an `else` that never ran. So the return itself is observed. Before a fork, each return address on the
+ * stack that leads into an instrumented function is pointed at a stub. The first process to return through it
+ * does nothing more. Each later one adds the function's counts as they were at the fork.
+ *
+ * The stubs have unwind tables that lead to the real return address, so exceptions and debuggers pass them.
+ */
+#include "fork/frames.h"
+
+#include "address.h"
+#include "counts.h"
+#include "fork/unwind.h"
+#include "sandbox.h"
+
+#include <sys/mman.h>
+
+/* Other instrumentation derives no line counts, and is best served by counting each event once. */
+static bool counts_must_add_up(void) {
+    return !(pk_rt_module.version_word & (PK_RT_IR_LEVEL | PK_RT_BYTE_COUNTERS));
+}
+
+#if defined(__x86_64__) && defined(__LP64__)
+
+#define N_SITES 256
+#define STUB_SIZE 16
+#define AS_TEXT(number) #number
+#define TEXT(macro) AS_TEXT(macro)
+
+enum {
+    MOST_OPEN_FUNCTIONS = 256,
+    N_TICKETS = 16383,
+};
+
+/* A counter of an open function. */
+struct cell {
+    size_t at;        /* its offset in the section */
+    uint64_t to_add;  /* its count at the site's first fork, which has the least finished work in it */
+    uint64_t at_fork; /* its count at the latest */
+};
+
+/* A place to return to. It is never freed, since a coroutine may return to it at any time. */
+struct site {
+    uint64_t key; /* a hash of all the return addresses into its function that were on the stack */
+    struct cell *cells;
+    size_t n_cells;
+    bool is_on_stack;
+};
+
+/* One diverted return address. All the processes that have it compete for the same ticket. */
+struct diversion {
+    uintptr_t *slot;
+    uint32_t ticket;
+};
+
+/* Shared with all relatives. A ticket is unused while it is in its place in the ring. */
+struct tickets {
+    uint32_t last, ring[N_TICKETS];
+};
+
+static struct state {
+    struct site sites[N_SITES];
+    struct diversion diversions[2 * N_SITES];
+    size_t n_sites, n_diversions, n_cells, most_cells;
+    struct cell *cells;
+    /* For each counter: what to add to this process's own count to get a count that adds up. That is the part
+     * of its open functions' way that its ancestors counted, less what its stubs have added since. */
+    uint64_t lineage[];
+} *state;
+
+static struct tickets *tickets;
+static bool may_take_tickets = true;
+
+/* For each site, one less than the real return address: the stubs' unwind tables mark them as signal frames,
+ * so that unwinders tell them from their callers, and such a frame's caller is looked up at the very address.
+ */
+__attribute__((visibility("hidden"))) uintptr_t pk_rt_return_addresses[N_SITES];
+__attribute__((visibility("hidden"))) extern const uint8_t pk_rt_stubs[N_SITES][STUB_SIZE];
+__attribute__((visibility("hidden"))) void pk_rt_frames_return(uintptr_t *slot);
+
+/* A stub is a call, which puts an address inside the stub where the return address was, and at offset 8 the
+ * distance to its entry in pk_rt_return_addresses. Returning may use any register, so all are kept. */
+// clang-format off
+__asm__(".pushsection .text.pk_rt_stubs,\"ax\",@progbits\n"
+        ".balign 16\n"
+        ".cfi_startproc\n"
+        ".cfi_signal_frame\n"
+        ".cfi_def_cfa %rsp, 0\n"
+        // The return address is *(p + *p), where p = (*(rsp - 8) & -16) + 8.
+        ".cfi_escape 0x16, 16, 12, 0x77, 0x78, 0x06, 0x09, 0xf0, 0x1a, 0x23, 8, 0x12, 0x06, 0x22, 0x06\n"
+        ".fill 16, 1, 0xcc\n" // unwinders look at the byte before a return address
+        ".hidden pk_rt_stubs\n.globl pk_rt_stubs\npk_rt_stubs:\n"
+        ".set .Lsite, 0\n"
+        ".rept " TEXT(N_SITES) "\n"
+        "call pk_rt_stub_body\n"
+        ".fill 3, 1, 0xcc\n"
+        ".quad pk_rt_return_addresses + 8 * .Lsite - .\n"
+        ".set .Lsite, .Lsite + 1\n"
+        ".endr\n"
+        ".cfi_endproc\n"
+        "pk_rt_stub_body:\n"
+        ".cfi_startproc\n"
+        ".irp name, rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11\n"
+        "push %\\name\n.cfi_adjust_cfa_offset 8\n"
+        ".endr\n"
+        "lea 72(%rsp), %rdi\n"
+        "call pk_rt_frames_return\n"
+        ".irp name, r11, r10, r9, r8, rdi, rsi, rdx, rcx, rax\n"
+        "pop %\\name\n.cfi_adjust_cfa_offset -8\n"
+        ".endr\n"
+        "ret\n"
+        ".cfi_endproc\n"
+        ".popsection");
+// clang-format on
+
+/* Runs between a return and its destination, without the lock. It must leave the vector registers alone, so
+ * it calls nothing. It puts the real return address back in `slot`. */
+__attribute__((used, target("general-regs-only"))) void pk_rt_frames_return(uintptr_t *slot) {
+    size_t index = (*slot - (uintptr_t)pk_rt_stubs) / STUB_SIZE;
+    *slot = pk_rt_return_addresses[index] + 1;
+    uint64_t *counters = (uint64_t *)pk_rt_regions[PK_RT_COUNTERS].live;
+    if (!state || !counters) return;
+
+    for (size_t i = 0; i < sizeof state->diversions / sizeof *state->diversions; i++) {
+        if (state->diversions[i].slot != slot) continue;
+        uint32_t ticket = state->diversions[i].ticket;
+        state->diversions[i].slot = NULL;
+        if (may_take_tickets && __sync_bool_compare_and_swap(&tickets->ring[ticket % N_TICKETS], ticket, 0))
+            return;
+    }
+    const struct site *site = &state->sites[index];
+    for (const struct cell *cell = site->cells; cell < site->cells + site->n_cells; cell++) {
+        if (!cell->to_add) continue;
+        __atomic_fetch_add(&counters[cell->at / 8], cell->to_add, __ATOMIC_RELAXED);
+        __atomic_fetch_sub(&state->lineage[cell->at / 8], cell->to_add, __ATOMIC_RELAXED);
+    }
+}
+
+static size_t most_cells(void) {
+    return pk_rt_module.counters.size / 8 + 65536;
+}
+
+static size_t state_size(void) {
+    return sizeof *state + pk_rt_module.counters.size + most_cells() * sizeof(struct cell);
+}
+
+void pk_rt_frames_reserve(void) {
+    if (state || !counts_must_add_up()) return;
+    void *shared = mmap(NULL, sizeof *tickets, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (shared == MAP_FAILED) return;
+    tickets = shared;
+    state = pk_rt_pages_new(state_size());
+    if (state) state->cells = (struct cell *)(state->lineage + pk_rt_module.counters.size / 8);
+}
+
+/* The innermost frame of each of this module's functions on the stack. The function's counts have the way to
+ * all its frames in them, so they are added only once. */
+static struct open_function {
+    struct pk_rt_frame frame;
+    uint64_t key;
+    struct site *site; /* if that frame's return is diverted already */
+} open_functions[MOST_OPEN_FUNCTIONS];
+static size_t n_open_functions;
+static struct site *site_of_next_frame;
+static bool is_in_handler; /* most libraries have no frames but those of the fork handler */
+
+static void note_frame(const struct pk_rt_frame *frame) {
+    if (frame->address - (uintptr_t)pk_rt_stubs < sizeof pk_rt_stubs) {
+        site_of_next_frame = &state->sites[(frame->address - (uintptr_t)pk_rt_stubs) / STUB_SIZE];
+        return;
+    }
+    struct site *site = site_of_next_frame;
+    site_of_next_frame = NULL;
+    bool is_local = pk_rt_address_is_local(frame->address);
+    is_in_handler &= is_local;
+    if (!is_local || is_in_handler) return;
+    size_t i = 0, n_known = pk_rt_min(n_open_functions, MOST_OPEN_FUNCTIONS);
+    while (i < n_known && open_functions[i].frame.function != frame->function) i++;
+    if (i == n_known) n_open_functions++;
+    if (i == MOST_OPEN_FUNCTIONS) return;
+    if (i == n_known) open_functions[i] = (struct open_function){.frame = *frame, .site = site};
+    open_functions[i].key =
+        (open_functions[i].key + frame->address + (site != NULL)) * UINT64_C(0x9e3779b97f4a7c15);
+}
+
+static bool has_counter(size_t record, size_t at) {
+    return at - pk_rt_record_counters_at(pk_rt_record(record)) <
+           8 * (size_t)pk_rt_record_counters(pk_rt_record(record));
+}
+
+/* Linkers nearly always keep the records in the order of their counters. NULL if none has that one. */
+static const uint8_t *record_with_counter(size_t at) {
+    size_t low = 0, high = pk_rt_module.n_records;
+    while (high - low > 1) {
+        size_t middle = low + (high - low) / 2;
+        if (pk_rt_record_counters_at(pk_rt_record(middle)) <= at)
+            low = middle;
+        else
+            high = middle;
+    }
+    if (high && has_counter(low, at)) return pk_rt_record(low);
+    for (size_t i = 0; i < pk_rt_module.n_records; i++)
+        if (has_counter(i, at)) return pk_rt_record(i);
+    return NULL;
+}
+
+/* Adds the counters of the source function that has the one at `at`. False if there is no room. */
+static bool add_cells(struct site *site, size_t at) {
+    for (size_t i = site->n_cells; i--;)
+        if (site->cells[i].at == at) return true;
+    const uint8_t *record = record_with_counter(at);
+    size_t n_counters = record ? pk_rt_record_counters(record) : 1;
+    // A function with one counter has nothing to add up. A correlated build has no records to tell by.
+    if (record ? n_counters == 1 || !pk_rt_record_is_sound(record) : pk_rt_module.n_records > 0) return true;
+    if (state->n_cells + site->n_cells + n_counters > most_cells()) return false;
+    if (record) at = pk_rt_record_counters_at(record);
+    for (size_t i = 0; i < n_counters; i++) site->cells[site->n_cells++] = (struct cell){.at = at + 8 * i};
+    return true;
+}
+
+/* Records do not say where a function's code is, nor what was inlined into it. But the code names each
+ * counter that it changes: by its distance from the end of the instruction, or in the low 2 GiB by its
+ * address. */
+static bool find_cells(struct site *site, const struct pk_rt_frame *frame) {
+    uintptr_t counters = (uintptr_t)pk_rt_module.counters.start;
+    for (const uint8_t *at = frame->function + 1; at + 4 <= frame->function_end; at++) {
+        bool is_relative = (at[-1] & 0xc7) == 0x05; // the ModRM byte for an operand at rip + disp32
+        bool is_absolute =
+            at[-1] == 0x25 || (at[-1] & 0xf8) == 0xb8; // a SIB byte with no base; mov of an imm
+        uintptr_t operand = (uintptr_t)(int32_t)pk_rt_load32(at);
+        // An immediate of up to 4 bytes may follow the distance.
+        size_t relative = pk_rt_round_up((uintptr_t)at + 4 + operand, 8) - counters,
+               absolute = operand - counters;
+        if (is_relative && relative < pk_rt_module.counters.size && !add_cells(site, relative)) return false;
+        if (is_absolute && absolute < pk_rt_module.counters.size && absolute % 8 == 0 &&
+            !add_cells(site, absolute))
+            return false;
+    }
+    return true;
+}
+
+static void take_counts(struct site *site) {
+    site->is_on_stack = true;
+    for (struct cell *cell = site->cells; cell < site->cells + site->n_cells; cell++)
+        cell->at_fork =
+            pk_rt_region_own_count(&pk_rt_regions[PK_RT_COUNTERS], cell->at) + state->lineage[cell->at / 8];
+}
+
+static struct site *find_site(const struct open_function *function) {
+    for (size_t i = 0; i < state->n_sites; i++)
+        if (state->sites[i].key == function->key && pk_rt_return_addresses[i] + 1 == function->frame.address)
+            return &state->sites[i];
+    if (state->n_sites == N_SITES) return NULL;
+    struct site *site = &state->sites[state->n_sites];
+    *site = (struct site){.key = function->key, .cells = state->cells + state->n_cells};
+    if (!find_cells(site, &function->frame)) return NULL;
+    take_counts(site);
+    for (size_t i = 0; i < site->n_cells; i++) site->cells[i].to_add = site->cells[i].at_fork;
+    pk_rt_return_addresses[state->n_sites++] = function->frame.address - 1;
+    state->n_cells += site->n_cells;
+    return site;
+}
+
+/* A frame that was left by longjmp or an exception keeps its entry, so when all are taken, the oldest goes.
+ */
+static struct diversion *find_diversion(const uintptr_t *slot) {
+    size_t n = sizeof state->diversions / sizeof *state->diversions;
+    struct diversion *unused = NULL;
+    for (struct diversion *diversion = state->diversions; diversion < state->diversions + n; diversion++) {
+        if (diversion->slot == slot) return diversion;
+        if (!diversion->slot && !unused) unused = diversion;
+    }
+    return unused ? unused : &state->diversions[state->n_diversions++ % n];
+}
+
+static void divert(uintptr_t *slot, const struct site *site) {
+    uint32_t ticket = __atomic_add_fetch(&tickets->last, 1, __ATOMIC_RELAXED);
+    __atomic_store_n(&tickets->ring[ticket % N_TICKETS], ticket, __ATOMIC_RELAXED);
+    *find_diversion(slot) = (struct diversion){slot, ticket};
+    *slot = (uintptr_t)pk_rt_stubs[site - state->sites];
+}
+
+/* The processor would stop a return to another address than the call's. */
+static bool has_shadow_stack(void) {
+    uint64_t pointer = 0;
+    __asm__ volatile("rdsspq %0" : "+r"(pointer)); // does nothing if there is none
+    return pointer != 0;
+}
+
+bool pk_rt_frames_mark(void) {
+    if (!counts_must_add_up()) return true;
+    for (size_t i = 0; state && i < state->n_sites; i++) state->sites[i].is_on_stack = false;
+    n_open_functions = 0;
+    is_in_handler = pk_rt_is_library();
+    if (!pk_rt_unwind(note_frame)) return false;
+    if (!n_open_functions) return true;
+    if (n_open_functions > MOST_OPEN_FUNCTIONS || has_shadow_stack()) return false;
+    if (!pk_rt_sandbox_is_announced()) pk_rt_frames_reserve();
+    if (!state) return false;
+
+    struct open_function *end = open_functions + n_open_functions;
+    for (struct open_function *function = open_functions; function < end; function++) {
+        if (function->frame.return_slot) function->site = find_site(function);
+        if (function->frame.return_slot && !function->site) return false;
+    }
+    for (struct open_function *function = open_functions; function < end; function++) {
+        if (!function->site || !function->site->n_cells) continue;
+        take_counts(function->site);
+        if (function->frame.return_slot) divert(function->frame.return_slot, function->site);
+    }
+    return true;
+}
+
+void pk_rt_frames_enter_child(bool is_durable) {
+    // If a child that took a ticket were lost, the parent's addition would have no match.
+    may_take_tickets = is_durable;
+    if (!state) return;
+    for (const struct cell *cell = state->cells; cell < state->cells + state->n_cells; cell++)
+        state->lineage[cell->at / 8] = 0;
+    for (const struct site *site = state->sites; site < state->sites + state->n_sites; site++)
+        for (size_t i = 0; site->is_on_stack && i < site->n_cells; i++)
+            state->lineage[site->cells[i].at / 8] = site->cells[i].at_fork;
+}
+
+void pk_rt_frames_stop(void) {
+    // At exit, other threads may still be in a stub.
+    if (!state || !*pk_rt_single_thread_flag()) return;
+    pk_rt_pages_free(state, state_size());
+    pk_rt_pages_free(tickets, sizeof *tickets);
+    state = NULL;
+}
+
+#else
+
+void pk_rt_frames_reserve(void) {
+}
+
+bool pk_rt_frames_mark(void) {
+    return !counts_must_add_up();
+}
+
+void pk_rt_frames_enter_child(bool is_durable) {
+    (void)is_durable;
+}
+
+void pk_rt_frames_stop(void) {
+}
+
+#endif
