@@ -7,6 +7,24 @@
 static const struct advice {
     const char *in_library, *on_command_line;
 } all_advice[] = {
+    {"for gcc, ask for its format", "for gcc, add --format=gcc"},
+    {"name the build id to filter by", "give --filter-build-id"},
+    {"temporal traces (a merge can drop them)",
+     "temporal traces (--temporal-profile-max-trace-length=0 drops them)"},
+    {"naming the LLVM release settles it", "--llvm-version=N chooses"},
+    {"11 or 12, name the LLVM release", "11 or 12, give --llvm-version=N"},
+    {"which the option of the previous version writes", "which --write-prev-version writes"},
+    {"a heap profile needs the indexed format", "show --memory prints a heap profile"},
+    {"merge it with the help of that program's file",
+     "merge it with --debug-info=PROGRAM or --binary-file=PROGRAM, or find the program by build id with "
+     "--debug-file-directory or --debuginfod"},
+    {"or give the program's file", "or name the program with --debug-info or --binary-file"},
+    {"use binary correlation", "use --binary-file or --correlate=binary"},
+    {"or use its debug information for", "or use --debug-info for"},
+    {"lifting the limit lists them all", "--max-debug-info-correlation-warnings=0 lists them all"},
+    {"as the profiled binary", "with --profiled-binary"},
+    {"or name a MemProf version to leave them out", "or give --memprof-version to leave them out"},
+    {"again, keeping fewer traces", "with a lower --temporal-profile-trace-reservoir-size"},
     {"branch stacks made in software need none", "--method=software needs none"},
     {"a lenient failure mode merges the rest", "--failure-mode=all merges the rest"},
     {"the allowed percentage, ", "--max-loss="},

@@ -10,6 +10,7 @@
 #include "instr/merging/raw_merge.h"
 #include "instr/merging/resume.h"
 #include "instr/running_sum.h"
+#include "memprof/memprof.h"
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/lock.h"
@@ -108,10 +109,11 @@ static enum pk_outcome add_records(struct merge *merge, struct job *job) {
         pk_warn(acc->warner, PK_ERR_LOSS, "%s: its heap profile is left out", acc->inputs[acc->input].path);
     if (!has_heap || !merge->memprof) return pk_accumulator_add_file(acc, file, &job->err);
 
-    const struct pk_memprof_hooks *heap = pk_memprof_hooks(merge->memprof);
-    if (!heap->read(merge->memprof, job->in, file->type, file->memprof_offset, &job->err)) return PK_REFUSED;
+    if (!pk_heap_read(merge->memprof, job->in, file->type, file->memprof_offset, &job->err))
+        return PK_REFUSED;
     enum pk_outcome outcome = has_counters ? pk_accumulator_add_file(acc, file, &job->err) : PK_ADDED;
-    return outcome != PK_ADDED || heap->commit(merge->memprof, &job->err) ? outcome : PK_FAILED;
+    if (outcome != PK_ADDED) return outcome;
+    return pk_heap_commit(merge->memprof, &job->err) ? PK_ADDED : PK_FAILED;
 }
 
 /* Whether a running program may be changing the file. profkit's runtime holds a lock on the file that it
@@ -243,8 +245,7 @@ static bool run(struct merge *merge, unsigned n_threads) {
     } else {
         merge->failed = !pk_fail_nomem(merge->err);
     }
-    if (merge->correlator)
-        pk_correlator_hooks(merge->correlator)->report(merge->correlator, merge->acc.warner);
+    if (merge->correlator) merge->correlator->report(merge->correlator->context, merge->acc.warner);
     free(merge->jobs);
     free(merge->workers);
     return !merge->failed;

@@ -53,9 +53,9 @@ bool pk_data_access_add(struct pk_data_access *data, const pk_data_facts *facts)
     size_t record = 0;
     for (size_t i = 0; i < facts->count; i++) {
         struct pk_data_fact fact = facts->items[i];
-        if (!(fact.kind <= PK_DATA_LITERAL ? add_accesses(data, fact, &record)
-                                           : add_if_new(data, fact, record)))
-            return false;
+        bool has_count = fact.kind == PK_DATA_SYMBOL || fact.kind == PK_DATA_LITERAL;
+        bool is_added = has_count ? add_accesses(data, fact, &record) : add_if_new(data, fact, record);
+        if (!is_added) return false;
     }
     return true;
 }
@@ -88,10 +88,11 @@ static bool read_names(struct pk_data_access *data, struct pk_cursor *c, name_nu
     pk_cursor_take(c, -size % 8, 1, what);
     if (c->failed || size == 0) return !c->failed;
     struct pk_name_chunk chunk;
+    if (!pk_name_chunk_take(&section, &chunk)) return false;
     struct pk_buffer scratch = {0};
     struct pk_str text;
-    bool ok = pk_name_chunk_take(&section, &chunk) && pk_name_chunk_text(&chunk, &scratch, &text, c->err) &&
-              (intern_names(data, text, numbers) || pk_fail_nomem(c->err));
+    bool ok = pk_name_chunk_text(&chunk, &scratch, &text, c->err);
+    if (ok && !intern_names(data, text, numbers)) ok = pk_fail_nomem(c->err);
     pk_buffer_deinit(&scratch);
     return ok;
 }
@@ -122,19 +123,28 @@ static bool read_record(struct pk_cursor *c, const name_numbers *names, pk_data_
     return !c->failed;
 }
 
-bool pk_data_access_read(struct pk_data_access *data, struct pk_cursor *c, pk_data_facts *facts) {
+static bool read_facts(struct pk_data_access *data, struct pk_cursor *c, name_numbers *names,
+                       pk_data_facts *facts) {
     static const char *const what = "the data accesses";
     uint64_t first_cold = pk_cursor_u64(c, what), n_cold = pk_cursor_u64(c, what);
+    if (!read_names(data, c, names)) return false;
+    for (uint64_t i = 0; i < n_cold; i++)
+        if (!push_fact(c, names, (struct pk_data_fact){PK_DATA_COLD_SYMBOL, first_cold + i, 0}, facts))
+            return false;
+    for (uint64_t n = pk_cursor_u64(c, what); n > 0; n--) {
+        uint64_t hash = pk_cursor_u64(c, what);
+        if (!push_fact(c, names, (struct pk_data_fact){PK_DATA_COLD_LITERAL, hash, 0}, facts)) return false;
+    }
+    for (uint64_t n = pk_cursor_u64(c, what); n > 0; n--)
+        if (!read_record(c, names, facts)) return false;
+    return !c->failed;
+}
+
+bool pk_data_access_read(struct pk_data_access *data, struct pk_cursor *c, pk_data_facts *facts) {
     name_numbers names = {0};
-    bool ok = read_names(data, c, &names);
-    for (uint64_t i = 0; ok && i < n_cold; i++)
-        ok = push_fact(c, &names, (struct pk_data_fact){PK_DATA_COLD_SYMBOL, first_cold + i, 0}, facts);
-    for (uint64_t n = ok ? pk_cursor_u64(c, what) : 0; ok && n > 0; n--)
-        ok = push_fact(c, &names, (struct pk_data_fact){PK_DATA_COLD_LITERAL, pk_cursor_u64(c, what), 0},
-                       facts);
-    for (uint64_t n = ok ? pk_cursor_u64(c, what) : 0; ok && n > 0; n--) ok = read_record(c, &names, facts);
+    bool ok = read_facts(data, c, &names, facts);
     pk_vec_deinit(&names);
-    return ok && !c->failed;
+    return ok;
 }
 
 /* The names that are written, in the order of their first use. Both arrays have room for all. */

@@ -43,7 +43,8 @@ static bool unite_callees(pk_memprof *profile, struct pk_heap_call *call, const 
     bool ok = true;
     for (size_t i = 0; ok && i < (size_t)call->n_callees + more->n_callees; i++) {
         uint64_t guid = i < call->n_callees ? call->callees[i] : more->callees[i - call->n_callees];
-        ok = pk_map_get(&known, guid) || (pk_map_put(&known, guid, true) && pk_vec_push(&callees, guid));
+        if (pk_map_get(&known, guid)) continue;
+        ok = pk_map_put(&known, guid, true) && pk_vec_push(&callees, guid);
     }
     if (ok && callees.count > call->n_callees) {
         call->callees = pk_arena_copy(&profile->arena, callees.items, callees.count, sizeof *callees.items);
@@ -70,17 +71,16 @@ static bool add_entry(pk_memprof *profile, const struct pk_heap_entry *entry) {
     struct pk_heap_function *function = function_for(profile, entry->guid);
     if (!function) return false;
     if (entry->is_call) return add_call(profile, function, &entry->call);
-    return !entry->stats ||
-           pk_vec_push(&function->allocations, (struct pk_heap_allocation){entry->call.stack, entry->stats});
+    if (!entry->stats) return true;
+    return pk_vec_push(&function->allocations, (struct pk_heap_allocation){entry->call.stack, entry->stats});
 }
 
-bool pk_heap_commit(pk_memprof *profile, struct pk_error *err) {
+bool pk_heap_add_stage(pk_memprof *profile) {
     const struct pk_heap_stage *stage = &profile->stage;
-    profile->fields = profile->n_inputs++ ? profile->fields & stage->fields : stage->fields;
+    profile->fields = profile->n_inputs ? profile->fields & stage->fields : stage->fields;
+    profile->n_inputs++;
     profile->compiler_fields = PK_MAX(profile->compiler_fields, stage->compiler_fields);
     for (size_t i = 0; i < stage->entries.count; i++)
-        if (!add_entry(profile, &stage->entries.items[i])) return pk_fail_nomem(err);
-    return (pk_data_access_add(&profile->data, &stage->data) &&
-            (!profile->opts.random_hotness_seed || pk_heap_randomize_hotness(profile))) ||
-           pk_fail_nomem(err);
+        if (!add_entry(profile, &stage->entries.items[i])) return false;
+    return pk_data_access_add(&profile->data, &stage->data);
 }

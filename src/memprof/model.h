@@ -9,8 +9,8 @@
 
 #include "base/intern.h"
 #include "base/str.h"
-#include "instr/hooks.h"
 #include "memprof/data_access.h"
+#include "memprof/setup.h"
 #include "memprof/stats.h"
 #include "profkit/memprof.h"
 #include "profkit/sample.h"
@@ -51,22 +51,14 @@ struct pk_heap_function {
     size_t last_input, n_earlier_allocations, n_earlier_calls;
 };
 
-/* An entry with neither statistics nor `is_call` only says that the function exists. */
+/* An allocation or a call of a function, as a reader found it. An entry with neither statistics nor `is_call`
+ * only says that the function exists. */
 struct pk_heap_entry {
     uint64_t guid;
     struct pk_heap_call call; /* its stack is also an allocation's */
     const struct pk_heap_stats *stats;
     bool is_call;
 };
-
-/* The compiler's rule for cold and hot allocations. */
-struct pk_heap_thresholds {
-    double cold_density; /* accesses for each byte and second */
-    unsigned cold_lifetime_seconds, hot_density;
-    bool finds_hot;
-};
-
-#define PK_HEAP_DEFAULT_THRESHOLDS {.cold_density = 0.05, .cold_lifetime_seconds = 200, .hot_density = 1000}
 
 /* In the order stored. */
 enum pk_heap_summary_word {
@@ -87,8 +79,8 @@ struct pk_heap_summary {
 struct pk_heap_stage {
     PK_VEC(struct pk_heap_entry) entries;
     pk_data_facts data;
-    uint32_t fields;          /* those that it has */
-    unsigned compiler_fields; /* how many its compiler knows */
+    uint32_t fields;          /* a bit for each statistic that it has */
+    unsigned compiler_fields; /* how many statistics its compiler knows */
     bool has_summary;
     struct pk_heap_summary summary;
 };
@@ -100,7 +92,6 @@ struct pk_heap_coin {
 };
 
 struct pk_memprof {
-    struct pk_memprof_hooks hooks;
     struct pk_memprof_opts opts;
     struct pk_heap_thresholds thresholds;
     struct pk_heap_symbolizer *symbolizer; /* or NULL */
@@ -111,7 +102,7 @@ struct pk_memprof {
     struct pk_map function_by_guid, call_by_place; /* indexes, plus one */
     struct pk_data_access data;
     size_t n_inputs;
-    uint32_t fields;          /* those that every input has */
+    uint32_t fields;          /* a bit for each statistic that every input has */
     unsigned compiler_fields; /* how many the newest compiler of the inputs knows */
     bool has_callees;
 
@@ -149,22 +140,17 @@ static inline struct pk_heap_stack pk_heap_stack(const pk_memprof *profile, uint
 
 static inline bool pk_heap_stage_entry(pk_memprof *profile, struct pk_heap_entry entry,
                                        struct pk_error *err) {
-    return (entry.call.stack != PK_NO_ID && pk_vec_push(&profile->stage.entries, entry)) ||
-           pk_fail_nomem(err);
+    if (entry.call.stack == PK_NO_ID) return pk_fail_nomem(err);
+    return pk_vec_push(&profile->stage.entries, entry) || pk_fail_nomem(err);
 }
 
 /* Empties the stage, for the next input. */
 void pk_heap_begin_input(pk_memprof *profile);
-/* Adds the stage to the profile. After a failure, for lack of memory, the profile is of no use. */
-bool pk_heap_commit(pk_memprof *profile, struct pk_error *err);
+/* Adds the stage to the profile. False when memory is out, here and below. */
+bool pk_heap_add_stage(pk_memprof *profile);
 
-/* Changes the allocations of the latest input. False when memory is out, here and below. */
+/* Changes the allocations of the latest input. */
 bool pk_heap_randomize_hotness(pk_memprof *profile);
 bool pk_heap_summarize(const pk_memprof *profile, struct pk_heap_summary *summary);
-
-/* Stages a raw or YAML heap profile, or the section of an indexed profile. Errors do not name the file. */
-bool pk_heap_read(pk_memprof *profile, struct pk_input *in, enum pk_filetype type, uint64_t section_offset,
-                  struct pk_error *err);
-bool pk_heap_yaml_read(pk_memprof *profile, struct pk_input *in, struct pk_error *err);
 
 #endif

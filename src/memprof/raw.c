@@ -1,5 +1,7 @@
 #include "memprof/raw.h"
 
+#include <stdio.h>
+
 #define RAW_MAGIC UINT64_C(0xff6d70726f667281)
 
 enum {
@@ -44,10 +46,10 @@ static bool read_segments(struct reader *r, struct pk_cursor *c) {
     }
     struct pk_str stored = {(const char *)c->bytes + start, c->pos - start};
     if (is_first) r->first_segments = stored;
-    return !c->failed &&
-           (pk_str_equal(stored, r->first_segments) ||
-            pk_fail_at(r->err, PK_ERR_INCOMPATIBLE, c->origin + start,
-                       "this dump has other segments than the first; give each process a file of its own"));
+    if (c->failed) return false;
+    if (pk_str_equal(stored, r->first_segments)) return true;
+    return pk_fail_at(r->err, PK_ERR_INCOMPATIBLE, c->origin + start,
+                      "this dump has other segments than the first; give each process a file of its own");
 }
 
 static uint64_t histogram_entry(const struct raw_format *format, const uint8_t *entries, size_t index) {
@@ -92,13 +94,14 @@ static bool read_context(struct reader *r, struct pk_cursor *c) {
         context = run->contexts.items[number - 1];
         n_earlier = pk_heap_get(context.stats, PK_HEAP_HISTOGRAM_SIZE);
         pk_heap_stats_add(context.stats, &found);
-    } else if (!(context.stats = pk_arena_copy(r->arena, &found, 1, sizeof found)) ||
-               !pk_vec_push(&run->contexts, context) ||
-               !pk_map_put(&run->context_by_id, context.stack_id, run->contexts.count)) {
-        return pk_fail_nomem(r->err);
+    } else {
+        context.stats = pk_arena_copy(r->arena, &found, 1, sizeof found);
+        if (!context.stats || !pk_vec_push(&run->contexts, context)) return pk_fail_nomem(r->err);
+        if (!pk_map_put(&run->context_by_id, context.stack_id, run->contexts.count))
+            return pk_fail_nomem(r->err);
     }
-    return !run->keep_histograms || !entries ||
-           add_histogram(r, context.stats, n_earlier, entries, n_entries);
+    if (!run->keep_histograms || !entries) return true;
+    return add_histogram(r, context.stats, n_earlier, entries, n_entries);
 }
 
 static bool read_stack(struct reader *r, struct pk_cursor *c) {
@@ -108,12 +111,13 @@ static bool read_stack(struct reader *r, struct pk_cursor *c) {
     struct pk_raw_stack stack = {pk_cursor_take(c, depth, 8, what), depth};
     if (!stack.addresses) return false;
     uint64_t number = pk_map_get(&run->stack_by_id, id);
-    if (!number)
-        return (pk_vec_push(&run->stacks, stack) && pk_map_put(&run->stack_by_id, id, run->stacks.count)) ||
-               pk_fail_nomem(r->err);
+    if (!number) {
+        if (!pk_vec_push(&run->stacks, stack)) return pk_fail_nomem(r->err);
+        return pk_map_put(&run->stack_by_id, id, run->stacks.count) || pk_fail_nomem(r->err);
+    }
     const struct pk_raw_stack *known = &run->stacks.items[number - 1];
-    return (known->depth == depth && memcmp(known->addresses, stack.addresses, 8 * depth) == 0) ||
-           pk_cursor_fail(c, PK_ERR_MALFORMED, "damaged: two call stacks have the id %" PRIu64, id);
+    if (known->depth == depth && memcmp(known->addresses, stack.addresses, 8 * depth) == 0) return true;
+    return pk_cursor_fail(c, PK_ERR_MALFORMED, "damaged: two call stacks have the id %" PRIu64, id);
 }
 
 static bool read_list(struct reader *r, struct pk_cursor *c,
@@ -130,9 +134,8 @@ static bool read_version(struct reader *r, struct pk_cursor *c) {
                           "damaged: what follows the profile is not another profile");
     uint64_t version = pk_cursor_u64(c, "the header");
     if (c->failed) return false;
-    if (r->format)
-        return version == r->format->version ||
-               pk_fail_at(r->err, PK_ERR_MALFORMED, start + 8, "damaged: the dumps differ in their version");
+    if (r->format && version != r->format->version)
+        return pk_fail_at(r->err, PK_ERR_MALFORMED, start + 8, "damaged: the dumps differ in their version");
     for (size_t i = 0; i < PK_COUNT_OF(raw_formats); i++)
         if (raw_formats[i].version == version) r->format = &raw_formats[i];
     if (!r->format)
@@ -160,8 +163,10 @@ static bool read_dump(struct reader *r, struct pk_cursor *file) {
     pk_cursor_take(&dump, offsets[0], 1, "the header");
     struct pk_cursor segments = pk_cursor_part(&dump, offsets[1] - offsets[0], "their section");
     struct pk_cursor contexts = pk_cursor_part(&dump, offsets[2] - offsets[1], "their section");
-    return !dump.failed && read_segments(r, &segments) && read_list(r, &contexts, read_context) &&
-           read_list(r, &dump, read_stack);
+    if (dump.failed) return false;
+    if (!read_segments(r, &segments)) return false;
+    if (!read_list(r, &contexts, read_context)) return false;
+    return read_list(r, &dump, read_stack);
 }
 
 bool pk_heap_run_read(struct pk_heap_run *run, struct pk_input *in, struct pk_arena *arena,
@@ -173,6 +178,13 @@ bool pk_heap_run_read(struct pk_heap_run *run, struct pk_input *in, struct pk_ar
     while (pk_cursor_left(&file))
         if (!read_dump(&r, &file)) return false;
     return true;
+}
+
+struct pk_heap_id_text pk_heap_id_text(struct pk_str build_id) {
+    struct pk_heap_id_text id = {"none"};
+    for (size_t i = 0; i < PK_MIN(build_id.len, sizeof id.text / 2); i++)
+        snprintf(id.text + 2 * i, 3, "%02x", (uint8_t)build_id.ptr[i]);
+    return id;
 }
 
 void pk_heap_run_deinit(struct pk_heap_run *run) {

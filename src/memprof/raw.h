@@ -8,6 +8,7 @@
 #ifndef PK_MEMPROF_RAW_H
 #define PK_MEMPROF_RAW_H
 
+#include "base/input.h"
 #include "memprof/model.h"
 
 struct pk_heap_segment {
@@ -42,8 +43,15 @@ bool pk_heap_run_read(struct pk_heap_run *run, struct pk_input *in, struct pk_ar
                       struct pk_error *err);
 void pk_heap_run_deinit(struct pk_heap_run *run);
 
-/* Turns the addresses of runs into frames. It looks at each address of the binary once. */
-struct pk_heap_symbolizer *pk_heap_symbolizer_open(const char *binary_path, struct pk_error *err);
+/* A segment's build id in hexadecimal, or "none". */
+struct pk_heap_id_text {
+    char text[129];
+};
+struct pk_heap_id_text pk_heap_id_text(struct pk_str build_id);
+
+/* Turns the addresses of runs into frames, and asks the binary about each address once. It takes the binary
+ * over, and closes it at once when memory is out. */
+struct pk_heap_symbolizer *pk_heap_symbolizer_new(const struct pk_heap_binary *binary);
 void pk_heap_symbolizer_close(struct pk_heap_symbolizer *symbolizer);
 /* With the profile's symbolizer, which may be NULL: the error then names the binary that is needed. */
 bool pk_heap_stage_run(pk_memprof *profile, struct pk_heap_run *run, struct pk_error *err);

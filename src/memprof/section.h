@@ -14,6 +14,7 @@
 #ifndef PK_MEMPROF_SECTION_H
 #define PK_MEMPROF_SECTION_H
 
+#include "base/input.h"
 #include "memprof/model.h"
 
 /* The first version that has each thing. */

@@ -42,9 +42,10 @@ static bool read_item(struct reader *r, struct pk_cursor *c, bool has_key_size, 
     if (key_size != 8 || key != hash)
         return pk_cursor_fail(c, PK_ERR_MALFORMED, "damaged: an item's key does not match its hash");
     struct pk_cursor data = pk_cursor_part(c, data_size, "its item");
-    if (data.failed || !read_data(r, key, &data) || data.failed) return false;
-    return pk_cursor_left(&data) == 0 ||
-           pk_cursor_fail(&data, PK_ERR_MALFORMED, "damaged: an item is longer than its content");
+    if (data.failed) return false;
+    if (!read_data(r, key, &data) || data.failed) return false;
+    if (pk_cursor_left(&data) == 0) return true;
+    return pk_cursor_fail(&data, PK_ERR_MALFORMED, "damaged: an item is longer than its content");
 }
 
 static bool read_table(struct reader *r, uint64_t start, uint64_t index_offset, const char *what,
@@ -60,25 +61,28 @@ static bool read_table(struct reader *r, uint64_t start, uint64_t index_offset, 
         for (n_items -= n; n > 0; n--)
             if (!read_item(r, &c, has_key_size, read_data)) return false;
     }
-    return !index.failed &&
-           (pk_cursor_left(&c) < 8 ||
-            pk_cursor_fail(&c, PK_ERR_MALFORMED, "damaged: the index does not count all %s", what));
+    if (index.failed) return false;
+    if (pk_cursor_left(&c) < 8) return true; // only the padding is left
+    return pk_cursor_fail(&c, PK_ERR_MALFORMED, "damaged: the index does not count all %s", what);
 }
 
+/* `number` is PK_NO_ID when memory is out. */
 static bool remember(struct reader *r, struct pk_map *map, uint64_t key, uint32_t number) {
-    return (number != PK_NO_ID && pk_map_put(map, key, (uint64_t)number + 1)) || pk_fail_nomem(r->err);
+    if (number == PK_NO_ID || !pk_map_put(map, key, (uint64_t)number + 1)) return pk_fail_nomem(r->err);
+    return true;
 }
 
 static bool read_frame(struct reader *r, uint64_t key, struct pk_cursor *c) {
     const uint8_t *stored = pk_cursor_take(c, 1, PK_HEAP_FRAME_BYTES, "a frame");
-    return stored &&
-           remember(r, &r->frame_by_key, key, pk_heap_intern_frame(r->profile, pk_heap_frame_from(stored)));
+    if (!stored) return false;
+    return remember(r, &r->frame_by_key, key, pk_heap_intern_frame(r->profile, pk_heap_frame_from(stored)));
 }
 
 static bool make_room_for_stack(struct reader *r, struct pk_cursor *c, uint64_t depth) {
     if (depth > PK_HEAP_MAX_DEPTH)
         return pk_cursor_fail(c, PK_ERR_LIMIT, "a call stack has more than %d frames", PK_HEAP_MAX_DEPTH);
-    return !c->failed && (pk_vec_reserve(&r->frames, depth) || pk_fail_nomem(r->err));
+    if (c->failed) return false;
+    return pk_vec_reserve(&r->frames, depth) || pk_fail_nomem(r->err);
 }
 
 static bool finish_stack(struct reader *r, size_t depth, uint32_t *stack) {
@@ -99,8 +103,8 @@ static bool read_frame_hashes(struct reader *r, struct pk_cursor *c, uint64_t de
 
 static bool read_listed_stack(struct reader *r, uint64_t key, struct pk_cursor *c) {
     uint32_t stack;
-    return read_frame_hashes(r, c, pk_cursor_left(c) / 8, &stack) &&
-           remember(r, &r->stack_by_key, key, stack);
+    if (!read_frame_hashes(r, c, pk_cursor_left(c) / 8, &stack)) return false;
+    return remember(r, &r->stack_by_key, key, stack);
 }
 
 static bool read_from_tree(struct reader *r, uint32_t position, uint32_t *stack) {
@@ -130,9 +134,8 @@ static bool read_stack(struct reader *r, struct pk_cursor *c, uint32_t *stack) {
     uint64_t number = pk_map_get(&r->stack_by_key, word);
     *stack = (uint32_t)(number - 1);
     if (number) return true;
-    return r->version >= PK_HEAP_STACK_TREE
-               ? read_from_tree(r, (uint32_t)word, stack)
-               : pk_cursor_fail(c, PK_ERR_MALFORMED, "damaged: a function has an unknown call stack");
+    if (r->version >= PK_HEAP_STACK_TREE) return read_from_tree(r, (uint32_t)word, stack);
+    return pk_cursor_fail(c, PK_ERR_MALFORMED, "damaged: a function has an unknown call stack");
 }
 
 static bool read_allocation(struct reader *r, uint64_t guid, struct pk_cursor *c) {
@@ -199,8 +202,9 @@ static bool read_schema(struct reader *r) {
                   (r->n_fields == PK_HEAP_FIELDS_OF_LLVM_15 || r->n_fields == PK_HEAP_FIELDS_OF_LLVM_16);
     stage->compiler_fields = is_old ? (unsigned)r->n_fields : PK_HEAP_FIELDS;
     uint32_t needed = is_old ? PK_HEAP_OLD_HOTNESS_FIELDS : PK_HEAP_HOTNESS_FIELDS;
-    return (!r->section.failed && !(needed & ~stage->fields)) ||
-           pk_cursor_fail(&r->section, PK_ERR_MALFORMED,
+    if (r->section.failed) return false;
+    if (!(needed & ~stage->fields)) return true;
+    return pk_cursor_fail(&r->section, PK_ERR_MALFORMED,
                           "damaged: the schema lacks a field that compilers need");
 }
 
@@ -224,12 +228,13 @@ static bool read_header(struct reader *r) {
 
 static bool read_tables(struct reader *r) {
     const uint64_t *at = r->offsets;
-    return read_table(r, at[PK_HEAP_FRAME_BUCKETS], at[PK_HEAP_FRAME_INDEX], "the frames", true,
-                      read_frame) &&
-           (r->version < PK_HEAP_STACK_TABLE ||
-            read_table(r, at[PK_HEAP_STACK_BUCKETS], at[PK_HEAP_STACK_INDEX], "the call stacks", false,
-                       read_listed_stack)) &&
-           read_table(r, pk_cursor_offset(&r->section), at[PK_HEAP_FUNCTION_INDEX], "the functions", true,
+    if (!read_table(r, at[PK_HEAP_FRAME_BUCKETS], at[PK_HEAP_FRAME_INDEX], "the frames", true, read_frame))
+        return false;
+    if (r->version >= PK_HEAP_STACK_TABLE &&
+        !read_table(r, at[PK_HEAP_STACK_BUCKETS], at[PK_HEAP_STACK_INDEX], "the call stacks", false,
+                    read_listed_stack))
+        return false;
+    return read_table(r, pk_cursor_offset(&r->section), at[PK_HEAP_FUNCTION_INDEX], "the functions", true,
                       read_function);
 }
 
@@ -248,8 +253,9 @@ static bool read_tree_parts(struct reader *r) {
     const uint64_t *at = r->offsets;
     if (!read_frame_array(r)) return false;
     r->tree = part(r, at[PK_HEAP_TREE], at[PK_HEAP_TREE_FUNCTION_BUCKETS], "the call stacks");
-    if (r->tree.failed || !read_table(r, at[PK_HEAP_TREE_FUNCTION_BUCKETS], at[PK_HEAP_TREE_FUNCTION_INDEX],
-                                      "the functions", true, read_function))
+    if (r->tree.failed) return false;
+    if (!read_table(r, at[PK_HEAP_TREE_FUNCTION_BUCKETS], at[PK_HEAP_TREE_FUNCTION_INDEX], "the functions",
+                    true, read_function))
         return false;
     if (!at[PK_HEAP_DATA_ACCESSES]) return true;
     struct pk_cursor c =
@@ -265,7 +271,8 @@ bool pk_heap_section_read(pk_memprof *profile, struct pk_input *in, uint64_t off
                        .section = pk_input_cursor(in, offset, in->size - offset, "the heap profile", err),
                        .err = err};
     r.section.container = NULL;
-    bool ok = read_header(&r) && (r.version >= PK_HEAP_STACK_TREE ? read_tree_parts(&r) : read_tables(&r));
+    bool ok = read_header(&r);
+    if (ok) ok = r.version >= PK_HEAP_STACK_TREE ? read_tree_parts(&r) : read_tables(&r);
     pk_map_deinit(&r.frame_by_key);
     pk_map_deinit(&r.stack_by_key);
     pk_vec_deinit(&r.array);

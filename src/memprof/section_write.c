@@ -159,14 +159,16 @@ static bool hash_stacks(struct writer *w) {
 static bool write_tables(struct writer *w) {
     bool has_stacks = w->version == PK_HEAP_STACK_TABLE;
     uint64_t *at = w->offsets;
-    if ((has_stacks && !hash_stacks(w)) || !write_functions(w, &at[PK_HEAP_FUNCTION_INDEX])) return false;
+    if (has_stacks && !hash_stacks(w)) return false;
+    if (!write_functions(w, &at[PK_HEAP_FUNCTION_INDEX])) return false;
     at[PK_HEAP_FRAME_BUCKETS] = position(w);
     if (!write_table(w, &(struct table){w->usage.n_frames, true, frame_key, write_frame},
                      &at[PK_HEAP_FRAME_INDEX]))
         return false;
     at[PK_HEAP_STACK_BUCKETS] = position(w);
-    return !has_stacks || write_table(w, &(struct table){w->usage.n_stacks, false, stack_key, write_stack},
-                                      &at[PK_HEAP_STACK_INDEX]);
+    if (!has_stacks) return true;
+    return write_table(w, &(struct table){w->usage.n_stacks, false, stack_key, write_stack},
+                       &at[PK_HEAP_STACK_INDEX]);
 }
 
 static bool write_tree_parts(struct writer *w) {
@@ -234,8 +236,9 @@ static bool write_section(struct writer *w) {
     pk_put_le64(w->out, w->n_fields);
     for (size_t i = 0; i < w->n_fields; i++) pk_put_le64(w->out, w->schema[i] + 1u);
 
-    if (!find_usage(w) || !(w->version >= PK_HEAP_STACK_TREE ? write_tree_parts(w) : write_tables(w)))
-        return false;
+    if (!find_usage(w)) return false;
+    bool is_written = w->version >= PK_HEAP_STACK_TREE ? write_tree_parts(w) : write_tables(w);
+    if (!is_written) return false;
     for (size_t i = 0; i < n_offsets; i++) patch(w->out, offsets_at + 8 * i, w->offsets[i]);
     return true;
 }

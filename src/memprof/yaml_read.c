@@ -1,10 +1,11 @@
-/* Reads a heap profile in YAML, which is what `show --memory` prints for an indexed one. docs/memprof.md has
- * the keys. They may come in any order, so a function's GUID is filled into its entries at its end. */
+/* Reads a heap profile in YAML. Keys may come in any order, so a function's GUID is filled into its entries
+ * at its end. */
 #include "base/lines.h"
 #include "base/utf8.h"
-#include "memprof/yaml_abridge.h"
+#include "memprof/yaml.h"
 #include "memprof/yaml_walk.h"
 
+/* Each `read_value` function is told the key by its index in `keys`. */
 #define MAPPING(what, keys, n_required, read_value)                                                          \
     &(const struct pk_yaml_mapping){what, keys, PK_COUNT_OF(keys), n_required, read_value}
 
@@ -12,8 +13,6 @@ struct reader {
     struct pk_yaml yaml;
     pk_memprof *profile;
     const char *field_names[PK_HEAP_FIELDS];
-    struct pk_abridged_yaml abridged;
-    size_t n_runs_used;
     /* The things being read. */
     uint64_t guid;
     struct pk_heap_frame frame;
@@ -46,33 +45,15 @@ static bool read_frame_value(void *context, unsigned key) {
     return true;
 }
 
-static bool add_frame(struct reader *r, struct pk_heap_frame frame) {
-    if (r->frames.count == PK_HEAP_MAX_DEPTH)
-        return pk_yaml_fail(&r->yaml, PK_ERR_LIMIT, "a call stack has more than %d frames",
-                            PK_HEAP_MAX_DEPTH);
-    uint32_t number = pk_heap_intern_frame(r->profile, frame);
-    return (number != PK_NO_ID && pk_vec_push(&r->frames, number)) || pk_fail_nomem(r->yaml.err);
-}
-
-/* The run of frames that the current item stands in for, or NULL. */
-static const struct pk_frame_run *take_run(struct reader *r) {
-    const yaml_event_t *event = &r->yaml.event;
-    if (r->n_runs_used == r->abridged.runs.count || event->type != YAML_SCALAR_EVENT ||
-        event->start_mark.line != r->abridged.runs.items[r->n_runs_used].line ||
-        strcmp((const char *)event->data.scalar.value, PK_FRAMES_STAND_IN) != 0)
-        return NULL;
-    return &r->abridged.runs.items[r->n_runs_used++];
-}
-
 static bool read_frame(void *context) {
     static const char *const keys[] = {"Function", "LineOffset", "Column", "IsInlineFrame"};
     struct reader *r = context;
-    const struct pk_frame_run *run = take_run(r);
-    if (!run)
-        return pk_yaml_mapping(&r->yaml, MAPPING("a frame", keys, 4, read_frame_value), r) &&
-               add_frame(r, r->frame);
-    for (size_t i = 0; i < run->count; i++)
-        if (!add_frame(r, r->abridged.frames.items[run->first + i])) return false;
+    if (!pk_yaml_mapping(&r->yaml, MAPPING("a frame", keys, 4, read_frame_value), r)) return false;
+    if (r->frames.count == PK_HEAP_MAX_DEPTH)
+        return pk_yaml_fail(&r->yaml, PK_ERR_LIMIT, "a call stack has more than %d frames",
+                            PK_HEAP_MAX_DEPTH);
+    uint32_t number = pk_heap_intern_frame(r->profile, r->frame);
+    if (number == PK_NO_ID || !pk_vec_push(&r->frames, number)) return pk_fail_nomem(r->yaml.err);
     return true;
 }
 
@@ -104,14 +85,15 @@ static bool read_allocation(void *context) {
     struct reader *r = context;
     r->stats = pk_arena_array(&r->profile->arena, struct pk_heap_stats, 1);
     if (!r->stats) return pk_fail_nomem(r->yaml.err);
-    return pk_yaml_mapping(&r->yaml, MAPPING("an allocation", keys, 2, read_allocation_value), r) &&
-           stage_with_frames(r, (struct pk_heap_entry){.stats = r->stats});
+    if (!pk_yaml_mapping(&r->yaml, MAPPING("an allocation", keys, 2, read_allocation_value), r)) return false;
+    return stage_with_frames(r, (struct pk_heap_entry){.stats = r->stats});
 }
 
 static bool read_callee(void *context) {
     struct reader *r = context;
     uint64_t guid;
-    return read_guid(r, &guid) && (pk_vec_push(&r->callees, guid) || pk_fail_nomem(r->yaml.err));
+    if (!read_guid(r, &guid)) return false;
+    return pk_vec_push(&r->callees, guid) || pk_fail_nomem(r->yaml.err);
 }
 
 static bool read_call_value(void *context, unsigned key) {
@@ -142,9 +124,8 @@ static bool read_function(void *context) {
     struct reader *r = context;
     struct pk_heap_stage *stage = &r->profile->stage;
     size_t first = stage->entries.count;
-    if (!pk_heap_stage_entry(r->profile, (struct pk_heap_entry){0}, r->yaml.err) ||
-        !pk_yaml_mapping(&r->yaml, MAPPING("a function", keys, 1, read_function_value), r))
-        return false;
+    if (!pk_heap_stage_entry(r->profile, (struct pk_heap_entry){0}, r->yaml.err)) return false;
+    if (!pk_yaml_mapping(&r->yaml, MAPPING("a function", keys, 1, read_function_value), r)) return false;
     for (size_t i = first; i < stage->entries.count; i++) stage->entries.items[i].guid = r->guid;
     return true;
 }
@@ -159,9 +140,9 @@ static bool intern_name(struct reader *r, struct pk_str name, uint64_t *number) 
 
 static bool read_symbol(struct reader *r, uint64_t *number) {
     struct pk_str name;
-    return pk_yaml_scalar(&r->yaml, &name) &&
-           (name.len ? intern_name(r, pk_data_canonical_name(name), number)
-                     : pk_yaml_fail(&r->yaml, PK_ERR_MALFORMED, "a symbol's name is empty"));
+    if (!pk_yaml_scalar(&r->yaml, &name)) return false;
+    if (name.len == 0) return pk_yaml_fail(&r->yaml, PK_ERR_MALFORMED, "a symbol's name is empty");
+    return intern_name(r, pk_data_canonical_name(name), number);
 }
 
 static bool stage_fact(struct reader *r, struct pk_data_fact fact) {
@@ -170,18 +151,19 @@ static bool stage_fact(struct reader *r, struct pk_data_fact fact) {
 
 static bool read_location_value(void *context, unsigned key) {
     struct reader *r = context;
-    struct pk_str name;
-    return key == 0 ? pk_yaml_scalar(&r->yaml, &name) && intern_name(r, name, &r->location.id)
-                    : pk_yaml_unsigned(&r->yaml, UINT32_MAX, &r->location.number);
+    if (key == 1) return pk_yaml_unsigned(&r->yaml, UINT32_MAX, &r->location.number);
+    struct pk_str file;
+    if (!pk_yaml_scalar(&r->yaml, &file)) return false;
+    return intern_name(r, file, &r->location.id);
 }
 
 static bool read_location(void *context) {
     static const char *const keys[] = {"FileName", "Line"};
     struct reader *r = context;
     r->location = (struct pk_data_fact){.kind = PK_DATA_LOCATION};
-    return intern_name(r, PK_STR(""), &r->location.id) &&
-           pk_yaml_mapping(&r->yaml, MAPPING("a location", keys, 0, read_location_value), r) &&
-           stage_fact(r, r->location);
+    if (!intern_name(r, PK_STR(""), &r->location.id)) return false;
+    if (!pk_yaml_mapping(&r->yaml, MAPPING("a location", keys, 0, read_location_value), r)) return false;
+    return stage_fact(r, r->location);
 }
 
 /* A symbol outranks a hash. */
@@ -203,9 +185,8 @@ static bool read_sampled(void *context) {
     struct reader *r = context;
     size_t index = r->profile->stage.data.count;
     r->subject = (struct pk_data_fact){.kind = PK_DATA_LITERAL};
-    if (!stage_fact(r, r->subject) ||
-        !pk_yaml_mapping(&r->yaml, MAPPING("a sampled record", keys, 1, read_sampled_value), r))
-        return false;
+    if (!stage_fact(r, r->subject)) return false;
+    if (!pk_yaml_mapping(&r->yaml, MAPPING("a sampled record", keys, 1, read_sampled_value), r)) return false;
     r->profile->stage.data.items[index] = r->subject;
     return true;
 }
@@ -240,24 +221,15 @@ static bool read_profile(void *context) {
     return pk_yaml_mapping(&r->yaml, MAPPING("a heap profile", keys, 0, read_profile_value), r);
 }
 
-static bool read_text(struct reader *r, struct pk_str text, struct pk_error *err) {
-    pk_heap_begin_input(r->profile);
-    // Profiles written by hand leave out the statistics that are zero.
-    r->profile->stage.fields = PK_HEAP_HOTNESS_FIELDS;
-    r->profile->stage.compiler_fields = PK_HEAP_FIELDS;
-    r->frames.count = r->n_runs_used = 0;
-    return pk_yaml_documents(&r->yaml, text, read_profile, r, err);
-}
-
 /* YAML lets each document start with a byte order mark, and libyaml only the first. */
 static bool read_whole(pk_memprof *profile, struct pk_str text, struct pk_error *err) {
     struct reader r = {.profile = profile};
     for (unsigned field = 0; field < PK_HEAP_FIELDS; field++)
         r.field_names[field] = pk_heap_fields[field].name;
-    bool ok = pk_yaml_abridge(&r.abridged, text) && r.abridged.runs.count > 0 &&
-              read_text(&r, pk_buffer_str(&r.abridged.text), err) && r.n_runs_used == r.abridged.runs.count;
-    pk_abridged_yaml_deinit(&r.abridged);
-    ok = ok || read_text(&r, text, err);
+    // Profiles written by hand leave out the statistics that are zero.
+    profile->stage.fields = PK_HEAP_HOTNESS_FIELDS;
+    profile->stage.compiler_fields = PK_HEAP_FIELDS;
+    bool ok = pk_yaml_documents(&r.yaml, text, read_profile, &r, err);
     pk_vec_deinit(&r.frames);
     pk_vec_deinit(&r.callees);
     return ok;
@@ -265,9 +237,10 @@ static bool read_whole(pk_memprof *profile, struct pk_str text, struct pk_error 
 
 bool pk_heap_yaml_read(pk_memprof *profile, struct pk_input *in, struct pk_error *err) {
     struct pk_str text;
+    if (!pk_input_all(in, &text, err)) return false;
     struct pk_buffer copy = {0};
-    bool ok = pk_input_all(in, &text, err) && pk_lines_drop_boms(&text, &copy, err) &&
-              read_whole(profile, text, err);
+    bool ok = pk_lines_drop_boms(&text, &copy, err);
+    if (ok) ok = read_whole(profile, text, err);
     pk_buffer_deinit(&copy);
     return ok;
 }

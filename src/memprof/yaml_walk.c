@@ -1,7 +1,5 @@
 #include "memprof/yaml_walk.h"
 
-#include <strings.h>
-
 #include "base/num.h"
 #include "base/str.h"
 
@@ -16,10 +14,11 @@ static uint64_t line_of_problem(const struct pk_yaml *yaml) {
 
 static bool advance(struct pk_yaml *yaml) {
     yaml_event_delete(&yaml->event);
-    if (yaml_parser_parse(&yaml->parser, &yaml->event))
-        return yaml->event.type != YAML_ALIAS_EVENT ||
-               pk_yaml_fail(yaml, PK_ERR_UNSUPPORTED,
+    if (yaml_parser_parse(&yaml->parser, &yaml->event)) {
+        if (yaml->event.type != YAML_ALIAS_EVENT) return true;
+        return pk_yaml_fail(yaml, PK_ERR_UNSUPPORTED,
                             "a profile cannot use YAML's aliases; write the value out");
+    }
     if (yaml->parser.error == YAML_MEMORY_ERROR) return pk_fail_nomem(yaml->err);
     const char *context = yaml->parser.context;
     return pk_fail_line(yaml->err, PK_ERR_MALFORMED, line_of_problem(yaml), "not valid YAML: %s%s%s",
@@ -29,15 +28,17 @@ static bool advance(struct pk_yaml *yaml) {
 static bool read_documents(struct pk_yaml *yaml, pk_yaml_item_fn *read, void *context) {
     while (advance(yaml)) {
         if (yaml->event.type == YAML_STREAM_END_EVENT) return true;
-        if (yaml->event.type == YAML_DOCUMENT_START_EVENT && !(advance(yaml) && read(context))) break;
+        if (yaml->event.type != YAML_DOCUMENT_START_EVENT) continue;
+        if (!advance(yaml)) return false;
+        if (!read(context)) return false;
     }
     return false;
 }
 
 /* libyaml compares each %TAG directive with all the others, and profiles have no use for any. */
 static bool check_directives(struct pk_str text, struct pk_error *err) {
-    return !(pk_str_contains(text, PK_STR("\n%TAG")) || pk_str_contains(text, PK_STR("\r%TAG"))) ||
-           pk_fail(err, PK_ERR_UNSUPPORTED, "a profile cannot use YAML's %%TAG directives; remove them");
+    if (!pk_str_contains(text, PK_STR("\n%TAG")) && !pk_str_contains(text, PK_STR("\r%TAG"))) return true;
+    return pk_fail(err, PK_ERR_UNSUPPORTED, "a profile cannot use YAML's %%TAG directives; remove them");
 }
 
 bool pk_yaml_documents(struct pk_yaml *yaml, struct pk_str text, pk_yaml_item_fn *read, void *context,
@@ -112,10 +113,10 @@ bool pk_yaml_scalar(struct pk_yaml *yaml, struct pk_str *text) {
 
 bool pk_yaml_unsigned(struct pk_yaml *yaml, uint64_t max, uint64_t *number) {
     struct pk_str text;
-    return pk_yaml_scalar(yaml, &text) &&
-           ((pk_str_to_u64(text, 0, number) && *number <= max) ||
-            pk_yaml_fail(yaml, PK_ERR_MALFORMED, "'%s' is not a number from 0 to %s", pk_excerpt(text).text,
-                         pk_grouped(max).text));
+    if (!pk_yaml_scalar(yaml, &text)) return false;
+    if (pk_str_to_u64(text, 0, number) && *number <= max) return true;
+    return pk_yaml_fail(yaml, PK_ERR_MALFORMED, "'%s' is not a number from 0 to %s", pk_excerpt(text).text,
+                        pk_grouped(max).text);
 }
 
 bool pk_yaml_bool(struct pk_yaml *yaml, bool *value) {
@@ -124,7 +125,7 @@ bool pk_yaml_bool(struct pk_yaml *yaml, bool *value) {
     if (!pk_yaml_scalar(yaml, &text)) return false;
     for (size_t i = 0; i < PK_COUNT_OF(words); i++) {
         *value = i % 2;
-        if (strcasecmp(text.ptr, words[i]) == 0) return true;
+        if (pk_str_equal_ignoring_case(text, pk_str_of(words[i]))) return true;
     }
     return pk_yaml_fail(yaml, PK_ERR_MALFORMED, "'%s' is not true or false", pk_excerpt(text).text);
 }

@@ -83,6 +83,12 @@ struct pk_symbol {
     enum pk_symbol_kind kind;
 };
 
+/* How a linked program's sections store pointers. A zeroed struct stands for plain link-time addresses. */
+struct pk_pointer_form {
+    uint64_t loader_bits; /* are not part of the target */
+    uint64_t base;        /* a target below this is an offset from it */
+};
+
 /* The facts in the headers. Callers only read them. */
 struct pk_object {
     const char *path; /* for a member of an archive, "libm.a(sin.o)" */
@@ -95,6 +101,7 @@ struct pk_object {
     bool has_fixed_address; /* it always runs at the addresses that it was linked for */
     bool has_symbol_table;  /* false if it was stripped */
     struct pk_str build_id; /* raw bytes: ELF's note, Mach-O's UUID or PE's GUID; empty if there is none */
+    struct pk_pointer_form pointers;
     const struct pk_section *sections;
     const struct pk_segment *segments;
     size_t n_sections, n_segments;
@@ -177,6 +184,12 @@ static inline bool pk_object_swaps(const struct pk_object *object) {
 /* An address or offset, as wide as the object's pointers. */
 static inline uint64_t pk_object_word(const struct pk_object *object, struct pk_cursor *c, const char *what) {
     return object->is_64_bit ? pk_cursor_u64(c, what) : pk_cursor_u32(c, what);
+}
+
+/* The link-time address that a stored pointer leads to. */
+static inline uint64_t pk_pointer_target(struct pk_pointer_form form, uint64_t stored) {
+    uint64_t target = stored & ~form.loader_bits;
+    return target < form.base ? form.base + target : target;
 }
 
 /* Copies the bytes that a linked program has at an address. They must lie in one segment. */

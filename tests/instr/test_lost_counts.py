@@ -160,3 +160,20 @@ def test_a_contextual_profile_is_named_with_the_tool_that_reads_it():
 def test_a_function_may_be_named_like_that_signature():
     Path("in").write_text("CTXP_init\n1\n1\n5\n")
     assert text_of("in").startswith("CTXP_init\n")
+
+
+def test_reports_find_the_counts_of_a_killed_run():
+    Path("app.profkit-7_1.profraw").write_bytes(raw_profile([Function("f", 1, [5])]))
+    assert "Function count: 5" in profkit("show", "--function=f", "app.profraw").out
+    assert "overlap: 100.000%" in profkit("overlap", "app.profraw", "app.profraw").out
+    assert "Ordered 0 functions" in profkit("order", "app.profraw").out
+    Path("app.profkit-8_1.profraw").write_bytes(raw_profile([Function("f", 1, [5])]))
+    assert "in several files" in profkit("show", "app.profraw", status=1).err
+    assert "No such file" in profkit("show", "absent/app.profraw", status=1).err
+
+
+def test_overlap_adds_up_the_modules_of_a_raw_file():
+    module = raw_profile([Function("f", 1, [50])])
+    Path("test").write_bytes(module + module)
+    Path("base").write_bytes(raw_profile([Function("f", 1, [50]), Function("g", 1, [50])]))
+    assert "Edge profile overlap: 50.000%" in profkit("overlap", "base", "test").out

@@ -6,6 +6,7 @@
 #include "base/input.h"
 #include "base/str.h"
 #include "instr/instr.h"
+#include "instr/scan.h"
 #include "unit.h"
 
 #define FIXTURE(name) FIXTURES "/instr/" name
@@ -230,6 +231,72 @@ static void the_build_ids_of_every_module_are_found(void **state) {
     pk_input_deinit(&second);
 }
 
+static void keep_first_size(void *context, const struct pk_instr_entry *entry) {
+    size_t n_values;
+    const struct pk_instr_value *values =
+        pk_instr_record_values(entry->record, PK_VALUE_MEMOP_SIZE, 0, &n_values);
+    if (n_values) *(uint64_t *)context = values->value;
+}
+
+static void values_that_move_during_a_read_are_read_again(void **state) {
+    (void)state;
+    enum {
+        GENERATION = 25,
+        SIZE = 31
+    };
+    uint64_t words[] = {
+        0xff6c70726f667281,
+        10,
+        0,
+        1,
+        16,
+        1,
+        0,
+        0,
+        0,
+        3,
+        0,
+        0,
+        0,
+        0,
+        0,
+        2, // the header
+        pk_name_hash(PK_STR("f")),
+        1,
+        0,
+        0,
+        0,
+        0,
+        1 | UINT64_C(1) << 48,
+        0, // a record with one site of sizes
+        pk_load_le64("profkit2"),
+        1, // the note
+        5,
+        pk_load_le64("\1\0f\0\0\0\0"), // the counter and the name
+        40 | UINT64_C(1) << 32,
+        1 | UINT64_C(1) << 32,
+        1,
+        8,
+        5, // the site: size 8, five times
+    };
+    save("live", words, sizeof words);
+    struct pk_error err;
+    pk_instr_scan *scan =
+        pk_instr_scan_open("live", false, &err); // which takes the whole file into its window
+    words[GENERATION]++;
+    words[SIZE] = 16;
+    FILE *file = fopen("live", "r+b");
+    if (!scan || !file) abort();
+    assert_int_equal(fwrite(words, sizeof words, 1, file), 1);
+    assert_int_equal(fclose(file), 0);
+
+    uint64_t size = 0;
+    assert_true(pk_instr_scan_visit(
+        scan, &(struct pk_instr_visitor){.visit = keep_first_size, .context = &size}, &err));
+    assert_int_equal(size, 16);
+    pk_instr_scan_close(scan);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_profile_can_be_walked_and_searched),
@@ -241,6 +308,7 @@ int main(void) {
         cmocka_unit_test(profiles_can_be_read_from_memory),
         cmocka_unit_test(a_merge_stops_when_it_is_cancelled),
         cmocka_unit_test(the_build_ids_of_every_module_are_found),
+        cmocka_unit_test(values_that_move_during_a_read_are_read_again),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -230,6 +230,12 @@ static bool visit_base_file(struct comparison *c, pk_instr_scan *scan, struct pk
 static bool visit_test_file(struct comparison *c, pk_instr_scan *scan, struct pk_error *err) {
     struct pk_instr_visitor visitor = {visit_test, c, .context_sensitive = c->opts.context_sensitive};
     if (c->opts.listing.name_part) visitor.name_part = pk_str_of(c->opts.listing.name_part);
+    // A raw file holds a function once for each shared library that has it. Scoring each of those against the
+    // whole of the base's function, as llvm-profdata does, would overstate the overlap.
+    if (pk_instr_scan_facts(scan).type == PK_FILE_INSTR_RAW) {
+        if (!pk_instr_scan_load(scan, err)) return false;
+        if (!pk_instr_scan_merge(scan, err)) return false;
+    }
     return pk_instr_scan_visit(scan, &visitor, err);
 }
 

@@ -282,24 +282,27 @@ static void take_range(void *context, size_t step, unsigned worker) {
 }
 
 static bool init_worker(struct worker *w, struct range whole, struct pk_arena *arena) {
-    return (w->tallies = pk_arena_array(arena, uint64_t, whole.n_groups)) &&
-           (w->gains[LEFT] = pk_arena_array(arena, float, whole.n_groups)) &&
-           (w->gains[RIGHT] = pk_arena_array(arena, float, whole.n_groups)) &&
-           (w->by_length = pk_arena_array(arena, struct pk_keyed, whole.n_items)) &&
-           (w->new_numbers = pk_arena_array(arena, uint32_t, whole.n_groups)) &&
-           (w->sides = pk_arena_array(arena, uint8_t, whole.n_items)) &&
-           (w->planned_sides = pk_arena_alloc(arena, whole.n_items, MAX_ROUNDS)) &&
-           (w->item_gains = pk_arena_array(arena, float, whole.n_items)) &&
-           (w->ranking = pk_arena_array(arena, struct pk_keyed, whole.n_items)) &&
-           (w->spare = pk_arena_array(arena, struct pk_partition_item, whole.n_items));
+    w->tallies = pk_arena_array(arena, uint64_t, whole.n_groups);
+    w->gains[LEFT] = pk_arena_array(arena, float, whole.n_groups);
+    w->gains[RIGHT] = pk_arena_array(arena, float, whole.n_groups);
+    w->new_numbers = pk_arena_array(arena, uint32_t, whole.n_groups);
+    if (!w->tallies || !w->gains[LEFT] || !w->gains[RIGHT] || !w->new_numbers) return false;
+    w->by_length = pk_arena_array(arena, struct pk_keyed, whole.n_items);
+    w->sides = pk_arena_array(arena, uint8_t, whole.n_items);
+    w->planned_sides = pk_arena_alloc(arena, whole.n_items, MAX_ROUNDS);
+    w->item_gains = pk_arena_array(arena, float, whole.n_items);
+    w->ranking = pk_arena_array(arena, struct pk_keyed, whole.n_items);
+    w->spare = pk_arena_array(arena, struct pk_partition_item, whole.n_items);
+    return w->by_length && w->sides && w->planned_sides && w->item_gains && w->ranking && w->spare;
 }
 
 static struct partition *new_partition(struct range whole, unsigned n_threads, struct pk_arena *arena) {
     struct partition *p = pk_arena_array(arena, struct partition, 1);
     size_t n_logs = (size_t)PK_MAX(whole.n_items, TABLE_SIDE) + 1;
-    if (!p || !(p->logs = pk_arena_array(arena, float, n_logs)) ||
-        !(p->workers = pk_arena_array(arena, struct worker, n_threads)))
-        return NULL;
+    if (!p) return NULL;
+    p->logs = pk_arena_array(arena, float, n_logs);
+    p->workers = pk_arena_array(arena, struct worker, n_threads);
+    if (!p->logs || !p->workers) return NULL;
     for (unsigned i = 0; i < n_threads; i++)
         if (!init_worker(&p->workers[i], whole, arena)) return NULL;
     for (size_t i = 0; i < n_logs; i++) p->logs[i] = pk_log2(i + 1);

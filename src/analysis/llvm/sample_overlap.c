@@ -33,7 +33,7 @@ struct side {
     const char *path;
     pk_sample_profile *profile;
     uint64_t hot_count;
-    struct weight *weights; /* by function index */
+    struct weight *weights; /* by the number of the function's context */
 };
 
 /* The inlinees of one name at one site. Either may be NULL. */
@@ -66,76 +66,85 @@ static void add_samples(uint64_t *sum, uint64_t samples) {
     *sum = pk_weight_sum(*sum, samples);
 }
 
+static uint32_t number_of(const pk_sample_function *function) {
+    return pk_sample_context_number(pk_sample_context_of(function));
+}
+
 static void add_weight(struct weight *weight, const pk_sample_function *function, uint64_t hot_count) {
-    for (PK_SAMPLE_EACH(line, function->lines)) {
+    for (PK_SAMPLE_EACH(line, pk_sample_lines(function))) {
         add_samples(&weight->samples, line->count);
         weight->max_count = PK_MAX(weight->max_count, line->count);
         weight->n_hot_lines += line->count >= hot_count;
     }
-    for (PK_SAMPLE_EACH(call, function->inlinees)) add_weight(weight, call->inlinee, hot_count);
+    for (PK_SAMPLE_EACH(call, pk_sample_inlinees(function))) add_weight(weight, call->inlinee, hot_count);
 }
 
 static void count_members(struct pk_set_overlap *set, bool in_base, bool in_test, uint64_t n) {
-    if (in_base || in_test)
-        *(!in_test ? &set->n_base_only : !in_base ? &set->n_test_only : &set->n_both) += n;
+    if (in_base && in_test)
+        set->n_both += n;
+    else if (in_base)
+        set->n_base_only += n;
+    else if (in_test)
+        set->n_test_only += n;
 }
 
 /* ---- Reading, and finding what corresponds ---- */
 
 static bool find_hot_count(const struct comparison *c, struct side *side, struct pk_sample_file *file,
                            struct pk_error *err) {
+    if (file->type == PK_FILE_EMPTY) return pk_fail(err, PK_ERR_FOREIGN, "%s: the file is empty", side->path);
     side->hot_count = c->opts.hot_count.value;
     if (c->opts.hot_count.is_set) return true;
     uint64_t cutoff = c->opts.hot_cutoff.is_set ? c->opts.hot_cutoff.value : PK_CUTOFF_HOT;
-    return pk_sample_file_summarize(file, side->profile, c->opts.summarize_by_context, err) &&
-           pk_sample_summary_threshold(&file->summary, cutoff, &side->hot_count, err);
+    if (!pk_sample_file_summarize(file, side->profile, c->opts.summarize_by_context, err)) return false;
+    return pk_sample_summary_threshold(&file->summary, cutoff, &side->hot_count, err);
 }
 
 static bool read_side(struct comparison *c, struct side *side, uint64_t *samples, struct pk_error *err) {
     struct pk_sample_file file = {0};
     side->profile = pk_sample_load(side->path, c->opts.read, &file, err);
-    bool ok =
-        side->profile &&
-        (file.type != PK_FILE_EMPTY || pk_fail(err, PK_ERR_FOREIGN, "%s: the file is empty", side->path)) &&
-        find_hot_count(c, side, &file, err);
+    bool ok = side->profile && find_hot_count(c, side, &file, err);
     pk_sample_file_deinit(&file);
     if (!ok) return false;
 
-    const pk_sample_functions *functions = &side->profile->functions;
-    side->weights = pk_arena_array(&c->arena, struct weight, functions->count);
+    const pk_sample_functions *functions = pk_sample_functions_of(side->profile);
+    side->weights = pk_arena_array(&c->arena, struct weight, pk_sample_context_count(side->profile));
     if (!side->weights) return pk_fail_nomem(err);
     for (size_t i = 0; i < functions->count; i++) {
-        add_weight(&side->weights[i], functions->items[i], side->hot_count);
-        add_samples(samples, side->weights[i].samples);
+        struct weight *weight = &side->weights[number_of(functions->items[i])];
+        add_weight(weight, functions->items[i], side->hot_count);
+        add_samples(samples, weight->samples);
     }
-    return true;
+    struct pk_job job = pk_job_of(&c->opts);
+    return pk_job_advance(&job, (uint64_t)(side - c->sides) + 1, N_SIDES, err);
 }
 
 static bool check_trait(const struct comparison *c, unsigned trait, const char *what, struct pk_error *err) {
-    bool in_base = c->sides[BASE].profile->traits & trait, in_test = c->sides[TEST].profile->traits & trait;
-    return in_base == in_test ||
-           pk_fail(err, PK_ERR_INCOMPATIBLE, "%s has %s and %s has none, so they cannot be compared",
+    bool in_base = pk_sample_traits(c->sides[BASE].profile) & trait;
+    bool in_test = pk_sample_traits(c->sides[TEST].profile) & trait;
+    if (in_base == in_test) return true;
+    return pk_fail(err, PK_ERR_INCOMPATIBLE, "%s has %s and %s has none, so they cannot be compared",
                    c->sides[in_base ? BASE : TEST].path, what, c->sides[in_base ? TEST : BASE].path);
 }
 
 static bool has_md5_names(const pk_sample_profile *profile) {
     uint64_t md5;
-    for (uint32_t i = 0; i < profile->names.strings.count; i++)
+    for (uint32_t i = 0; i < pk_sample_name_count(profile); i++)
         if (pk_sample_name_is_md5(pk_sample_name(profile, i), &md5)) return true;
     return false;
 }
 
 static bool match_names(struct comparison *c) {
     const pk_sample_profile *base = c->sides[BASE].profile, *test = c->sides[TEST].profile;
-    c->base_names = pk_arena_array(&c->arena, uint32_t, test->names.strings.count);
+    c->base_names = pk_arena_array(&c->arena, uint32_t, pk_sample_name_count(test));
     bool ok = c->base_names != NULL, by_md5 = has_md5_names(base) || has_md5_names(test);
     struct pk_map md5s = {0};
-    for (uint32_t i = 0; ok && by_md5 && i < base->names.strings.count; i++)
+    for (uint32_t i = 0; ok && by_md5 && i < pk_sample_name_count(base); i++)
         ok = pk_map_put(&md5s, pk_sample_name_md5(pk_sample_name(base, i)), i + 1);
-    for (uint32_t i = 0; ok && i < test->names.strings.count; i++) {
+    for (uint32_t i = 0; ok && i < pk_sample_name_count(test); i++) {
         struct pk_str name = pk_sample_name(test, i);
         c->base_names[i] = by_md5 ? (uint32_t)pk_map_get(&md5s, pk_sample_name_md5(name)) - 1
-                                  : pk_interner_find(&base->names, name);
+                                  : pk_sample_find_name(base, name);
     }
     pk_map_deinit(&md5s);
     return ok;
@@ -143,15 +152,17 @@ static bool match_names(struct comparison *c) {
 
 static bool match_contexts(struct comparison *c) {
     const pk_sample_profile *base = c->sides[BASE].profile, *test = c->sides[TEST].profile;
-    c->base_contexts = pk_arena_array(&c->arena, const struct pk_sample_context *, test->contexts.count);
+    c->base_contexts =
+        pk_arena_array(&c->arena, const struct pk_sample_context *, pk_sample_context_count(test));
     if (!c->base_contexts) return false;
-    c->base_contexts[0] = base->root;
-    for (size_t i = 1; i < test->contexts.count; i++) {
-        const struct pk_sample_context *context = test->contexts.items[i];
-        const struct pk_sample_context *parent = c->base_contexts[context->parent->number];
-        uint32_t name = c->base_names[context->name];
+    c->base_contexts[0] = pk_sample_root(base);
+    for (size_t i = 1; i < pk_sample_context_count(test); i++) {
+        const struct pk_sample_context *context = pk_sample_context_at(test, i);
+        const struct pk_sample_context *parent =
+            c->base_contexts[pk_sample_context_number(pk_sample_context_parent(context))];
+        uint32_t name = c->base_names[pk_sample_context_name(context)];
         if (parent && name != PK_NO_ID)
-            c->base_contexts[i] = pk_sample_find_child(base, parent, context->site, name);
+            c->base_contexts[i] = pk_sample_find_child(base, parent, pk_sample_context_site(context), name);
     }
     return true;
 }
@@ -175,7 +186,9 @@ static double add_lone_unit(struct comparison *c, unsigned side, uint64_t sample
 
 /* Below 0 if the base's next entry has the earlier site, above 0 if the test's has. */
 static int order_of_fronts(struct pk_sample_entries base, struct pk_sample_entries test) {
-    return !test.count ? -1 : !base.count ? 1 : PK_ORDER(base.items->site, test.items->site);
+    if (test.count == 0) return -1;
+    if (base.count == 0) return 1;
+    return PK_ORDER(base.items->site, test.items->site);
 }
 
 static const struct pk_sample_entry *take_front(struct pk_sample_entries *list) {
@@ -243,8 +256,8 @@ static double pair_distance(struct comparison *c, struct pair pair) {
 
 /* One minus half the distance. Recurses at most PK_SAMPLE_MAX_DEPTH deep. */
 static double likeness(struct comparison *c, const pk_sample_function *base, const pk_sample_function *test) {
-    double distance = line_distance(c, base->lines, test->lines);
-    struct pk_sample_entries base_calls = base->inlinees, test_calls = test->inlinees;
+    double distance = line_distance(c, pk_sample_lines(base), pk_sample_lines(test));
+    struct pk_sample_entries base_calls = pk_sample_inlinees(base), test_calls = pk_sample_inlinees(test);
     while ((base_calls.count || test_calls.count) && !c->out_of_memory) {
         size_t first = c->pairs.count;
         c->out_of_memory = !push_pairs(c, &base_calls, &test_calls);
@@ -258,7 +271,7 @@ static double likeness(struct comparison *c, const pk_sample_function *base, con
 
 static struct weight weight_of(const struct comparison *c, unsigned side,
                                const pk_sample_function *function) {
-    return function ? c->sides[side].weights[function->index] : (struct weight){0};
+    return function ? c->sides[side].weights[number_of(function)] : (struct weight){0};
 }
 
 /* Leaves the function's own figures in `c->function`. Either version may be NULL. */
@@ -298,56 +311,60 @@ static bool is_listed(struct comparison *c, const pk_sample_function *base, cons
     const struct pk_overlap_listing *listing = &c->opts.listing;
     if (listing->min_count.is_set && weight_of(c, TEST, test).max_count >= listing->min_count.value)
         return true;
-    return base && (c->function.similarity < c->opts.list_below_similarity ||
-                    (listing->name_part && *listing->name_part &&
-                     pk_str_contains(context_text(c, BASE, base), pk_str_of(listing->name_part))));
+    if (!base) return false;
+    if (c->function.similarity < c->opts.list_below_similarity) return true;
+    if (!listing->name_part || !*listing->name_part) return false;
+    return pk_str_contains(context_text(c, BASE, base), pk_str_of(listing->name_part));
 }
 
 static bool list_function(struct comparison *c, const pk_sample_function *test) {
     pk_sample_overlap *result = c->result;
     struct pk_sample_overlap_function listed = {
         pk_arena_copy_str(&result->arena, context_text(c, TEST, test)), c->function};
-    return listed.context.ptr &&
-           pk_vec_push(&result->ranks, (struct pk_keyed){~listed.counts.base, result->listed.count}) &&
-           pk_vec_push(&result->listed, listed);
+    if (!listed.context.ptr) return false;
+    if (!pk_vec_push(&result->ranks, (struct pk_keyed){~listed.counts.base, result->listed.count}))
+        return false;
+    return pk_vec_push(&result->listed, listed);
 }
 
 static bool compare_functions(struct comparison *c) {
-    const pk_sample_functions *bases = &c->sides[BASE].profile->functions,
-                              *tests = &c->sides[TEST].profile->functions;
-    bool *is_matched = pk_arena_array(&c->arena, bool, bases->count);
+    const pk_sample_functions *bases = pk_sample_functions_of(c->sides[BASE].profile),
+                              *tests = pk_sample_functions_of(c->sides[TEST].profile);
+    bool *is_matched = pk_arena_array(&c->arena, bool, pk_sample_context_count(c->sides[BASE].profile));
     if (!is_matched || !match_names(c) || !match_contexts(c)) return false;
     for (size_t i = 0; i < tests->count; i++) {
         const pk_sample_function *test = tests->items[i];
-        const struct pk_sample_context *context = c->base_contexts[test->context->number];
-        const pk_sample_function *base = context ? context->function : NULL;
-        if (base) is_matched[base->index] = true;
+        const struct pk_sample_context *context = c->base_contexts[number_of(test)];
+        const pk_sample_function *base = context ? pk_sample_context_function(context) : NULL;
+        if (base) is_matched[number_of(base)] = true;
         add_function(c, base, test);
         if (is_listed(c, base, test) && !list_function(c, test)) return false;
     }
     for (size_t i = 0; i < bases->count; i++)
-        if (!is_matched[i]) add_function(c, bases->items[i], NULL);
+        if (!is_matched[number_of(bases->items[i])]) add_function(c, bases->items[i], NULL);
 
     double *similarity = &c->result->program.counts.similarity;
     if (fabs(*similarity - 1) < ROUNDING_ERROR) *similarity = 1;
-    return !c->out_of_memory && !c->context.failure &&
-           pk_sort_keyed(c->result->ranks.items, c->result->ranks.count);
+    if (c->out_of_memory || c->context.failure) return false;
+    return pk_sort_keyed(c->result->ranks.items, c->result->ranks.count);
 }
 
 static bool compare(struct comparison *c, struct pk_error *err) {
+    c->result = calloc(1, sizeof *c->result);
+    if (!c->result) return pk_fail_nomem(err);
     struct pk_sample_overlap_counts *all = &c->result->program.counts;
-    return read_side(c, &c->sides[BASE], &all->base, err) && read_side(c, &c->sides[TEST], &all->test, err) &&
-           check_trait(c, PK_SAMPLE_PROBES, "pseudo-probes", err) &&
-           check_trait(c, PK_SAMPLE_CONTEXTS, "calling contexts", err) &&
-           (compare_functions(c) || pk_fail_nomem(err));
+    if (!read_side(c, &c->sides[BASE], &all->base, err)) return false;
+    if (!read_side(c, &c->sides[TEST], &all->test, err)) return false;
+    if (!check_trait(c, PK_SAMPLE_PROBES, "pseudo-probes", err)) return false;
+    if (!check_trait(c, PK_SAMPLE_CONTEXTS, "calling contexts", err)) return false;
+    return compare_functions(c) || pk_fail_nomem(err);
 }
 
 pk_sample_overlap *pk_sample_overlap_open(const char *base_path, const char *test_path,
                                           const struct pk_sample_overlap_opts *opts, struct pk_error *err) {
-    struct comparison c = {.result = calloc(1, sizeof *c.result),
-                           .sides = {{.path = base_path}, {.path = test_path}}};
-    bool ok = (c.result || pk_fail_nomem(err)) && pk_opts_copy(&c.opts, sizeof c.opts, opts, err) &&
-              compare(&c, err);
+    struct comparison c = {.sides = {{.path = base_path}, {.path = test_path}}};
+    if (!pk_opts_copy(&c.opts, sizeof c.opts, opts, err)) return NULL;
+    bool ok = compare(&c, err);
     pk_sample_close(c.sides[BASE].profile);
     pk_sample_close(c.sides[TEST].profile);
     pk_vec_deinit(&c.pairs);

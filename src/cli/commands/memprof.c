@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "cli/progress.h"
+#include "memprof/memprof.h"
 #include "report/llvm/memprof_show.h"
 
 struct read_flags {
@@ -58,7 +59,7 @@ static pk_memprof *new_memprof(const struct cli_args *args, const char *output, 
     opts.size = sizeof opts;
     opts.profiled_binary = flags->binary && *flags->binary ? flags->binary : NULL;
     pk_memprof *profile = pk_memprof_new(&opts, err);
-    if (profile) profile->thresholds = flags->thresholds;
+    if (profile) pk_heap_set_thresholds(profile, flags->thresholds);
     return profile;
 }
 

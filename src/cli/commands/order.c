@@ -3,6 +3,7 @@
 
 #include "base/buffer.h"
 #include "cli/commands/commands.h"
+#include "cli/commands/show.h"
 
 struct order_flags {
     const char *output;
@@ -32,7 +33,9 @@ static bool write_order(const struct cli_args *args, struct pk_buffer *out, stru
     const struct order_flags *flags = cli_values(args, &order_group);
     struct pk_order_opts opts = {
         .size = sizeof opts, .n_test_traces = flags->n_test_traces, .n_threads = flags->n_threads};
-    pk_order *order = pk_order_open(args->operands.items[0], &opts, err);
+    struct cli_operand operand;
+    if (!cli_find_operand(&operand, args->operands.items[0], err)) return false;
+    pk_order *order = pk_order_open(operand.path, &opts, err);
     if (!order) return false;
     pk_printf(out, "# Ordered %zu functions\n", pk_order_function_count(order));
     if (flags->n_test_traces)

@@ -3,6 +3,7 @@
 
 #include "cli/commands/commands.h"
 #include "cli/commands/sample.h"
+#include "cli/commands/show.h"
 
 struct overlap_flags {
     const char *output, *function;
@@ -62,13 +63,13 @@ static struct pk_overlap_listing listing_of(const struct cli_args *args) {
     return (struct pk_overlap_listing){flags->function, {cli_given(args, "value-cutoff"), flags->min_count}};
 }
 
-static bool overlap_instr(const struct cli_args *args, struct pk_buffer *out, struct pk_error *err) {
+static bool overlap_instr(const struct cli_args *args, const char *base, const char *test,
+                          struct pk_buffer *out, struct pk_error *err) {
     cli_warn_no_effect(args, &sample_group, "instrumentation profiles");
     cli_warn_no_effect(args, &cli_sample_group, "instrumentation profiles");
     const struct instr_flags *flags = cli_values(args, &instr_group);
     struct pk_instr_overlap_opts opts = {
         .size = sizeof opts, .listing = listing_of(args), .context_sensitive = flags->context_sensitive};
-    const char *base = args->operands.items[0], *test = args->operands.items[1];
     pk_instr_overlap *overlap = pk_instr_overlap_open(base, test, &opts, err);
     if (!overlap) return false;
     pk_report_instr_overlap(out, overlap, base, test);
@@ -76,7 +77,8 @@ static bool overlap_instr(const struct cli_args *args, struct pk_buffer *out, st
     return true;
 }
 
-static bool overlap_samples(const struct cli_args *args, struct pk_buffer *out, struct pk_error *err) {
+static bool overlap_samples(const struct cli_args *args, const char *base, const char *test,
+                            struct pk_buffer *out, struct pk_error *err) {
     cli_warn_no_effect(args, &instr_group, "sample profiles");
     cli_sample_warn_of_trimming_flags(args, "overlap");
     const struct sample_flags *flags = cli_values(args, &sample_group);
@@ -90,7 +92,6 @@ static bool overlap_samples(const struct cli_args *args, struct pk_buffer *out, 
         .hot_count = {cli_given(args, "profile-summary-hot-count"), flags->hot_count},
         .summarize_by_context = cli_sample_summarizes_by_context(args),
     };
-    const char *base = args->operands.items[0], *test = args->operands.items[1];
     pk_sample_overlap *overlap = pk_sample_overlap_open(base, test, &opts, err);
     if (!overlap) return false;
     pk_report_sample_overlap(out, overlap, base, test);
@@ -100,12 +101,16 @@ static bool overlap_samples(const struct cli_args *args, struct pk_buffer *out, 
 
 static bool write_overlap(const struct cli_args *args, struct pk_buffer *out, struct pk_error *err) {
     const struct overlap_flags *flags = cli_values(args, &overlap_group);
-    const struct pk_merge_input inputs[] = {{args->operands.items[0], 1}, {args->operands.items[1], 1}};
-    if (strcmp(inputs[0].path, "-") == 0 && strcmp(inputs[1].path, "-") == 0)
+    struct cli_operand base, test;
+    if (!cli_find_operand(&base, args->operands.items[0], err)) return false;
+    if (!cli_find_operand(&test, args->operands.items[1], err)) return false;
+    if (strcmp(base.path, "-") == 0 && strcmp(test.path, "-") == 0)
         return pk_fail(err, PK_ERR_ARGUMENT, "only one of the two profiles can come from standard input");
+    const struct pk_merge_input inputs[] = {{base.path, 1}, {test.path, 1}};
     enum pk_profile_kind kind = flags->kind;
-    return pk_detect_kind(inputs, NULL, PK_COUNT_OF(inputs), true, &kind, err) &&
-           (kind == PK_PROFILE_SAMPLE ? overlap_samples : overlap_instr)(args, out, err);
+    if (!pk_detect_kind(inputs, NULL, PK_COUNT_OF(inputs), true, &kind, err)) return false;
+    if (kind == PK_PROFILE_SAMPLE) return overlap_samples(args, base.path, test.path, out, err);
+    return overlap_instr(args, base.path, test.path, out, err);
 }
 
 static int run_overlap(const struct cli_args *args) {

@@ -36,12 +36,13 @@ static const struct cli_show_flags show_defaults = {.output = "-", .hot_cutoff =
 static const struct cli_group show_group =
     CLI_GROUP("Any profile", show_flags, struct cli_show_flags, &show_defaults);
 
-static bool show_profile(struct cli_show *show, struct pk_error *err) {
+static bool show_profile(struct cli_show *show, struct cli_operand *operand, struct pk_error *err) {
     const struct cli_show_flags *flags = show->flags;
     if (cli_given(show->args, "debug-info")) return cli_show_debug_info(show, err);
     if (show->args->operands.count != 1)
         return pk_fail(err, PK_ERR_ARGUMENT, "show takes one profile, not %zu", show->args->operands.count);
-    show->path = show->args->operands.items[0];
+    if (!cli_find_operand(operand, show->args->operands.items[0], err)) return false;
+    show->path = operand->path;
     if (!cli_report_spares(flags->output, show->path, err)) return false;
     if (flags->all_functions && flags->function && *flags->function)
         cli_warning("--function has no effect beside --all-functions");
@@ -68,8 +69,10 @@ static int run_show(const struct cli_args *args) {
     struct pk_output out;
     struct cli_show show = {.args = args, .flags = cli_values(args, &show_group), .out = &out.buf};
     struct pk_error err;
-    bool ok = pk_output_open(&out, *show.flags->output ? show.flags->output : "-", &err) &&
-              show_profile(&show, &err) && pk_output_commit(&out, &err);
+    if (!pk_output_open(&out, *show.flags->output ? show.flags->output : "-", &err)) return cli_fail(&err);
+    struct cli_operand operand;
+    bool ok = show_profile(&show, &operand, &err);
+    if (ok) ok = pk_output_commit(&out, &err);
     pk_output_discard(&out);
     return ok ? 0 : cli_fail(&err);
 }

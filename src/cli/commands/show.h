@@ -5,6 +5,7 @@
 #include "base/buffer.h"
 #include "cli/cli.h"
 #include "merge/kind.h"
+#include "os/file.h"
 
 enum cli_show_format {
     CLI_SHOW_TEXT,
@@ -27,6 +28,15 @@ struct cli_show {
     const char *path;
     struct pk_buffer *out;
 };
+
+struct cli_operand {
+    const char *path; /* to read */
+    char stand_in[PK_OS_PATH_BYTES];
+};
+
+/* show_operand.c. While a program runs, and after it is killed, the file of the given name is absent or
+ * empty, and the counts lie in a file beside it. This takes that one. */
+bool cli_find_operand(struct cli_operand *operand, const char *path, struct pk_error *err);
 
 /* show_instr.c */
 extern const struct cli_group cli_show_instr_group;

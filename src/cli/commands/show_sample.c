@@ -50,11 +50,10 @@ static void show_sections(const struct job *job) {
 /* As in llvm-profdata, a name finds no context. */
 static pk_sample_function *find_named(const struct job *job) {
     pk_sample_profile *profile = job->profile;
-    if (profile->traits & PK_SAMPLE_CONTEXTS) return NULL;
-    pk_sample_function *function = pk_sample_find_base(profile, pk_interner_find(&profile->names, job->name));
-    return function
-               ? function
-               : pk_sample_find_base(profile, pk_sample_intern_md5(profile, pk_sample_name_md5(job->name)));
+    if (pk_sample_traits(profile) & PK_SAMPLE_CONTEXTS) return NULL;
+    pk_sample_function *function = pk_sample_find_base(profile, pk_sample_find_name(profile, job->name));
+    if (function) return function;
+    return pk_sample_find_base(profile, pk_sample_intern_md5(profile, pk_sample_name_md5(job->name)));
 }
 
 static bool show_named_function(const struct job *job, struct pk_error *err) {
@@ -71,7 +70,7 @@ static bool show_named_function(const struct job *job, struct pk_error *err) {
 }
 
 static bool show_functions(struct job *job, struct pk_error *err) {
-    const pk_sample_functions *all = &job->profile->functions;
+    const pk_sample_functions *all = pk_sample_functions_of(job->profile);
     if ((!job->name.len || job->lists_hot) &&
         !pk_sample_order_init(&job->order, job->profile, all->items, all->count, true, err))
         return false;
@@ -87,7 +86,7 @@ static bool show_functions(struct job *job, struct pk_error *err) {
 static bool show_summaries(struct job *job, struct pk_error *err) {
     const struct cli_show *show = job->show;
     if (!show->flags->detailed_summary && !job->lists_hot) return true;
-    const pk_sample_functions *all = &job->profile->functions;
+    const pk_sample_functions *all = pk_sample_functions_of(job->profile);
     struct pk_sample_summary *summary = &job->file.summary;
     if (!job->file.has_summary &&
         !pk_sample_summarize(job->profile, all->items, all->count,
@@ -123,7 +122,8 @@ bool cli_show_samples(const struct cli_show *show, struct pk_error *err) {
         return pk_fail(err, PK_ERR_UNSUPPORTED, "a sample profile is shown as text or JSON, not YAML");
     if (flags->format == CLI_SHOW_JSON && job.name.len)
         return pk_fail(err, PK_ERR_UNSUPPORTED, "JSON is for all functions; leave out --function");
-    bool ok = load(&job, err) && show_loaded(&job, err);
+    bool ok = load(&job, err);
+    if (ok) ok = show_loaded(&job, err);
     pk_sample_order_deinit(&job.order);
     pk_sample_close(job.profile);
     pk_sample_file_deinit(&job.file);

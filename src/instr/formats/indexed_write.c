@@ -10,6 +10,7 @@
 #include "instr/formats/value_data.h"
 #include "instr/formats/writer.h"
 #include "instr/summary.h"
+#include "memprof/memprof.h"
 
 enum {
     SUMMARY_BYTES = 8 * (2 + PK_INDEXED_SUMMARY_FIELDS + 3 * PK_N_DEFAULT_CUTOFFS),
@@ -270,7 +271,7 @@ static bool plan_file(struct plan *plan) {
 static bool plan_memprof(struct plan *plan, uint64_t offset) {
     const struct pk_instr_writer *w = plan->w;
     struct pk_buffer *section = &plan->sections[PK_SECTION_MEMPROF];
-    if (w->memprof) pk_memprof_hooks(w->memprof)->write(w->memprof, w->opts->llvm_release, offset, section);
+    if (w->memprof) pk_heap_write(w->memprof, w->opts->llvm_release, offset, section);
     if (section->failure == EOVERFLOW) w->out->failure = EOVERFLOW;
     return section->failure != ENOMEM;
 }

@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "base/num.h"
 #include "instr/formats/indexed_format.h"
-#include "instr/hooks.h"
+#include "memprof/memprof.h"
 
 enum {
     SIGNATURE = 'p' | 'k' << 8,
@@ -75,7 +75,7 @@ bool pk_intermediate_version(const struct pk_origin *origin, const struct pk_con
                              struct pk_error *err) {
     if (opts->text || opts->sparse || opts->llvm_release || opts->previous_version)
         return pk_fail(err, PK_ERR_ARGUMENT, "an intermediate cannot be text, sparse or for one release");
-    if (opts->memprof && pk_memprof_hooks(opts->memprof)->has_inputs(opts->memprof))
+    if (opts->memprof && pk_heap_has_inputs(opts->memprof))
         return pk_fail(err, PK_ERR_UNSUPPORTED,
                        "an intermediate cannot hold heap profiles; merge those in one step");
     if (contents->has_uniformity)

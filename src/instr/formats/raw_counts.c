@@ -22,8 +22,19 @@ static bool read_one_byte_counters(struct pk_raw_counts *counts, const struct pk
     return true;
 }
 
+static bool read_generation(struct pk_raw_generation *generation, const struct pk_raw_header *header,
+                            struct pk_input *in, struct pk_error *err) {
+    *generation = (struct pk_raw_generation){0};
+    uint64_t note[2], offset = pk_round_up(header->records.offset + header->records.size, 8);
+    if (offset + sizeof note > header->counters.offset) return true;
+    if (!pk_input_copy(in, offset, sizeof note, note, "the padding", err)) return false;
+    if (memcmp(note, "profkit2", 8) == 0) *generation = (struct pk_raw_generation){offset + 8, note[1]};
+    return true;
+}
+
 bool pk_raw_counts_read(struct pk_raw_counts *counts, const struct pk_raw_header *header, struct pk_input *in,
                         struct pk_error *err) {
+    if (!read_generation(&counts->generation, header, in, err)) return false;
     // One more than needed, so that no array is NULL.
     if (!pk_vec_reserve(&counts->counters, header->n_counters + 1) ||
         !pk_vec_reserve(&counts->bitmaps, header->bitmaps.size + 1) ||

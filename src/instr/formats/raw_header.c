@@ -56,10 +56,10 @@ static bool check_size(const struct pk_raw_header *h, bool overflowed, uint64_t 
         return pk_fail_at(err, PK_ERR_MALFORMED, h->start,
                           "damaged: the header announces %s bytes, but the file has %s",
                           pk_grouped(h->values_offset).text, pk_grouped(file_size).text);
-    const char *inside = file_size < h->records.offset    ? "the binary ids"
-                         : file_size < h->counters.offset ? "the function records"
-                         : file_size < h->names.offset    ? "the counters"
-                                                          : "the names";
+    const char *inside = "the names";
+    if (file_size < h->names.offset) inside = "the counters";
+    if (file_size < h->counters.offset) inside = "the function records";
+    if (file_size < h->records.offset) inside = "the binary ids";
     pk_error_truncated(err, file_size, file_size, h->values_offset, inside);
     return false;
 }
@@ -76,7 +76,8 @@ static bool read_signature(struct pk_raw_header *h, struct pk_input *in, struct 
         return pk_fail_at(err, PK_ERR_MALFORMED, h->start,
                           "damaged: what follows the profile is not another profile");
 
-    if (!(bytes = pk_input_view(in, h->start + 8, 8, what, err))) return false;
+    bytes = pk_input_view(in, h->start + 8, 8, what, err);
+    if (!bytes) return false;
     uint64_t version_word = pk_load64(bytes, h->swap);
     h->flags = version_word & ~(uint64_t)UINT32_MAX;
     h->format = pk_raw_format_of((uint32_t)version_word);
@@ -90,19 +91,24 @@ static bool read_signature(struct pk_raw_header *h, struct pk_input *in, struct 
     return pk_instr_check_flags(h->flags, h->start + 8, err);
 }
 
-/* On Windows the section starts one byte after a marker, and the counters at the next multiple of 8. */
-static bool skip_to_first_counter(struct pk_raw_header *h, struct pk_input *in, struct pk_error *err) {
-    if (h->n_records == 0 || h->n_counters == 0) return true;
-    const uint8_t *record =
-        pk_input_view(in, h->records.offset, h->record->size, "the function records", err);
-    if (!record) return false;
-    uint64_t lead =
-        pk_raw_pointer_offset(h, record + h->record->counters, h->counters_delta, 0) % h->counter_size;
-    if (lead == 0) return true;
+/* On Windows the section starts one byte after a marker, and the counters at the next multiple of 8.
+ * `offset` is that of any function's counters. */
+static void skip_to_first_counter(struct pk_raw_header *h, uint64_t offset) {
+    uint64_t lead = offset % h->counter_size;
+    if (lead == 0) return;
     h->counters_delta += lead;
     h->n_counters--;
     h->counters = (struct pk_raw_section){h->counters.offset + lead, h->n_counters * h->counter_size};
-    return true;
+}
+
+static bool read_first_id(const struct pk_raw_header *h, struct pk_input *in, struct pk_str *id,
+                          struct pk_error *err) {
+    struct pk_cursor ids =
+        pk_input_cursor(in, h->binary_ids.offset, h->binary_ids.size, "the binary ids", err);
+    ids.swap = h->swap;
+    id->len = ids.size ? pk_cursor_u64(&ids, "a binary id's length") : 0;
+    id->ptr = (const char *)pk_cursor_take(&ids, id->len, 1, "a binary id");
+    return !ids.failed;
 }
 
 static bool correlate(struct pk_raw_header *h, struct pk_input *in, pk_correlator *correlator,
@@ -110,17 +116,22 @@ static bool correlate(struct pk_raw_header *h, struct pk_input *in, pk_correlato
     if (!correlator)
         return pk_fail_at(err, PK_ERR_UNSUPPORTED, h->start + h->format->header.n_records,
                           "the profile has counters but no functions, as from a program built with "
-                          "-profile-correlate; merge it with --debug-info=PROGRAM or --binary-file=PROGRAM, "
-                          "or find the program by build id with --debug-file-directory or --debuginfod");
-    struct pk_cursor ids =
-        pk_input_cursor(in, h->binary_ids.offset, h->binary_ids.size, "the binary ids", err);
-    ids.swap = h->swap;
-    struct pk_str id = {.len = ids.size ? pk_cursor_u64(&ids, "a binary id's length") : 0};
-    id.ptr = (const char *)pk_cursor_take(&ids, id.len, 1, "a binary id");
-    if (ids.failed || !(h->description = pk_correlator_hooks(correlator)->describe(correlator, h, id, err)))
-        return false;
-    h->n_records = h->description->n_records;
+                          "-profile-correlate; "
+                          "merge it with the help of that program's file");
+    if (h->uniform.size)
+        return pk_fail(err, PK_ERR_UNSUPPORTED, "the uniform counters of GPU code cannot be correlated");
+    struct pk_raw_module module = {
+        .dialect = {h->format->version, h->is_64_bit, h->swap != PK_HOST_IS_BIG_ENDIAN},
+        .counter_size = h->counter_size,
+        .counters_bytes = h->counters.size,
+        .bitmap_bytes = h->bitmaps.size,
+    };
+    if (!read_first_id(h, in, &module.build_id, err)) return false;
+    h->description = correlator->describe(correlator->context, &module, err);
+    if (!h->description) return false;
+    h->n_records = h->description->n_functions;
     h->counters_delta = h->bitmap_delta = 0;
+    skip_to_first_counter(h, h->description->functions[0].counters_offset);
     return true;
 }
 
@@ -143,8 +154,14 @@ bool pk_raw_header_read_as_stored(struct pk_raw_header *header, struct pk_input 
 bool pk_raw_header_read(struct pk_raw_header *header, struct pk_input *in, uint64_t offset,
                         pk_correlator *correlator, struct pk_error *err) {
     if (!pk_raw_header_read_as_stored(header, in, offset, err)) return false;
-    if (header->n_records == 0 && header->n_counters > 0) return correlate(header, in, correlator, err);
-    return skip_to_first_counter(header, in, err);
+    if (header->n_counters == 0) return true;
+    if (header->n_records == 0) return correlate(header, in, correlator, err);
+    const uint8_t *first =
+        pk_input_view(in, header->records.offset, header->record->size, "the function records", err);
+    if (!first) return false;
+    skip_to_first_counter(
+        header, pk_raw_pointer_offset(header, first + header->record->counters, header->counters_delta, 0));
+    return true;
 }
 
 bool pk_raw_add_flags(uint64_t *flags, bool has_records, const struct pk_raw_header *next,

@@ -3,8 +3,9 @@
 #define PK_INSTR_FORMATS_RAW_HEADER_H
 
 #include "base/input.h"
+#include "instr/formats/correlation.h"
 #include "instr/formats/raw_format.h"
-#include "instr/hooks.h"
+#include "profkit/instr.h"
 
 struct pk_raw_section {
     uint64_t offset, size; /* in the file, in bytes */

@@ -135,6 +135,42 @@ static struct pk_cursor section_cursor(const struct pk_raw_layout *layout, const
                               .err = err};
 }
 
+static void store32(uint8_t *to, uint32_t value, bool swap) {
+    if (swap) value = __builtin_bswap32(value);
+    memcpy(to, &value, sizeof value);
+}
+
+static void store64(uint8_t *to, uint64_t value, bool swap) {
+    if (swap) value = __builtin_bswap64(value);
+    memcpy(to, &value, sizeof value);
+}
+
+/* The inverse of pk_raw_pointer_offset, with a delta of zero. */
+static void store_offset(const struct pk_raw_header *h, uint8_t *to, uint64_t offset, size_t index) {
+    if (h->format->relative_pointers) offset -= index * h->record->size;
+    if (h->is_64_bit)
+        store64(to, offset, h->swap);
+    else
+        store32(to, (uint32_t)offset, h->swap);
+}
+
+/* Makes the records that a module with only counters lacks, so that it can be read like any other. They have
+ * no value sites, since a correlated program writes no values. */
+static void encode_records(const struct pk_raw_header *h, uint8_t *zeroed) {
+    const struct pk_raw_record_format *at = h->record;
+    for (size_t i = 0; i < h->n_records; i++) {
+        const struct pk_counted_function *function = &h->description->functions[i];
+        uint8_t *record = zeroed + i * at->size;
+        store64(record, function->name_hash, h->swap);
+        store64(record + 8, function->hash, h->swap);
+        store_offset(h, record + at->counters, function->counters_offset, i);
+        store32(record + at->n_counters, function->n_counters, h->swap);
+        if (function->bitmap_size == 0 || !at->n_bitmap_bytes) continue;
+        store_offset(h, record + at->bitmap, function->bitmap_offset, i);
+        store32(record + at->n_bitmap_bytes, function->bitmap_size, h->swap);
+    }
+}
+
 bool pk_raw_layout_load(struct pk_raw_layout *layout, const struct pk_raw_header *header, struct pk_input *in,
                         struct pk_error *err) {
     *layout = (struct pk_raw_layout){.header = *header};
@@ -150,6 +186,7 @@ bool pk_raw_layout_load(struct pk_raw_layout *layout, const struct pk_raw_header
         {header->vtable_names, &layout->vtable_names_section},
     };
     for (size_t i = 0; i < PK_COUNT_OF(parts); i++) layout->size_bytes += parts[i].section.size;
+    if (header->description) layout->size_bytes += header->n_records * header->record->size;
     uint8_t *next = layout->bytes = pk_pages_alloc(layout->size_bytes);
     if (!next) return pk_fail_nomem(err);
     for (size_t i = 0; i < PK_COUNT_OF(parts); i++) {
@@ -158,7 +195,10 @@ bool pk_raw_layout_load(struct pk_raw_layout *layout, const struct pk_raw_header
         *parts[i].copy = next;
         next += parts[i].section.size;
     }
-    if (header->description) layout->records = header->description->records;
+    if (header->description) {
+        encode_records(header, next);
+        layout->records = next;
+    }
     build_mask(layout);
     struct pk_cursor ids =
         section_cursor(layout, layout->ids_section, header->binary_ids, "their section", err);

@@ -111,7 +111,8 @@ static bool read_run(struct reader *r, struct pk_raw_layout *layout, uint64_t *e
     pk_raw_layout_own_addresses(layout, r->targets.addresses.items);
     if (!pk_raw_counts_read(&r->counts, &layout->header, r->in, r->err)) return false;
     r->sites.sizes.count = r->sites.values.count = 0;
-    if (!pk_raw_values_read(&r->sites, &r->targets, layout, &layout->header, r->in, end, r->err))
+    if (!pk_raw_values_read(&r->sites, &r->targets, layout, &layout->header, r->counts.generation, r->in, end,
+                            r->err))
         return false;
     return add_module(r, layout);
 }

@@ -6,12 +6,21 @@
 #include "instr/formats/raw_layout.h"
 #include "instr/formats/value_data.h"
 
+/* profkit's runtime counts straight into its file, and moves the value data when that needs more room. It
+ * keeps a note in the padding after the records: the bytes "profkit2", and a number that it raises before
+ * each move. */
+struct pk_raw_generation {
+    uint64_t offset; /* of the number; 0 if the module has no note */
+    uint64_t number;
+};
+
 /* The counts of one module. A zeroed struct is ready, and its memory is reused from file to file. */
 struct pk_raw_counts {
     PK_VEC(uint64_t) counters; /* in the host's byte order, with one-byte counters as 0 or 1 */
     PK_VEC(uint8_t) stored_bytes;
     PK_VEC(uint8_t) bitmaps;
     PK_VEC(uint64_t) uniform;
+    struct pk_raw_generation generation; /* as it was before the values were read */
 };
 
 /* When each function of a file first ran: the timestamp, and the name's hash. */
@@ -41,10 +50,11 @@ void pk_raw_counts_deinit(struct pk_raw_counts *counts);
 struct pk_instr_trace pk_raw_trace(pk_raw_timestamps *timestamps, struct pk_arena *arena);
 
 /* Appends the sites of the layout's profiled records, with addresses turned into name hashes, and sets `*end`
- * to the offset after the module. */
+ * to the offset after the module. If a running program moves the values meanwhile, it reads them again. */
 bool pk_raw_values_read(struct pk_flat_sites *sites, struct pk_raw_targets *targets,
                         const struct pk_raw_layout *layout, const struct pk_raw_header *header,
-                        struct pk_input *in, uint64_t *end, struct pk_error *err);
+                        struct pk_raw_generation generation, struct pk_input *in, uint64_t *end,
+                        struct pk_error *err);
 void pk_raw_targets_deinit(struct pk_raw_targets *targets);
 
 #endif

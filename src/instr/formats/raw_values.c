@@ -1,8 +1,10 @@
 /* Reads a module's value data, in which call targets and vtables are addresses of that one run. */
 #include "instr/formats/raw_run.h"
+#include "os/file.h"
 
 enum {
-    FILTER_BITS_LOG2 = 16
+    FILTER_BITS_LOG2 = 16,
+    MAX_LIVE_READS = 20,
 };
 
 /* In `wanted`: no function has the address. Otherwise the value is a record's index plus two. */
@@ -94,7 +96,8 @@ static bool read_block(struct pk_flat_sites *sites, struct pk_raw_targets *targe
     const uint8_t *start = pk_input_view(in, *offset, PK_VALUE_BLOCK_HEADER_BYTES, what, err);
     if (!start) return false;
     uint32_t size = PK_MAX(pk_load32(start, swap), PK_VALUE_BLOCK_HEADER_BYTES);
-    if (!(start = pk_input_view(in, *offset, size, what, err))) return false;
+    start = pk_input_view(in, *offset, size, what, err);
+    if (!start) return false;
     struct pk_cursor block = {start, size, .origin = *offset, .container = what, .swap = swap, .err = err};
     struct pk_value_census census;
     size_t first_value = sites->values.count;
@@ -111,11 +114,10 @@ static bool read_block(struct pk_flat_sites *sites, struct pk_raw_targets *targe
     return list_addresses(targets, first_value, &census) || pk_fail_nomem(err);
 }
 
-bool pk_raw_values_read(struct pk_flat_sites *sites, struct pk_raw_targets *targets,
+static bool read_values(struct pk_flat_sites *sites, struct pk_raw_targets *targets,
                         const struct pk_raw_layout *layout, const struct pk_raw_header *header,
                         struct pk_input *in, uint64_t *end, struct pk_error *err) {
     *end = header->values_offset;
-    if (layout->profiled.count == 0) return true;
     if (*end == in->size)
         return pk_fail_at(
             err, PK_ERR_TRUNCATED, *end,
@@ -127,6 +129,35 @@ bool pk_raw_values_read(struct pk_flat_sites *sites, struct pk_raw_targets *targ
         if (!read_block(sites, targets, &layout->profiled.items[i], header->swap, in, end, err)) return false;
     if (!name_call_targets(sites->values.items, targets, layout)) return pk_fail_nomem(err);
     return name_vtables(sites->values.items, targets, header, in, err);
+}
+
+/* Asks the file itself, and not the input's window. Memory and pipes cannot change. */
+static bool has_moved(struct pk_raw_generation *generation, const struct pk_input *in) {
+    if (!generation->offset || !in->is_open) return false;
+    uint64_t now;
+    if (pk_os_read_at(in->fd, &now, sizeof now, generation->offset) != sizeof now) return false;
+    bool differs = now != generation->number;
+    generation->number = now;
+    return differs;
+}
+
+bool pk_raw_values_read(struct pk_flat_sites *sites, struct pk_raw_targets *targets,
+                        const struct pk_raw_layout *layout, const struct pk_raw_header *header,
+                        struct pk_raw_generation generation, struct pk_input *in, uint64_t *end,
+                        struct pk_error *err) {
+    *end = header->values_offset;
+    if (layout->profiled.count == 0) return true;
+    size_t n_earlier_sites = sites->sizes.count, n_earlier_values = sites->values.count;
+    for (int attempt = 0; attempt < MAX_LIVE_READS; attempt++) {
+        bool ok = read_values(sites, targets, layout, header, in, end, err);
+        if (!has_moved(&generation, in)) return ok;
+        sites->sizes.count = n_earlier_sites;
+        sites->values.count = n_earlier_values;
+        if (!pk_input_refill(in, header->values_offset, PK_VALUE_BLOCK_HEADER_BYTES, "the value data", err))
+            return false;
+    }
+    return pk_fail_at(err, PK_ERR_MALFORMED, header->values_offset,
+                      "a running program keeps moving the value data; try again later");
 }
 
 void pk_raw_targets_deinit(struct pk_raw_targets *targets) {

@@ -23,7 +23,7 @@ static bool check_release(const struct pk_origin *origin, const struct pk_conten
         {c->has_vtables, 19, "vtable profiles"},
         {c->has_bitmaps && origin->has_later_bitmaps, 19, "the MC/DC bitmaps of later compilers"},
         {c->has_bitmaps, 18, "MC/DC bitmaps"},
-        {c->has_traces, 17, "temporal traces (--temporal-profile-max-trace-length=0 drops them)"},
+        {c->has_traces, 17, "temporal traces (a merge can drop them)"},
         {c->flags & PK_INSTR_BYTE_COVERAGE, 14, "one-byte coverage"},
         {c->flags & PK_INSTR_ENTRY_FIRST, 12, "counters with the entry count first"},
     };
@@ -46,7 +46,8 @@ static uint32_t version_near_clang_22(const struct pk_contents *c, struct pk_war
     if (c->n_narrow_digests < PK_CONCLUSIVE_DIGESTS && !c->has_uniformity)
         pk_warn(warner, PK_ERR_AMBIGUOUS,
                 "the program is too small to tell clang 22 from older releases for sure; writing for 22, the "
-                "likelier; --llvm-version=N chooses");
+                "likelier; "
+                "naming the LLVM release settles it");
     return PK_INDEXED_60_BIT_HASHES;
 }
 
@@ -55,11 +56,12 @@ static uint32_t front_end_version(const struct pk_origin *origin, const struct p
     if (origin->oldest_wanted != origin->newest_wanted) {
         pk_warn(warner, PK_ERR_AMBIGUOUS,
                 "the inputs are from clang releases that need different versions for -fprofile-instr-use; "
-                "writing for the oldest, which serves every llvm-cov; --llvm-version=N chooses");
+                "writing for the oldest, which serves every llvm-cov; "
+                "naming the LLVM release settles it");
     } else if (origin->may_be_clang_10_to_12) {
         pk_warn(warner, PK_ERR_AMBIGUOUS,
                 "the inputs may be from clang 10, 11 or 12; writing for 10, which serves every llvm-cov; for "
-                "-fprofile-instr-use with 11 or 12, give --llvm-version=N");
+                "-fprofile-instr-use with 11 or 12, name the LLVM release");
     } else if (!origin->oldest_wanted && origin->may_be_clang_22) {
         return version_near_clang_22(c, warner);
     }
@@ -87,7 +89,7 @@ bool pk_origin_choose_version(const struct pk_origin *origin, const struct pk_co
         *version = PK_INDEXED_BITMAPS;
         if (opts->llvm_release && opts->llvm_release < 18)
             return pk_fail(err, PK_ERR_ARGUMENT,
-                           "LLVM %u cannot read version 11, which --write-prev-version writes",
+                           "LLVM %u cannot read version 11, which the option of the previous version writes",
                            opts->llvm_release);
         if (contents->has_uniformity)
             return pk_fail(err, PK_ERR_UNSUPPORTED,

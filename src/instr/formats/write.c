@@ -5,6 +5,7 @@
 #include "instr/formats/indexed_format.h"
 #include "instr/formats/intermediate.h"
 #include "instr/formats/writer.h"
+#include "memprof/memprof.h"
 
 static bool ever_ran(const pk_instr_profile *profile, const struct pk_instr_record *head) {
     for (const struct pk_instr_record *record = head; record; record = pk_instr_find_next(profile, record)) {
@@ -45,16 +46,19 @@ static size_t count_narrow_digests(const struct pk_instr_writer *w) {
 
 static bool plan_memprof(struct pk_instr_writer *w, struct pk_error *err) {
     const pk_memprof *memprof = w->opts->memprof;
-    if (!memprof || !pk_memprof_hooks(memprof)->has_inputs(memprof)) return true;
+    if (!memprof || !pk_heap_has_inputs(memprof)) return true;
     if (w->opts->text) {
         if (w->profile->records.count == 0)
             pk_warn((struct pk_warner){w->opts->warn, w->opts->warn_context}, PK_ERR_LOSS,
-                    "text holds only counters, so it is empty; show --memory prints a heap profile");
+                    "text holds only counters, so it is empty; "
+                    "a heap profile needs the indexed format");
         return true;
     }
-    uint32_t oldest_version;
-    if (!pk_memprof_hooks(memprof)->plan(memprof, w->opts->llvm_release, &oldest_version, err)) return false;
-    // Any later version would change the meaning of that one's bitmaps.
+    unsigned heap_version;
+    if (!pk_heap_choose_version(memprof, w->opts->llvm_release, &heap_version, err)) return false;
+    // Tools that know only MemProf version 0 would misread a later one, so give them a file that they refuse.
+    uint32_t oldest_version = heap_version == 0 ? PK_INDEXED_MEMPROF : PK_INDEXED_VTABLES;
+    // Version 11 stays, as any later one would change the meaning of its bitmaps.
     if (w->version != PK_INDEXED_BITMAPS) w->version = PK_MAX(w->version, oldest_version);
     w->memprof = memprof;
     return true;

@@ -3,7 +3,6 @@
 #define PK_INSTR_FORMATS_WRITER_H
 
 #include "base/buffer.h"
-#include "instr/hooks.h"
 #include "instr/profile.h"
 
 struct pk_instr_writer {

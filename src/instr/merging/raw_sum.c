@@ -78,7 +78,8 @@ static bool read_module(struct module_reader *r, struct pk_raw_remainder *remain
     r->has_impossible_count = !pk_raw_counts_are_possible(r->counts, layout);
     if (!pk_raw_counts_add_timestamps(r->counts, layout, &remainder->timestamps))
         return pk_fail_nomem(r->err);
-    if (!pk_raw_values_read(&remainder->sites, &worker->targets, layout, &r->header, r->in, offset, r->err))
+    if (!pk_raw_values_read(&remainder->sites, &worker->targets, layout, &r->header, r->counts->generation,
+                            r->in, offset, r->err))
         return false;
     return pk_raw_skip_padding(r->in, offset, r->err);
 }

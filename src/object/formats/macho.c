@@ -127,6 +127,11 @@ static bool read_segment(struct pk_object_reader *r, struct pk_cursor *c) {
     // __PAGEZERO allows no access: it only keeps the lowest addresses free.
     if (r->object.is_linked && protection && !pk_vec_push(&r->segments, segment))
         return pk_fail_nomem(c->err);
+    // With chained fixups, only the low 36 bits of a pointer are its target, and the rest leads the loader to
+    // the next pointer. The target is an address, or an offset from the first segment. Plain pointers fit
+    // that too.
+    if (r->segments.count == 1)
+        r->object.pointers = (struct pk_pointer_form){UINT64_MAX << 36, r->segments.items[0].address};
     for (uint32_t i = 0; i < n_sections; i++)
         if (!read_section(r, c)) return false;
     return true;

@@ -1,45 +1,43 @@
-/* What the file of a program or shared library says about its counters.
+/* What the file of an instrumented program or shared library says about its counters.
  *
- * With -profile-correlate=debug-info, each function's DWARF has a variable __profc_NAME, which lies at its
- * counters and has annotations for the rest. With -profile-correlate=binary, the records and names of a raw
- * profile are in two sections that are never loaded. */
+ * An ordinary one holds the function records and names that it writes to its raw profiles. With
+ * -profile-correlate=binary they are in two sections that are never loaded. With
+ * -profile-correlate=debug-info they are described in the DWARF instead: see debug_info.h. Errors name the
+ * file. */
 #ifndef PK_PROGRAM_CORRELATE_COUNTER_MAP_H
 #define PK_PROGRAM_CORRELATE_COUNTER_MAP_H
 
+#include "base/arena.h"
 #include "base/map.h"
-#include "base/vec.h"
-#include "instr/formats/raw_header.h"
-#include "instr/hooks.h"
-#include "instr/record.h"
+#include "base/name_chunks.h"
+#include "instr/formats/correlation.h"
+#include "instr/formats/raw_format.h"
+#include "object/search.h"
 #include "profkit/correlate.h"
-#include "program/dwarf.h"
 
-/* Offsets are in bytes, from the start of their section. */
-struct pk_counted_function {
-    uint64_t name_hash, hash;
-    uint64_t counters_offset, bitmap_offset;
-    uint32_t n_counters, bitmap_size;
-};
-
-/* The rest of what DWARF says of one. Strings are empty when unknown. */
+/* The rest of what DWARF says of a function. Strings are empty when unknown. */
 struct pk_counted_source {
     struct pk_str name, linkage_name, file;
     uint32_t line;
 };
 
+/* Callers only read it. */
 struct pk_counter_map {
     const char *path;
     struct pk_str build_id;
-    bool is_64_bit, is_big_endian;
-    struct pk_address_range counters, bitmaps;
-    struct pk_str stored_records; /* empty if it is DWARF that describes the counters */
-    struct pk_str names;          /* as in a raw profile */
-
-    /* Stored records come here only once a profile has told their version. */
-    PK_VEC(struct pk_counted_function) functions;
+    struct pk_raw_dialect dialect; /* without a version */
+    uint64_t counters_bytes;
+    pk_counted_functions functions; /* empty while there are stored records, of an unknown version */
     PK_VEC(struct pk_counted_source) sources; /* by function, if asked for */
-    struct pk_map taken_offsets;
-    struct pk_raw_description descriptions[PK_RAW_NEWEST + 1]; /* by raw version */
+    struct pk_str names;                      /* a section of name chunks */
+
+    /* Binary correlation can decode its records only once a profile has told their version. The file is
+     * closed by then, as a merge may meet more programs than it can hold open. */
+    struct pk_str stored_records;
+    uint64_t counters_address, bitmaps_address;
+    const char *counters_name, *records_name; /* of the sections, for messages */
+    struct pk_pointer_form pointers;
+    struct pk_counter_description *descriptions;
 
     pk_strs warnings;
     unsigned max_warnings;
@@ -50,32 +48,27 @@ struct pk_counter_map {
 struct pk_counter_map_opts {
     enum pk_correlation kind;
     const struct pk_debug_search *search; /* or NULL */
-    unsigned max_warnings;
+    unsigned max_warnings;                /* 0 is no limit */
     bool keep_sources;
 };
 
-/* Keeps nothing of `elf`. Errors name the file. Release the program even if this fails. */
-bool pk_counter_map_read(struct pk_counter_map *program, struct pk_elf *elf,
+/* Reads a program that was built for correlation, and keeps nothing of `object`. Release the map even if this
+ * fails. */
+bool pk_counter_map_read(struct pk_counter_map *map, struct pk_object *object,
                          const struct pk_counter_map_opts *opts, struct pk_error *err);
-void pk_counter_map_deinit(struct pk_counter_map *program);
+/* The same for any instrumented program, without the help of a profile. It fills the names, and the
+ * functions' hashes and numbers of counters. The names may be borrowed from the object. */
+bool pk_counter_map_list_functions(struct pk_counter_map *map, struct pk_object *object,
+                                   struct pk_error *err);
+void pk_counter_map_deinit(struct pk_counter_map *map);
 
 /* Fails if the module cannot be from this program. */
-bool pk_counter_map_check(const struct pk_counter_map *program, const struct pk_raw_header *header,
+bool pk_counter_map_check(const struct pk_counter_map *map, const struct pk_raw_module *module,
                           struct pk_error *err);
 /* For a module that passed that check. */
-const struct pk_raw_description *pk_counter_map_describe(struct pk_counter_map *program,
-                                                         const struct pk_raw_header *header,
-                                                         struct pk_error *err);
+const struct pk_raw_description *
+pk_counter_map_describe(struct pk_counter_map *map, const struct pk_raw_module *module, struct pk_error *err);
 /* Passes the warnings on, and forgets them. */
-void pk_counter_map_report(struct pk_counter_map *program, struct pk_warner warner);
-
-/* For the two readers. A warning is dropped when memory is out. */
-bool pk_counter_map_read_dwarf(struct pk_counter_map *program, struct pk_elf *elf,
-                               const struct pk_counter_map_opts *opts, struct pk_error *err);
-PK_PRINTF(2) void pk_counter_map_warn(struct pk_counter_map *program, const char *format, ...);
-/* Adds the function with its counters at that address, unless the linker dropped it or an earlier one has
- * them. False when memory is out. */
-bool pk_counter_map_add(struct pk_counter_map *program, struct pk_counted_function function, uint64_t address,
-                        struct pk_str name);
+void pk_counter_map_report(struct pk_counter_map *map, struct pk_warner warner);
 
 #endif

@@ -1,12 +1,17 @@
-/* Reads the functions of a program built with -profile-correlate=debug-info. */
-#include "base/md5.h"
-#include "base/name_chunks.h"
-#include "program/correlate/counter_map.h"
+#include "program/correlate/debug_info.h"
+
+#include "base/map.h"
+
+struct bitmap {
+    uint64_t address;
+    uint32_t size; /* 0 once a function has taken it */
+};
 
 struct reader {
-    struct pk_counter_map *program;
-    bool keep_sources;
-    pk_strs names; /* by function; borrowed from the DWARF */
+    pk_described_function_fn *visit;
+    void *context;
+    PK_VEC(struct bitmap) bitmaps;
+    struct pk_map latest_bitmap; /* by the MD5 of a function's name: an index plus one */
 };
 
 static const struct pk_dwarf_annotation *annotation(const struct pk_dwarf_variable *variable,
@@ -18,87 +23,69 @@ static const struct pk_dwarf_annotation *annotation(const struct pk_dwarf_variab
     return NULL;
 }
 
-static struct pk_str relative_file(const struct pk_dwarf_variable *variable) {
-    struct pk_str file = variable->function_file, directory = variable->build_directory;
-    bool is_inside = directory.len && file.len > directory.len && pk_str_starts_with(file, directory) &&
-                     file.ptr[directory.len] == '/';
-    return is_inside ? pk_str_slice(file, directory.len + 1, file.len) : file;
+/* Zero if it is absent or impossible. */
+static uint32_t size_annotation(const struct pk_dwarf_variable *variable, struct pk_str name) {
+    const struct pk_dwarf_annotation *size = annotation(variable, name, true);
+    return size && size->number <= UINT32_MAX ? (uint32_t)size->number : 0;
 }
 
-static bool keep_source(struct pk_counter_map *program, const struct pk_dwarf_variable *variable,
-                        struct pk_str name) {
-    const struct pk_dwarf_declaration *function = &variable->function;
-    struct pk_counted_source source = {
-        .name = pk_arena_copy_str(&program->arena, name),
-        .linkage_name = pk_arena_copy_str(&program->arena, function->linkage_name),
-        .file = pk_arena_copy_str(&program->arena, relative_file(variable)),
-        .line = function->first_line,
-    };
-    return source.name.ptr && source.linkage_name.ptr && source.file.ptr &&
-           pk_vec_push(&program->sources, source);
-}
-
-static bool add_variable(void *context, const struct pk_dwarf_variable *variable, struct pk_error *err) {
-    struct reader *r = context;
-    struct pk_counter_map *program = r->program;
-    if (!variable->has_address && !variable->function_address) return true; // the linker dropped both
+static struct pk_str function_name(const struct pk_dwarf_variable *variable) {
     const struct pk_dwarf_annotation *name = annotation(variable, PK_STR("Function Name"), false);
+    return name ? name->text : PK_STR("");
+}
+
+static bool note_bitmap(struct reader *r, const struct pk_dwarf_variable *variable) {
+    if (!variable->has_address) return true;
+    uint64_t n_bits = size_annotation(variable, PK_STR("Num BitmapBits"));
+    if (!pk_vec_push(&r->bitmaps, (struct bitmap){variable->address, (uint32_t)((n_bits + 7) / 8)}))
+        return false;
+    return pk_map_put(&r->latest_bitmap, pk_name_hash(function_name(variable)), r->bitmaps.count);
+}
+
+/* Static functions of different files can have one name, so each bitmap goes to only one function. */
+static struct bitmap take_bitmap(struct reader *r, struct pk_str name) {
+    uint64_t number = r->bitmaps.count ? pk_map_get(&r->latest_bitmap, pk_name_hash(name)) : 0;
+    if (!number) return (struct bitmap){0};
+    struct bitmap bitmap = r->bitmaps.items[number - 1];
+    r->bitmaps.items[number - 1].size = 0;
+    return bitmap;
+}
+
+static bool visit_counters(struct reader *r, const struct pk_dwarf_variable *variable) {
+    struct pk_described_function function = {.variable = variable, .name = function_name(variable)};
+    struct bitmap bitmap = take_bitmap(r, function.name);
+    if (!variable->has_address && !variable->function_address) return true; // the linker dropped both
     const struct pk_dwarf_annotation *hash = annotation(variable, PK_STR("CFG Hash"), true);
-    const struct pk_dwarf_annotation *size = annotation(variable, PK_STR("Num Counters"), true);
-    const char *missing = !name || name->text.len == 0                              ? "function name"
-                          : !hash                                                   ? "hash"
-                          : !size || size->number == 0 || size->number > UINT32_MAX ? "number of counters"
-                          : !variable->has_address                                  ? "address"
-                                                                                    : NULL;
-    if (missing) {
-        pk_counter_map_warn(program, "%s is left out, as its debug information has no %s",
-                            pk_excerpt(variable->name).text, missing);
-        return true;
-    }
-    struct pk_counted_function function = {.hash = hash->number, .n_counters = (uint32_t)size->number};
-    if (!pk_counter_map_add(program, function, variable->address, name->text)) return pk_fail_nomem(err);
-    if (program->functions.count == r->names.count) return true;
-    return (pk_vec_push(&r->names, name->text) &&
-            (!r->keep_sources || keep_source(program, variable, name->text))) ||
-           pk_fail_nomem(err);
+    function.counted = (struct pk_counted_function){
+        .hash = hash ? hash->number : 0,
+        .counters_offset = variable->address,
+        .bitmap_offset = bitmap.address,
+        .n_counters = size_annotation(variable, PK_STR("Num Counters")),
+        .bitmap_size = bitmap.size,
+    };
+    if (function.name.len == 0)
+        function.missing = "function name";
+    else if (!hash)
+        function.missing = "hash";
+    else if (function.counted.n_counters == 0)
+        function.missing = "number of counters";
+    else if (!variable->has_address)
+        function.missing = "address";
+    return r->visit(r->context, &function);
 }
 
-/* False when memory is out. */
-static bool keep_names(struct pk_counter_map *program, const pk_strs *names) {
-    uint64_t *hashes = malloc(names->count * sizeof *hashes);
-    if (!hashes) return false;
-    pk_md5_many(pk_cpu_level(), names->items, names->count, hashes);
-    for (size_t i = 0; i < names->count; i++) program->functions.items[i].name_hash = hashes[i];
-    free(hashes);
-
-    struct pk_buffer section = {0};
-    pk_name_chunk_write(&section, names->items, names->count, false);
-    if (!section.failure) program->names = pk_arena_copy_str(&program->arena, pk_buffer_str(&section));
-    pk_buffer_deinit(&section);
-    return program->names.ptr != NULL;
+static bool visit_variable(void *context, const struct pk_dwarf_variable *variable, struct pk_error *err) {
+    bool ok = true;
+    if (pk_str_starts_with(variable->name, PK_STR("__profc_"))) ok = visit_counters(context, variable);
+    if (pk_str_starts_with(variable->name, PK_STR("__profbm_"))) ok = note_bitmap(context, variable);
+    return ok || pk_fail_nomem(err);
 }
 
-static bool read_functions(struct reader *r, struct pk_dwarf *dwarf, struct pk_error *err) {
-    if (!pk_dwarf_visit_variables(dwarf, "__profc_", r->keep_sources, add_variable, r, err)) return false;
-    if (r->names.count == 0)
-        return pk_fail(err, PK_ERR_FOREIGN,
-                       "%s: the debug information describes no counters; build with -g -mllvm "
-                       "-profile-correlate=debug-info",
-                       r->program->path);
-    return keep_names(r->program, &r->names) || pk_fail_nomem(err);
-}
-
-bool pk_counter_map_read_dwarf(struct pk_counter_map *program, struct pk_elf *elf,
-                               const struct pk_counter_map_opts *opts, struct pk_error *err) {
-    if (pk_elf_section(elf, "__llvm_covdata"))
-        return pk_fail(err, PK_ERR_FOREIGN,
-                       "%s: the program was built with -profile-correlate=binary; use --binary-file or "
-                       "--correlate=binary",
-                       elf->path);
-    struct reader r = {.program = program, .keep_sources = opts->keep_sources};
-    struct pk_dwarf *dwarf = pk_dwarf_open(elf, opts->search, err);
-    bool ok = dwarf && read_functions(&r, dwarf, err);
-    pk_dwarf_close(dwarf);
-    pk_vec_deinit(&r.names);
+bool pk_visit_described_functions(struct pk_dwarf *dwarf, bool with_sources, pk_described_function_fn *visit,
+                                  void *context, struct pk_error *err) {
+    struct reader r = {.visit = visit, .context = context};
+    bool ok = pk_dwarf_visit_variables(dwarf, "__prof", with_sources, visit_variable, &r, err);
+    pk_vec_deinit(&r.bitmaps);
+    pk_map_deinit(&r.latest_bitmap);
     return ok;
 }

@@ -1,7 +1,7 @@
 #include "report/llvm/debug_info_show.h"
 
+#include "base/yaml_write.h"
 #include "program/correlate/counter_map.h"
-#include "report/llvm/yaml.h"
 
 static void show_optional_text(struct pk_buffer *out, const char *key, struct pk_str text) {
     if (text.len == 0) return;
@@ -53,22 +53,21 @@ static void show_program(struct pk_buffer *out, struct pk_counter_map *program,
     }
     if (opts->names) show_names(out, program->sources.items, n);
     if (opts->detailed_summary)
-        pk_printf(out, "Counters section size: 0x%" PRIx64 " bytes\n",
-                  program->counters.end - program->counters.start);
+        pk_printf(out, "Counters section size: 0x%" PRIx64 " bytes\n", program->counters_bytes);
     pk_printf(out, "Found %zu functions\n", n);
 }
 
 bool pk_debug_info_show(const char *path, const struct pk_debug_info_show_opts *opts, struct pk_buffer *out,
                         struct pk_error *err) {
-    struct pk_elf *elf = pk_elf_open(path, err);
-    if (!elf) return false;
+    struct pk_object *object = pk_object_open(path, NULL, err);
+    if (!object) return false;
     struct pk_counter_map_opts program_opts = {
         .kind = PK_CORRELATE_DEBUG_INFO, .max_warnings = opts->max_warnings, .keep_sources = true};
     struct pk_counter_map program;
-    bool ok = pk_counter_map_read(&program, elf, &program_opts, err);
+    bool ok = pk_counter_map_read(&program, object, &program_opts, err);
     pk_counter_map_report(&program, opts->warner);
     if (ok) show_program(out, &program, opts);
     pk_counter_map_deinit(&program);
-    pk_elf_close(elf);
+    pk_object_close(object);
     return ok;
 }

@@ -38,7 +38,7 @@ static void dump_lines(const struct pk_sample_printer *printer, const pk_sample_
     struct pk_sample_entries targets = pk_sample_in_order(printer, function, PK_SAMPLE_TARGETS);
     struct pk_sample_entries vtables = pk_sample_in_order(printer, function, PK_SAMPLE_VTABLES);
     put_line(out, indent, "Samples collected in the function's body {");
-    for (PK_SAMPLE_EACH(line, function->lines)) {
+    for (PK_SAMPLE_EACH(line, pk_sample_lines(function))) {
         put_site(out, indent + 2, line->site);
         pk_put_decimal(out, line->count);
         struct pk_sample_entries calls = pk_sample_take_site(&targets, line->site);
@@ -77,14 +77,16 @@ static void dump_body(const struct pk_sample_printer *printer, const pk_sample_f
     struct pk_buffer *out = printer->out;
     pk_sample_put_context(out, printer->order->profile, function);
     pk_put_text(out, ": ");
-    if (function->checksum) pk_printf(out, "CFG checksum %" PRIu64 "\n", function->checksum);
-    pk_printf(out, "%" PRIu64 ", %" PRIu64 ", %" PRIu32 " sampled lines\n", function->total, function->head,
-              function->lines.count);
-    if (function->lines.count)
+    if (pk_sample_function_checksum(function))
+        pk_printf(out, "CFG checksum %" PRIu64 "\n", pk_sample_function_checksum(function));
+    pk_printf(out, "%" PRIu64 ", %" PRIu64 ", %" PRIu32 " sampled lines\n",
+              pk_sample_function_total(function), pk_sample_function_head(function),
+              pk_sample_lines(function).count);
+    if (pk_sample_lines(function).count)
         dump_lines(printer, function, indent);
     else
         put_line(out, indent, "No samples collected in the function's body");
-    if (function->inlinees.count)
+    if (pk_sample_inlinees(function).count)
         dump_inlinees(printer, function, indent);
     else
         put_line(out, indent, "No inlined callsites in this function");
@@ -137,7 +139,7 @@ static void json_lines(const struct pk_sample_printer *printer, struct pk_json *
                        const pk_sample_function *function) {
     struct pk_sample_entries targets = pk_sample_in_order(printer, function, PK_SAMPLE_TARGETS);
     pk_json_begin_array(pk_json_key(json, "body"));
-    for (PK_SAMPLE_EACH(line, function->lines)) {
+    for (PK_SAMPLE_EACH(line, pk_sample_lines(function))) {
         begin_json_site(json, line->site);
         pk_json_u64(pk_json_key(json, "samples"), line->count);
         struct pk_sample_entries calls = pk_sample_take_site(&targets, line->site);
@@ -150,11 +152,13 @@ static void json_lines(const struct pk_sample_printer *printer, struct pk_json *
 static void json_body(const struct pk_sample_printer *printer, struct pk_json *json,
                       const pk_sample_function *function) {
     pk_json_begin_object(json);
-    pk_json_str(pk_json_key(json, "name"), pk_sample_name(printer->order->profile, function->name));
-    pk_json_u64(pk_json_key(json, "total"), function->total);
-    if (function->context) pk_json_u64(pk_json_key(json, "head"), function->head);
-    if (function->lines.count) json_lines(printer, json, function);
-    if (function->inlinees.count) {
+    pk_json_str(pk_json_key(json, "name"),
+                pk_sample_name(printer->order->profile, pk_sample_name_of(function)));
+    pk_json_u64(pk_json_key(json, "total"), pk_sample_function_total(function));
+    if (pk_sample_context_of(function))
+        pk_json_u64(pk_json_key(json, "head"), pk_sample_function_head(function));
+    if (pk_sample_lines(function).count) json_lines(printer, json, function);
+    if (pk_sample_inlinees(function).count) {
         struct pk_sample_entries inlinees = pk_sample_in_order(printer, function, PK_SAMPLE_INLINEES);
         pk_json_begin_array(pk_json_key(json, "callsites"));
         for (PK_SAMPLE_EACH(call, inlinees)) {

@@ -2,7 +2,7 @@
 #include "report/llvm/columns.h"
 #include "report/llvm/cutoff_table.h"
 #include "report/llvm/sample_show.h"
-#include "sample/formats/binary.h"
+#include "sample/formats/sections.h"
 
 void pk_report_sample_symbols(struct pk_buffer *out, const pk_sample_profile *profile) {
     pk_put_text(out, "======== Dump profile symbol list ========\n");
@@ -57,9 +57,8 @@ static void put_section(struct pk_buffer *out, const struct pk_sample_section *s
     const char *separator = "";
     for (size_t i = 0; i < PK_COUNT_OF(flag_words); i++) {
         const struct flag_word *row = &flag_words[i];
-        if ((row->type && row->type != section->type) ||
-            (section->flags & (row->flag | row->unless)) != row->flag)
-            continue;
+        if (row->type && row->type != section->type) continue;
+        if (!(section->flags & row->flag) || section->flags & row->unless) continue;
         pk_printf(out, "%s%s", separator, row->word);
         separator = ",";
     }
@@ -90,11 +89,12 @@ static void put_hot_function(struct pk_buffer *out, const pk_sample_profile *pro
         NAME_COLUMN = 58
     };
     uint64_t start = pk_buffer_position(out);
-    pk_printf(out, " %" PRIu64 " (%.2f%%)", function->total, percent(function->total, all_samples));
+    pk_printf(out, " %" PRIu64 " (%.2f%%)", pk_sample_function_total(function),
+              percent(pk_sample_function_total(function), all_samples));
     pk_pad_to_column(out, start, MAX_COLUMN);
     pk_put_decimal(out, pk_sample_max_count(function));
     pk_pad_to_column(out, start, ENTRY_COLUMN);
-    pk_put_decimal(out, pk_sample_entry_count(function, profile->traits & PK_SAMPLE_CONTEXTS));
+    pk_put_decimal(out, pk_sample_entry_count(function, pk_sample_traits(profile) & PK_SAMPLE_CONTEXTS));
     pk_pad_to_column(out, start, NAME_COLUMN);
     pk_sample_put_context(out, profile, function);
     pk_put_char(out, '\n');
@@ -107,9 +107,9 @@ void pk_report_sample_hot_functions(struct pk_buffer *out, const struct pk_sampl
     bool overflowed;
     for (size_t i = 0; i < order->n_functions; i++) {
         const pk_sample_function *function = order->hottest_first[i];
-        all_samples = pk_add_saturating(all_samples, function->total, &overflowed);
+        all_samples = pk_add_saturating(all_samples, pk_sample_function_total(function), &overflowed);
         if (pk_sample_max_count(function) < hot_count) continue;
-        hot_samples = pk_add_saturating(hot_samples, function->total, &overflowed);
+        hot_samples = pk_add_saturating(hot_samples, pk_sample_function_total(function), &overflowed);
         n_hot++;
     }
     pk_printf(

@@ -1,4 +1,4 @@
-#include "report/llvm/yaml.h"
+#include "base/yaml_write.h"
 
 #include "base/str.h"
 

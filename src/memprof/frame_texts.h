@@ -1,6 +1,6 @@
 /* Most of a heap profile's report is frames, and they repeat, so each one's text is made once. */
-#ifndef PK_REPORT_FRAME_TEXTS_H
-#define PK_REPORT_FRAME_TEXTS_H
+#ifndef PK_MEMPROF_FRAME_TEXTS_H
+#define PK_MEMPROF_FRAME_TEXTS_H
 
 #include "memprof/model.h"
 

@@ -1,8 +1,8 @@
-/* A heap profile as YAML. */
+/* Writes a heap profile as YAML, laid out as llvm-profdata does. */
+#include "base/yaml_write.h"
 #include "base/sort.h"
-#include "report/frame_texts.h"
-#include "report/llvm/memprof_show.h"
-#include "report/llvm/yaml.h"
+#include "memprof/frame_texts.h"
+#include "memprof/yaml.h"
 
 enum {
     WRAP_COLUMN = 80,
@@ -161,7 +161,9 @@ static bool show_data(struct pk_buffer *out, const struct pk_data_access *data) 
     size_t n = data->cold_literals.count;
     uint64_t *hashes = pk_arena_copy(&arena, data->cold_literals.items, n, sizeof *hashes);
     pk_put_text(out, "DataAccessProfiles:\n");
-    bool ok = hashes && show_data_records(out, data, &arena) && show_cold_symbols(out, data, &arena);
+    bool ok = hashes != NULL;
+    if (ok) ok = show_data_records(out, data, &arena);
+    if (ok) ok = show_cold_symbols(out, data, &arena);
     if (ok) {
         qsort(hashes, n, sizeof *hashes, by_value);
         show_list(out, "  ", "KnownColdStrHashes", hashes, n, pk_put_decimal);
@@ -170,10 +172,11 @@ static bool show_data(struct pk_buffer *out, const struct pk_data_access *data) 
     return ok;
 }
 
-bool pk_report_heap_yaml(struct pk_buffer *out, const pk_memprof *profile) {
+bool pk_heap_yaml_write(struct pk_buffer *out, const pk_memprof *profile) {
     bool has_data = !pk_data_access_is_empty(&profile->data);
     pk_put_text(out, has_data || profile->functions.count ? "---\n" : "---\n{}\n");
-    bool ok = show_functions(out, profile) && (!has_data || show_data(out, &profile->data));
+    if (!show_functions(out, profile)) return false;
+    if (has_data && !show_data(out, &profile->data)) return false;
     pk_put_text(out, "...\n");
-    return ok;
+    return true;
 }

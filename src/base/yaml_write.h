@@ -1,6 +1,6 @@
 /* YAML laid out as LLVM's tools print it, which libyaml's emitter cannot be made to do. */
-#ifndef PK_REPORT_LLVM_YAML_H
-#define PK_REPORT_LLVM_YAML_H
+#ifndef PK_BASE_YAML_WRITE_H
+#define PK_BASE_YAML_WRITE_H
 
 #include "base/buffer.h"
 

@@ -1,11 +1,9 @@
 /* From the addresses of a run to frames and functions.
  *
- * Each address becomes a site: the frames that DWARF gives for it. Addresses outside the binary, without
- * debug information or in the MemProf runtime are left out of their stacks. An allocation then goes to the
- * function of its first frame and to those that it is inlined into; every other frame is a call in its
- * function. */
+ * Each address becomes a site: the frames that the binary gives for it. Addresses outside the binary, and
+ * those for which it gives none, are left out of their stacks. An allocation then goes to the function of its
+ * first frame and to those that it is inlined into; every other frame is a call in its function. */
 #include "memprof/raw.h"
-#include "program/dwarf.h"
 
 struct site_frame {
     uint64_t guid;
@@ -21,11 +19,10 @@ struct site {
 };
 
 struct pk_heap_symbolizer {
-    struct pk_elf *binary;
-    struct pk_dwarf *dwarf; /* opened for the first run */
+    struct pk_heap_binary binary;
     struct pk_map site_by_address;
     struct pk_map name_by_guid; /* pointers to pk_str */
-    struct pk_map guid_by_name; /* by the name's address in the DWARF, to spare hashing it again */
+    struct pk_map guid_by_name; /* by the name's address, to spare hashing it again */
     size_t n_runs;
     struct pk_arena arena;
 
@@ -37,17 +34,18 @@ struct pk_heap_symbolizer {
     PK_VEC(struct pk_heap_entry) calls;
 };
 
-struct pk_heap_symbolizer *pk_heap_symbolizer_open(const char *binary_path, struct pk_error *err) {
+struct pk_heap_symbolizer *pk_heap_symbolizer_new(const struct pk_heap_binary *binary) {
     struct pk_heap_symbolizer *s = calloc(1, sizeof *s);
-    if (s ? (s->binary = pk_elf_open(binary_path, err)) != NULL : pk_fail_nomem(err)) return s;
-    free(s);
-    return NULL;
+    if (s)
+        s->binary = *binary;
+    else
+        binary->close(binary->context);
+    return s;
 }
 
 void pk_heap_symbolizer_close(struct pk_heap_symbolizer *s) {
     if (!s) return;
-    pk_dwarf_close(s->dwarf);
-    pk_elf_close(s->binary);
+    s->binary.close(s->binary.context);
     pk_map_deinit(&s->site_by_address);
     pk_map_deinit(&s->name_by_guid);
     pk_map_deinit(&s->guid_by_name);
@@ -65,56 +63,46 @@ struct pk_str pk_heap_symbolizer_name(const struct pk_heap_symbolizer *s, uint64
     return name ? *name : PK_STR("");
 }
 
-static bool is_in_runtime(struct pk_str file) {
-    static const char *const runtime_files[] = {"memprof_malloc_linux.cpp", "memprof_interceptors.cpp",
-                                                "memprof_new_delete.cpp"};
-    struct pk_str directory;
-    pk_str_cut_last(file, '/', &directory, &file);
-    for (size_t i = 0; i < PK_COUNT_OF(runtime_files); i++)
-        if (pk_str_equal(file, pk_str_of(runtime_files[i]))) return true;
-    return false;
-}
-
+/* False when memory is out, here and in the next. */
 static bool find_guid(struct pk_heap_symbolizer *s, struct pk_str linkage_name, uint64_t *guid) {
-    if ((*guid = pk_map_get(&s->guid_by_name, (uintptr_t)linkage_name.ptr))) return true;
+    *guid = pk_map_get(&s->guid_by_name, (uintptr_t)linkage_name.ptr);
+    if (*guid) return true;
     struct pk_str name = pk_heap_canonical_name(linkage_name);
-    const struct pk_str *kept = pk_arena_copy(&s->arena, &name, 1, sizeof name);
     *guid = pk_name_hash(name);
-    return kept && pk_map_put(&s->name_by_guid, *guid, (uintptr_t)kept) &&
-           (*guid == 0 || pk_map_put(&s->guid_by_name, (uintptr_t)linkage_name.ptr, *guid));
+    const struct pk_str *kept = pk_arena_copy(&s->arena, &name, 1, sizeof name);
+    if (!kept || !pk_map_put(&s->name_by_guid, *guid, (uintptr_t)kept)) return false;
+    if (*guid == 0) return true; // a map cannot hold that value
+    return pk_map_put(&s->guid_by_name, (uintptr_t)linkage_name.ptr, *guid);
 }
 
-/* False when memory is out. */
-static bool fill_site(pk_memprof *profile, struct site *site, const struct pk_inline_stack *found) {
+static bool fill_site(pk_memprof *profile, struct site *site, const struct pk_heap_place *places,
+                      size_t depth) {
+    if (depth == 0) return true;
     struct pk_heap_symbolizer *s = profile->symbolizer;
-    uint32_t *numbers = pk_arena_array(&s->arena, uint32_t, found->depth);
-    site->frames = pk_arena_array(&s->arena, struct site_frame, found->depth);
+    uint32_t *numbers = pk_arena_array(&s->arena, uint32_t, depth);
+    site->frames = pk_arena_array(&s->arena, struct site_frame, depth);
     if (!numbers || !site->frames) return false;
-    for (size_t i = 0; i < found->depth; i++) {
-        const struct pk_dwarf_frame *place = &found->frames[i];
-        if (!find_guid(s, place->function.linkage_name, &site->frames[i].guid)) return false;
-        struct pk_heap_frame frame = {site->frames[i].guid, place->line - place->function.first_line,
-                                      place->column, i + 1 < found->depth};
-        if ((numbers[i] = pk_heap_intern_frame(profile, frame)) == PK_NO_ID) return false;
+    for (size_t i = 0; i < depth; i++) {
+        if (!find_guid(s, places[i].function, &site->frames[i].guid)) return false;
+        struct pk_heap_frame frame = {site->frames[i].guid, places[i].line_offset, places[i].column,
+                                      i + 1 < depth};
+        numbers[i] = pk_heap_intern_frame(profile, frame);
+        if (numbers[i] == PK_NO_ID) return false;
     }
     site->numbers = numbers;
-    site->depth = (uint32_t)found->depth;
-    site->stack = pk_heap_intern_stack(profile, numbers, found->depth);
+    site->depth = (uint32_t)depth;
+    site->stack = pk_heap_intern_stack(profile, numbers, depth);
     return site->stack != PK_NO_ID;
 }
 
-static struct site *new_site(pk_memprof *profile, uint64_t address, struct pk_error *err) {
+static bool add_site(pk_memprof *profile, uint64_t address, struct site **site, struct pk_error *err) {
     struct pk_heap_symbolizer *s = profile->symbolizer;
-    struct pk_inline_stack found;
-    if (!pk_dwarf_symbolize(s->dwarf, address, &found, err)) return NULL;
-    bool is_kept =
-        found.depth && found.frames[0].function.linkage_name.len && !is_in_runtime(found.frames[0].file);
-    struct site *site = pk_arena_array(&s->arena, struct site, 1);
-    if (site && (!is_kept || fill_site(profile, site, &found)) &&
-        pk_map_put(&s->site_by_address, address, (uintptr_t)site))
-        return site;
-    (void)pk_fail_nomem(err);
-    return NULL;
+    const struct pk_heap_place *places = NULL;
+    size_t depth;
+    if (!s->binary.look_up(s->binary.context, address, &places, &depth, err)) return false;
+    *site = pk_arena_array(&s->arena, struct site, 1);
+    if (!*site || !fill_site(profile, *site, places, depth)) return pk_fail_nomem(err);
+    return pk_map_put(&s->site_by_address, address, (uintptr_t)*site) || pk_fail_nomem(err);
 }
 
 /* Turns the address of a call in the process into the binary's own. */
@@ -143,7 +131,7 @@ static bool look_up_sites(pk_memprof *profile, const struct pk_raw_stack *stack,
     }
     for (size_t i = 0; i < s->addresses.count; i++) {
         struct site *site = (struct site *)(uintptr_t)pk_map_get(known, s->addresses.items[i]);
-        if (!site && !(site = new_site(profile, s->addresses.items[i], err))) return false;
+        if (!site && !add_site(profile, s->addresses.items[i], &site, err)) return false;
         __builtin_prefetch(site);
         __builtin_prefetch(site + 1); // its frames
         s->sites.items[i] = site;
@@ -198,15 +186,15 @@ static bool stage_context(pk_memprof *profile, const struct pk_heap_stats *stats
 }
 
 /* The first segment is the program's. */
-static struct pk_build_id_text program_id(const struct pk_heap_run *run) {
-    return pk_build_id_text(run->segments.count ? run->segments.items[0].build_id : PK_STR(""));
+static struct pk_heap_id_text program_id(const struct pk_heap_run *run) {
+    return pk_heap_id_text(run->segments.count ? run->segments.items[0].build_id : PK_STR(""));
 }
 
 static bool choose_segments(struct pk_heap_symbolizer *s, const struct pk_heap_run *run,
                             struct pk_error *err) {
-    const struct pk_elf *binary = s->binary;
+    const struct pk_heap_binary *binary = &s->binary;
     s->segments.count = 0;
-    if (!run->has_build_ids && binary->type != ET_EXEC)
+    if (!run->has_build_ids && !binary->has_fixed_address)
         return pk_fail(
             err, PK_ERR_UNSUPPORTED,
             "a profile from clang 16 or older does not say where %s was loaded; link it with -no-pie",
@@ -221,12 +209,12 @@ static bool choose_segments(struct pk_heap_symbolizer *s, const struct pk_heap_r
         if (pk_str_equal(run->segments.items[i].build_id, binary->build_id) &&
             !pk_vec_push(&s->segments, run->segments.items[i]))
             return pk_fail_nomem(err);
-    return s->segments.count > 0 ||
-           pk_fail(
-               err, PK_ERR_INCOMPATIBLE,
-               "not a profile of %s: it was written by build id %s, but that file has %s; give the program "
-               "that wrote it",
-               binary->path, program_id(run).text, pk_build_id_text(binary->build_id).text);
+    if (s->segments.count) return true;
+    return pk_fail(
+        err, PK_ERR_INCOMPATIBLE,
+        "not a profile of %s: it was written by build id %s, but that file has %s; give the program "
+        "that wrote it",
+        binary->path, program_id(run).text, pk_heap_id_text(binary->build_id).text);
 }
 
 static bool stage_contexts(pk_memprof *profile, struct pk_heap_run *run, struct pk_error *err) {
@@ -242,22 +230,22 @@ static bool stage_contexts(pk_memprof *profile, struct pk_heap_run *run, struct 
         run->n_stacks_in_binary++;
         if (!stage_context(profile, context->stats, err)) return false;
     }
-    return run->n_stacks_in_binary > 0 ||
-           pk_fail(err, PK_ERR_INCOMPATIBLE,
+    if (run->n_stacks_in_binary) return true;
+    return pk_fail(err, PK_ERR_INCOMPATIBLE,
                    "none of its %s allocation stacks passes through code of %s that has debug information; "
                    "build with -g -fno-omit-frame-pointer",
-                   pk_grouped(run->contexts.count).text, s->binary->path);
+                   pk_grouped(run->contexts.count).text, s->binary.path);
 }
 
 bool pk_heap_stage_run(pk_memprof *profile, struct pk_heap_run *run, struct pk_error *err) {
     struct pk_heap_symbolizer *s = profile->symbolizer;
     if (!s)
-        return pk_fail(err, PK_ERR_ARGUMENT,
-                       "a raw MemProf profile holds only addresses; name the program that wrote it (build id "
-                       "%s) with --profiled-binary",
-                       program_id(run).text);
-    if (!choose_segments(s, run, err) || (!s->dwarf && !(s->dwarf = pk_dwarf_open(s->binary, NULL, err))))
-        return false;
+        return pk_fail(
+            err, PK_ERR_ARGUMENT,
+            "a raw MemProf profile holds only addresses; name the program that wrote it (build id %s) "
+            "as the profiled binary",
+            program_id(run).text);
+    if (!choose_segments(s, run, err)) return false;
     s->n_runs++;
     s->calls.count = 0;
     profile->stage.compiler_fields = run->n_fields;

@@ -1,0 +1,13 @@
+/* A heap profile as YAML. docs/memprof.md has the keys. */
+#ifndef PK_MEMPROF_YAML_H
+#define PK_MEMPROF_YAML_H
+
+#include "base/input.h"
+#include "memprof/model.h"
+
+/* Stages the file's content. Errors do not name the file. */
+bool pk_heap_yaml_read(pk_memprof *profile, struct pk_input *in, struct pk_error *err);
+/* False when memory is out. */
+bool pk_heap_yaml_write(struct pk_buffer *out, const pk_memprof *profile);
+
+#endif
