@@ -7,13 +7,16 @@
 #include "coverage/steps.h"
 
 enum {
-    FUNCTIONS_PER_STEP = 512
+    FUNCTIONS_PER_STEP = 512,
+    PREFETCH_DISTANCE = 8, /* the counters lie in the profile's order */
+    N_REMEMBERED = 1 << 13,
 };
 
 struct worker {
     struct pk_cov_decoder decoder;
     struct pk_cov_flattener flattener;
     struct pk_arena arena;
+    uint32_t remembered[N_REMEMBERED]; /* by a hash of mapping and counters: a record's index, plus one */
 };
 
 struct evaluation {
@@ -102,13 +105,41 @@ static bool evaluate(const struct evaluation *e, struct worker *w, size_t index,
     return true;
 }
 
+static bool are_alike(const pk_cov *cov, size_t left, size_t right) {
+    const struct pk_cov_record *a = &cov->mappings->records.items[left], *b = &cov->mappings->records.items[right];
+    if (a->unit != b->unit || a->size != b->size || memcmp(a->bytes, b->bytes, a->size) != 0) return false;
+    const struct pk_cov_counts *of_a = &cov->counts[left], *of_b = &cov->counts[right];
+    if (of_a->n_counters != of_b->n_counters || of_a->bitmap || of_b->bitmap) return false;
+    return of_a->n_counters == 0 || memcmp(of_a->counters, of_b->counters, sizeof(uint64_t) * of_a->n_counters) == 0;
+}
+
+/* Most functions of a C++ or Rust program are instantiations with the same mapping and counts as another. They
+ * share its regions. */
+static bool evaluate_once(const struct evaluation *e, struct worker *w, size_t index, struct pk_error *err) {
+    pk_cov *cov = e->cov;
+    const struct pk_cov_record *record = &cov->mappings->records.items[index];
+    const struct pk_cov_counts *counts = &cov->counts[index];
+    uint64_t hash = pk_hash_bytes(record->bytes, record->size) ^
+                    pk_hash_bytes(counts->counters, sizeof(uint64_t) * counts->n_counters);
+    uint32_t *remembered = &w->remembered[hash % N_REMEMBERED];
+    if (*remembered && !cov->problems[index] && are_alike(cov, *remembered - 1, index)) {
+        cov->evaluated[index] = cov->evaluated[*remembered - 1];
+        return true;
+    }
+    if (!evaluate(e, w, index, err)) return false;
+    if (!cov->problems[index]) *remembered = (uint32_t)index + 1;
+    return true;
+}
+
 static bool evaluate_some(void *context, size_t step, unsigned worker, struct pk_error *err) {
     const struct evaluation *e = context;
     const pk_cov *cov = e->cov;
     size_t end = PK_MIN((step + 1) * FUNCTIONS_PER_STEP, cov->functions.count);
     for (size_t i = step * FUNCTIONS_PER_STEP; i < end; i++) {
         size_t index = (size_t)(cov->functions.items[i] - cov->evaluated);
-        if (evaluate(e, &e->workers[worker], index, err)) continue;
+        if (i + PREFETCH_DISTANCE < end)
+            __builtin_prefetch(cov->counts[cov->functions.items[i + PREFETCH_DISTANCE] - cov->evaluated].counters);
+        if (evaluate_once(e, &e->workers[worker], index, err)) continue;
         const pk_cov_mappings *m = cov->mappings;
         const struct pk_cov_record *record = &m->records.items[index];
         pk_error_prefix(err, "%s: in the mapping of a function of %s", m->binaries.items[record->binary].path,

@@ -9,7 +9,8 @@
 #include "os/thread.h"
 
 enum {
-    MAX_LISTED = 5 /* functions in one warning */
+    MAX_LISTED = 5, /* functions in one warning */
+    PREFETCH_DISTANCE = 8,
 };
 
 struct worker {
@@ -58,8 +59,11 @@ static bool read_chunk(void *context, size_t step, unsigned worker, struct pk_er
     pk_md5_many(pk_cpu_level(), w->names.items, w->names.count, w->hashes.items);
     bool ok = true;
     pk_os_lock(&namer->lock);
-    for (size_t i = 0; ok && i < w->names.count; i++)
+    for (size_t i = 0; ok && i < w->names.count; i++) {
+        if (i + PREFETCH_DISTANCE < w->names.count)
+            pk_map_prefetch(&m->by_name, w->hashes.items[i + PREFETCH_DISTANCE]);
         ok = give_name(namer->cov, w->names.items[i], w->hashes.items[i]);
+    }
     pk_os_unlock(&namer->lock);
     return ok || pk_fail_nomem(err);
 }

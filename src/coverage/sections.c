@@ -160,7 +160,18 @@ static bool add_function(struct pk_cov_section_reader *r, const uint8_t *header,
     return store_record(r, &record) || pk_fail_nomem(c->err);
 }
 
+/* Growing the tables step by step would take twice the memory. */
+static bool reserve_functions(pk_cov_mappings *m, struct pk_cursor c) {
+    size_t n = 0;
+    for (; pk_cursor_left(&c) >= FUNCTION_HEADER_BYTES + 8; n++) {
+        uint64_t size = FUNCTION_HEADER_BYTES + UINT64_C(8) + pk_load32(c.bytes + c.pos + 8, c.swap);
+        c.pos += PK_MIN(pk_round_up(size, 8), pk_cursor_left(&c));
+    }
+    return pk_vec_reserve(&m->records, n) && pk_map_reserve(&m->by_name, n);
+}
+
 static bool read_functions(struct pk_cov_section_reader *r, struct pk_cursor c) {
+    if (r->mappings->records.count == 0 && !reserve_functions(r->mappings, c)) return pk_fail_nomem(c.err);
     for (; pk_cursor_left(&c); skip_padding(&c)) {
         // Linkers for Windows may pad with whole words of zeros.
         if (pk_cursor_left(&c) >= 8 && pk_load_le64(c.bytes + c.pos) == 0) {
