@@ -66,11 +66,24 @@ static void put_escaped(struct pk_buffer *out, uint8_t byte) {
     }
 }
 
+/* Whether eight bytes are all ASCII that needs no escape. A byte below N sets a high bit when N is taken off.
+ */
+static bool is_plain_word(uint64_t word) {
+    const uint64_t ones = UINT64_MAX / 255;
+    uint64_t control = word - ones * ' ', quote = (word ^ ones * '"') - ones,
+             backslash = (word ^ ones * '\\') - ones;
+    return ((word | control | quote | backslash) & ones * 0x80) == 0;
+}
+
 void pk_put_json_string(struct pk_buffer *out, struct pk_str text) {
     const uint8_t *bytes = (const uint8_t *)text.ptr;
     size_t n_written = 0;
     pk_put_char(out, '"');
     for (size_t i = 0; i < text.len;) {
+        if (text.len - i >= 8 && is_plain_word(pk_load_le64(bytes + i))) {
+            i += 8;
+            continue;
+        }
         uint8_t byte = bytes[i];
         size_t n_plain = byte >= 0x80 ? pk_utf8_length(bytes + i, text.len - i)
                                       : byte >= ' ' && byte != '"' && byte != '\\';

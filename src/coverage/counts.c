@@ -15,12 +15,29 @@ enum mark {
     HAS_OTHER_HASH = 8,   /* they have its name with any hash but its own */
 };
 
+enum {
+    BATCH_SIZE = 32,
+    MAX_BATCHED_COUNTERS = 16,
+};
+
+/* A record of a profile. */
+struct found {
+    uint64_t name_hash, hash;
+    const uint64_t *counters;
+    const uint8_t *bitmap;
+    size_t n_counters, bitmap_size;
+};
+
 struct matcher {
     pk_cov *cov;
     const pk_cov_mappings *mappings;
     const struct pk_cov_opts *opts;
     uint8_t *marks; /* for each record */
     struct pk_arena *arena;
+    /* A profile's order is random, so each record would wait for memory several times if taken alone. */
+    struct found batch[BATCH_SIZE];
+    uint64_t batched_counters[BATCH_SIZE][MAX_BATCHED_COUNTERS];
+    size_t n_batched;
     bool is_out_of_memory;
     struct pk_error *err;
 };
@@ -41,14 +58,12 @@ static bool any_is_set(const uint64_t *counters, size_t n) {
     return false;
 }
 
-static void add_counts(struct matcher *m, size_t index, const pk_instr_record *from) {
+static void add_counts(struct matcher *m, size_t index, const struct found *from) {
     struct pk_cov_counts *counts = &m->cov->counts[index];
-    size_t n_counters, bitmap_size;
-    const uint64_t *counters = pk_instr_record_counters(from, &n_counters);
-    const uint8_t *bitmap = pk_instr_record_bitmap(from, &bitmap_size);
+    size_t n_counters = from->n_counters, bitmap_size = from->bitmap_size;
     if (!counts->counters) {
-        uint64_t *copy = pk_arena_copy(m->arena, counters, n_counters, sizeof *counters);
-        uint8_t *bitmap_copy = bitmap_size ? pk_arena_copy(m->arena, bitmap, bitmap_size, 1) : NULL;
+        uint64_t *copy = pk_arena_copy(m->arena, from->counters, n_counters, sizeof *copy);
+        uint8_t *bitmap_copy = bitmap_size ? pk_arena_copy(m->arena, from->bitmap, bitmap_size, 1) : NULL;
         if (!copy || (bitmap_size && !bitmap_copy))
             m->is_out_of_memory = true;
         else
@@ -58,21 +73,19 @@ static void add_counts(struct matcher *m, size_t index, const pk_instr_record *f
     } else {
         bool overflowed;
         for (size_t i = 0; i < n_counters; i++)
-            counts->counters[i] = pk_add_saturating(counts->counters[i], counters[i], &overflowed);
-        for (size_t i = 0; i < bitmap_size; i++) counts->bitmap[i] |= bitmap[i];
+            counts->counters[i] = pk_add_saturating(counts->counters[i], from->counters[i], &overflowed);
+        for (size_t i = 0; i < bitmap_size; i++) counts->bitmap[i] |= from->bitmap[i];
     }
 }
 
 /* If the group names none of the rivals, the counts could be any one's. */
-static void add_to_rivals(struct matcher *m, const pk_instr_record *from) {
-    uint64_t name_hash = pk_instr_record_name_hash(from), hash = pk_instr_record_hash(from);
+static void add_to_rivals(struct matcher *m, const struct found *from) {
+    uint64_t name_hash = from->name_hash, hash = from->hash;
     bool any_is_named = false;
     FOR_RECORDS_OF(m, name_hash, record) {
         if (record->hash == hash && !record->is_stub && m->marks[index_of(m, record)] & IS_NAMED)
             any_is_named = true;
     }
-    size_t n_counters;
-    const uint64_t *counters = pk_instr_record_counters(from, &n_counters);
     const struct pk_cov_record *first = NULL;
     FOR_RECORDS_OF(m, name_hash, record) {
         size_t index = index_of(m, record);
@@ -80,14 +93,13 @@ static void add_to_rivals(struct matcher *m, const pk_instr_record *from) {
         if (any_is_named && !(m->marks[index] & IS_NAMED)) continue;
         add_counts(m, index, from);
         if (!first) first = record;
-        if (first->first_path != record->first_path && any_is_set(counters, n_counters))
+        if (first->first_path != record->first_path && any_is_set(from->counters, from->n_counters))
             m->cov->problems[index] = m->cov->problems[index_of(m, first)] = PK_COV_SHARED_COUNTS;
     }
 }
 
-static void visit_record(void *context, const pk_instr_record *from) {
-    struct matcher *m = context;
-    uint64_t name_hash = pk_instr_record_name_hash(from), hash = pk_instr_record_hash(from);
+static void add_found(struct matcher *m, const struct found *from) {
+    uint64_t name_hash = from->name_hash, hash = from->hash;
     bool is_known = false, has_rivals = false;
     FOR_RECORDS_OF(m, name_hash, record) {
         size_t index = index_of(m, record);
@@ -104,10 +116,40 @@ static void visit_record(void *context, const pk_instr_record *from) {
     FOR_RECORDS_OF(m, name_hash, record) m->marks[index_of(m, record)] |= HAS_UNKNOWN_HASH;
 }
 
+static void add_batch(struct matcher *m) {
+    for (size_t i = 0; i < m->n_batched; i++) {
+        const struct pk_cov_record *record = pk_cov_first_record(m->mappings, m->batch[i].name_hash);
+        if (!record) continue;
+        __builtin_prefetch(&record->hash);
+        __builtin_prefetch(&record->next);
+        __builtin_prefetch(&m->cov->counts[index_of(m, record)]);
+    }
+    for (size_t i = 0; i < m->n_batched; i++) add_found(m, &m->batch[i]);
+    m->n_batched = 0;
+}
+
+/* Call add_batch after the last. */
+static void visit_record(struct matcher *m, const pk_instr_record *record) {
+    struct found *found = &m->batch[m->n_batched];
+    found->name_hash = pk_instr_record_name_hash(record);
+    found->hash = pk_instr_record_hash(record);
+    found->counters = pk_instr_record_counters(record, &found->n_counters);
+    found->bitmap = pk_instr_record_bitmap(record, &found->bitmap_size);
+    if (found->n_counters > MAX_BATCHED_COUNTERS || found->bitmap_size) {
+        add_found(m, found);
+        return;
+    }
+    pk_map_prefetch(&m->mappings->by_name, found->name_hash);
+    found->counters =
+        memcpy(m->batched_counters[m->n_batched], found->counters, sizeof(uint64_t) * found->n_counters);
+    if (++m->n_batched == BATCH_SIZE) add_batch(m);
+}
+
 static void add_profile(struct matcher *m, const pk_instr_profile *profile) {
     m->cov->has_one_byte_counters |= (pk_instr_flags(profile) & PK_INSTR_BYTE_COVERAGE) != 0;
     for (size_t i = 0, n = pk_instr_record_count(profile); i < n; i++)
         visit_record(m, pk_instr_record_at(profile, i));
+    add_batch(m);
 }
 
 static void visit_entry(void *context, const struct pk_instr_entry *entry) {
@@ -130,6 +172,7 @@ static bool stream_if_indexed(struct matcher *m, const char *path, bool *is_inde
             pk_instr_scan_visit(scan, &(struct pk_instr_visitor){.visit = visit_entry, .context = m}, m->err);
         m->cov->has_one_byte_counters |= (pk_instr_scan_facts(scan).flags & PK_INSTR_BYTE_COVERAGE) != 0;
     }
+    add_batch(m);
     pk_instr_scan_close(scan);
     return ok;
 }

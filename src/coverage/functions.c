@@ -8,7 +8,6 @@
 
 enum {
     FUNCTIONS_PER_STEP = 512,
-    PREFETCH_DISTANCE = 8, /* the counters lie in the profile's order */
     N_REMEMBERED = 1 << 13,
 };
 
@@ -106,15 +105,17 @@ static bool evaluate(const struct evaluation *e, struct worker *w, size_t index,
 }
 
 static bool are_alike(const pk_cov *cov, size_t left, size_t right) {
-    const struct pk_cov_record *a = &cov->mappings->records.items[left], *b = &cov->mappings->records.items[right];
+    const struct pk_cov_record *a = &cov->mappings->records.items[left],
+                               *b = &cov->mappings->records.items[right];
     if (a->unit != b->unit || a->size != b->size || memcmp(a->bytes, b->bytes, a->size) != 0) return false;
     const struct pk_cov_counts *of_a = &cov->counts[left], *of_b = &cov->counts[right];
     if (of_a->n_counters != of_b->n_counters || of_a->bitmap || of_b->bitmap) return false;
-    return of_a->n_counters == 0 || memcmp(of_a->counters, of_b->counters, sizeof(uint64_t) * of_a->n_counters) == 0;
+    return of_a->n_counters == 0 ||
+           memcmp(of_a->counters, of_b->counters, sizeof(uint64_t) * of_a->n_counters) == 0;
 }
 
-/* Most functions of a C++ or Rust program are instantiations with the same mapping and counts as another. They
- * share its regions. */
+/* Most functions of a C++ or Rust program are instantiations with the same mapping and counts as another.
+ * They share its regions. */
 static bool evaluate_once(const struct evaluation *e, struct worker *w, size_t index, struct pk_error *err) {
     pk_cov *cov = e->cov;
     const struct pk_cov_record *record = &cov->mappings->records.items[index];
@@ -137,8 +138,9 @@ static bool evaluate_some(void *context, size_t step, unsigned worker, struct pk
     size_t end = PK_MIN((step + 1) * FUNCTIONS_PER_STEP, cov->functions.count);
     for (size_t i = step * FUNCTIONS_PER_STEP; i < end; i++) {
         size_t index = (size_t)(cov->functions.items[i] - cov->evaluated);
-        if (i + PREFETCH_DISTANCE < end)
-            __builtin_prefetch(cov->counts[cov->functions.items[i + PREFETCH_DISTANCE] - cov->evaluated].counters);
+        if (i + PK_COV_PREFETCH_DISTANCE < end)
+            __builtin_prefetch(
+                cov->counts[cov->functions.items[i + PK_COV_PREFETCH_DISTANCE] - cov->evaluated].counters);
         if (evaluate_once(e, &e->workers[worker], index, err)) continue;
         const pk_cov_mappings *m = cov->mappings;
         const struct pk_cov_record *record = &m->records.items[index];

@@ -172,8 +172,7 @@ void pk_cov_mappings_close(pk_cov_mappings *mappings) {
     pk_vec_deinit(&mappings->records);
     pk_map_deinit(&mappings->by_name);
     pk_interner_deinit(&mappings->paths);
-    pk_interner_deinit(&mappings->name_chunks);
-    pk_vec_deinit(&mappings->chunk_binaries);
+    pk_vec_deinit(&mappings->name_chunks);
     pk_arena_deinit(&mappings->arena);
     free(mappings);
 }

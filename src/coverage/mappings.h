@@ -7,6 +7,9 @@
 #include "base/str.h"
 #include "profkit/coverage.h"
 
+/* The tables of a large program do not fit in the cache, so loops ask for the items this far ahead. */
+#define PK_COV_PREFETCH_DISTANCE 8
+
 /* The source files of one translation unit. */
 struct pk_cov_unit {
     size_t n_paths;
@@ -34,13 +37,18 @@ struct pk_cov_loaded_binary {
     PK_VEC(uint32_t) records;
 };
 
+/* The compressed names of one object file, as base/name_chunks.h describes them. */
+struct pk_cov_name_chunk {
+    struct pk_str stored;
+    uint32_t binary; /* the first that has it */
+};
+
 struct pk_cov_mappings {
     PK_VEC(struct pk_cov_loaded_binary) binaries; /* by path; then those found by build id */
     PK_VEC(struct pk_cov_record) records;
     struct pk_map by_name; /* the index, plus one, of the first record of a name's MD5 */
     struct pk_interner paths;
-    struct pk_interner name_chunks;  /* as base/name_chunks.h describes them */
-    PK_VEC(uint32_t) chunk_binaries; /* for each chunk, the first binary that has it */
+    PK_VEC(struct pk_cov_name_chunk) name_chunks;
     struct pk_arena arena;
 };
 

@@ -10,7 +10,6 @@
 
 enum {
     MAX_LISTED = 5, /* functions in one warning */
-    PREFETCH_DISTANCE = 8,
 };
 
 struct worker {
@@ -50,18 +49,18 @@ static bool read_chunk(void *context, size_t step, unsigned worker, struct pk_er
     struct namer *namer = context;
     struct worker *w = &namer->workers[worker];
     const pk_cov_mappings *m = namer->cov->mappings;
-    struct pk_str stored = m->name_chunks.strings.items[step];
+    struct pk_str stored = m->name_chunks.items[step].stored;
     struct pk_cursor c = pk_cursor_over(stored.ptr, stored.len, err);
     struct pk_name_chunk chunk;
     if (!pk_name_chunk_take(&c, &chunk) || !pk_name_chunk_split(&chunk, &w->text, &w->names, err))
-        return pk_fail_in(err, m->binaries.items[m->chunk_binaries.items[step]].path);
+        return pk_fail_in(err, m->binaries.items[m->name_chunks.items[step].binary].path);
     if (!pk_vec_reserve(&w->hashes, w->names.count)) return pk_fail_nomem(err);
     pk_md5_many(pk_cpu_level(), w->names.items, w->names.count, w->hashes.items);
     bool ok = true;
     pk_os_lock(&namer->lock);
     for (size_t i = 0; ok && i < w->names.count; i++) {
-        if (i + PREFETCH_DISTANCE < w->names.count)
-            pk_map_prefetch(&m->by_name, w->hashes.items[i + PREFETCH_DISTANCE]);
+        if (i + PK_COV_PREFETCH_DISTANCE < w->names.count)
+            pk_map_prefetch(&m->by_name, w->hashes.items[i + PK_COV_PREFETCH_DISTANCE]);
         ok = give_name(namer->cov, w->names.items[i], w->hashes.items[i]);
     }
     pk_os_unlock(&namer->lock);
@@ -82,7 +81,7 @@ static bool name_the_rest(pk_cov *cov) {
 
 bool pk_cov_find_names(pk_cov *cov, const struct pk_job *given, struct pk_error *err) {
     if (cov->has_names) return true;
-    size_t n_chunks = cov->mappings->name_chunks.strings.count;
+    size_t n_chunks = cov->mappings->name_chunks.count;
     struct pk_job job = *given;
     job.n_threads = pk_thread_count(job.n_threads, n_chunks);
     struct namer namer = {.cov = cov, .workers = calloc(job.n_threads, sizeof *namer.workers)};

@@ -160,19 +160,28 @@ static bool add_function(struct pk_cov_section_reader *r, const uint8_t *header,
     return store_record(r, &record) || pk_fail_nomem(c->err);
 }
 
+/* Moves past a function without checking it. False at the end. */
+static bool skip_function(struct pk_cursor *c) {
+    if (pk_cursor_left(c) < FUNCTION_HEADER_BYTES + 8) return false;
+    uint64_t size = FUNCTION_HEADER_BYTES + UINT64_C(8) + pk_load32(c->bytes + c->pos + 8, c->swap);
+    c->pos += PK_MIN(pk_round_up(size, 8), pk_cursor_left(c));
+    return true;
+}
+
 /* Growing the tables step by step would take twice the memory. */
 static bool reserve_functions(pk_cov_mappings *m, struct pk_cursor c) {
     size_t n = 0;
-    for (; pk_cursor_left(&c) >= FUNCTION_HEADER_BYTES + 8; n++) {
-        uint64_t size = FUNCTION_HEADER_BYTES + UINT64_C(8) + pk_load32(c.bytes + c.pos + 8, c.swap);
-        c.pos += PK_MIN(pk_round_up(size, 8), pk_cursor_left(&c));
-    }
+    while (skip_function(&c)) n++;
     return pk_vec_reserve(&m->records, n) && pk_map_reserve(&m->by_name, n);
 }
 
 static bool read_functions(struct pk_cov_section_reader *r, struct pk_cursor c) {
     if (r->mappings->records.count == 0 && !reserve_functions(r->mappings, c)) return pk_fail_nomem(c.err);
+    struct pk_cursor ahead = c;
+    for (int i = 0; i < PK_COV_PREFETCH_DISTANCE; i++) skip_function(&ahead);
     for (; pk_cursor_left(&c); skip_padding(&c)) {
+        if (skip_function(&ahead) && pk_cursor_left(&ahead) >= 8)
+            pk_map_prefetch(&r->mappings->by_name, pk_load64(ahead.bytes + ahead.pos, c.swap));
         // Linkers for Windows may pad with whole words of zeros.
         if (pk_cursor_left(&c) >= 8 && pk_load_le64(c.bytes + c.pos) == 0) {
             c.pos += 8;
@@ -230,10 +239,12 @@ static bool read_names(struct pk_cov_section_reader *r, struct pk_cursor c) {
     while (pk_cursor_left(&c)) {
         struct pk_name_chunk chunk;
         if (!pk_name_chunk_take(&c, &chunk)) return false;
-        uint32_t number = pk_intern(&m->name_chunks, chunk.whole);
-        if (number == PK_NO_ID) return pk_fail_nomem(c.err);
-        if (number < m->chunk_binaries.count) continue;
-        if (!pk_vec_push(&m->chunk_binaries, (uint32_t)m->binaries.count - 1)) return pk_fail_nomem(c.err);
+        uint64_t key = pk_hash_bytes(chunk.whole.ptr, chunk.whole.len), known = pk_map_get(&r->chunks, key);
+        if (known && pk_str_equal(m->name_chunks.items[known - 1].stored, chunk.whole)) continue;
+        struct pk_cov_name_chunk copy = {pk_arena_copy_str(&m->arena, chunk.whole),
+                                         (uint32_t)m->binaries.count - 1};
+        if (!copy.stored.ptr || !pk_vec_push(&m->name_chunks, copy)) return pk_fail_nomem(c.err);
+        if (!pk_map_put(&r->chunks, key, m->name_chunks.count)) return pk_fail_nomem(c.err);
     }
     return true;
 }
@@ -277,6 +288,7 @@ bool pk_cov_read_sections(struct pk_cov_section_reader *reader, struct pk_object
 
 void pk_cov_section_reader_deinit(struct pk_cov_section_reader *reader) {
     pk_map_deinit(&reader->units);
+    pk_map_deinit(&reader->chunks);
     pk_buffer_deinit(&reader->inflated);
     pk_buffer_deinit(&reader->joined);
     pk_vec_deinit(&reader->part_paths);

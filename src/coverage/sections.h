@@ -11,6 +11,7 @@ struct pk_cov_section_reader {
     pk_cov_mappings *mappings;
     struct pk_str compilation_dir; /* empty to keep each unit's own */
     struct pk_map units;           /* by the MD5 of their stored paths */
+    struct pk_map chunks;          /* by the hash of a chunk of names: its index, plus one */
     size_t first_record;           /* of the current object */
     struct pk_buffer inflated, joined;
     PK_VEC(uint32_t) part_paths;

@@ -78,14 +78,25 @@ static bool add_function(struct view *view, const struct pk_cov_function *functi
     return add_expansions(view, function, &function->parts[function->main_part]);
 }
 
+/* First the function, and when that has come, what it points to. */
+static void prefetch(const struct pk_cov_function *const *functions) {
+    __builtin_prefetch(&functions[PK_COV_PREFETCH_DISTANCE]->file);
+    __builtin_prefetch(&functions[PK_COV_PREFETCH_DISTANCE]->n_parts);
+    __builtin_prefetch(&functions[PK_COV_PREFETCH_DISTANCE]->regions);
+    __builtin_prefetch(functions[PK_COV_PREFETCH_DISTANCE / 2]->parts);
+    __builtin_prefetch(functions[PK_COV_PREFETCH_DISTANCE / 2]->regions);
+}
+
 bool pk_cov_view_functions(struct pk_cov_view *shown, const struct pk_cov_file *file,
                            const struct pk_cov_function *const *functions, size_t n_functions,
                            struct pk_error *err) {
     struct view *view = start(shown, file);
     const struct pk_cov_source *source = pk_cov_source_of(file);
     pk_cov_start_gathering(&view->flattener);
-    for (size_t i = 0; i < n_functions; i++)
+    for (size_t i = 0; i < n_functions; i++) {
+        if (i + PK_COV_PREFETCH_DISTANCE < n_functions) prefetch(functions + i);
         if (!add_function(view, functions[i])) return pk_fail_nomem(err);
+    }
     if (!pk_cov_flatten_gathered(&view->flattener, source)) return pk_fail_nomem(err);
     publish(view);
     return true;

@@ -10,7 +10,7 @@
 #include "os/file.h"
 
 enum {
-    MAX_KEPT_TEXT_BYTES = 4 << 20, /* files with macros are shown again and again, so some text is kept */
+    MAX_KEPT_TEXT_BYTES = 3 << 20, /* files with macros are shown again and again, so some text is kept */
 };
 
 struct loop {
