@@ -24,7 +24,7 @@ enum {
  * harm. Threads that block all signals are common, but glibc has then installed its handler for the first. */
 static const struct usable_signal {
     int number;
-    bool kills_by_default;
+    bool is_libcs; /* it kills by default, but no program blocks it */
 } usable_signals[] = {
     {LIBC_SETXID_SIGNAL, true},
     {LIBC_CANCEL_SIGNAL, true},
@@ -33,11 +33,13 @@ static const struct usable_signal {
 };
 
 /* Returns 0 if there is none. */
-static int choose_signal(struct pk_proc_signals signals) {
+static int choose_signal(struct pk_proc_signals signals, bool is_asleep) {
     for (size_t i = 0; i < PK_COUNT_OF(usable_signals); i++) {
         uint64_t bit = pk_signal_bit(usable_signals[i].number);
-        bool is_harmless = !usable_signals[i].kills_by_default || (signals.ignored | signals.caught) & bit;
-        if (is_harmless && !(signals.blocked & bit)) return usable_signals[i].number;
+        bool is_harmless = (signals.ignored | signals.caught) & bit;
+        // While a thread waits in sigwait or ppoll, its mask is not the one that it runs with.
+        bool suits = usable_signals[i].is_libcs ? is_harmless : !is_asleep;
+        if (suits && !(signals.blocked & bit)) return usable_signals[i].number;
     }
     return 0;
 }
@@ -82,9 +84,10 @@ static uint64_t ring_head(const struct pk_alarm *alarm) {
     return __atomic_load_n(&alarm->ring->data_head, __ATOMIC_ACQUIRE);
 }
 
-bool pk_alarm_set(struct pk_alarm *alarm, pid_t tid, struct pk_proc_signals signals, uint64_t delay_ns) {
+bool pk_alarm_set(struct pk_alarm *alarm, pid_t tid, struct pk_proc_signals signals, bool is_asleep,
+                  uint64_t delay_ns) {
     alarm->is_set = false;
-    int number = choose_signal(signals);
+    int number = choose_signal(signals, is_asleep);
     if (number == 0 || alarm->is_refused) return false;
     if (!alarm->ring && !open_event(alarm, tid, delay_ns)) {
         alarm->is_refused = true;

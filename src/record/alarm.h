@@ -23,7 +23,8 @@ struct pk_alarm {
 
 /* Sets it to go off once, after the thread has run for `delay_ns`. False if the system refuses, or if the
  * thread blocks every signal that would do. */
-bool pk_alarm_set(struct pk_alarm *alarm, pid_t tid, struct pk_proc_signals signals, uint64_t delay_ns);
+bool pk_alarm_set(struct pk_alarm *alarm, pid_t tid, struct pk_proc_signals signals, bool is_asleep,
+                  uint64_t delay_ns);
 /* When it went off, by pk_os_now_ns, or 0 if it has not since it was set. */
 uint64_t pk_alarm_rang_at_ns(const struct pk_alarm *alarm);
 /* Whether the signal at which a traced thread has stopped comes from an alarm. */

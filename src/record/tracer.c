@@ -26,6 +26,10 @@ enum {
      * long as it works. Together they bound the slowdown at any frequency, with any number of threads. */
     REST_PER_WORK = 3,
     MAX_REST_NS = 100000000,
+    /* Once alarms take the samples, ticks only look for threads that have none yet, which is not urgent. */
+    SEARCH_EVERY_NS = 1000000,
+    SEARCH_IDLE_EVERY_NS = 5000000,
+    MAX_THREADS_FOR_IDLE_ALARMS = 256, // with more, the descriptors are kept for those that run
     LOST_ALARM_NS = 20000000, // a signal that has not come by then was blocked after the alarm was set
     SYSTEM_CALL_STOP = SIGTRAP | 0x80,
 };
@@ -34,9 +38,10 @@ struct thread {
     pid_t tid, pid; /* `pid` is 0 until it is needed */
     bool was_running;
     struct pk_alarm alarm;
+    uint64_t alarm_delay_ns;
+    uint64_t rest_until_ns; /* before which no tick asks it to stop */
     /* For a thread that can have no alarm, and is interrupted instead. */
-    uint64_t asked_at_ns;   /* when it was asked to stop, if it has yet to */
-    uint64_t rest_until_ns; /* before which it is not asked again */
+    uint64_t asked_at_ns; /* when it was asked to stop, if it has yet to */
     uint64_t registers_hash;
     struct pk_repair repair;
 };
@@ -49,11 +54,12 @@ struct pk_tracer {
     uint32_t period_ns;
     struct pk_random random;
     size_t depth;
+    bool has_alarms;  /* the system has granted one */
     bool has_started; /* until then the child is still the recorder's copy */
     PK_VEC(struct thread) threads;
     struct pk_map thread_by_tid; /* entries outlive their threads */
     size_t next_running, next_idle;
-    uint64_t busy_ns_at_tick; /* the recorder's own processor time */
+    uint64_t work_since_tick_ns; /* the recorder's processor time for samples that ticks asked for */
     struct pk_mappings mappings;
     struct pk_buffer scratch;
     struct pk_shadow memory;
@@ -174,8 +180,18 @@ static uint64_t rest_after_ns(uint64_t work_ns) {
 
 static bool set_alarm(struct pk_tracer *tracer, struct thread *thread, uint64_t delay_ns) {
     if (thread->alarm.is_refused) return false;
-    return pk_alarm_set(&thread->alarm, thread->tid, pk_proc_signals(&tracer->scratch, thread->tid),
-                        delay_ns);
+    struct pk_proc_signals signals = pk_proc_signals(&tracer->scratch, thread->tid);
+    if (!pk_alarm_set(&thread->alarm, thread->tid, signals, !thread->was_running, delay_ns)) return false;
+    tracer->has_alarms = true;
+    return true;
+}
+
+/* With an alarm, an idle thread need not be looked at again. */
+static void leave_idle(struct pk_tracer *tracer, struct thread *thread, uint64_t now_ns) {
+    if (!tracer->has_alarms) return;
+    if (tracer->threads.count <= MAX_THREADS_FOR_IDLE_ALARMS)
+        set_alarm(tracer, thread, thread->alarm_delay_ns);
+    thread->rest_until_ns = now_ns + SEARCH_IDLE_EVERY_NS;
 }
 
 /* Whether nothing is under way that will lead to the thread's next sample. */
@@ -194,22 +210,28 @@ static uint64_t own_processor_time_ns(void) {
 }
 
 uint64_t pk_tracer_tick(struct pk_tracer *tracer, uint64_t now_ns) {
+    uint64_t busy_ns = own_processor_time_ns();
     find_woken_threads(tracer);
     size_t n_threads = tracer->has_started ? tracer->threads.count : 0, n_stops = 0;
     for (size_t i = 0; i < n_threads && n_stops < MAX_STOPS_PER_TICK; i++) {
         struct thread *thread = &tracer->threads.items[tracer->next_running++ % n_threads];
         if (!thread->was_running || !needs_request(thread, now_ns)) continue;
+        // Before its first alarm, it may have run for a part of a period already.
+        if (!thread->alarm_delay_ns) thread->alarm_delay_ns = draw_period_ns(tracer) / 2;
         thread->was_running = pk_proc_is_running(&tracer->scratch, thread->tid);
-        if (!thread->was_running) continue;
-        // It has been running for a part of a period already.
-        if (set_alarm(tracer, thread, draw_period_ns(tracer) / 2)) continue;
+        if (!thread->was_running) {
+            leave_idle(tracer, thread, now_ns);
+            continue;
+        }
+        if (set_alarm(tracer, thread, thread->alarm_delay_ns)) continue;
         if (ptrace(PTRACE_INTERRUPT, thread->tid, NULL, NULL) != 0) continue;
         thread->asked_at_ns = now_ns;
         n_stops++;
     }
-    uint64_t busy_ns = own_processor_time_ns();
-    uint64_t rest_ns = rest_after_ns(busy_ns - tracer->busy_ns_at_tick), period_ns = draw_period_ns(tracer);
-    tracer->busy_ns_at_tick = busy_ns;
+    uint64_t work_ns = tracer->work_since_tick_ns + own_processor_time_ns() - busy_ns;
+    uint64_t rest_ns = rest_after_ns(work_ns), period_ns = draw_period_ns(tracer);
+    tracer->work_since_tick_ns = 0;
+    if (tracer->has_alarms) period_ns = PK_MAX(period_ns, SEARCH_EVERY_NS);
     return now_ns + PK_MAX(period_ns, rest_ns);
 }
 
@@ -277,7 +299,26 @@ static bool handle_interruption(struct pk_tracer *tracer, struct thread *thread)
     uint64_t hash = pk_hash_bytes(&registers, sizeof registers);
     if (hash == thread->registers_hash) return true;
     thread->registers_hash = hash;
-    return take_sample(tracer, thread, &registers);
+    uint64_t busy_ns = own_processor_time_ns();
+    bool ok = take_sample(tracer, thread, &registers);
+    tracer->work_since_tick_ns += own_processor_time_ns() - busy_ns;
+    return ok;
+}
+
+/* The next sample waits for two rests. One lasts in proportion to how long this one held the thread up, on
+ * the clock. The other is processor time that the thread must use, in proportion to what the recorder has
+ * used, so that many threads on few processors do not keep the recorder busy. */
+static void plan_next_alarm(struct pk_tracer *tracer, struct thread *thread, uint64_t rang_at_ns,
+                            uint64_t work_ns) {
+    uint64_t now_ns = (uint64_t)pk_os_now_ns(), period_ns = draw_period_ns(tracer);
+    uint64_t rest_ns = rest_after_ns(now_ns - rang_at_ns);
+    thread->alarm.is_set = false;
+    thread->was_running = true;
+    thread->alarm_delay_ns = PK_MAX(period_ns, rest_after_ns(work_ns));
+    if (rest_ns <= thread->alarm_delay_ns + tracer->period_ns)
+        set_alarm(tracer, thread, PK_MAX(thread->alarm_delay_ns, rest_ns));
+    else
+        thread->rest_until_ns = now_ns + rest_ns - thread->alarm_delay_ns; // then a tick sets it
 }
 
 /* The signal finds the thread in a system call only if it was blocked until that call. */
@@ -286,23 +327,20 @@ static bool handle_alarm(struct pk_tracer *tracer, struct thread *thread) {
     bool ok = true;
     uint64_t busy_ns = own_processor_time_ns();
     if (is_in_own_code(thread, &registers)) ok = take_sample(tracer, thread, &registers);
-    // The thread rests for this work, so the ticks, which find new threads, need not.
-    tracer->busy_ns_at_tick += own_processor_time_ns() - busy_ns;
+    uint64_t work_ns = own_processor_time_ns() - busy_ns;
     uint64_t rang_at_ns = pk_alarm_rang_at_ns(&thread->alarm);
-    if (!rang_at_ns) return ok; // it had been given up for lost
-    uint64_t rest_ns = rest_after_ns((uint64_t)pk_os_now_ns() - rang_at_ns),
-             period_ns = draw_period_ns(tracer);
-    set_alarm(tracer, thread, PK_MAX(period_ns, rest_ns));
+    if (rang_at_ns) plan_next_alarm(tracer, thread, rang_at_ns, work_ns); // else a tick has set it again
     return ok;
 }
 
 /* The kernel delivers even ignored signals to a traced thread, and they disturb its system calls. */
 static void handle_signal(struct pk_tracer *tracer, struct thread *thread, int number) {
     if (number == SIGPIPE || number == SIGXFSZ) return; // the call raised it, and would do so again
+    // A JVM takes thousands of faults in a second, so first a quick look at whether there is a call.
+    if (ptrace(PTRACE_PEEKUSER, thread->tid, offsetof(struct user_regs_struct, orig_rax), NULL) < 0) return;
+    if (!pk_proc_ignores(&tracer->scratch, thread->tid, number)) return;
     struct user_regs_struct registers;
-    if (ptrace(PTRACE_GETREGS, thread->tid, NULL, &registers) != 0) return;
-    if ((long long)registers.orig_rax < 0) return;
-    if (pk_proc_ignores(&tracer->scratch, thread->tid, number))
+    if (ptrace(PTRACE_GETREGS, thread->tid, NULL, &registers) == 0)
         pk_repair_start(&thread->repair, thread->tid, &registers);
 }
 
