@@ -31,6 +31,10 @@ struct pk_source_lines_opts {
     /** A POSIX extended regular expression for mangled or readable names, or NULL for all. What was inlined
      *  into a chosen function is chosen too. */
     const char *functions;
+    /** More binaries that the profile has counts of, such as the program's shared libraries. */
+    const char *const *other_binaries;
+    size_t n_other_binaries;
+    const char *architecture; /**< such as "arm64", to choose from a universal file; or NULL */
     PK_OPTS_TAIL;
 };
 
@@ -75,9 +79,9 @@ struct pk_weighted_edge {
     bool is_known;
 };
 
-/** There are none yet. */
 struct pk_blocks_opts {
     PK_OPTS_HEAD;
+    const char *architecture; /**< such as "arm64", to choose from a universal file; or NULL */
     PK_OPTS_TAIL;
 };
 

@@ -12,12 +12,16 @@
 extern "C" {
 #endif
 
-/** Why the compiler will not use a function's counts. The last three are inferred from names and hashes. */
+/** Why the compiler will not use a function's counts. A move or a renaming is inferred from names and hashes.
+ */
 enum pk_stale_cause {
     PK_STALE_EDITED,  /**< its hash or checksum differs, or lines with samples have no code */
     PK_STALE_MOVED,   /**< its name differs only in what the build directory decides */
     PK_STALE_RENAMED, /**< one function that the profile lacks has its hash */
     PK_STALE_MISSING,
+    /** The binary's coverage mapping names it, but the binary does not use it, and so has no counters for it.
+     */
+    PK_STALE_UNUSED,
 };
 
 struct pk_stale_function {
@@ -36,9 +40,13 @@ struct pk_check_totals {
     uint64_t n_functions; /**< in the profile */
 };
 
-/** There are none yet. */
 struct pk_check_opts {
+    /** `progress` counts binaries. */
     PK_OPTS_HEAD;
+    /** More binaries that the profile has counts of, such as the program's shared libraries. */
+    const char *const *other_binaries;
+    size_t n_other_binaries;
+    const char *architecture; /**< such as "arm64", to choose from a universal file; or NULL */
     PK_OPTS_TAIL;
 };
 

@@ -55,9 +55,6 @@ struct pk_str pk_profile_name(const pk_profile *profile, uint32_t name);
 
 /* An instrumentation profile may hold the records of two passes, of which a pk_profile shows one. */
 bool pk_profile_shows_record(const pk_profile *profile, const pk_instr_record *record);
-#define pk_record_weight pk_instr_record_sum
-#define pk_sample_inlined_total pk_sample_inlinees_total
-#define pk_sample_own_weight pk_sample_own_total
 /* "IR instrumentation", "samples with contexts" and so on. */
 const char *pk_profile_description(const pk_profile *profile);
 

@@ -1,51 +1,91 @@
 #include "analysis/sites.h"
 
-#include "sample/model.h"
+/* ---- Opening ---- */
 
-/* gcc's discriminators are plain numbers, where clang packs several into one. */
-static bool is_from_gcc(struct pk_object *elf) {
-    struct pk_error ignored;
-    struct pk_str comments;
-    return pk_object_section_data(elf, pk_object_section_named(elf, ".comment"), &comments, &ignored) &&
-           pk_str_contains(comments, PK_STR("GCC:")) && !pk_str_contains(comments, PK_STR("clang")) &&
-           !pk_str_contains(comments, PK_STR("rustc"));
-}
-
-bool pk_sites_open(struct pk_sites *sites, const pk_profile *profile, const char *binary_path,
-                   struct pk_error *err) {
+static bool list_binaries(struct pk_sites *sites, const pk_profile *profile,
+                          const struct pk_binaries *binaries, struct pk_error *err) {
     sites->profile = profile;
-    bool has_probes = profile->samples->traits & PK_SAMPLE_PROBES;
-    sites->program = pk_program_open(binary_path, NULL, err);
-    if (!sites->program) return false;
-    sites->uses_probes = has_probes;
-    if (has_probes && !sites->program->has_probes)
-        return pk_fail(err, PK_ERR_INCOMPATIBLE,
-                       "%s: has no pseudo-probes, which the profile counts; build it with "
-                       "-fpseudo-probe-for-profiling, and do not strip it",
-                       binary_path);
-    if (has_probes) return true;
-    if (!pk_program_require_dwarf(sites->program, err)) return false;
-    if (!is_from_gcc(sites->program->object)) return true;
-    unsigned release;
-    if (!pk_program_gcc_release(sites->program, &release, err)) return false;
-    sites->gcc = pk_gcc_rules_of(release);
+    sites->given = binaries;
+    sites->uses_probes = pk_sample_traits(profile->samples) & PK_SAMPLE_PROBES;
+    for (size_t i = 0; i < pk_binary_count(binaries); i++)
+        if (!pk_vec_push(&sites->binaries, (struct pk_sited_binary){0})) return pk_fail_nomem(err);
     return true;
 }
 
-bool pk_sites_find_code(struct pk_sites *sites, struct pk_error *err) {
-    return pk_program_find_code(sites->program,
-                                &(struct pk_program_code_opts){.ignores_probes = !sites->uses_probes}, err);
+static bool open_program(struct pk_sites *sites, size_t index, struct pk_error *err) {
+    struct pk_sited_binary *binary = &sites->binaries.items[index];
+    const char *path = pk_binary_path(sites->given, index);
+    if (!pk_binary_begin(sites->given, index, err)) return false;
+    struct pk_program_opts opts = {.object.architecture = sites->given->architecture};
+    binary->program = pk_program_open(path, &opts, err);
+    if (!binary->program) return false;
+    if (sites->uses_probes) {
+        if (binary->program->has_probes) return true;
+        return pk_fail(err, PK_ERR_INCOMPATIBLE,
+                       "%s: has no pseudo-probes, which the profile counts; build it with "
+                       "-fpseudo-probe-for-profiling, and do not strip it",
+                       path);
+    }
+    if (!pk_program_require_dwarf(binary->program, err)) return false;
+    unsigned gcc_release;
+    if (!pk_program_gcc_release(binary->program, &gcc_release, err)) return false;
+    if (gcc_release) binary->gcc = pk_gcc_rules_of(gcc_release);
+    return true;
+}
+
+bool pk_sites_open(struct pk_sites *sites, const pk_profile *profile, const struct pk_binaries *binaries,
+                   struct pk_error *err) {
+    if (!list_binaries(sites, profile, binaries, err)) return false;
+    for (size_t i = 0; i < sites->binaries.count; i++)
+        if (!open_program(sites, i, err)) return false;
+    return true;
+}
+
+/* Symbols and debug information are opened only if the checksums are not in the binary itself. */
+static bool read_checksums(struct pk_sites *sites, size_t index, struct pk_error *err) {
+    struct pk_sited_binary *binary = &sites->binaries.items[index];
+    binary->object = pk_binary_open(sites->given, index, err);
+    if (!binary->object) return false;
+    if (pk_object_has_probes(binary->object))
+        return pk_probes_read_descriptors(&binary->probes, binary->object, err);
+    if (!open_program(sites, index, err)) return false;
+    return pk_program_read_probe_descriptors(binary->program, &binary->probes, err);
+}
+
+bool pk_sites_open_checksums(struct pk_sites *sites, const pk_profile *profile,
+                             const struct pk_binaries *binaries, struct pk_error *err) {
+    if (!list_binaries(sites, profile, binaries, err)) return false;
+    for (size_t i = 0; i < sites->binaries.count; i++)
+        if (!read_checksums(sites, i, err)) return false;
+    return true;
 }
 
 void pk_sites_deinit(struct pk_sites *sites) {
+    for (size_t i = 0; i < sites->binaries.count; i++) {
+        pk_probes_deinit(&sites->binaries.items[i].probes);
+        pk_program_close(sites->binaries.items[i].program);
+        pk_object_close(sites->binaries.items[i].object);
+    }
+    pk_vec_deinit(&sites->binaries);
     free(sites->is_present);
     pk_vec_deinit(&sites->unprofiled);
     pk_map_deinit(&sites->places);
     pk_map_deinit(&sites->functions);
     pk_interner_deinit(&sites->files);
-    pk_probes_deinit(&sites->probes);
-    pk_program_close(sites->program);
 }
+
+const struct pk_probe_descriptor *pk_sites_descriptor(const struct pk_sites *sites, uint64_t name_hash,
+                                                      uint64_t checksum) {
+    const struct pk_probe_descriptor *found = NULL;
+    for (size_t i = 0; i < sites->binaries.count; i++) {
+        const struct pk_probe_descriptor *other =
+            pk_probes_descriptor(&sites->binaries.items[i].probes, name_hash);
+        if (other && (!found || other->checksum == checksum)) found = other;
+    }
+    return found;
+}
+
+/* ---- Places. What takes no error returns false when memory is out. ---- */
 
 /* A place is packed as this bit, above a file, above a line. */
 #define ONLY_PROLOGUE (UINT64_C(1) << 63)
@@ -78,13 +118,13 @@ static bool add_place(struct pk_sites *sites, uint64_t name_hash, uint64_t site,
     return file != PK_NO_ID;
 }
 
-/* Sets `*tag` to the index of the profile's function plus one, or to 0. False when memory is out. */
+/* Sets `*tag` to the index of the profile's function plus one, or  to 0. */
 static bool choose_profiled(void *context, const struct pk_dwarf_declaration *declaration, uint64_t *tag) {
     struct pk_sites *sites = context;
     struct pk_str name = declaration->linkage_name;
     *tag = 0;
     if (name.len == 0) return true;
-    sites->has_first_lines |= declaration->first_line != 0;
+    sites->current->has_first_lines |= declaration->first_line != 0;
     uint64_t *known = pk_map_at(&sites->functions, (uintptr_t)name.ptr); // the tag plus one
     if (!known) return false;
     if (!*known) {
@@ -97,66 +137,86 @@ static bool choose_profiled(void *context, const struct pk_dwarf_declaration *de
     return true;
 }
 
-uint64_t pk_sites_site_of(const struct pk_sites *sites, const struct pk_dwarf_frame *frame) {
-    uint32_t line = (frame->line - frame->function.first_line) & PK_SAMPLE_MAX_LINE;
-    if (sites->gcc) return pk_sample_site(line, frame->discriminator & sites->gcc->discriminator_mask);
-    return pk_sample_site(line, pk_program_base_discriminator(sites->program, frame->discriminator));
+static uint32_t base_discriminator(const struct pk_sited_binary *binary, uint32_t discriminator) {
+    if (binary->gcc) return discriminator & binary->gcc->discriminator_mask;
+    return pk_program_base_discriminator(binary->program, discriminator);
+}
+
+uint64_t pk_site_of_frame(const struct pk_sited_binary *binary, const struct pk_dwarf_frame *frame) {
+    return pk_sample_site((frame->line - frame->function.first_line) & PK_SAMPLE_MAX_LINE,
+                          base_discriminator(binary, frame->discriminator));
 }
 
 static bool add_frame(void *context, uint64_t tag, const struct pk_dwarf_frame *frame, bool is_prologue) {
     struct pk_sites *sites = context;
-    uint64_t md5 = sites->profile->functions.items[tag - 1].name_hash, site = pk_sites_site_of(sites, frame);
+    uint64_t name_hash = sites->profile->functions.items[tag - 1].name_hash;
+    uint64_t site = pk_site_of_frame(sites->current, frame);
+    if (!add_place(sites, name_hash, site, frame, is_prologue)) return false;
+    if (!sites->current->gcc) return true;
     // Profiles for older releases of gcc have no discriminators.
-    bool is_gcc = sites->gcc != NULL;
-    return add_place(sites, md5, site, frame, is_prologue) &&
-           (!is_gcc ||
-            add_place(sites, md5, pk_sample_site(pk_sample_location_of(site).line, 0), frame, is_prologue));
+    return add_place(sites, name_hash, pk_sample_site(pk_sample_location_of(site).line, 0), frame,
+                     is_prologue);
 }
 
-static bool make_room(struct pk_sites *sites, struct pk_error *err) {
+static bool make_room(struct pk_sites *sites) {
     enum {
         USUAL_PLACES = 4 /* of a function */
     };
     if (sites->is_present) return true;
     size_t n_functions = sites->profile->functions.count;
     sites->is_present = calloc(n_functions + 1, sizeof *sites->is_present);
-    return (sites->is_present && pk_map_reserve(&sites->functions, n_functions) &&
-            pk_map_reserve(&sites->places, USUAL_PLACES * n_functions)) ||
-           pk_fail_nomem(err);
+    if (!sites->is_present) return false;
+    if (!pk_map_reserve(&sites->functions, n_functions)) return false;
+    return pk_map_reserve(&sites->places, USUAL_PLACES * n_functions);
 }
 
-bool pk_sites_read_likely_lines(struct pk_sites *sites, struct pk_error *err) {
-    const struct pk_program *program = sites->program;
-    struct pk_frame_visitor visitor = {choose_profiled, add_frame, sites};
-    if (!make_room(sites, err)) return false;
-    for (size_t i = 0; i < program->n_symbols; i++)
-        if (program->symbols[i].kind == PK_SYMBOL_FUNCTION &&
-            pk_dwarf_awaits_visit(program->dwarf, program->symbols[i].address) &&
-            pk_profile_find(sites->profile, program->symbols[i].name) &&
-            !pk_dwarf_visit_frames_near(program->dwarf, program->symbols[i].address, &visitor, err))
-            return false;
+/* Calls `read` with each binary as the current one. */
+static bool read_each(struct pk_sites *sites, bool (*read)(struct pk_sites *, struct pk_error *),
+                      struct pk_error *err) {
+    if (!make_room(sites)) return pk_fail_nomem(err);
+    for (size_t i = 0; i < sites->binaries.count; i++) {
+        sites->current = &sites->binaries.items[i];
+        sites->last_path = NULL;
+        if (!pk_binary_begin(sites->given, i, err)) return false;
+        if (!read(sites, err)) return false;
+    }
     return true;
 }
 
-bool pk_sites_read_lines(struct pk_sites *sites, struct pk_error *err) {
+static bool read_lines(struct pk_sites *sites, struct pk_error *err) {
+    const struct pk_program *program = sites->current->program;
     struct pk_frame_visitor visitor = {choose_profiled, add_frame, sites};
-    if (!make_room(sites, err) || !pk_dwarf_visit_frames(sites->program->dwarf, &visitor, err)) return false;
-    return sites->has_first_lines ||
-           pk_fail(err, PK_ERR_INCOMPATIBLE,
+    if (!pk_dwarf_visit_frames(program->dwarf, &visitor, err)) return false;
+    if (sites->current->has_first_lines) return true;
+    return pk_fail(err, PK_ERR_INCOMPATIBLE,
                    "%s: its debug information lacks the functions' first lines, from which a profile counts; "
                    "build it with -g, or add -fdebug-info-for-profiling",
-                   sites->program->object->path);
+                   program->object->path);
+}
+
+static bool read_likely_lines(struct pk_sites *sites, struct pk_error *err) {
+    const struct pk_program *program = sites->current->program;
+    struct pk_frame_visitor visitor = {choose_profiled, add_frame, sites};
+    for (size_t i = 0; i < program->n_symbols; i++) {
+        const struct pk_symbol *symbol = &program->symbols[i];
+        if (symbol->kind != PK_SYMBOL_FUNCTION || !pk_dwarf_awaits_visit(program->dwarf, symbol->address))
+            continue;
+        if (!pk_profile_find(sites->profile, symbol->name)) continue;
+        if (!pk_dwarf_visit_frames_near(program->dwarf, symbol->address, &visitor, err)) return false;
+    }
+    return sites->current->has_first_lines ? true : read_lines(sites, err);
 }
 
 /* A probe has no line of its own, so it takes that of the instruction that follows it. */
 static bool add_probe(struct pk_sites *sites, const struct pk_probe *probe, struct pk_error *err) {
-    const struct pk_probes *probes = &sites->probes;
-    uint64_t guid = probes->descriptors.items[probes->bodies.items[probe->body].descriptor].guid, tag;
-    uint64_t site = pk_sample_site(probe->index, probe->discriminator);
-    struct pk_inline_stack stack;
+    const struct pk_probes *probes = &sites->current->probes;
+    uint64_t guid = probes->descriptors.items[probes->bodies.items[probe->body].descriptor].guid;
     if (!pk_profile_find_hash(sites->profile, guid)) return true;
-    if (!pk_dwarf_symbolize(sites->program->dwarf, probe->address, &stack, err)) return false;
+    struct pk_inline_stack stack;
+    if (!pk_dwarf_symbolize(sites->current->program->dwarf, probe->address, &stack, err)) return false;
+    uint64_t site = pk_sample_site(probe->index, probe->discriminator);
     for (size_t i = 0; i < stack.depth; i++) {
+        uint64_t tag;
         if (!choose_profiled(sites, &stack.frames[i].function, &tag)) return pk_fail_nomem(err);
         bool is_its_function = tag && sites->profile->functions.items[tag - 1].name_hash == guid;
         if (is_its_function && !add_place(sites, guid, site, &stack.frames[i], false))
@@ -165,11 +225,23 @@ static bool add_probe(struct pk_sites *sites, const struct pk_probe *probe, stru
     return true;
 }
 
-bool pk_sites_read_probes(struct pk_sites *sites, struct pk_error *err) {
-    if (!make_room(sites, err) || !pk_program_read_probes(sites->program, NULL, &sites->probes, err))
-        return false;
-    for (size_t i = 0; sites->program->dwarf && i < sites->probes.probes.count; i++)
-        if (!add_probe(sites, &sites->probes.probes.items[sites->probes.by_address[i].value], err))
-            return false;
+static bool read_probes(struct pk_sites *sites, struct pk_error *err) {
+    struct pk_probes *probes = &sites->current->probes;
+    if (!pk_program_require_dwarf(sites->current->program, err)) return false;
+    if (!pk_program_read_probes(sites->current->program, NULL, probes, err)) return false;
+    for (size_t i = 0; i < probes->probes.count; i++)
+        if (!add_probe(sites, &probes->probes.items[probes->by_address[i].value], err)) return false;
     return true;
+}
+
+bool pk_sites_read_lines(struct pk_sites *sites, struct pk_error *err) {
+    return read_each(sites, read_lines, err);
+}
+
+bool pk_sites_read_likely_lines(struct pk_sites *sites, struct pk_error *err) {
+    return read_each(sites, read_likely_lines, err);
+}
+
+bool pk_sites_read_probes(struct pk_sites *sites, struct pk_error *err) {
+    return read_each(sites, read_probes, err);
 }

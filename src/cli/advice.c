@@ -35,6 +35,13 @@ static const struct advice {
     {"give the same limits as before", "give the same --temporal-profile flags as before"},
     {", which is needed only to detect its kind", " (with --instr or --sample none is needed)"},
     {"normalising reads each input twice", "--normalize reads each input twice"},
+    {"but counting coverage is for", "but --coverage is for"},
+    {"check the profile's context-sensitive records", "add --cs to check the records of that pass"},
+    {"replace the start of their paths", "give --source-prefix=OLD=NEW"},
+    {"name it as such beside the program", "give it as --debug-binary beside the program"},
+    {"choose one of those architectures", "choose one with --arch"},
+    {"machine code, and these are counters",
+     "machine code; `profkit show --counts` prints a function's counters"},
 };
 
 static void replace(char *message, size_t size, const struct advice *advice) {

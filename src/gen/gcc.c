@@ -10,7 +10,7 @@
 
 #include "base/num.h"
 #include "gen/build.h"
-#include "gen/estimate/graph.h"
+#include "program/flow_graph.h"
 
 enum {
     DEFAULT_RELEASE = 12,

@@ -42,7 +42,6 @@ enum pk_section_role {
     PK_SECTION_PROBES,            /* .pseudo_probe */
     PK_SECTION_PROBE_DESCRIPTORS, /* .pseudo_probe_desc */
     PK_SECTION_CALL_STUBS,        /* .plt */
-    PK_SECTION_COMPILER_NAMES,    /* .comment */
     PK_N_SECTION_ROLES
 };
 
@@ -61,7 +60,6 @@ struct pk_section {
 struct pk_segment {
     uint64_t offset, address, file_size, memory_size;
     bool is_executable;
-    uint32_t type, flags; /* for object/elf.h only */
 };
 
 enum pk_symbol_kind {
@@ -105,7 +103,6 @@ struct pk_object {
     const struct pk_section *sections;
     const struct pk_segment *segments;
     size_t n_sections, n_segments;
-    uint16_t type;                   /* for object/elf.h only */
     struct pk_object_reader *reader; /* private */
 };
 

@@ -138,11 +138,6 @@ static bool read_member(struct pk_object_reader *reader, const struct pk_contain
     object->n_sections = reader->sections.count;
     object->segments = reader->segments.items;
     object->n_segments = reader->segments.count;
-    object->type = !object->is_linked ? 1 : object->has_fixed_address ? 2 : 3;
-    for (size_t i = 0; i < object->n_segments; i++) {
-        reader->segments.items[i].type = 1;
-        reader->segments.items[i].flags = reader->segments.items[i].is_executable;
-    }
 
     const char *wanted = container->architecture;
     if (wanted && !pk_architectures_agree(wanted, object->architecture_name))

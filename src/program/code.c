@@ -48,10 +48,9 @@ bool pk_code_open(struct pk_code *code, struct pk_object *object, struct pk_erro
         if (!add_section(code, object, header, err)) return false;
     }
     if (code->sections.count == 0)
-        return pk_fail(
-            err, PK_ERR_FOREIGN,
-            "%s: holds no code; if it is a debug file, give it as --debug-binary beside the program",
-            object->path);
+        return pk_fail(err, PK_ERR_FOREIGN,
+                       "%s: holds no code; if it is a debug file, name it as such beside the program",
+                       object->path);
     qsort(code->sections.items, code->sections.count, sizeof *code->sections.items, compare_by_falling_size);
     if (!pk_sort_keyed(code->starts.items, code->starts.count)) return pk_fail_nomem(err);
     return set_base(code, object->path, err);

@@ -6,7 +6,7 @@
 #ifndef PK_PROGRAM_DWARF_H
 #define PK_PROGRAM_DWARF_H
 
-#include "object/elf.h"
+#include "object/search.h"
 
 struct pk_dwarf;
 

@@ -7,6 +7,7 @@
  *     instructions   where each starts, and where it can go           program/code.h
  *     functions      their names and address ranges                   below
  *     frames         inline stacks as numbers                         below
+ *     blocks         the control-flow graph of a function             program/flow_graph.h
  *
  * program/correlate/ adds the counters of an instrumented program. Addresses are link-time addresses. Errors
  * name the file. One thread at a time. */

@@ -1,8 +1,6 @@
 /* Counts beside source text, or beside bare locations. */
 #include "report/annotate.h"
 
-#include "sample/model.h"
-
 struct listing {
     struct pk_printer *p;
     const struct pk_listing_opts *opts;
@@ -82,7 +80,7 @@ static bool print_file(struct pk_printer *p, const struct pk_source_file *file,
     struct listing l = {.p = p, .opts = opts, .file = file};
     struct pk_input in = {0};
     bool is_read = pk_source_file_read(file, opts->prefixes, opts->n_prefixes, &in, &l.text, err);
-    bool ok = is_read || err->code != PK_ERR_NOMEM;
+    bool ok = is_read || !pk_error_is_machines(err);
     if (!is_read) l.text = (struct pk_lines){0};
     if (ok && !is_read) pk_unread_files_note(unread, err);
     if (ok) (p->as_json ? put_json : put_listing)(&l);
@@ -125,16 +123,15 @@ struct locations {
 };
 
 static bool gather_locations(struct locations *found, const pk_sample_function *part, bool is_chosen) {
-    size_t function = pk_profile_index_of(found->profile, part->name);
+    size_t function = pk_profile_index_of(found->profile, pk_sample_name_of(part));
     uint64_t weight = found->profile->functions.items[function].weight;
     is_chosen |= found->is_chosen[function];
-    for (PK_SAMPLE_EACH(line, part->lines))
+    for (PK_SAMPLE_EACH(line, pk_sample_lines(part)))
         if (is_chosen &&
             !pk_vec_push(&found->all, (struct location){function, weight, line->site, line->count}))
             return false;
-    for (PK_SAMPLE_EACH(call, part->inlinees))
-        if (!(call->inlinee->attributes & PK_SAMPLE_COPIED_TO_BASE) &&
-            !gather_locations(found, call->inlinee, is_chosen))
+    for (PK_SAMPLE_EACH(call, pk_sample_inlinees(part)))
+        if (!pk_sample_is_copy(call->inlinee) && !gather_locations(found, call->inlinee, is_chosen))
             return false;
     return true;
 }
@@ -168,21 +165,28 @@ static void print_locations(struct pk_printer *p, const struct locations *found)
     pk_buffer_drop_scratch(p->out, &site);
 }
 
+static bool find_locations(struct locations *found, const char *pattern, struct pk_error *err) {
+    const pk_profile *profile = found->profile;
+    struct pk_filter filter;
+    found->is_chosen = calloc(profile->functions.count + 1, sizeof *found->is_chosen);
+    if (!found->is_chosen) return pk_fail_nomem(err);
+    if (!pk_filter_init(&filter, pattern, NULL, err)) return false;
+    for (size_t i = 0; i < profile->functions.count; i++)
+        found->is_chosen[i] = pk_filter_passes_symbol(&filter, profile->functions.items[i].name);
+    if (!pk_filter_finish(&filter, err)) return false;
+
+    const pk_sample_functions *functions = pk_sample_functions_of(profile->samples);
+    for (size_t i = 0; i < functions->count; i++)
+        if (!gather_locations(found, functions->items[i], false)) return pk_fail_nomem(err);
+    if (found->all.count) return true;
+    return pk_fail(err, PK_ERR_ARGUMENT, "%s: no %sfunction has counts; `profkit top` lists those that do",
+                   profile->path, pattern ? "matching " : "");
+}
+
 bool pk_print_locations(struct pk_printer *p, const pk_profile *profile, const char *pattern,
                         struct pk_error *err) {
-    struct pk_filter filter;
-    if (!pk_filter_init(&filter, pattern, NULL, err)) return false;
-    struct locations found = {.profile = profile,
-                              .is_chosen = calloc(profile->functions.count + 1, sizeof(bool))};
-    bool ok = found.is_chosen != NULL;
-    for (size_t i = 0; ok && i < profile->functions.count; i++)
-        found.is_chosen[i] = pk_filter_passes_symbol(&filter, profile->functions.items[i].name);
-    for (size_t i = 0; ok && i < profile->samples->functions.count; i++)
-        ok = gather_locations(&found, profile->samples->functions.items[i], false);
-    ok = pk_filter_finish(&filter, err) && (ok || pk_fail_nomem(err)) &&
-         (found.all.count ||
-          pk_fail(err, PK_ERR_ARGUMENT, "%s: no %sfunction has counts; `profkit top` lists those that do",
-                  profile->path, pattern ? "matching " : ""));
+    struct locations found = {.profile = profile};
+    bool ok = find_locations(&found, pattern, err);
     if (ok) print_locations(p, &found);
     free(found.is_chosen);
     pk_vec_deinit(&found.all);

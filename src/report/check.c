@@ -5,10 +5,8 @@
 #include "transform/path_prefix.h"
 
 static const char *const cause_names[] = {
-    [PK_STALE_EDITED] = "edited",
-    [PK_STALE_MOVED] = "moved",
-    [PK_STALE_RENAMED] = "renamed",
-    [PK_STALE_MISSING] = "missing",
+    [PK_STALE_EDITED] = "edited",   [PK_STALE_MOVED] = "moved",   [PK_STALE_RENAMED] = "renamed",
+    [PK_STALE_MISSING] = "missing", [PK_STALE_UNUSED] = "unused",
 };
 
 static size_t n_shown(size_t count, unsigned limit) {
@@ -30,11 +28,11 @@ static void print_totals(struct pk_printer *p, const pk_check *check) {
     double of_records = share_left(totals->n_lost_records, totals->n_records);
     pk_print_profile(p, check->profile);
     // A loss must not be rounded away.
-    pk_print_line(p, "%s: %.2f%% of the weight applies, and %s of %s %s", check->binary_path,
+    pk_print_line(p, "%s: %.2f%% of the weight applies, and %s of %s %s", check->binary_name,
                   totals->lost_weight ? PK_MIN(100 * of_weight, 99.99) : 100,
                   pk_grouped(totals->n_records - totals->n_lost_records).text,
                   pk_grouped(totals->n_records).text, check->profile->instr ? "functions" : "records");
-    pk_print_text(p, "binary", NULL, check->binary_path);
+    pk_print_text(p, "binary", NULL, check->binary_name);
     pk_print_count(p, "lost_weight", NULL, totals->lost_weight);
     pk_print_share(p, "matched_weight_share", NULL, of_weight);
     pk_print_count(p, "n_records", NULL, totals->n_records);
@@ -155,6 +153,10 @@ static void print_remedies(struct pk_printer *p, const pk_check *check) {
                       "merge --renames=FILE");
     if (has[PK_STALE_MISSING])
         pk_print_line(p, "missing: removed, optimised away, or in another program or shared library");
+    if (has[PK_STALE_UNUSED])
+        pk_print_line(p,
+                      "unused: declared but never used here, so the counts are another binary's; llvm-cov's "
+                      "\"mismatched data\" for it is harmless");
 }
 
 static void print_coverage(struct pk_printer *p, const pk_check *check, unsigned limit) {

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from check.shops import NEW_BRANCH, RUSTC, as_json, clang, needs_rust, save, source, train
+from check.shops import CHECKSUM, NEW_BRANCH, RUSTC, as_json, clang, needs_rust, save, source, train
 from support import CLANG_RELEASES, profkit, run
 
 COVERAGE = ["-O0", "-fprofile-instr-generate", "-fcoverage-mapping"]
@@ -44,7 +44,8 @@ def test_functions_are_chosen_and_stale_ones_left_out():
     assert re.search(r' 0 +\d+ \| +std::puts\("dear"\)', listing) and "rounds" not in listing
     clang(source("shop.cpp", NEW_BRANCH["cpp"]), *COVERAGE)
     result = profkit("annotate", profile, "--binary=shop", "-C", 0)
-    assert "1 functions are left out" in result.err and "rounds" not in result.out
+    assert "1 function has mismatched data" in result.err and CHECKSUM in result.err
+    assert "rounds" not in result.out
 
 
 def test_what_has_no_lines_is_refused():

@@ -131,9 +131,9 @@ static bool close_spent_edges(struct network *net, uint32_t n_blocks) {
     for (uint32_t i = n_blocks; i < net->n_links; i++) {
         const struct link *edge = &net->links[i];
         const struct node *from = &net->nodes[edge->from], *to = &net->nodes[edge->to];
-        if (edge->is_known || !((net->links[edge->from / 2].is_known && from->outflow >= from->inflow) ||
-                                (net->links[edge->to / 2].is_known && to->inflow >= to->outflow)))
-            continue;
+        bool is_source_spent = net->links[edge->from / 2].is_known && from->outflow >= from->inflow;
+        bool is_target_full = net->links[edge->to / 2].is_known && to->inflow >= to->outflow;
+        if (edge->is_known || !(is_source_spent || is_target_full)) continue;
         set_link(net, i, 0);
         has_closed = true;
     }

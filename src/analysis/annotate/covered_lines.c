@@ -1,82 +1,93 @@
-/* Source lines of front-end instrumentation, as llvm-cov counts them. A line has the largest count among the
- * innermost region that runs into it and the regions that start on it. */
-#include "analysis/annotate/coverage_map.h"
+/* Source lines of front-end instrumentation: the counts that the coverage model gives them. */
+#include "analysis/annotate/source_lines.h"
+#include "base/str.h"
+#include "profkit/coverage.h"
 
-/* An outer region comes before those inside it. */
-static int compare_regions(const void *first, const void *second) {
-    const struct pk_region *a = first, *b = second;
-    if (a->path != b->path) return PK_ORDER(a->path, b->path);
-    if (a->start != b->start) return PK_ORDER(a->start, b->start);
-    return a->end != b->end ? PK_ORDER(b->end, a->end) : PK_ORDER(a->kind, b->kind);
-}
-
-static bool start_together(const struct pk_region *a, const struct pk_region *b) {
-    return a->path == b->path && a->start == b->start;
-}
-
-/* The instances of a template, and the uses of a macro, have the same bounds. */
-static void add_up_twins(pk_regions *regions) {
-    size_t n_kept = 0;
-    for (size_t i = 0; i < regions->count; i++) {
-        const struct pk_region *region = &regions->items[i];
-        struct pk_region *last = n_kept ? &regions->items[n_kept - 1] : NULL;
-        if (region->end <= region->start) continue;
-        if (!last || !start_together(last, region) || last->end != region->end)
-            regions->items[n_kept++] = *region;
-        else if (last->kind == region->kind)
-            last->count = pk_weight_sum(last->count, region->count);
-    }
-    regions->count = n_kept;
-}
-
-struct sweep {
-    const struct pk_region *next, *end;
-    const struct pk_region **open; /* the innermost last; some below it may have ended */
-    size_t n_open;
+struct lister {
+    struct pk_line_counter *counter;
+    const pk_cov *cov;
+    struct pk_cov_view *view;
+    PK_VEC(struct pk_keyed) uses; /* the address of a file, and a chosen function that has text in it */
+    PK_VEC(const struct pk_cov_function *) of_file;
 };
 
-/* Opens the regions that start on the line. False if the line has no count. */
-static bool count_line(struct sweep *s, uint32_t path, uint64_t line, uint64_t *count) {
-    const struct pk_region *around = s->n_open ? s->open[s->n_open - 1] : NULL;
-    bool has_count = around && around->kind != PK_REGION_SKIPPED, is_skipped = false, has_code = false;
-    *count = has_count ? around->count : 0;
-    for (bool is_first = true; s->next < s->end && s->next->path == path && s->next->start >> 32 == line;) {
-        const struct pk_region *region = s->open[s->n_open++] = s->next++;
-        if (s->next < s->end && start_together(region, s->next)) continue;
-        is_skipped |=
-            is_first && region->kind == PK_REGION_SKIPPED && (!around || around->end >= region->start);
-        is_first = false;
-        if (region->kind > PK_REGION_EXPANSION) continue;
-        has_code = true;
-        *count = PK_MAX(*count, region->count);
+static bool add_viewed_lines(struct lister *l, struct pk_error *err) {
+    uint32_t path = pk_intern(l->counter->paths, pk_str_of(l->view->file->path));
+    if (path == PK_NO_ID) return pk_fail_nomem(err);
+    for (struct pk_cov_line line = {0}; pk_cov_next_line(l->view, &line);) {
+        struct pk_keyed count = {(uint64_t)path << 32 | line.number, line.count};
+        if (line.is_code && !pk_vec_push(&l->counter->counts, count)) return pk_fail_nomem(err);
     }
-    return has_code || (has_count && !is_skipped);
+    return true;
 }
 
-static bool sweep_regions(struct pk_line_counter *counter, pk_regions *regions) {
-    qsort(regions->items, regions->count, sizeof *regions->items, compare_regions);
-    add_up_twins(regions);
-    struct sweep s = {regions->items, regions->items + regions->count,
-                      calloc(regions->count + 1, sizeof *s.open), 0};
-    bool ok = s.open != NULL;
-    while (ok && s.next < s.end) {
-        uint32_t path = s.next->path;
-        uint64_t line = s.next->start >> 32, count;
-        do {
-            if (count_line(&s, path, line, &count))
-                ok = pk_vec_push(&counter->counts, (struct pk_keyed){(uint64_t)path << 32 | line, count});
-            line++;
-            while (s.n_open && s.open[s.n_open - 1]->end >> 32 < line) s.n_open--;
-        } while (ok && s.n_open);
+/* False when memory is out. */
+static bool list_chosen_functions(struct lister *l) {
+    for (size_t i = 0; i < pk_cov_function_count(l->cov); i++) {
+        const struct pk_cov_function *function = pk_cov_function_at(l->cov, i);
+        if (!pk_filter_passes_symbol(&l->counter->filter, function->name)) continue;
+        for (uint32_t part = 0; part < function->n_parts; part++)
+            if (!pk_vec_push(&l->uses, (struct pk_keyed){(uintptr_t)function->parts[part].file, i}))
+                return false;
     }
-    free(s.open);
-    return ok;
+    return pk_sort_keyed(l->uses.items, l->uses.count);
+}
+
+static bool view_chosen_functions(struct lister *l, const struct pk_cov_file *file, struct pk_error *err) {
+    const struct pk_keyed *uses = l->uses.items;
+    size_t first = pk_keyed_seek(uses, l->uses.count, (uintptr_t)file);
+    l->of_file.count = 0;
+    for (size_t i = first; i < l->uses.count && uses[i].key == (uintptr_t)file; i++) {
+        if (i > first && uses[i].value == uses[i - 1].value) continue;
+        if (!pk_vec_push(&l->of_file, pk_cov_function_at(l->cov, uses[i].value))) return pk_fail_nomem(err);
+    }
+    return pk_cov_view_functions(l->view, file, l->of_file.items, l->of_file.count, err);
+}
+
+static bool add_files(struct lister *l, struct pk_error *err) {
+    bool is_filtered = l->counter->filter.has_keep;
+    l->view = pk_cov_view_new();
+    if (!l->view) return pk_fail_nomem(err);
+    if (is_filtered && !list_chosen_functions(l)) return pk_fail_nomem(err);
+    for (size_t i = 0; i < pk_cov_file_count(l->cov); i++) {
+        const struct pk_cov_file *file = pk_cov_file_at(l->cov, i);
+        if (!(is_filtered ? view_chosen_functions(l, file, err) : pk_cov_view_file(l->view, file, err)))
+            return false;
+        if (!add_viewed_lines(l, err)) return false;
+    }
+    return true;
+}
+
+static pk_cov_mappings *open_mappings(const struct pk_binaries *given, struct pk_error *err) {
+    size_t n_binaries = pk_binary_count(given);
+    struct pk_cov_binary *binaries = calloc(n_binaries, sizeof *binaries);
+    if (!binaries) {
+        (void)pk_fail_nomem(err);
+        return NULL;
+    }
+    for (size_t i = 0; i < n_binaries; i++)
+        binaries[i] =
+            (struct pk_cov_binary){.path = pk_binary_path(given, i), .architecture = given->architecture};
+    struct pk_cov_mappings_opts opts = {.size = sizeof opts, PK_JOB_FIELDS(&given->job)};
+    pk_cov_mappings *mappings = pk_cov_mappings_open(binaries, n_binaries, &opts, err);
+    free(binaries);
+    return mappings;
 }
 
 bool pk_count_covered_lines(struct pk_line_counter *counter, struct pk_error *err) {
-    pk_regions regions = {0};
-    bool ok = pk_read_regions(counter, &regions, err) &&
-              (regions.count == 0 || sweep_regions(counter, &regions) || pk_fail_nomem(err));
-    pk_vec_deinit(&regions);
+    pk_cov_mappings *mappings = open_mappings(&counter->binaries, err);
+    if (!mappings) return false;
+    struct pk_cov_opts opts = {.size = sizeof opts,
+                               PK_JOB_FIELDS(&counter->binaries.job),
+                               .profile = counter->profile->instr,
+                               .without_names = !counter->filter.has_keep};
+    pk_cov *cov = pk_cov_open(mappings, NULL, 0, &opts, err);
+    struct lister l = {.counter = counter, .cov = cov};
+    bool ok = cov ? add_files(&l, err) : false;
+    pk_vec_deinit(&l.uses);
+    pk_vec_deinit(&l.of_file);
+    pk_cov_view_free(l.view);
+    pk_cov_close(cov);
+    pk_cov_mappings_close(mappings);
     return ok;
 }

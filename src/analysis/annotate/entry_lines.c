@@ -8,15 +8,21 @@
 
 /* A function of the source, which may have code in several units and inlined copies. */
 struct definition {
-    struct pk_str file;
+    struct pk_str file; /* borrowed from the DWARF */
     uint32_t line;
     uint32_t nearest; /* the distance from `line` of the code that gave `file` */
     size_t namesake;  /* the index plus one of another with its symbol, as static functions can be */
 };
 
+struct debug_info {
+    struct pk_object *object;
+    struct pk_dwarf *dwarf;
+};
+
 struct finder {
     struct pk_map by_symbol; /* from the hash of each symbol of the profile to a definition plus two, or 1 */
     PK_VEC(struct definition) definitions;
+    PK_VEC(struct debug_info) opened;
 };
 
 static uint64_t key_of(struct pk_str symbol) {
@@ -38,7 +44,8 @@ static bool choose(void *context, const struct pk_dwarf_declaration *function, u
     struct definition definition = {
         .line = function->first_line, .nearest = UINT32_MAX, .namesake = latest - 1};
     *tag = finder->definitions.count + 1;
-    return pk_vec_push(&finder->definitions, definition) && pk_map_put(&finder->by_symbol, key, *tag + 1);
+    if (!pk_vec_push(&finder->definitions, definition)) return false;
+    return pk_map_put(&finder->by_symbol, key, *tag + 1);
 }
 
 static bool visit(void *context, uint64_t tag, const struct pk_dwarf_frame *frame, bool is_prologue) {
@@ -99,7 +106,7 @@ static bool place_functions(const struct finder *finder, struct pk_line_counter 
             counter->warner, PK_ERR_LOSS,
             "%s: its debug information has no line for %s of the functions that ran; give the instrumented "
             "build, compiled with -g",
-            counter->binary_path, pk_grouped(n_unplaced).text);
+            pk_binaries_name(&counter->binaries).text, pk_grouped(n_unplaced).text);
     return true;
 }
 
@@ -111,16 +118,34 @@ const char *pk_source_lines_caveat(const pk_profile *profile) {
                  "counter.";
 }
 
+static bool find_definitions(struct finder *finder, const struct pk_binaries *binaries, size_t index,
+                             struct pk_error *err) {
+    if (!pk_vec_push(&finder->opened, (struct debug_info){0})) return pk_fail_nomem(err);
+    struct debug_info *info = &finder->opened.items[index];
+    info->object = pk_binary_open(binaries, index, err);
+    if (!info->object) return false;
+    info->dwarf = pk_dwarf_open(info->object, NULL, err);
+    if (!info->dwarf) return false;
+    return pk_dwarf_visit_frames(info->dwarf, &(struct pk_frame_visitor){choose, visit, finder}, err);
+}
+
+static bool count_entries(struct finder *finder, struct pk_line_counter *counter, struct pk_error *err) {
+    if (!list_symbols(finder, counter->profile)) return pk_fail_nomem(err);
+    for (size_t i = 0; i < pk_binary_count(&counter->binaries); i++)
+        if (!find_definitions(finder, &counter->binaries, i, err)) return false;
+    if (!place_functions(finder, counter)) return pk_fail_nomem(err);
+    return true;
+}
+
 bool pk_count_entry_lines(struct pk_line_counter *counter, struct pk_error *err) {
     struct finder finder = {0};
-    struct pk_object *elf = pk_object_open(counter->binary_path, NULL, err);
-    struct pk_dwarf *dwarf = elf ? pk_dwarf_open(elf, NULL, err) : NULL;
-    bool ok = dwarf && (list_symbols(&finder, counter->profile) || pk_fail_nomem(err)) &&
-              pk_dwarf_visit_frames(dwarf, &(struct pk_frame_visitor){choose, visit, &finder}, err) &&
-              (place_functions(&finder, counter) || pk_fail_nomem(err));
+    bool ok = count_entries(&finder, counter, err);
+    for (size_t i = 0; i < finder.opened.count; i++) {
+        pk_dwarf_close(finder.opened.items[i].dwarf);
+        pk_object_close(finder.opened.items[i].object);
+    }
+    pk_vec_deinit(&finder.opened);
     pk_map_deinit(&finder.by_symbol);
     pk_vec_deinit(&finder.definitions);
-    pk_dwarf_close(dwarf);
-    pk_object_close(elf);
     return ok;
 }

@@ -3,7 +3,6 @@
  * closure that was inlined on a line of its caller: those are the same runs of the line. */
 #include "analysis/annotate/source_lines.h"
 #include "analysis/sites.h"
-#include "sample/model.h"
 
 struct placer {
     struct pk_line_counter *counter;
@@ -37,13 +36,13 @@ static bool keep_largest(struct pk_line_counter *counter, size_t first) {
 
 /* clang's estimate adds up the inlinees of the first location, but a line may hold several calls in a row. */
 static uint64_t entries_of(const pk_sample_function *inlinee) {
-    const struct pk_sample_entries *calls = &inlinee->inlinees;
-    if (inlinee->checksum || calls->count == 0 ||
-        (inlinee->lines.count && inlinee->lines.items[0].site < calls->items[0].site))
+    struct pk_sample_entries calls = pk_sample_inlinees(inlinee), lines = pk_sample_lines(inlinee);
+    bool starts_with_call = calls.count && (lines.count == 0 || calls.items[0].site <= lines.items[0].site);
+    if (pk_sample_function_checksum(inlinee) || !starts_with_call)
         return pk_sample_entry_count(inlinee, false);
     uint64_t count = 0;
-    for (uint32_t i = 0; i < calls->count && calls->items[i].site == calls->items[0].site; i++) {
-        uint64_t of_call = entries_of(calls->items[i].inlinee);
+    for (uint32_t i = 0; i < calls.count && calls.items[i].site == calls.items[0].site; i++) {
+        uint64_t of_call = entries_of(calls.items[i].inlinee);
         count = PK_MAX(count, of_call);
     }
     return count;
@@ -51,17 +50,20 @@ static uint64_t entries_of(const pk_sample_function *inlinee) {
 
 static bool place_own_lines(struct placer *placer, const pk_sample_function *part) {
     struct pk_line_counter *counter = placer->counter;
-    uint64_t name_hash = pk_profile_function_of(counter->profile, part->name)->name_hash;
-    const struct pk_probe_descriptor *now = pk_probes_descriptor(&placer->sites.probes, name_hash);
-    bool is_stale = now && now->checksum != part->checksum;
+    uint64_t name_hash = pk_profile_function_of(counter->profile, pk_sample_name_of(part))->name_hash;
+    uint64_t checksum = pk_sample_function_checksum(part);
+    const struct pk_probe_descriptor *now = pk_sites_descriptor(&placer->sites, name_hash, checksum);
+    bool is_stale = now && now->checksum != checksum;
     size_t first = counter->counts.count;
-    if (!pk_vec_reserve(&counter->counts, (size_t)part->lines.count + part->inlinees.count)) return false;
-    placer->n_records += part->lines.count;
-    for (PK_SAMPLE_EACH(line, part->lines)) {
+    if (!pk_vec_reserve(&counter->counts,
+                        (size_t)pk_sample_lines(part).count + pk_sample_inlinees(part).count))
+        return false;
+    placer->n_records += pk_sample_lines(part).count;
+    for (PK_SAMPLE_EACH(line, pk_sample_lines(part))) {
         bool is_placed = !is_stale && place(placer, name_hash, line->site, line->count);
         placer->n_unplaced += !is_placed && line->count && !pk_site_precedes_function(line->site);
     }
-    for (PK_SAMPLE_EACH(call, part->inlinees))
+    for (PK_SAMPLE_EACH(call, pk_sample_inlinees(part)))
         if (!is_stale) place(placer, name_hash, call->site, entries_of(call->inlinee));
     return keep_largest(counter, first);
 }
@@ -91,15 +93,15 @@ static void yield_to_caller(struct pk_keyed *counts, const struct placed *part, 
 static bool place_part(struct placer *placer, const pk_sample_function *part, const struct placed *caller,
                        bool is_chosen) {
     struct pk_line_counter *counter = placer->counter;
-    struct placed placed = {.name = part->name, .first = counter->counts.count, .caller = caller};
-    is_chosen |= placer->is_chosen[part->name];
+    struct placed placed = {
+        .name = pk_sample_name_of(part), .first = counter->counts.count, .caller = caller};
+    is_chosen |= placer->is_chosen[placed.name];
     if (is_chosen && !place_own_lines(placer, part)) return false;
     placed.count = counter->counts.count - placed.first;
     for (size_t i = placed.first; i < counter->counts.count; i++)
         yield_to_caller(counter->counts.items, &placed, &counter->counts.items[i]);
-    for (PK_SAMPLE_EACH(call, part->inlinees))
-        if (!(call->inlinee->attributes & PK_SAMPLE_COPIED_TO_BASE) &&
-            !place_part(placer, call->inlinee, &placed, is_chosen))
+    for (PK_SAMPLE_EACH(call, pk_sample_inlinees(part)))
+        if (!pk_sample_is_copy(call->inlinee) && !place_part(placer, call->inlinee, &placed, is_chosen))
             return false;
     return true;
 }
@@ -107,29 +109,31 @@ static bool place_part(struct placer *placer, const pk_sample_function *part, co
 static bool place_all(struct placer *placer) {
     struct pk_line_counter *counter = placer->counter;
     const pk_sample_profile *samples = counter->profile->samples;
-    placer->is_chosen = calloc(samples->names.strings.count + 1, sizeof *placer->is_chosen);
+    placer->is_chosen = calloc(pk_sample_name_count(samples) + 1, sizeof *placer->is_chosen);
     if (!placer->is_chosen) return false;
-    for (uint32_t name = 0; name < samples->names.strings.count; name++)
+    for (uint32_t name = 0; name < pk_sample_name_count(samples); name++)
         placer->is_chosen[name] = pk_filter_passes_symbol(&counter->filter, pk_sample_name(samples, name));
-    for (size_t i = 0; i < samples->functions.count; i++)
-        if (!place_part(placer, samples->functions.items[i], NULL, false)) return false;
+    for (size_t i = 0; i < pk_sample_functions_of(samples)->count; i++)
+        if (!place_part(placer, pk_sample_functions_of(samples)->items[i], NULL, false)) return false;
     return true;
 }
 
-static bool read_sites(struct pk_sites *sites, struct pk_error *err) {
-    if (!pk_program_require_dwarf(sites->program, err)) return false;
-    if (sites->uses_probes) return pk_sites_read_probes(sites, err);
-    return pk_sites_read_lines(sites, err);
+static bool count_samples(struct placer *placer, struct pk_error *err) {
+    struct pk_sites *sites = &placer->sites;
+    if (!pk_sites_open(sites, placer->counter->profile, &placer->counter->binaries, err)) return false;
+    if (!(sites->uses_probes ? pk_sites_read_probes : pk_sites_read_lines)(sites, err)) return false;
+    if (!place_all(placer)) return pk_fail_nomem(err);
+    return true;
 }
 
 bool pk_count_sampled_lines(struct pk_line_counter *counter, struct pk_error *err) {
     struct placer placer = {.counter = counter};
-    bool ok = pk_sites_open(&placer.sites, counter->profile, counter->binary_path, err) &&
-              read_sites(&placer.sites, err) && (place_all(&placer) || pk_fail_nomem(err));
+    bool ok = count_samples(&placer, err);
     if (ok && placer.n_unplaced)
         pk_warn(counter->warner, PK_ERR_LOSS,
                 "%s: %s of %s records have no line in it; `profkit check` tells which are stale",
-                counter->binary_path, pk_grouped(placer.n_unplaced).text, pk_grouped(placer.n_records).text);
+                pk_binaries_name(&counter->binaries).text, pk_grouped(placer.n_unplaced).text,
+                pk_grouped(placer.n_records).text);
     *counter->paths = placer.sites.files;
     placer.sites.files = (struct pk_interner){0};
     pk_sites_deinit(&placer.sites);

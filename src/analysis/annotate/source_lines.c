@@ -40,18 +40,22 @@ static bool gather(pk_source_lines *result, struct pk_keyed *counts, size_t n_co
     return true;
 }
 
+static bool count_by_kind(struct pk_line_counter *counter, struct pk_error *err) {
+    const pk_instr_profile *instr = counter->profile->instr;
+    if (!instr) return pk_count_sampled_lines(counter, err);
+    if (pk_instr_flags(instr) & PK_INSTR_IR) return pk_count_entry_lines(counter, err);
+    return pk_count_covered_lines(counter, err);
+}
+
 static bool count_lines(pk_source_lines *result, struct pk_line_counter *counter, const char *pattern,
                         struct pk_error *err) {
     counter->paths = &result->paths;
     if (!pk_filter_init(&counter->filter, pattern, NULL, err)) return false;
-    const pk_instr_profile *instr = counter->profile->instr;
-    bool ok = !instr                                ? pk_count_sampled_lines(counter, err)
-              : pk_instr_flags(instr) & PK_INSTR_IR ? pk_count_entry_lines(counter, err)
-                                                    : pk_count_covered_lines(counter, err);
+    bool ok = count_by_kind(counter, err);
     struct pk_error ignored;
     bool had_memory = pk_filter_finish(&counter->filter, &ignored);
-    ok = ok &&
-         ((had_memory && gather(result, counter->counts.items, counter->counts.count)) || pk_fail_nomem(err));
+    if (ok && had_memory) had_memory = gather(result, counter->counts.items, counter->counts.count);
+    if (ok && !had_memory) ok = pk_fail_nomem(err);
     pk_vec_deinit(&counter->counts);
     return ok;
 }
@@ -61,9 +65,17 @@ pk_source_lines *pk_source_lines_open(const pk_profile *profile, const char *bin
     struct pk_source_lines_opts opts;
     if (!pk_opts_copy(&opts, sizeof opts, given_opts, err)) return NULL;
     struct pk_line_counter counter = {
-        .profile = profile, .binary_path = binary_path, .warner = {opts.warn, opts.warn_context}};
+        .profile = profile,
+        .binaries = {binary_path, opts.other_binaries, opts.n_other_binaries, opts.architecture,
+                     pk_job_of(&opts)},
+        .warner = {opts.warn, opts.warn_context},
+    };
     pk_source_lines *lines = calloc(1, sizeof *lines);
-    if (lines ? count_lines(lines, &counter, opts.functions, err) : pk_fail_nomem(err)) return lines;
+    if (!lines) {
+        (void)pk_fail_nomem(err);
+        return NULL;
+    }
+    if (count_lines(lines, &counter, opts.functions, err)) return lines;
     pk_source_lines_close(lines);
     return NULL;
 }

@@ -2,6 +2,7 @@
 #ifndef PK_ANALYSIS_ANNOTATE_SOURCE_LINES_H
 #define PK_ANALYSIS_ANNOTATE_SOURCE_LINES_H
 
+#include "analysis/binaries.h"
 #include "analysis/profile.h"
 #include "base/filter.h"
 #include "base/intern.h"
@@ -22,7 +23,7 @@ bool pk_filter_passes_symbol(struct pk_filter *filter, struct pk_str symbol);
 
 struct pk_line_counter {
     const pk_profile *profile;
-    const char *binary_path;
+    struct pk_binaries binaries;
     struct pk_warner warner;
     struct pk_filter filter;
     struct pk_interner *paths;

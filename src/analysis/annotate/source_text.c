@@ -1,22 +1,23 @@
 #include "analysis/annotate/source_text.h"
 
 #include <errno.h>
-#include <sys/stat.h>
 
 #include "base/str.h"
+#include "os/file.h"
 #include "transform/path_prefix.h"
 
-/* The path is the binary's word, so it must not make us wait on a pipe or a terminal. */
+/* The path comes from the binary, and could name a pipe or a terminal, on which reading would wait. */
 static bool read_regular_file(const char *path, struct pk_input *in, struct pk_lines *text,
                               struct pk_error *err) {
-    struct stat status;
-    bool exists = stat(path, &status) == 0;
+    struct pk_os_status status;
+    bool exists = pk_os_status(path, &status);
     if (!exists && errno != ENOENT && errno != ENOTDIR)
         return pk_fail_errno(err, pk_excerpt(pk_str_of(path)).text, "open");
-    if (!exists || strcmp(path, "-") == 0 || !S_ISREG(status.st_mode))
-        return pk_fail(err, PK_ERR_IO,
-                       "%s: no such source file; if the sources are elsewhere, give --source-prefix=OLD=NEW",
-                       pk_excerpt(pk_str_of(path)).text);
+    if (!exists || strcmp(path, "-") == 0 || status.kind != PK_OS_REGULAR)
+        return pk_fail(
+            err, PK_ERR_IO,
+            "%s: no such source file; if the sources are elsewhere, replace the start of their paths",
+            pk_excerpt(pk_str_of(path)).text);
     return pk_lines_open(text, in, path, err);
 }
 

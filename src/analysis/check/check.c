@@ -3,7 +3,6 @@
 #include "base/job.h"
 #include "base/sort.h"
 #include "base/str.h"
-#include "sample/model.h"
 
 static bool sort_by_loss(pk_check *check) {
     size_t n = check->stale.count;
@@ -35,37 +34,47 @@ static void settle(pk_check *check) {
     check->newcomers.count = n_kept;
 }
 
-pk_check *pk_check_run(const pk_profile *profile, const char *binary_path, bool counts_coverage,
-                       struct pk_error *err) {
-    if (counts_coverage &&
-        (profile->instr || profile->samples->traits & (PK_SAMPLE_PROBES | PK_SAMPLE_CONTEXTS))) {
-        pk_error_set(err, PK_ERR_ARGUMENT,
-                     "%s: has %s, but --coverage is for samples of lines without contexts; leave it out",
-                     profile->path, pk_profile_description(profile));
-        return NULL;
-    }
-    pk_check *check = calloc(1, sizeof *check);
-    if (check) {
-        check->profile = profile;
-        check->counts_coverage = counts_coverage;
-        check->binary_path = pk_arena_copy_str(&check->arena, pk_str_of(binary_path)).ptr;
-    }
-    bool ok = ((check && check->binary_path) || pk_fail_nomem(err)) &&
-              (profile->instr ? pk_check_instr(check, err) : pk_check_samples(check, err)) &&
-              ((pk_check_find_causes(check) && sort_by_loss(check)) || pk_fail_nomem(err));
-    if (!ok) {
-        pk_check_close(check);
-        return NULL;
-    }
-    settle(check);
-    return check;
+static bool has_plain_lines(const pk_profile *profile) {
+    return profile->samples &&
+           !(pk_sample_traits(profile->samples) & (PK_SAMPLE_PROBES | PK_SAMPLE_CONTEXTS));
 }
 
-pk_check *pk_check_open(const pk_profile *profile, const char *binary_path, const struct pk_check_opts *opts,
-                        struct pk_error *err) {
-    struct pk_check_opts known;
-    if (!pk_opts_copy(&known, sizeof known, opts, err)) return NULL;
-    return pk_check_run(profile, binary_path, false, err);
+static bool run(pk_check *check, const struct pk_binaries *binaries, struct pk_error *err) {
+    const pk_profile *profile = check->profile;
+    if (check->counts_coverage && !has_plain_lines(profile))
+        return pk_fail(err, PK_ERR_ARGUMENT,
+                       "%s: has %s, but counting coverage is for samples of lines without contexts",
+                       profile->path, pk_profile_description(profile));
+    check->binary_name = pk_arena_copy_str(&check->arena, pk_str_of(pk_binaries_name(binaries).text)).ptr;
+    if (!check->binary_name) return pk_fail_nomem(err);
+    if (!(profile->instr ? pk_check_instr : pk_check_samples)(check, binaries, err)) return false;
+    if (!pk_check_find_causes(check)) return pk_fail_nomem(err);
+    if (!sort_by_loss(check)) return pk_fail_nomem(err);
+    settle(check);
+    return true;
+}
+
+pk_check *pk_check_run(const pk_profile *profile, const struct pk_binaries *binaries, bool counts_coverage,
+                       struct pk_error *err) {
+    pk_check *check = calloc(1, sizeof *check);
+    if (!check) {
+        (void)pk_fail_nomem(err);
+        return NULL;
+    }
+    check->profile = profile;
+    check->counts_coverage = counts_coverage;
+    if (run(check, binaries, err)) return check;
+    pk_check_close(check);
+    return NULL;
+}
+
+pk_check *pk_check_open(const pk_profile *profile, const char *binary_path,
+                        const struct pk_check_opts *given_opts, struct pk_error *err) {
+    struct pk_check_opts opts;
+    if (!pk_opts_copy(&opts, sizeof opts, given_opts, err)) return NULL;
+    struct pk_binaries binaries = {binary_path, opts.other_binaries, opts.n_other_binaries, opts.architecture,
+                                   pk_job_of(&opts)};
+    return pk_check_run(profile, &binaries, false, err);
 }
 
 void pk_check_close(pk_check *check) {

@@ -79,7 +79,8 @@ static bool run_round(pk_check *check, unsigned clues) {
     bool ok = true;
     for (size_t i = 0; ok && i < check->newcomers.count; i++) {
         const struct pk_newcomer *newcomer = &check->newcomers.items[i];
-        if (!newcomer->is_paired) ok = note(&new, key_of(newcomer->name, newcomer->hash, clues), i);
+        if (newcomer->is_paired || (clues == CLUE_HASH && newcomer->has_common_hash)) continue;
+        ok = note(&new, key_of(newcomer->name, newcomer->hash, clues), i);
     }
     for (size_t i = 0; ok && new.count && i < check->stale.count; i++) {
         struct pk_stale_function *stale = &check->stale.items[i];

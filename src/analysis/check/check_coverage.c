@@ -6,7 +6,6 @@
 #include "analysis/calls.h"
 #include "analysis/check/check.h"
 #include "analysis/sites.h"
-#include "sample/model.h"
 
 struct counter {
     const struct pk_sites *sites;
@@ -16,8 +15,8 @@ struct counter {
 static void count_part(const struct counter *c, const pk_sample_function *part,
                        struct pk_coverage *coverage) {
     const pk_profile *profile = c->sites->profile;
-    uint64_t name_hash = pk_profile_function_of(profile, part->name)->name_hash;
-    for (PK_SAMPLE_EACH(line, part->lines)) {
+    uint64_t name_hash = pk_profile_function_of(profile, pk_sample_name_of(part))->name_hash;
+    for (PK_SAMPLE_EACH(line, pk_sample_lines(part))) {
         coverage->n_records++;
         coverage->samples = pk_weight_sum(coverage->samples, line->count);
         struct pk_source_place place = pk_sites_find(c->sites, name_hash, line->site);
@@ -25,7 +24,7 @@ static void count_part(const struct counter *c, const pk_sample_function *part,
         coverage->n_applied_records++;
         coverage->applied_samples = pk_weight_sum(coverage->applied_samples, line->count);
     }
-    for (PK_SAMPLE_EACH(call, part->inlinees))
+    for (PK_SAMPLE_EACH(call, pk_sample_inlinees(part)))
         if (profile->by_name[call->name] && pk_inlinee_is_hot(profile->samples, call->inlinee, c->thresholds))
             count_part(c, call->inlinee, coverage);
 }
@@ -39,9 +38,9 @@ bool pk_check_count_coverage(pk_check *check, const struct pk_sites *sites, stru
     const pk_sample_profile *samples = check->profile->samples;
     struct counter c = {.sites = sites};
     if (!pk_profile_thresholds(check->profile, &c.thresholds, err)) return false;
-    for (size_t i = 0; i < samples->functions.count; i++) {
-        const pk_sample_function *function = samples->functions.items[i];
-        struct pk_coverage coverage = {.name = pk_sample_name(samples, function->name)};
+    for (size_t i = 0; i < pk_sample_functions_of(samples)->count; i++) {
+        const pk_sample_function *function = pk_sample_functions_of(samples)->items[i];
+        struct pk_coverage coverage = {.name = pk_sample_name(samples, pk_sample_name_of(function))};
         count_part(&c, function, &coverage);
         if (!pk_vec_push(&check->coverage, coverage)) return pk_fail_nomem(err);
     }

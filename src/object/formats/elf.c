@@ -377,7 +377,6 @@ const struct pk_object_kind pk_elf_kind = {
             [PK_SECTION_PROBES] = ".pseudo_probe",
             [PK_SECTION_PROBE_DESCRIPTORS] = ".pseudo_probe_desc",
             [PK_SECTION_CALL_STUBS] = ".plt",
-            [PK_SECTION_COMPILER_NAMES] = ".comment",
         },
     .recognises = recognises,
     .read_headers = read_headers,

@@ -293,7 +293,8 @@ static bool fail_choice(const struct slice *slices, size_t n_slices, const char 
         length += (size_t)snprintf(list + length, sizeof list - length, "%s%s", i ? ", " : "",
                                    slices[i].architecture);
     if (!architecture)
-        return pk_fail(err, PK_ERR_AMBIGUOUS, "the universal file has several architectures (%s); choose one",
+        return pk_fail(err, PK_ERR_AMBIGUOUS,
+                       "the universal file has several architectures (%s); choose one of those architectures",
                        list);
     return pk_fail(err, PK_ERR_INCOMPATIBLE, "the universal file has no architecture %s, only %s",
                    pk_excerpt(pk_str_of(architecture)).text, list);

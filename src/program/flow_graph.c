@@ -1,4 +1,4 @@
-#include "gen/estimate/graph.h"
+#include "program/flow_graph.h"
 
 /* In `block_by_first` until the block is made, and for good if the address is outside the function. */
 #define IS_TARGET UINT64_MAX

@@ -2,8 +2,8 @@
  *
  * Jump tables and exception tables are not read. Instead every indirect jump goes to one extra block, which
  * leads to the code that nothing else reaches, and less readily to any other. */
-#ifndef PK_GEN_ESTIMATE_GRAPH_H
-#define PK_GEN_ESTIMATE_GRAPH_H
+#ifndef PK_PROGRAM_FLOW_GRAPH_H
+#define PK_PROGRAM_FLOW_GRAPH_H
 
 #include "program/program.h"
 
