@@ -3,7 +3,7 @@
 #define PK_SAMPLE_SUMMARY_H
 
 #include "base/cutoffs.h"
-#include "sample/model.h"
+#include "sample/inner.h"
 
 enum {
     PK_SAMPLE_MAX_CUTOFFS = 128 /* files have PK_N_DEFAULT_CUTOFFS, or one less */

@@ -5,7 +5,7 @@
 #ifndef PK_SAMPLE_FORMATS_ORDER_H
 #define PK_SAMPLE_FORMATS_ORDER_H
 
-#include "sample/model.h"
+#include "sample/inner.h"
 
 struct pk_sample_order {
     const pk_sample_profile *profile;

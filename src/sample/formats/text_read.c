@@ -413,37 +413,27 @@ static bool fail_at_line(struct pk_input *in, struct pk_error *err) {
     return pk_fail_line(err, cause.code, line, "%s%s", cause.message, is_unended ? PK_UNENDED_LINE_HINT : "");
 }
 
-/* Skips a byte order mark, and looks at the first character that is not in a comment or white space. */
-static bool survey(struct reader *reader, uint64_t *start, struct pk_error *err) {
+/* Looks at the first line that is neither blank nor a comment. */
+static bool survey(struct reader *reader, struct pk_error *err) {
     struct pk_input *in = &reader->stage->in;
-    struct pk_str head = {.len = PK_MIN(in->size, 3)};
-    struct pk_lines lines;
-    head.ptr = (const char *)pk_input_view(in, 0, head.len, "the text", err);
-    if (!head.ptr || !pk_lines_init(&lines, head, err)) return false;
-    *start = head.len - lines.rest.len;
-    bool in_comment = false;
-    for (uint64_t at = *start; at < in->size; at++) {
-        size_t size = PK_MIN(in->size - at, PK_STR(PK_BOM).len);
-        const char *c = (const char *)pk_input_view(in, at, size, "the text", err);
-        if (!c) return false;
-        if (pk_has_bom((struct pk_str){c, size})) {
-            at += size - 1;
-            continue;
-        }
-        in_comment = *c == '#' || (in_comment && *c != '\n');
-        if (in_comment || pk_is_space(*c)) continue;
-        reader->has_contexts = *c == '[';
-        break;
+    for (uint64_t size = FIRST_OVERRUN_BYTES;; size *= 2) {
+        struct pk_str head = {.len = PK_MIN(in->size, size)}, line = {0};
+        head.ptr = (const char *)pk_input_view(in, 0, head.len, "the text", err);
+        if (!head.ptr) return false;
+        struct pk_lines lines;
+        if (!pk_lines_init(&lines, head, err)) return false;
+        bool is_found = pk_lines_next_entry(&lines, &line);
+        reader->has_contexts = is_found && line.ptr[0] == '[';
+        if (lines.rest.len || head.len == in->size) return true; // else the line may go on after the head
     }
-    return true;
 }
 
 bool pk_sample_read_text(struct pk_sample_stage *stage, struct pk_error *err) {
     struct reader reader = {.stage = stage};
-    uint64_t start, size = stage->in.size;
-    if (!survey(&reader, &start, err)) return false;
+    uint64_t size = stage->in.size;
+    if (!survey(&reader, err)) return false;
     if (reader.has_contexts) stage->traits |= PK_SAMPLE_CONTEXTS;
-    for (uint64_t at = start; at < size; at += PK_SAMPLE_PIECE_BYTES)
+    for (uint64_t at = 0; at < size; at += PK_SAMPLE_PIECE_BYTES)
         if (!pk_sample_add_piece(stage, at, PK_MIN(at + PK_SAMPLE_PIECE_BYTES, size), err)) return false;
     if (pk_sample_parse_pieces(stage, 0, stage->n_workers, parse_piece, &reader, err)) return true;
     return fail_at_line(&stage->in, err);

@@ -15,6 +15,7 @@
 #include "sample/additions.h"
 #include "sample/formats/file.h"
 #include "sample/merging/fingerprint.h"
+#include "sample/model.h"
 
 enum {
     PK_SAMPLE_PIECE_BYTES = 128 << 10 /* with what is made of it, this stays in the cache */

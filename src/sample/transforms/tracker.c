@@ -3,6 +3,17 @@
 #include "sample/transforms/tracker.h"
 
 #include "base/num.h"
+#include "sample/model.h"
+
+struct pk_context_tracker {
+    pk_sample_profile *profile;
+    uint64_t *md5s;                  /* by name */
+    PK_VEC(struct pk_keyed) by_name; /* a name, and a function of that name; shallow ones first */
+    struct pk_map inlined;           /* a set of functions */
+    /* The contexts that are called from one site form a chain of their numbers, which ends with 0. */
+    struct pk_map last_at_site;
+    PK_VEC(uint32_t) earlier_at_site; /* by number; contexts past its end are in no chain yet */
+};
 
 bool pk_context_add_children(const pk_context_tracker *tracker, const struct pk_sample_context *node,
                              pk_context_list *list) {
@@ -54,18 +65,52 @@ void pk_context_tracker_close(pk_context_tracker *tracker) {
     free(tracker->md5s);
     pk_vec_deinit(&tracker->by_name);
     pk_map_deinit(&tracker->inlined);
+    pk_map_deinit(&tracker->last_at_site);
+    pk_vec_deinit(&tracker->earlier_at_site);
     free(tracker);
 }
 
-static const pk_sample_function *hottest_callee(const pk_context_tracker *tracker,
+/* Sites whose keys collide share a chain. */
+static uint64_t key_of_site(const struct pk_sample_context *caller, uint64_t site) {
+    const uint64_t parts[] = {caller ? caller->number : 0, site};
+    return pk_hash_bytes(parts, sizeof parts);
+}
+
+/* Few users ask for a site's hottest callee, so the chains are made only then. False when memory is out. */
+static bool chain_new_contexts(pk_context_tracker *tracker) {
+    const pk_sample_profile *profile = tracker->profile;
+    while (tracker->earlier_at_site.count < profile->contexts.count) {
+        const struct pk_sample_context *node = profile->contexts.items[tracker->earlier_at_site.count];
+        uint64_t key = key_of_site(node->parent, node->site);
+        uint32_t earlier = (uint32_t)pk_map_get(&tracker->last_at_site, key);
+        if (!pk_vec_reserve(&tracker->earlier_at_site, 1)) return false;
+        if (node->number && !pk_map_put(&tracker->last_at_site, key, node->number)) return false;
+        tracker->earlier_at_site.items[tracker->earlier_at_site.count++] = earlier;
+    }
+    return true;
+}
+
+static bool is_hotter(const pk_context_tracker *tracker, const pk_sample_function *callee,
+                      const pk_sample_function *best) {
+    if (!callee || callee->total == 0) return false;
+    if (!best) return true;
+    if (callee->total != best->total) return callee->total > best->total;
+    return tracker->md5s[callee->name] < tracker->md5s[best->name];
+}
+
+static const pk_sample_function *hottest_callee(pk_context_tracker *tracker,
                                                 const struct pk_sample_context *caller, uint64_t site) {
     const pk_sample_function *best = NULL;
-    for (const struct pk_sample_context *child = caller->first_child; child; child = child->next_sibling) {
-        const pk_sample_function *callee = child->function;
-        if (child->site != site || !callee || callee->total == 0) continue;
-        if (!best || callee->total > best->total ||
-            (callee->total == best->total && tracker->md5s[callee->name] < tracker->md5s[best->name]))
-            best = callee;
+    if (!chain_new_contexts(tracker)) {
+        for (const struct pk_sample_context *child = caller->first_child; child; child = child->next_sibling)
+            if (child->site == site && is_hotter(tracker, child->function, best)) best = child->function;
+        return best;
+    }
+    uint64_t number = pk_map_get(&tracker->last_at_site, key_of_site(caller, site));
+    for (; number; number = tracker->earlier_at_site.items[number]) {
+        const struct pk_sample_context *child = tracker->profile->contexts.items[number];
+        if (child->parent != caller || child->site != site) continue;
+        if (is_hotter(tracker, child->function, best)) best = child->function;
     }
     return best;
 }
@@ -75,7 +120,7 @@ const pk_sample_function *pk_context_callee(const pk_context_tracker *tracker,
                                             struct pk_sample_location location, struct pk_str name) {
     if (!caller->context) return NULL;
     uint64_t site = pk_sample_site(location.line, location.discriminator);
-    if (name.len == 0) return hottest_callee(tracker, caller->context, site);
+    if (name.len == 0) return hottest_callee((pk_context_tracker *)tracker, caller->context, site);
     const struct pk_sample_context *child = pk_sample_find_child(
         tracker->profile, caller->context, site, pk_interner_find(&tracker->profile->names, name));
     return child ? child->function : NULL;

@@ -1,19 +1,12 @@
-/* The context tracker's insides. */
+/* What the pre-inliner needs of the context tracker, besides profkit/contexts.h. */
 #ifndef PK_SAMPLE_TRANSFORMS_TRACKER_H
 #define PK_SAMPLE_TRANSFORMS_TRACKER_H
 
 #include "base/sort.h"
 #include "profkit/contexts.h"
-#include "sample/model.h"
+#include "sample/inner.h"
 
 typedef PK_VEC(struct pk_keyed) pk_context_list; /* the values point to contexts */
-
-struct pk_context_tracker {
-    pk_sample_profile *profile;
-    uint64_t *md5s;                  /* by name */
-    PK_VEC(struct pk_keyed) by_name; /* a name, and a function of that name; shallow ones first */
-    struct pk_map inlined;           /* a set of functions */
-};
 
 static inline struct pk_sample_context *pk_context_at(const pk_context_list *list, size_t index) {
     return (struct pk_sample_context *)(uintptr_t)list->items[index].value;
