@@ -102,6 +102,7 @@ struct pk_sample_entry *pk_sample_look_up(const pk_sample_function *function, en
     if (!is_in_runs(function, list)) return pk_sample_find_entry(entries, site, name);
     for (uint32_t end = entries->count; end; end -= run_before(end)) {
         struct pk_sample_entries run = {entries->items + end - run_before(end), .count = run_before(end)};
+        if (site < run.items[0].site) continue;
         struct pk_sample_entry *entry = pk_sample_find_entry(&run, site, name);
         if (entry) return entry;
     }
@@ -131,8 +132,10 @@ bool pk_sample_insert(struct pk_arena *arena, pk_sample_function *function, enum
     if (count > SHORTEST_RUN && !is_before(&items[count - SHORTEST_RUN], entry.site, entry.name))
         function->lists_in_runs |= 1 << list;
 
-    uint32_t at = count, first = is_in_runs(function, list) ? count - count % SHORTEST_RUN : 0;
-    for (; at > first && !is_before(&items[at - 1], entry.site, entry.name); at--) items[at] = items[at - 1];
+    uint32_t first = is_in_runs(function, list) ? count - count % SHORTEST_RUN : 0;
+    struct pk_sample_entries last_run = {items + first, .count = count - first};
+    uint32_t at = first + pk_sample_lower_bound(&last_run, entry.site, entry.name);
+    if (at < count) memmove(items + at + 1, items + at, (count - at) * sizeof entry);
     items[at] = entry;
     entries->count = ++count;
 

@@ -60,19 +60,20 @@ static bool add_to_base(const struct nester *nester, const pk_sample_function *f
                             nester->err);
 }
 
-static bool inline_into(const struct nester *nester, pk_sample_function *caller, uint64_t site,
-                        pk_sample_function *callee) {
+/* Each context is a different call, so only a caller that `had_inlinees` before may have this one already. */
+static bool inline_into(const struct nester *nester, pk_sample_function *caller, bool had_inlinees,
+                        uint64_t site, pk_sample_function *callee) {
     pk_sample_profile *profile = nester->profile;
-    uint32_t n_before = caller->inlinees.count;
-    pk_sample_function *inlinee = pk_sample_inlinee(profile, caller, site, callee->name);
-    if (!inlinee) return pk_fail_nomem(nester->err);
+    callee->context = NULL;
+    if (nester->merged_bases) callee->attributes |= PK_SAMPLE_COPIED_TO_BASE;
+    const struct pk_sample_entry *known =
+        had_inlinees ? pk_sample_look_up(caller, PK_SAMPLE_INLINEES, site, callee->name) : NULL;
+    struct pk_sample_entry call = {.site = site, .name = callee->name, .inlinee = callee};
     unsigned mishaps = 0;
-    if (caller->inlinees.count > n_before)
-        *inlinee = *callee;
-    else
-        mishaps = pk_sample_combine(&profile->arena, inlinee, callee, 1);
-    inlinee->context = NULL;
-    if (nester->merged_bases) inlinee->attributes |= PK_SAMPLE_COPIED_TO_BASE;
+    if (known)
+        mishaps = pk_sample_combine(&profile->arena, known->inlinee, callee, 1);
+    else if (!pk_sample_insert(&profile->arena, caller, PK_SAMPLE_INLINEES, call))
+        return pk_fail_nomem(nester->err);
     bool overflowed = false;
     uint64_t total = pk_add_saturating(caller->total, callee->total, &overflowed);
     uint64_t n_removed = remove_call(caller, site, callee->name);
@@ -90,13 +91,14 @@ static uint64_t visiting_key(const struct nester *nester, const struct pk_sample
 
 static bool nest_children(const struct nester *nester, const struct pk_sample_context *parent);
 
-static bool nest_child(const struct nester *nester, const struct pk_sample_context *child) {
+static bool nest_child(const struct nester *nester, const struct pk_sample_context *child,
+                       bool had_inlinees) {
     if (!nest_children(nester, child)) return false;
     if (!child->function) return true;
     pk_sample_function *caller = child->parent->function;
     if (!caller) return add_to_base(nester, child->function);
     if (nester->merged_bases && !add_to_base(nester, child->function)) return false;
-    return inline_into(nester, caller, child->site, child->function);
+    return inline_into(nester, caller, had_inlinees, child->site, child->function);
 }
 
 static bool nest_children(const struct nester *nester, const struct pk_sample_context *parent) {
@@ -106,8 +108,9 @@ static bool nest_children(const struct nester *nester, const struct pk_sample_co
     for (struct pk_sample_context *child = parent->first_child; ok && child; child = child->next_sibling)
         ok = pk_vec_push(&children, (struct pk_keyed){visiting_key(nester, child), (uintptr_t)child});
     if (!ok || !pk_sort_keyed(children.items, children.count)) ok = pk_fail_nomem(nester->err);
+    bool had_inlinees = parent->function && parent->function->inlinees.count;
     for (size_t i = 0; ok && i < children.count; i++)
-        ok = nest_child(nester, (void *)(uintptr_t)children.items[i].value);
+        ok = nest_child(nester, (void *)(uintptr_t)children.items[i].value, had_inlinees);
     pk_vec_deinit(&children);
     if (parent->function) drop_removed_calls(parent->function);
     return ok;
