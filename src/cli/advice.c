@@ -7,6 +7,10 @@
 static const struct advice {
     const char *in_library, *on_command_line;
 } all_advice[] = {
+    {"write the extbinary format", "write --extbinary"},
+    {"read it with the discriminators of the base pass only",
+     "add --profile-isfs --fs-discriminator-pass=Base"},
+    {"add the program's symbols again by name", "give the program's symbols with --prof-sym-list"},
     {"for gcc, ask for its format", "for gcc, add --format=gcc"},
     {"name the build id to filter by", "give --filter-build-id"},
     {"temporal traces (a merge can drop them)",
