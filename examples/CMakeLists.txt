@@ -3,7 +3,7 @@ cmake_minimum_required(VERSION 3.21)
 project(profkit_examples LANGUAGES C)
 
 find_package(profkit 0.1 REQUIRED)
-foreach(name merge_and_count hottest what_changed write_samples)
+foreach(name accumulate merge_and_count hottest what_changed write_samples)
   add_executable(${name} ${name}.c)
   target_link_libraries(${name} PRIVATE profkit::shared)
 endforeach()

@@ -79,13 +79,15 @@ struct pk_merge_opts {
 
     /* ---- Output ---- */
     /** "-" is standard output; NULL is none. If it is also an input, the merge locks it until it is closed
-     *  and syncs it to the disk, so any number of processes can add to one file at once. */
+     *  and syncs it to the disk, so any number of processes can add to one file at once. `cancel` is not
+     *  asked while pk_merge_open waits for that lock. */
     const char *output;
     enum pk_merge_format format;
     unsigned llvm_release; /**< write what this release writes; 0 is what suits the inputs */
     bool intermediate;     /**< write a profile that is to be merged again; this rules out the steps */
 
-    /* ---- Options of one kind, each of which may be NULL. The fields above replace their namesakes. ---- */
+    /* ---- Options of one kind, each of which may be NULL. The fields above replace their namesakes, and
+     * the heap profile of `instr_read` is also the one that is written. ---- */
     const struct pk_instr_merge_opts *instr_read;
     const struct pk_instr_write_opts *instr_write;
     const struct pk_sample_read_opts *sample_read;

@@ -23,6 +23,7 @@ WATCH_STATE = "profkit-watch-state"
 class Input:
     name: str  # a URL, or an absolute path
     weight: int = 1
+    is_output: bool = False
 
 
 def is_url(name: str) -> bool:
@@ -81,16 +82,40 @@ def _urls_below(url: str, output: os.stat_result | None) -> list[str]:
     return [found for found in urls if not Path(found).name.startswith(TEMPORARY_PREFIX)]
 
 
-def _expand(name: str, output: os.stat_result | None) -> list[str]:
+def _expand(given: Input, output: os.stat_result | None) -> list[Input]:
+    name = given.name
+    if is_url(name) and name.endswith("/"):
+        return [Input(url, given.weight) for url in _urls_below(name, output)]
     if is_url(name):
-        return _urls_below(name, output) if name.endswith("/") else [name]
-    mode = 0 if name == "-" else os.stat(name).st_mode
+        path = name.removeprefix("file://")
+        is_output = output is not None and os.path.exists(path) and os.path.samestat(os.stat(path), output)
+        return [Input(path, given.weight, is_output=True) if is_output else given]
+    status = None if name == "-" else os.stat(name)
     path = os.path.join(os.getcwd(), name)
-    if stat.S_ISDIR(mode):
-        return list(_files_below(path, output))
-    if not stat.S_ISREG(mode):
+    if status and stat.S_ISDIR(status.st_mode):
+        return [Input(found, given.weight) for found in _files_below(path, output)]
+    if not status or not stat.S_ISREG(status.st_mode):
         raise MergeError(f"{name}: workers cannot read a pipe or a device; save it to a file")
-    return [path]
+    return [Input(path, given.weight, output is not None and os.path.samestat(status, output))]
+
+
+def _status_of(output: str) -> os.stat_result | None:
+    if output == "-":
+        return os.fstat(sys.stdout.fileno())
+    return os.stat(output) if os.path.exists(output) else None
+
+
+def _expand_all(given: list[Input], output: str) -> list[Input]:
+    """Directories leave out the output, whose runs would count again. It is recognised by its inode, so all is found
+    again if another merge has replaced it meanwhile."""
+    while True:
+        before = _status_of(output)
+        inputs = [found for entry in given for found in _expand(entry, before)]
+        after = _status_of(output)
+        if output == "-" or not after or not stat.S_ISREG(after.st_mode):
+            return inputs
+        if before and (before.st_ino, before.st_ctime_ns) == (after.st_ino, after.st_ctime_ns):
+            return inputs
 
 
 def _weighted(entry: str, place: str) -> Input:
@@ -118,10 +143,7 @@ def gather(line: CommandLine) -> list[Input]:
     given += [_weighted(entry, "--weighted-input") for entry in line.values("weighted-input")]
     if line.text("input-files"):
         given += _listed(line.text("input-files"))
-    # Taking in an earlier output would count its runs again.
-    path = line.text("output", "-")
-    output = os.fstat(sys.stdout.fileno()) if path == "-" else os.stat(path) if os.path.exists(path) else None
-    inputs = [Input(name, entry.weight) for entry in given for name in _expand(entry.name, output)]
+    inputs = _expand_all(given, line.text("output", "-"))
     if not inputs:
         raise MergeError("no input files; name profiles, a directory that holds some, or a list with -f")
     return inputs

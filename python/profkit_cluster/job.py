@@ -17,9 +17,11 @@ from . import MergeError, runner, tasks
 from .flags import FLAGS, CommandLine, Level, Value
 from .inputs import gather, is_url
 from .loss import FAILURE_MODES, Loss, write_report
+from .runner import LocalFile
 from .tasks import Part, Step, Sum
 
 INPUTS_IN_FIRST_LOOK = 4
+DAMAGED_COUNT = "more than a program can reach"  # in profkit's warning about one function of an input
 
 T = TypeVar("T")
 
@@ -103,16 +105,23 @@ class Job:
     def _add_up(self, client: Client, kind: str) -> Sum:
         options = {"pure": False, "retries": self.retries}
         leaf, inner = self._leaf_step(f"--{kind}"), self._step(f"--{kind}")
-        groups = _runs_of(self.inputs, self.group_size)
+        groups = _runs_of([given for given in self.inputs if not given.is_output], self.group_size)
         level = [client.submit(tasks.merge_inputs, leaf, group, **options) for group in groups]
         # Only the top level is held, so that Dask frees each sum once its parent is done.
         while len(level) > self.fan_in:
             level = [client.submit(tasks.merge_sums, inner, *run, **options) for run in _runs_of(level, self.fan_in)]
         sums: list[Sum] = client.gather(level)
+        for given in self.inputs:
+            if given.is_output:
+                sums.append(Sum(loss=Loss(n_inputs=1, input_bytes=os.path.getsize(given.name))))
         return sum(sums, Sum())
 
-    def _accept(self, kind: str, loss: Loss) -> None:
+    def _accept(self, kind: str, total: Sum) -> None:
+        loss = total.loss
         loss.check_failure_mode(self.failure_mode)
+        # The groups are merged leniently, which leaves out a damaged function and keeps the rest of its file.
+        if self.failure_mode == "any" and any(DAMAGED_COUNT in message for message in total.messages):
+            raise MergeError("no profile can be merged: an input is damaged; --failure-mode=all merges the rest")
         if self.loss_report:
             write_report(Path(self.loss_report), kind, loss)
         elif loss.n_left_out and (self.failure_mode != "any" or self.line.has("max-loss")):
@@ -125,6 +134,9 @@ class Job:
         with tempfile.TemporaryDirectory(prefix="profkit-") as directory:
             scratch = Path(directory).absolute()
             files = [part.save(scratch / str(i)) for i, part in enumerate(parts or [Part("", "", b"")])]
+            # Where the output is also an input, this merge reads it, and so holds its lock from reading to writing.
+            earlier = [LocalFile(given.name, given.name, given.weight) for given in self.inputs if given.is_output]
+            files = earlier + files if self.inputs[0].is_output else files + earlier
             run = runner.merge([*command, f"--output={self.output}"], files, scratch)
         _print(run.messages)
         return run.loss
@@ -133,7 +145,7 @@ class Job:
         kind = self._kind(client)
         total = self._add_up(client, kind)
         _print(total.messages)
-        self._accept(kind, total.loss)
+        self._accept(kind, total)
         n_conflicts = self._write(kind, total.parts).n_conflicts
         if self.loss_report and n_conflicts:
             write_report(Path(self.loss_report), kind, total.loss + Loss(n_conflicts=n_conflicts))

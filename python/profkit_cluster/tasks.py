@@ -1,6 +1,5 @@
 """What workers do. A task depends on its arguments alone and leaves nothing behind, so Dask may run it again."""
 
-import errno
 import re
 import tempfile
 import time
@@ -8,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from http import HTTPStatus
 from pathlib import Path
 
 import fsspec
@@ -21,7 +21,6 @@ from .runner import LocalFile
 PARALLEL_DOWNLOADS = 8
 FIRST_PAUSE_SECONDS = 0.5
 LONGEST_PAUSE_SECONDS = 30
-WORKER_FAULTS = {errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENOSPC}
 
 
 @dataclass(frozen=True)
@@ -71,8 +70,17 @@ def _scratch() -> Iterator[Path]:
         yield Path(directory).absolute()
 
 
-def _download(url: str, retries: int) -> bytes | Exception:
-    """Returns a fault of the URL, and raises one of the worker, such as a missing back end."""
+def _refusal(error: Exception) -> str | None:
+    """Why the URL is a bad input. After any other error, such as a broken connection, it may well be a good one."""
+    if isinstance(error, FileNotFoundError):
+        return "no such file"
+    if isinstance(error, PermissionError) or getattr(error, "status", None) == HTTPStatus.FORBIDDEN:
+        return "permission denied"
+    return None
+
+
+def _download(url: str, retries: int) -> bytes | str:
+    """The content, or the reason why the URL is a bad input."""
     try:
         fsspec.get_filesystem_class(re.split("://|::", url)[0])
     except ValueError as error:
@@ -85,10 +93,10 @@ def _download(url: str, retries: int) -> bytes | Exception:
         except (ImportError, MemoryError):
             raise
         except Exception as error:  # each back end has its own
-            if isinstance(error, OSError) and error.errno in WORKER_FAULTS:
-                raise
-            if isinstance(error, FileNotFoundError) or attempt == retries:
-                return error
+            if refusal := _refusal(error):
+                return refusal
+            if attempt == retries:
+                raise MergeError(f"{url}: cannot read: {str(error) or type(error).__name__}") from None
         time.sleep(min(FIRST_PAUSE_SECONDS * 2**attempt, LONGEST_PAUSE_SECONDS))
         attempt += 1
 
@@ -97,9 +105,8 @@ def _fetch(given: Input, copy: Path, retries: int) -> LocalFile | Sum:
     if not is_url(given.name):
         return LocalFile(given.name, given.name, given.weight)
     content = _download(given.name, retries)
-    if isinstance(content, Exception):
-        cause = "no such file" if isinstance(content, FileNotFoundError) else str(content) or type(content).__name__
-        return Sum(loss=Loss(n_inputs=1, n_left_out=1), messages=[f"warning: {given.name}: cannot read: {cause}"])
+    if isinstance(content, str):
+        return Sum(loss=Loss(n_inputs=1, n_left_out=1), messages=[f"warning: {given.name}: cannot read: {content}"])
     copy.write_bytes(content)
     return LocalFile(str(copy), given.name, given.weight)
 

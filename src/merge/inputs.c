@@ -47,18 +47,19 @@ static bool add_stored_file(struct finder *f, const char *path, const struct pk_
         return pk_fail(err, PK_ERR_ARGUMENT, "%s: the loss report would replace the input; name another file",
                        path);
     if (pk_is_unfinished(path)) {
-        // The shell's *.profraw gives both it and the empty file that it stands for.
+        // An absent input that came earlier may have brought it in already.
         if (pk_map_get(&f->unfinished_inputs, key_of(status)) == IMPLIED) return true;
         if (!pk_map_put(&f->unfinished_inputs, key_of(status), GIVEN)) return pk_fail_nomem(err);
     }
     return add_file(f, path, (struct pk_str){0}, err);
 }
 
-/* Adds the files that stand for an absent or empty input, and tells whether there are any. */
-static bool add_unfinished(struct finder *f, const char *path, bool *has_any, struct pk_error *err) {
+/* An absent input is an error, unless the files of unfinished runs stand for it. */
+static bool add_absent(struct finder *f, const char *path, struct pk_error *err) {
     uint64_t number;
     if (!pk_unfinished_find(&f->unfinished, path, &f->inputs->paths, &number, err)) return false;
-    *has_any = number != 0;
+    errno = ENOENT;
+    if (!number) return pk_fail_errno(err, path, "open");
     while (number) {
         const struct pk_unfinished_file *file = &f->unfinished.files.items[number - 1];
         number = file->next;
@@ -102,19 +103,12 @@ static bool add_input(struct finder *f, struct pk_merge_input input, struct pk_s
     f->weight = PK_MAX(input.weight, 1);
     if (content.ptr) return add_file(f, input.path, content, err);
     if (strcmp(input.path, "-") == 0) return add_stdin(f, err);
-    struct pk_os_status status = {0};
-    bool exists = pk_os_status(input.path, &status);
-    if (!exists && errno != ENOENT) return pk_fail_errno(err, input.path, "open");
+    struct pk_os_status status;
+    if (!pk_os_status(input.path, &status))
+        return errno == ENOENT ? add_absent(f, input.path, err) : pk_fail_errno(err, input.path, "open");
     if (status.kind == PK_OS_DIRECTORY) return add_directory(f, input.path, err);
-    f->reads_output |= exists && pk_os_same_file(status.identity, f->output.identity);
-    if (status.kind == PK_OS_REGULAR && status.size_bytes == 0) {
-        bool has_unfinished;
-        if (!add_unfinished(f, input.path, &has_unfinished, err)) return false;
-        if (has_unfinished) return true;
-    }
-    if (exists) return add_stored_file(f, input.path, &status, err);
-    errno = ENOENT;
-    return pk_fail_errno(err, input.path, "open");
+    f->reads_output |= pk_os_same_file(status.identity, f->output.identity);
+    return add_stored_file(f, input.path, &status, err);
 }
 
 bool pk_parse_weighted(struct pk_str entry, uint64_t *weight, struct pk_str *path, struct pk_error *err) {
@@ -169,7 +163,19 @@ static void unlock_output(struct pk_inputs *inputs) {
     inputs->holds_lock = false;
 }
 
-/* Most merges do not read their output, and take no lock. But the output is known by its identity, which
+/* Fails only if the output could not be written either. */
+static bool lock_output(struct finder *f, struct pk_error *err) {
+    const char *output = f->opts->output;
+    f->inputs->lock_fd = pk_os_lock_for_update(output);
+    f->inputs->holds_lock = f->inputs->lock_fd >= 0;
+    if (f->inputs->holds_lock || errno == ENOENT) return true;
+    if (errno != ENOLCK && errno != ENOSYS && errno != EOPNOTSUPP) return pk_fail_errno(err, output, "write");
+    pk_warn(pk_job_warner(&f->job), PK_ERR_IO,
+            "%s: its file system has no locks, so only one merge at a time may add to it", output);
+    return true;
+}
+
+/* Most merges do not read their output, and take no lock. But the output is recognised by its identity, which
  * changes whenever another merge replaces it. If that has happened, the inputs are found again, under the
  * lock. */
 static bool add_all_and_lock(struct finder *f, struct pk_error *err) {
@@ -177,18 +183,8 @@ static bool add_all_and_lock(struct finder *f, struct pk_error *err) {
     if (!add_all(f, err)) return false;
     if (!output || strcmp(output, "-") == 0 || f->output.kind != PK_OS_REGULAR) return true;
     if (!f->reads_output && pk_is_unchanged(f->output, pk_output_status(output))) return true;
-
-    f->inputs->lock_fd = pk_os_lock_for_update(output);
-    f->inputs->holds_lock = f->inputs->lock_fd >= 0;
-    if (!f->inputs->holds_lock) {
-        if (errno != ENOLCK && errno != ENOSYS && errno != EOPNOTSUPP)
-            return errno == ENOENT || pk_fail_errno(err, output, "write");
-        pk_warn(pk_job_warner(&f->job), PK_ERR_IO,
-                "%s: its file system has no locks, so only one merge at a time may add to it", output);
-        return true;
-    }
-    if (pk_is_unchanged(f->output, pk_output_status(output))) return true;
-    if (!add_all(f, err)) return false;
+    if (!lock_output(f, err)) return false;
+    if (!pk_is_unchanged(f->output, pk_output_status(output)) && !add_all(f, err)) return false;
     if (!f->reads_output) unlock_output(f->inputs);
     return true;
 }

@@ -1,7 +1,7 @@
 /* The files of runs that have not ended, or were killed.
  *
  * While a program runs, profkit's runtime counts into DIR/STEM.profkit-N_N.EXT, and only at its exit moves
- * that to DIR/STEM.EXT. So when a named input is absent or empty, its counts may lie beside it. */
+ * that to DIR/STEM.EXT. So when a named input is absent, its counts may lie beside it. */
 #ifndef PK_MERGE_UNFINISHED_H
 #define PK_MERGE_UNFINISHED_H
 

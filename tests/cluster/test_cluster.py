@@ -18,6 +18,7 @@ from pathlib import Path
 
 import pytest
 from random_profiles import InstrProgram, SampleProgram, temporal_profile
+from raw_profiles import Function, raw_profile
 from support import FIXTURES, PROFKIT, ROOT, profkit, run
 
 GUARD = Path(__file__).parent / "loopback_only"
@@ -239,17 +240,40 @@ def test_urls_are_fetched_and_tried_again(merge, server):
     assert faults["/in/03"] < 0
 
 
-def test_an_unreadable_url_is_loss(merge, server):
+def test_a_missing_url_is_loss(merge, server):
+    url, _ = server
+    write_all(["f\n1\n1\n1\n", "junk\n", "f\n1\n1\n300\n"])
+    urls = [f"{url}/in/{name}" for name in ("absent", "00", "01", "02")]
+    result = merge("--instr", "--text", *urls, "--failure-mode=all", "--loss-report=loss")
+    assert result.out == profkit("merge", "--text", "in/00", "in/02").out
+    assert [line.split(": ")[1] for line in result.err.splitlines()[:2]] == [urls[0], urls[2]]
+    assert json.loads(Path("loss").read_text())["n_left_out"] == 2
+    assert "1 of 2 inputs cannot be used" in merge("--instr", urls[0], urls[1], status=1).err
+
+
+def test_a_broken_connection_is_never_loss(merge, server):
     url, faults = server
-    write_all(["f\n1\n1\n1\n", "f\n1\n1\n20\n", "junk\n", "f\n1\n1\n300\n"])
+    write_all(["f\n1\n1\n1\n", "f\n1\n1\n20\n"])
     faults["/in/01"] = 100
-    urls = [f"{url}/in/{name}" for name in ("absent", "01", "00", "02", "03")]
-    result = merge("--instr", "--text", *urls, "--failure-mode=all", "--retries=1", "--loss-report=loss")
-    assert result.out == profkit("merge", "--text", "in/00", "in/03").out
-    assert [line.split(": ")[1] for line in result.err.splitlines()[:3]] == [urls[0], urls[1], urls[3]]
-    assert json.loads(Path("loss").read_text())["n_left_out"] == 3
-    assert faults["/in/01"] == 98
-    assert "1 of 2 inputs cannot be used" in merge("--instr", urls[0], urls[2], status=1).err
+    result = merge("--instr", f"{url}/in/", "--failure-mode=warn", "--retries=0", "-o", "out", status=1)
+    assert f"error: {url}/in/01: cannot read" in result.err and not Path("out").exists()
+
+
+def test_a_damaged_function_fails_only_a_strict_job(merge):
+    write_all([""])
+    Path("in/00").write_bytes(raw_profile([Function("f", 1, [2**60]), Function("g", 1, [5])]))
+    assert "an input is damaged" in merge("in", "-o", "out", status=1).err and not Path("out").exists()
+    assert_as_one_merge(merge, "in", "--failure-mode=all", "--text")
+
+
+def test_a_job_that_adds_to_its_output_keeps_what_others_add_meanwhile(merge):
+    write_all(["f\n1\n1\n1\n"])
+    Path("total").write_text("f\n1\n1\n300\n")
+    Path("other").write_text("f\n1\n1\n20\n")
+    write_script("busy", f'cd "{Path.cwd()}" && "{PROFKIT}" "$@" && "{PROFKIT}" merge total other -o total')
+    merge("--instr", "total", "in", "--worker-profkit=./busy", "--loss-report=loss", "-o", "total")
+    assert profkit("merge", "--text", "total").out.split()[-1] == "321"
+    assert json.loads(Path("loss").read_text())["n_inputs"] == 2
 
 
 def test_a_failed_inner_merge_is_never_loss(merge):
@@ -276,7 +300,7 @@ def write_holding_script():
 case "$*" in *--failure-mode*) level=leaf ;; *) level=inner ;; esac
 mkdir $level.once 2>/dev/null || exit 0
 echo $PPID >$level
-while kill -0 $PPID 2>/dev/null; do sleep 0.1; done""",
+exec tail --pid=$PPID --sleep-interval=0.1 -f /dev/null""",
     )
 
 

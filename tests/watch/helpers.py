@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from raw_profiles import IR, Function, raw_profile
-from support import BUILD, PROFKIT, file_system, run
+from support import BUILD, PROFKIT, run
 
 FAST = BUILD / "profkit"  # for tests with hundreds of runs
 STATE = Path("in/profkit-watch-state")
@@ -98,9 +98,13 @@ def watching(*flags, program=PROFKIT, prefix=()):
             process.kill()
 
 
+def reads_early():
+    return run("stat", "--file-system", "--format=%T", "in/").out.strip() in ("ext2/ext3", "xfs", "btrfs")
+
+
 def wait_for_a_round(watcher, keeps_marker=False):
     """Returns once the watcher has dealt with all that is in the directory, which it shows on a bad file."""
-    if REMOVE not in watcher.process.args and file_system() not in ("ext2/ext3", "xfs", "btrfs"):
+    if REMOVE not in watcher.process.args and not reads_early():
         return  # it reads nothing before the end
     name = f"marker-{time.monotonic_ns()}.profraw"
     Path("in", name).write_bytes(b"\0 not a profile")

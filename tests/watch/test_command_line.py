@@ -23,6 +23,9 @@ from watch.helpers import (
     watching,
 )
 
+# A shell runs its traps between commands, and at once during `wait`.
+AWAIT_SIGNAL = "tail --pid=$$ -f /dev/null & : > ready; wait"
+
 
 @either_mode
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
@@ -56,17 +59,20 @@ def test_a_failed_merge_fails_a_command_that_succeeded():
 
 def test_a_signal_is_passed_on_and_what_the_command_then_writes_is_merged():
     Path("all").write_bytes(raw(1))
-    script = "trap 'sleep 0.2; cp all in/a.profraw; exit 3' TERM; touch ready; while :; do sleep 0.05; done"
+    script = f"trap 'read _ <resume; cp all in/a.profraw; exit 3' TERM; {AWAIT_SIGNAL}"
+    os.mkfifo("resume")
     with watching(REMOVE, "--", "sh", "-c", script) as watcher:
         wait_until(Path("ready").exists)
-        watcher.stop(status=3)
+        watcher.process.terminate()
+        Path("resume").write_text("\n")  # it opens once the command has got the signal
+        assert watcher.process.wait(120) == 3
     assert result() == ordinary()
 
 
 @pytest.mark.parametrize(("handler", "status"), [("-", -signal.SIGINT), ("exit 3", 3)])
 def test_ctrl_c_writes_the_profile_and_stops_a_script_if_it_stopped_the_command(handler, status):
     put("a.profraw", raw(1))
-    script = f"trap '{handler}' INT; : > ready; while :; do sleep 0.05; done"
+    script = f"trap '{handler}' INT; {AWAIT_SIGNAL}"
     master, terminal = os.openpty()
     with_terminal = ["env", "--default-signal", "setsid", "--ctty"]
     command = [*with_terminal, PROFKIT, "merge", "--watch=in", REMOVE, "-o", "out", "--", "sh", "-c", script]

@@ -26,6 +26,7 @@ from watch.helpers import (
     watching,
 )
 
+QUIET_SECONDS = 0.11  # a watcher takes a file once it has gone unchanged for 100 ms
 TOLERANT = "--failure-mode=all"
 NEED_ROOM = "/^(mkdir|mkdirat|rename|renameat|renameat2|linkat|write|fsync|fallocate)$"
 CHANGE_THE_DISK = NEED_ROOM.replace("|write", "|openat|unlink|unlinkat|write")
@@ -50,7 +51,8 @@ def moments(root, calls):
 def copy(start, name):
     """Once its files are old enough to be taken at first sight, every run in a copy makes the same changes."""
     root = shutil.copytree(start, Path(name))
-    time.sleep(0.15)
+    newest = max(path.stat().st_ctime for path in root.rglob("*"))
+    wait_until(lambda: time.time() > newest + QUIET_SECONDS)
     return root
 
 

@@ -7,7 +7,6 @@ import random
 import signal
 import subprocess
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -45,6 +44,12 @@ def program_for(runtime, pattern):
     return build(flags=RELOCATED, runtime=()) if "%c" in pattern else build(runtime=(), link=("-no-pie",))
 
 
+def let_run(watcher, seconds):
+    """Chooses a moment for the next signal. Any moment must do, so the test does not depend on this one."""
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        watcher.process.wait(seconds)
+
+
 def merged():
     return Profile(profdata("merge", "--text", "out").out)
 
@@ -78,9 +83,9 @@ def test_programs_run_while_watchers_are_killed(runtime, pattern, mode):
             for _ in range(5):
                 # A watcher that is told to stop takes files at once, and so races hardest with the programs.
                 with watching(*mode, program=FAST) as watcher:
-                    time.sleep(rng.uniform(0, 0.25))
+                    let_run(watcher, rng.uniform(0, 0.25))
                     watcher.process.terminate()
-                    time.sleep(rng.uniform(0, 0.15))
+                    let_run(watcher, rng.uniform(0, 0.15))
         finally:
             over.set()
         total = sum(totals)
@@ -159,11 +164,11 @@ def test_a_pool_file_that_stays_is_counted_into_again(ending, on_tmpfs):
         if disk:
             Path("in").symlink_to(disk)
         play(build(), "work 5", name="in/%m.profraw")
-        with watching() as watcher:
-            time.sleep(0.8)  # long enough to have read it, where it reads early
+        with watching("--failure-mode=all") as watcher:
+            wait_for_a_round(watcher, keeps_marker=True)
             play(build(), f"work 10 {ending}", name="in/%m.profraw", status=-9 if ending else 0)
             watcher.stop()
-        assert len(left()) == 1 and merged().count() == 15
+        assert sum("marker" not in name for name in left()) == 1 and merged().count() == 15
 
 
 def test_a_writer_that_opened_the_file_just_before_it_was_taken():
@@ -225,7 +230,6 @@ def test_profkits_runtime_waits_out_a_lease():
         with ThreadPoolExecutor(1) as thread:
             ended = thread.submit(play, build(), "work 10 raise 9", name="in/%1m.profraw", status=-9)
             wait_until(lambda: fcntl.fcntl(holder, fcntl.F_GETLEASE) == fcntl.F_UNLCK)
-            time.sleep(0.1)
             fcntl.fcntl(holder, fcntl.F_SETLEASE, fcntl.F_UNLCK)
             ended.result()
     watch()
@@ -245,3 +249,13 @@ def test_where_no_lease_is_to_be_had_files_stay_and_locks_decide():
         done = watch(REMOVE, prefix=without_leases)
     assert "ended.profraw: cannot tell whether it is in use" in done.err and f"{live.name}: left out" in done.err
     assert merged().count() == 5 and left() == ["ended.profraw", "live.profraw"]
+
+
+@either_mode
+def test_runs_under_a_plain_name_count_once_whether_they_end_or_are_killed(mode):
+    play(build(), "work 1 raise 9", name="in/killed.profraw", status=-9)
+    with paused(build(), "work 20 pause work 300", name="in/app.profraw"):
+        assert "left out, as a running process is still writing it" in watch(*mode).err
+        assert merged().count() == 1
+    watch(*mode)
+    assert merged().count() == 321
