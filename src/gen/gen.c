@@ -52,6 +52,10 @@ static bool open_generator(pk_gen *gen, const char *binary, const struct pk_gen_
         .search = {.debug_file = gen->opts.debug_binary, .package_file = gen->opts.dwp}};
     gen->program = pk_program_open(binary, &program_opts, err);
     if (!gen->program) return false;
+    if (gen->program->object->format != PK_OBJECT_ELF)
+        return pk_fail(err, PK_ERR_UNSUPPORTED,
+                       "%s: not an ELF file but %s; recordings can be matched only to ELF", binary,
+                       gen->program->object->format_name);
     if (!choose_format(gen, err)) return false;
     struct pk_program_code_opts code_opts = {.ignores_probes = gen->opts.ignore_probes || gen->is_for_gcc,
                                              .only_dwarf_functions = gen->opts.only_dwarf_functions,

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from gen.workshop import ALL_CONTEXTS, LINES, PROBES, PROGRAMS, functions, gen, profgen
-from support import PROFKIT, profdata, profkit, run
+from support import PROFKIT, SANITIZED_BUILD, profdata, profkit, run
 
 from gen import walker
 
@@ -288,3 +288,59 @@ def test_listing_one_function(workshop):
     listing = profkit("gen", workshop.inputs("c")[0], *flags).out
     assert sorted(re.findall(r"(?m)^<(.*)>:", listing)) == ["first_hop", "sum"]
     assert re.search(r"<first_hop>:\n( +\w+:\t.*\n)+ +\w+:\tjmp 0x\w+\n", listing)
+
+
+@pytest.mark.parametrize(("build", "call_stacks"), [("c", False), ("c-probes", True)])
+def test_the_library_stops_when_cancelled(workshop, build, call_stacks):
+    probe = [
+        SANITIZED_BUILD / "tests" / "unit" / "gen_probe",
+        workshop.binary(build),
+        workshop.script(build, call_stacks),
+    ]
+    n_asked = int(run(*probe, "whole", 0).out)
+    assert Path("whole").read_text() == gen(*workshop.inputs(build, call_stacks)).out
+    assert n_asked > 30
+    for n in (1, 2, 3, n_asked // 2, n_asked):
+        assert int(run(*probe, "never", n, status=3).out) == n
+        assert not Path("never").exists()
+
+
+def test_every_format_in_the_help_can_be_written(workshop):
+    outputs = {}
+    for name in re.search(r"--format=(\w+\|[\w|]+)", profkit("gen", "--help").out)[1].split("|"):
+        outputs[name] = profkit("gen", *workshop.inputs("c"), f"--format={name}", "-o", "-").stdout
+    assert len(set(outputs.values())) == len(outputs) >= 5
+    assert outputs["unsymbolized"] == gen(*workshop.inputs("c"), "--skip-symbolization").stdout
+
+
+def test_two_functions_inlined_at_one_place_keep_their_own_contexts():
+    Path("app.c").write_text(
+        "volatile int v;\nstatic void one(void) {\n v = 1;\n}\nstatic void two(void) {\n\n\n v = 2;\n}\n"
+        "#define BOTH one(); two();\nint main(void) {\n BOTH\n return v;\n}\n"
+    )
+    run("clang-22", "-O2", "-g", "-gno-column-info", "app.c", "-o", "app")
+    instructions, starts = walker.disassemble(Path("app").resolve())
+    end = next(at for at, it in instructions.items() if it.kind == "return" and it.function == starts["main"])
+    branches = f" {end:#x}/0x7f0000000020/P/-/-/0 0x7f0000000010/{starts['main']:#x}/P/-/-/0"
+    Path("script").write_text(f"7\n\t7f0000000020\n{branches}\n")
+    profile = gen("--binary=app", "--perfscript=script", *ALL_CONTEXTS).out
+    assert re.search(r"\[main:1 @ one\]:7:0\n 1: 7\n !", profile)
+    assert re.search(r"\[main:1 @ two\]:7:0\n 3: 7\n !", profile)
+
+
+def test_addresses_are_filtered_by_build_id(workshop):
+    binary = workshop.binary("c")
+    own = re.search(r"Build ID: (\w+)", run("llvm-readelf-22", "-n", binary).out)[1]
+    samples, others = (workshop.text("c", n_samples=100, seed=seed).split("\n", 1)[1] for seed in (1, 2))
+    Path("plain").write_text(samples)
+    expected = gen(f"--binary={binary}", "--perfscript=plain").out
+    for build_id, flags in [(own, []), ("abcd", ["--filter-build-id=abcd"])]:
+        Path("script").write_text(others + others.replace("0x", "ff00:0x") + samples.replace("0x", f"{build_id}:0x"))
+        assert gen(f"--binary={binary}", "--perfscript=script", *flags).out == expected
+
+
+def test_a_program_for_another_system_is_refused(workshop):
+    Path("app.c").write_text("int main(void) { return 0; }")
+    flags = ["--target=x86_64-pc-windows-msvc", "-nostdlib", "-fuse-ld=lld", "-Wl,/entry:main"]
+    run("clang-22", *flags, "app.c", "-o", "app.exe")
+    assert "app.exe: not an ELF file" in fails("--binary=app.exe", workshop.inputs("c")[1])

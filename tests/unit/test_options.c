@@ -21,8 +21,8 @@ static void test_unknown_values_are_refused(void **state) {
     assert_refused(pk_profile_open("absent", &profile, &err), &err, "there is no kind of profile 3");
     const struct pk_correlator_opts correlator = {.size = sizeof correlator, .kind = PK_CORRELATE_BINARY + 1};
     assert_refused(pk_correlator_open(&correlator, &err), &err, "there is no kind of correlation 3");
-    const struct pk_gen_opts gen = {.size = sizeof gen, .compiler = PK_GEN_FOR_GCC_DISCRIMINATORS + 1};
-    assert_refused(pk_gen_open("absent", &gen, &err), &err, "there is no compiler 3");
+    const struct pk_gen_opts gen = {.size = sizeof gen, .compiler = PK_GEN_FOR_BUILDER + 1};
+    assert_refused(pk_gen_open("absent", &gen, &err), &err, "there is no compiler 4");
 }
 
 int main(void) {
