@@ -344,3 +344,13 @@ def test_a_program_for_another_system_is_refused(workshop):
     flags = ["--target=x86_64-pc-windows-msvc", "-nostdlib", "-fuse-ld=lld", "-Wl,/entry:main"]
     run("clang-22", *flags, "app.c", "-o", "app.exe")
     assert "app.exe: not an ELF file" in fails("--binary=app.exe", workshop.inputs("c")[1])
+
+
+def test_many_callees_of_one_context_are_all_inlined(workshop):
+    sites = random.Random(1).sample(range(1, 3001), 3000)
+    contexts = "".join(f"[main:{site} @ callee{site}]:9:1\n 1: 9\n" for site in sites)
+    Path("profile").write_text(f"[main]:5:1\n 0: 5\n{contexts}")
+    limits = ["--sample-profile-cold-inline-threshold=5", "--sample-profile-inline-limit-min=1000000"]
+    flags = ["--llvm-sample-profile=profile", "--use-context-cost-for-preinliner=0", *limits]
+    text = gen(workshop.inputs("c")[0], *flags).out
+    assert re.findall(r"(?m)^ (\d+): callee\1:9$", text) == [str(site) for site in range(1, 3001)]
