@@ -1,4 +1,4 @@
-# Turns the files of the HTML report into C strings, which src/report/page.h declares.
+# Turns the files of the HTML pages into C strings, which src/report/page.h declares.
 # Usage: cmake -DOUTPUT=FILE -P embed.cmake
 function(embed name)
   set(bytes "")
@@ -11,6 +11,8 @@ function(embed name)
 endfunction()
 
 file(WRITE ${OUTPUT} "#include \"report/page.h\"\n")
-embed(pk_page_style page.css)
-embed(pk_page_body page.html)
-embed(pk_page_script elements.js table.js flame.js lighter.js page.js)
+embed(pk_page_style common.css report.css)
+embed(pk_page_body report.html)
+embed(pk_page_script common.js table.js flame.js lighter.js report.js)
+embed(pk_coverage_page_style common.css coverage.css)
+embed(pk_coverage_page_script common.js coverage_index.js coverage_source.js)

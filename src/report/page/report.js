@@ -1,4 +1,9 @@
 /* Fills the page from `report`, which src/report/html.c writes. */
+const report = JSON.parse(byId("data").textContent);
+
+/* A name has `brief` and `symbol` only where they differ from `full`. */
+const briefName = (name) => name.brief ?? name.full;
+
 const functions = report.functions.map((row) => ({ ...row, name: report.names[row.name] }));
 const isCurrent = (row) => row.change !== "vanished";
 const isSample = report.kind === "sample";
@@ -118,11 +123,7 @@ function connectSearch(tables, flame) {
     const found = report.n_lighter ? await lighter.search(search.value) : null;
     if (found) for (const table of tables) table.addLighter(found);
   });
-  document.addEventListener("keydown", (event) => {
-    if (event.key !== "/" || event.target === search || event.ctrlKey || event.metaKey) return;
-    event.preventDefault();
-    search.focus();
-  });
+  onKeys({ "/": () => search.focus() });
 }
 
 showSummary();

@@ -1,7 +1,6 @@
-/* What the parts of the page share. The profile's text reaches the page only as text nodes, never as markup. */
+/* What the profile report and the coverage pages share. Users' text reaches a page only as text nodes, never as
+ * markup. */
 "use strict";
-
-const report = JSON.parse(document.getElementById("data").textContent);
 
 const byId = (id) => document.getElementById(id);
 
@@ -18,9 +17,6 @@ const formatCount = (count) => countFormat.format(BigInt(count));
 const formatShare = (share) => `${(100 * share).toFixed(2)}%`;
 const shareOf = (part, whole) => (Number(whole) ? Number(part) / Number(whole) : 0);
 
-/* A name has `brief` and `symbol` only where they differ from `full`. */
-const briefName = (name) => name.brief ?? name.full;
-
 const wordsOf = (query) => query.split(/\s+/).filter(Boolean);
 const wordPattern = (word, flags) => new RegExp(word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), flags);
 
@@ -28,4 +24,14 @@ const wordPattern = (word, flags) => new RegExp(word.replace(/[\\^$.*+?()[\]{}|]
 function matcher(query) {
   const patterns = wordsOf(query).map((word) => wordPattern(word, "i"));
   return (name) => patterns.every((pattern) => pattern.test(name.full) || pattern.test(name.symbol ?? ""));
+}
+
+/* Calls `actions[key]` when that key is pressed, unless the user is typing or holds a modifier. */
+function onKeys(actions) {
+  document.addEventListener("keydown", (event) => {
+    if (event.target.matches("input, select") || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (!Object.hasOwn(actions, event.key)) return;
+    event.preventDefault();
+    actions[event.key]();
+  });
 }
