@@ -1,6 +1,7 @@
 import os
 
 import pytest
+from browsing import browser, page  # noqa: F401 (fixtures)
 
 # A sanitizer's report must not pass for profkit's own exit status of 1.
 os.environ["ASAN_OPTIONS"] = "exitcode=99:allocator_may_return_null=1"

@@ -306,6 +306,11 @@ enum pk_cov_format {
     PK_COV_FORMAT_TEXT,  /**< as llvm-cov show */
     PK_COV_FORMAT_JSON,  /**< as llvm-cov export */
     PK_COV_FORMAT_LCOV,
+    PK_COV_FORMAT_HTML,
+    PK_COV_FORMAT_COBERTURA,
+    PK_COV_FORMAT_SONAR,    /**< SonarQube's generic test coverage */
+    PK_COV_FORMAT_MARKDOWN, /**< a table with the missed lines, for a CI job's summary */
+    PK_COV_FORMAT_MISSED,   /**< the table of PK_COV_FORMAT_TABLE, and then the missed lines */
 };
 
 enum pk_cov_branch_style {

@@ -9,6 +9,7 @@
 #include "profkit/contexts.h"
 #include "profkit/correlate.h"
 #include "profkit/coverage.h"
+#include "profkit/coverage_lines.h"
 #include "profkit/gen.h"
 #include "profkit/instr.h"
 #include "profkit/mangling.h"

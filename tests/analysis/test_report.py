@@ -1,24 +1,20 @@
 """profkit report, in a real browser."""
 
-import re
-import runpy
 from pathlib import Path
 
 import pytest
 from analysis.explaining import AWKWARD_NAMES, CONTEXTS, NESTED, build_ledger, instr_text, sample_ledger, save
+from browsing import Page
 from selenium.webdriver import Keys
 from selenium.webdriver.support.wait import WebDriverWait
-from support import ROOT, profkit, run
+from support import profkit, run
 
 
-class Page:
-    def __init__(self, browser):
-        self.browser = browser
-
+class ReportPage(Page):
     def open(self, *arguments):
         """Returns the warnings."""
         warnings = profkit("report", *arguments, "-o", "report.html").err
-        self.browser.get(Path("report.html").resolve().as_uri())
+        self.visit("report.html")
         return warnings
 
     def source(self):
@@ -26,21 +22,8 @@ class Page:
         cells = self.texts("#source td")
         return dict(zip(map(str.strip, cells[2::3]), cells[1::3], strict=True))
 
-    def find(self, selector):
-        return self.browser.find_element("css selector", selector)
-
-    def texts(self, selector):
-        script = "return [...document.querySelectorAll(arguments[0])].map((found) => found.textContent)"
-        return self.browser.execute_script(script, selector)
-
     def functions(self, section="functions"):
         return self.texts(f"#{section}-section td.name")
-
-    def press(self, *keys):
-        """Returns what then has the focus."""
-        for key in keys:
-            self.browser.switch_to.active_element.send_keys(key)
-        return self.browser.switch_to.active_element
 
     def search(self, query):
         """Returns the count of the table of functions, once the search has ended."""
@@ -49,21 +32,10 @@ class Page:
         WebDriverWait(self.browser, 60, 0.05).until(lambda _: "searching" not in count.text)
         return count.text
 
-    def tab_to(self, text):
-        assert any(self.press(Keys.TAB).text == text for _ in range(30)), f"Tab does not reach {text}"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    started = runpy.run_path(str(ROOT / "bench" / "browser.py"))["start_browser"]()
-    yield started
-    started.quit()
-
 
 @pytest.fixture
-def page(browser):
-    yield Page(browser)
-    assert browser.get_log("browser") == []  # a script's error, or a request that the page's policy refused
+def page(page):
+    return ReportPage(page.browser)
 
 
 def test_search_sort_and_details_by_keyboard(page):
@@ -190,17 +162,7 @@ def test_a_profile_in_which_nothing_ran(page):
 
 def test_light_and_dark(page):
     page.open(save("p", NESTED))
-
-    def brightness(scheme):
-        media = {"features": [{"name": "prefers-color-scheme", "value": scheme}]}
-        page.browser.execute_cdp_cmd("Emulation.setEmulatedMedia", media)
-        colors = [page.find("body").value_of_css_property(name) for name in ("background-color", "color")]
-        return [max(map(int, re.findall(r"\d+", color)[:3])) for color in colors]
-
-    paper, ink = brightness("dark")
-    assert paper < 50 and ink > 200
-    paper, ink = brightness("light")
-    assert paper > 200 and ink < 50
+    page.check_light_and_dark()
 
 
 def test_mistakes():

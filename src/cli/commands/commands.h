@@ -4,7 +4,7 @@
 
 #include "cli/cli.h"
 
-extern const struct cli_command cli_cov_command;
+extern const struct cli_command cli_cov_command, cli_cov_run_command, cli_cov_tests_command;
 extern const struct cli_command cli_gen_command;
 extern const struct cli_command cli_merge_command;
 extern const struct cli_command cli_order_command;

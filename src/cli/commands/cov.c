@@ -3,6 +3,7 @@
 #include "base/str.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/cov_job.h"
+#include "cli/commands/cov_lines.h"
 #include "coverage/paths.h"
 #include "os/file.h"
 
@@ -27,6 +28,8 @@ static bool dump_inputs(const struct cli_cov_job *job, bool of_binaries, struct 
 
 static bool make_report(struct cli_cov_job *job, struct pk_error *err) {
     const struct cli_cov_input_flags *flags = cli_values(job->args, &cli_cov_input_group);
+    if (!cli_cov_check_threshold_flags(job->args, err)) return false;
+    if (!cli_cov_choose_lines(job, (struct pk_cov_line_filter_opts){0}, err)) return false;
     if (!cli_cov_add_inputs(job, err)) return false;
     if (flags->dump_objects || flags->dump_paths) return dump_inputs(job, flags->dump_objects, err);
     if (!cli_cov_load(job, err)) return false;
@@ -44,12 +47,15 @@ static int run_report(const struct cli_args *args) {
         return cli_fail(&err);
     struct cli_cov_job job;
     bool ok = cli_cov_init(&job, args, format, &err) && make_report(&job, &err);
+    int status = ok ? 0 : cli_fail(&err);
+    if (ok && job.cov) status = cli_cov_apply_thresholds(args, pk_cov_totals(job.cov));
     cli_cov_deinit(&job);
-    return ok ? 0 : cli_fail(&err);
+    return status;
 }
 
 #define USAGE "[FLAGS] --instr-profile=PROFILE BINARY [--object=BINARY]... [SOURCE]..."
-#define SHARED_GROUPS &cli_cov_input_group, &cli_cov_common_group
+#define SHARED_GROUPS                                                                                        \
+    &cli_cov_input_group, &cli_cov_common_group, &cli_cov_lines_group, &cli_cov_threshold_group
 
 static const struct cli_command report_command = {
     .name = "cov report",
@@ -100,9 +106,11 @@ const struct cli_command cli_cov_command = {
     .name = "cov",
     .summary = "Report which code the tests have run, as llvm-cov does",
     .usage = "COMMAND [FLAGS] ...",
-    .examples = "profkit cov report ./tests --instr-profile=profiles/\n",
+    .examples = "profkit cov run -- make test\n"
+                "profkit cov report ./tests --instr-profile=profiles/\n",
     .groups = (const struct cli_group *const[]){NULL},
-    .subcommands = (const struct cli_command *const[]){&report_command, &show_command, &export_command, NULL},
+    .subcommands = (const struct cli_command *const[]){&cli_cov_run_command, &report_command, &show_command,
+                                                       &export_command, &cli_cov_tests_command, NULL},
     .operands_end_flags = true,
     .run = run_cov,
 };

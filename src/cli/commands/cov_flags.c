@@ -22,8 +22,9 @@ const struct cli_group cli_cov_input_group =
 
 #define FLAG(name, type, field, ...) CLI_FLAG(name, type, struct cli_cov_common_flags, field, __VA_ARGS__)
 static const struct cli_flag common_flags[] = {
-    FLAG("format", STRING, format, .value_name = "text|lcov",
-         .help = "The format; for export, text is JSON, and lcov is a tracefile"),
+    FLAG("format", STRING, format, .value_name = "text|html|lcov|cobertura|sonar|markdown|missed",
+         .help = "show has html; export has lcov, cobertura and sonar, and its text is JSON; report has "
+                 "markdown, and missed to add the missed lines. run has all, and json"),
     FLAG("sources", STRINGS, sources, .value_name = "FILE", .takes_later_operands = true,
          .help = "Report only these source files, or those in these directories"),
     FLAG("ignore-filename-regex", STRINGS, ignore_patterns, .value_name = "REGEX",

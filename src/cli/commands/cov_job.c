@@ -1,6 +1,7 @@
 #include "cli/commands/cov_job.h"
 
 #include "base/str.h"
+#include "cli/commands/cov_lines.h"
 #include "cli/progress.h"
 #include "os/directory.h"
 #include "os/process.h"
@@ -26,11 +27,11 @@ bool cli_cov_find_format(const char *command, const char *name, enum pk_cov_form
     const struct pk_cov_format_row *row, *of_other_command = NULL;
     for (*format = 0; (row = pk_cov_format_row(*format)); ++*format) {
         if (strcmp(row->name, name) != 0) continue;
-        if (!command || strcmp(row->command, command) == 0) return true;
+        if (!command || strstr(row->command, command)) return true;
         of_other_command = row;
     }
     if (of_other_command)
-        return pk_fail(err, PK_ERR_ARGUMENT, "--format=%s belongs to `%s`, not to `%s`", name,
+        return pk_fail(err, PK_ERR_ARGUMENT, "--format=%s belongs to %s, not to %s", name,
                        of_other_command->command, command);
     return pk_fail(err, PK_ERR_ARGUMENT, "--format takes %s, not '%s'",
                    cli_cov_common_group.flags->value_name, pk_excerpt(pk_str_of(name)).text);
@@ -138,7 +139,18 @@ bool cli_cov_init(struct cli_cov_job *job, const struct cli_args *args, enum pk_
     return true;
 }
 
+bool cli_cov_choose_lines(struct cli_cov_job *job, struct pk_cov_line_filter_opts opts,
+                          struct pk_error *err) {
+    cli_cov_take_line_flags(job->args, &opts);
+    if (!opts.patch && !opts.exclusion_comments && opts.lines.count == 0) return true;
+    job->line_filter = pk_cov_line_filter_open(&opts, err);
+    job->opts.exclude = pk_cov_line_filter_apply;
+    job->opts.exclude_context = job->line_filter;
+    return job->line_filter != NULL;
+}
+
 void cli_cov_deinit(struct cli_cov_job *job) {
+    pk_cov_line_filter_close(job->line_filter);
     pk_cov_close(job->cov);
     pk_cov_mappings_close(job->mappings);
     pk_vec_deinit(&job->binaries);
@@ -325,9 +337,11 @@ bool cli_cov_load(struct cli_cov_job *job, struct pk_error *err) {
     pk_cov_ask_for_needs(&job->opts, &job->write_opts);
     job->cov = pk_cov_open(job->mappings, job->profiles.items, job->profiles.count, &job->opts, err);
     if (!job->cov) return false;
+    if (job->line_filter) pk_cov_line_filter_review(job->line_filter);
     const struct cli_cov_common_flags *flags = cli_values(job->args, &cli_cov_common_group);
     bool shows_names =
         job->write_opts.show_functions || pk_cov_format_row(job->write_opts.format)->writes_pages;
+    shows_names |= job->write_opts.format == PK_COV_FORMAT_COBERTURA;
     return !shows_names || flags->demangler.count == 0 || demangle(job->cov, &flags->demangler, err);
 }
 

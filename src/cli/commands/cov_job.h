@@ -5,6 +5,7 @@
 
 #include "cli/commands/cov_flags.h"
 #include "os/clock.h"
+#include "profkit/coverage_lines.h"
 
 struct cli_cov_job {
     const struct cli_args *args;
@@ -16,6 +17,7 @@ struct cli_cov_job {
     struct pk_cov_opts opts; /* loading adds what `write_opts` needs to this */
     struct pk_cov_write_opts write_opts;
 
+    pk_cov_line_filter *line_filter; /* NULL if all lines count */
     pk_cov_mappings *mappings;
     pk_cov *cov;
 
@@ -32,6 +34,8 @@ bool cli_cov_find_format(const char *command, const char *name, enum pk_cov_form
  * It must have the common group. Call cli_cov_deinit whatever the result. */
 bool cli_cov_init(struct cli_cov_job *job, const struct cli_args *args, enum pk_cov_format format,
                   struct pk_error *err);
+/* For a command with cli_cov_lines_group. `opts` has the command's defaults. */
+bool cli_cov_choose_lines(struct cli_cov_job *job, struct pk_cov_line_filter_opts opts, struct pk_error *err);
 void cli_cov_deinit(struct cli_cov_job *job);
 
 /* Each takes a file or a directory. */

@@ -23,7 +23,7 @@ enum {
 #define NO_PROMOTION "-do-counter-promotion=false"
 
 struct compiler_flags {
-    bool clang, rustc, archive;
+    bool clang, rustc, archive, coverage;
 };
 
 static const struct cli_flag compiler_flags[] = {
@@ -31,6 +31,8 @@ static const struct cli_flag compiler_flags[] = {
              .help = "For clang's compile and link commands (the default)"),
     CLI_FLAG("rustc", BOOL, struct compiler_flags, rustc, .help = "For rustc, or RUSTFLAGS"),
     CLI_FLAG("archive", BOOL, struct compiler_flags, archive, .help = "Only the runtime's path, as for ld"),
+    CLI_FLAG("coverage", BOOL, struct compiler_flags, coverage,
+             .help = "Add the flags that instrument for coverage"),
 };
 static const struct cli_group compiler_group =
     CLI_GROUP("Compiler", compiler_flags, struct compiler_flags, NULL);
@@ -84,6 +86,8 @@ static int run_flags(const struct cli_args *args) {
     if (args->operands.count) return cli_error("flags takes no operands; use --clang or --rustc");
     if (flags->clang + flags->rustc + flags->archive > 1)
         return cli_error("--clang, --rustc and --archive exclude each other; give one");
+    if (flags->archive && flags->coverage)
+        return cli_error("--archive prints only a path, and takes no --coverage");
     struct pk_error err;
     unsigned release;
     char directory[PK_OS_PATH_BYTES];
@@ -96,6 +100,9 @@ static int run_flags(const struct cli_args *args) {
                          " in the build yourself",
                          directory);
 
+    if (flags->coverage)
+        fputs(flags->rustc ? "-Cinstrument-coverage " : "-fprofile-instr-generate -fcoverage-mapping ",
+              stdout);
     if (flags->archive)
         printf("%s/" ARCHIVE_NAME, directory);
     else if (flags->rustc)
@@ -109,9 +116,10 @@ static int run_flags(const struct cli_args *args) {
 const struct cli_command cli_flags_command = {
     .name = "flags",
     .summary = "Print the flags that build a program with profkit's runtime",
-    .usage = "[--clang | --rustc | --archive] [--llvm-version=N]",
+    .usage = "[--clang | --rustc | --archive] [--coverage] [--llvm-version=N]",
     .examples = "clang -fprofile-generate app.c $(profkit flags --clang) -o app\n"
                 "RUSTFLAGS=\"-Cinstrument-coverage $(profkit flags --rustc)\" cargo test\n"
+                "clang tests.c $(profkit flags --coverage) -o tests\n"
                 "make CC=clang {C,LD}FLAGS=\"-fprofile-generate $(profkit flags)\"\n",
     .groups = (const struct cli_group *const[]){&compiler_group, &cli_release_group, NULL},
     .run = run_flags,

@@ -1,10 +1,13 @@
 #include "report/coverage/formats.h"
 
 #include "base/output.h"
+#include "report/coverage/html.h"
 #include "report/coverage/json.h"
 #include "report/coverage/lcov.h"
+#include "report/coverage/missed.h"
 #include "report/coverage/table.h"
 #include "report/coverage/text.h"
+#include "report/coverage/xml.h"
 
 static const struct pk_cov_format_row rows[] = {
     [PK_COV_FORMAT_TABLE] = {"report", "text", pk_cov_write_table, .writes_pages = false},
@@ -12,6 +15,13 @@ static const struct pk_cov_format_row rows[] = {
                             .needs_regions = true},
     [PK_COV_FORMAT_JSON] = {"export", "text", pk_cov_write_json, .needs_names = true, .needs_regions = true},
     [PK_COV_FORMAT_LCOV] = {"export", "lcov", pk_cov_write_lcov, .needs_names = true, .needs_regions = true},
+    [PK_COV_FORMAT_HTML] = {"show", "html", pk_cov_write_html, .writes_pages = true, .needs_names = true,
+                            .needs_regions = true},
+    [PK_COV_FORMAT_COBERTURA] = {"export", "cobertura", pk_cov_write_cobertura, .needs_names = true,
+                                 .needs_regions = true},
+    [PK_COV_FORMAT_SONAR] = {"export", "sonar", pk_cov_write_sonar, .needs_regions = true},
+    [PK_COV_FORMAT_MARKDOWN] = {"report or export", "markdown", pk_cov_write_markdown, .needs_regions = true},
+    [PK_COV_FORMAT_MISSED] = {"report", "missed", pk_cov_write_missed, .needs_regions = true},
 };
 
 const struct pk_cov_format_row *pk_cov_format_row(enum pk_cov_format format) {
@@ -36,6 +46,10 @@ static bool check_opts(const struct pk_cov_writer *writer, struct pk_error *err)
         return pk_fail(err, PK_ERR_ARGUMENT, "unknown style of showing branches");
     if (opts->directory && !row->writes_pages)
         return pk_fail(err, PK_ERR_ARGUMENT, "this format is one file, and cannot be written to a directory");
+    if (opts->summary_only &&
+        (opts->format == PK_COV_FORMAT_COBERTURA || opts->format == PK_COV_FORMAT_SONAR))
+        return pk_fail(err, PK_ERR_ARGUMENT,
+                       "this format is a list of lines, and has no form with only summaries");
     struct pk_cov_opts needs = {.without_names = true, .without_regions = true};
     pk_cov_ask_for_needs(&needs, opts);
     if (!needs.without_names && !writer->traits.has_names)

@@ -63,17 +63,17 @@ class CoverageIndex {
       this.draw();
       item.button.focus();
     });
-    const cells = item.tallies.map((tally, column) => this.tallyCell(tally, column)).slice(1);
+    const cells = item.tallies.slice(1).map((tally) => this.tallyCell(tally));
     item.row = element("tr", "folder", element("td", "", item.button), ...cells);
     return item;
   }
 
-  tallyCell([covered, count], column) {
-    const percent = 100 * shareOf(covered, count);
-    const { high, low } = this.table.dataset;
-    const color = !count ? "gray" : percent >= high ? "green" : percent >= low ? "yellow" : "red";
+  tallyCell([covered, count]) {
+    const reaches = (watermark) => 10000 * covered >= watermark * count;
+    const { high, low } = this.table.dataset; // in hundredths of a percent
+    const color = !count ? "gray" : reaches(high) ? "green" : reaches(low) ? "yellow" : "red";
     const text = `${count ? formatShare(covered / count) : "-"} (${covered}/${count})`;
-    return element("td", `column-entry-${color} ${this.headings[column].className}`, element("pre", "", text));
+    return element("td", `column-entry-${color}`, element("pre", "", text));
   }
 
   /* The least covered come first, as they are what one looks for. */

@@ -1,0 +1,254 @@
+/* Chooses the lines that count in each source file.
+ *
+ * A patch names files from the top of a repository, which the coverage mapping does not know. So a patch's
+ * path stands for any source whose path ends in it, and where that is in doubt the lines that the patch shows
+ * decide. */
+#include <stdio.h>
+
+#include "base/intern.h"
+#include "base/job.h"
+#include "base/sort.h"
+#include "coverage/exclusion_comments.h"
+#include "coverage/patch.h"
+#include "os/file.h"
+#include "os/thread.h"
+#include "profkit/coverage_lines.h"
+
+struct named_lines {
+    struct pk_str path;
+    uint32_t first, last;
+    bool is_found;
+};
+
+struct pk_cov_line_filter {
+    struct pk_cov_line_filter_opts opts;
+    struct pk_patch patch;
+    struct named_lines *named; /* for each of `opts.lines` */
+
+    struct pk_os_mutex mutex; /* for `is_found` and what follows */
+    struct pk_interner warnings;
+    bool out_of_memory;
+};
+
+/* The work on one source file. */
+struct choice {
+    pk_cov_line_filter *filter;
+    const char *path;
+    struct pk_input input;
+    enum {
+        SOURCE_NOT_READ,
+        SOURCE_READ,
+        SOURCE_MISSING
+    } state;
+    struct pk_str source;
+    PK_VEC(struct pk_keyed) kept; /* the first and last lines of ranges */
+    struct pk_error *err;
+};
+
+/* A pk_warn_fn. Files come in any order and perhaps many times, so warnings wait for the review. */
+static void keep_warning(void *context, const struct pk_error *warning) {
+    pk_cov_line_filter *filter = context;
+    pk_os_lock(&filter->mutex);
+    filter->out_of_memory |= pk_intern(&filter->warnings, pk_str_of(warning->message)) == PK_NO_ID;
+    pk_os_unlock(&filter->mutex);
+}
+
+static struct pk_warner warner_of(pk_cov_line_filter *filter) {
+    return (struct pk_warner){keep_warning, filter};
+}
+
+static bool read_whole(struct pk_input *input, const char *path, struct pk_str *text, struct pk_error *err) {
+    return pk_input_open(input, path, err) && pk_input_all(input, text, err);
+}
+
+/* A missing source is no failure. */
+static bool read_source(struct choice *c) {
+    if (c->state != SOURCE_NOT_READ) return true;
+    c->state = read_whole(&c->input, c->path, &c->source, c->err) ? SOURCE_READ : SOURCE_MISSING;
+    if (c->state == SOURCE_READ || !pk_error_is_machines(c->err)) return true;
+    return pk_fail_in(c->err, c->path);
+}
+
+/* Whether the longer path ends in all the folders and the file name of the shorter. */
+static bool have_same_end(struct pk_str a, struct pk_str b) {
+    struct pk_str shorter = a.len < b.len ? a : b;
+    struct pk_str longer = a.len < b.len ? b : a;
+    for (struct pk_str first, rest; pk_str_cut(shorter, '/', &first, &rest); shorter = rest)
+        if (!pk_str_equal(first, PK_STR(".")) && !pk_str_equal(first, PK_STR(".."))) break;
+    size_t start = longer.len - shorter.len;
+    if (shorter.len == 0 || (start > 0 && longer.ptr[start - 1] != '/')) return false;
+    return pk_str_equal(shorter, pk_str_slice(longer, start, longer.len));
+}
+
+static bool keep(struct choice *c, uint32_t first, uint32_t last) {
+    return pk_vec_push(&c->kept, (struct pk_keyed){first, last}) || pk_fail_nomem(c->err);
+}
+
+/* ---- The patch ---- */
+
+/* `*side` is then the one that the text agrees with. */
+static bool agrees(const struct pk_patch_file *file, struct pk_str text, enum pk_patch_side *side) {
+    for (*side = PK_PATCH_NEW;; *side = PK_PATCH_OLD) {
+        const struct pk_patch_version *version = &file->sides[*side];
+        if (version->path.len && pk_patch_first_difference(version, text) == 0) return true;
+        if (*side == PK_PATCH_OLD) return false;
+    }
+}
+
+/* Whether a folder above the source has the file that the patch really means. For "util.c", that may be
+ * /app/util.c and not /app/vendor/util.c. */
+static bool means_other_file(const struct choice *c, const struct pk_patch_file *file,
+                             struct pk_str patched_path) {
+    struct pk_input input = {0};
+    bool is_found = false;
+    struct pk_str folder = pk_str_of(c->path);
+    for (struct pk_str name; !is_found && pk_str_cut_last(folder, '/', &folder, &name);) {
+        char path[PK_OS_PATH_BYTES];
+        snprintf(path, sizeof path, "%.*s/%.*s", PK_STR_ARGS(folder), PK_STR_ARGS(patched_path));
+        struct pk_error ignored;
+        struct pk_str text;
+        enum pk_patch_side side;
+        is_found = read_whole(&input, path, &text, &ignored) && agrees(file, text, &side);
+    }
+    pk_input_deinit(&input);
+    return is_found;
+}
+
+static bool keep_version(struct choice *c, const struct pk_patch_version *version) {
+    for (size_t i = 0; i < version->lines.count; i++) {
+        const struct pk_patch_line *line = &version->lines.items[i];
+        if (line->is_changed && !keep(c, line->number, line->number)) return false;
+    }
+    for (size_t i = 0; c->filter->opts.with_neighbours && i < version->gaps.count; i++)
+        if (!keep(c, version->gaps.items[i] - 1, version->gaps.items[i])) return false;
+    return true;
+}
+
+static bool keep_patched_lines(struct choice *c, const struct pk_patch_file *file) {
+    enum pk_patch_side side = c->filter->opts.before_patch ? PK_PATCH_OLD : PK_PATCH_NEW;
+    struct pk_str patched_path = file->sides[side].path;
+    if (!have_same_end(patched_path, pk_str_of(c->path))) return true;
+    if (!read_source(c)) return false;
+    if (c->state == SOURCE_MISSING) return keep_version(c, &file->sides[side]);
+
+    enum pk_patch_side agreeing;
+    if (agrees(file, c->source, &agreeing))
+        return keep_version(c, &file->sides[agreeing == PK_PATCH_OLD ? PK_PATCH_OLD : side]);
+    if (means_other_file(c, file, patched_path)) return true;
+    pk_warn(warner_of(c->filter), PK_ERR_INCOMPATIBLE,
+            "%s: line %" PRIu32
+            " is not as %s shows it, so other lines than the changed ones may be counted; make "
+            "the diff from these sources",
+            c->path, pk_patch_first_difference(&file->sides[side], c->source), c->filter->patch.path);
+    return keep_version(c, &file->sides[side]);
+}
+
+/* ---- One source file ---- */
+
+static bool keep_named_lines(struct choice *c, struct named_lines *named) {
+    if (!have_same_end(named->path, pk_str_of(c->path))) return true;
+    pk_os_lock(&c->filter->mutex);
+    named->is_found = true;
+    pk_os_unlock(&c->filter->mutex);
+    return keep(c, named->first, named->last);
+}
+
+static bool exclude_unselected(struct choice *c, pk_cov_exclusions *exclusions) {
+    pk_cov_line_filter *filter = c->filter;
+    for (size_t i = 0; i < filter->patch.files.count; i++)
+        if (!keep_patched_lines(c, &filter->patch.files.items[i])) return false;
+    for (size_t i = 0; i < filter->opts.lines.count; i++)
+        if (!keep_named_lines(c, &filter->named[i])) return false;
+    if (!pk_sort_keyed(c->kept.items, c->kept.count)) return pk_fail_nomem(c->err);
+
+    uint32_t next = 1; // the first line that is neither kept nor excluded yet
+    for (size_t i = 0; i < c->kept.count; i++) {
+        uint32_t first = (uint32_t)c->kept.items[i].key;
+        if (first > next && !pk_cov_exclude(exclusions, next, first - 1, PK_COV_EXCLUDE_UNSELECTED, c->err))
+            return false;
+        next = PK_MAX(next, (uint32_t)c->kept.items[i].value + 1);
+    }
+    return pk_cov_exclude(exclusions, next, UINT32_MAX, PK_COV_EXCLUDE_UNSELECTED, c->err);
+}
+
+static bool choose(struct choice *c, pk_cov_exclusions *exclusions) {
+    const struct pk_cov_line_filter_opts *opts = &c->filter->opts;
+    if ((opts->patch || opts->lines.count) && !exclude_unselected(c, exclusions)) return false;
+    if (!opts->exclusion_comments) return true;
+    if (!read_source(c)) return false;
+    if (c->state == SOURCE_MISSING) return true;
+    return pk_exclude_by_comments(c->path, c->source, exclusions, warner_of(c->filter), c->err);
+}
+
+bool pk_cov_line_filter_apply(void *filter, const struct pk_cov_file *file, pk_cov_exclusions *exclusions,
+                              struct pk_error *err) {
+    struct choice c = {.filter = filter, .path = file->local_path, .err = err};
+    bool ok = choose(&c, exclusions);
+    pk_input_deinit(&c.input);
+    pk_vec_deinit(&c.kept);
+    return ok;
+}
+
+/* ---- The filter ---- */
+
+static bool parse_named_lines(struct pk_str text, struct named_lines *named) {
+    struct pk_str first_text;
+    if (!pk_str_cut_last(text, ':', &named->path, &first_text)) return false;
+    struct pk_str last_text = first_text;
+    pk_str_cut(first_text, '-', &first_text, &last_text);
+    uint64_t first, last;
+    if (!pk_str_to_u64(first_text, 10, &first) || !pk_str_to_u64(last_text, 10, &last)) return false;
+    named->first = (uint32_t)first;
+    named->last = (uint32_t)last;
+    return named->path.len && first >= 1 && first <= last && last <= INT32_MAX;
+}
+
+static bool prepare(pk_cov_line_filter *filter, const struct pk_cov_line_filter_opts *opts,
+                    struct pk_error *err) {
+    if (!filter) return pk_fail_nomem(err);
+    if (!pk_opts_copy(&filter->opts, sizeof filter->opts, opts, err)) return false;
+    opts = &filter->opts;
+    filter->named = calloc(opts->lines.count + 1, sizeof *filter->named);
+    if (!filter->named) return pk_fail_nomem(err);
+    for (size_t i = 0; i < opts->lines.count; i++) {
+        struct pk_str text = pk_str_of(opts->lines.items[i]);
+        if (!parse_named_lines(text, &filter->named[i]))
+            return pk_fail(err, PK_ERR_ARGUMENT,
+                           "'%s' names no lines; write them as parse.c:12 or parse.c:12-20",
+                           pk_excerpt(text).text);
+    }
+    if (!opts->patch) return true;
+    return pk_patch_read(&filter->patch, opts->patch, opts->patch_content, err);
+}
+
+pk_cov_line_filter *pk_cov_line_filter_open(const struct pk_cov_line_filter_opts *opts,
+                                            struct pk_error *err) {
+    pk_cov_line_filter *filter = calloc(1, sizeof *filter);
+    if (prepare(filter, opts, err)) return filter;
+    pk_cov_line_filter_close(filter);
+    return NULL;
+}
+
+void pk_cov_line_filter_close(pk_cov_line_filter *filter) {
+    if (!filter) return;
+    pk_patch_deinit(&filter->patch);
+    pk_interner_deinit(&filter->warnings);
+    free(filter->named);
+    free(filter);
+}
+
+void pk_cov_line_filter_review(pk_cov_line_filter *filter) {
+    struct pk_warner warner = {filter->opts.warn, filter->opts.warn_context};
+    const struct pk_str *warnings = filter->warnings.strings.items;
+    size_t n_warnings = filter->warnings.strings.count;
+    uint32_t *order = calloc(n_warnings + 1, sizeof *order);
+    bool is_sorted = order && pk_sort_strings(warnings, n_warnings, order);
+    for (size_t i = 0; i < n_warnings; i++)
+        pk_warn(warner, PK_ERR_AMBIGUOUS, "%s", warnings[is_sorted ? order[i] : i].ptr);
+    free(order);
+    if (filter->out_of_memory) pk_warn(warner, PK_ERR_NOMEM, "out of memory for more warnings");
+    for (size_t i = 0; i < filter->opts.lines.count; i++)
+        if (!filter->named[i].is_found)
+            pk_warn(warner, PK_ERR_ARGUMENT, "the binaries have no source file whose path ends in %s",
+                    pk_excerpt(filter->named[i].path).text);
+}

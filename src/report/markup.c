@@ -1,0 +1,81 @@
+#include "report/markup.h"
+
+#include "base/utf8.h"
+
+static bool is_alphanumeric(char c) {
+    return pk_is_digit(c) || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
+}
+
+/* Writes the character at `at`, which is not ASCII, or else spells out its first byte. Returns how many bytes
+ * that took. */
+static size_t put_unicode(struct pk_buffer *out, struct pk_str text, size_t at) {
+    const uint8_t *bytes = (const uint8_t *)text.ptr + at;
+    size_t length = bytes[0] >= 0x80 ? pk_utf8_length(bytes, text.len - at) : 0;
+    bool is_noncharacter =
+        length == 3 && bytes[0] == 0xef && bytes[1] == 0xbf && bytes[2] >= 0xbe; // U+FFFE, U+FFFF
+    if (length && !is_noncharacter) {
+        pk_put(out, bytes, length);
+        return length;
+    }
+    pk_printf(out, "\\x%02x", bytes[0]);
+    return 1;
+}
+
+/* The number of bytes from `at` that need no escape. Source pages are mostly such runs, so it tests without a
+ * branch for each kind of byte. */
+static size_t plain_length(struct pk_str text, size_t at) {
+    const uint64_t special_below_64 = (UINT32_MAX & ~(UINT64_C(1) << '\t')) | UINT64_C(1) << '<' |
+                                      UINT64_C(1) << '>' | UINT64_C(1) << '&' | UINT64_C(1) << '"' |
+                                      UINT64_C(1) << '\'';
+    size_t end = at;
+    for (; end < text.len; end++) {
+        uint8_t byte = (uint8_t)text.ptr[end];
+        if ((byte >= 0x7f) | ((byte < 64) & special_below_64 >> (byte & 63))) break;
+    }
+    return end - at;
+}
+
+void pk_put_markup_text(struct pk_buffer *out, struct pk_str text) {
+    for (size_t at = 0;;) {
+        size_t n_plain = plain_length(text, at);
+        if (n_plain) pk_put(out, text.ptr + at, n_plain);
+        at += n_plain;
+        if (at == text.len) return;
+        switch (text.ptr[at++]) {
+        case '<': pk_put_text(out, "&lt;"); break;
+        case '>': pk_put_text(out, "&gt;"); break;
+        case '&': pk_put_text(out, "&amp;"); break;
+        case '"': pk_put_text(out, "&quot;"); break;
+        case '\'': pk_put_text(out, "&apos;"); break;
+        default: at += put_unicode(out, text, at - 1) - 1;
+        }
+    }
+}
+
+void pk_put_url_path(struct pk_buffer *out, struct pk_str path) {
+    for (size_t i = 0; i < path.len; i++) {
+        char c = path.ptr[i];
+        if (is_alphanumeric(c) || (c && strchr("/._-", c)))
+            pk_put_char(out, c);
+        else
+            pk_printf(out, "%%%02X", (uint8_t)c);
+    }
+}
+
+/* Every dialect takes a numeric reference as plain text, while backslash escapes differ among them. */
+void pk_put_markdown_text(struct pk_buffer *out, struct pk_str text) {
+    for (size_t at = 0; at < text.len;) {
+        char c = text.ptr[at];
+        bool is_inside_word = at > 0 && at + 1 < text.len && is_alphanumeric(text.ptr[at - 1]) &&
+                              is_alphanumeric(text.ptr[at + 1]);
+        if ((uint8_t)c < ' ' || (uint8_t)c >= 0x7f) {
+            at += put_unicode(out, text, at);
+            continue;
+        }
+        if (is_alphanumeric(c) || strchr(" /.,-+", c) || (c == '_' && is_inside_word))
+            pk_put_char(out, c);
+        else
+            pk_printf(out, "&#%d;", c);
+        at++;
+    }
+}
