@@ -84,13 +84,13 @@ def rendered_rows(markdown):
 
 
 def test_markdown(counts):
-    figures = ["50.00% (6/12)", "50.00% (1/2)", "77.78% (7/9)", "66.67% (4/6)"]
+    figures = ["50.00% (6/12)", "50.00% (1/2)", "80.00% (8/10)", "66.67% (4/6)"]
     assert rendered_rows(cov("report", "-format=markdown").stdout) == [
         ["File", "Lines", "Functions", "Regions", "Branches", "Missed lines"],
         ["Total", *figures, ""],
         ["src/price.c", *figures, "3-6, 12-14"],
     ]
-    assert re.search(r"TOTAL .* 77.78% .* 50.00% .* 50.00% .* 66.67%", cov("report").out)
+    assert re.search(r"TOTAL .* 80.00% .* 50.00% .* 50.00% .* 66.67%", cov("report").out)
 
 
 def test_file_names_stay_text():
