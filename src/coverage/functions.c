@@ -74,6 +74,12 @@ static bool keep_regions(struct worker *w, struct pk_cov_function *function) {
     return function->parts && function->regions && function->branches;
 }
 
+/* One region without a counter would show a function that ran as uncovered. llvm-cov leaves it out too. */
+static bool is_empty_but_ran(const struct pk_cov_decoder *d, const struct pk_cov_record *record) {
+    if (d->regions.count != 1 || d->regions.items[0].count || d->branches.count) return false;
+    return d->counts->counters && d->counts->counters[0] && pk_cov_has_no_counters(record);
+}
+
 /* Leaves the function without a file if it is not to be reported. */
 static bool evaluate(const struct evaluation *e, struct worker *w, size_t index, struct pk_error *err) {
     pk_cov *cov = e->cov;
@@ -88,6 +94,8 @@ static bool evaluate(const struct evaluation *e, struct worker *w, size_t index,
     if (d->problem) cov->problems[index] = (uint8_t)d->problem;
     const struct pk_cov_part *body = &d->parts.items[d->main_part];
     if (cov->problems[index] == PK_COV_OTHER_COUNTERS || body->n_regions == 0) return true;
+
+    if (is_empty_but_ran(d, &cov->mappings->records.items[index])) return true;
 
     if (e->has_exclusions) pk_cov_apply_exclusions(d, decisions, &function->n_decisions);
     const struct pk_cov_region *first = &d->regions.items[body->first_region];

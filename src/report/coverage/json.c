@@ -78,6 +78,12 @@ static void put_branch(struct pk_buffer *out, const struct pk_cov_branch *branch
     pk_cov_commit_room(out, pk_cov_format_text(to, "],"));
 }
 
+/* llvm-cov lists constant conditions for a file, but not for a function or an expansion. */
+static void put_variable_branches(struct pk_buffer *out, const struct pk_cov_branch *branches, size_t n) {
+    for (size_t i = 0; i < n; i++)
+        if (!branches[i].is_folded[true] || !branches[i].is_folded[false]) put_branch(out, &branches[i]);
+}
+
 static void put_segment(struct pk_buffer *out, const struct pk_cov_segment *segment) {
     uint8_t *to = pk_buffer_room(out, MAX_ITEM_BYTES);
     if (!to) return;
@@ -187,8 +193,7 @@ static void put_nested_branches(struct pk_buffer *out, const struct pk_cov_funct
     for (uint32_t i = part->first_region; i < part->first_region + part->n_regions; i++)
         if (function->regions[i].kind == PK_COV_EXPANSION)
             put_nested_branches(out, function, function->regions[i].expanded_part);
-    for (uint32_t i = 0; i < part->n_branches; i++)
-        put_branch(out, &function->branches[part->first_branch + i]);
+    put_variable_branches(out, function->branches + part->first_branch, part->n_branches);
 }
 
 /* Each expansion repeats all its function's paths and regions, so that text is made once and copied. */
@@ -277,7 +282,7 @@ static bool write_files(const struct pk_cov_writer *writer, struct export *expor
 static void put_function(struct pk_buffer *out, const struct export *export,
                          const struct pk_cov_function *function, struct quoted_paths *paths) {
     pk_put_text(out, "{\"branches\":[");
-    for (uint32_t i = 0; i < function->n_branches; i++) put_branch(out, &function->branches[i]);
+    put_variable_branches(out, function->branches, function->n_branches);
     end_list(out);
     pk_put_text(out, ",\"count\":");
     pk_put_decimal(out, clamp(function->count));
