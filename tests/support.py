@@ -18,6 +18,8 @@ FIXTURES = ROOT / "tests" / "fixtures"
 BUILD = ROOT / "build"
 SANITIZED_BUILD = ROOT / "build-sanitized"
 PROFKIT = Path(os.environ.get("PROFKIT_UNDER_TEST", SANITIZED_BUILD / "profkit"))
+# Under ./dev coverage, where profkit itself is to count. The programs that the tests build must not see it.
+OWN_PROFILE = {"LLVM_PROFILE_FILE": os.environ["LLVM_PROFILE_FILE"]} if "LLVM_PROFILE_FILE" in os.environ else {}
 CLANG_RELEASES = [16, 19, 22]
 
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared, which holds the public test files, is absent")
@@ -42,9 +44,9 @@ def run(*command, status=0, stdin=b"", env=None, cwd=None, timeout=300):
     return result
 
 
-def profkit(*arguments, **options):
+def profkit(*arguments, env=None, **options):
     """Runs profkit under AddressSanitizer and UndefinedBehaviorSanitizer."""
-    return run(PROFKIT, *arguments, **options)
+    return run(PROFKIT, *arguments, env=OWN_PROFILE | (env or {}), **options)
 
 
 def profdata(*arguments, release=22, **options):

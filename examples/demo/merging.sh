@@ -1,8 +1,7 @@
 #!/usr/bin/env bash
-# Merges a program's profiles, and uses the result for a PGO build and a coverage report.
+# Merges a program's profiles, and uses the result for a PGO build.
 set -euo pipefail
 clang=${CLANG:-clang}
-cov=llvm-cov${clang##*clang}
 cp "$(dirname "$0")/calculator.c" .
 
 profkit() {
@@ -21,7 +20,6 @@ train() {
     done
 }
 
-echo "# Profile-guided optimisation"
 step "$clang" -O2 -fprofile-generate calculator.c -o calculator
 train pgo
 step profkit merge pgo -o pgo.profdata
@@ -30,10 +28,3 @@ step "$clang" -O2 -fprofile-use=pgo.profdata calculator.c -o calculator
 step ./calculator '6 7 *'
 weights=$("$clang" -O2 -fprofile-use=pgo.profdata -S -emit-llvm calculator.c -o - | grep -c branch_weights)
 echo "The rebuild took $weights sets of branch weights from the profile."
-
-echo
-echo "# Coverage"
-step "$clang" -fprofile-instr-generate -fcoverage-mapping calculator.c -o calculator
-train coverage
-step profkit merge --sparse coverage -o coverage.profdata
-step "$cov" report calculator --instr-profile=coverage.profdata --show-region-summary=false

@@ -46,7 +46,7 @@ static void put_name_number(struct page *page, const char *key, struct pk_str sy
 static void note_omission(struct page *page, const struct pk_ranking *ranking, const char *things) {
     if (ranking->best.count < ranking->n_offered)
         pk_printf(&page->omissions,
-                  "This page has the heaviest %s of %s %s; --max-functions raises the limit.\n",
+                  "This page has the heaviest %s of %s %s; a report can be made with more.\n",
                   pk_grouped(ranking->best.count).text, pk_grouped(ranking->n_offered).text, things);
 }
 

@@ -107,7 +107,7 @@ bool pk_html_sources(struct pk_json *json, struct pk_buffer *omissions, const st
     pk_json_text(pk_json_key(json, "no_sources"),
                  request->binary_path
                      ? "No line of the binary has a count. Is it the program that was profiled?"
-                     : "To see counts beside the source, make this report with --binary=PROGRAM.");
+                     : "To see counts beside the source, make this report with the profiled binary.");
     struct pk_source_lines_opts opts = {
         .size = sizeof opts, .warn = request->warner.warn, .warn_context = request->warner.context};
     pk_source_lines *lines = NULL;

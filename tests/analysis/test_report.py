@@ -134,7 +134,7 @@ def test_covered_source_and_where_it_went(page):
     build_ledger("cpp", "-fprofile-instr-generate", "-fcoverage-mapping")
     run("./ledger", 1000, env={"LLVM_PROFILE_FILE": "p"})
     page.open("p")
-    assert "--binary" in page.find("#source-note").text
+    assert "profiled binary" in page.find("#source-note").text
     Path("moved").mkdir()
     Path("ledger.cpp").rename("moved/ledger.cpp")
     assert "--source-prefix" in page.open("--binary=ledger", "p")

@@ -63,6 +63,6 @@ def test_coverage(release):
 
 def test_the_demo():
     run("clang-22", "--version")
-    out = run(ROOT / "examples" / "demo" / "run.sh", "merging", env={"CLANG": "clang-22"}).out
+    out = run(ROOT / "examples" / "demo" / "run.sh", "coverage", "merging", env={"CLANG": "clang-22"}).out
     assert "branch weights from the profile" in out
     assert "TOTAL" in out

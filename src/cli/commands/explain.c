@@ -49,14 +49,14 @@ bool cli_explain_spares(const struct cli_args *args, const char *input, struct p
 static bool open_profiles(struct cli_explanation *job, const struct explain_flags *flags,
                           struct pk_error *err) {
     struct pk_profile_opts opts = {.size = sizeof opts,
-
+                                   .kind = flags->kind,
                                    .context_sensitive = flags->context_sensitive,
                                    .warn = cli_print_warning};
     for (size_t i = 0; i < job->args->operands.count; i++) {
         const char *path = job->args->operands.items[i];
-        opts.kind = flags->kind;
         if (!cli_explain_spares(job->args, path, err)) return false;
-        if (!(job->profiles[i] = pk_profile_open(path, &opts, err))) return false;
+        job->profiles[i] = pk_profile_open(path, &opts, err);
+        if (!job->profiles[i]) return false;
     }
     return true;
 }
@@ -81,8 +81,10 @@ int cli_explain(const struct cli_args *args, size_t min_profiles, size_t max_pro
                     .brief_names = !table_flags_of(args).full_names},
     };
     struct pk_error err;
-    bool ok = pk_output_open(&out, flags->output, &err) && open_profiles(&job, flags, &err) &&
-              explain(&job, &err) && pk_output_commit(&out, &err);
+    if (!pk_output_open(&out, flags->output, &err)) return cli_fail(&err);
+    bool ok = open_profiles(&job, flags, &err);
+    if (ok) ok = explain(&job, &err);
+    if (ok) ok = pk_output_commit(&out, &err);
     pk_output_discard(&out);
     for (size_t i = 0; i < n_profiles; i++) pk_profile_close(job.profiles[i]);
     if (!ok) return cli_fail(&err);
