@@ -6,7 +6,7 @@
 #include "instr/formats/indexed_format.h"
 #include "instr/formats/raw_format.h"
 #include "instr/formats/read.h"
-#include "instr/profile.h"
+#include "instr/model/profile.h"
 
 /* ---- Finding records ---- */
 
@@ -24,7 +24,7 @@ const pk_instr_record *pk_instr_find(const pk_instr_profile *profile, struct pk_
 const pk_instr_record *pk_instr_find_version(const pk_instr_profile *profile, uint64_t name_hash,
                                              uint64_t function_hash) {
     const pk_instr_record *record = pk_instr_find_by_hash(profile, name_hash);
-    while (record && record->hash < function_hash) record = pk_instr_find_next(profile, record);
+    while (record && record->hash < function_hash) record = pk_record_next(profile, record);
     return record && record->hash == function_hash ? record : NULL;
 }
 

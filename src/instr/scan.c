@@ -90,12 +90,23 @@ static bool name_matches(void *context, struct pk_str name) {
     return end > scan->searched_to;
 }
 
-static void visit_record(void *context, const struct pk_instr_record *record) {
-    pk_instr_scan *scan = context;
+static uint64_t largest_count(const struct pk_instr_record *record) {
+    uint64_t max = 0;
+    for (uint32_t i = 0; i < record->n_counters; i++) max = PK_MAX(max, record->counters[i]);
+    return max;
+}
+
+/* It is inlined twice, as the registers that the totals need would slow down a visit without them. */
+static PK_ALWAYS_INLINE void visit_record(pk_instr_scan *scan, const struct pk_instr_record *record,
+                                          bool with_totals) {
     const struct pk_instr_visitor *visitor = &scan->visitor;
     bool is_ir = scan->file.flags & PK_INSTR_IR;
     if (is_ir && pk_record_is_context_sensitive(record) != visitor->context_sensitive) return;
-    struct pk_record_totals totals = pk_instr_summary_add(&scan->summary, record, visitor->wants_cutoffs);
+    struct pk_record_totals totals = {0};
+    if (with_totals)
+        totals = pk_instr_summary_add(&scan->summary, record, visitor->wants_cutoffs);
+    else
+        totals.max = largest_count(record);
     struct pk_instr_entry entry = {
         .record = record,
         .name = record->name,
@@ -112,6 +123,14 @@ static void visit_record(void *context, const struct pk_instr_record *record) {
     visitor->visit(visitor->context, &entry);
 }
 
+static void visit_with_totals(void *scan, const struct pk_instr_record *record) {
+    visit_record(scan, record, true);
+}
+
+static void visit_without_totals(void *scan, const struct pk_instr_record *record) {
+    visit_record(scan, record, false);
+}
+
 static bool read_file(pk_instr_scan *scan, struct pk_error *err) {
     return pk_instr_file_read(&scan->file, &scan->in, scan->file.type, err) || pk_fail_in(err, scan->path);
 }
@@ -121,13 +140,13 @@ bool pk_instr_scan_visit(pk_instr_scan *scan, const struct pk_instr_visitor *vis
     scan->searched_from = scan->searched_to = 0;
     pk_histogram_deinit(&scan->summary.counts);
     scan->summary = (struct pk_instr_summary){0};
+    scan->file.visit = visitor->skips_totals ? visit_without_totals : visit_with_totals;
     if (scan->is_loaded) {
         const pk_instr_records *records = scan->merged ? &scan->merged->records : &scan->file.records;
-        for (size_t i = 0; i < records->count; i++) visit_record(scan, &records->items[i]);
+        for (size_t i = 0; i < records->count; i++) scan->file.visit(scan, &records->items[i]);
         return true;
     }
 
-    scan->file.visit = visit_record;
     scan->file.visit_context = scan;
     scan->skim.is_listed = name_matches;
     scan->skim.context = scan;

@@ -31,6 +31,7 @@ struct pk_instr_visitor {
     bool context_sensitive;
     struct pk_str name_part; /* if it is empty, no name matches */
     bool only_matching;      /* records whose names do not match need only be counted, and may go unvisited */
+    bool skips_totals;       /* leaves out the entries' sums and the totals of the facts */
     bool wants_cutoffs;      /* fill the whole histogram of the counts, and not only its totals */
 };
 

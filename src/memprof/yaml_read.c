@@ -3,6 +3,7 @@
 #include "base/lines.h"
 #include "base/utf8.h"
 #include "memprof/yaml.h"
+#include "memprof/yaml_abridge.h"
 #include "memprof/yaml_walk.h"
 
 /* Each `read_value` function is told the key by its index in `keys`. */
@@ -13,6 +14,8 @@ struct reader {
     struct pk_yaml yaml;
     pk_memprof *profile;
     const char *field_names[PK_HEAP_FIELDS];
+    struct pk_abridged_yaml abridged;
+    size_t n_runs_used;
     /* The things being read. */
     uint64_t guid;
     struct pk_heap_frame frame;
@@ -45,15 +48,34 @@ static bool read_frame_value(void *context, unsigned key) {
     return true;
 }
 
-static bool read_frame(void *context) {
-    static const char *const keys[] = {"Function", "LineOffset", "Column", "IsInlineFrame"};
-    struct reader *r = context;
-    if (!pk_yaml_mapping(&r->yaml, MAPPING("a frame", keys, 4, read_frame_value), r)) return false;
+static bool add_frame(struct reader *r, struct pk_heap_frame frame) {
     if (r->frames.count == PK_HEAP_MAX_DEPTH)
         return pk_yaml_fail(&r->yaml, PK_ERR_LIMIT, "a call stack has more than %d frames",
                             PK_HEAP_MAX_DEPTH);
-    uint32_t number = pk_heap_intern_frame(r->profile, r->frame);
+    uint32_t number = pk_heap_intern_frame(r->profile, frame);
     if (number == PK_NO_ID || !pk_vec_push(&r->frames, number)) return pk_fail_nomem(r->yaml.err);
+    return true;
+}
+
+/* The run of frames that the current item stands in for, or NULL. */
+static const struct pk_frame_run *take_run(struct reader *r) {
+    const yaml_event_t *event = &r->yaml.event;
+    if (r->n_runs_used == r->abridged.runs.count || event->type != YAML_SCALAR_EVENT) return NULL;
+    if (event->start_mark.line != r->abridged.runs.items[r->n_runs_used].line) return NULL;
+    if (strcmp((const char *)event->data.scalar.value, PK_FRAMES_STAND_IN) != 0) return NULL;
+    return &r->abridged.runs.items[r->n_runs_used++];
+}
+
+static bool read_frame(void *context) {
+    static const char *const keys[] = {"Function", "LineOffset", "Column", "IsInlineFrame"};
+    struct reader *r = context;
+    const struct pk_frame_run *run = take_run(r);
+    if (!run) {
+        if (!pk_yaml_mapping(&r->yaml, MAPPING("a frame", keys, 4, read_frame_value), r)) return false;
+        return add_frame(r, r->frame);
+    }
+    for (size_t i = 0; i < run->count; i++)
+        if (!add_frame(r, r->abridged.frames.items[run->first + i])) return false;
     return true;
 }
 
@@ -222,14 +244,29 @@ static bool read_profile(void *context) {
 }
 
 /* YAML lets each document start with a byte order mark, and libyaml only the first. */
+static bool read_text(struct reader *r, struct pk_str text, struct pk_error *err) {
+    pk_heap_begin_input(r->profile);
+    // Profiles written by hand leave out the statistics that are zero.
+    r->profile->stage.fields = PK_HEAP_HOTNESS_FIELDS;
+    r->profile->stage.compiler_fields = PK_HEAP_FIELDS;
+    r->frames.count = r->n_runs_used = 0;
+    return pk_yaml_documents(&r->yaml, text, read_profile, r, err);
+}
+
+/* False if the real text must be read instead, as it is for any error. */
+static bool read_abridged(struct reader *r, struct pk_str text, struct pk_error *err) {
+    if (!pk_yaml_abridge(&r->abridged, text) || r->abridged.runs.count == 0) return false;
+    if (!read_text(r, pk_buffer_str(&r->abridged.text), err)) return false;
+    return r->n_runs_used == r->abridged.runs.count;
+}
+
 static bool read_whole(pk_memprof *profile, struct pk_str text, struct pk_error *err) {
     struct reader r = {.profile = profile};
     for (unsigned field = 0; field < PK_HEAP_FIELDS; field++)
         r.field_names[field] = pk_heap_fields[field].name;
-    // Profiles written by hand leave out the statistics that are zero.
-    profile->stage.fields = PK_HEAP_HOTNESS_FIELDS;
-    profile->stage.compiler_fields = PK_HEAP_FIELDS;
-    bool ok = pk_yaml_documents(&r.yaml, text, read_profile, &r, err);
+    bool ok = read_abridged(&r, text, err);
+    pk_abridged_yaml_deinit(&r.abridged);
+    if (!ok) ok = read_text(&r, text, err);
     pk_vec_deinit(&r.frames);
     pk_vec_deinit(&r.callees);
     return ok;

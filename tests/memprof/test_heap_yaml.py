@@ -233,3 +233,12 @@ def test_damaged_sections_never_crash_and_add_no_counters(version):
     n_refused = len(re.findall(r"(?m)^warning: \d+: ", result.err))
     assert n_refused > len(names) / 2
     assert f"Function count: {len(names) - n_refused}\n" in profkit("show", "--all-functions", "out").out
+
+
+def test_naming_a_release_never_drops_callees_or_data_accesses():
+    Path("in").write_text(SMALL)
+    profkit("merge", "--llvm-version=22", "in", "-o", "out")
+    assert "CalleeGuids" in shown("out") and "table" in profdata("show", "--memory", "out").out
+    assert "would be lost" in profkit("merge", "--llvm-version=20", "in", "-o", "out", status=1).err
+    profkit("merge", "--llvm-version=20", "--memprof-version=3", "in", "-o", "out")
+    assert "CalleeGuids" not in shown("out")

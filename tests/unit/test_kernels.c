@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "instr/kernels.h"
+#include "instr/formats/kernels.h"
 #include "unit.h"
 
 /* The AVX-512 kernels' source, compiled for any processor, so that it is tested on all. */
@@ -8,7 +8,7 @@
 #define VECTOR_BYTES 64
 #define VECTOR_TARGET
 #define VECTOR_NAME(name) wide_##name
-#include "instr/kernels_vector.h"
+#include "instr/formats/kernels_vector.h"
 
 enum {
     MAX_WORDS = 75

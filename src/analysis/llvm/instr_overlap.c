@@ -141,8 +141,12 @@ static bool keep_base(struct comparison *c, const struct function *function) {
     return c->base.count < UINT32_MAX && pk_vec_push(&c->base, *function);
 }
 
+/* Most functions never ran, and have no sites. */
+static bool has_counts(const struct function *function) {
+    return function->counters || function->sites;
+}
+
 static void add_to_sums(struct comparison *c, const struct function *function, bool is_base) {
-    if (!function->counters && !function->sites) return;
     for (unsigned kind = function->sites ? 0 : COUNTERS; kind < N_SUMS; kind++) {
         struct pk_count_overlap *counts = counts_of(&c->result->program.counts, kind);
         *(is_base ? &counts->base_sum : &counts->test_sum) += sum_of(function, kind);
@@ -186,23 +190,24 @@ static void visit_base(void *context, const struct pk_instr_entry *entry) {
         c->out_of_memory = true;
         return;
     }
-    if (c->sums_base) add_to_sums(c, &function, true);
+    if (c->sums_base && has_counts(&function)) add_to_sums(c, &function, true);
     if (c->keeps_base) c->out_of_memory |= !keep_base(c, &function);
 }
 
 static void visit_test(void *context, const struct pk_instr_entry *entry) {
     struct comparison *c = context;
-    struct test_function test = {0};
+    struct test_function test;
     if (!copy_function(c, entry, &test.function)) {
         c->out_of_memory = true;
         return;
     }
-    add_to_sums(c, &test.function, false);
+    if (has_counts(&test.function)) add_to_sums(c, &test.function, false);
     test.function.link = seek_name(c, c->buckets[entry->name_hash & (c->n_buckets - 1)], entry->name_hash);
     if (test.function.link && !test.function.counters) {
         c->result->program.n_matched++; // whatever its hash, as in llvm-profdata
         return;
     }
+    test.listed_name = (struct pk_str){0};
     struct pk_setting min_count = c->opts.listing.min_count;
     if (entry->name_matches || (min_count.is_set && largest_count(entry) >= min_count.value)) {
         test.listed_name = pk_arena_copy_str(&c->result->arena, entry->name);
@@ -212,7 +217,8 @@ static void visit_test(void *context, const struct pk_instr_entry *entry) {
 }
 
 static bool visit_base_file(struct comparison *c, pk_instr_scan *scan, struct pk_error *err) {
-    struct pk_instr_visitor visitor = {visit_base, c, .context_sensitive = c->opts.context_sensitive};
+    struct pk_instr_visitor visitor = {visit_base, c, .context_sensitive = c->opts.context_sensitive,
+                                       .skips_totals = true};
     c->sums_base = true;
     c->keeps_base = pk_instr_scan_facts(scan).type == PK_FILE_INSTR_INDEXED;
     if (c->keeps_base) return pk_instr_scan_visit(scan, &visitor, err);
@@ -228,7 +234,8 @@ static bool visit_base_file(struct comparison *c, pk_instr_scan *scan, struct pk
 }
 
 static bool visit_test_file(struct comparison *c, pk_instr_scan *scan, struct pk_error *err) {
-    struct pk_instr_visitor visitor = {visit_test, c, .context_sensitive = c->opts.context_sensitive};
+    struct pk_instr_visitor visitor = {visit_test, c, .context_sensitive = c->opts.context_sensitive,
+                                       .skips_totals = true};
     if (c->opts.listing.name_part) visitor.name_part = pk_str_of(c->opts.listing.name_part);
     // A raw file holds a function once for each shared library that has it. Scoring each of those against the
     // whole of the base's function, as llvm-profdata does, would overstate the overlap.

@@ -33,18 +33,13 @@ static void add_narrow_digest(struct pk_evidence *evidence, uint64_t hash) {
     evidence->narrow_digests[evidence->n_narrow_digests++] = hash;
 }
 
-void pk_evidence_add(struct pk_evidence *evidence, struct pk_str name, uint64_t hash, bool has_bitmap) {
-    evidence->has_bitmaps |= has_bitmap;
-    // More of the same would change nothing, and judging a name is a cache miss.
-    bool is_wide = hash >> 60 != 0;
-    if (is_wide && evidence->n_wide_digests > 0) return;
-    if (!is_wide && evidence->n_narrow_digests >= PK_CONCLUSIVE_DIGESTS) return;
+void pk_evidence_weigh(struct pk_evidence *evidence, struct pk_str name, uint64_t hash) {
     if (is_rust(name)) {
         evidence->n_rust_functions++;
         return;
     }
     evidence->n_other_functions++;
-    if (is_wide)
+    if (pk_hash_is_wide(hash))
         evidence->n_wide_digests++;
     else if (is_digest(hash))
         add_narrow_digest(evidence, hash);

@@ -4,7 +4,7 @@
 #define PK_INSTR_FORMATS_EVIDENCE_H
 
 #include "base/filetype.h"
-#include "instr/origin.h"
+#include "instr/model/origin.h"
 
 enum {
     /* The hash of a large function is a digest: 64 bits wide up to clang 21, and narrowed to 60 bits by 22.
@@ -20,8 +20,23 @@ struct pk_evidence {
     bool has_bitmaps;
 };
 
+static inline bool pk_hash_is_wide(uint64_t hash) {
+    return hash >> 60 != 0;
+}
+
+/* The slow half of the next. */
+void pk_evidence_weigh(struct pk_evidence *evidence, struct pk_str name, uint64_t hash);
+
 /* Only front-end records tell anything. */
-void pk_evidence_add(struct pk_evidence *evidence, struct pk_str name, uint64_t hash, bool has_bitmap);
+static inline void pk_evidence_add(struct pk_evidence *evidence, struct pk_str name, uint64_t hash,
+                                   bool has_bitmap) {
+    evidence->has_bitmaps |= has_bitmap;
+    // More of the same would change nothing, and judging a name is a cache miss.
+    bool has_enough = pk_hash_is_wide(hash) ? evidence->n_wide_digests > 0
+                                            : evidence->n_narrow_digests >= PK_CONCLUSIVE_DIGESTS;
+    if (!has_enough) pk_evidence_weigh(evidence, name, hash);
+}
+
 /* Fails if the input's bitmaps cannot be combined with earlier ones. */
 bool pk_origin_add(struct pk_origin *origin, enum pk_filetype type, uint32_t version, uint64_t flags,
                    const struct pk_evidence *evidence, struct pk_error *err);

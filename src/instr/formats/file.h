@@ -4,8 +4,8 @@
 #define PK_INSTR_FORMATS_FILE_H
 
 #include "base/filetype.h"
-#include "instr/name_resolver.h"
-#include "instr/origin.h"
+#include "instr/formats/name_resolver.h"
+#include "instr/model/origin.h"
 
 #define PK_EMPTY_PROFILE_MESSAGE "the file is empty, as when a program dies before it writes its profile"
 

@@ -9,7 +9,7 @@
 #include "instr/formats/intermediate.h"
 #include "instr/formats/value_data.h"
 #include "instr/formats/writer.h"
-#include "instr/summary.h"
+#include "instr/model/summary.h"
 #include "memprof/memprof.h"
 
 enum {
@@ -42,8 +42,7 @@ static uint64_t uniformity_size(const struct pk_instr_record *record) {
 
 static uint64_t data_size(const struct pk_instr_writer *w, const struct pk_instr_record *head) {
     uint64_t size = 0;
-    for (const struct pk_instr_record *record = head; record;
-         record = pk_instr_find_next(w->profile, record)) {
+    for (const struct pk_instr_record *record = head; record; record = pk_record_next(w->profile, record)) {
         size += 8 * (2 + (uint64_t)record->n_counters) +
                 (record->extras ? pk_value_block_size(record) : PK_VALUE_BLOCK_HEADER_BYTES);
         if (w->version >= PK_INDEXED_BITMAPS) size += 8 * (1 + (uint64_t)pk_record_bitmap_size(record));
@@ -92,7 +91,7 @@ static void write_item(struct pk_buffer *out, const struct pk_instr_writer *w,
     pk_put_le64(out, head->name.len);
     pk_put_le64(out, data_size(w, head));
     pk_put_str(out, head->name);
-    for (const struct pk_instr_record *record = head; record; record = pk_instr_find_next(w->profile, record))
+    for (const struct pk_instr_record *record = head; record; record = pk_record_next(w->profile, record))
         write_record(out, record, w->version);
 }
 
@@ -170,8 +169,7 @@ static void measure_items(struct plan *plan) {
         size += PK_INDEXED_ITEM_HEADER_BYTES + head->name.len + data_size(w, head);
         // As in LLVM, the hash's bit decides even in a front-end profile, whose second summary is never
         // written.
-        for (const struct pk_instr_record *record = head; record;
-             record = pk_instr_find_next(w->profile, record))
+        for (const struct pk_instr_record *record = head; record; record = pk_record_next(w->profile, record))
             pk_instr_summary_add(&plan->summaries[pk_record_is_context_sensitive(record)], record, true);
     }
     plan->items_size = size;

@@ -48,7 +48,7 @@ struct pk_raw_format {
     uint8_t oldest_indexed; /* the indexed version of the oldest compiler that writes this raw version */
 };
 
-/* NULL for a version that is not known. */
+/* A new version is a row here, and a new PK_RAW_NEWEST. NULL for a version that is not known. */
 static inline const struct pk_raw_format *pk_raw_format_of(uint32_t version) {
     // clang-format off
     static const struct pk_raw_format formats[] = {
@@ -71,6 +71,8 @@ static inline const struct pk_raw_format *pk_raw_format_of(uint32_t version) {
          {72, 16, 24, 32, 40, 48, 56, 60, 68}, {56, 16, 20, 24, 28, 32, 36, 40, 48}, 14},
     };
     // clang-format on
+    _Static_assert(sizeof formats / sizeof *formats == PK_RAW_NEWEST - PK_RAW_OLDEST + 1,
+                   "a row for each version");
     return version >= PK_RAW_OLDEST && version <= PK_RAW_NEWEST ? &formats[version - PK_RAW_OLDEST] : NULL;
 }
 

@@ -99,13 +99,13 @@ static bool find_roles(struct pk_raw_layout *layout, struct pk_map *maybe_shared
  * that can be shared, and go to `maybe_shared`. */
 static bool check_records(struct pk_raw_layout *layout, struct pk_map *maybe_shared, struct pk_error *err) {
     const struct pk_raw_header *h = &layout->header;
-    uint64_t n_used = 0, first_unseen = 0;
+    uint64_t n_used = 0, max_used = MAX_SHARING * (h->n_counters + h->bitmaps.size) + (1 << 20);
+    uint64_t first_unseen = 0;
     for (size_t i = 0; i < h->n_records; i++) {
         struct pk_raw_function f = pk_raw_layout_function(layout, i);
         const char *fault = fault_of(layout, i, &f);
         n_used += (uint64_t)f.n_counters + f.bitmap_size;
-        if (!fault && n_used > MAX_SHARING * (h->n_counters + h->bitmaps.size) + (1 << 20))
-            fault = "shares its counters with too many others";
+        if (!fault && n_used > max_used) fault = "shares its counters with too many others";
         if (fault && h->description)
             return pk_fail(err, PK_ERR_INCOMPATIBLE, "function %zu of %s %s; is that the right program?", i,
                            h->description->path, fault);

@@ -4,9 +4,9 @@
 #ifndef PK_INSTR_FORMATS_RAW_LAYOUT_H
 #define PK_INSTR_FORMATS_RAW_LAYOUT_H
 
+#include "instr/formats/kernels.h"
 #include "instr/formats/raw_header.h"
-#include "instr/kernels.h"
-#include "instr/name_table.h"
+#include "instr/model/name_table.h"
 
 enum {
     PK_RAW_RECORDS_PER_BATCH = 64

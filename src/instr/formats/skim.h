@@ -4,7 +4,7 @@
 #define PK_INSTR_FORMATS_SKIM_H
 
 #include "base/input.h"
-#include "instr/summary.h"
+#include "instr/model/summary.h"
 
 enum {
     PK_SKIM_PILE_COUNTERS = 1024

@@ -9,7 +9,7 @@
 #define PK_INSTR_FORMATS_TEXT_FORMAT_H
 
 #include "base/buffer.h"
-#include "instr/record.h"
+#include "instr/model/record.h"
 
 /* Stands for the value 0, and for any target whose name is not known. */
 #define PK_TEXT_UNKNOWN_TARGET "** External Symbol **"

@@ -165,7 +165,7 @@ static bool write_profile(struct written_names *names, uint32_t *order, struct p
     write_header(w, namer);
     for (size_t i = 0; i < w->heads.count; i++)
         for (const struct pk_instr_record *record = w->heads.items[order[i]]; record;
-             record = pk_instr_find_next(w->profile, record))
+             record = pk_record_next(w->profile, record))
             pk_instr_text_write_record(w->out, record, namer);
     return true;
 }

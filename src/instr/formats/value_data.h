@@ -8,7 +8,7 @@
 
 #include "base/buffer.h"
 #include "base/cursor.h"
-#include "instr/record.h"
+#include "instr/model/record.h"
 
 enum {
     PK_VALUE_BLOCK_HEADER_BYTES = 8

@@ -2,7 +2,7 @@
 #ifndef PK_INSTR_FORMATS_VERSION_CHOICE_H
 #define PK_INSTR_FORMATS_VERSION_CHOICE_H
 
-#include "instr/origin.h"
+#include "instr/model/origin.h"
 #include "profkit/instr.h"
 
 /* What is to be written, as far as it limits the version. */

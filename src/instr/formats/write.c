@@ -8,7 +8,7 @@
 #include "memprof/memprof.h"
 
 static bool ever_ran(const pk_instr_profile *profile, const struct pk_instr_record *head) {
-    for (const struct pk_instr_record *record = head; record; record = pk_instr_find_next(profile, record)) {
+    for (const struct pk_instr_record *record = head; record; record = pk_record_next(profile, record)) {
         for (uint32_t i = 0; i < record->n_counters; i++)
             if (record->counters[i]) return true;
         for (uint32_t i = 0; i < pk_record_bitmap_size(record); i++)
@@ -24,8 +24,7 @@ static bool select_names(struct pk_instr_writer *w, struct pk_contents *contents
         const struct pk_instr_record *head = &profile->records.items[i];
         if (head->follows || (w->opts->sparse && !ever_ran(profile, head))) continue;
         w->heads.items[w->heads.count++] = head;
-        for (const struct pk_instr_record *record = head; record;
-             record = pk_instr_find_next(profile, record)) {
+        for (const struct pk_instr_record *record = head; record; record = pk_record_next(profile, record)) {
             if (!record->extras) continue;
             contents->has_bitmaps |= record->extras->bitmap_size > 0;
             contents->has_vtables |= record->extras->n_sites[PK_VALUE_VTABLE] > 0;
@@ -39,7 +38,7 @@ static size_t count_narrow_digests(const struct pk_instr_writer *w) {
     struct pk_evidence evidence = {0};
     for (size_t i = 0; i < w->heads.count; i++)
         for (const struct pk_instr_record *record = w->heads.items[i]; record;
-             record = pk_instr_find_next(w->profile, record))
+             record = pk_record_next(w->profile, record))
             pk_evidence_add(&evidence, record->name, record->hash, false);
     return evidence.n_narrow_digests;
 }

@@ -3,7 +3,7 @@
 #define PK_INSTR_FORMATS_WRITER_H
 
 #include "base/buffer.h"
-#include "instr/profile.h"
+#include "instr/model/profile.h"
 
 struct pk_instr_writer {
     const pk_instr_profile *profile;

@@ -48,13 +48,16 @@ static bool passes_filter(struct pk_accumulator *acc, struct pk_name *name) {
     return name->filter_verdict == PK_NAME_KEPT;
 }
 
-static enum pk_fit fit_of(const struct pk_instr_record *record, const struct pk_shape *shape) {
+static PK_ALWAYS_INLINE enum pk_fit fit_of(const struct pk_instr_record *record,
+                                           const struct pk_shape *shape) {
     if (record->n_counters != shape->n_counters || pk_record_is_pseudo(record) != shape->is_pseudo)
         return PK_COUNTERS_DIFFER;
     if (shape->is_pseudo) return PK_FITS;
     if (pk_record_bitmap_size(record) != shape->bitmap_size) return PK_BITMAP_DIFFERS;
+    if (!record->extras)
+        return shape->n_sites[0] | shape->n_sites[1] | shape->n_sites[2] ? PK_SITES_DIFFER : PK_FITS;
     for (unsigned kind = 0; kind < PK_VALUE_KINDS; kind++)
-        if (pk_record_site_count(record, kind) != shape->n_sites[kind]) return PK_SITES_DIFFER;
+        if (record->extras->n_sites[kind] != shape->n_sites[kind]) return PK_SITES_DIFFER;
     return PK_FITS;
 }
 

@@ -5,10 +5,10 @@
 #include "base/filter.h"
 #include "instr/formats/evidence.h"
 #include "instr/formats/file.h"
-#include "instr/formats/landmarks.h"
+#include "instr/merging/landmarks.h"
 #include "instr/merging/reservoir.h"
 #include "instr/merging/sites.h"
-#include "instr/profile.h"
+#include "instr/model/profile.h"
 
 struct pk_accumulator {
     pk_instr_profile *profile;

@@ -3,7 +3,7 @@
 #ifndef PK_INSTR_MERGING_RENAME_REFERENCES_H
 #define PK_INSTR_MERGING_RENAME_REFERENCES_H
 
-#include "instr/profile.h"
+#include "instr/model/profile.h"
 
 /* For a profile whose records have their new names already. False when memory is out. */
 bool pk_instr_rename_references(pk_instr_profile *profile, const pk_renames *renames);

@@ -3,7 +3,7 @@
 #define PK_INSTR_MERGING_RESERVOIR_H
 
 #include "base/random.h"
-#include "instr/record.h"
+#include "instr/model/record.h"
 
 struct pk_reservoir {
     uint64_t max_traces, max_length;

@@ -7,7 +7,7 @@
 #define PK_INSTR_MERGING_SITES_H
 
 #include "base/sort.h"
-#include "instr/record.h"
+#include "instr/model/record.h"
 
 /* Zero it and set the arena, where the sites' values go. A failure, for lack of memory, sticks. */
 struct pk_site_merger {

@@ -11,7 +11,6 @@
 #include "base/map.h"
 #include "base/name_chunks.h"
 #include "instr/formats/correlation.h"
-#include "instr/formats/raw_format.h"
 #include "object/search.h"
 #include "profkit/correlate.h"
 

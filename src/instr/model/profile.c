@@ -1,5 +1,5 @@
 /* The lifetime of a profile, and the public way to look inside one. */
-#include "instr/profile.h"
+#include "instr/model/profile.h"
 
 pk_instr_profile *pk_instr_profile_new(void) {
     return calloc(1, sizeof(pk_instr_profile));
@@ -39,7 +39,7 @@ const pk_instr_record *pk_instr_record_at(const pk_instr_profile *profile, size_
 }
 
 const pk_instr_record *pk_instr_find_next(const pk_instr_profile *profile, const pk_instr_record *record) {
-    return record->next ? &profile->records.items[record->next - 1] : NULL;
+    return pk_record_next(profile, record);
 }
 
 struct pk_str pk_instr_name_of(const pk_instr_profile *profile, uint64_t name_hash) {

@@ -1,4 +1,4 @@
-#include "instr/name_table.h"
+#include "instr/model/name_table.h"
 
 #include "base/md5.h"
 #include "base/name_chunks.h"

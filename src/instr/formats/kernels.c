@@ -1,4 +1,4 @@
-#include "instr/kernels.h"
+#include "instr/formats/kernels.h"
 
 #include "base/num.h"
 
@@ -27,12 +27,12 @@ static const struct pk_kernels portable_kernels = {agree_under_mask, combine_bit
 #define VECTOR_BYTES 32
 #define VECTOR_TARGET PK_TARGET_AVX2
 #define VECTOR_NAME(name) avx2_##name
-#include "instr/kernels_vector.h"
+#include "instr/formats/kernels_vector.h"
 
 #define VECTOR_BYTES 64
 #define VECTOR_TARGET PK_TARGET_AVX512
 #define VECTOR_NAME(name) avx512_##name
-#include "instr/kernels_vector.h"
+#include "instr/formats/kernels_vector.h"
 #elif defined(__aarch64__)
 #include <arm_neon.h>
 
@@ -40,7 +40,7 @@ static const struct pk_kernels portable_kernels = {agree_under_mask, combine_bit
 #define VECTOR_TARGET
 #define VECTOR_NAME(name) neon_##name
 #define VECTOR_ADD_SATURATING vqaddq_u64
-#include "instr/kernels_vector.h"
+#include "instr/formats/kernels_vector.h"
 #endif
 
 const struct pk_kernels *pk_kernels_for(enum pk_cpu_level level) {

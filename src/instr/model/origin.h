@@ -3,8 +3,8 @@
  * It decides which indexed version to write, as a version is more than a layout. For a front-end profile it
  * tells clang how to hash functions and number their counters, and for MC/DC what the bits of a bitmap mean.
  */
-#ifndef PK_INSTR_ORIGIN_H
-#define PK_INSTR_ORIGIN_H
+#ifndef PK_INSTR_MODEL_ORIGIN_H
+#define PK_INSTR_MODEL_ORIGIN_H
 
 #include <stdbool.h>
 #include <stdint.h>

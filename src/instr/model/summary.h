@@ -1,10 +1,10 @@
 /* The totals of a set of records, from which a compiler decides what is hot. */
-#ifndef PK_INSTR_SUMMARY_H
-#define PK_INSTR_SUMMARY_H
+#ifndef PK_INSTR_MODEL_SUMMARY_H
+#define PK_INSTR_MODEL_SUMMARY_H
 
 #include "base/cutoffs.h"
 #include "base/num.h"
-#include "instr/record.h"
+#include "instr/model/record.h"
 
 /* A zeroed struct is empty. Release `counts`. */
 struct pk_instr_summary {

@@ -1,4 +1,4 @@
-#include "instr/name_resolver.h"
+#include "instr/formats/name_resolver.h"
 
 #include "base/md5.h"
 

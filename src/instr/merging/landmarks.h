@@ -1,11 +1,11 @@
 /* Short cuts into the list of one name's records, which is sorted by hash. Nearly all such lists are short,
  * but `main` has a record for each program in a merge, and walking to each of them would take quadratic
  * time. */
-#ifndef PK_INSTR_FORMATS_LANDMARKS_H
-#define PK_INSTR_FORMATS_LANDMARKS_H
+#ifndef PK_INSTR_MERGING_LANDMARKS_H
+#define PK_INSTR_MERGING_LANDMARKS_H
 
 #include "base/vec.h"
-#include "instr/record.h"
+#include "instr/model/record.h"
 
 enum {
     PK_STEPS_BETWEEN_LANDMARKS = 32

@@ -2,12 +2,12 @@
  *
  * Inflating and hashing names is most of the cost of reading a raw profile, and programs that link the same
  * object file hold the same compressed chunk, so the table remembers each chunk's names too. */
-#ifndef PK_INSTR_NAME_TABLE_H
-#define PK_INSTR_NAME_TABLE_H
+#ifndef PK_INSTR_MODEL_NAME_TABLE_H
+#define PK_INSTR_MODEL_NAME_TABLE_H
 
 #include "base/cursor.h"
 #include "base/map.h"
-#include "instr/record.h"
+#include "instr/model/record.h"
 #include "os/thread.h"
 
 enum pk_name_verdict {

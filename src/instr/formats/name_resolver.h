@@ -3,12 +3,12 @@
  * That checks each stored hash, and lets an indexed file stream through a small window. Profiles of one
  * program list the same names in the same order, so the name at this place in the previous file is tried
  * first, which takes neither the table's lock nor any hashing. */
-#ifndef PK_INSTR_NAME_RESOLVER_H
-#define PK_INSTR_NAME_RESOLVER_H
+#ifndef PK_INSTR_FORMATS_NAME_RESOLVER_H
+#define PK_INSTR_FORMATS_NAME_RESOLVER_H
 
 #include "base/buffer.h"
 #include "base/str.h"
-#include "instr/name_table.h"
+#include "instr/model/name_table.h"
 
 enum {
     PK_RESOLVER_BATCH = 256

@@ -1,10 +1,10 @@
 /* The model: a profile with one record for each name and hash, and each site's values by falling count. */
-#ifndef PK_INSTR_PROFILE_H
-#define PK_INSTR_PROFILE_H
+#ifndef PK_INSTR_MODEL_PROFILE_H
+#define PK_INSTR_MODEL_PROFILE_H
 
 #include "base/intern.h"
-#include "instr/name_table.h"
-#include "instr/origin.h"
+#include "instr/model/name_table.h"
+#include "instr/model/origin.h"
 
 struct pk_instr_profile {
     uint64_t flags;
@@ -16,6 +16,12 @@ struct pk_instr_profile {
     struct pk_origin origin;
     struct pk_arena arena;
 };
+
+/* pk_instr_find_next, for the loops of this folder. */
+static inline const struct pk_instr_record *pk_record_next(const pk_instr_profile *profile,
+                                                           const struct pk_instr_record *record) {
+    return record->next ? &profile->records.items[record->next - 1] : NULL;
+}
 
 /* An empty profile, or NULL. */
 pk_instr_profile *pk_instr_profile_new(void);

@@ -1,7 +1,7 @@
 /* The kernels in vector form. A template: define VECTOR_BYTES, VECTOR_TARGET and VECTOR_NAME(name), and
  * PORTABLE to the kernels that finish each tail, then include it. Define VECTOR_ADD_SATURATING too if the
  * processor has that instruction. */
-#include "instr/kernels.h"
+#include "instr/formats/kernels.h"
 
 #define VECTOR VECTOR_NAME(vector)
 #define LANES (VECTOR_BYTES / 8)

@@ -1,4 +1,4 @@
-#include "instr/formats/landmarks.h"
+#include "instr/merging/landmarks.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* One function's counts, and the other things that a profile holds. Readers fill these; so does a merge. */
-#ifndef PK_INSTR_RECORD_H
-#define PK_INSTR_RECORD_H
+#ifndef PK_INSTR_MODEL_RECORD_H
+#define PK_INSTR_MODEL_RECORD_H
 
 #include "base/arena.h"
 #include "base/name_chunks.h"

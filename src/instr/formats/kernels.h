@@ -1,6 +1,6 @@
 /* The loops that touch every byte of a raw profile. No pointer needs more than its type's alignment. */
-#ifndef PK_INSTR_KERNELS_H
-#define PK_INSTR_KERNELS_H
+#ifndef PK_INSTR_FORMATS_KERNELS_H
+#define PK_INSTR_FORMATS_KERNELS_H
 
 #include "base/cpu.h"
 #include "profkit/base.h"
