@@ -30,6 +30,7 @@ static bool open_program(struct pk_sites *sites, size_t index, struct pk_error *
     unsigned gcc_release;
     if (!pk_program_gcc_release(binary->program, &gcc_release, err)) return false;
     if (gcc_release) binary->gcc = pk_gcc_rules_of(gcc_release);
+    binary->is_read_as_gcc = gcc_release && pk_sample_gcov_version(sites->profile->samples);
     return true;
 }
 
@@ -137,25 +138,27 @@ static bool choose_profiled(void *context, const struct pk_dwarf_declaration *de
     return true;
 }
 
-static uint32_t base_discriminator(const struct pk_sited_binary *binary, uint32_t discriminator) {
-    if (binary->gcc) return discriminator & binary->gcc->discriminator_mask;
-    return pk_program_base_discriminator(binary->program, discriminator);
+static uint64_t site_with(const struct pk_dwarf_frame *frame, uint32_t discriminator) {
+    return pk_sample_site((frame->line - frame->function.first_line) & PK_SAMPLE_MAX_LINE, discriminator);
 }
 
 uint64_t pk_site_of_frame(const struct pk_sited_binary *binary, const struct pk_dwarf_frame *frame) {
-    return pk_sample_site((frame->line - frame->function.first_line) & PK_SAMPLE_MAX_LINE,
-                          base_discriminator(binary, frame->discriminator));
+    if (binary->is_read_as_gcc)
+        return site_with(frame, frame->discriminator & binary->gcc->discriminator_mask);
+    return site_with(frame, pk_program_base_discriminator(binary->program, frame->discriminator));
 }
 
 static bool add_frame(void *context, uint64_t tag, const struct pk_dwarf_frame *frame, bool is_prologue) {
     struct pk_sites *sites = context;
+    const struct pk_sited_binary *binary = sites->current;
     uint64_t name_hash = sites->profile->functions.items[tag - 1].name_hash;
-    uint64_t site = pk_site_of_frame(sites->current, frame);
-    if (!add_place(sites, name_hash, site, frame, is_prologue)) return false;
-    if (!sites->current->gcc) return true;
-    // Profiles for older releases of gcc have no discriminators.
-    return add_place(sites, name_hash, pk_sample_site(pk_sample_location_of(site).line, 0), frame,
-                     is_prologue);
+    if (!add_place(sites, name_hash, pk_site_of_frame(binary, frame), frame, is_prologue)) return false;
+    if (!binary->gcc || frame->discriminator == 0) return true;
+
+    // The profile may have been converted from gcc's format, or made for a gcc that has no discriminators.
+    uint64_t as_gcc = site_with(frame, frame->discriminator & binary->gcc->discriminator_mask);
+    if (!add_place(sites, name_hash, as_gcc, frame, is_prologue)) return false;
+    return add_place(sites, name_hash, site_with(frame, 0), frame, is_prologue);
 }
 
 static bool make_room(struct pk_sites *sites) {

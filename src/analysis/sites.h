@@ -21,7 +21,8 @@ struct pk_sited_binary {
     struct pk_object *object;       /* in place of `program`, if only checksums were read */
     struct pk_probes probes;        /* for a profile of probes */
     const struct pk_gcc_rules *gcc; /* NULL unless gcc built it */
-    bool has_first_lines;           /* its functions have the lines from which a profile counts */
+    bool is_read_as_gcc;  /* and the profile has gcc's format, so its discriminators are gcc's too */
+    bool has_first_lines; /* its functions have the lines from which a profile counts */
 };
 
 /* A zeroed struct can be released. */

@@ -113,6 +113,11 @@ static bool find_member(struct pk_object_reader *reader, const struct pk_contain
         reader->extent = pk_extent_part(&container->extent, member->offset, member->size);
         return true;
     }
+    // The path comes from the archive, and could name a pipe or a terminal, on which reading would wait.
+    struct pk_os_status status;
+    if (pk_os_status(member->own_path, &status) && status.kind != PK_OS_REGULAR)
+        return pk_fail(err, PK_ERR_IO,
+                       "the thin archive's member is not a regular file; make the archive again");
     if (!pk_input_open(&reader->own_file, member->own_path, err)) return false;
     reader->extent = pk_extent_of_file(&reader->own_file);
     return true;

@@ -1,5 +1,6 @@
 """Mach-O, COFF, wasm and containers, against llvm-readobj, llvm-nm and llvm-symbolizer."""
 
+import os
 import random
 import re
 import uuid
@@ -107,6 +108,15 @@ def test_archives(dialect):
     expected = "".join(probe("members", f"lib/{n}").out.replace(f"lib/{n}", f"lib/all.a({n})") for n in names)
     assert probe("members", "lib/all.a").out == expected
     assert "is an archive" in probe("roles", "lib/all.a", status=1).err
+
+
+def test_a_thin_archive_whose_member_is_gone():
+    run("clang-22", "-c", SOURCE, "-o", "a.o")
+    run("llvm-ar-22", "rc", "--thin", "all.a", "a.o")
+    Path("a.o").unlink()
+    assert "all.a(a.o): cannot open" in probe("members", "all.a", status=1).err
+    os.mkfifo("a.o")
+    assert "not a regular file" in probe("members", "all.a", status=1, timeout=30).err
 
 
 def test_universal_files():

@@ -152,6 +152,15 @@ int main() {
 """
 
 
+@pytest.mark.parametrize("name", ["text", "gcc"])
+def test_a_fresh_profile_of_gccs_code_applies_in_either_format(name):
+    """The two formats take different parts of a discriminator."""
+    run("g++", "-O2", "-g", source("shop.cpp"), "-o", "shop")
+    run(BUILD / "profkit", "record", "-o", "shop.data", "--", "./shop", 2000000)
+    run(BUILD / "profkit", "gen", "--binary=shop", "--perfdata=shop.data", f"--format={name}", "-o", "p")
+    assert check("p")["matched_record_share"] == 1
+
+
 @pytest.mark.parametrize(("compiler", "formats"), [("clang++-22", ["extbinary"]), ("g++", ["extbinary", "gcc"])])
 def test_a_jump_table_from_either_compiler(compiler, formats):
     run(compiler, "-O2", "-g", save("shop.cpp", SWITCH), "-o", "shop")

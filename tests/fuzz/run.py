@@ -16,7 +16,7 @@ from support import ROOT
 HERE = Path(__file__).resolve().parent
 PROGRAM = ROOT / "build-fuzz" / "tests" / "fuzz" / "fuzz"
 WORK = ROOT / "build-fuzz" / "work"
-MAX_BYTES = {"elf": 8192, "objects": 20000, "names": 400, "sample": 2000}
+MAX_BYTES = {"elf": 8192, "objects": 24000, "names": 400, "sample": 2000}
 OPTIONS = ["-timeout=10", "-rss_limit_mb=2048", "-malloc_limit_mb=300", "-close_fd_mask=3", "-print_final_stats=1"]
 OPTIONS += ["-entropic_scale_per_exec_time=1"]
 ENVIRONMENT = {"ASAN_OPTIONS": "quarantine_size_mb=16:malloc_context_size=8", "UBSAN_OPTIONS": "print_stacktrace=1"}

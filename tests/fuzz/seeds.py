@@ -223,7 +223,7 @@ def object_seeds(_companions):
         shutil.copy("intel.o", "a member with a long name.o")
         for name, option in {"gnu": "--format=gnu", "bsd": "--format=bsd"}.items():
             run("llvm-ar-22", "rc", option, name, "a member with a long name.o", "intel.o")
-        names = [*targets, *(f"{name}.o" for name in targets), "universal", "gnu", "bsd"]
+        names = [*targets, *(f"{name}.o" for name in targets), "intel", "universal", "gnu", "bsd"]
         return {name: Path(name).read_bytes() for name in names}
 
 

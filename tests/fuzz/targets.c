@@ -88,6 +88,7 @@ static const struct fuzz_step recording_steps[] = {
 };
 
 static const struct fuzz_step object_steps[] = {
+    {"check covered.profraw --binary IN -o OUT", .needs = "prf"},
     {.call = fuzz_read_dwarf, .needs = "debug_info"},
 };
 

@@ -187,8 +187,8 @@ static bool weigh_instruction(struct weigher *w, struct pk_weighted_block *block
     }
     uint32_t discriminator = stack.frames[0].discriminator;
     raise_block(w, block,
-                w->binary->gcc ? pk_gcc_multiplicity(w->binary->gcc, discriminator)
-                               : pk_program_duplication_factor(w->binary->program, discriminator));
+                w->binary->is_read_as_gcc ? pk_gcc_multiplicity(w->binary->gcc, discriminator)
+                                          : pk_program_duplication_factor(w->binary->program, discriminator));
     return true;
 }
 

@@ -209,10 +209,13 @@ static bool list_stale(const struct checker *c, struct pk_error *err) {
     pk_check *check = c->check;
     size_t n_records = pk_instr_record_count(c->instr);
     for (size_t i = 0; i < n_records; i++) {
+        if (c->verdicts[i].applies) {
+            check->totals.n_records++;
+            continue;
+        }
         const pk_instr_record *record = pk_instr_record_at(c->instr, i);
         if (!pk_profile_shows_record(check->profile, record)) continue;
         check->totals.n_records++;
-        if (c->verdicts[i].applies) continue;
         struct pk_stale_function stale = {.name = pk_instr_record_name(record),
                                           .cause = cause_of(&c->verdicts[i]),
                                           .lost_weight = pk_instr_record_sum(record),

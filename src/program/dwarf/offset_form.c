@@ -6,8 +6,6 @@
 #include "base/cursor.h"
 #include "base/map.h"
 
-#define ENCODED_FORM PK_STR("\x81\x40")
-
 enum {
     FORM_LLVM_ADDRX_OFFSET = 0x2001,
     AT_UNUSED_OFFSET = PK_AT_LOW_PC_OFFSET - 1, /* for other addresses, which profkit does not read */
@@ -97,10 +95,21 @@ static bool replace_sections(const struct rewriter *r, struct pk_str *abbreviati
     return true;
 }
 
+/* Looks for the form's two bytes. The first is rare, which makes memchr many times quicker than memmem. */
+static bool may_have_form(struct pk_str abbreviations) {
+    const char *end = abbreviations.ptr + abbreviations.len;
+    for (const char *at = abbreviations.ptr; end - at > 1; at++) {
+        at = memchr(at, 0x81, (size_t)(end - at - 1));
+        if (!at) return false;
+        if (at[1] == 0x40) return true;
+    }
+    return false;
+}
+
 bool pk_respell_offset_form(struct pk_str *abbreviations, struct pk_str *info, bool swap,
                             struct pk_arena *arena, bool *is_changed) {
     *is_changed = false;
-    if (!pk_str_contains(*abbreviations, ENCODED_FORM)) return true;
+    if (!may_have_form(*abbreviations)) return true;
     struct pk_error damage;
     struct rewriter r = {.in = pk_cursor_over(abbreviations->ptr, abbreviations->len, &damage)};
     bool ok = rewrite_tables(&r);
