@@ -26,7 +26,8 @@ static inline bool pk_lines_next_whole(struct pk_lines *lines, struct pk_str *li
     if (lines->rest.len == 0) return false;
     const char *newline = memchr(lines->rest.ptr, '\n', lines->rest.len);
     size_t len = newline ? (size_t)(newline - lines->rest.ptr) + 1 : lines->rest.len;
-    *line = pk_skip_boms(pk_str_slice(lines->rest, 0, len));
+    *line = pk_str_slice(lines->rest, 0, len);
+    while (pk_has_bom(*line)) *line = pk_str_slice(*line, PK_STR(PK_BOM).len, line->len);
     lines->rest = pk_str_slice(lines->rest, len, lines->rest.len);
     lines->number++;
     return true;

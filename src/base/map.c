@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/pages.h"
+#include "os/memory.h"
 
 bool pk_map_reserve(struct pk_map *map, size_t count) {
     if (count > SIZE_MAX / 8 / sizeof *map->slots) return false;

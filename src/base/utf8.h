@@ -12,12 +12,6 @@ static inline bool pk_has_bom(struct pk_str text) {
     return pk_str_starts_with(text, PK_STR(PK_BOM));
 }
 
-/* Text is read through base/lines.h, which calls this for each line. */
-static inline struct pk_str pk_skip_boms(struct pk_str text) {
-    while (pk_has_bom(text)) text = pk_str_slice(text, PK_STR(PK_BOM).len, text.len);
-    return text;
-}
-
 /* Appends the text, with \xHH for each byte that is in no well-formed sequence. */
 void pk_put_utf8(struct pk_buffer *out, struct pk_str text);
 

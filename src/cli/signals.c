@@ -6,10 +6,6 @@
 
 static bool ignored_closed_pipes;
 
-void cli_die_by_signal(int number) {
-    pk_os_die_by_signal(number);
-}
-
 static void end_by_signal(int number) {
     pk_os_remove_drafts();
     cli_progress_abandon();

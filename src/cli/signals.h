@@ -5,7 +5,5 @@
 void cli_catch_signals(void);
 /* For a command that starts another program, which is to inherit what this one did. */
 void cli_restore_signals(void);
-/* Ends the program as if it had not caught or blocked the signal. */
-_Noreturn void cli_die_by_signal(int number);
 
 #endif

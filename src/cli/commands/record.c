@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "base/str.h"
 #include "cli/commands/commands.h"
 #include "cli/signals.h"
 #include "os/file.h"
@@ -77,8 +78,8 @@ static void report(const struct record_flags *flags, const struct pk_record_resu
     };
     const char *path = flags->options.output;
     if (!flags->quiet)
-        fprintf(stderr, "%s: %s %s, %.1f MB\n", path, pk_grouped(result->n_samples).text,
-                kinds[result->method], (double)result->size_bytes / 1e6);
+        fprintf(stderr, "%s: %s %s, %.1f MB\n", pk_excerpt(pk_str_of(path)).text,
+                pk_grouped(result->n_samples).text, kinds[result->method], (double)result->size_bytes / 1e6);
     if (result->n_samples == 0 && !result->n_blocked)
         cli_warning("%s: no samples: the command ran too briefly, or mostly waited; give it more work", path);
     if (result->n_lost)

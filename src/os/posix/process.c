@@ -93,6 +93,10 @@ static int spawn(struct pk_os_supervisor *supervisor, const char **words, const 
 
 static bool start(struct pk_os_supervisor *supervisor, const struct pk_os_command *command, int input,
                   int output, struct pk_error *err) {
+    if (command->n_words == 0) {
+        supervisor->status = NOT_FOUND_STATUS;
+        return pk_fail(err, PK_ERR_ARGUMENT, "no command given");
+    }
     const char **words = list_words(command), **environment = list_environment(command);
     if (output < 0 && command->prints_to_stderr) output = STDERR_FILENO;
     int failure = words && environment ? spawn(supervisor, words, environment, input, output) : ENOMEM;
@@ -185,9 +189,9 @@ static bool fill_file(FILE *file, struct pk_str bytes) {
 static bool read_file(FILE *file, struct pk_str *bytes) {
     struct pk_os_status status;
     if (!pk_os_status_of(fileno(file), &status)) return false;
+    if (fseek(file, 0, SEEK_SET) != 0) return false;
     char *content = malloc(status.size_bytes + 1);
     if (!content) return false;
-    rewind(file);
     *bytes = (struct pk_str){content, fread(content, 1, status.size_bytes, file)};
     if (!ferror(file)) return true;
     free(content);

@@ -323,7 +323,8 @@ static OUT_OF_LINE bool parse_lines(struct parser *parser, struct pk_str text, b
             continue;
         }
         if (pk_has_bom(parser->line)) {
-            at = pk_skip_boms(parser->line).ptr;
+            pk_lines_next_whole(&(struct pk_lines){.rest = parser->line}, &parser->line);
+            at = parser->line.ptr;
             continue;
         }
         struct pk_str rest = rest_of_line(at, end, &at), content = pk_str_trim(rest);
