@@ -4,7 +4,6 @@
 #include "coverage/patch.h"
 
 #include "base/intern.h"
-#include "base/utf8.h"
 
 struct reader {
     struct pk_patch *patch;
@@ -194,7 +193,6 @@ static bool read_files(struct reader *r) {
     bool has_only_git_notes = false; // of renames, modes or binary files, none of which has a hunk
     struct pk_str previous = PK_STR("");
     for (struct pk_str line; pk_lines_next(&r->lines, &line); previous = line) {
-        line = pk_skip_boms(line);
         has_text |= line.len > 0;
         has_only_git_notes |= pk_str_starts_with(line, PK_STR("diff --git "));
         if (pk_str_starts_with(previous, PK_STR("--- ")) && pk_str_starts_with(line, PK_STR("+++ "))) {
@@ -253,7 +251,10 @@ uint32_t pk_patch_first_difference(const struct pk_patch_version *version, struc
         struct pk_str text = PK_STR("");
         while (lines.number < shown->number)
             if (!pk_lines_next(&lines, &text)) return shown->number;
-        if (!are_alike(pk_skip_boms(text), pk_skip_boms(shown->text))) return shown->number;
+        // In the patch, a byte order mark comes after the line's + or -.
+        struct pk_str expected = shown->text;
+        pk_lines_next(&(struct pk_lines){.rest = shown->text}, &expected);
+        if (!are_alike(text, expected)) return shown->number;
     }
     return 0;
 }

@@ -7,7 +7,7 @@
 
 #include <sys/types.h>
 
-#include "record/record.h"
+#include "record/options.h"
 #include "record/writer.h"
 
 struct pk_counter_ring {

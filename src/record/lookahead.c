@@ -2,7 +2,7 @@
 
 #include "base/map.h"
 #include "base/vec.h"
-#include "record/record.h"
+#include "record/options.h"
 #include "record/steps.h"
 
 enum {

@@ -22,6 +22,7 @@ struct session {
     struct pk_perf_writer writer;
     struct pk_counters counters;
     struct pk_tracer *tracer; /* NULL while the kernel takes the samples */
+    uint64_t drained_at_ns;
     bool has_failed;
     struct pk_error *err;
 };
@@ -41,12 +42,18 @@ static bool open_sampler(struct session *s) {
     return s->tracer != NULL;
 }
 
-/* Returns when to do so again. */
-static uint64_t collect_samples(struct session *s, uint64_t now_ns) {
-    if (s->has_failed) return now_ns + FLUSH_EVERY_NS;
-    if (s->tracer) return pk_tracer_tick(s->tracer, now_ns);
-    pk_counters_drain(&s->counters, &s->writer);
-    return now_ns + DRAIN_EVERY_NS;
+static uint64_t next_collection_ns(const struct session *s) {
+    if (s->has_failed) return UINT64_MAX;
+    return s->tracer ? pk_tracer_next_tick_ns(s->tracer) : s->drained_at_ns + DRAIN_EVERY_NS;
+}
+
+static void collect_samples(struct session *s, uint64_t now_ns) {
+    if (s->tracer) {
+        pk_tracer_tick(s->tracer, now_ns);
+    } else {
+        pk_counters_drain(&s->counters, &s->writer);
+        s->drained_at_ns = now_ns;
+    }
 }
 
 /* A command that cannot be started must not cost an older recording. */
@@ -76,7 +83,7 @@ static bool attend_to_child(struct session *s) {
 }
 
 static void run_until_command_ends(struct session *s) {
-    uint64_t collect_at_ns = 0, flush_at_ns = 0;
+    uint64_t flush_at_ns = 0;
     bool may_have_news = false;
     while (!s->result->has_run) {
         uint64_t now_ns = (uint64_t)pk_os_now_ns();
@@ -85,11 +92,12 @@ static void run_until_command_ends(struct session *s) {
             flush_at_ns = now_ns + FLUSH_EVERY_NS;
             may_have_news |= pk_command_await(&s->command, 0); // signals, even if children are never quiet
         }
-        if (now_ns >= collect_at_ns) collect_at_ns = collect_samples(s, now_ns);
+        if (now_ns >= next_collection_ns(s)) collect_samples(s, now_ns);
+        uint64_t wake_at_ns = PK_MIN(next_collection_ns(s), flush_at_ns);
         if (may_have_news)
             may_have_news = attend_to_child(s);
         else
-            may_have_news = pk_command_await(&s->command, PK_MIN(collect_at_ns, flush_at_ns) - now_ns);
+            may_have_news = pk_command_await(&s->command, wake_at_ns - now_ns);
     }
     if (!s->tracer) collect_samples(s, 0);
     flush(s);

@@ -59,6 +59,8 @@ struct pk_tracer {
     PK_VEC(struct thread) threads;
     struct pk_map thread_by_tid; /* entries outlive their threads */
     size_t next_running, next_idle;
+    uint64_t earliest_tick_ns;   /* the end of the recorder's own rest */
+    uint64_t wanted_tick_ns;     /* when a thread will next need a tick */
     uint64_t work_since_tick_ns; /* the recorder's processor time for samples that ticks asked for */
     struct pk_mappings mappings;
     struct pk_buffer scratch;
@@ -209,7 +211,15 @@ static uint64_t own_processor_time_ns(void) {
     return (uint64_t)(used.tv_sec * PK_NS_PER_SECOND + used.tv_nsec);
 }
 
-uint64_t pk_tracer_tick(struct pk_tracer *tracer, uint64_t now_ns) {
+static void want_tick_for(struct pk_tracer *tracer, const struct thread *thread) {
+    if (!thread->alarm.is_set) tracer->wanted_tick_ns = PK_MIN(tracer->wanted_tick_ns, thread->rest_until_ns);
+}
+
+uint64_t pk_tracer_next_tick_ns(const struct pk_tracer *tracer) {
+    return PK_MAX(tracer->earliest_tick_ns, tracer->wanted_tick_ns);
+}
+
+void pk_tracer_tick(struct pk_tracer *tracer, uint64_t now_ns) {
     uint64_t busy_ns = own_processor_time_ns();
     find_woken_threads(tracer);
     size_t n_threads = tracer->has_started ? tracer->threads.count : 0, n_stops = 0;
@@ -232,7 +242,9 @@ uint64_t pk_tracer_tick(struct pk_tracer *tracer, uint64_t now_ns) {
     uint64_t rest_ns = rest_after_ns(work_ns), period_ns = draw_period_ns(tracer);
     tracer->work_since_tick_ns = 0;
     if (tracer->has_alarms) period_ns = PK_MAX(period_ns, SEARCH_EVERY_NS);
-    return now_ns + PK_MAX(period_ns, rest_ns);
+    tracer->earliest_tick_ns = now_ns + PK_MAX(period_ns, rest_ns);
+    tracer->wanted_tick_ns = now_ns + LOST_ALARM_NS;
+    for (size_t i = 0; i < tracer->threads.count; i++) want_tick_for(tracer, &tracer->threads.items[i]);
 }
 
 static bool write_sample(struct pk_tracer *tracer, struct thread *thread, const struct pk_perf_sample *sample,
@@ -408,13 +420,15 @@ bool pk_tracer_handle(struct pk_tracer *tracer, pid_t tid, int wait_status) {
     if (stop.event == PTRACE_EVENT_EXEC) ok = handle_exec(tracer, tid);
     struct thread *thread = find_thread(tracer, tid);
     if (!thread) thread = add_thread(tracer, tid);
-    if (!thread || !handle_stop(tracer, thread, stop)) ok = false;
+    if (thread && !handle_stop(tracer, thread, stop)) ok = false;
 
     bool is_repairing = thread && thread->repair.stage != PK_REPAIR_IDLE;
     if (stop.is_job_stop)
         ptrace(PTRACE_LISTEN, tid, NULL, NULL);
     else
         ptrace(is_repairing ? PTRACE_SYSCALL : PTRACE_CONT, tid, NULL, (long)stop.passed_on);
-    if (thread) start_rest(thread);
+    if (!thread) return false;
+    start_rest(thread);
+    want_tick_for(tracer, thread);
     return ok;
 }

@@ -10,7 +10,7 @@
 
 #include <sys/types.h>
 
-#include "record/record.h"
+#include "record/options.h"
 #include "record/writer.h"
 
 struct pk_tracer;
@@ -22,8 +22,10 @@ struct pk_tracer *pk_tracer_open(pid_t pid, const struct pk_record_options *opti
                                  struct pk_error *err);
 void pk_tracer_close(struct pk_tracer *tracer);
 
-/* Sees to it that each running thread will stop for a sample. Returns the time of the next tick. */
-uint64_t pk_tracer_tick(struct pk_tracer *tracer, uint64_t now_ns);
+/* Sees to it that each running thread will stop for a sample. */
+void pk_tracer_tick(struct pk_tracer *tracer, uint64_t now_ns);
+/* When the next tick is due. Any call of pk_tracer_handle may bring it forward. */
+uint64_t pk_tracer_next_tick_ns(const struct pk_tracer *tracer);
 /* Takes what waitpid said of a thread, and lets it go on. False when memory is out. */
 bool pk_tracer_handle(struct pk_tracer *tracer, pid_t tid, int wait_status);
 

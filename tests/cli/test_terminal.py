@@ -274,6 +274,7 @@ PRINTING = [
     "check --binary=APP sample",
     "annotate --binary=APP sample",
     "prefetch --help",
+    "cov --help",
 ]
 
 

@@ -44,8 +44,10 @@ bool pk_stream_refill(struct pk_stream *stream, size_t size, struct pk_error *er
         if (got == 0) break;
         stream->n_ready += (size_t)got;
         stream->meter->done_bytes += (uint64_t)got;
+        if (!pk_job_advance(stream->meter->job, stream->meter->done_bytes, stream->meter->total_bytes, err))
+            return false;
     }
-    return pk_job_advance(stream->meter->job, stream->meter->done_bytes, stream->meter->total_bytes, err);
+    return true;
 }
 
 static bool fail_cut(uint64_t offset, const char *what, struct pk_error *err) {
