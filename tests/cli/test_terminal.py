@@ -113,7 +113,7 @@ def test_gen_shows_progress(program):
             recording.flush()
             session.expect(r"reading samples: 2 MB, \d+ s")
         screen = session.finish()
-    assert all(re.match(r"warning: |[\d,]+ samples: ", line) for line in screen) and screen
+    assert all(re.match(r"warning: |The profile is for |[\d,]+ samples: ", line) for line in screen) and screen
 
 
 def test_output_to_the_terminal_gets_a_clean_line_however_narrow():
