@@ -195,8 +195,8 @@ static bool parse_context(struct parser *parser, struct pk_str title) {
 
 static OUT_OF_LINE bool parse_header(struct parser *parser, struct pk_str title, bool has_contexts) {
     uint64_t total, head;
-    if (!cut_number(&title, &head) || !cut_number(&title, &total) || title.len == 0 ||
-        pk_is_space(title.ptr[0]))
+    bool has_counts = cut_number(&title, &head) && cut_number(&title, &total);
+    if (!has_counts || title.len == 0 || pk_is_space(title.ptr[0]))
         return expected(parser, "'NAME:TOTAL:HEAD' to start a function, or spaces to continue one");
     if ((title.ptr[0] == '[') != has_contexts)
         return expected(parser, has_contexts ? "a [CONTEXT], as the first function has"

@@ -125,9 +125,11 @@ static bool has_separator(struct pk_str name) {
     return false;
 }
 
+/* Whether the text reader would take the name for what it is. */
 static bool reads_back(struct pk_str name) {
-    return name.len && !pk_is_space(name.ptr[0]) && !pk_has_bom(name) && pk_filetype_is_printable(name) &&
-           !(memchr(name.ptr, ' ', name.len) && has_separator(name));
+    if (name.len == 0 || pk_is_space(name.ptr[0]) || pk_has_bom(name)) return false;
+    if (!pk_filetype_is_printable(name)) return false;
+    return !memchr(name.ptr, ' ', name.len) || !has_separator(name);
 }
 
 static bool refuse_name(struct pk_str name, struct pk_error *err) {

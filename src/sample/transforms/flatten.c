@@ -62,17 +62,21 @@ static bool count_call(pk_sample_profile *profile, pk_sample_function *flat,
     return pk_sample_count_target(profile, flat, call->site, call->name, count);
 }
 
-/* Whether an inlinee's samples are in one of the `n_bases` functions that the profile had at first. */
-static bool is_in_base(const pk_sample_profile *profile, const pk_sample_function *inlinee, size_t n_bases) {
-    if (!pk_sample_is_copy(inlinee)) return false;
-    const pk_sample_function *base = pk_sample_find_base(profile, inlinee->name);
-    return base && base->index < n_bases;
+/* A mark may be wrong: the base may have been filtered out, or the file written by hand. So a name's copies
+ * are believed only if its base is at least as large as each. `base_totals` is by name, and becomes 0
+ * otherwise. */
+static void doubt_copies(const pk_sample_function *function, uint64_t *base_totals) {
+    for (PK_SAMPLE_EACH(call, pk_sample_inlinees(function))) {
+        if (pk_sample_is_copy(call->inlinee) && call->inlinee->total > base_totals[call->name])
+            base_totals[call->name] = 0;
+        doubt_copies(call->inlinee, base_totals);
+    }
 }
 
 /* Adds `part` to the function of its name, with a call in place of each inlinee, and the inlinees to
  * theirs. */
-static bool flatten_part(pk_sample_profile *profile, const pk_sample_function *part, size_t n_bases,
-                         struct pk_error *err) {
+static bool flatten_part(pk_sample_profile *profile, const pk_sample_function *part,
+                         const uint64_t *base_totals, struct pk_error *err) {
     pk_sample_function *flat = flat_function(profile, part);
     if (!flat) return pk_fail_nomem(err);
     unsigned mishaps = 0;
@@ -87,8 +91,8 @@ static bool flatten_part(pk_sample_profile *profile, const pk_sample_function *p
                            "cannot flatten %s: it has an inlinee past line %d, where no count can be",
                            pk_excerpt(pk_sample_name(profile, part->name)).text, PK_SAMPLE_MAX_LINE);
         if (!count_call(profile, flat, call)) return pk_fail_nomem(err);
-        if (is_in_base(profile, call->inlinee, n_bases)) continue;
-        if (!flatten_part(profile, call->inlinee, n_bases, err)) return false;
+        if (pk_sample_is_copy(call->inlinee) && base_totals[call->name]) continue; // its base has it
+        if (!flatten_part(profile, call->inlinee, base_totals, err)) return false;
     }
     flat->total = pk_add_saturating(flat->total, total, &overflowed);
     return pk_sample_report(profile, NULL, flat, mishaps | (overflowed ? PK_SAMPLE_OVERFLOWED : 0), err);
@@ -99,8 +103,12 @@ static bool flatten_inlinees(pk_sample_profile *profile, const pk_sample_functio
     // A function's own checksum and attributes go before those of its inlined copies.
     for (size_t i = 0; i < old->count; i++)
         if (!flat_function(profile, old->items[i])) return pk_fail_nomem(err);
+    uint64_t *base_totals = pk_arena_array(&profile->arena, uint64_t, profile->names.strings.count);
+    if (!base_totals) return pk_fail_nomem(err);
+    for (size_t i = 0; i < old->count; i++) base_totals[old->items[i]->name] = old->items[i]->total;
+    for (size_t i = 0; i < old->count; i++) doubt_copies(old->items[i], base_totals);
     for (size_t i = 0; i < old->count; i++)
-        if (!flatten_part(profile, old->items[i], old->count, err)) return false;
+        if (!flatten_part(profile, old->items[i], base_totals, err)) return false;
     for (size_t i = 0; i < profile->functions.count; i++)
         profile->functions.items[i]->head = pk_sample_entry_count(profile->functions.items[i], false);
     return true;
