@@ -153,8 +153,8 @@ def test_probes_inlined_too_deep(inputs):
 @pytest.mark.parametrize(
     ("regions", "message"),
     [
-        (bytes([1, 2, 2, 1, 2, 1, 1, 1, 1]), "circular, or nested more than 10000 deep"),
-        (bytes([0, 1, 1, 1, 1]) + uleb(2**31) + b"\1", "goes past line 16777216"),
+        (bytes([1, 2, 2, 1, 2, 1, 1, 1, 1]), "a count is defined by itself"),
+        (bytes([0, 1, 1, 1, 1]) + uleb(2**31) + b"\1", "goes past line 16,777,216"),
     ],
     ids=["expression", "line"],
 )

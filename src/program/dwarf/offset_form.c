@@ -109,7 +109,7 @@ static bool may_have_form(struct pk_str abbreviations) {
 bool pk_respell_offset_form(struct pk_str *abbreviations, struct pk_str *info, bool swap,
                             struct pk_arena *arena, bool *is_changed) {
     *is_changed = false;
-    if (!may_have_form(*abbreviations)) return true;
+    if (!abbreviations->ptr || !info->ptr || !may_have_form(*abbreviations)) return true;
     struct pk_error damage;
     struct rewriter r = {.in = pk_cursor_over(abbreviations->ptr, abbreviations->len, &damage)};
     bool ok = rewrite_tables(&r);
