@@ -2,7 +2,7 @@
 #ifndef PK_CLI_COMMANDS_CORRELATE_H
 #define PK_CLI_COMMANDS_CORRELATE_H
 
-#include "cli/commands/show.h"
+#include "cli/commands/show_kinds.h"
 #include "profkit/correlate.h"
 
 extern const struct cli_group cli_merge_correlation_group;

@@ -2,7 +2,7 @@
 #ifndef PK_CLI_COMMANDS_MEMPROF_H
 #define PK_CLI_COMMANDS_MEMPROF_H
 
-#include "cli/commands/show.h"
+#include "cli/commands/show_kinds.h"
 #include "profkit/memprof.h"
 
 /* How they are read and summed up, and how they are written. `merge` has both. */

@@ -3,7 +3,7 @@
 
 #include "base/buffer.h"
 #include "cli/commands/commands.h"
-#include "cli/commands/show.h"
+#include "cli/commands/show_kinds.h"
 
 struct order_flags {
     const char *output;

@@ -3,7 +3,7 @@
 
 #include "cli/commands/commands.h"
 #include "cli/commands/sample.h"
-#include "cli/commands/show.h"
+#include "cli/commands/show_kinds.h"
 
 struct overlap_flags {
     const char *output, *function;

@@ -2,7 +2,7 @@
 #ifndef PK_CLI_COMMANDS_SAMPLE_H
 #define PK_CLI_COMMANDS_SAMPLE_H
 
-#include "cli/commands/show.h"
+#include "cli/commands/show_kinds.h"
 #include "sample/summary.h"
 
 /* sample_flags.c: how sample profiles are read and summarised, for any command that reads them. */

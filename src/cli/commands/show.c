@@ -1,12 +1,11 @@
 /* `profkit show`: the flags for every kind of profile, and the choice of kind. */
-#include "cli/commands/show.h"
-
 #include "base/cutoffs.h"
 #include "base/output.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/correlate.h"
 #include "cli/commands/memprof.h"
 #include "cli/commands/sample.h"
+#include "cli/commands/show_kinds.h"
 
 #define FLAG(name, type, field, ...) CLI_FLAG(name, type, struct cli_show_flags, field, __VA_ARGS__)
 static const struct cli_flag show_flags[] = {

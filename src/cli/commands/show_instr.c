@@ -1,6 +1,6 @@
 /* `show` for instrumentation profiles. */
 #include "base/cutoffs.h"
-#include "cli/commands/show.h"
+#include "cli/commands/show_kinds.h"
 #include "report/llvm/instr_show.h"
 
 struct instr_flags {

@@ -1,5 +1,5 @@
 /* Finds the profile that an operand of `show`, `overlap` or `order` stands for. */
-#include "cli/commands/show.h"
+#include "cli/commands/show_kinds.h"
 
 #include <stdio.h>
 

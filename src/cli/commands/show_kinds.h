@@ -1,6 +1,6 @@
 /* `show`: what the kinds of profile share. show.c opens the output and hands over to the kind's own file. */
-#ifndef PK_CLI_COMMANDS_SHOW_H
-#define PK_CLI_COMMANDS_SHOW_H
+#ifndef PK_CLI_COMMANDS_SHOW_KINDS_H
+#define PK_CLI_COMMANDS_SHOW_KINDS_H
 
 #include "base/buffer.h"
 #include "cli/cli.h"
