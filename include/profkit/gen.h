@@ -42,6 +42,8 @@ struct pk_gen_opts {
     const char *format;
 
     /* The binary. Paths must last until pk_gen_open returns. */
+    struct pk_str
+        content; /**< if `ptr` is set, the binary is these bytes, which must outlast the generator */
     const char *debug_binary; /**< where the debug information is, if not in the usual places */
     const char *dwp;          /**< the package of split DWARF; by default the binary's path plus ".dwp" */
     bool is_kernel;

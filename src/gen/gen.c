@@ -49,6 +49,7 @@ static bool open_generator(pk_gen *gen, const char *binary, const struct pk_gen_
     if (!check_options(&gen->opts, err)) return false;
     gen->warner = (struct pk_warner){gen->opts.warn, gen->opts.warn_context};
     struct pk_program_opts program_opts = {
+        .object.content = gen->opts.content,
         .search = {.debug_file = gen->opts.debug_binary, .package_file = gen->opts.dwp}};
     gen->program = pk_program_open(binary, &program_opts, err);
     if (!gen->program) return false;

@@ -192,8 +192,8 @@ static bool add_vtable_loads(struct pk_build *build) {
         struct pk_program_frame frame = pk_program_frame(build->program, number);
         pk_sample_function *function = enter_frame(build, frame, 0);
         uint32_t vtable = pk_sample_intern(build->profile, build->program->symbols[(uint32_t)load.key].name);
-        if (!function ||
-            !pk_sample_count_vtable(build->profile, function, site_of(build, frame), vtable, load.value))
+        if (!function) return pk_fail_nomem(build->err);
+        if (!pk_sample_count_vtable(build->profile, function, site_of(build, frame), vtable, load.value))
             return pk_fail_nomem(build->err);
     }
     return true;

@@ -127,10 +127,11 @@ static bool keep_calls_to(struct estimator *e, const struct pk_counted *calls, s
 
 static bool keep_calls(struct estimator *e) {
     // A call of count 0 makes sure that the loop below visits each function that was entered.
-    for (size_t i = 0; i < e->entries.capacity; i++)
-        if (e->entries.slots[i].value &&
-            !pk_vec_push(&e->calls, (struct pk_counted){PK_OUTSIDE_CODE, e->entries.slots[i].key, 0, 0}))
-            return pk_fail_nomem(e->err);
+    for (size_t i = 0; i < e->entries.capacity; i++) {
+        if (!e->entries.slots[i].value) continue;
+        struct pk_counted call = {.from = PK_OUTSIDE_CODE, .to = e->entries.slots[i].key};
+        if (!pk_vec_push(&e->calls, call)) return pk_fail_nomem(e->err);
+    }
     const struct pk_counted *calls = e->calls.items;
     if (e->calls.count) qsort(e->calls.items, e->calls.count, sizeof *calls, compare_targets);
     for (size_t first = 0, end = 0; first < e->calls.count; first = end) {

@@ -165,11 +165,12 @@ static bool reject_line(struct script_reader *r) {
 /* "<0a1b...>", in a recording made with --buildid-mmap. */
 static struct pk_str parse_build_id(struct pk_str text, char id[static PK_PERF_BUILD_ID_BYTES]) {
     size_t size = 0;
-    uint64_t byte;
-    if (skip_char(&text, '<'))
-        while (size < PK_PERF_BUILD_ID_BYTES && 2 * size + 2 < text.len &&
-               is_hex(pk_str_slice(text, 2 * size, 2 * size + 2), &byte))
-            id[size++] = (char)byte;
+    if (!skip_char(&text, '<')) return (struct pk_str){id, 0};
+    for (; size < PK_PERF_BUILD_ID_BYTES && 2 * size + 2 < text.len; size++) {
+        uint64_t byte;
+        if (!is_hex(pk_str_slice(text, 2 * size, 2 * size + 2), &byte)) break;
+        id[size] = (char)byte;
+    }
     return (struct pk_str){id, size};
 }
 

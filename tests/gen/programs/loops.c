@@ -4,6 +4,11 @@
 
 static int a[4096], b[4096];
 
+int common(int x);
+int rare(int x);
+int pick(int n);
+void scale(int n);
+
 __attribute__((noinline)) int common(int x) {
     return x * 3 + 1;
 }
