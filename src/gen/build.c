@@ -17,6 +17,7 @@ void pk_build_deinit(struct pk_build *build) {
     pk_map_deinit(&build->profile_names);
     pk_map_deinit(&build->probe_names);
     pk_map_deinit(&build->callee_names);
+    pk_map_deinit(&build->frame_functions);
     pk_map_deinit(&build->copy_counts);
     pk_vec_deinit(&build->spans);
 }

@@ -15,7 +15,9 @@ struct pk_build {
     struct pk_map profile_names; /* by the program's number for the name */
     struct pk_map probe_names;   /* by probe descriptor */
     struct pk_map callee_names;  /* by the address that is called */
-    struct pk_map copy_counts;   /* for gcc from 16: the largest count of each frame */
+    struct pk_map
+        frame_functions;       /* for lines: a function or inlinee, by a frame's caller << 32 | its name */
+    struct pk_map copy_counts; /* for gcc from 16: the largest count of each frame */
     pk_spans spans;
     struct pk_error *err;
 };

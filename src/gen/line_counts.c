@@ -42,16 +42,24 @@ static bool raise_line(struct pk_build *build, pk_sample_function *function, uin
  * those of all that it is inlined in. */
 static pk_sample_function *enter_frame(struct pk_build *build, struct pk_program_frame frame,
                                        uint64_t samples) {
-    uint32_t name = pk_build_name(build, frame.name);
-    pk_sample_function *function;
-    if (frame.caller == PK_NO_ID) {
-        function = pk_sample_base(build->profile, name);
-    } else {
-        struct pk_program_frame call = pk_program_frame(build->program, frame.caller);
-        function = enter_frame(build, call, samples);
-        if (function) function = pk_sample_inlinee(build->profile, function, site_of(build, call), name);
+    uint64_t key = (uint64_t)frame.caller << 32 | frame.name;
+    pk_sample_function *function = (pk_sample_function *)(uintptr_t)pk_map_get(&build->frame_functions, key);
+    if (function && samples == 0) return function;
+
+    pk_sample_function *caller = NULL;
+    struct pk_program_frame call = {0};
+    if (frame.caller != PK_NO_ID) {
+        call = pk_program_frame(build->program, frame.caller);
+        caller = enter_frame(build, call, samples);
+        if (!caller) return NULL;
     }
-    if (function) pk_add_total(function, samples);
+    if (!function) {
+        uint32_t name = pk_build_name(build, frame.name);
+        function = caller ? pk_sample_inlinee(build->profile, caller, site_of(build, call), name)
+                          : pk_sample_base(build->profile, name);
+        if (!function || !pk_map_put(&build->frame_functions, key, (uintptr_t)function)) return NULL;
+    }
+    pk_add_total(function, samples);
     return function;
 }
 

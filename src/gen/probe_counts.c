@@ -8,7 +8,7 @@
 
 #include "gen/tail_calls.h"
 
-/* What one context has made of a body. */
+/* What one context has made of a body. Without contexts, only `function` is used. */
 struct body_state {
     uint32_t context; /* plus one; for any other context, the fields below are stale */
     bool has_zeros;
@@ -48,21 +48,23 @@ static bool has_known_caller(const struct pk_probe_body *body) {
 /* The function or inlinee of a body, or NULL when memory is out. Adds `samples` to its total and to those of
  * all that it is inlined in. */
 static pk_sample_function *enter_body(struct counter *c, uint32_t number, uint64_t samples) {
-    pk_sample_profile *profile = c->build->profile;
+    pk_sample_function **function = &c->states[number].function, *caller = NULL;
+    if (*function && samples == 0) return *function;
     const struct pk_probe_body *body = body_of(c, number);
-    uint32_t name = pk_build_probe_name(c->build, body->descriptor);
-    pk_sample_function *function;
     if (has_known_caller(body)) {
-        pk_sample_function *caller = enter_body(c, body->parent, samples);
+        caller = enter_body(c, body->parent, samples);
         if (!caller) return NULL;
-        function = pk_sample_inlinee(profile, caller, pk_sample_site(body->call_index, 0), name);
-    } else {
-        function = pk_sample_base(profile, name);
     }
-    if (!function) return NULL;
-    pk_sample_set_checksum(function, checksum_of(c, number));
-    pk_add_total(function, samples);
-    return function;
+    if (!*function) {
+        pk_sample_profile *profile = c->build->profile;
+        uint32_t name = pk_build_probe_name(c->build, body->descriptor);
+        *function = caller ? pk_sample_inlinee(profile, caller, pk_sample_site(body->call_index, 0), name)
+                           : pk_sample_base(profile, name);
+        if (!*function) return NULL;
+        pk_sample_set_checksum(*function, checksum_of(c, number));
+    }
+    pk_add_total(*function, samples);
+    return *function;
 }
 
 static bool add_plain_probe(struct counter *c, const struct pk_probe *probe, uint64_t count) {

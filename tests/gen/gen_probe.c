@@ -34,5 +34,6 @@ int main(int argc, char **argv) {
     pk_gen_close(gen);
     printf("%lu\n", countdown.n_asked);
     if (ok) return 0;
+    fprintf(stderr, "%s\n", err.message);
     return err.code == PK_ERR_CANCELLED ? 3 : 1;
 }

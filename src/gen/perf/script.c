@@ -205,17 +205,20 @@ static bool is_branch(struct pk_str word) {
 }
 
 /* Each is FROM/TO/FLAGS, or all are FROM/TO. A mixture is a line cut inside a number. */
-static bool parse_branches(struct script_reader *r, struct pk_str word, struct pk_str rest) {
+static bool parse_branches(struct script_reader *r, struct pk_str rest) {
     const struct pk_str undone = PK_STR("SPEC_WRONG_PATH");
     bool have_flags = false;
-    for (; word.len; word = pk_str_next_word(&rest)) {
+    while (rest.len) {
         struct pk_perf_branch branch;
-        if (!take_address(r, &word, &branch.from) || !skip_char(&word, '/')) return false;
-        if (!take_address(r, &word, &branch.to)) return false;
-        have_flags |= word.len > 0;
-        if (have_flags && !skip_char(&word, '/')) return false;
-        if (word.len < undone.len || !pk_str_contains(word, undone))
+        if (!take_address(r, &rest, &branch.from) || !skip_char(&rest, '/')) return false;
+        if (!take_address(r, &rest, &branch.to)) return false;
+        struct pk_str flags = {0};
+        if (rest.len && !pk_is_space(rest.ptr[0])) flags = pk_str_next_word(&rest);
+        have_flags |= flags.len > 0;
+        if (have_flags && !skip_char(&flags, '/')) return false;
+        if (flags.len < undone.len || !pk_str_contains(flags, undone))
             r->tracker->branches.items[r->tracker->branches.count++] = branch;
+        while (rest.len && pk_is_space(rest.ptr[0])) rest = pk_str_slice(rest, 1, rest.len);
     }
     return true;
 }
@@ -233,7 +236,8 @@ static bool read_sample(struct script_reader *r, struct pk_str rest) {
     if (!pk_vec_reserve(&tracker->branches, rest.len / 4 + 1)) return pk_fail_nomem(r->err);
     bool is_sound = n_before < 2 || is_pid(before[0], &r->pid);
     if (is_sound && n_before) is_sound = is_address(r, before[n_before - 1], &ip);
-    if (is_sound) is_sound = parse_branches(r, word, rest);
+    struct pk_str branches = {word.ptr, (size_t)(rest.ptr + rest.len - word.ptr)};
+    if (is_sound && word.len) is_sound = parse_branches(r, branches);
     if (!is_sound) {
         r->frames_are_stack = true; // so that any frames above are dropped with their branches
         return reject_line(r);
