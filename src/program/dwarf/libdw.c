@@ -1,5 +1,6 @@
 #include "program/dwarf/libdw.h"
 
+#include "os/file.h"
 #include "os/library.h"
 #include "program/dwarf/offset_form.h"
 
@@ -63,7 +64,11 @@ static bool add_section(Elf *elf, const struct pk_libdw *libdw, uint32_t type, s
 static bool build_elf(struct pk_dwarf_image *image, const struct pk_object *main_file) {
     const struct pk_libdw *libdw = image->libdw;
     // Only elf_update, which is never called, would write to the descriptor.
-    image->elf = libdw->elf_begin(pk_object_descriptor(main_file), ELF_C_WRITE, NULL);
+    int fd = pk_object_descriptor(main_file);
+    // libelf insists on an open one at the start, even for an object that is in memory.
+    int stand_in = fd < 0 ? pk_os_open("/dev/null", PK_OS_READ) : -1;
+    image->elf = libdw->elf_begin(fd < 0 ? stand_in : fd, ELF_C_WRITE, NULL);
+    pk_os_close(stand_in);
     if (!image->elf) return false;
     GElf_Ehdr header = {.e_type = ET_DYN, .e_shstrndx = 1};
     header.e_ident[EI_CLASS] = main_file->is_64_bit ? ELFCLASS64 : ELFCLASS32;
