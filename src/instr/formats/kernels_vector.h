@@ -1,7 +1,6 @@
-/* The kernels in vector form. A template: define VECTOR_BYTES, VECTOR_TARGET and VECTOR_NAME(name), and
- * PORTABLE to the kernels that finish each tail, then include it. Define VECTOR_ADD_SATURATING too if the
- * processor has that instruction. */
-#include "instr/formats/kernels.h"
+/* The kernels in vector form. A template: include kernels.h, define VECTOR_BYTES, VECTOR_TARGET and
+ * VECTOR_NAME(name), and PORTABLE to the kernels that finish each tail, then include it. Define
+ * VECTOR_ADD_SATURATING too if the processor has that instruction. */
 
 #define VECTOR VECTOR_NAME(vector)
 #define LANES (VECTOR_BYTES / 8)
