@@ -10,7 +10,7 @@
 struct verdict {
     uint64_t new_hash;
     bool is_present, applies;
-    bool is_unused; /* a coverage mapping has its name, but no counters for it */
+    bool is_named; /* by a binary with a coverage mapping; if it is not present, it is unused there */
 };
 
 struct checker {
@@ -21,6 +21,8 @@ struct checker {
     struct pk_map listed;     /* the newcomers, by their two hashes */
 };
 
+#define NO_NAME UINT64_MAX
+
 /* One of the binaries. */
 struct binary {
     struct pk_object *object;
@@ -28,7 +30,8 @@ struct binary {
     PK_VEC(size_t) unknown; /* its functions whose names the profile lacks */
     size_t n_applied;
     pk_strs names;
-    struct pk_map name_by_hash; /* to an index plus one */
+    uint64_t *name_hashes;
+    struct pk_map name_of_unknown; /* from the hash of such a name to its index plus one, or NO_NAME */
     struct pk_arena arena;
 };
 
@@ -46,26 +49,37 @@ static bool read_functions(struct binary *binary, struct pk_error *err) {
 
 static bool read_names(struct binary *binary, struct pk_error *err) {
     pk_strs *names = &binary->names;
-    if (names->count) return true;
+    if (binary->name_hashes) return true;
     struct pk_cursor c = pk_cursor_over(binary->map.names.ptr, binary->map.names.len, err);
     c.container = "the section of names";
     if (!pk_name_section_read(c, names, &binary->arena)) return pk_fail_in(err, binary->object->path);
-    uint64_t *hashes = pk_arena_array(&binary->arena, uint64_t, names->count);
-    if (!hashes || !pk_map_reserve(&binary->name_by_hash, names->count)) return pk_fail_nomem(err);
-    pk_md5_many(pk_cpu_level(), names->items, names->count, hashes);
-    for (size_t i = 0; i < names->count; i++)
-        if (!pk_map_put(&binary->name_by_hash, hashes[i], i + 1)) return pk_fail_nomem(err);
+    binary->name_hashes = pk_arena_array(&binary->arena, uint64_t, names->count);
+    if (!binary->name_hashes) return pk_fail_nomem(err);
+    pk_md5_many(pk_cpu_level(), names->items, names->count, binary->name_hashes);
+    return true;
+}
+
+static bool name_unknown_functions(struct binary *binary, struct pk_error *err) {
+    struct pk_map *wanted = &binary->name_of_unknown;
+    if (!read_names(binary, err)) return false;
+    if (!pk_map_reserve(wanted, binary->unknown.count)) return pk_fail_nomem(err);
+    for (size_t i = 0; i < binary->unknown.count; i++)
+        if (!pk_map_put(wanted, binary->map.functions.items[binary->unknown.items[i]].name_hash, NO_NAME))
+            return pk_fail_nomem(err);
+    for (size_t i = 0; i < binary->names.count; i++) {
+        struct pk_map_slot *slot = pk_map_probe(wanted, binary->name_hashes[i]);
+        if (slot->value) slot->value = i + 1;
+    }
     return true;
 }
 
 /* ---- Comparing ---- */
 
-/* Compares a function with the records of that name. False if the profile has none. */
-static bool compare(struct checker *c, struct binary *binary, uint64_t name_hash,
+/* Compares a function with `first` and the other records of its name. False if there are none. */
+static bool compare(struct checker *c, struct binary *binary, const pk_instr_record *first,
                     const struct pk_counted_function *function) {
     bool is_known = false;
-    for (const pk_instr_record *record = pk_instr_find_by_hash(c->instr, name_hash); record;
-         record = pk_instr_find_next(c->instr, record)) {
+    for (const pk_instr_record *record = first; record; record = pk_instr_find_next(c->instr, record)) {
         if (!pk_profile_shows_record(c->check->profile, record)) continue;
         struct verdict *verdict = &c->verdicts[pk_instr_record_index(c->instr, record)];
         is_known = verdict->is_present = true;
@@ -83,17 +97,33 @@ static bool is_of_shown_pass(const struct checker *c, uint64_t hash) {
     return !c->is_ir || ((hash & PK_INSTR_CS_HASH_BIT) != 0) == c->check->profile->context_sensitive;
 }
 
+enum {
+    LOOK_AHEAD = 8
+};
+
+/* The first record of each function's name, or NULL when memory is out. Nearly every search misses the cache,
+ * and in a loop of their own the misses overlap. */
+static const pk_instr_record **find_records(const struct checker *c, struct binary *binary) {
+    const struct pk_counted_function *functions = binary->map.functions.items;
+    size_t n_functions = binary->map.functions.count;
+    const pk_instr_record **firsts = pk_arena_array(&binary->arena, const pk_instr_record *, n_functions);
+    for (size_t i = 0; firsts && i < n_functions; i++) {
+        if (i + LOOK_AHEAD < n_functions) pk_instr_prefetch(c->instr, functions[i + LOOK_AHEAD].name_hash);
+        firsts[i] = pk_instr_find_by_hash(c->instr, functions[i].name_hash);
+    }
+    return firsts;
+}
+
 static bool compare_all(struct checker *c, struct binary *binary, struct pk_error *err) {
-    enum {
-        LOOK_AHEAD = 8
-    };
+    const pk_instr_record **firsts = find_records(c, binary);
+    if (!firsts) return pk_fail_nomem(err);
     const struct pk_counted_function *functions = binary->map.functions.items;
     size_t n_functions = binary->map.functions.count, n_of_pass = 0;
     for (size_t i = 0; i < n_functions; i++) {
-        if (i + LOOK_AHEAD < n_functions) pk_instr_prefetch(c->instr, functions[i + LOOK_AHEAD].name_hash);
+        if (i + LOOK_AHEAD < n_functions) __builtin_prefetch(firsts[i + LOOK_AHEAD]);
         if (!is_of_shown_pass(c, functions[i].hash)) continue;
         n_of_pass++;
-        if (compare(c, binary, functions[i].name_hash, &functions[i])) continue;
+        if (compare(c, binary, firsts[i], &functions[i])) continue;
         if (!pk_vec_push(&binary->unknown, i)) return pk_fail_nomem(err);
     }
     if (n_of_pass || n_functions == 0) return true;
@@ -118,13 +148,14 @@ static bool find_old_spelling(struct binary *binary, struct pk_str name, uint64_
 
 static bool add_newcomer(struct checker *c, struct binary *binary, const struct pk_counted_function *function,
                          struct pk_error *err) {
-    uint64_t found = pk_map_get(&binary->name_by_hash, function->name_hash), old_name_hash = 0;
-    if (!found || !binary->names.items)
+    uint64_t found = pk_map_get(&binary->name_of_unknown, function->name_hash), old_name_hash = 0;
+    if (found == NO_NAME || !binary->names.items)
         return pk_fail(err, PK_ERR_MALFORMED, "%s: a function record has no name; the file is damaged",
                        binary->object->path);
     struct pk_str name = binary->names.items[found - 1];
     if (c->is_ir && !find_old_spelling(binary, name, &old_name_hash, err)) return false;
-    if (old_name_hash && compare(c, binary, old_name_hash, function)) return true;
+    if (old_name_hash && compare(c, binary, pk_instr_find_by_hash(c->instr, old_name_hash), function))
+        return true;
 
     uint64_t key = function->name_hash ^ function->hash;
     if (pk_map_get(&c->listed, key)) return true;
@@ -135,7 +166,7 @@ static bool add_newcomer(struct checker *c, struct binary *binary, const struct 
 }
 
 static bool list_newcomers(struct checker *c, struct binary *binary, struct pk_error *err) {
-    if (binary->unknown.count && !read_names(binary, err)) return false;
+    if (binary->unknown.count && !name_unknown_functions(binary, err)) return false;
     for (size_t i = 0; i < binary->unknown.count; i++)
         if (!add_newcomer(c, binary, &binary->map.functions.items[binary->unknown.items[i]], err))
             return false;
@@ -145,16 +176,17 @@ static bool list_newcomers(struct checker *c, struct binary *binary, struct pk_e
 /* For an inline function that a binary never uses, the compiler emits no code and no counters. The coverage
  * mapping still gets its name, with the hash 0, which llvm-cov reports as "mismatched data" when the profile
  * has the function's counts from another binary. */
-static bool mark_unused(struct checker *c, struct binary *binary, struct pk_error *err) {
+static bool mark_named(struct checker *c, struct binary *binary, struct pk_error *err) {
     if (!pk_object_section(binary->object, PK_SECTION_COVERAGE_MAP)) return true;
-    size_t n_records = pk_instr_record_count(c->instr);
-    for (size_t i = 0; i < n_records; i++) {
-        if (c->verdicts[i].is_present) continue;
-        if (!read_names(binary, err)) return false;
-        if (binary->names.count == 0) break;
-        uint64_t name_hash = pk_instr_record_name_hash(pk_instr_record_at(c->instr, i));
-        if (pk_map_get(&binary->name_by_hash, name_hash)) c->verdicts[i].is_unused = true;
-    }
+    size_t n_records = pk_instr_record_count(c->instr), n_present = 0;
+    for (size_t i = 0; i < n_records; i++) n_present += c->verdicts[i].is_present;
+    if (n_present == n_records) return true;
+
+    if (!read_names(binary, err)) return false;
+    for (size_t i = 0; i < binary->names.count; i++)
+        for (const pk_instr_record *record = pk_instr_find_by_hash(c->instr, binary->name_hashes[i]); record;
+             record = pk_instr_find_next(c->instr, record))
+            c->verdicts[pk_instr_record_index(c->instr, record)].is_named = true;
     return true;
 }
 
@@ -183,7 +215,7 @@ static bool compare_binary(struct checker *c, struct binary *binary, struct pk_e
     if (!compare_all(c, binary, err)) return false;
     if (!list_newcomers(c, binary, err)) return false;
     if (binary->n_applied == 0 && !check_instrumentation(c, binary->object, err)) return false;
-    return mark_unused(c, binary, err);
+    return mark_named(c, binary, err);
 }
 
 static bool check_binary(struct checker *c, const struct pk_binaries *binaries, size_t index,
@@ -193,7 +225,7 @@ static bool check_binary(struct checker *c, const struct pk_binaries *binaries, 
     bool ok = compare_binary(c, &binary, err);
     pk_vec_deinit(&binary.unknown);
     pk_vec_deinit(&binary.names);
-    pk_map_deinit(&binary.name_by_hash);
+    pk_map_deinit(&binary.name_of_unknown);
     pk_arena_deinit(&binary.arena);
     pk_counter_map_deinit(&binary.map);
     pk_object_close(binary.object);
@@ -202,7 +234,7 @@ static bool check_binary(struct checker *c, const struct pk_binaries *binaries, 
 
 static enum pk_stale_cause cause_of(const struct verdict *verdict) {
     if (verdict->is_present) return PK_STALE_EDITED;
-    return verdict->is_unused ? PK_STALE_UNUSED : PK_STALE_MISSING;
+    return verdict->is_named ? PK_STALE_UNUSED : PK_STALE_MISSING;
 }
 
 static bool list_stale(const struct checker *c, struct pk_error *err) {

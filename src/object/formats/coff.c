@@ -238,7 +238,8 @@ static bool read_build_id(struct pk_object_reader *r, const struct coff *coff, s
     struct pk_cursor c = pk_extent_cursor(&r->extent, offset, coff->debug_size, what, err);
     while (pk_cursor_left(&c) >= DEBUG_ENTRY_BYTES) {
         const uint8_t *entry = pk_cursor_take(&c, 1, DEBUG_ENTRY_BYTES, what);
-        if (!entry || pk_load_le32(entry + 12) != IMAGE_DEBUG_TYPE_CODEVIEW) continue;
+        if (!entry) return false;
+        if (pk_load_le32(entry + 12) != IMAGE_DEBUG_TYPE_CODEVIEW) continue;
         c = pk_extent_cursor(&r->extent, pk_load_le32(entry + 24), 4 + GUID_BYTES, "the CodeView record",
                              err);
         if (c.failed) return false;

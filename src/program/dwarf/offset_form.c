@@ -12,14 +12,15 @@ enum {
 };
 
 struct rewriter {
-    struct pk_cursor in;
+    struct pk_str original;
+    struct pk_cursor in; /* over it */
     struct pk_buffer out;
     struct pk_map table_starts; /* from each table's old offset to its new one, plus one */
     bool is_changed;
 };
 
 static void copy_since(struct rewriter *r, size_t start) {
-    pk_put_str(&r->out, (struct pk_str){(const char *)r->in.bytes + start, r->in.pos - start});
+    pk_put_str(&r->out, pk_str_slice(r->original, start, r->in.pos));
 }
 
 /* An abbreviation is a code, a tag, a flag for children, and pairs of attribute and form up to a pair of
@@ -111,7 +112,8 @@ bool pk_respell_offset_form(struct pk_str *abbreviations, struct pk_str *info, b
     *is_changed = false;
     if (!abbreviations->ptr || !info->ptr || !may_have_form(*abbreviations)) return true;
     struct pk_error damage;
-    struct rewriter r = {.in = pk_cursor_over(abbreviations->ptr, abbreviations->len, &damage)};
+    struct rewriter r = {.original = *abbreviations,
+                         .in = pk_cursor_over(abbreviations->ptr, abbreviations->len, &damage)};
     bool ok = rewrite_tables(&r);
     *is_changed = r.is_changed;
     if (ok && r.is_changed) ok = replace_sections(&r, abbreviations, info, swap, arena);
