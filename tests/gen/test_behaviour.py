@@ -354,3 +354,11 @@ def test_many_callees_of_one_context_are_all_inlined(workshop):
     flags = ["--llvm-sample-profile=profile", "--use-context-cost-for-preinliner=0", *limits]
     text = gen(workshop.inputs("c")[0], *flags).out
     assert re.findall(r"(?m)^ (\d+): callee\1:9$", text) == [str(site) for site in range(1, 3001)]
+
+
+@pytest.mark.parametrize("name", ["data", "data.0"])
+def test_the_output_spares_the_files_of_a_directory(workshop, name):
+    Path("recording").mkdir()
+    Path("recording", name).write_text("kept")
+    result = profkit("gen", workshop.inputs("c")[0], "--perfdata=recording", "-o", f"recording/{name}", status=1)
+    assert "would replace the input" in result.err

@@ -73,3 +73,20 @@ def test_a_program_that_patches_its_code_stays_in_one_place(inputs):
     assert len(patches) > 1024
     Path("input").write_bytes(recordings.file_form(loading, *patches, *others))
     assert_quick("gen --binary=c --perfdata=input")
+
+
+def test_text_in_which_every_process_has_the_binary_elsewhere(inputs):
+    offset, address, size = walker.code_segment("c")
+    main = walker.disassemble("c")[1]["main"] - address
+    starts = [(n, n << 20) for n in range(2 * N_LARGE, 0, -1)]
+    mapping = "PERF_RECORD_MMAP2 {}/1: [{:#x}({:#x}) @ {:#x}]: r-xp /c\n {:x}\n"
+    Path("input").write_text("".join(mapping.format(n, start, size, offset, start + main) for n, start in starts))
+    status, err = capped("gen --binary=c --perfscript=input")
+    assert (status, err.split(" for ")[0]) == (0, "400,000 samples: 400,000 used")
+
+
+def test_inlining_many_callees_of_one_context(inputs):
+    contexts = "".join(f"[main:1.{n} @ g{n}]:9:1\n 1: 9\n" for n in range(N_LARGE, 0, -1))
+    Path("input").write_text(f"[main]:5:1\n 0: 5\n{contexts}")
+    limits = "--sample-profile-cold-inline-threshold=5 --sample-profile-inline-limit-min=1000000"
+    assert_quick(f"gen --binary=c --llvm-sample-profile=input --use-context-cost-for-preinliner=0 {limits}")

@@ -1,8 +1,11 @@
 #include "cli/commands/gen_flags.h"
 
+#include <stdio.h>
+
 #include "base/cutoffs.h"
 #include "base/str.h"
 #include "gen/formats.h"
+#include "os/file.h"
 
 #define FLAG(name, type, field, ...) CLI_FLAG(name, type, struct cli_gen_flags, field, __VA_ARGS__)
 #define NUMBER(name, field, ...) FLAG(name, SETTING, opts.field, .value_name = "N", __VA_ARGS__)
@@ -153,6 +156,18 @@ static void warn_unless(const struct cli_args *args, bool applies, const char *f
     if (!applies && cli_given(args, flag)) cli_warning("--%s has no effect %s", flag, circumstance);
 }
 
+/* A recording may be a directory, whose files are `data`, `data.0` and so on. */
+static bool spares_recording(const char *output, const char *recording, struct pk_error *err) {
+    if (!cli_report_spares(output, recording, err)) return false;
+    struct pk_str directory, name = pk_str_of(output);
+    pk_str_cut_last(name, '/', &directory, &name);
+    bool is_numbered = pk_str_starts_with(name, PK_STR("data.")) && pk_is_digit(name.ptr[strlen("data.")]);
+    if (!is_numbered && !pk_str_equal(name, PK_STR("data"))) return true;
+    char inner[PK_OS_PATH_BYTES];
+    snprintf(inner, sizeof inner, "%s/%.*s", recording, PK_STR_ARGS(name));
+    return cli_report_spares(output, inner, err);
+}
+
 static bool spares_inputs(const struct cli_gen_flags *flags, struct pk_error *err) {
     const char *files[] = {flags->binary, flags->opts.debug_binary, flags->opts.dwp, flags->data_accesses};
     for (size_t i = 0; i < PK_COUNT_OF(files); i++)
@@ -160,7 +175,7 @@ static bool spares_inputs(const struct cli_gen_flags *flags, struct pk_error *er
     const cli_strings *lists[] = {&flags->perf_data, &flags->perf_scripts, &flags->unsymbolized};
     for (size_t i = 0; i < PK_COUNT_OF(lists); i++)
         for (size_t j = 0; j < lists[i]->count; j++)
-            if (!cli_report_spares(flags->output, lists[i]->items[j], err)) return false;
+            if (!spares_recording(flags->output, lists[i]->items[j], err)) return false;
     return true;
 }
 
