@@ -38,10 +38,7 @@ TESTS = [
         for name in ("actions", "more-actions", "cardinalities", "function-mocker", "internal-utils", "nice-strict")
     ),
     "googlemock/test/gmock-spec-builders_test.cc",
-    *(
-        f"googlemock/test/gmock-matchers-{name}_test.cc"
-        for name in ("arithmetic", "comparisons", "containers", "misc")
-    ),
+    *(f"googlemock/test/gmock-matchers-{name}_test.cc" for name in ("arithmetic", "comparisons", "containers", "misc")),
 ]
 UNICODE_FEATURES = ["age", "bool", "case", "gencat", "perl", "script", "segment"]
 

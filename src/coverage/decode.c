@@ -134,6 +134,17 @@ struct entry {
     bool is_gap;
 };
 
+/* Usually each has one byte. */
+static PK_ALWAYS_INLINE void read_span_numbers(struct pk_cursor *c, uint32_t numbers[4]) {
+    uint32_t word = pk_cursor_left(c) >= 4 ? pk_load_le32(c->bytes + c->pos) : UINT32_MAX;
+    if (word & 0x80808080) {
+        for (int i = 0; i < 4; i++) numbers[i] = (uint32_t)pk_cursor_uleb(c, "a region");
+        return;
+    }
+    for (int i = 0; i < 4; i++) numbers[i] = word >> 8 * i & 0xff;
+    c->pos += 4;
+}
+
 /* `entry->span.line` holds the line of the entry before. */
 static PK_ALWAYS_INLINE bool read_entry(struct pk_cursor *c, struct entry *entry) {
     uint64_t head = pk_cursor_uleb(c, "a region");
@@ -151,11 +162,11 @@ static PK_ALWAYS_INLINE bool read_entry(struct pk_cursor *c, struct entry *entry
             return pk_cursor_fail(c, PK_ERR_MALFORMED, "damaged: a region is of an unknown kind");
         for (size_t i = 0; i < n_added[entry->kind]; i++) entry->added[i] = pk_cursor_uleb(c, "a region");
     }
-    // Compilers store these steps in 32 bits, so one that goes back a line is near 2^32.
-    uint32_t line = entry->span.line + (uint32_t)pk_cursor_uleb(c, "a region");
-    uint32_t column = (uint32_t)pk_cursor_uleb(c, "a region");
-    uint32_t end_line = line + (uint32_t)pk_cursor_uleb(c, "a region");
-    uint32_t end_column = (uint32_t)pk_cursor_uleb(c, "a region");
+    uint32_t numbers[4];
+    read_span_numbers(c, numbers);
+    // Compilers store the steps in 32 bits, so one that goes back a line is near 2^32.
+    uint32_t line = entry->span.line + numbers[0], column = numbers[1];
+    uint32_t end_line = line + numbers[2], end_column = numbers[3];
     entry->is_gap = end_column & GAP_BIT;
     end_column &= ~GAP_BIT;
     if (column == 0 && end_column == 0) { // whole lines

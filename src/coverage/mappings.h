@@ -8,7 +8,7 @@
 #include "profkit/coverage.h"
 
 /* The tables of a large program do not fit in the cache, so loops ask for the items this far ahead. */
-#define PK_COV_PREFETCH_DISTANCE 8
+#define PK_COV_PREFETCH_DISTANCE ((size_t)8)
 
 /* The source files of one translation unit. */
 struct pk_cov_unit {

@@ -33,16 +33,26 @@ static struct pk_str without_path(struct pk_str name, struct pk_str path) {
 
 static bool give_name(pk_cov *cov, struct pk_str name, uint64_t hash) {
     const pk_cov_mappings *m = cov->mappings;
-    const struct pk_cov_record *record = pk_cov_first_record(m, hash);
-    if (!record || cov->evaluated[record - m->records.items].name.ptr) return true;
+    uint64_t first = pk_map_get(&m->by_name, hash);
+    if (!first || cov->evaluated[first - 1].name.ptr) return true;
     name = pk_arena_copy_str(&cov->arena, name);
     if (!name.ptr) return false;
+    const struct pk_cov_record *record = &m->records.items[first - 1];
     for (; record; record = pk_cov_next_record(m, record)) {
         struct pk_cov_function *function = &cov->evaluated[record - m->records.items];
         function->name = function->display_name =
             without_path(name, m->paths.strings.items[record->first_path]);
     }
     return true;
+}
+
+/* First the name's place in the map, and when that has come, what it leads to. */
+static void prefetch(const pk_cov *cov, const uint64_t *hashes) {
+    pk_map_prefetch(&cov->mappings->by_name, hashes[2 * PK_COV_PREFETCH_DISTANCE]);
+    uint64_t first = pk_map_get(&cov->mappings->by_name, hashes[PK_COV_PREFETCH_DISTANCE]);
+    if (!first) return;
+    __builtin_prefetch(&cov->evaluated[first - 1].name);
+    __builtin_prefetch(&cov->mappings->records.items[first - 1].first_path);
 }
 
 static bool read_chunk(void *context, size_t step, unsigned worker, struct pk_error *err) {
@@ -59,8 +69,7 @@ static bool read_chunk(void *context, size_t step, unsigned worker, struct pk_er
     bool ok = true;
     pk_os_lock(&namer->lock);
     for (size_t i = 0; ok && i < w->names.count; i++) {
-        if (i + PK_COV_PREFETCH_DISTANCE < w->names.count)
-            pk_map_prefetch(&m->by_name, w->hashes.items[i + PK_COV_PREFETCH_DISTANCE]);
+        if (i + 2 * PK_COV_PREFETCH_DISTANCE < w->names.count) prefetch(namer->cov, w->hashes.items + i);
         ok = give_name(namer->cov, w->names.items[i], w->hashes.items[i]);
     }
     pk_os_unlock(&namer->lock);

@@ -172,13 +172,14 @@ static bool skip_function(struct pk_cursor *c) {
 static bool reserve_functions(pk_cov_mappings *m, struct pk_cursor c) {
     size_t n = 0;
     while (skip_function(&c)) n++;
-    return pk_vec_reserve(&m->records, n) && pk_map_reserve(&m->by_name, n);
+    if (m->records.count >= n) return true; // most may be there already
+    return pk_vec_reserve(&m->records, n) && pk_map_reserve(&m->by_name, m->by_name.count + n);
 }
 
 static bool read_functions(struct pk_cov_section_reader *r, struct pk_cursor c) {
-    if (r->mappings->records.count == 0 && !reserve_functions(r->mappings, c)) return pk_fail_nomem(c.err);
+    if (!reserve_functions(r->mappings, c)) return pk_fail_nomem(c.err);
     struct pk_cursor ahead = c;
-    for (int i = 0; i < PK_COV_PREFETCH_DISTANCE; i++) skip_function(&ahead);
+    for (size_t i = 0; i < PK_COV_PREFETCH_DISTANCE; i++) skip_function(&ahead);
     for (; pk_cursor_left(&c); skip_padding(&c)) {
         if (skip_function(&ahead) && pk_cursor_left(&ahead) >= 8)
             pk_map_prefetch(&r->mappings->by_name, pk_load64(ahead.bytes + ahead.pos, c.swap));

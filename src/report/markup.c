@@ -21,16 +21,35 @@ static size_t put_unicode(struct pk_buffer *out, struct pk_str text, size_t at) 
     return 1;
 }
 
-/* The number of bytes from `at` that need no escape. Source pages are mostly such runs, so it tests without a
- * branch for each kind of byte. */
+typedef uint8_t block __attribute__((vector_size(16)));
+
+/* For a byte, or for each byte of a block. */
+#define NEEDS_ESCAPE(b)                                                                                      \
+    ((((b) < ' ') & ((b) != '\t')) | ((b) >= 0x7f) | ((b) == '<') | ((b) == '>') | ((b) == '&') |            \
+     ((b) == '"') | ((b) == '\''))
+
+static bool needs_escape(uint8_t byte) {
+    return NEEDS_ESCAPE(byte);
+}
+
+/* The number of bytes from `at` that need no escape. Source pages are mostly such runs, so it tests a block
+ * at a time. The last block overlaps the one before. */
 static size_t plain_length(struct pk_str text, size_t at) {
-    const uint64_t special_below_64 = (UINT32_MAX & ~(UINT64_C(1) << '\t')) | UINT64_C(1) << '<' |
-                                      UINT64_C(1) << '>' | UINT64_C(1) << '&' | UINT64_C(1) << '"' |
-                                      UINT64_C(1) << '\'';
     size_t end = at;
-    for (; end < text.len; end++) {
-        uint8_t byte = (uint8_t)text.ptr[end];
-        if ((byte >= 0x7f) | ((byte < 64) & special_below_64 >> (byte & 63))) break;
+    if (text.len < sizeof(block)) {
+        while (end < text.len && !needs_escape((uint8_t)text.ptr[end])) end++;
+        return end - at;
+    }
+    const block positions = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    while (end < text.len) {
+        size_t start = PK_MIN(end, text.len - sizeof(block));
+        block bytes;
+        memcpy(&bytes, text.ptr + start, sizeof bytes);
+        block found = (block)(NEEDS_ESCAPE(bytes) & (positions >= (uint8_t)(end - start)));
+        uint64_t low = pk_load_le64(&found), high = pk_load_le64((const uint8_t *)&found + 8);
+        if (low) return start + (size_t)__builtin_ctzll(low) / 8 - at;
+        if (high) return start + 8 + (size_t)__builtin_ctzll(high) / 8 - at;
+        end = start + sizeof(block);
     }
     return end - at;
 }

@@ -3,6 +3,7 @@
 #include "base/str.h"
 #include "cli/commands/cov_lines.h"
 #include "cli/progress.h"
+#include "merge/inputs.h"
 #include "os/directory.h"
 #include "os/process.h"
 #include "os/terminal.h"
@@ -165,26 +166,24 @@ static const char *copy_path(struct cli_cov_job *job, const char *path) {
     return pk_arena_copy_str(&job->arena, pk_str_of(path)).ptr;
 }
 
-static bool add_profile_file(struct cli_cov_job *job, const char *path, const struct pk_os_status *status,
-                             struct pk_error *err) {
-    job->profile_time_ns = PK_MAX(job->profile_time_ns, status->modified_ns);
+static bool add_profile_file(struct cli_cov_job *job, const char *path, struct pk_error *err) {
+    struct pk_os_status status;
+    bool is_file = pk_os_status(path, &status) && status.kind == PK_OS_REGULAR;
+    job->profile_time_ns = PK_MAX(job->profile_time_ns, is_file ? status.modified_ns : pk_os_calendar_ns());
     struct pk_merge_input input = {.path = copy_path(job, path)};
     return (input.path && pk_vec_push(&job->profiles, input)) || pk_fail_nomem(err);
 }
 
-static enum pk_os_step visit_profile(void *job, const struct pk_os_entry *entry, struct pk_error *err) {
-    if (entry->status.kind != PK_OS_REGULAR) return PK_OS_CONTINUE;
-    return add_profile_file(job, entry->path, &entry->status, err) ? PK_OS_CONTINUE : PK_OS_FAIL;
-}
-
+/* They are the files that `profkit merge` would take. */
 bool cli_cov_add_profile(struct cli_cov_job *job, const char *path, struct pk_error *err) {
-    struct pk_os_status status = {.kind = PK_OS_PIPE, .modified_ns = pk_os_calendar_ns()};
-    if (strcmp(path, "-") != 0 && !pk_os_status(path, &status)) return pk_fail_errno(err, path, "open");
-    if (status.kind != PK_OS_DIRECTORY) return add_profile_file(job, path, &status, err);
-    size_t n_before = job->profiles.count;
-    if (!pk_os_walk(path, visit_profile, job, err)) return false;
-    return job->profiles.count > n_before ||
-           pk_fail(err, PK_ERR_IO, "%s: the directory has no profiles", path);
+    struct pk_merge_opts opts = {.size = sizeof opts, .warn = cli_print_warning, .kind = PK_PROFILE_INSTR};
+    struct pk_inputs inputs = {0};
+    bool ok = pk_inputs_find(&inputs, &(struct pk_merge_input){.path = path}, 1, &opts, err);
+    if (!ok && err->code == PK_ERR_ARGUMENT) pk_error_prefix(err, "%s", path);
+    for (size_t i = 0; ok && i < inputs.files.count; i++)
+        ok = add_profile_file(job, inputs.files.items[i].path, err);
+    pk_inputs_deinit(&inputs);
+    return ok;
 }
 
 struct source_walk {

@@ -11,7 +11,8 @@
 #include "report/coverage/numbers.h"
 
 enum {
-    MAX_LINE_BYTES = 128
+    MAX_LINE_BYTES = 128,
+    PREFETCH_DISTANCE = 8,
 };
 
 /* The format cannot quote, and a line end in a name would start a record of its own. */
@@ -24,8 +25,19 @@ static void put_name(struct pk_buffer *out, struct pk_str name) {
     out->size += name.len + 1;
 }
 
+/* A header's functions lie all over memory, and so do their names. */
+static void prefetch(const struct pk_cov_function *const *functions) {
+    __builtin_prefetch(&functions[PREFETCH_DISTANCE]->name);
+    __builtin_prefetch(&functions[PREFETCH_DISTANCE]->line);
+    struct pk_str name = functions[PREFETCH_DISTANCE / 2]->name;
+    __builtin_prefetch(name.ptr);
+    __builtin_prefetch(name.ptr + name.len / 2);
+    __builtin_prefetch(name.ptr + name.len);
+}
+
 static void put_functions(struct pk_buffer *out, const struct pk_cov_file *file) {
     for (size_t i = 0; i < file->n_functions; i++) {
+        if (i + PREFETCH_DISTANCE < file->n_functions) prefetch(file->functions + i);
         pk_put_text(out, "FN:");
         pk_put_decimal(out, file->functions[i]->line);
         pk_put_char(out, ',');
