@@ -14,7 +14,7 @@ set(CPACK_PROFKIT_STRIP ${CMAKE_STRIP})
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "profkit makes, merges and explains the profiles of PGO and coverage. It
-takes the flags and files of llvm-profdata and llvm-profgen, for every
+takes the flags and files of llvm-profdata, llvm-cov and llvm-profgen, for every
 compiler version, and has a profile runtime and a C library.")
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 

@@ -38,6 +38,23 @@ static void print_choices(const struct cli_flag *flag) {
     for (const char *c = flag->value_name; *c; c++) putchar(*c == '|' ? ' ' : *c);
 }
 
+static void print_subcommand_words(const struct cli_command *command) {
+    for (const struct cli_command *const *sub = command->subcommands; sub && *sub; sub++)
+        printf(" %s", cli_last_word(*sub));
+}
+
+/* Prints a branch of a `case` on the first two words for every command, with subcommands before theirs. */
+static void print_cases(void (*print_body)(const struct cli_command *command, bool is_subcommand)) {
+    for (const struct cli_command *const *command = cli_commands; *command; command++) {
+        for (const struct cli_command *const *sub = (*command)->subcommands; sub && *sub; sub++) {
+            printf("    '%s')\n", (*sub)->name);
+            print_body(*sub, true);
+        }
+        printf("    '%s '*)\n", (*command)->name);
+        print_body(*command, false);
+    }
+}
+
 /* For the inside of single quotes. Each character of `special` gets a backslash. */
 static void print_quoted(const char *text, const char *special) {
     for (; *text; text++) {
@@ -80,6 +97,8 @@ static const char bash_frame[] =
     "            if [[ $name == --* && ${values[$name]} != none ]]; then kind+=\" $name=\"; else kind+=\" "
     "$name\"; fi\n"
     "        done\n"
+    "    elif [[ $COMP_CWORD == 2 && $subcommands ]]; then\n"
+    "        kind=\"words $subcommands\"\n"
     "    elif [[ $COMP_CWORD == 1 || ${COMP_WORDS[1]} == help ]]; then\n"
     "        kind=\"words $commands\"\n"
     "    fi\n"
@@ -93,16 +112,22 @@ static const char bash_frame[] =
     "}\n"
     "complete -F _profkit profkit";
 
+static void print_bash_case(const struct cli_command *command, bool is_subcommand) {
+    (void)is_subcommand;
+    fputs("        subcommands='", stdout);
+    print_subcommand_words(command);
+    puts("' values=(");
+    print_flags(command, print_bash_flag);
+    puts("    ) ;;");
+}
+
 void cli_print_bash_completion(void) {
     fputs("# bash completion for profkit\n_profkit() {\n    local commands='", stdout);
     for (const struct cli_command *const *command = cli_commands; *command; command++)
         printf(" %s", (*command)->name);
-    puts("'\n    local -A values=([--help]=none [--version]=none)\n    case ${COMP_WORDS[1]} in");
-    for (const struct cli_command *const *command = cli_commands; *command; command++) {
-        printf("    %s) values=(\n", (*command)->name);
-        print_flags(*command, print_bash_flag);
-        puts("    ) ;;");
-    }
+    puts("' subcommands=\n    local -A values=([--help]=none [--version]=none)\n"
+         "    case \"${COMP_WORDS[1]} ${COMP_WORDS[2]-}\" in");
+    print_cases(print_bash_case);
     puts(bash_frame);
 }
 
@@ -140,6 +165,19 @@ static const char *zsh_operands(const struct cli_command *command) {
     return command->operands_end_flags ? "'(-)*::command:_profkit_command_line'" : "'*:file:_files'";
 }
 
+static void print_zsh_case(const struct cli_command *command, bool is_subcommand) {
+    if (is_subcommand) puts("    shift words\n    ((CURRENT--))");
+    puts("    _arguments -S \\");
+    print_flags(command, print_zsh_flag);
+    if (!command->subcommands) {
+        printf("        %s ;;\n", zsh_operands(command));
+        return;
+    }
+    fputs("        ':command:(", stdout);
+    print_subcommand_words(command);
+    puts(")' ;;");
+}
+
 void cli_print_zsh_completion(void) {
     puts("#compdef profkit\n\nlocal -a profkit_commands=(");
     for (const struct cli_command *const *command = cli_commands; *command; command++) {
@@ -158,12 +196,10 @@ void cli_print_zsh_completion(void) {
          "fi\n"
          "shift words\n"
          "((CURRENT--))\n"
-         "case $words[1] in");
-    for (const struct cli_command *const *command = cli_commands; *command; command++) {
-        printf("%s)\n    _arguments -S \\\n", (*command)->name);
-        print_flags(*command, print_zsh_flag);
-        printf("        %s ;;\n", zsh_operands(*command));
-    }
+         "local second=\n"
+         "((CURRENT == 2)) || second=$words[2]\n"
+         "case \"$words[1] $second\" in");
+    print_cases(print_zsh_case);
     puts("esac");
 }
 
@@ -197,12 +233,19 @@ void cli_print_fish_completion(void) {
     puts("# fish completion for profkit\n"
          "function __profkit_runs\n"
          "    set -l words (commandline -opc)\n"
-         "    test \"$words[2]\" = \"$argv[1]\"\n"
+         "    test \"$words[2]\" = \"$argv[1]\"; and contains -- \"$argv[2]\" '' \"$words[3]\"\n"
          "end\n"
          "complete -c profkit -n __profkit_runs -l help -l version");
     for (const struct cli_command *const *command = cli_commands; *command; command++) {
         printf("complete -c profkit -n '__profkit_runs; or __profkit_runs help' -f -a %s", (*command)->name);
         print_fish_description((*command)->summary);
         print_flags(*command, print_fish_flag);
+        for (const struct cli_command *const *sub = (*command)->subcommands; sub && *sub; sub++) {
+            printf("complete -c profkit -n '__profkit_runs %s; and test (count (commandline -opc)) = 2' -f "
+                   "-a %s",
+                   (*command)->name, cli_last_word(*sub));
+            print_fish_description((*sub)->summary);
+            print_flags(*sub, print_fish_flag);
+        }
     }
 }

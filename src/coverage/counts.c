@@ -163,9 +163,11 @@ static bool can_read_twice(const char *path) {
 
 /* An indexed file has each function once, so it need not be in memory whole. */
 static bool stream_if_indexed(struct matcher *m, const char *path, bool *is_indexed) {
-    struct pk_error ignored; // the merge reports a file that cannot be opened
-    pk_instr_scan *scan = can_read_twice(path) ? pk_instr_scan_open(path, false, &ignored) : NULL;
-    *is_indexed = scan && pk_instr_scan_facts(scan).type == PK_FILE_INSTR_INDEXED;
+    *is_indexed = false;
+    if (!can_read_twice(path)) return true;
+    pk_instr_scan *scan = pk_instr_scan_open(path, false, m->err);
+    if (!scan) return !pk_error_is_machines(m->err); // the merge judges a bad file
+    *is_indexed = pk_instr_scan_facts(scan).type == PK_FILE_INSTR_INDEXED;
     bool ok = true;
     if (*is_indexed) {
         ok =
@@ -229,30 +231,32 @@ static void mark_named(struct matcher *m, struct pk_str key, bool is_named) {
     }
 }
 
-/* A group's key has a byte for each binary: whether the profile names it. */
-static uint32_t find_group(const struct matcher *m, const char *path, char *key, struct pk_interner *groups) {
+/* A group's key has a byte for each binary: whether the profile names it. A bad file names none, and the
+ * merge then reports it. */
+static bool make_key(const struct matcher *m, const char *path, char *key) {
     struct pk_interner ids = {0};
-    struct pk_error ignored; // the merge reports a file that cannot be read
-    bool has_ids = can_read_twice(path) && pk_instr_read_binary_ids(path, &ids, &ignored);
-    size_t n_binaries = m->mappings->binaries.count;
-    for (size_t b = 0; b < n_binaries; b++)
-        key[b] =
-            (char)(has_ids && pk_interner_find(&ids, m->mappings->binaries.items[b].build_id) != PK_NO_ID);
+    bool ok = true;
+    if (can_read_twice(path) && !pk_instr_read_binary_ids(path, &ids, m->err))
+        ok = !pk_error_is_machines(m->err);
+    for (size_t b = 0; b < m->mappings->binaries.count; b++)
+        key[b] = (char)(pk_interner_find(&ids, m->mappings->binaries.items[b].build_id) != PK_NO_ID);
     pk_interner_deinit(&ids);
-    return pk_intern(groups, (struct pk_str){key, n_binaries});
+    return ok;
 }
 
 static bool add_files_in_groups(struct matcher *m, const struct pk_merge_input *inputs, size_t n) {
+    size_t n_binaries = m->mappings->binaries.count;
     uint32_t *group_of = pk_arena_array(m->arena, uint32_t, n);
     struct pk_merge_input *members = pk_arena_array(m->arena, struct pk_merge_input, n);
-    char *key = pk_arena_array(m->arena, char, m->mappings->binaries.count);
+    char *key = pk_arena_array(m->arena, char, n_binaries);
+    if (!group_of || !members || !key) return pk_fail_nomem(m->err);
     struct pk_interner groups = {0};
-    bool ok = group_of && members && key;
+    bool ok = true;
     for (size_t i = 0; ok && i < n; i++) {
-        group_of[i] = find_group(m, inputs[i].path, key, &groups);
-        ok = group_of[i] != PK_NO_ID;
+        ok = make_key(m, inputs[i].path, key);
+        group_of[i] = pk_intern(&groups, (struct pk_str){key, n_binaries});
+        if (group_of[i] == PK_NO_ID) ok = pk_fail_nomem(m->err);
     }
-    if (!ok) pk_error_set(m->err, PK_ERR_NOMEM, "out of memory");
     // Files that cannot be read make a group of their own, which must not fail if others can be read.
     enum pk_failure_mode mode = m->opts->failure_mode;
     if (mode == PK_FAIL_IF_ALL && groups.strings.count > 1) mode = PK_FAIL_NEVER;

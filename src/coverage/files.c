@@ -191,9 +191,8 @@ static uint32_t intern_absolute(struct pk_interner *interner, const char *direct
     return scratch->failure ? PK_NO_ID : pk_intern(interner, text);
 }
 
-static bool list_given_sources(pk_cov *cov, const struct pk_cov_opts *opts, struct pk_cov_patterns *ignored) {
-    char directory[PK_OS_PATH_BYTES];
-    if (!pk_os_current_directory(directory)) directory[0] = '\0';
+static bool list_given_sources(pk_cov *cov, const struct pk_cov_opts *opts, const char *directory,
+                               struct pk_cov_patterns *ignored) {
     struct pk_interner given = {0};
     struct pk_buffer scratch = {0};
     PK_VEC(struct pk_keyed) found = {0};
@@ -231,10 +230,12 @@ static bool list_all_sources(pk_cov *cov, struct pk_cov_patterns *ignored) {
 }
 
 bool pk_cov_fill_files(pk_cov *cov, const struct pk_cov_opts *opts, struct pk_error *err) {
+    char directory[PK_OS_PATH_BYTES] = "";
+    if (opts->sources.count && !pk_os_current_directory(directory)) return pk_fail_errno(err, ".", "find");
     struct pk_cov_patterns ignored = {0};
     pk_cov_patterns_add(&ignored, opts->ignore_patterns);
     bool ok = fill_files(cov);
-    if (ok && opts->sources.count) ok = list_given_sources(cov, opts, &ignored);
+    if (ok && opts->sources.count) ok = list_given_sources(cov, opts, directory, &ignored);
     bool lists_all = opts->sources.count == 0 || (cov->files.count == 0 && opts->falls_back_to_all_sources);
     if (ok && lists_all) ok = list_all_sources(cov, &ignored);
     return pk_cov_patterns_finish(&ignored, err) && (ok || pk_fail_nomem(err));

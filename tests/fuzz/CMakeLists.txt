@@ -1,5 +1,5 @@
 # One program holds every target. Without libFuzzer's instrumentation it only replays inputs.
-add_executable(fuzz harness.c readers.c targets.c "$<FILTER:$<TARGET_OBJECTS:profkit>,EXCLUDE,/main\\.c\\.o$>")
+add_executable(fuzz harness.c readers.c coverage.c targets.c "$<FILTER:$<TARGET_OBJECTS:profkit>,EXCLUDE,/main\\.c\\.o$>")
 # main.c has the table of commands too.
 target_sources(fuzz PRIVATE ${PROJECT_SOURCE_DIR}/src/cli/main.c)
 set_source_files_properties(${PROJECT_SOURCE_DIR}/src/cli/main.c PROPERTIES

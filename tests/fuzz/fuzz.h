@@ -52,4 +52,8 @@ bool fuzz_suits_extbinary(const struct fuzz_input *input);
 bool fuzz_has_no_empty_traces(const struct fuzz_input *input);
 bool fuzz_stays_in_directory(const struct fuzz_input *input);
 
+/* coverage.c */
+bool fuzz_write_coverage(const struct fuzz_input *input);
+bool fuzz_apply_patch(const struct fuzz_input *input);
+
 #endif

@@ -1,6 +1,7 @@
 """Makes what the fuzz targets start from: a folder of seeds for each, and the companions that their commands name."""
 
 import contextlib
+import difflib
 import random
 import re
 import shutil
@@ -227,6 +228,26 @@ def object_seeds(_companions):
         return {name: Path(name).read_bytes() for name in names}
 
 
+def coverage_seeds(companions):
+    """Objects with nothing but their mappings, so that most mutations hit those. And a patch."""
+    origin = FIXTURES / "coverage"
+    sections = [f"--only-section=__llvm_{name}" for name in ("covmap", "covfun", "prf_names")]
+    (companions / "sources/tmp").mkdir(parents=True, exist_ok=True)
+    lines = (origin / "subject.c").read_text().splitlines(keepends=True)
+    lines[7:9] = [lines[7].replace("\n", " // LCOV_EXCL_BR_LINE\n"), "#if 0 // LCOV_EXCL_LINE\n"]
+    (companions / "sources/tmp/subject.c").write_text("".join(lines))
+    seeds = {}
+    for release in (10, 18, 23):
+        folder, mapped = origin / f"clang-{release}", companions / f"mapped-{release}"
+        shutil.copy(folder / "subject.profdata", f"{mapped}.profdata")
+        run("llvm-objcopy-22", "--strip-all", *sections, folder / "subject.o", mapped)
+        seeds[mapped.name] = mapped.read_bytes()
+    hunks = difflib.unified_diff(lines[:6] + ["old\n"] + lines[12:], lines, "a/subject.c", "b/subject.c", n=1)
+    seeds["patch"] = "diff --git a/subject.c b/subject.c\n" + "".join(hunks) + "\\ No newline at end of file\n"
+    seeds["quoted-patch"] = '--- /dev/null\n+++ "b/tmp/subj\\145ct.c"\t2001\r\n@@ -0,0 +1 @@\n+' + lines[0]
+    return seeds
+
+
 SEED_MAKERS = {
     "instr": instr_seeds,
     "memprof": memprof_seeds,
@@ -234,6 +255,7 @@ SEED_MAKERS = {
     "recording": recording_seeds,
     "elf": lambda companions: {name: (companions / name).read_bytes() for name in PROGRAMS},
     "objects": object_seeds,
+    "coverage": coverage_seeds,
     "names": lambda companions: mangling_seeds(companions) | LISTS,
 }
 

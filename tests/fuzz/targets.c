@@ -111,6 +111,11 @@ static const struct fuzz_step elf_steps[] = {
     {"show --debug-info IN --show-format=yaml -o OUT", .needs = "Num Counters"},
 };
 
+static const struct fuzz_step coverage_steps[] = {
+    {.call = fuzz_write_coverage, .needs = "__llvm_covmap"},
+    {.call = fuzz_apply_patch, .needs = "@@ "},
+};
+
 /* Manglings, and the files that list names, paths or flags. */
 static const struct fuzz_step name_steps[] = {
     {.call = fuzz_read_manglings, .needs = "_"},
@@ -132,6 +137,7 @@ const struct fuzz_target fuzz_targets[] = {
     {"recording", STEPS(recording_steps)},
     {"elf", {.call = fuzz_read_object}, STEPS(elf_steps)},
     {"objects", {.call = fuzz_read_object}, STEPS(object_steps)},
+    {"coverage", STEPS(coverage_steps)},
     {"names", STEPS(name_steps)},
 };
 const size_t fuzz_n_targets = PK_COUNT_OF(fuzz_targets);

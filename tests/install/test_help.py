@@ -28,6 +28,10 @@ COMPLETIONS = {
     "show --failure-mo": "--failure-mo",
     "export --format=fo": "--format=folded",
     "record -- ./app tra": "train.profraw",
+    "cov rep": "report",
+    "cov show --show-exp": "--show-expansions",
+    "cov export --format=lc": "--format=lcov",
+    "cov report tra": "train.profraw",
 }
 
 

@@ -19,7 +19,7 @@ def test_the_main_job(prefix):
 
 def test_nothing_takes_the_place_of_llvms_files(prefix):
     assert os.listdir(prefix / "bin") == ["profkit"]
-    assert sorted(os.listdir(prefix / "libexec/profkit")) == ["llvm-profdata", "llvm-profgen"]
+    assert sorted(os.listdir(prefix / "libexec/profkit")) == ["llvm-cov", "llvm-profdata", "llvm-profgen"]
 
 
 def test_no_text_names_the_checkout_or_the_first_prefix(prefix):

@@ -4,6 +4,7 @@ it was, or does its whole job."""
 import re
 
 import pytest
+from support import FIXTURES
 from trust.trials import trials
 
 COMMANDS = [
@@ -84,6 +85,18 @@ COMMANDS = [
     "prefetch --from=hints",
     "prefetch hints.afdo",
 ]
+# These print their results.
+COVERED = "covered -instr-profile=covered.profraw -j 1"
+MCDC = FIXTURES / "coverage" / "clang-23"
+COVERAGE = [
+    f"cov report {COVERED} -format=missed -exclusion-comments -ignore-filename-regex=^/usr",
+    f"cov export {COVERED} -object={MCDC}/subject.o -instr-profile={MCDC}/subject.profdata",
+    f"cov export {COVERED} -format=lcov -path-equivalence=/a,/b",
+    f"cov export {COVERED} -format=sonar",
+    f"cov show {COVERED} -show-expansions -show-branches=count -name-regex=.",
+    f"cov show {COVERED} -format=html",
+    f"cov tests {COVERED} -format=json",
+]
 # An input that cannot be read may be left out, but not one that met a lack of memory.
 LENIENT = [
     "merge -j 1 --failure-mode=warn instr/ir.profraw instr/ir.profdata instr/ir.proftext heap.yaml mixed.profdata",
@@ -127,3 +140,14 @@ def test_allocations_fail_in_turn(inputs, command):
 @pytest.mark.parametrize("command", COMMANDS)
 def test_calls_on_files_fail_in_turn(inputs, command):
     assert_all_behave("files", command, "input/output error")
+
+
+@pytest.mark.parametrize(("resource", "cause"), [("memory", "memory"), ("files", "input/output error")])
+@pytest.mark.parametrize("command", COVERAGE)
+def test_coverage_reports_with_each_failure_in_turn(inputs, command, resource, cause):
+    whole, others = trials(resource, *command.split())
+    for trial in (whole, *others):  # the older file that some trials start with is none of their outputs
+        trial.files, trial.label = {}, trial.label.replace("replacing, ", "")
+    assert any(trial.status for trial in others)
+    found = [f"{problem}: {trial}" for trial in others if (problem := misbehaviour(whole, trial, cause))]
+    assert not found, "\n".join(found[:10])

@@ -26,6 +26,8 @@ COMMANDS = [
     "merge out/md5 out/md5 -o out/result",
     "merge context-1 context-2 -o out/contexts",
     "merge out/contexts context-1 --text -o out/result",
+    "cov show many-1 -object=many-2 -instr-profile=many.profraw -exclusion-comments -format=html -o out/pages",
+    "cov export many-1 -object=many-2 -instr-profile=many.profraw",
 ]
 
 
@@ -43,6 +45,11 @@ def make_large_inputs():
         Path(f"flat-{seed}").write_text("".join(functions) + as_text(random_profile(seed, 200)))
         Path(f"context-{seed}").write_text(as_text(random_profile(seed, 1500, contexts=True), contexts=True))
     Path("symbols").write_text("".join(f"{rng.getrandbits(160):x}\n" for _ in range(5000)))
+    for number in (1, 2):
+        functions = "".join(f"int f{number}_{n}(int x) {{ return x > {n} ? 1 : 2; }}\n" for n in range(600))
+        Path(f"many-{number}.c").write_text(f"{functions}int main(void) {{ return f{number}_0(0) - 2; }}\n")
+        run("clang-22", "-fprofile-instr-generate", "-fcoverage-mapping", f"many-{number}.c", "-o", f"many-{number}")
+    run("./many-1", env={"LLVM_PROFILE_FILE": "many.profraw"})
     names = [f"f{n}" for n in range(1200)]
     traces = "".join(f"1\n{','.join(rng.sample(names, len(names)))},\n" for _ in range(3))
     Path("traces").write_text(f":ir\n:temporal_prof_traces\n3\n3\n{traces}" + "".join(f"{n}\n1\n1\n1\n" for n in names))
@@ -57,15 +64,19 @@ def loops_in_the_source():
     }
 
 
+def outputs():
+    return {path: path.read_bytes() for path in Path("out").rglob("*") if path.is_file()}
+
+
 def test_every_parallel_loop_is_free_of_races(inputs):
     make_large_inputs()
     loops_run = set()
     for command in COMMANDS:
-        output = Path(command.split()[-1])
-        serial = run(BUILD / "profkit", *command.split(), "-j", 1), output.read_bytes()
-        err = run(THREADS, *command.split(), "-j", 3, env={"TSAN_OPTIONS": "halt_on_error=1"}).err
-        loops_run |= set(re.findall(r"parallel loop at .*\b(src/.*)", err))
-        assert (re.sub(r"parallel loop at .*\n", "", err), output.read_bytes()) == (serial[0].err, serial[1]), command
+        serial = run(BUILD / "profkit", *command.split(), "-j", 1)
+        expected = serial.err, serial.out, outputs()
+        result = run(THREADS, *command.split(), "-j", 3, env={"TSAN_OPTIONS": "halt_on_error=1"})
+        loops_run |= set(re.findall(r"parallel loop at .*\b(src/.*)", result.err))
+        assert (re.sub(r"parallel loop at .*\n", "", result.err), result.out, outputs()) == expected, command
     assert loops_run == loops_in_the_source(), "add a command that runs each new loop on several threads"
 
 

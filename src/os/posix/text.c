@@ -45,7 +45,10 @@ struct pk_os_regex *pk_os_regex_open(const char *pattern, struct pk_error *err) 
     if (problem == 0) return regex;
     char reason[128];
     regerror(problem, &regex->compiled, reason, sizeof reason);
-    pk_error_set(err, PK_ERR_ARGUMENT, "'%s' is not a regular expression: %s", pattern, reason);
+    if (problem == REG_ESPACE)
+        (void)pk_fail_nomem(err);
+    else
+        pk_error_set(err, PK_ERR_ARGUMENT, "'%s' is not a regular expression: %s", pattern, reason);
     free(regex);
     return NULL;
 }
