@@ -13,7 +13,7 @@ execute_process(COMMAND ${CPACK_PROFKIT_STRIP} --strip-debug -D ${archives} COMM
 file(COPY ${CMAKE_CURRENT_LIST_DIR}/third-party.txt DESTINATION ${doc}/third-party)
 file(RENAME ${doc}/third-party/third-party.txt ${doc}/third-party/README)
 set(licences LGPL-2.1)
-foreach(package zlib1g libdeflate libzstd libyaml libiberty libxxhash libzydis)
+foreach(package libdeflate libzstd libyaml libiberty libxxhash libzydis)
   set(notice /usr/share/doc/${package}-dev/copyright)
   if(NOT EXISTS ${notice})
     message(FATAL_ERROR "${notice} is missing, and a package must carry it. Reinstall ${package}-dev.")

@@ -26,7 +26,7 @@ math(EXPR zydis_major 0x${CMAKE_MATCH_1})
 math(EXPR zydis_minor 0x${CMAKE_MATCH_2})
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "libdw1, libzydis${zydis_major}.${zydis_minor}")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS libdebuginfod1)
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "clang, llvm, zlib1g-dev, libdeflate-dev, libzstd-dev, libiberty-dev, libyaml-dev")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "clang, llvm, libdeflate-dev, libzstd-dev, libiberty-dev, libyaml-dev")
 
 get_target_property(soversion profkit_shared SOVERSION)
 file(WRITE ${generated}/shlibs "libprofkit ${soversion} profkit (>= ${PROJECT_VERSION})\n")

@@ -43,7 +43,7 @@ C_HEADERS = """
     assert ctype errno float inttypes limits math setjmp stdarg stdatomic stdbool stddef stdint stdio stdlib string time
 """
 LIBRARY_HEADERS = """
-    arm_neon immintrin dwarf elfutils/libdw elfutils/libdwelf libdeflate libiberty/demangle xxhash yaml zlib zstd
+    arm_neon immintrin dwarf elfutils/libdw elfutils/libdwelf libdeflate libiberty/demangle xxhash yaml zstd
     zstd_errors Zydis/Zydis
 """
 

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <libdeflate.h>
-#include <zlib.h>
 
 enum {
     MAX_RATIO = 256,
@@ -32,11 +31,13 @@ bool pk_inflate(const void *packed, size_t packed_size, void *plain, size_t plai
 }
 
 void pk_put_deflated(struct pk_buffer *out, struct pk_str plain, int level) {
-    uLongf size = compressBound(plain.len);
-    uint8_t *room = pk_buffer_room(out, size);
-    if (!room) return;
-    if (compress2(room, &size, (const Bytef *)plain.ptr, plain.len, level) == Z_OK)
-        out->size += size;
-    else
-        out->failure = ENOMEM; // the room is enough, so nothing else can fail
+    struct libdeflate_compressor *deflater = libdeflate_alloc_compressor(level);
+    if (!deflater) {
+        out->failure = ENOMEM;
+        return;
+    }
+    size_t bound = libdeflate_zlib_compress_bound(deflater, plain.len);
+    uint8_t *room = pk_buffer_room(out, bound);
+    if (room) out->size += libdeflate_zlib_compress(deflater, plain.ptr, plain.len, room, bound);
+    libdeflate_free_compressor(deflater);
 }

@@ -1,4 +1,4 @@
-/* zlib streams. libdeflate inflates, as it is the faster; zlib deflates, as only it gives LLVM's bytes. */
+/* Streams in zlib's format, through libdeflate. Its bytes differ from zlib's, but inflate to the same. */
 #ifndef PK_BASE_ZIP_H
 #define PK_BASE_ZIP_H
 
@@ -16,7 +16,7 @@ bool pk_check_inflation(uint64_t plain_size, uint64_t packed_size, struct pk_err
 /* The stream must give exactly `plain_size` bytes. The error has no place: the caller adds it. */
 bool pk_inflate(const void *packed, size_t packed_size, void *plain, size_t plain_size, struct pk_error *err);
 
-/* Appends the stream to `out`. LLVM uses level 9. */
+/* Appends the stream to `out`. Level 1 is the quickest, and 9 about as tight as what LLVM writes. */
 void pk_put_deflated(struct pk_buffer *out, struct pk_str plain, int level);
 
 #endif

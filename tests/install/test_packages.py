@@ -58,7 +58,7 @@ def test_all_that_is_linked_in_has_its_notice(packages, suffix):
     notices = unpack(packages, suffix) / "share/doc/profkit/third-party"
     members = linked_archive_members()
     for archive in {archive for archive, _ in members}:
-        name = "zlib1g.txt" if archive == "z" else f"lib{archive}.txt"
+        name = f"lib{archive}.txt"
         assert "Copyright" in (notices / name).read_text()
         assert name in (notices / "README").read_text()
     # The rest of libiberty may not be linked into any program.

@@ -1,7 +1,9 @@
 """Sample profiles as plain Python values: an independent model to make inputs and to predict results."""
 
 import random
+import re
 import struct
+import zlib
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -124,3 +126,13 @@ def section(extbinary, wanted_type):
         if kind == wanted_type:
             return offset, size, row
     raise LookupError(wanted_type)
+
+
+def inflated_sections(extbinary):
+    """The type, flags and content of each section of a compressed file."""
+    (n_sections,) = struct.unpack_from("<Q", extbinary, 10)
+    sections = []
+    for kind, flags, offset, size in struct.iter_unpack("<4Q", extbinary[18 : 18 + 32 * n_sections]):
+        stream = re.sub(rb"\A([\x80-\xff]*[\0-\x7f]){2}", b"", extbinary[offset : offset + size])  # two sizes
+        sections.append((kind, flags, zlib.decompress(stream) if size else b""))
+    return sections

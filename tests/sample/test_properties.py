@@ -1,9 +1,10 @@
 """Seeded properties: round trips, the algebra of merging, and agreement with llvm-profdata."""
 
 import random
+from pathlib import Path
 
 import pytest
-from sample.profiles import as_text, convert, merged, random_profile, save, text_of
+from sample.profiles import as_text, convert, inflated_sections, merged, random_profile, save, text_of
 from support import BUILD, profdata, profkit, run
 
 KINDS = {
@@ -101,11 +102,18 @@ def test_a_function_larger_than_many_pieces():
     assert text_of(save("in.txt", text.format("".join(rng.sample(lines, len(lines)))))) == text.format("".join(lines))
 
 
-@pytest.mark.parametrize("flags", [["--text"], ["--binary"], [], ["--use-md5"], ["--compress-all-sections"]])
+@pytest.mark.parametrize("flags", [["--text"], ["--binary"], [], ["--use-md5"]])
 def test_same_bytes_as_llvm(flags):
     inputs = [save(f"{seed}.txt", as_text(random_profile(seed, n_functions=200))) for seed in range(3)]
     flags = [*flags, *inputs[1:]]
     assert convert(inputs[0], "ours", *flags) == convert(inputs[0], "theirs", *flags, tool=profdata)
+
+
+def test_compressed_sections_inflate_to_those_of_llvm():
+    source = save("in.txt", as_text(random_profile(0, n_functions=200)))
+    ours = inflated_sections(convert(source, "ours", "--compress-all-sections"))
+    assert ours == inflated_sections(convert(source, "theirs", "--compress-all-sections", tool=profdata))
+    assert sum(len(content) for _, _, content in ours) > Path("ours").stat().st_size
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-/* The archives of zlib, libdeflate, zstd and libyaml are diverted along with profkit. What libc and libdw do
+/* The archives of libdeflate, zstd and libyaml are diverted along with profkit. What libc and libdw do
  * within themselves is not. */
 #include "faults.h"
 

@@ -34,7 +34,7 @@ static const enum part split_order[N_PARTS] = {SUMMARY,        NAMES,        CON
                                                FLAT_FUNCTIONS, FLAT_OFFSETS, SYMBOLS,  METADATA};
 
 enum {
-    LLVM_ZLIB_LEVEL = 9
+    DEFLATE_LEVEL = 1 /* counts hardly compress, so higher levels take much longer for a few percent */
 };
 
 struct file {
@@ -218,7 +218,7 @@ static void compress_section(void *context, size_t step, unsigned worker) {
     struct pk_buffer *bytes = &((struct file *)context)->sections[by_size[step]].bytes;
     if (bytes->size == 0 || bytes->failure) return;
     struct pk_buffer stream = {0};
-    pk_put_deflated(&stream, pk_buffer_str(bytes), LLVM_ZLIB_LEVEL);
+    pk_put_deflated(&stream, pk_buffer_str(bytes), DEFLATE_LEVEL);
     uint64_t plain_size = bytes->size;
     bytes->size = 0;
     pk_put_uleb(bytes, plain_size);
