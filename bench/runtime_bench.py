@@ -17,6 +17,7 @@ ARCHIVE = BUILD / "libprofkit_rt.a"
 PROGRAMS = ROOT / "bench" / "runtime_programs"
 N_FUNCTIONS = 50_000
 N_CALLED = 100
+N_LIBRARIES = 100
 FRONT_END = "-fprofile-instr-generate"
 IR = "-fprofile-generate"
 
@@ -45,23 +46,48 @@ def link(name: str, baseline: list[str | Path], instrumented: list[Path], *flags
     return {runtime: link_one(f"{name}-{runtime}", *words, *flags) for runtime, words in inputs.items()}
 
 
-def large_program(instrumentation: str, *link_flags: str) -> Programs:
-    """Also as "no runtime": the instrumented code and its relocations alone, which no runtime can undercut."""
-    source = scratch("runtime") / "large.c"
+def generate(name: str, n_functions: int, prefix: str = "") -> Path:
+    source = scratch("runtime") / f"{name}.c"
     if not source.exists():
         functions = (
-            f"unsigned f{i}(unsigned x) {{ if (x & 1) return x + {i}; return x > 9 ? x - 1 : x; }}\n"
-            for i in range(N_FUNCTIONS)
+            f"unsigned {prefix}f{i}(unsigned x) {{ if (x & 1) return x + {i}; return x > 9 ? x - 1 : x; }}\n"
+            for i in range(n_functions)
         )
-        calls = (f"x = f{i}(x);" for i in range(0, N_FUNCTIONS, N_FUNCTIONS // N_CALLED))
-        source.write_text("".join(functions) + "unsigned call_some(unsigned x) {" + "".join(calls) + "return x; }\n")
+        calls = "".join(f"x = {prefix}f{i}(x);" for i in range(0, n_functions, n_functions // N_CALLED))
+        source.write_text("".join(functions) + f"unsigned {prefix}call_some(unsigned x) {{ {calls} return x; }}\n")
+    return source
+
+
+def large_program(instrumentation: str, *link_flags: str, n_functions: int = N_FUNCTIONS) -> Programs:
+    """Also as "no runtime": the instrumented code and its relocations alone, which no runtime can undercut."""
+    source = generate(f"functions-{n_functions}", n_functions)
     driver = compile_once(PROGRAMS / "driver.c", "driver", "-O2")
-    instrumented = compile_once(source, f"large{instrumentation}", instrumentation)
-    name = f"large{instrumentation}"
+    name = f"{source.stem}{instrumentation}"
+    instrumented = compile_once(source, name, instrumentation)
     return {
-        **link(name, [driver, compile_once(source, "large")], [driver, instrumented], *link_flags),
+        **link(name, [driver, compile_once(source, source.stem)], [driver, instrumented], *link_flags),
         "no runtime": link_one(f"{name}-alone", driver, instrumented, *link_flags),
     }
+
+
+def program_with_libraries() -> Programs:
+    """The libraries differ only in their build ids, which is enough to give each its own profile."""
+    library, main = generate("library", 200, "library_"), generate("functions-200", 200)
+    driver = compile_once(PROGRAMS / "driver.c", "driver", "-O2")
+    programs = {}
+    for runtime, flags, archive in ("baseline", [], []), ("LLVM", [FRONT_END], []), ("profkit", [FRONT_END], [ARCHIVE]):
+        code = compile_once(library, f"library-{runtime}", "-fPIC", *flags)
+        build_id = "0123456789abcdef"
+        first = scratch("runtime") / f"library-{runtime}.so"
+        subprocess.run(
+            [CLANG, "-shared", *flags, code, *archive, f"-Wl,--build-id=0x{build_id}", "-o", first], check=True
+        )
+        copies = [first.with_suffix(f".{i}.so") for i in range(N_LIBRARIES)]
+        for i, copy in enumerate(copies):
+            copy.write_bytes(first.read_bytes().replace(bytes.fromhex(build_id), i.to_bytes(8, "little")))
+        objects = driver, compile_once(main, f"main-{runtime}", *flags)
+        programs[runtime] = link_one(f"libraries-{runtime}", *flags, *objects, "-Wl,--no-as-needed", *copies, *archive)
+    return programs
 
 
 def pool_of(program: Path) -> Path:
@@ -119,11 +145,22 @@ def per_process(programs: Programs, goal: str, pattern: str = "%m", rounds: int 
     }
 
 
-def per_fork() -> Row:
-    programs, rounds, children = large_program(FRONT_END), 5, 100
-    costs = take_turns(programs, rounds, cpu_milliseconds("fork", str(children)))
-    require_calls(programs["profkit"], rounds * children)
-    return row({runtime: cost / children for runtime, cost in costs.items()}, "CPU ms a child", "")
+def per_child(programs: Programs, mode: str, children: int, pattern: str = "%m", rounds: int = 5) -> Row:
+    costs = take_turns(programs, rounds, cpu_milliseconds(mode, str(children), pattern=pattern))
+    require_calls(programs["profkit"], 0 if mode == "exec" else rounds * children)
+    return row({runtime: cost / children for runtime, cost in costs.items()}, "CPU ms a child", "1x", added=False)
+
+
+def disk_use(programs: Programs, *arguments: str) -> Row:
+    def kilobytes(program: Path) -> float:
+        run_once([program, *arguments], env=environment(program, "%p"))
+        return sum(path.stat().st_blocks for path in pool_of(program).iterdir()) / 2
+
+    return row(take_turns(programs, 1, kilobytes), "KB on disk", "1x")
+
+
+def medium_program() -> Programs:
+    return large_program(FRONT_END, n_functions=5000)
 
 
 @contextmanager
@@ -177,14 +214,20 @@ WORKLOADS: dict[str, Callable[[], Row]] = {
     "rt-process": lambda: per_process(large_program(FRONT_END), "4x"),
     "rt-process-ir": lambda: per_process(large_program(IR), "4x"),
     "rt-process-ir-no-pie": lambda: per_process(large_program(IR, "-no-pie"), "4x"),
-    "rt-process-new-file": lambda: per_process(large_program(FRONT_END), "", "%p", 31),
-    "rt-fork": per_fork,
+    "rt-process-new-file": lambda: per_process(large_program(FRONT_END), "1x", "%p", 31),
+    "rt-new-file-disk": lambda: disk_use(large_program(FRONT_END)),
+    "rt-fork": lambda: per_child(large_program(FRONT_END), "fork", 100),
+    "rt-workers": lambda: per_child(medium_program(), "workers", 1000, rounds=3),
+    "rt-exec": lambda: per_child(large_program(FRONT_END), "exec", 200, "%p"),
+    "rt-exec-disk": lambda: disk_use(large_program(FRONT_END), "exec", "200"),
+    "rt-libraries-fork": lambda: per_child(program_with_libraries(), "fork", 50),
+    "rt-libraries-exec": lambda: per_child(program_with_libraries(), "exec", 50),
     "rt-counting": lambda: long_run(forced_write_back=False),
     "rt-write-back": lambda: long_run(forced_write_back=True),
     "rt-value-1": lambda: value_hit("1x", "1"),
     "rt-value-64": lambda: value_hit("3x", "64"),
-    "rt-value-1-threaded": lambda: value_hit("", "1", "threaded"),
-    "rt-value-64-threaded": lambda: value_hit("", "64", "threaded"),
+    "rt-value-1-threaded": lambda: value_hit("1x", "1", "threaded"),
+    "rt-value-64-threaded": lambda: value_hit("1x", "64", "threaded"),
 }
 
 SUITE = Suite("The runtime, beside clang 22's", list(WORKLOADS), lambda name: WORKLOADS[name]())
