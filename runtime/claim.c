@@ -34,10 +34,11 @@ static void identify_file_system(struct pk_rt_claim *claim) {
     if (claim->may_copy_on_write) pk_rt_process_guard_mappings();
 }
 
-/* A process id, and in the upper half the namespace in which it has a meaning. */
+/* A process id, and in the upper half the namespace in which it has a meaning. A child that is the
+ * first of a new namespace passes for process 1 of the old, which is alive too. */
 static uint64_t this_user(void) {
-    struct stat namespace = {0};
-    stat("/proc/self/ns/pid", &namespace);
+    static struct stat namespace;
+    if (!namespace.st_nlink) stat("/proc/self/ns/pid", &namespace);
     return (uint64_t)namespace.st_ino << 32 | (uint32_t)getpid();
 }
 
@@ -71,7 +72,7 @@ static enum pk_rt_outcome give_up(struct pk_rt_claim *claim, enum pk_rt_outcome 
 /* Opens, locks and maps the file. Unless that is done, nothing is left open. */
 static enum pk_rt_outcome open_idle_file(struct pk_rt_claim *claim, int flags) {
     claim->view = (struct pk_rt_view){0};
-    claim->is_fresh = false;
+    claim->is_fresh = claim->is_lent = false;
     claim->fd = pk_rt_open(claim->path, O_RDWR | O_NONBLOCK | flags);
     if (claim->fd < 0 && errno == ENOENT && !flags) return PK_RT_ABSENT;
     // A file that is someone else's leaves the other slots; a directory that is closed does not.
@@ -216,8 +217,10 @@ enum pk_rt_outcome pk_rt_claim_absorb(struct pk_rt_claim *claim) {
     if (outcome != PK_RT_DONE) return outcome;
     enum content content = examine(claim);
     struct pk_rt_profile profile;
-    bool is_own = (content == OWN_SEGMENT || content == ONE_PROFILE) &&
-                  pk_rt_profile_parse_own(&profile, claim->view.start, claim->view.size);
+    bool is_own =
+        content == ONE_PROFILE && pk_rt_profile_parse_own(&profile, claim->view.start, claim->view.size);
+    if (content == OWN_SEGMENT && pk_rt_segment_is_intact(claim->view, false))
+        is_own = pk_rt_profile_parse(&profile, claim->view.start, claim->view.size);
     if (content == NOTHING) unlink(claim->path);
     if (content == DAMAGE || (content == OWN_SEGMENT && !is_own)) delete_damaged_file(claim);
     if (!is_own || (pk_rt_module.version_word & PK_RT_TEMPORAL)) return give_up(claim, PK_RT_UNAVAILABLE);
@@ -233,6 +236,45 @@ bool pk_rt_claim_is_held(struct pk_rt_claim *claim) {
     bool is_held = examine(claim) == USED_SEGMENT;
     give_up(claim, PK_RT_DONE);
     return is_held;
+}
+
+static bool is_as_claimed(const struct pk_rt_claim *claim) {
+    struct stat file;
+    if (stat(claim->path, &file) != 0 || file.st_ino != claim->file.st_ino) return false;
+    return (uint64_t)file.st_size == claim->view.size &&
+           pk_rt_note_of(claim->view)->n_claims == claim->n_claims;
+}
+
+/* The lock is the lender's and the borrower's at once, so the note has to say whether the borrower lives. */
+static bool take_back(struct pk_rt_claim *claim) {
+    if (!is_as_claimed(claim)) return false;
+    struct pk_rt_note *note = pk_rt_note_of(claim->view);
+    if (is_alive(note->user)) return false;
+    // The borrower may have been killed while it changed the value data.
+    if (note->generation != claim->generation && !pk_rt_segment_is_intact(claim->view, false)) return false;
+    claim->is_fresh = false;
+    return true;
+}
+
+bool pk_rt_claim_lend(struct pk_rt_claim *claim) {
+    int fd = -1;
+    bool is_free = !claim->is_lent;
+    if (claim->is_lent && !(pk_rt_module.version_word & PK_RT_TEMPORAL)) {
+        fd = claim->is_on_overlay ? pk_rt_claim_reopen(claim) : -1;
+        bool is_locked = !claim->is_on_overlay || (fd >= 0 && pk_rt_try_file_lock(fd, PK_RT_IN_USE));
+        is_free = is_locked && take_back(claim);
+    }
+    if (is_free) {
+        claim->is_lent = true;
+        claim->generation = pk_rt_note_of(claim->view)->generation;
+        pk_rt_claim_sign(claim); // until the child does
+    }
+    if (fd >= 0) close(fd);
+    return is_free;
+}
+
+void pk_rt_claim_sign(struct pk_rt_claim *claim) {
+    pk_rt_note_of(claim->view)->user = this_user();
 }
 
 bool pk_rt_claim_is_lost(const struct pk_rt_claim *claim) {
@@ -263,7 +305,7 @@ static bool is_unused_since(const struct pk_rt_claim *claim, int fd) {
     off_t note_at = (off_t)pk_rt_round_up(pk_rt_image_records_end(), 8);
     if (!pk_rt_try_file_lock(fd, PK_RT_IN_USE) || pread(fd, &note, sizeof note, note_at) != sizeof note)
         return false;
-    return note.n_claims == claim->n_claims && !pk_rt_claim_is_lost(claim);
+    return note.n_claims == claim->n_claims && !note.user && !pk_rt_claim_is_lost(claim);
 }
 
 void pk_rt_claim_disown(struct pk_rt_claim *claim) {
@@ -275,7 +317,7 @@ void pk_rt_claim_disown(struct pk_rt_claim *claim) {
 
 void pk_rt_claim_release(struct pk_rt_claim *claim, bool discard) {
     if (!claim->view.start) return;
-    if (claim->is_on_overlay) pk_rt_note_of(claim->view)->user = 0;
+    if (claim->is_on_overlay || claim->is_lent) pk_rt_note_of(claim->view)->user = 0;
     unmap_file(claim);
     int fd = discard ? pk_rt_claim_reopen(claim) : -1;
     if (fd < 0) return;

@@ -14,10 +14,12 @@ struct pk_rt_claim {
     int fd;                 /* open only until the claimant has mapped all that it needs */
     struct stat file;
     unsigned slot;
-    uint64_t n_claims; /* the note's, when this claim began */
-    bool is_fresh;     /* nobody has counted into the file before */
+    uint64_t n_claims;   /* the note's, when this claim began */
+    uint64_t generation; /* the note's, when the file was last lent */
+    bool is_lent;
+    bool is_fresh; /* nobody has counted into the file before */
     bool is_on_overlay, may_copy_on_write;
-    char path[PATH_MAX];
+    char *path; /* room for PATH_MAX */
 };
 
 enum pk_rt_outcome {
@@ -33,12 +35,18 @@ enum pk_rt_outcome pk_rt_claim_take(struct pk_rt_claim *claim, pk_rt_demand *dem
 enum pk_rt_outcome pk_rt_claim_absorb(struct pk_rt_claim *claim);
 bool pk_rt_claim_is_held(struct pk_rt_claim *claim);
 
+/* A process can keep a claim for its children, and lend it to one at a time: a child then has a file without
+ * opening one. Lending fails if the last borrower is alive, or the file has changed. The child signs for it.
+ */
+bool pk_rt_claim_lend(struct pk_rt_claim *claim);
+void pk_rt_claim_sign(struct pk_rt_claim *claim);
+
 /* Whether the claimed file has been deleted, renamed or replaced; and whether it was written over. */
 bool pk_rt_claim_is_lost(const struct pk_rt_claim *claim);
 bool pk_rt_claim_is_overwritten(const struct pk_rt_claim *claim);
 /* Opens the claimed file again, or returns -1. */
 int pk_rt_claim_reopen(const struct pk_rt_claim *claim);
-/* In a forked child: forgets the parent's claim. */
+/* Forgets a claim that a relative goes on with. */
 void pk_rt_claim_disown(struct pk_rt_claim *claim);
 /* Unmaps the view. With `discard`, also deletes the file, unless another process has come to use it. */
 void pk_rt_claim_release(struct pk_rt_claim *claim, bool discard);

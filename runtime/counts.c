@@ -18,7 +18,7 @@
 
 #include <sys/mman.h>
 
-struct pk_rt_region pk_rt_regions[PK_RT_N_REGIONS];
+PK_RT_HOT struct pk_rt_region pk_rt_regions[PK_RT_N_REGIONS];
 
 enum {
     CHUNK_SIZE = 512
@@ -96,7 +96,8 @@ static size_t next_used(const struct pk_rt_region *region, const uint8_t *bytes,
 
 static uint64_t unsaved_at(const struct pk_rt_region *region, const uint8_t *counts, size_t at) {
     uint64_t count = get(region, counts + at);
-    return region->is_flags ? count : count - get_plain(region, region->base + at);
+    if (region->is_flags || !region->has_shares) return count;
+    return count - get_plain(region, region->base + at);
 }
 
 static void clear(const struct pk_rt_region *region, uint8_t *plain) {
@@ -168,6 +169,7 @@ void pk_rt_counts_stop(void) {
         pk_rt_pages_free(region->base, region->size);
         pk_rt_pages_free(region->saved, region->size);
         pk_rt_sparse_deinit(&region->history);
+        pk_rt_sparse_deinit(&region->childs_history);
         *region = (struct pk_rt_region){0};
     }
 }
@@ -177,7 +179,7 @@ static void withdraw(struct pk_rt_region *region, const uint8_t *sent) {
     FOR_EACH_USED(at, region, region->stored, region->blank) {
         uint64_t unsaved = unsaved_at(region, region->stored, at);
         if (!unsaved) continue;
-        set(region, region->stored + at, get_plain(region, region->base + at));
+        set(region, region->stored + at, region->has_shares ? get_plain(region, region->base + at) : 0);
         add_atomically(region, region->live + at, minus(region, unsaved, get_plain(region, sent + at)));
     }
 }
@@ -205,16 +207,19 @@ static bool move_over_live(struct pk_rt_region *region, uint8_t *pages) {
  * A single thread switches first and then moves one counter at a time, so a kill never finds a count in
  * two files. Other threads could overwrite such an addition, so with threads the bulk is sent ahead. */
 static bool replace_pages(struct pk_rt_region *region, uint8_t *pages) {
-    uint8_t *sent = pk_rt_pages_new(region->size);
-    if (!sent) return false;
-    bool leaves_own_file = region->is_mapped && !region->is_borrowed;
-    if (!region->is_mapped || (leaves_own_file && !*pk_rt_single_thread_flag()))
-        send_ahead(region, pages, sent);
-    bool is_replaced = move_over_live(region, pages);
-    if (is_replaced) {
-        if (leaves_own_file) withdraw(region, sent);
+    if (region->is_borrowed) {
+        if (!move_over_live(region, pages)) return false;
         clear(region, region->base);
         region->is_borrowed = false;
+        return true;
+    }
+    uint8_t *sent = pk_rt_pages_new(region->size);
+    if (!sent) return false;
+    if (!region->is_mapped || !*pk_rt_single_thread_flag()) send_ahead(region, pages, sent);
+    bool is_replaced = move_over_live(region, pages);
+    if (is_replaced) {
+        if (region->is_mapped) withdraw(region, sent);
+        clear(region, region->base);
     } else if (!region->is_flags) {
         FOR_EACH_USED(at, region, sent, 0) {
             add(region, pages + at, -get_plain(region, sent + at));
@@ -250,11 +255,22 @@ static bool start_mapping(struct pk_rt_region *region, const struct pk_rt_backin
     if (!region->window_size || !backing->may_map) return false;
     bool has_saved = region->is_exposed && next_used(region, region->saved, 0, 0) < region->size;
     if (region->is_exposed && (has_saved || !backing->is_fresh)) return false;
-    uint8_t *pages = mmap(NULL, region->window_size, PROT_READ | PROT_WRITE, MAP_SHARED, backing->fd,
-                          (off_t)backing->file_offset);
+    // An old size of 0 makes a second mapping of the same pages.
+    uint8_t *pages = backing->fd < 0 ? mremap(backing->stored, 0, region->window_size, MREMAP_MAYMOVE)
+                                     : mmap(NULL, region->window_size, PROT_READ | PROT_WRITE, MAP_SHARED,
+                                            backing->fd, (off_t)backing->file_offset);
     if (pages == MAP_FAILED) return false;
     complete_base(region);
-    if (!backing->is_fresh) pk_rt_sparse_pack(&region->history, pages, region->size, region->blank);
+    if (backing->fd < 0) {
+        struct pk_rt_sparse empty = region->history;
+        region->history = region->childs_history;
+        region->childs_history = empty;
+    } else if (!backing->is_fresh) {
+#ifdef MADV_POPULATE_READ
+        madvise(pages, region->size, MADV_POPULATE_READ);
+#endif
+        pk_rt_sparse_pack(&region->history, pages, region->size, region->blank);
+    }
     if (!replace_pages(region, pages)) {
         region->history.n_lines = 0;
         munmap(pages, region->window_size);
@@ -262,6 +278,15 @@ static bool start_mapping(struct pk_rt_region *region, const struct pk_rt_backin
     }
     region->is_mapped = true;
     region->has_history = !backing->is_fresh;
+    return true;
+}
+
+bool pk_rt_region_prepare_child(struct pk_rt_region *region, uint8_t *stored, bool is_fresh) {
+    struct pk_rt_sparse *history = &region->childs_history;
+    if (!region->window_size) return true;
+    if (!history->lines && !pk_rt_sparse_init(history, region->size)) return false;
+    history->n_lines = 0;
+    if (!is_fresh) pk_rt_sparse_pack(history, stored, region->size, region->blank);
     return true;
 }
 
@@ -281,13 +306,14 @@ void pk_rt_region_leave(struct pk_rt_region *region) {
     pk_rt_region_detach(region);
 }
 
-void pk_rt_region_commit(struct pk_rt_region *region) {
-    if (!region->stored || region->is_borrowed) return;
+void pk_rt_region_commit(struct pk_rt_region *region, bool is_final) {
+    if (!region->stored || region->is_borrowed || (is_final && region->is_mapped)) return;
     complete_base(region);
-    region->has_shares = true;
+    region->has_shares |= !is_final;
     FOR_EACH_USED(at, region, region->live, region->blank) {
         uint64_t unsaved = unsaved_at(region, region->live, at);
         if (!region->is_mapped) add(region, region->stored + at, unsaved);
+        if (is_final) continue;
         add_plain(region, region->base + at, unsaved);
         add_plain(region, region->saved + at, unsaved);
     }

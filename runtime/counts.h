@@ -33,6 +33,7 @@ struct pk_rt_region {
     uint8_t *base;               /* the part of `live` that is permanent: earlier runs', or already written */
     uint8_t *saved;              /* this process's own counts that are permanent, in whichever file */
     struct pk_rt_sparse history; /* the file when it was mapped; goes into `base` if that is ever needed */
+    struct pk_rt_sparse childs_history; /* the same for the file that the next child gets */
 };
 
 extern struct pk_rt_region pk_rt_regions[PK_RT_N_REGIONS];
@@ -45,20 +46,24 @@ void pk_rt_counts_stop(void);
 /* Where a region lies in a claimed file. */
 struct pk_rt_backing {
     uint8_t *stored;
-    int fd;
+    int fd; /* -1 for a file that the parent has prepared */
     uint64_t file_offset;
     bool is_fresh; /* nobody has counted into it */
     bool may_map;
 };
 
+/* Before a fork: notes what the child's file holds, where the pages are mapped already. False without memory.
+ */
+bool pk_rt_region_prepare_child(struct pk_rt_region *region, uint8_t *stored, bool is_fresh);
 /* Takes the unsaved counts out of the previous file, if any, and counts for the new one from now on. */
 void pk_rt_region_attach(struct pk_rt_region *region, const struct pk_rt_backing *backing);
 /* Takes the unsaved counts out of the file and counts in private memory. */
 void pk_rt_region_detach(struct pk_rt_region *region);
 /* The same, but leaves the counts in the file. */
 void pk_rt_region_leave(struct pk_rt_region *region);
-/* Makes the unsaved counts permanent in the attached file. */
-void pk_rt_region_commit(struct pk_rt_region *region);
+/* Makes the unsaved counts permanent in the attached file. With `is_final`, nobody will ask again which are.
+ */
+void pk_rt_region_commit(struct pk_rt_region *region, bool is_final);
 /* Drops the unsaved counts and starts this process's own from zero. */
 void pk_rt_region_reset(struct pk_rt_region *region);
 /* In a forked child: everything counted so far is the parent's. */

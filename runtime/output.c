@@ -11,9 +11,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-static struct pk_rt_claim claim;
-static struct pk_rt_claim next; /* not on the stack, which may be a small thread's */
-static bool claim_has_saved;
+static char paths[3][PATH_MAX];
+static struct pk_rt_claim claim = {.path = paths[0]};
+static struct pk_rt_claim next = {.path = paths[1]};  /* while the counts move */
+static struct pk_rt_claim spare = {.path = paths[2]}; /* for children */
+PK_RT_HOT static bool claim_has_saved;
 
 #define FOR_EACH_REGION(region)                                                                              \
     for (struct pk_rt_region *region = pk_rt_regions; (region) < pk_rt_regions + PK_RT_N_REGIONS; (region)++)
@@ -26,7 +28,8 @@ const struct pk_rt_claim *pk_rt_output_claim(void) {
 static void release(bool keeps_file) {
     if (!claim.view.start) return;
     bool discard = claim.is_fresh && !claim_has_saved && !keeps_file;
-    if (!discard && !pk_rt_claim_is_lost(&claim)) pk_rt_segment_seal(claim.view, claim.path);
+    if (!discard && !claim.is_lent && !pk_rt_claim_is_lost(&claim))
+        pk_rt_segment_seal(claim.view, claim.path);
     pk_rt_claim_release(&claim, discard);
 }
 
@@ -46,28 +49,60 @@ static uint64_t offset_of(const struct pk_rt_region *region) {
     return region == &pk_rt_regions[PK_RT_COUNTERS] ? shape.counters_at : shape.bitmap_at;
 }
 
-bool pk_rt_output_attach(const struct pk_rt_name *name, enum pk_rt_slot_choice choice, unsigned n_forks,
-                         bool may_map) {
-    if (!pk_rt_pool_claim(&next, name, choice, n_forks, pk_rt_values_demand)) return false;
-    if (name->n_lasting_slots) pk_rt_process_guard_mappings(); // the user knows such a file by its name
+static void move_claim(struct pk_rt_claim *to, struct pk_rt_claim *from) {
+    char *unused_path = to->path;
+    *to = *from;
+    *from = (struct pk_rt_claim){.path = unused_path};
+}
+
+static void switch_to(struct pk_rt_claim *target, bool may_map) {
     FOR_EACH_REGION(region) {
-        struct pk_rt_backing backing = {.stored = next.view.start + offset_of(region),
-                                        .fd = next.fd,
+        struct pk_rt_backing backing = {.stored = target->view.start + offset_of(region),
+                                        .fd = target->fd,
                                         .file_offset = offset_of(region),
-                                        .is_fresh = next.is_fresh,
+                                        .is_fresh = target->is_fresh,
                                         .may_map = may_map};
         pk_rt_region_attach(region, &backing);
     }
-    close(next.fd);
-    pk_rt_values_attach(next.view);
+    if (target->fd >= 0) close(target->fd);
+    pk_rt_values_attach(target->view);
     release(false);
-    memcpy(&claim, &next, offsetof(struct pk_rt_claim, path) + strlen(next.path) + 1);
-    next.view = (struct pk_rt_view){0};
+    move_claim(&claim, target);
     claim_has_saved = false;
-    if (!may_map) return true;
+    if (!may_map) return;
     explain_mode(&pk_rt_regions[PK_RT_COUNTERS], "counters");
     explain_mode(&pk_rt_regions[PK_RT_BITMAP], "MC/DC bitmaps");
+}
+
+bool pk_rt_output_attach(const struct pk_rt_name *name, enum pk_rt_slot_choice choice, bool may_map) {
+    if (!pk_rt_pool_claim(&next, name, choice, 0, pk_rt_values_demand)) return false;
+    if (name->n_lasting_slots) pk_rt_process_guard_mappings(); // the user knows such a file by its name
+    switch_to(&next, may_map);
     return true;
+}
+
+bool pk_rt_output_prepare_spare(const struct pk_rt_name *name, unsigned n_forks) {
+    if (!spare.view.start || !pk_rt_claim_lend(&spare)) {
+        pk_rt_output_drop_spare();
+        if (!pk_rt_pool_claim(&spare, name, PK_RT_CHILD_SLOT, n_forks, pk_rt_values_demand)) return false;
+        close(spare.fd);
+        spare.fd = -1;
+        pk_rt_claim_lend(&spare);
+    }
+    FOR_EACH_REGION(region) {
+        if (!pk_rt_region_prepare_child(region, spare.view.start + offset_of(region), spare.is_fresh))
+            return false;
+    }
+    return true;
+}
+
+void pk_rt_output_take_spare(void) {
+    pk_rt_claim_sign(&spare);
+    switch_to(&spare, true);
+}
+
+void pk_rt_output_drop_spare(void) {
+    if (spare.view.start) pk_rt_claim_disown(&spare);
 }
 
 void pk_rt_output_pause(void) {
@@ -108,11 +143,9 @@ void pk_rt_output_commit(bool may_open_files, bool is_final) {
             pk_rt_warn("some rare values are missing from %s: it cannot grow: %s", claim.path,
                        strerror(errno));
     }
-    FOR_EACH_REGION(region) {
-        if (!is_final || !region->is_mapped) pk_rt_region_commit(region);
-    }
+    FOR_EACH_REGION(region) pk_rt_region_commit(region, is_final);
     if (!is_final) pk_rt_values_commit();
-    if (is_final && may_open_files) pk_rt_segment_seal(claim.view, claim.path);
+    if (is_final && may_open_files && !claim.is_lent) pk_rt_segment_seal(claim.view, claim.path);
     claim_has_saved = true;
 }
 
@@ -154,10 +187,9 @@ static size_t plan_holes(struct pk_rt_span *holes, size_t most_holes, uint64_t n
 
 bool pk_rt_output_hand_over(const struct pk_rt_name *name) {
     enum {
-        WORTH_SPARING_A_COPY = 256 * 1024,
         MOST_HOLES = 16
     };
-    if (claim.view.size < WORTH_SPARING_A_COPY) return false;
+    if (claim.view.size < PK_RT_LARGE_SEGMENT) return false;
     FOR_EACH_REGION(region) {
         if (region->size && !region->is_mapped) return false;
     }
@@ -176,6 +208,7 @@ bool pk_rt_output_hand_over(const struct pk_rt_name *name) {
 }
 
 void pk_rt_output_abandon(void) {
+    pk_rt_output_drop_spare();
     pk_rt_values_abandon();
     pk_rt_claim_release(&claim, false);
 }

@@ -11,8 +11,7 @@
 const struct pk_rt_claim *pk_rt_output_claim(void);
 
 /* Claims a slot and moves the unsaved counts there. On failure nothing changes; see pk_rt_pool_claim. */
-bool pk_rt_output_attach(const struct pk_rt_name *name, enum pk_rt_slot_choice choice, unsigned n_forks,
-                         bool may_map);
+bool pk_rt_output_attach(const struct pk_rt_name *name, enum pk_rt_slot_choice choice, bool may_map);
 /* Takes the unsaved counts back into private memory, and gives up the claim. A file that is left blank is
  * deleted, unless `keeps_file`. */
 void pk_rt_output_detach(bool keeps_file);
@@ -29,6 +28,14 @@ bool pk_rt_output_rename(const struct pk_rt_name *name);
 bool pk_rt_output_hand_over(const struct pk_rt_name *name);
 /* Gives up the claim and leaves the file as it is. */
 void pk_rt_output_abandon(void);
+
+/* Before a fork: has a slot ready for the child, the last child's if that has ended. Fails as
+ * pk_rt_pool_claim. */
+bool pk_rt_output_prepare_spare(const struct pk_rt_name *name, unsigned n_forks);
+/* In the child, after pk_rt_output_disown. */
+void pk_rt_output_take_spare(void);
+/* Lets others, and this process's own sweep, have that slot once its child has ended. */
+void pk_rt_output_drop_spare(void);
 /* In a forked child: forgets the parent's counts and claim. Mapped counters stay shared with the parent. */
 void pk_rt_output_disown(void);
 

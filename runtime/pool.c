@@ -19,13 +19,14 @@ enum {
     MOST_DOUBLINGS = 24,
 };
 
-static struct pk_rt_claim other; /* not on the stack, which may be a small thread's */
+static char other_path[PATH_MAX]; /* not on the stack, which may be a small thread's */
+static struct pk_rt_claim other = {.path = other_path};
 
 /* Each slot is a whole profile on disk, where LLVM's runtime has none until the child exits. */
 static unsigned n_child_slots(void) {
     enum {
         FEWEST = 16,
-        MOST = 128,
+        MOST = 64,
         DISK_BYTES = 256 << 20
     };
     return (unsigned)pk_rt_max(FEWEST, pk_rt_min(MOST, DISK_BYTES / pk_rt_segment_shape().symbols_at));

@@ -22,7 +22,7 @@
 
 struct process {
     struct pk_rt_member *members; /* changed only by constructors and destructors, which do not overlap */
-    bool has_filter;
+    bool has_filter, is_exiting;
     void (*guard_mappings)(void);
 };
 
@@ -83,6 +83,12 @@ void pk_rt_process_leave(struct pk_rt_member *member) {
     struct pk_rt_member **link = &process->members;
     while (*link && *link != member) link = &(*link)->next;
     if (*link) __atomic_store_n(link, member->next, __ATOMIC_RELEASE);
+}
+
+bool pk_rt_process_is_exiting(void) {
+    // The executable's destructors run before its libraries'.
+    if (!pk_rt_is_library()) process->is_exiting = true;
+    return process->is_exiting;
 }
 
 bool pk_rt_process_has_filter(void) {

@@ -18,6 +18,8 @@ struct pk_rt_member {
 
 void pk_rt_process_join(struct pk_rt_member *member);
 void pk_rt_process_leave(struct pk_rt_member *member);
+/* For a destructor: true if it is known to run at exit, and not at dlclose. */
+bool pk_rt_process_is_exiting(void);
 /* Makes no system call. */
 bool pk_rt_process_has_filter(void);
 /* Handles SIGBUS from now on, unless the host does, or the executable lacks this runtime. */

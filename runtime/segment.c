@@ -53,7 +53,11 @@ uint64_t pk_rt_segment_create(int fd, pk_rt_demand *demand) {
     struct pk_rt_area_plan plan = pk_rt_area_plan((struct pk_rt_view){0}, demand);
     uint64_t size = shape.symbols_at + plan.size;
     struct pk_rt_file_sink file = pk_rt_file_sink(fd, 0);
-    if (!pk_rt_snapshot_open_gap(&file, size) || !pk_rt_segment_reserve(fd, 0, size)) return 0;
+    if (!pk_rt_snapshot_open_gap(&file, size)) return 0;
+    // Writing zeros reserves blocks too, without placing them: a small file is often deleted before it needs
+    // any.
+    bool is_large = size >= PK_RT_LARGE_SEGMENT;
+    if (is_large && !pk_rt_segment_reserve(fd, 0, size)) return 0;
 
     struct pk_rt_sink *sink = &file.sink;
     struct pk_rt_note note = {.magic = NOTE_MAGIC, .signature = pk_rt_image_signature(), .size = size};
@@ -64,13 +68,14 @@ uint64_t pk_rt_segment_create(int fd, pk_rt_demand *demand) {
         pk_rt_sink_fill_to(sink, shape.counters_at, 0);
         pk_rt_sink_fill_to(sink, shape.counters_at + pk_rt_module.counters.size, 0xff);
     }
+    if (!is_large) pk_rt_sink_fill_to(sink, shape.symbols_at, 0);
     pk_rt_sink_flush(&file);
     sink->position = shape.symbols_at;
     shape.symbols_at = pk_rt_area_put(sink, &plan, size);
     return pk_rt_snapshot_close_gap(&file, shape) ? size : 0;
 }
 
-static bool is_intact(struct pk_rt_view view, bool checks_records) {
+bool pk_rt_segment_is_intact(struct pk_rt_view view, bool checks_records) {
     struct pk_rt_profile profile;
     if (!pk_rt_profile_parse(&profile, view.start, view.size)) return false;
     struct pk_rt_shape shape = pk_rt_segment_shape();
@@ -97,7 +102,8 @@ bool pk_rt_segment_open(struct pk_rt_view view, const struct stat *file, bool is
     struct pk_rt_note *note = pk_rt_note_of(view);
     bool is_sealed = note->seal && note->seal == nanoseconds(file->st_mtim);
     bool is_check_due = (note->n_claims + 1) % CLAIMS_PER_FULL_CHECK == 0;
-    if ((!is_sealed || is_check_due) && !is_intact(view, is_check_due || !is_trusted)) return false;
+    if ((!is_sealed || is_check_due) && !pk_rt_segment_is_intact(view, is_check_due || !is_trusted))
+        return false;
     note->seal = 0;
     note->n_claims++;
     return true;

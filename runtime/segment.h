@@ -9,6 +9,10 @@
 
 #pragma GCC visibility push(hidden)
 
+enum {
+    PK_RT_LARGE_SEGMENT = 1 << 20
+};
+
 /* Where this module's segments have their counters and bitmap, and where their value areas begin. */
 struct pk_rt_shape pk_rt_segment_shape(void);
 
@@ -18,6 +22,8 @@ const struct pk_rt_note *pk_rt_segment_note(const struct pk_rt_profile *profile)
 /* Makes an empty file a blank segment, and returns its size. The file is valid throughout. 0 on failure. */
 uint64_t pk_rt_segment_create(int fd, pk_rt_demand *demand);
 
+/* Also completes what a killed process left half done. */
+bool pk_rt_segment_is_intact(struct pk_rt_view view, bool checks_records);
 /* Checks a segment that has just been claimed, and breaks its seal. With `is_trusted`, it checks only the
  * parts that a kill can leave half done. */
 bool pk_rt_segment_open(struct pk_rt_view view, const struct stat *file, bool is_trusted);

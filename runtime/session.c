@@ -25,19 +25,26 @@
  * one empties the file: the others add to it. */
 #define STARTED_VARIABLE "__LLVM_PROFILE_RT_INIT_ONCE"
 
-static struct {
+enum child_plan {
+    TAKES_SPARE,      /* a slot of its own, which the parent has claimed */
+    COUNTS_IN_MEMORY, /* from zero, as when it has too many living relatives to get a slot */
+    SHARES_COUNTERS,  /* with its parent: no file can be made, as in a sandbox */
+    /* What LLVM's runtime always does, for when the stack cannot be walked. The counters add up, but what ran
+     * before the fork counts twice, and only a normal exit keeps anything. */
+    INHERITS_EVERYTHING,
+};
+
+PK_RT_HOT static struct {
     enum {
         UNSTARTED,
         RUNNING,
         INERT
     } state;
-    struct pk_rt_name name;
     enum pk_rt_name_source source;
     bool name_is_stream, may_truncate;
 
-    FILE *file;                  /* takes the place of the name */
-    bool file_is_shared;         /* is a regular file that the program wants merged into */
-    struct pk_rt_name file_name; /* a way to open it again */
+    FILE *file;          /* takes the place of the name */
+    bool file_is_shared; /* is a regular file that the program wants merged into */
 
     bool is_automatic; /* the exit writes the profile */
     bool is_at_exit;   /* ...and no file is to be claimed before then */
@@ -46,8 +53,12 @@ static struct {
     unsigned n_forks;     /* by this process and its ancestors */
     bool has_ancestor;    /* one that had a slot under this name when it forked */
     unsigned their_slot;  /* the oldest such ancestor's */
+    enum child_plan plan; /* during a fork */
     uint8_t *inheritance; /* during a fork: the counters, if the child has to start from them */
 } session;
+
+static struct pk_rt_name profile_name;
+static struct pk_rt_name file_name; /* a way to open `session.file` again */
 
 static bool is_stream(void) {
     return session.file ? !session.file_is_shared : session.name_is_stream;
@@ -57,11 +68,10 @@ static bool counts_into_file(void) {
     return session.is_automatic && !session.is_at_exit;
 }
 
-static bool attach(enum pk_rt_slot_choice choice) {
+static bool attach(enum pk_rt_slot_choice choice, bool may_map) {
     if (is_stream()) return false;
-    if (session.file)
-        return pk_rt_output_attach(&session.file_name, PK_RT_LASTING_SLOT, 0, counts_into_file());
-    return pk_rt_output_attach(&session.name, choice, session.n_forks, counts_into_file());
+    if (session.file) return pk_rt_output_attach(&file_name, PK_RT_LASTING_SLOT, may_map);
+    return pk_rt_output_attach(&profile_name, choice, may_map);
 }
 
 static bool should_be_attached(void) {
@@ -69,7 +79,7 @@ static bool should_be_attached(void) {
 }
 
 static void follow_target(void) {
-    if (should_be_attached() && attach(PK_RT_ANY_SLOT)) return;
+    if (should_be_attached() && attach(PK_RT_ANY_SLOT, true)) return;
     if (should_be_attached())
         pk_rt_note("cannot count into %s: %s; will try again at exit", pk_rt_session_path(true),
                    strerror(errno));
@@ -81,29 +91,33 @@ static void drop_inheritance(void) {
     session.inheritance = NULL;
 }
 
-/* What LLVM's runtime always does. The counters add up, but what ran before the fork counts twice, unless the
- * child never exits normally. */
-static void inherit_everything(void) {
-    session.is_at_exit = true;
-    pk_rt_output_detach(false);
-    pk_rt_region_import(&pk_rt_regions[PK_RT_COUNTERS], session.inheritance, pk_rt_module.counters.size);
+static enum child_plan plan_for_child(bool counts_add_up) {
+    if (pk_rt_sandbox_is_entered()) return SHARES_COUNTERS;
+    if (!counts_add_up) {
+        session.inheritance = pk_rt_pages_new(pk_rt_module.counters.size);
+        if (!session.inheritance) return SHARES_COUNTERS;
+        pk_rt_region_export(&pk_rt_regions[PK_RT_COUNTERS], PK_RT_OWN, session.inheritance);
+        return INHERITS_EVERYTHING;
+    }
+    if (!should_be_attached() || session.file) return COUNTS_IN_MEMORY;
+    if (pk_rt_output_prepare_spare(&profile_name, session.n_forks)) return TAKES_SPARE;
+    return errno == EAGAIN ? COUNTS_IN_MEMORY : SHARES_COUNTERS;
 }
 
-/* A child that cannot make a file of its own, as in a sandbox, goes on counting into its parent's. One that
- * has too many living relatives to be given a file counts in memory. */
-static void become_child(void) {
+static void become_child(enum child_plan plan) {
     if (!session.has_ancestor && pk_rt_output_claim()) {
         session.has_ancestor = true;
         session.their_slot = pk_rt_output_claim()->slot;
     }
     pk_rt_output_disown();
-    if (!pk_rt_sandbox_is_entered()) {
-        if (session.inheritance)
-            inherit_everything();
-        else if (should_be_attached() && !attach(PK_RT_CHILD_SLOT) && errno == EAGAIN)
-            pk_rt_output_detach(false);
+    if (plan == TAKES_SPARE) pk_rt_output_take_spare();
+    pk_rt_output_drop_spare();
+    if (plan == COUNTS_IN_MEMORY || plan == INHERITS_EVERYTHING) pk_rt_output_detach(false);
+    if (plan == INHERITS_EVERYTHING) {
+        session.is_at_exit = true;
+        pk_rt_region_import(&pk_rt_regions[PK_RT_COUNTERS], session.inheritance, pk_rt_module.counters.size);
+        drop_inheritance();
     }
-    drop_inheritance();
     pk_rt_frames_enter_child(pk_rt_regions[PK_RT_COUNTERS].is_mapped);
 }
 
@@ -128,7 +142,7 @@ static void end_visit(struct pk_rt_visit visit) {
 /* Held during a visit and across a fork. Holding the state lock across a fork could deadlock: a value hit
  * may wait for it inside an allocator whose own fork handler is yet to run. So a child may inherit value
  * tables in mid-change, which it throws away in any case. */
-static struct pk_rt_lock visit_lock;
+PK_RT_HOT static struct pk_rt_lock visit_lock;
 
 static bool lock_visit(void) {
     return !pk_rt_holds_lock(&pk_rt_state_lock) && pk_rt_lock(&visit_lock);
@@ -140,20 +154,13 @@ static void break_locks(void) {
     pk_rt_unlock(&visit_lock);
 }
 
-static void prepare_for_child(void) {
-    session.n_forks++;
-    if (pk_rt_frames_mark() || pk_rt_sandbox_is_announced()) return;
-    session.inheritance = pk_rt_pages_new(pk_rt_module.counters.size);
-    if (session.inheritance)
-        pk_rt_region_export(&pk_rt_regions[PK_RT_COUNTERS], PK_RT_OWN, session.inheritance);
-}
-
 static void before_fork(void) {
     struct pk_rt_visit visit = begin_visit();
     if (pk_rt_tables_are_orphaned()) break_locks();
     if (lock_visit()) {
         session.is_locked_for_fork = true;
-        if (session.state == RUNNING) prepare_for_child();
+        session.n_forks++;
+        if (session.state == RUNNING) session.plan = plan_for_child(pk_rt_frames_mark());
     }
     end_visit(visit);
 }
@@ -175,7 +182,7 @@ static void after_fork_in_child(void) {
     struct pk_rt_visit visit = begin_visit();
     pk_rt_unlock(&pk_rt_state_lock);
     pk_rt_lock(&pk_rt_state_lock);
-    if (session.state == RUNNING) become_child();
+    if (session.state == RUNNING) become_child(session.plan);
     pk_rt_leave(visit);
 }
 
@@ -184,8 +191,8 @@ static void before_filter(void) {
     struct pk_rt_visit visit = pk_rt_enter();
     if (!visit.is_open) return;
     pk_rt_frames_reserve();
-    bool is_temporary = pk_rt_output_claim() && !session.file && !session.name.n_lasting_slots;
-    if (is_temporary && !pk_rt_sandbox_is_entered() && pk_rt_output_rename(&session.name))
+    bool is_temporary = pk_rt_output_claim() && !session.file && !profile_name.n_lasting_slots;
+    if (is_temporary && !pk_rt_sandbox_is_entered() && pk_rt_output_rename(&profile_name))
         pk_rt_process_guard_mappings();
     pk_rt_leave(visit);
 }
@@ -238,7 +245,10 @@ struct pk_rt_visit pk_rt_enter(void) {
         pk_rt_leave(visit);
         return visit;
     }
-    if (is_new_child) become_child();
+    if (is_new_child) {
+        pk_rt_output_drop_spare(); // which the parent may lend to another
+        become_child(plan_for_child(true));
+    }
     pk_rt_output_recover(false);
     pk_rt_values_catch_up();
     return visit;
@@ -254,9 +264,9 @@ void pk_rt_leave(struct pk_rt_visit visit) {
 const char *pk_rt_session_path(bool absolute) {
     static char expanded[PATH_MAX];
     // Under %m, a write leaves the counts in the slot.
-    const struct pk_rt_claim *claim = session.name.has_pool && !session.file ? pk_rt_output_claim() : NULL;
-    if (!claim && !pk_rt_name_expand(&session.name, expanded)) return "";
-    return (claim ? claim->path : expanded) + (absolute ? 0 : session.name.directory_length);
+    const struct pk_rt_claim *claim = profile_name.has_pool && !session.file ? pk_rt_output_claim() : NULL;
+    if (!claim && !pk_rt_name_expand(&profile_name, expanded)) return "";
+    return (claim ? claim->path : expanded) + (absolute ? 0 : profile_name.directory_length);
 }
 
 static bool is_first_of_its_tree(void) {
@@ -270,8 +280,8 @@ void pk_rt_session_set_name(const char *pattern, enum pk_rt_name_source source) 
     if (source < session.source) return;
     const char *problem = pk_rt_name_parse(&name, pattern, pk_rt_sandbox_is_expected());
     if (problem) pk_rt_name_parse(&name, PK_RT_DEFAULT_NAME, pk_rt_sandbox_is_expected());
-    bool is_same = session.source != PK_RT_UNNAMED && strcmp(name.pattern, session.name.pattern) == 0 &&
-                   name.n_lasting_slots == session.name.n_lasting_slots;
+    bool is_same = session.source != PK_RT_UNNAMED && strcmp(name.pattern, profile_name.pattern) == 0 &&
+                   name.n_lasting_slots == profile_name.n_lasting_slots;
     if (problem && !(is_same && source == session.source))
         pk_rt_warn("cannot use the name \"%s\": %s; writing to " PK_RT_DEFAULT_NAME, pattern, problem);
     bool is_first_name = session.source == PK_RT_UNNAMED;
@@ -281,9 +291,10 @@ void pk_rt_session_set_name(const char *pattern, enum pk_rt_name_source source) 
     pk_rt_note("the profile's name is \"%s\", by %s", problem ? PK_RT_DEFAULT_NAME : pattern,
                sources[source]);
     if (is_first_name) session.may_truncate = is_first_of_its_tree();
-    session.name = name;
+    profile_name = name;
     session.name_is_stream = pk_rt_name_is_stream(&name);
     session.has_ancestor = false;
+    pk_rt_output_drop_spare();
     if (session.may_truncate && !name.has_pool && !session.name_is_stream) pk_rt_pool_empty(&name);
     session.may_truncate &= session.is_automatic;
     if (!session.file) follow_target();
@@ -306,9 +317,8 @@ void pk_rt_session_set_file(FILE *file, bool merge) {
         file && merge && fflush(file) == 0 && fstat(fileno(file), &status) == 0 && S_ISREG(status.st_mode);
     // A claim needs an open file description of its own.
     if (session.file_is_shared)
-        snprintf(session.file_name.pattern, sizeof session.file_name.pattern, "/proc/self/fd/%d",
-                 fileno(file));
-    session.file_name.n_lasting_slots = 1;
+        snprintf(file_name.pattern, sizeof file_name.pattern, "/proc/self/fd/%d", fileno(file));
+    file_name.n_lasting_slots = 1;
     if (session.file_is_shared && pk_rt_sandbox_is_entered())
         pk_rt_output_detach(false);
     else
@@ -316,11 +326,11 @@ void pk_rt_session_set_file(FILE *file, bool merge) {
 }
 
 void pk_rt_session_set_continuous(bool is_continuous) {
-    session.name.is_continuous = is_continuous;
+    profile_name.is_continuous = is_continuous;
 }
 
 int __llvm_profile_is_continuous_mode_enabled(void) {
-    return session.name.is_continuous;
+    return profile_name.is_continuous;
 }
 
 void pk_rt_session_automate(void) {
@@ -331,7 +341,7 @@ void pk_rt_session_automate(void) {
 
 void pk_rt_session_end_start_up(void) {
     session.may_truncate = false;
-    if (session.name.is_continuous && !pk_rt_regions[PK_RT_COUNTERS].window_size)
+    if (profile_name.is_continuous && !pk_rt_regions[PK_RT_COUNTERS].window_size)
         pk_rt_warn("%%c cannot work with this link's layout, so the profile is written at exit; "
                    "compile with -mllvm -runtime-counter-relocation");
 }
@@ -344,25 +354,27 @@ enum occasion {
 
 /* Such a process will sweep up its descendants' slots when it exits. */
 static bool has_living_ancestor(void) {
-    return session.has_ancestor && pk_rt_pool_is_held(&session.name, session.their_slot);
+    return session.has_ancestor && pk_rt_pool_is_held(&profile_name, session.their_slot);
 }
 
 /* Gathers the counts of idle temporary slots, and of this process's own, in a lasting one. */
 static void tidy_slots(void) {
     unsigned slot = pk_rt_output_claim()->slot;
-    if (slot >= session.name.n_lasting_slots) {
-        if (!attach(PK_RT_LASTING_SLOT)) return;
-        pk_rt_pool_absorb(&session.name, slot);
+    if (slot >= profile_name.n_lasting_slots) {
+        if (!attach(PK_RT_LASTING_SLOT, counts_into_file())) return;
+        pk_rt_pool_absorb(&profile_name, slot);
     }
-    pk_rt_pool_sweep(&session.name, session.n_forks);
+    pk_rt_pool_sweep(&profile_name, session.n_forks);
 }
 
 /* False if no slot can be had. */
 static bool save_in_slot(enum occasion occasion, bool tidies) {
-    if (!pk_rt_output_claim() && !attach(PK_RT_ANY_SLOT)) return false;
+    bool stays = counts_into_file() && (pk_rt_output_claim() || occasion == WRITE);
+    if (!pk_rt_output_claim() && !attach(PK_RT_ANY_SLOT, stays)) return false;
     if (tidies) tidy_slots();
-    pk_rt_output_commit(true, occasion == EXIT && counts_into_file());
-    if (!counts_into_file()) pk_rt_output_detach(false);
+    pk_rt_output_commit(true, occasion == EXIT);
+    if (!stays && occasion == EXIT) pk_rt_output_abandon();
+    if (!stays && occasion != EXIT) pk_rt_output_detach(false);
     return true;
 }
 
@@ -379,13 +391,13 @@ static bool save_packed(enum occasion occasion, bool has_ancestor) {
     const struct pk_rt_claim *claim = pk_rt_output_claim();
     if (claim && !can_leave_slot()) return save_in_slot(occasion, false);
     bool sweeps = occasion != WRITE && !has_ancestor;
-    if (sweeps) pk_rt_pool_sweep(&session.name, session.n_forks);
-    if (claim && sweeps && occasion == EXIT && pk_rt_output_hand_over(&session.name)) return true;
+    if (sweeps) pk_rt_pool_sweep(&profile_name, session.n_forks);
+    if (claim && sweeps && occasion == EXIT && pk_rt_output_hand_over(&profile_name)) return true;
     unsigned slot = claim ? claim->slot : 0;
     pk_rt_output_detach(has_ancestor || occasion == WRITE);
-    if (claim && sweeps) pk_rt_pool_absorb(&session.name, slot);
+    if (claim && sweeps) pk_rt_pool_absorb(&profile_name, slot);
 
-    bool is_written = pk_rt_pool_append(&session.name);
+    bool is_written = pk_rt_pool_append(&profile_name);
     int saved_errno = errno;
     if (is_written && occasion != WRITE) return true;
     follow_target();
@@ -394,8 +406,9 @@ static bool save_packed(enum occasion occasion, bool has_ancestor) {
 }
 
 static bool save_by_name(enum occasion occasion) {
-    const struct pk_rt_name *name = &session.name;
+    const struct pk_rt_name *name = &profile_name;
     bool has_ancestor = occasion != WRITE && has_living_ancestor();
+    if (occasion != WRITE) pk_rt_output_drop_spare();
     // Files with %p or %m in their name are found by a glob, which finds the slots as well.
     bool may_stay_in_slot = occasion == WRITE ? name->has_pool : name->has_pid && has_ancestor;
     if (name->is_packed && !may_stay_in_slot) return save_packed(occasion, has_ancestor);
@@ -452,13 +465,13 @@ bool pk_rt_session_write(void) {
 
 /* After a failure the counts stay due, and the exit tries again. */
 bool pk_rt_session_dump(void) {
-    if (!save(session.name.is_continuous ? WRITE : DUMP)) return false;
+    if (!save(profile_name.is_continuous ? WRITE : DUMP)) return false;
     pk_rt_session_suspend();
     return true;
 }
 
 void pk_rt_session_suspend(void) {
-    if (session.name.is_continuous || session.is_suspended) return;
+    if (profile_name.is_continuous || session.is_suspended) return;
     session.is_suspended = true;
     // Inside a sandbox, a file that is given up cannot be had again.
     if (pk_rt_output_claim() && pk_rt_sandbox_is_entered())
@@ -485,8 +498,8 @@ __attribute__((constructor(101))) static void at_load(void) {
     if (visit.is_open) pk_rt_leave(visit);
 }
 
-/* Runs at exit and at dlclose, and cannot tell which. An executable keeps its mappings, so that whatever
- * runs later is still counted. */
+/* Runs at exit and at dlclose. At exit a module keeps its mappings, so that whatever runs later is still
+ * counted. */
 __attribute__((destructor(101))) static void at_unload(void) {
     if (pk_rt_tables_are_orphaned()) { // the file is the parent's to finish
         pk_rt_process_leave(&member);
@@ -496,7 +509,7 @@ __attribute__((destructor(101))) static void at_unload(void) {
     if (!visit.is_open) return;
     if (session.is_automatic && (session.source != PK_RT_UNNAMED || session.file)) save(EXIT);
     session.state = INERT;
-    if (pk_rt_is_library()) {
+    if (!pk_rt_process_is_exiting()) {
         pk_rt_process_leave(&member);
         pk_rt_frames_stop();
         pk_rt_output_abandon();

@@ -136,7 +136,7 @@ void pk_rt_snapshot_merge(const struct pk_rt_profile *profile, uint64_t size) {
                         profile->counters_size);
     pk_rt_region_import(&pk_rt_regions[PK_RT_BITMAP], profile->start + profile->shape.bitmap_at,
                         profile->bitmap_size);
-    if (profile->values_at == size) return;
+    if (profile->values_at == size || !pk_rt_module_sites()) return;
     struct import import = {.origin = address_origin(profile)};
     pk_rt_profile_read_values(profile, size, import_entry, &import, &import.record);
 }

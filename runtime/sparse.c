@@ -4,7 +4,6 @@
 #include "files.h"
 
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 enum {
@@ -40,9 +39,6 @@ static void pack_group(struct pk_rt_sparse *sparse, const uint8_t *group, size_t
 }
 
 void pk_rt_sparse_pack(struct pk_rt_sparse *sparse, uint8_t *pages, size_t size, uint8_t blank) {
-#ifdef MADV_POPULATE_READ
-    madvise(pages, size, MADV_POPULATE_READ);
-#endif
     for (size_t at = 0; at < size; at += GROUP_SIZE) pack_group(sparse, pages + at, at, blank);
 }
 

@@ -81,7 +81,7 @@ bool pk_rt_is_library(void) {
     return &__ehdr_start && getauxval(AT_PHDR) != (uintptr_t)&__ehdr_start + __ehdr_start.e_phoff;
 }
 
-struct pk_rt_lock pk_rt_state_lock;
+PK_RT_HOT struct pk_rt_lock pk_rt_state_lock;
 
 bool pk_rt_try_lock(struct pk_rt_lock *lock) {
     uintptr_t nobody = 0;

@@ -12,6 +12,10 @@
 
 #pragma GCC visibility push(hidden)
 
+/* For a variable that a fork handler writes to. Each page with one costs every fork a page fault in both
+ * processes, for every module, so they are kept together and apart from the large buffers. */
+#define PK_RT_HOT __attribute__((section(".data.pk_rt_hot")))
+
 #define PK_RT_PRINTF __attribute__((format(printf, 1, 2)))
 
 /* One line on standard error: always, or only under LLVM_PROFILE_VERBOSE. */

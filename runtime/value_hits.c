@@ -28,9 +28,9 @@ enum {
     N_SHARED = 4
 };
 static struct backlog shared_backlogs[N_SHARED];
-static struct pk_rt_lock shared_locks[N_SHARED];
-static bool is_waiting[N_SHARED]; /* spares a run without stalls from touching the backlogs' pages */
-static unsigned stall_ms;         /* how long some thread has waited in vain for the present owner */
+PK_RT_HOT static struct pk_rt_lock shared_locks[N_SHARED];
+static bool is_waiting[N_SHARED];   /* spares a run without stalls from touching the backlogs' pages */
+PK_RT_HOT static unsigned stall_ms; /* how long some thread has waited in vain for the present owner */
 
 /* False if the backlog is full. */
 static bool put_off(struct backlog *backlog, struct hit hit) {
@@ -82,7 +82,7 @@ void pk_rt_values_catch_up(void) {
 }
 
 void pk_rt_values_drop_backlog(void) {
-    own_backlog.length = 0;
+    if (own_backlog.length) own_backlog.length = 0; // a store would copy the page
     for (size_t i = 0; i < N_SHARED; i++) {
         if (is_waiting[i]) shared_backlogs[i].length = 0;
         pk_rt_unlock(&shared_locks[i]);

@@ -16,7 +16,7 @@ enum {
     MAX_CHUNKS = 14
 };
 
-struct pk_rt_value_index pk_rt_value_index;
+PK_RT_HOT struct pk_rt_value_index pk_rt_value_index;
 uint64_t pk_rt_no_mirror;
 
 /* At the start of the first chunk. The kernel zeroes all chunks in a forked child. */
@@ -26,8 +26,8 @@ struct arena {
 };
 
 static struct pk_rt_span chunks[MAX_CHUNKS];
-static size_t n_chunks, used_in_last_chunk;
-static struct arena *arena;
+PK_RT_HOT static size_t n_chunks, used_in_last_chunk;
+PK_RT_HOT static struct arena *arena;
 static uint32_t max_values = PK_RT_MAX_SITE_ENTRIES - 1;
 
 static bool add_chunk(size_t size) {

@@ -12,7 +12,7 @@
 #include "address.h"
 #include "core/value_block.h"
 
-static struct pk_rt_view view;
+PK_RT_HOT static struct pk_rt_view view;
 
 #define FOR_EACH_FUNCTION(function)                                                                          \
     for (struct pk_rt_function *function = pk_rt_functions(); function; (function) = (function)->next)

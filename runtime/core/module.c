@@ -98,6 +98,15 @@ uint32_t pk_rt_record_all_sites(const uint8_t *record) {
     return n_sites;
 }
 
+uint64_t pk_rt_module_sites(void) {
+    static uint64_t n_sites;
+    static bool is_counted;
+    for (size_t i = 0; !is_counted && i < pk_rt_module.n_records; i++)
+        n_sites += pk_rt_record_all_sites(pk_rt_record(i));
+    is_counted = true;
+    return n_sites;
+}
+
 static bool lies_within(struct pk_rt_span section, size_t offset, uint64_t size) {
     return offset <= section.size && size <= section.size - offset;
 }

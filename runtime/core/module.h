@@ -57,6 +57,9 @@ size_t pk_rt_record_counters_at(const uint8_t *record);
 size_t pk_rt_record_bitmap_at(const uint8_t *record);
 /* Value sites of all kinds. */
 uint32_t pk_rt_record_all_sites(const uint8_t *record);
+/* The same for all records. Most coverage builds have none, which spares them many passes over the records.
+ */
+uint64_t pk_rt_module_sites(void);
 
 static inline const struct pk_raw_record_format *pk_rt_record_format(const struct pk_raw_format *format) {
     return sizeof(void *) == 8 ? &format->record64 : &format->record32;

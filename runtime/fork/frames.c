@@ -165,9 +165,9 @@ static struct open_function {
     uint64_t key;
     struct site *site; /* if that frame's return is diverted already */
 } open_functions[MOST_OPEN_FUNCTIONS];
-static size_t n_open_functions;
-static struct site *site_of_next_frame;
-static bool is_in_handler; /* most libraries have no frames but those of the fork handler */
+PK_RT_HOT static size_t n_open_functions;
+PK_RT_HOT static struct site *site_of_next_frame;
+PK_RT_HOT static bool is_in_handler; /* most libraries have no frames but those of the fork handler */
 
 static void note_frame(const struct pk_rt_frame *frame) {
     if (frame->address - (uintptr_t)pk_rt_stubs < sizeof pk_rt_stubs) {

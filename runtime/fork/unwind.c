@@ -335,7 +335,7 @@ __attribute__((noinline)) bool pk_rt_unwind(void (*visit)(const struct pk_rt_fra
     enum {
         MOST_FRAMES = 1 << 20
     };
-    static struct machine machine; // not on the stack, which may be a small thread's
+    struct machine machine;
     struct registers registers = {.known = 1 << RBX | 1 << RBP | 1 << RSP | 1 << RETURN_ADDRESS};
     __asm__ volatile("mov %%rbx, %0\n mov %%rbp, %1\n mov %%rsp, %2\n lea 0(%%rip), %%rax\n mov %%rax, %3"
                      : "=m"(registers.values[RBX]), "=m"(registers.values[RBP]), "=m"(registers.values[RSP]),
