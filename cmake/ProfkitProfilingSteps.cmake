@@ -52,7 +52,8 @@ function(measure)
 endfunction()
 
 function(optimize)
-  measure(-fprofile-generate)
+  # The second flag keeps the loops of a program that is killed; see `profkit flags`.
+  measure(-fprofile-generate -Wp,-mllvm,-do-counter-promotion=false)
   run(${PROFKIT} merge ${FOLDER}/raw -o ${profile})
   # The names of static functions hold their file's path, which for a generated file differs between the builds.
   run(${PROFKIT} show ${profile} --function=${FOLDER}/instrumented/ OUTPUT_FILE ${FOLDER}/generated.txt)

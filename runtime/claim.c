@@ -114,7 +114,7 @@ static enum content examine(const struct pk_rt_claim *claim) {
     if (note && claim->is_on_overlay && is_alive(note->user)) return USED_SEGMENT;
     // A kill leaves zeros at the end of a file that was growing, and an empty profile in one that was new.
     if (!is_zero_from(view, end)) return SEVERAL_PROFILES;
-    if (!profile.n_records && !profile.counters_size) return NOTHING;
+    if (!profile.n_records && !profile.shape.counters_size) return NOTHING;
     return note && note->signature == pk_rt_image_signature() ? OWN_SEGMENT : ONE_PROFILE;
 }
 

@@ -9,10 +9,9 @@
 #include <unistd.h>
 
 enum {
-    /* A child tries the first slots, which short-lived children pass on to each other, and then some from its
-     * own number on, which its living siblings have not reached. */
+    /* For a child, the first slots are tried, which short-lived children pass on to each other, and then the
+     * others from the child's own number on, which its living siblings have not reached. */
     FIRST_CHILD_SLOTS = 4,
-    NUMBERED_CHILD_SLOTS = 4,
     /* Any other process tries the first slots, and then random ones from a range that keeps doubling. */
     FIRST_SLOTS = 16,
     TRIES_PER_RANGE = 4,
@@ -32,16 +31,23 @@ static unsigned n_child_slots(void) {
     return (unsigned)pk_rt_max(FEWEST, pk_rt_min(MOST, DISK_BYTES / pk_rt_segment_shape().symbols_at));
 }
 
+/* The last child got no slot, so for the next ones only a few are tried, each time others. */
+static bool is_crowded;
+
 /* Returns false when there is no more to try. */
 static bool choose_slot(const struct pk_rt_name *name, enum pk_rt_slot_choice choice, unsigned n_forks,
                         unsigned attempt, unsigned *slot) {
     *slot = attempt;
     if (choice == PK_RT_LASTING_SLOT) return attempt < pk_rt_min(name->n_lasting_slots, FIRST_SLOTS);
+    if (choice == PK_RT_CHILD_SLOT && is_crowded) {
+        *slot = (2 * n_forks + attempt) % n_child_slots();
+        return attempt < 2;
+    }
     if (choice == PK_RT_CHILD_SLOT) {
         if (attempt < FIRST_CHILD_SLOTS) return true;
         unsigned number = n_forks + attempt - 2 * FIRST_CHILD_SLOTS;
         *slot = FIRST_CHILD_SLOTS + number % (n_child_slots() - FIRST_CHILD_SLOTS);
-        return attempt < FIRST_CHILD_SLOTS + NUMBERED_CHILD_SLOTS;
+        return attempt < n_child_slots();
     }
     if (attempt < FIRST_SLOTS) return true;
     unsigned n_doublings = (attempt - FIRST_SLOTS) / TRIES_PER_RANGE;
@@ -57,8 +63,11 @@ bool pk_rt_pool_claim(struct pk_rt_claim *claim, const struct pk_rt_name *name, 
     for (unsigned attempt = 0; choose_slot(name, choice, n_forks, attempt, &claim->slot); attempt++) {
         if (!pk_rt_name_slot(name, claim->slot, claim->path)) return false;
         enum pk_rt_outcome outcome = pk_rt_claim_take(claim, demand, choice == PK_RT_CHILD_SLOT);
-        if (outcome != PK_RT_UNAVAILABLE) return outcome == PK_RT_DONE;
+        if (outcome == PK_RT_UNAVAILABLE) continue;
+        is_crowded = false;
+        return outcome == PK_RT_DONE;
     }
+    is_crowded |= choice == PK_RT_CHILD_SLOT;
     errno = EAGAIN;
     return false;
 }

@@ -23,7 +23,8 @@ static uint64_t note_at(uint64_t records_end) {
 
 struct pk_rt_shape pk_rt_segment_shape(void) {
     size_t page = pk_rt_page_size();
-    struct pk_rt_shape shape;
+    struct pk_rt_shape shape = {.counters_size = pk_rt_module.counters.size,
+                                .bitmap_size = pk_rt_module.bitmap.size};
     shape.counters_at = pk_rt_round_up(note_at(pk_rt_image_records_end()) + sizeof(struct pk_rt_note), page);
     shape.bitmap_at = shape.counters_at + pk_rt_round_up(pk_rt_module.counters.size, page);
     shape.symbols_at = shape.bitmap_at + pk_rt_round_up(pk_rt_module.bitmap.size, page);

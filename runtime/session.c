@@ -186,13 +186,15 @@ static void after_fork_in_child(void) {
     pk_rt_leave(visit);
 }
 
-/* The exit will not be able to move the counts to the name's own file. */
+/* The exit will not be able to move the counts to the name's own file, so the executable's slot becomes that.
+ */
 static void before_filter(void) {
     struct pk_rt_visit visit = pk_rt_enter();
     if (!visit.is_open) return;
     pk_rt_frames_reserve();
     bool is_temporary = pk_rt_output_claim() && !session.file && !profile_name.n_lasting_slots;
-    if (is_temporary && !pk_rt_sandbox_is_entered() && pk_rt_output_rename(&profile_name))
+    if (is_temporary && !pk_rt_is_library() && !pk_rt_sandbox_is_entered() &&
+        pk_rt_output_rename(&profile_name))
         pk_rt_process_guard_mappings();
     pk_rt_leave(visit);
 }
@@ -507,6 +509,7 @@ __attribute__((destructor(101))) static void at_unload(void) {
     }
     struct pk_rt_visit visit = pk_rt_enter();
     if (!visit.is_open) return;
+    pk_rt_frames_finish();
     if (session.is_automatic && (session.source != PK_RT_UNNAMED || session.file)) save(EXIT);
     session.state = INERT;
     if (!pk_rt_process_is_exiting()) {

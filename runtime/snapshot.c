@@ -133,10 +133,10 @@ static uint64_t address_origin(const struct pk_rt_profile *profile) {
 void pk_rt_snapshot_merge(const struct pk_rt_profile *profile, uint64_t size) {
     // By position, not by record: the records of a weak function share its counters.
     pk_rt_region_import(&pk_rt_regions[PK_RT_COUNTERS], profile->start + profile->shape.counters_at,
-                        profile->counters_size);
+                        profile->shape.counters_size);
     pk_rt_region_import(&pk_rt_regions[PK_RT_BITMAP], profile->start + profile->shape.bitmap_at,
-                        profile->bitmap_size);
-    if (profile->values_at == size || !pk_rt_module_sites()) return;
+                        profile->shape.bitmap_size);
+    if (profile->values_at == size || !pk_rt_module_totals()->n_sites) return;
     struct import import = {.origin = address_origin(profile)};
     pk_rt_profile_read_values(profile, size, import_entry, &import, &import.record);
 }

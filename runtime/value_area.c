@@ -118,7 +118,7 @@ void pk_rt_area_cover(struct pk_rt_view view) {
 
 /* The first record from `record` on that has a block, or the number of records. */
 static size_t next_with_sites(size_t record) {
-    if (!pk_rt_module_sites()) return pk_rt_module.n_records;
+    if (!pk_rt_module_totals()->n_sites) return pk_rt_module.n_records;
     while (record < pk_rt_module.n_records && !pk_rt_record_all_sites(pk_rt_record(record))) record++;
     return record;
 }
@@ -152,7 +152,7 @@ struct pk_rt_area_plan pk_rt_area_plan(struct pk_rt_view old, pk_rt_demand *dema
         FEWEST_PER_SITE = 2
     };
     struct pk_rt_area_plan plan = {.old = old, .demand = demand, .size = prefix_size()};
-    size_t n_sites = (size_t)pk_rt_module_sites(), n_records = pk_rt_module.n_records;
+    size_t n_sites = pk_rt_module_totals()->n_sites, n_records = pk_rt_module.n_records;
     if (!n_sites) return plan;
     plan.entries_per_site =
         pk_rt_max(FEWEST_PER_SITE, pk_rt_min(ENTRIES_TO_SHARE / n_sites, PK_RT_MAX_SITE_ENTRIES));

@@ -56,14 +56,15 @@ int __llvm_profile_check_compatibility(const char *bytes, uint64_t size) {
 static void add_to_sections(const struct pk_rt_profile *profile) {
     struct pk_rt_span counters = pk_rt_module.counters, bitmap = pk_rt_module.bitmap;
     const uint8_t *theirs = profile->start + profile->shape.counters_at;
-    for (size_t at = 0; at < pk_rt_min(counters.size, profile->counters_size); at += pk_rt_counter_size()) {
+    for (size_t at = 0; at < pk_rt_min(counters.size, profile->shape.counters_size);
+         at += pk_rt_counter_size()) {
         if (pk_rt_counter_size() == 1)
             counters.start[at] &= theirs[at];
         else
             pk_rt_store64(counters.start + at, pk_rt_load64(counters.start + at) + pk_rt_load64(theirs + at));
     }
     theirs = profile->start + profile->shape.bitmap_at;
-    for (size_t at = 0; at < pk_rt_min(bitmap.size, profile->bitmap_size); at++)
+    for (size_t at = 0; at < pk_rt_min(bitmap.size, profile->shape.bitmap_size); at++)
         bitmap.start[at] |= theirs[at];
 }
 

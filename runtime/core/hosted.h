@@ -34,13 +34,22 @@ static inline bool pk_rt_is_hosted(void) {
     return pk_rt_is_linked(&pk_rt_hosted);
 }
 
+/* Without a file to ask, the best guess is that one compiler has built the program and this code. */
+static inline bool pk_rt_is_built_by_llvm_18(void) {
+#if !__STDC_HOSTED__ && defined(__clang_major__)
+    return __clang_major__ == 18;
+#else
+    return false;
+#endif
+}
+
 /* For the functions that a program may call before any constructor has run. */
 static inline const struct pk_rt_module *pk_rt_started_module(void) {
     if (pk_rt_module.format) return &pk_rt_module;
     if (pk_rt_is_hosted())
         pk_rt_hosted.start();
     else
-        pk_rt_module_start(NULL);
+        pk_rt_module_start(pk_rt_is_built_by_llvm_18);
     return &pk_rt_module;
 }
 #endif

@@ -53,11 +53,11 @@ void pk_rt_image_put_header(struct pk_rt_sink *sink, struct pk_rt_shape shape) {
     set_word(header, fields->binary_ids_size, build_ids_size());
     set_word(header, fields->n_records, module->n_records);
     set_word(header, fields->padding_before_counters, shape.counters_at - pk_rt_image_records_end());
-    set_word(header, fields->n_counters, module->counters.size / pk_rt_counter_size());
+    set_word(header, fields->n_counters, (size_t)shape.counters_size / pk_rt_counter_size());
     set_word(header, fields->padding_after_counters,
-             after_counters - shape.counters_at - module->counters.size);
-    set_word(header, fields->n_bitmap_bytes, module->bitmap.size);
-    set_word(header, fields->padding_after_bitmaps, shape.symbols_at - shape.bitmap_at - module->bitmap.size);
+             after_counters - shape.counters_at - shape.counters_size);
+    set_word(header, fields->n_bitmap_bytes, shape.bitmap_size);
+    set_word(header, fields->padding_after_bitmaps, shape.symbols_at - shape.bitmap_at - shape.bitmap_size);
     set_word(header, fields->names_size, module->names.size);
     set_word(header, fields->n_vtables, module->vtables.size / sizeof(struct pk_rt_vtable));
     set_word(header, fields->vtable_names_size, module->vtable_names.size);
@@ -142,9 +142,11 @@ void pk_rt_image_put_symbols(struct pk_rt_sink *sink) {
 }
 
 struct pk_rt_shape pk_rt_image_compact_shape(void) {
-    struct pk_rt_shape shape = {.counters_at = pk_rt_round_up(pk_rt_image_records_end(), 8)};
-    shape.bitmap_at = shape.counters_at + pk_rt_round_up(pk_rt_module.counters.size, 8);
-    shape.symbols_at = shape.bitmap_at + pk_rt_round_up(pk_rt_module.bitmap.size, 8);
+    const struct pk_rt_totals *totals = pk_rt_module_totals();
+    struct pk_rt_shape shape = {.counters_size = totals->counters_size, .bitmap_size = totals->bitmap_size};
+    shape.counters_at = pk_rt_round_up(pk_rt_image_records_end(), 8);
+    shape.bitmap_at = shape.counters_at + pk_rt_round_up(shape.counters_size, 8);
+    shape.symbols_at = shape.bitmap_at + pk_rt_round_up(shape.bitmap_size, 8);
     return shape;
 }
 
@@ -156,9 +158,9 @@ void pk_rt_image_put_compact_body(struct pk_rt_sink *sink, const uint8_t *counte
     struct pk_rt_shape shape = pk_rt_image_compact_shape();
     pk_rt_image_put_records(sink);
     pk_rt_sink_fill_to(sink, shape.counters_at, 0);
-    pk_rt_sink_put(sink, counters, pk_rt_module.counters.size);
+    pk_rt_sink_put(sink, counters, (size_t)shape.counters_size);
     pk_rt_sink_fill_to(sink, shape.bitmap_at, 0);
-    pk_rt_sink_put(sink, bitmap, pk_rt_module.bitmap.size);
+    pk_rt_sink_put(sink, bitmap, (size_t)shape.bitmap_size);
     pk_rt_sink_fill_to(sink, shape.symbols_at, 0);
     pk_rt_image_put_symbols(sink);
 }
@@ -180,7 +182,8 @@ uint64_t pk_rt_image_signature(void) {
     const struct pk_rt_module *module = &pk_rt_module;
     // The seed keeps these files apart from those of a runtime that lays them out in another way.
     struct pk_rt_sink sink = {.put = pk_rt_sink_to_hash, .hash = 2};
-    pk_rt_image_put_header(&sink, (struct pk_rt_shape){0});
+    pk_rt_image_put_header(&sink, (struct pk_rt_shape){.counters_size = module->counters.size,
+                                                       .bitmap_size = module->bitmap.size});
     pk_rt_sink_put(&sink, module->build_id.start, module->build_id.size);
     if (build_id_settles_records()) {
         // A sample still tells most programs apart when a build gives them all one fixed id.

@@ -11,6 +11,7 @@
  * "Symbols" are the names, the vtable records and the vtable names, which lie together. */
 struct pk_rt_shape {
     uint64_t counters_at, bitmap_at, symbols_at;
+    uint64_t counters_size, bitmap_size;
 };
 
 uint64_t pk_rt_image_records_end(void);

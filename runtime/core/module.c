@@ -98,13 +98,24 @@ uint32_t pk_rt_record_all_sites(const uint8_t *record) {
     return n_sites;
 }
 
-uint64_t pk_rt_module_sites(void) {
-    static uint64_t n_sites;
-    static bool is_counted;
-    for (size_t i = 0; !is_counted && i < pk_rt_module.n_records; i++)
-        n_sites += pk_rt_record_all_sites(pk_rt_record(i));
-    is_counted = true;
-    return n_sites;
+const struct pk_rt_totals *pk_rt_module_totals(void) {
+    static struct pk_rt_totals totals;
+    static bool is_known;
+    if (is_known) return &totals;
+    // A correlated build has no records to tell by.
+    if (!pk_rt_module.n_records)
+        totals = (struct pk_rt_totals){0, pk_rt_module.counters.size, pk_rt_module.bitmap.size};
+    for (size_t i = 0; i < pk_rt_module.n_records; i++) {
+        const uint8_t *record = pk_rt_record(i);
+        totals.n_sites += pk_rt_record_all_sites(record);
+        size_t end = pk_rt_record_counters_at(record) + pk_rt_record_counters(record) * pk_rt_counter_size();
+        totals.counters_size = pk_rt_max(totals.counters_size, end);
+        size_t n_bytes = pk_rt_record_bitmap_bytes(record);
+        if (n_bytes)
+            totals.bitmap_size = pk_rt_max(totals.bitmap_size, pk_rt_record_bitmap_at(record) + n_bytes);
+    }
+    is_known = true;
+    return &totals;
 }
 
 static bool lies_within(struct pk_rt_span section, size_t offset, uint64_t size) {
@@ -169,6 +180,6 @@ bool pk_rt_module_start(bool (*is_llvm_18)(void)) {
     }
     bool is_ambiguous = !declared && pk_rt_module.format->version == 10 && !pk_rt_module.bitmap.size;
     if (!is_ambiguous) return true;
-    if (pk_rt_is_linked(&profkit_rt_llvm_18) || (is_llvm_18 && is_llvm_18())) try_version(9);
+    if (pk_rt_is_linked(&profkit_rt_llvm_18) || is_llvm_18()) try_version(9);
     return true;
 }

@@ -46,7 +46,7 @@ extern struct pk_rt_module pk_rt_module;
 bool pk_rt_is_linked(const void *symbol);
 
 /* Finds the sections and their layout, from a sample of the records. False if no layout fits; one is set even
- * then. `is_llvm_18`, which may be NULL, is asked if the records fit both LLVM 18 and later releases. */
+ * then. `is_llvm_18` is asked if the records fit both LLVM 18 and later releases. */
 bool pk_rt_module_start(bool (*is_llvm_18)(void));
 /* Whether a record's counters and bitmap lie in their sections, as they do if its layout is the module's. */
 bool pk_rt_record_is_sound(const uint8_t *record);
@@ -57,9 +57,14 @@ size_t pk_rt_record_counters_at(const uint8_t *record);
 size_t pk_rt_record_bitmap_at(const uint8_t *record);
 /* Value sites of all kinds. */
 uint32_t pk_rt_record_all_sites(const uint8_t *record);
-/* The same for all records. Most coverage builds have none, which spares them many passes over the records.
- */
-uint64_t pk_rt_module_sites(void);
+
+struct pk_rt_totals {
+    size_t n_sites; /* 0 in most coverage builds, which spares them many passes over the records */
+    size_t counters_size, bitmap_size; /* without the padding that ends their sections */
+};
+
+/* Only for a module whose records are all sound. */
+const struct pk_rt_totals *pk_rt_module_totals(void);
 
 static inline const struct pk_raw_record_format *pk_rt_record_format(const struct pk_raw_format *format) {
     return sizeof(void *) == 8 ? &format->record64 : &format->record32;

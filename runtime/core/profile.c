@@ -38,11 +38,11 @@ bool pk_rt_profile_parse(struct pk_rt_profile *profile, const uint8_t *bytes, ui
     profile->records_end = walk.at;
     step(&walk, fields->padding_before_counters, 1);
     profile->shape.counters_at = walk.at;
-    profile->counters_size =
+    profile->shape.counters_size =
         step(&walk, fields->n_counters, profile->version_word & PK_RT_BYTE_COUNTERS ? 1 : 8);
     step(&walk, fields->padding_after_counters, 1);
     profile->shape.bitmap_at = walk.at;
-    profile->bitmap_size = step(&walk, fields->n_bitmap_bytes, 1);
+    profile->shape.bitmap_size = step(&walk, fields->n_bitmap_bytes, 1);
     step(&walk, fields->padding_after_bitmaps, 1);
     step(&walk, fields->n_uniform_counters, 8);
     step(&walk, fields->padding_after_uniform, 1);
@@ -103,10 +103,10 @@ static bool record_matches(const struct pk_rt_profile *profile, size_t index) {
     // LLVM's sections are shorter than ours by the padding at their end.
     size_t counters_at = pk_rt_record_counters_at(ours);
     if (their_counters(profile, index) != counters_at) return false;
-    if (counters_at + counters_size > profile->counters_size) return false;
+    if (counters_at + counters_size > profile->shape.counters_size) return false;
     if (!bitmap_size) return true;
     size_t bitmap_at = pk_rt_record_bitmap_at(ours);
-    return their_bitmap(profile, index) == bitmap_at && bitmap_at + bitmap_size <= profile->bitmap_size;
+    return their_bitmap(profile, index) == bitmap_at && bitmap_at + bitmap_size <= profile->shape.bitmap_size;
 }
 
 bool pk_rt_profile_read_values(const struct pk_rt_profile *profile, uint64_t size, pk_rt_entry_visitor *visit,
@@ -129,7 +129,8 @@ bool pk_rt_profile_parse_own(struct pk_rt_profile *profile, const uint8_t *bytes
     if (profile->version_word != module->version_word || profile->n_records != module->n_records)
         return false;
     if (!module->n_records)
-        return profile->counters_size == module->counters.size && profile->bitmap_size == module->bitmap.size;
+        return profile->shape.counters_size == module->counters.size &&
+               profile->shape.bitmap_size == module->bitmap.size;
     for (size_t i = 0; i < module->n_records; i++)
         if (!record_matches(profile, i)) return false;
     size_t record;

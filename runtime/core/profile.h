@@ -11,7 +11,7 @@
 struct pk_rt_profile {
     const uint8_t *start;
     const struct pk_raw_format *format;
-    uint64_t version_word, n_records, records_at, records_end, counters_size, bitmap_size, values_at;
+    uint64_t version_word, n_records, records_at, records_end, values_at;
     struct pk_rt_shape shape;
 };
 

@@ -19,7 +19,7 @@ size_t pk_rt_block_empty_size(const uint8_t *record) {
 
 uint64_t pk_rt_all_empty_blocks_size(void) {
     uint64_t size = 0;
-    if (!pk_rt_module_sites()) return 0;
+    if (!pk_rt_module_totals()->n_sites) return 0;
     for (size_t i = 0; i < pk_rt_module.n_records; i++)
         if (pk_rt_record_all_sites(pk_rt_record(i))) size += pk_rt_block_empty_size(pk_rt_record(i));
     return size;

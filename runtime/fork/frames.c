@@ -17,6 +17,7 @@
 #include "counts.h"
 #include "fork/unwind.h"
 #include "sandbox.h"
+#include "value_table.h"
 
 #include <sys/mman.h>
 
@@ -27,35 +28,40 @@ static bool counts_must_add_up(void) {
 
 #if defined(__x86_64__) && defined(__LP64__)
 
-#define N_SITES 256
+#define N_SITES 1024
 #define STUB_SIZE 16
 #define AS_TEXT(number) #number
 #define TEXT(macro) AS_TEXT(macro)
 
 enum {
     MOST_OPEN_FUNCTIONS = 256,
+    N_DIVERSIONS = 512,
     N_TICKETS = 16383,
 };
 
 /* A counter of an open function. */
 struct cell {
     size_t at;        /* its offset in the section */
+    bool is_first;    /* of its source function */
     uint64_t to_add;  /* its count at the site's first fork, which has the least finished work in it */
     uint64_t at_fork; /* its count at the latest */
 };
 
 /* A place to return to. It is never freed, since a coroutine may return to it at any time. */
 struct site {
-    uint64_t key; /* a hash of all the return addresses into its function that were on the stack */
+    uint64_t key; /* a hash of the return addresses that decide what is added there */
     struct cell *cells;
     size_t n_cells;
-    bool is_on_stack;
+    struct site *whole; /* the site with all the function's counters, which may be this one */
+    bool is_on_stack, is_used;
 };
 
 /* One diverted return address. All the processes that have it compete for the same ticket. */
 struct diversion {
     uintptr_t *slot;
     uint32_t ticket;
+    const struct site *site;
+    uintptr_t thread;
 };
 
 /* Shared with all relatives. A ticket is unused while it is in its place in the ring. */
@@ -65,7 +71,7 @@ struct tickets {
 
 static struct state {
     struct site sites[N_SITES];
-    struct diversion diversions[2 * N_SITES];
+    struct diversion diversions[N_DIVERSIONS];
     size_t n_sites, n_diversions, n_cells, most_cells;
     struct cell *cells;
     /* For each counter: what to add to this process's own count to get a count that adds up. That is the part
@@ -118,22 +124,22 @@ __asm__(".pushsection .text.pk_rt_stubs,\"ax\",@progbits\n"
         ".popsection");
 // clang-format on
 
-/* Runs between a return and its destination, without the lock. It must leave the vector registers alone, so
- * it calls nothing. It puts the real return address back in `slot`. */
-__attribute__((used, target("general-regs-only"))) void pk_rt_frames_return(uintptr_t *slot) {
-    size_t index = (*slot - (uintptr_t)pk_rt_stubs) / STUB_SIZE;
-    *slot = pk_rt_return_addresses[index] + 1;
-    uint64_t *counters = (uint64_t *)pk_rt_regions[PK_RT_COUNTERS].live;
-    if (!state || !counters) return;
+/* For code that runs between a return and its destination, without the lock. It must leave the vector
+ * registers alone, so it calls nothing else. */
+#define IN_STUB __attribute__((target("general-regs-only")))
 
-    for (size_t i = 0; i < sizeof state->diversions / sizeof *state->diversions; i++) {
-        if (state->diversions[i].slot != slot) continue;
-        uint32_t ticket = state->diversions[i].ticket;
-        state->diversions[i].slot = NULL;
+/* This process goes on in the site's function. */
+IN_STUB static void go_on(const uintptr_t *slot, const struct site *site) {
+    uint64_t *counters = (uint64_t *)pk_rt_regions[PK_RT_COUNTERS].live;
+    if (!counters) return;
+    for (struct diversion *diversion = state->diversions; diversion < state->diversions + N_DIVERSIONS;
+         diversion++) {
+        if (diversion->slot != slot) continue;
+        uint32_t ticket = diversion->ticket;
+        diversion->slot = NULL;
         if (may_take_tickets && __sync_bool_compare_and_swap(&tickets->ring[ticket % N_TICKETS], ticket, 0))
             return;
     }
-    const struct site *site = &state->sites[index];
     for (const struct cell *cell = site->cells; cell < site->cells + site->n_cells; cell++) {
         if (!cell->to_add) continue;
         __atomic_fetch_add(&counters[cell->at / 8], cell->to_add, __ATOMIC_RELAXED);
@@ -141,8 +147,15 @@ __attribute__((used, target("general-regs-only"))) void pk_rt_frames_return(uint
     }
 }
 
+/* Also puts the real return address back in `slot`. */
+IN_STUB __attribute__((used)) void pk_rt_frames_return(uintptr_t *slot) {
+    size_t index = (*slot - (uintptr_t)pk_rt_stubs) / STUB_SIZE;
+    *slot = pk_rt_return_addresses[index] + 1;
+    if (state) go_on(slot, &state->sites[index]);
+}
+
 static size_t most_cells(void) {
-    return pk_rt_module.counters.size / 8 + 65536;
+    return pk_rt_module.counters.size / 8 + (1 << 18);
 }
 
 static size_t state_size(void) {
@@ -169,6 +182,11 @@ PK_RT_HOT static size_t n_open_functions;
 PK_RT_HOT static struct site *site_of_next_frame;
 PK_RT_HOT static bool is_in_handler; /* most libraries have no frames but those of the fork handler */
 
+static uint64_t mix(uint64_t key, uint64_t word) {
+    key = (key + word) * UINT64_C(0x9e3779b97f4a7c15);
+    return key ^ key >> 32;
+}
+
 static void note_frame(const struct pk_rt_frame *frame) {
     if (frame->address - (uintptr_t)pk_rt_stubs < sizeof pk_rt_stubs) {
         site_of_next_frame = &state->sites[(frame->address - (uintptr_t)pk_rt_stubs) / STUB_SIZE];
@@ -184,8 +202,7 @@ static void note_frame(const struct pk_rt_frame *frame) {
     if (i == n_known) n_open_functions++;
     if (i == MOST_OPEN_FUNCTIONS) return;
     if (i == n_known) open_functions[i] = (struct open_function){.frame = *frame, .site = site};
-    open_functions[i].key =
-        (open_functions[i].key + frame->address + (site != NULL)) * UINT64_C(0x9e3779b97f4a7c15);
+    open_functions[i].key = mix(open_functions[i].key, frame->address + (site != NULL));
 }
 
 static bool has_counter(size_t record, size_t at) {
@@ -209,17 +226,25 @@ static const uint8_t *record_with_counter(size_t at) {
     return NULL;
 }
 
-/* Adds the counters of the source function that has the one at `at`. False if there is no room. */
-static bool add_cells(struct site *site, size_t at) {
+static bool has_cell(const struct site *site, size_t at) {
     for (size_t i = site->n_cells; i--;)
         if (site->cells[i].at == at) return true;
+    return false;
+}
+
+/* Adds the counters of the source function that has the one at `at`. False if there is no room. */
+static bool add_cells(struct site *site, size_t at) {
+    if (has_cell(site, at)) return true;
     const uint8_t *record = record_with_counter(at);
+    // A correlated build has no records to tell by, so each counter stands alone.
+    if (record ? !pk_rt_record_is_sound(record) : pk_rt_module.n_records > 0) return true;
     size_t n_counters = record ? pk_rt_record_counters(record) : 1;
-    // A function with one counter has nothing to add up. A correlated build has no records to tell by.
-    if (record ? n_counters == 1 || !pk_rt_record_is_sound(record) : pk_rt_module.n_records > 0) return true;
+    // An inlined helper has most likely finished, and with only one counter it has nothing that must add up.
+    if (record && n_counters == 1 && site->n_cells > 0) return true;
     if (state->n_cells + site->n_cells + n_counters > most_cells()) return false;
     if (record) at = pk_rt_record_counters_at(record);
-    for (size_t i = 0; i < n_counters; i++) site->cells[site->n_cells++] = (struct cell){.at = at + 8 * i};
+    for (size_t i = 0; i < n_counters; i++)
+        site->cells[site->n_cells++] = (struct cell){.at = at + 8 * i, .is_first = i == 0};
     return true;
 }
 
@@ -244,44 +269,105 @@ static bool find_cells(struct site *site, const struct pk_rt_frame *frame) {
     return true;
 }
 
+static uint64_t count_that_adds_up(const struct cell *cell) {
+    return pk_rt_region_own_count(&pk_rt_regions[PK_RT_COUNTERS], cell->at) + state->lineage[cell->at / 8];
+}
+
 static void take_counts(struct site *site) {
     site->is_on_stack = true;
     for (struct cell *cell = site->cells; cell < site->cells + site->n_cells; cell++)
-        cell->at_fork =
-            pk_rt_region_own_count(&pk_rt_regions[PK_RT_COUNTERS], cell->at) + state->lineage[cell->at / 8];
+        cell->at_fork = count_that_adds_up(cell);
 }
 
-static struct site *find_site(const struct open_function *function) {
+static struct site *find_site(uint64_t key, uintptr_t address) {
     for (size_t i = 0; i < state->n_sites; i++)
-        if (state->sites[i].key == function->key && pk_rt_return_addresses[i] + 1 == function->frame.address)
-            return &state->sites[i];
+        if (state->sites[i].key == key && pk_rt_return_addresses[i] + 1 == address) return &state->sites[i];
+    return NULL;
+}
+
+/* Its cells come next in the array; end_site makes them its own. NULL if there is no room. */
+static struct site *begin_site(uint64_t key, uintptr_t address) {
     if (state->n_sites == N_SITES) return NULL;
     struct site *site = &state->sites[state->n_sites];
-    *site = (struct site){.key = function->key, .cells = state->cells + state->n_cells};
-    if (!find_cells(site, &function->frame)) return NULL;
-    take_counts(site);
-    for (size_t i = 0; i < site->n_cells; i++) site->cells[i].to_add = site->cells[i].at_fork;
-    pk_rt_return_addresses[state->n_sites++] = function->frame.address - 1;
+    *site = (struct site){.key = key, .cells = state->cells + state->n_cells, .whole = site};
+    pk_rt_return_addresses[state->n_sites] = address - 1;
+    return site;
+}
+
+static struct site *end_site(struct site *site) {
+    state->n_sites++;
     state->n_cells += site->n_cells;
     return site;
+}
+
+static struct site *whole_site(const struct open_function *function) {
+    struct site *site = find_site(function->key, function->frame.address);
+    if (site) return site;
+    site = begin_site(function->key, function->frame.address);
+    return site && find_cells(site, &function->frame) ? end_site(site) : NULL;
+}
+
+static bool share_counters(const struct open_function *a, const struct open_function *b) {
+    if (a == b || !b->site) return false;
+    const struct site *site = a->site->whole;
+    for (const struct cell *cell = site->cells; cell < site->cells + site->n_cells; cell++)
+        if (cell->is_first && has_cell(b->site->whole, cell->at)) return true;
+    return false;
+}
+
+static bool is_in_inner_function(const struct open_function *function, size_t at) {
+    for (const struct open_function *inner = open_functions; inner < function; inner++)
+        if (inner->site && has_cell(inner->site->whole, at)) return true;
+    return false;
+}
+
+/* A helper may be inlined into several of the open functions. As with recursion, its counts have the way to
+ * all its frames in them, so only the innermost of those functions adds them. */
+static struct site *site_among_others(const struct open_function *function) {
+    uint64_t key = function->key;
+    for (const struct open_function *other = open_functions; other < open_functions + n_open_functions;
+         other++)
+        if (share_counters(function, other)) key = mix(key, other->key + (other < function));
+    struct site *whole = function->site, *site = find_site(key, function->frame.address);
+    if (site) return site;
+    site = begin_site(key, function->frame.address);
+    if (!site || state->n_cells + whole->n_cells > most_cells()) return NULL;
+    site->whole = whole;
+    for (const struct cell *cell = whole->cells; cell < whole->cells + whole->n_cells; cell++)
+        if (!is_in_inner_function(function, cell->at)) site->cells[site->n_cells++] = *cell;
+    return end_site(site);
+}
+
+/* Gives each open function whose return is not diverted yet its site. False if there is no room. */
+static bool assign_sites(struct site *(*choose)(const struct open_function *function)) {
+    for (struct open_function *function = open_functions; function < open_functions + n_open_functions;
+         function++) {
+        if (!function->frame.return_slot) continue;
+        function->site = choose(function);
+        if (!function->site) return false;
+    }
+    return true;
 }
 
 /* A frame that was left by longjmp or an exception keeps its entry, so when all are taken, the oldest goes.
  */
 static struct diversion *find_diversion(const uintptr_t *slot) {
-    size_t n = sizeof state->diversions / sizeof *state->diversions;
     struct diversion *unused = NULL;
-    for (struct diversion *diversion = state->diversions; diversion < state->diversions + n; diversion++) {
+    for (struct diversion *diversion = state->diversions; diversion < state->diversions + N_DIVERSIONS;
+         diversion++) {
         if (diversion->slot == slot) return diversion;
         if (!diversion->slot && !unused) unused = diversion;
     }
-    return unused ? unused : &state->diversions[state->n_diversions++ % n];
+    return unused ? unused : &state->diversions[state->n_diversions++ % N_DIVERSIONS];
 }
 
-static void divert(uintptr_t *slot, const struct site *site) {
+static void divert(uintptr_t *slot, struct site *site) {
+    for (size_t i = 0; !site->is_used && i < site->n_cells; i++)
+        site->cells[i].to_add = site->cells[i].at_fork;
+    site->is_used = true;
     uint32_t ticket = __atomic_add_fetch(&tickets->last, 1, __ATOMIC_RELAXED);
     __atomic_store_n(&tickets->ring[ticket % N_TICKETS], ticket, __ATOMIC_RELAXED);
-    *find_diversion(slot) = (struct diversion){slot, ticket};
+    *find_diversion(slot) = (struct diversion){slot, ticket, site, pk_rt_this_thread()};
     *slot = (uintptr_t)pk_rt_stubs[site - state->sites];
 }
 
@@ -303,15 +389,14 @@ bool pk_rt_frames_mark(void) {
     if (!pk_rt_sandbox_is_announced()) pk_rt_frames_reserve();
     if (!state) return false;
 
-    struct open_function *end = open_functions + n_open_functions;
-    for (struct open_function *function = open_functions; function < end; function++) {
-        if (function->frame.return_slot) function->site = find_site(function);
-        if (function->frame.return_slot && !function->site) return false;
-    }
-    for (struct open_function *function = open_functions; function < end; function++) {
-        if (!function->site || !function->site->n_cells) continue;
-        take_counts(function->site);
-        if (function->frame.return_slot) divert(function->frame.return_slot, function->site);
+    if (!assign_sites(whole_site) || !assign_sites(site_among_others)) return false;
+    for (struct open_function *function = open_functions; function < open_functions + n_open_functions;
+         function++) {
+        struct site *site = function->site;
+        if (!site) continue;
+        take_counts(site);
+        if (site->whole != site) take_counts(site->whole);
+        if (function->frame.return_slot && site->n_cells) divert(function->frame.return_slot, site);
     }
     return true;
 }
@@ -325,6 +410,27 @@ void pk_rt_frames_enter_child(bool is_durable) {
     for (const struct site *site = state->sites; site < state->sites + state->n_sites; site++)
         for (size_t i = 0; site->is_on_stack && i < site->n_cells; i++)
             state->lineage[site->cells[i].at / 8] = site->cells[i].at_fork;
+}
+
+static void forget_if_diverted(const struct pk_rt_frame *frame) {
+    if (frame->address - (uintptr_t)pk_rt_stubs >= sizeof pk_rt_stubs) return;
+    for (size_t i = 0; i < N_DIVERSIONS; i++)
+        if (state->diversions[i].slot == frame->return_slot) state->diversions[i].slot = NULL;
+}
+
+static bool has_counted_since_fork(const struct site *site) {
+    for (const struct cell *cell = site->cells; cell < site->cells + site->n_cells; cell++)
+        if (count_that_adds_up(cell) != cell->at_fork) return true;
+    return false;
+}
+
+/* An exception or a longjmp gets into a frame without a return. That shows afterwards: the stub is off the
+ * stack unused, and the function has counted again. */
+void pk_rt_frames_finish(void) {
+    if (!state || !pk_rt_unwind(forget_if_diverted)) return;
+    for (const struct diversion *left = state->diversions; left < state->diversions + N_DIVERSIONS; left++)
+        if (left->slot && left->thread == pk_rt_this_thread() && has_counted_since_fork(left->site))
+            go_on(left->slot, left->site);
 }
 
 void pk_rt_frames_stop(void) {
@@ -346,6 +452,9 @@ bool pk_rt_frames_mark(void) {
 
 void pk_rt_frames_enter_child(bool is_durable) {
     (void)is_durable;
+}
+
+void pk_rt_frames_finish(void) {
 }
 
 void pk_rt_frames_stop(void) {

@@ -12,6 +12,8 @@ void pk_rt_frames_reserve(void);
 bool pk_rt_frames_mark(void);
 /* In the child. `is_durable` if its counts are kept however it ends. */
 void pk_rt_frames_enter_child(bool is_durable);
+/* Before the last write. */
+void pk_rt_frames_finish(void);
 /* Before a library is unloaded. */
 void pk_rt_frames_stop(void);
 

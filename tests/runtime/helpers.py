@@ -3,6 +3,7 @@
 import atexit
 import functools
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -159,3 +160,18 @@ def read(*paths, release=22, flags=()):
     profile = Profile(theirs.out)
     assert Profile(ours.out) == profile
     return profile
+
+
+def line_counts(program, directory="out", release=22):
+    """By line number, as llvm-cov shows them for a program of one source file."""
+    profkit("merge", f"--llvm-version={release}", directory, "-o", "lines.profdata")
+    report = run(f"llvm-cov-{release}", "export", "--format=lcov", program, "-instr-profile=lines.profdata").out
+    return {int(line): int(count) for line, count in re.findall(r"(?m)^DA:(\d+),(\d+)", report)}
+
+
+def marked_lines(source, *cases):
+    """The counts that comments such as `// CASE = 3` ask for."""
+    marks = [re.search(r"// (\w+) = (\d+)$", line) for line in (PROGRAMS / source).read_text().splitlines()]
+    expected = {number: int(mark[2]) for number, mark in enumerate(marks, 1) if mark and mark[1] in cases}
+    assert expected
+    return expected

@@ -7,7 +7,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from runtime.helpers import PROGRAMS, files, play, read, runtime_flags
+from runtime.helpers import PROGRAMS, files, line_counts, marked_lines, play, read, runtime_flags
 from support import run
 
 RUSTC = shutil.which("rustc", path=f"{os.environ['PATH']}:{Path.home()}/.cargo/bin")
@@ -50,6 +50,26 @@ def test_the_profile_is_that_of_the_stock_runtime(mode, release):
         rustc("program", *MODES[mode], *flags)
         play("./program", name=name)
     assert read("ours", release=release) == read("stock", release=release)
+
+
+@pytest.mark.parametrize("level", ["0", "2"])
+def test_coverage_across_a_fork(level, release):
+    run(RUSTC, "-Cinstrument-coverage", f"-Copt-level={level}", *our_flags(), PROGRAMS / "forks.rs")
+    play("./forks")
+    counts, expected = line_counts("forks", release=release), marked_lines("forks.rs", "rust")
+    assert {line: counts[line] for line in expected} == expected
+
+
+def test_a_killed_loop_keeps_its_counts(release):
+    Path("server.rs").write_text("""extern "C" { fn raise(signal: i32) -> i32; fn getpid() -> i32; }
+        #[no_mangle] #[inline(never)] fn serve() {
+            let mut n = 0;
+            while unsafe { getpid() } > 0 { n += 1; unsafe { raise(if n == 1000 { 9 } else { 0 }) }; }
+        }
+        fn main() { serve() }""")
+    run(RUSTC, *MODES["pgo"], *our_flags(), "server.rs")
+    play("./server", status=-9)
+    assert max(read(release=release)["serve"].counters) >= 999
 
 
 def test_the_cargo_recipe(release):

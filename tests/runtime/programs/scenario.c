@@ -16,6 +16,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
@@ -264,6 +265,31 @@ static void do_exec(void) {
     require(0, "exec");
 }
 
+static void do_exec_true(void) {
+    execl("/bin/true", "true", NULL);
+    require(0, "exec");
+}
+
+/* The children wait for the end of a pipe, so all are alive at once. */
+static void do_workers(void) {
+    int ends[2];
+    require(pipe(ends) == 0, "pipe");
+    for (long n = number(); n > 0; n--) {
+        if (fork() != 0) continue;
+        char byte;
+        close(ends[1]);
+        work();
+        dispatch(targets[0]);
+        exit((int)read(ends[0], &byte, 1));
+    }
+    close(ends[1]);
+    do_wait();
+}
+
+static void do_bus_error(void) {
+    sink = *(volatile char *)mmap(NULL, 1, PROT_READ, MAP_SHARED, memfd_create("empty", 0), 0);
+}
+
 static void do_pause(void) {
     char line;
     require(write(STDOUT_FILENO, "ready\n", 6) == 6 && read(STDIN_FILENO, &line, 1) >= 0, "pause");
@@ -303,6 +329,17 @@ static void do_forbid_files(void) {
 
 static void do_forbid_all(void) {
     struct sock_filter filter[] = {LOAD_CALL, IF_CALL(exit_group, ALLOW),
+                                   BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS)};
+    install_filter(filter, sizeof filter);
+}
+
+static void do_forbid_all_but_fork(void) {
+    struct sock_filter filter[] = {LOAD_CALL,
+                                   IF_CALL(exit_group, ALLOW),
+                                   IF_CALL(clone, ALLOW),
+                                   IF_CALL(set_robust_list, ALLOW),
+                                   IF_CALL(rt_sigprocmask, ALLOW),
+                                   IF_CALL(wait4, ALLOW),
                                    BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS)};
     install_filter(filter, sizeof filter);
 }
@@ -366,6 +403,10 @@ static const struct {
                 {"_exit", do_exit_at_once},
                 {"quick_exit", do_quick_exit},
                 {"exec", do_exec},
+                {"exec-true", do_exec_true},
+                {"workers", do_workers}, /* N */
+                {"bus-error", do_bus_error},
+                {"forbid-all-but-fork", do_forbid_all_but_fork},
                 {"pause", do_pause},
                 {"chdir", do_chdir}, /* DIRECTORY */
                 {"close-all", do_close_all},

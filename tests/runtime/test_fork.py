@@ -1,0 +1,156 @@
+"""Coverage across a fork: what ran has a count, what did not has none, and what had finished counts once."""
+
+import random
+import re
+import struct
+from pathlib import Path
+
+import pytest
+from runtime.helpers import ARCHIVE, FRONT_END, PROGRAMS, build, compiled, files, line_counts, marked_lines, play, read
+from support import CLANG_RELEASES, run
+
+CASES = ["exec", "daemon", "wrapper", "inlined", "recursive", "signal", "longjmp", "values"]
+BUILDS = {
+    "O0": (("-O0",), ()),
+    "O2": (("-O2",), ()),
+    "static": (("-O0", "-fno-pic"), ("-static",)),
+    "lto": (("-O2", "-flto"), ("-fuse-ld=lld",)),
+    "relocated": (("-O2", "-mllvm", "-runtime-counter-relocation"), ()),
+}
+
+
+def check_marks(program, source, *cases, release=22):
+    counts, expected = line_counts(program, release=release), marked_lines(source, *cases)
+    assert {line: counts[line] for line in expected} == expected
+    assert max(counts.values()) < 2**32
+
+
+@pytest.mark.parametrize("how", BUILDS)
+@pytest.mark.parametrize("name", ["out/%m", "out/plain"])
+def test_each_way_to_fork(name, how, monkeypatch):
+    flags, link = BUILDS[how]
+    program = build("forks.c", (*FRONT_END, *flags), link=link)
+    for case in CASES if how == "O0" else [case for case in CASES if case != "longjmp"]:
+        Path(case).mkdir()
+        with monkeypatch.context() as patch:
+            patch.chdir(case)
+            play(program, case, name)
+            check_marks(program, "forks.c", case, "finished")
+
+
+@pytest.mark.parametrize("release", [13, *CLANG_RELEASES])
+def test_a_fork_in_a_library(release):
+    library = build("forks.c", (*FRONT_END, "-O1"), release, ("-shared",))
+    run("gcc", library)
+    play("./a.out", "exec")
+    check_marks(library, "forks.c", "exec", "finished", release=release)
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_exceptions_and_thread_exits_pass_a_diverted_return(level):
+    program = build("forks.cpp", (*FRONT_END, level), link=("-lstdc++",))
+    play(program)
+    counts, expected = line_counts(program), marked_lines("forks.cpp", "unwind")
+    assert {line: counts[line] for line in expected} == expected
+
+
+def test_without_unwind_tables_a_child_does_as_with_the_stock_runtime():
+    flags = (*FRONT_END, "-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
+    for case in "exec", "inlined":
+        play(build("forks.c", flags), case, f"ours/{case}")
+        play(build("forks.c", flags, runtime=()), case, f"stock/{case}")
+    assert read(*files("ours")) == read(*files("stock"))
+
+
+ENDS = [
+    "exit(0);",
+    "_exit(0);",
+    "_exit(raise(SIGKILL));",
+    "_exit(raise(SIGTERM));",
+    '_exit(execl("/bin/true", "true", (char *)0));',
+]
+PROLOGUE = """#include "line_log.h"
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+#define HERE log_line(__LINE__)
+#define APART __attribute__((noinline)) static
+#define INLINED __attribute__((always_inline)) static inline""".splitlines()
+
+
+class RandomProgram:
+    """Each HERE line logs itself. Leaves, which threads run too, never fork, and so have exact counts."""
+
+    N_LEAVES, N_FORKERS = 3, 6
+
+    def __init__(self, seed):
+        self.random, self.lines, self.callees = random.Random(seed), [*PROLOGUE], []
+        for i in range(self.N_LEAVES):
+            self.function(f"APART void *leaf_{i}(void *p)", ["branch", "loop"], "return p;")
+        self.n_exact_lines = len(self.lines)
+        self.function("INLINED void helper(void)", ["branch", "fork"])
+        self.callees.append("helper")
+        for i in range(self.N_FORKERS):
+            kinds = ["branch", "loop", "fork", "call", "call", "end", "end", "leaf", "thread"]
+            self.function(f"APART void forker_{i}(void)", kinds, "leave();", "enter();")
+            self.callees.append(f"forker_{i}")
+        self.lines += ["int main(int argc, char **argv) {", "start_log(argv[argc - 1]);", "pthread_t beside;"]
+        self.lines += ["pid_t first = getpid();", "pthread_create(&beside, 0, leaf_0, 0);", "helper();"]
+        self.lines += ["if (getpid() == first) pthread_join(beside, 0);"]
+        self.lines += [line for callee in reversed(self.callees) for line in (f"{callee}();", "HERE;")] + ["}"]
+
+    def function(self, head, kinds, last="", first=""):
+        self.lines += [f"{head} {{", first]
+        self.block(kinds, 0)
+        self.lines += [last, "}"]
+
+    def block(self, kinds, depth):
+        self.lines.append("HERE;")
+        for _ in range(self.random.randint(0, 2) if depth else 4):
+            self.statement(self.random.choice(kinds), kinds, depth)
+            self.lines.append("HERE;")
+
+    def statement(self, kind, kinds, depth):
+        leaf = f"leaf_{self.random.randrange(self.N_LEAVES)}"
+        if kind == "leaf":
+            self.lines.append(f"{leaf}(0);")
+        elif kind == "thread":
+            self.lines.append(f"{{ pthread_t t; pthread_create(&t, 0, {leaf}, 0); pthread_join(t, 0); }}")
+        elif kind == "call":
+            self.lines.append(f"{self.random.choice(self.callees)}();")
+        elif kind == "end":
+            self.lines += ["if (should_end()) {", "HERE;", self.random.choice(ENDS), "}"]
+        elif depth == 2:
+            return
+        elif kind == "loop":
+            self.nest([f"for (int i = 0; i < {self.random.randint(0, 2)}; i++) {{"], kinds, depth)
+        elif kind == "branch":
+            self.nest([f"if (chance({self.random.choice([0, 50, 100])})) {{", "} else {"], kinds, depth)
+        else:
+            self.nest(["if (may_fork() && after_fork(fork())) {", "} else {"], kinds, depth)
+
+    def nest(self, heads, kinds, depth):
+        for head in heads:
+            self.lines.append(head)
+            self.block(kinds, depth + 1)
+        self.lines.append("}")
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_random_programs_against_their_own_log(seed):
+    program = RandomProgram(seed)
+    Path("random.c").write_text("\n".join(program.lines))
+    flags = [*FRONT_END, f"-O{seed % 3}", "-fprofile-update=atomic", f"-I{PROGRAMS}"]
+    run("clang-22", *flags, "random.c", compiled("line_log.c", ()), ARCHIVE)
+    lines = [number for number, line in enumerate(program.lines, 1) if re.fullmatch("HERE;", line)]
+    for i, name in enumerate(["%m", "plain", "%p", "%2m"]):
+        # The output's pipe stays open until the last descendant has ended.
+        play("./a.out", str(seed * 4 + i), f"{i}/{name}", status=None)
+        logged = [count for (count,) in struct.iter_unpack("Q", Path("log").read_bytes())]
+        counts = line_counts("a.out", str(i))
+        assert logged[0] > 0
+        for line in lines:
+            assert (counts[line] > 0) == (logged[line] > 0), (name, line)
+            most = logged[line] if line <= program.n_exact_lines else 2**32
+            assert logged[line] <= counts[line] <= most, (name, line)

@@ -1,0 +1,217 @@
+"""A guest that does no harm: other processes, sandboxes, sanitizers, umasks, full disks and other C libraries."""
+
+import os
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from runtime.helpers import (
+    API,
+    ARCHIVE,
+    FRONT_END,
+    IR,
+    KILL,
+    PROGRAMS,
+    UNAVAILABLE,
+    Profile,
+    build,
+    compiled,
+    files,
+    library,
+    line_counts,
+    paused,
+    play,
+    read,
+    runtime_flags,
+)
+from support import mounted, overlay, profdata, profkit, run
+
+POOL = "out/%m.profraw"
+ASSAULTS = {
+    "truncate": lambda path: path.write_bytes(b""),
+    "overwrite": lambda path: (play(build("small.c", runtime=()), name="other"), shutil.copy("other", path)),
+    "stock runtime": lambda path: play(build("small.c", runtime=()), name=str(path)),
+}
+
+
+def own_work():
+    """The other program has a function of the same name."""
+    text = profkit("merge", "--text", "--function=scenario.c", *files()).out
+    return Profile(text).count(), Profile(text).calls()
+
+
+@pytest.mark.parametrize("assault", ASSAULTS)
+def test_nothing_done_to_a_plain_name_costs_a_count(assault):
+    with paused(build(), "work 10 call 0 1 1 pause work 100 call 0 1 1") as host:
+        ASSAULTS[assault](Path("out/p.profraw"))
+    assert (host.returncode, own_work()) == (0, (110, {"target_000": 2}))
+
+
+@pytest.mark.parametrize("name", [POOL, "out/%p-%m", "out/p%c"])
+@pytest.mark.parametrize("assault", ASSAULTS)
+def test_the_host_outlives_the_very_file_that_it_counts_into(assault, name):
+    with paused(build(), "work 10 call 0 1 1 start-churn pause work 100 call 0 1 1", name) as host:
+        ASSAULTS[assault](*files())
+    assert (host.returncode, own_work()) == (0, (100, {"target_000": 2}))
+
+
+def test_a_library_outlives_its_pool_file():
+    with paused(build(), f"dlopen {library()} 1 pause dlopen {library()} 7", POOL) as host:
+        for path in files():
+            path.write_bytes(b"")
+    assert (host.returncode, read().count("library_work")) == (0, 7)
+
+
+def test_the_hosts_own_bus_errors_still_end_it():
+    play(build(), f"raise {signal.SIGBUS.value}", POOL, -signal.SIGBUS)
+    play(build(), "bus-error", POOL, -signal.SIGBUS)
+
+
+@pytest.mark.parametrize("name", [POOL, "out/plain"])
+def test_a_full_disk_that_copies_on_write(name):
+    """A snapshot makes even a file's reserved blocks shared, so that the next count needs new ones."""
+    if not shutil.which("mkfs.btrfs"):
+        pytest.skip("needs btrfs-progs")
+    with Path("image").open("wb") as image:
+        image.truncate(20 << 20)
+    run("mkfs.btrfs", "--quiet", "--mixed", "image")
+    with mounted("-o", "loop", "image") as disk:
+        Path("out").symlink_to(disk / "out")
+        (disk / "out").mkdir()
+        with paused(build(), "work 10 pause work 100 pause work 1000", name) as host:
+            run("btrfs", "subvolume", "snapshot", ".", "snapshot", cwd=disk)
+            for _ in range(3):
+                run("sh", "-c", "cat /dev/zero >>filler; sync -f .", cwd=disk, status=None)
+            host.stdin.write(b"\n")
+            host.stdin.flush()
+            assert host.stdout.readline() == b"ready\n"
+            run("sh", "-c", "rm filler && sync -f .", cwd=disk)
+        assert (host.returncode, read(*files("out/")).count()) == (0, 1110)
+
+
+@pytest.mark.parametrize("name", [POOL, "out/plain"])
+def test_a_daemon_in_a_container_that_closes_its_descriptors(name):
+    with overlay() as disk:
+        Path("out").symlink_to(disk)
+        script = f"work 10 close-all raise {signal.SIGSTOP.value} fork work 100 end wait work 1000"
+        with subprocess.Popen([build(), *script.split()], env={**os.environ, "LLVM_PROFILE_FILE": name}) as daemon:
+            os.waitpid(daemon.pid, os.WUNTRACED)
+            play(build(), "work 1 fork exec end wait fork exec end wait", name)
+            daemon.send_signal(signal.SIGCONT)
+        assert (daemon.returncode, read().count()) == (0, 1111)
+
+
+def test_libraries_in_a_container_keep_no_descriptor():
+    for i in range(8):
+        shutil.copy(library(), f"{i}.so")
+    with overlay() as disk:
+        Path("out").symlink_to(disk)
+        script = "".join(f"dlopen ./{i}.so 1 " for i in range(8))
+        assert play(build(), f"{script} census", POOL).out.split()[1] == "3"
+        assert read().count("library_work") == 8
+
+
+@pytest.mark.parametrize("flags", [FRONT_END, IR], ids=["front-end", "ir"])
+@pytest.mark.parametrize("name", [POOL, "out/p"])
+def test_a_fork_under_a_filter_that_allows_nothing_else(name, flags):
+    script = f"dlopen {library(flags)} 1 work 1 forbid-all-but-fork fork work 10 fork work 100 end wait end wait"
+    status = play(build(flags=flags), script, name, status=None).returncode
+    if status == UNAVAILABLE:
+        pytest.skip("this system does not allow the sandbox")
+    assert (status, read().count(), read().count("library_work")) == (0, 111, 1)
+    assert name == POOL or read(name).count() == 111
+
+
+def test_under_memory_sanitizer():
+    program = build("sanitized.c", (*FRONT_END, "-fsanitize=memory"))
+    for name in POOL, "out/plain":
+        play(program, name=name)
+    assert read().count("step") == 4
+
+
+@pytest.mark.parametrize("name", ["out/a/%4m", "out/a/plain"])
+def test_a_umask_that_allows_nothing(name):
+    for _ in range(2):
+        run("sh", "-c", 'umask 0777; exec "$0" work 1 fork work 1 end wait', build(), env={"LLVM_PROFILE_FILE": name})
+    assert all(path.stat().st_mode & 0o700 == 0o700 for path in (Path("out"), Path("out/a")))
+    assert all(path.stat().st_mode & 0o777 == 0o600 for path in files())
+    assert read().count() == (4 if "%" in name else 2)
+
+
+def blocks(directory):
+    return sum(path.stat().st_blocks for path in files(directory))
+
+
+@pytest.mark.parametrize("name", ["%p", "%p-%m"])
+def test_a_run_takes_no_more_disk_than_with_the_stock_runtime(name):
+    Path("bulk.c").write_text("".join(f"int f{i}(int x) {{ return x ? 1 : {i}; }}\n" for i in range(16000)))
+    run("clang-22", "-c", FRONT_END[0], "bulk.c")
+    for size, link in ("small", ()), ("large", (Path("bulk.o").resolve(),)):
+        for who, runtime in ("ours", (ARCHIVE,)), ("stock", ()):
+            program = build(flags=FRONT_END, link=link, runtime=runtime)
+            play(program, "work 1 " + "fork exec-true end wait " * 20, f"{size}/{who}/{name}", env={"IS_LLVM": 1})
+        assert len(files(f"{size}/ours")) == 1
+        assert blocks(f"{size}/ours") <= blocks(f"{size}/stock")
+        assert read(*files(f"{size}/ours")).count("do_exec_true") == 20
+
+
+@pytest.mark.parametrize(("name", "most_files"), [("out/%4m", 4), (POOL, 16), ("out/%p", 1), ("out/plain", 1)])
+def test_more_workers_than_slots(name, most_files):
+    play(build(), "workers 150", name)
+    assert (read().count(), read().calls()) == (150, {"target_000": 150})
+    assert len(files()) <= most_files
+
+
+def test_children_in_turn_share_one_slot():
+    play(
+        build(flags=IR + API),
+        f"fork work 1 call 0 1 1 {KILL} end wait fork work 7 reset end wait " * 20 + KILL,
+        POOL,
+        -9,
+    )
+    assert (len(files()), read().count(), read().calls()) == (2, 20, {"target_000": 20})
+
+
+@pytest.mark.parametrize("link", [[], ["-static"]], ids=["dynamic", "static"])
+@pytest.mark.parametrize("flags", [FRONT_END, IR], ids=["front-end", "ir"])
+def test_musl(flags, link):
+    run("musl-gcc", *link, compiled("small.c", flags), "-Wl,-u,__llvm_profile_runtime", *runtime_flags())
+    for name in POOL, "out/plain":
+        play("./a.out", "", name)
+    play("./a.out", "kill", POOL, -9)
+    assert read().count() == 3000
+
+
+def test_coverage_of_a_fork_with_musl():
+    run("musl-gcc", "-static", compiled("forks.c", FRONT_END), "-Wl,-u,__llvm_profile_runtime", ARCHIVE)
+    play("./a.out", "inlined")
+    source = (PROGRAMS / "forks.c").read_text().splitlines()
+    assert [count for line, count in line_counts("a.out").items() if "// inlined" in source[line - 1]] == [1, 1, 1]
+
+
+@pytest.mark.parametrize("linker", ["bfd", "gold", "lld"])
+@pytest.mark.parametrize("flags", [FRONT_END, (*IR, "-mllvm", "-disable-vp")], ids=["front-end", "ir"])
+def test_the_buffer_functions_need_no_c_library(flags, linker):
+    code = compiled("freestanding.c", (*flags, "-ffreestanding", "-fno-stack-protector"))
+    run("clang-22", "-nostdlib", "-static", f"-fuse-ld={linker}", code, ARCHIVE)
+    Path("dump").write_bytes(run("./a.out").stdout)
+    assert read("dump").count("step") == 20
+
+
+def test_the_firmware_recipe():
+    manual = (PROGRAMS.parents[2] / "docs/runtime.md").read_text()
+    recipe = manual.partition("## Firmware")[2].partition("```sh\n")[2].partition("```")[0]
+    llvm = Path(run("clang-22", "-print-prog-name=clang").out.strip()).parent
+    path = f"{ARCHIVE.parent}:{llvm}:{os.environ['PATH']}"
+    run("bash", "-ec", recipe, env={"PATH": path, "CHECKOUT": PROGRAMS.parents[2]}, timeout=120)
+    assert Path("firmware.profraw").read_bytes()[:2] == b"\x81R"  # 32-bit
+    assert read("firmware.profraw")["blink"].counters == [1000, 250]
+    assert Profile(profdata("merge", "--text", "firmware.profdata").out)["blink"].counters == [1000, 250]
+
+
+def test_files_of_the_first_release_still_merge():
+    """Version 0.2.0 wrote this file: small.c with IR instrumentation, run twice at once, and one of them killed."""
+    profile = read(PROGRAMS.parent / "fixtures/two-segments.profraw")
+    assert (profile.count(), profile.calls("main")) == (2000, {"work": 2000})
