@@ -78,7 +78,7 @@ def test_parent_and_children_count_each_event_once(release, name):
     play(build(release=release), f"work 1000 call 0 1 7 {children} work 2000 wait", name)
     profile = read(release=release)
     assert (profile.count(), profile.calls()) == (3116, {"target_000": 8, "target_001": 1})
-    assert "%p" not in name or len(files()) == 1
+    assert "%p" not in name or len(files()) == 2  # the program that was exec'd has its own
 
 
 def test_busy_children_lose_nothing_to_each_other():
