@@ -1,6 +1,7 @@
 #include "base/filetype.h"
 
 #include "base/lines.h"
+#include "os/replacement.h"
 
 enum {
     HEAD_BYTES = 128 << 10, // holds the first line of a text profile, with any real name
@@ -33,6 +34,7 @@ static const struct signature {
     SIGNATURE("\x28\xb5\x2f\xfd", PK_FILE_COMPRESSED),
     SIGNATURE("\3757zXZ", PK_FILE_COMPRESSED),
     SIGNATURE("PK\3\4", PK_FILE_COMPRESSED),
+    SIGNATURE(PK_OS_TORN_MARK, PK_FILE_TORN),
 };
 
 static const char *const descriptions[] = {
@@ -53,6 +55,8 @@ static const char *const descriptions[] = {
     [PK_FILE_ELF] = "is an ELF program or object",
     [PK_FILE_PERF_DATA] = "is a perf recording",
     [PK_FILE_COMPRESSED] = "is compressed; unpack it first",
+    [PK_FILE_TORN] = ("is half written; if a merge that added to it was killed, the next one that does so "
+                      "finishes it from the .profkit-tmp-* file beside it; otherwise make it again"),
     [PK_FILE_UNKNOWN] = "starts with no known signature, so it is damaged or another kind of file",
 };
 

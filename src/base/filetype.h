@@ -20,6 +20,7 @@ enum pk_filetype {
     PK_FILE_ELF,
     PK_FILE_PERF_DATA,
     PK_FILE_COMPRESSED,
+    PK_FILE_TORN,
     PK_FILE_UNKNOWN,
 };
 

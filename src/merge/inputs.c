@@ -8,6 +8,7 @@
 #include "merge/places.h"
 #include "merge/unfinished.h"
 #include "os/lock.h"
+#include "os/replacement.h"
 
 /* ---- Finding ---- */
 
@@ -168,7 +169,10 @@ static bool lock_output(struct finder *f, struct pk_error *err) {
     const char *output = f->opts->output;
     f->inputs->lock_fd = pk_os_lock_for_update(output);
     f->inputs->holds_lock = f->inputs->lock_fd >= 0;
-    if (f->inputs->holds_lock || errno == ENOENT) return true;
+    if (f->inputs->holds_lock)
+        return pk_os_replacement_recover(output, f->inputs->lock_fd) ||
+               pk_fail_errno(err, output, "finish an earlier merge's copy");
+    if (errno == ENOENT) return true;
     if (errno != ENOLCK && errno != ENOSYS && errno != EOPNOTSUPP) return pk_fail_errno(err, output, "write");
     pk_warn(pk_job_warner(&f->job), PK_ERR_IO,
             "%s: its file system has no locks, so only one merge at a time may add to it", output);

@@ -8,6 +8,9 @@
 
 #include <stdbool.h>
 
+/* How a file starts while a draft is being copied over it, and so also if that copy was cut short. */
+#define PK_OS_TORN_MARK "\177torn "
+
 struct pk_os_replacement {
     int fd;            /* write here */
     char *destination; /* the path with links followed; NULL for a pipe or a device, which is written directly
@@ -24,6 +27,10 @@ bool pk_os_replacement_open(struct pk_os_replacement *file, const char *path);
 bool pk_os_replacement_commit(struct pk_os_replacement *file);
 /* Drops what was not committed. */
 void pk_os_replacement_close(struct pk_os_replacement *file);
+
+/* Finishes a durable copy that a kill or a power cut stopped, if there was one. `fd` is the file, from
+ * pk_os_lock_for_update. */
+bool pk_os_replacement_recover(const char *path, int fd);
 
 /* Whether a file name is one that a draft may have. */
 bool pk_os_is_draft_name(const char *name);

@@ -4,6 +4,7 @@ import fcntl
 import os
 import re
 import shutil
+import struct
 from pathlib import Path
 
 import pytest
@@ -95,3 +96,31 @@ def test_only_an_output_that_is_locked_for_an_update_is_synced(merged):
     with open("out", "r+") as held:
         fcntl.lockf(held, fcntl.LOCK_EX, 1, 1 << 62)
         assert traced("-e", "trace=fsync,rename") == ["fsync", "rename", "fsync"]
+
+
+def test_a_killed_copy_never_passes_for_a_profile(merged):
+    Path("out").write_text(Path("in").read_text().replace("f", "g") * 10)
+    os.link("out", "link")
+    traced("-e", "inject=ftruncate:signal=KILL", status=-9)
+    assert "half written" in profkit("show", "out", status=1).err
+    assert "half written" in profkit("merge", "out", "-o", "out", status=1).err
+
+
+ACCESS_LIST, DEFAULT_LIST = "system.posix_acl_access", "system.posix_acl_default"
+
+
+@pytest.mark.parametrize(("holder", "attribute"), [("out", ACCESS_LIST), (".", DEFAULT_LIST)])
+def test_a_rename_neither_loses_nor_adds_an_access_list(merged, holder, attribute):
+    def access_lists():
+        return [os.getxattr("out", name) for name in os.listxattr("out") if name == ACCESS_LIST]
+
+    Path("out").write_text("old")
+    owner, user, group, mask, others = 1, 2, 4, 16, 32
+    entries = b"".join(struct.pack("<HHI", tag, 6, NOBODY) for tag in (owner, user, group, mask, others))
+    try:
+        os.setxattr(holder, attribute, struct.pack("<I", 2) + entries)
+    except OSError:
+        pytest.skip("this file system has no access control lists")
+    before = access_lists()
+    assert traced("-e", "trace=rename,ftruncate") == ["rename"]
+    assert access_lists() == before and Path("out").read_bytes() == merged

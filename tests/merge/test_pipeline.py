@@ -1,5 +1,6 @@
 """What a merge does in the same way for both kinds of profile."""
 
+import itertools
 import os
 import re
 import shutil
@@ -65,6 +66,25 @@ def test_only_an_output_that_is_also_read_is_synced(kind, words, n_syncs):
     run("strace", "-o", "trace", "-etrace=fsync,/rename", FAST, "merge", "-j=1", *words.split(), "-o", "total")
     calls = re.findall(r"(?m)^(fsync|rename)", Path("trace").read_text())
     assert calls == (["fsync", "rename", "fsync"] if n_syncs else ["rename"])
+
+
+@either_kind
+@pytest.mark.parametrize("call", ["write", "ftruncate", "fsync"])
+def test_a_kill_during_the_copy_over_a_linked_total_loses_no_count(kind, call):
+    one = save("one", kind, f=1, g=1)
+    for when in itertools.count(1):
+        profkit("merge", save("old", kind, f=1000, g=1000), "-o", "total")
+        if when == 1:
+            os.link("total", "hard")
+        tracer = ["strace", "-o", "trace", f"-einject={call}:signal=KILL:when={when}"]
+        if run(*tracer, FAST, "merge", "-j=1", "total", one, "-o", "total", status=None).returncode == 0:
+            break
+        drafts_before = set(Path().glob(".profkit-tmp-*"))
+        is_torn = Path("total").read_bytes().startswith(b"\x7ftorn")
+        profkit("merge", "--failure-mode=all", "total", "--weighted-input=10,one", "-o", "total")
+        assert last_count("hard") in ([1011] if is_torn else [1010, 1011])
+        assert len(drafts_before - set(Path().glob(".profkit-tmp-*"))) == is_torn
+    assert when > 1
 
 
 def test_a_script_may_hold_its_own_lock_on_the_output():

@@ -20,6 +20,7 @@
 enum {
     MAX_LINKS = 40,
     MAX_DRAFT_DESCRIPTOR = 1024,
+    MAX_NOTICE_BYTES = 64,
 };
 
 static bool starts_with(const char *text, const char *prefix) {
@@ -97,11 +98,21 @@ static bool is_refusal(void) {
     return errno == EACCES || errno == EPERM || errno == EROFS || errno == EBUSY;
 }
 
+/* The draft may have inherited an access control list from its directory, which the old file lacks. */
+static bool copy_access_list(const struct pk_os_replacement *file) {
+    static const char attribute[] = "system.posix_acl_access";
+    char list[4096];
+    ssize_t size = getxattr(file->destination, attribute, list, sizeof list);
+    if (size > 0) return fsetxattr(file->fd, attribute, list, (size_t)size, 0) == 0;
+    if (size < 0 && errno == ERANGE) return false;
+    fremovexattr(file->fd, attribute);
+    return true;
+}
+
 /* Returns whether the draft could take the old file's place with nobody the wiser. */
 static bool imitate(const struct pk_os_replacement *file, const struct stat *old) {
     fchmod(file->fd, old->st_mode & 0777); // some file systems have no modes
-    if (old->st_nlink > 1) return false;
-    if (getxattr(file->destination, "system.posix_acl_access", NULL, 0) > 0) return false;
+    if (!copy_access_list(file) || old->st_nlink > 1) return false;
     struct stat draft;
     if (fstat(file->fd, &draft) == 0 && draft.st_uid == old->st_uid && draft.st_gid == old->st_gid)
         return true;
@@ -159,37 +170,49 @@ static char *read_start(int fd, size_t size) {
     return bytes;
 }
 
-/* The part that makes the file longer goes first, so that a full disk shows before any old byte has changed.
- * After any other failure, the old bytes are written back. */
-static bool overwrite(int fd, const char *bytes, size_t size, bool is_durable) {
+/* A mixture of two profiles can pass for a whole one. So the file starts with a notice until all the rest is
+ * in place: PK_OS_TORN_MARK, the name of the draft if that is safely on the disk, and a NUL. */
+static bool write_under_notice(int fd, const char *bytes, size_t size, const char *notice, bool is_durable) {
+    size_t head = PK_MIN(strlen(notice) + 1, size);
+    if (!write_at(fd, notice, head, 0)) return false;
+    if (is_durable && !pk_os_sync(fd)) return false;
+    if (!write_at(fd, bytes + head, size - head, head)) return false;
+    if (ftruncate(fd, (off_t)size) != 0) return false;
+    if (is_durable && !pk_os_sync(fd)) return false;
+    if (!write_at(fd, bytes, head, 0)) return false;
+    return !is_durable || pk_os_sync(fd);
+}
+
+static void keep_draft(struct pk_os_replacement *file) {
+    free(file->draft_path);
+    file->draft_path = NULL;
+}
+
+/* After a failure, the old bytes are written back. */
+static bool overwrite(struct pk_os_replacement *file, int fd, const char *bytes, size_t size) {
     struct pk_os_status old;
     if (!pk_os_status_of(fd, &old)) return false;
-    size_t overlap = PK_MIN(size, old.size_bytes);
-    char *old_bytes = read_start(fd, overlap);
+    char *old_bytes = read_start(fd, old.size_bytes);
     if (!old_bytes) return false;
-    bool has_grown = write_at(fd, bytes + overlap, size - overlap, overlap);
-    bool ok = has_grown && write_at(fd, bytes, overlap, 0);
-    if (ok && is_durable) ok = pk_os_sync(fd);
-    if (ok) ok = ftruncate(fd, (off_t)size) == 0;
-    if (ok && is_durable) pk_os_sync(fd); // for the length; the content is safe
-    if (!ok) {
-        int cause = errno;
-        if (has_grown) write_at(fd, old_bytes, overlap, 0);
-        (void)!ftruncate(fd, (off_t)old.size_bytes);
-        errno = cause;
-    }
+    char notice[MAX_NOTICE_BYTES];
+    const char *draft = file->is_durable && file->draft_path ? strrchr(file->draft_path, '.') : "";
+    snprintf(notice, sizeof notice, PK_OS_TORN_MARK "%s", draft);
+    bool ok = write_under_notice(fd, bytes, size, notice, file->is_durable);
+    int cause = errno;
+    if (!ok && !write_under_notice(fd, old_bytes, old.size_bytes, notice, false)) keep_draft(file);
     free(old_bytes);
+    errno = cause;
     return ok;
 }
 
-static bool copy_draft(const struct pk_os_replacement *file) {
+static bool copy_draft(struct pk_os_replacement *file) {
     struct pk_os_status draft;
     if (!pk_os_status_of(file->fd, &draft)) return false;
     const char *bytes = draft.size_bytes ? pk_os_map(file->fd, 0, draft.size_bytes) : "";
     if (!bytes) return false;
     int fd = pk_posix_open(file->destination, O_RDWR);
     if (fd < 0 && errno == ENOENT) fd = pk_posix_open(file->destination, O_RDWR | O_CREAT);
-    bool ok = fd >= 0 && overwrite(fd, bytes, draft.size_bytes, file->is_durable);
+    bool ok = fd >= 0 && overwrite(file, fd, bytes, draft.size_bytes);
     if (!pk_os_close(fd)) ok = false;
     if (draft.size_bytes) pk_os_unmap(bytes, draft.size_bytes);
     return ok;
@@ -205,7 +228,7 @@ static void sync_names(const struct pk_os_replacement *file) {
 
 static bool commit_by_copy(struct pk_os_replacement *file) {
     file->must_copy = true;
-    // A power cut during the copy would tear the file, so the draft stays beside it until the copy is safe.
+    // A kill or a power cut would tear the file, so the draft stays beside it until the copy is safe.
     if (file->is_durable && name_draft(file)) sync_names(file);
     return copy_draft(file);
 }
@@ -264,6 +287,19 @@ void pk_os_replacement_close(struct pk_os_replacement *file) {
     remove_draft(file);
     free(file->destination);
     file->destination = NULL;
+}
+
+bool pk_os_replacement_recover(const char *path, int fd) {
+    char notice[MAX_NOTICE_BYTES] = "";
+    if (pk_os_read_at(fd, notice, sizeof notice - 1, 0) < 0) return false;
+    if (!starts_with(notice, PK_OS_TORN_MARK DRAFT_PREFIX) || strchr(notice, '/')) return true;
+    struct pk_os_replacement file = {.fd = -1, .destination = follow_links(path), .is_durable = true};
+    if (file.destination) file.draft_path = sibling(file.destination, notice + strlen(PK_OS_TORN_MARK));
+    if (file.draft_path) file.fd = pk_os_open(file.draft_path, PK_OS_READ);
+    bool ok = file.fd >= 0 ? copy_draft(&file) : errno == ENOENT; // without the draft, reading it will fail
+    if (!ok) keep_draft(&file);
+    pk_os_replacement_close(&file);
+    return ok;
 }
 
 /* Returns the new end of the text. A signal handler may not call snprintf. */
