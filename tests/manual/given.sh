@@ -22,7 +22,7 @@ block() {
 
 echo "7 plums and 1200 grapes" >input
 cp app.c server.c
-block prefetch.md text >hints.txt
+block editing.md text >hints.txt
 instrument=(clang -O2 -DROUNDS=1000 -fprofile-generate)
 
 # Instrumentation.
@@ -66,3 +66,31 @@ clang++ -fprofile-generate app.cpp -o old-app
 train old-app renamed/old.profdata
 clang++ -DNEW_NAMES app.cpp -o renamed/new-app
 printf '_ZN3geo4areaERKNS_6SquareE:9:9\n 1: 9\n' | profkit merge - -o renamed/old.afdo
+
+# Coverage: a project before its first build, and one with two tests' profiles, a branch and an edit.
+mkdir uncovered
+cp -r app.c Cargo.toml src uncovered
+printf 'CPPFLAGS = -DROUNDS=1\napp: app.c\ntest: app\n\t./app\n' >uncovered/Makefile
+
+mkdir -p covered/build covered/.cargo
+cp -r Cargo.toml src input covered
+cd covered
+{ yes '' | head -n 87 || true; cat ../app.c; } >src/parser.c # so that line 120 has code
+export GIT_CONFIG_GLOBAL=/dev/null
+commit=(git -c user.name=reader -c user.email=reader@example.org commit -qam edit)
+git init -q --initial-branch=main
+git add src
+"${commit[@]}"
+git switch -qc change
+sed -i 's/state >> 13/state >> 14/' src/parser.c
+"${commit[@]}"
+read -ra coverage < <(profkit flags --coverage)
+clang -DROUNDS=1 -fcoverage-compilation-dir=. src/parser.c "${coverage[@]}" -o tests
+LLVM_PROFILE_FILE=profiles/builtin/%p-%m.profraw ./tests >/dev/null
+LLVM_PROFILE_FILE=profiles/file/%p-%m.profraw ./tests input >/dev/null
+profkit merge profiles -o tests.profdata
+sed -i 's/0x1ce4e5b9/0x1ce4e5bb/' src/parser.c
+touch tests
+printf 'test:\n\t./tests\n' >Makefile
+echo 'add_test(parser ../tests)' >build/CTestTestfile.cmake
+echo "build.rustflags = '$(profkit flags --coverage --rustc)'" >.cargo/config.toml

@@ -4,13 +4,14 @@ A command is a line of an `sh` block, a `$` line of a `console` block, a code sp
 COMMAND_COLUMNS for its heading, or an example in a `--help`. Other code spans only mention things.
 """
 
+import functools
 import re
 import sys
 from dataclasses import dataclass
 
 from support import BUILD, ROOT, run
 
-PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in (ROOT / "docs").glob("*.md"))]
+PAGES = ["README.md", "CHANGELOG.md", *sorted(f"docs/{path.name}" for path in (ROOT / "docs").glob("*.md"))]
 COMMAND_COLUMNS = {"Run", "Command", "To install"}
 
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```\n", re.MULTILINE | re.DOTALL)
@@ -69,8 +70,16 @@ def help_text(program, *arguments):
     return run(BUILD / program, *arguments).out
 
 
+def commands_listed_by(*words):
+    listing = help_text("profkit", *words, "--help").partition("\nCommands:\n")[2].split("\n\n")[0]
+    return re.findall(r"(?m)^  (\w+) ", listing)
+
+
+@functools.cache
 def subcommands():
-    return re.findall(r"(?m)^  (\w+) ", help_text("profkit", "--help"))
+    """Those of two words too, such as `cov run`."""
+    names = commands_listed_by()
+    return names + [f"{name} {second}" for name in names for second in commands_listed_by(name)]
 
 
 def help_pages():

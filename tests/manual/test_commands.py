@@ -1,4 +1,4 @@
-"""Each page's commands, and the examples of each `--help`, run in order in one shell.
+"""The commands of each section of the manual, and the examples of each `--help`, run in order in one shell.
 
 All must succeed, print what the page shows, and give no warning that it does not show. A new command is run without a
 change here, unless it needs a file: name that in GIVEN, and make it in given.sh.
@@ -19,31 +19,54 @@ from support import BUILD, ROOT, run
 
 HERE = Path(__file__).parent
 
-# What a page's reader already has. The page must make the rest itself. A `--help` gets everything.
+# What the reader of each `##` section already has; "" is the top of a page. The section must make the rest itself.
 GIVEN = {
-    "README.md": "app.c app default.profraw old.profdata new.profdata",
-    "docs/annotate.md": "app app.afdo",
-    "docs/call-graph.md": "app.c app.afdo",
-    "docs/check.md": "app.profdata edited/app-instrumented app app.afdo",
-    "docs/cluster.md": "profiles hosts",
-    "docs/comparing.md": "old.profdata new.profdata checked-in.profdata fresh.profdata",
-    "docs/correlation.md": "app.c",
-    "docs/exporting.md": "app.afdo app.profdata",
-    "docs/gen.md": "app app.data",
-    "docs/hot-code.md": "app.afdo",
-    "docs/install.md": "build",
-    "docs/memprof.md": "app.cpp",
-    "docs/merging.md": "default.profraw profiles damaged/runs",
-    "docs/overlap-and-order.md": "app.c training.profdata production.profdata monday.afdo friday.afdo production.afdo",
-    "docs/prefetch.md": "sum.c hints.txt",
-    "docs/record.md": "app.c input",
-    "docs/remapping.md": "renamed/old.profdata renamed/old.afdo renamed/new-app",
-    "docs/repairs.md": "moved/app.profdata app-instrumented today.profdata history.profdata short.profdata "
-    "long.profdata runs startup.profraw",
-    "docs/report.md": "app app.afdo old.profdata new.profdata",
-    "docs/runtime.md": "server.c app.c Makefile CMakeLists.txt Cargo.toml src",
-    "docs/sample-profiles.md": "hosts web.afdo batch.afdo",
-    "docs/watch.md": "Makefile app-instrumented",
+    "README.md": {"": "app.c old.profdata new.profdata"},
+    "docs/coverage.md": {
+        "": "uncovered/.",
+        "Reporting on profiles that you have": "covered/.",
+        "In CI": "covered/.",
+        "Only the lines that changed": "covered/.",
+        "Which tests reach a line": "covered/.",
+    },
+    "docs/editing.md": {
+        "Will the profile still apply?": "app.profdata edited/app-instrumented app app.afdo",
+        "The sources moved": "moved/app.profdata app-instrumented",
+        "A C++ namespace or type was renamed": "renamed/old.profdata renamed/old.afdo renamed/new-app",
+        "Reweighing": "today.profdata history.profdata short.profdata long.profdata runs startup.profraw",
+        "Shrinking a sample profile": "web.afdo batch.afdo",
+        "Prefetch hints": "sum.c hints.txt",
+    },
+    "docs/explaining.md": {
+        "A report for the browser": "app app.afdo old.profdata new.profdata",
+        "The hottest code": "app.afdo",
+        "What changed between two profiles": "old.profdata new.profdata checked-in.profdata fresh.profdata "
+        "training.profdata production.profdata monday.afdo friday.afdo",
+        "Who calls whom": "app.c app.afdo",
+        "Counts on source lines": "app app.afdo",
+        "Exporting to other tools": "app.afdo app.profdata",
+    },
+    "docs/install.md": {"From source": "build"},
+    "docs/merging-at-scale.md": {
+        "Merging while programs run": "Makefile app-instrumented",
+        "Shards": "profiles Makefile app-instrumented",
+        "Dask": "profiles hosts",
+    },
+    "docs/merging.md": {
+        "": "default.profraw profiles hosts",
+        "Adding runs to a total": "app.profdata default.profraw",
+        "Bad inputs": "damaged/runs",
+        "Writing for a compiler release": "app.profdata app.afdo",
+        "Profiles that hold only counters": "app.c",
+    },
+    "docs/pgo.md": {
+        "": "app.c",
+        "Fewer page faults at start-up": "app.c",
+        "When training misses code that runs in production": "training.profdata production.afdo",
+        "Finding cold allocations with MemProf": "app.cpp",
+    },
+    "docs/runtime.md": {"": "server.c", "Adding it to a build": "app.c Makefile CMakeLists.txt Cargo.toml src"},
+    "docs/sampling.md": {"": "app.c input", "Profiles for gcc": "app.c input"},
 }
 
 # An edit to a command voids its exception, and must not make the test change the system or call another machine.
@@ -61,6 +84,10 @@ def recipes_of_the_install_tests():
 def to_run(page):
     elsewhere = recipes_of_the_install_tests()
     return [command for command in pages.commands(page) if (page, command.section) not in elsewhere]
+
+
+def sections_to_run():
+    return list(dict.fromkeys((page, command.section) for page in pages.PAGES for command in to_run(page)))
 
 
 @pytest.fixture(scope="session")
@@ -150,10 +177,11 @@ def check(commands, stock, user, home):
             assert warnings == [], command.text
 
 
-@pytest.mark.parametrize("page", [page for page in pages.PAGES if to_run(page)])
-def test_a_page(page, stock, user, tmp_path_factory):
-    provide(stock, GIVEN.get(page, "").split())
-    check(to_run(page), stock, user, tmp_path_factory.mktemp("home"))
+@pytest.mark.parametrize(("page", "section"), sections_to_run())
+def test_a_section(page, section, stock, user, tmp_path_factory):
+    provide(stock, GIVEN.get(page, {}).get(section, "").split())
+    commands = [command for command in to_run(page) if command.section == section]
+    check(commands, stock, user, tmp_path_factory.mktemp("home"))
 
 
 @pytest.mark.parametrize("page", pages.help_pages())
@@ -161,16 +189,16 @@ def test_the_examples_of_a_help(page, stock, user, tmp_path_factory):
     examples = pages.commands(page)
     assert examples
     if page.startswith("profkit-cluster"):  # a cluster takes seconds to start, so nothing is run twice
-        on_the_page = {command.text for command in to_run("docs/cluster.md")}
+        on_the_page = {command.text for command in to_run("docs/merging-at-scale.md")}
         examples = [example for example in examples if example.text not in on_the_page]
-    provide(stock, ["."])
+    provide(stock, ["covered/." if page.startswith("profkit cov") else "."])
     check(examples, stock, user, tmp_path_factory.mktemp("home"))
 
 
 def test_every_exception_is_still_in_the_manual():
     printed = {command.text for page in pages.PAGES + pages.help_pages() for command in to_run(page)}
     assert NOT_AS_PRINTED.keys() - printed == set()
-    assert [page for page in GIVEN if not to_run(page)] == []
+    assert {(page, section) for page in GIVEN for section in GIVEN[page]} - set(sections_to_run()) == set()
 
 
 @pytest.mark.parametrize("page", pages.PAGES)
@@ -198,7 +226,7 @@ def test_a_page_that_has_drifted_fails(block, complaint, stock, user, tmp_path):
 
 
 def test_the_sample_code_for_the_library(stock):
-    (code,) = pages.blocks("docs/sample-profiles.md", "c")
+    (code,) = pages.blocks("docs/library.md", "c")
     includes = "#include <inttypes.h>\n#include <profkit/sample.h>\n#include <stdio.h>\n"
     Path("main.c").write_text(f"{includes}int main(void) {{\n{code}}}\n")
     run("gcc", "-Wall", "-Werror", f"-I{ROOT}/include", "main.c", f"-L{BUILD}", "-lprofkit", f"-Wl,-rpath,{BUILD}")
@@ -207,7 +235,7 @@ def test_the_sample_code_for_the_library(stock):
 
 
 def test_the_sample_heap_profile():
-    (profile,) = pages.blocks("docs/memprof.md", "yaml")
+    (profile,) = pages.blocks("docs/formats.md", "yaml")
     run(BUILD / "profkit", "merge", "-", "-o", "heap.profdata", stdin=profile.encode())
     assert re.search(r"AccessCount: +136", run(BUILD / "profkit", "show", "--memory", "heap.profdata").out)
 
@@ -229,7 +257,7 @@ def test_the_sample_heap_profile():
 def test_every_key_of_the_json_is_described(line, stock):
     keys = set()
     json.loads(run(BUILD / "profkit", *line.split(), "--json", cwd=stock).out, object_hook=keys.update)
-    introduction, *sections = pages.read("docs/json.md").split("\n## ")
+    introduction, *sections = pages.read("docs/formats.md").split("\n## JSON reports\n")[1].split("\n### ")
     (section,) = (text for text in sections if text.startswith(line.split()[0]))
     described = set(pages.SPAN.findall(introduction + section))
     assert keys

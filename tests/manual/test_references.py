@@ -34,17 +34,17 @@ def resolves(page, link):
 
 @functools.cache
 def flags_by_command():
-    helps = {name: pages.help_text("profkit", name, "--help-hidden") for name in pages.subcommands()}
+    helps = {name: pages.help_text("profkit", *name.split(), "--help-hidden") for name in pages.subcommands()}
     helps["profkit-cluster"] = pages.help_text("profkit-cluster", "--help")
     return {name: set(re.findall(r"(?m)^ +(?:-[\w-]+, )?(--[\w-]+)", text)) for name, text in helps.items()}
 
 
 def flags_in_scope(span):
     """A span that names a command has that command's flags; one that starts with a flag has any command's."""
-    first = span.removeprefix("profkit ").split(" ")[0]
-    if FLAG.match(first):
+    words = span.removeprefix("profkit ").split(" ")
+    if FLAG.match(words[0]):
         return {"--version"}.union(*flags_by_command().values())
-    return flags_by_command().get(first)
+    return flags_by_command().get(" ".join(words[:2])) or flags_by_command().get(words[0])
 
 
 def unknown_flags(span):
@@ -67,11 +67,12 @@ def test_flags_exist():
     assert {flag: page for flag, page in unknown.items() if flag not in FLAGS_OF_OTHERS} == {}
     assert FLAGS_OF_OTHERS.keys() - unknown.keys() == set()
     assert unknown_flags("profkit top --json --sparse") == {"--sparse"}
+    assert unknown_flags("cov report --diff=- --line=1") == {"--line"}
 
 
 def is_taken(word):
-    takers = [name for name, flags in flags_by_command().items() if word.split("=")[0] in flags]
-    return any(run(BUILD / "profkit", name, word, "--help", status=None).returncode == 0 for name in takers)
+    takers = [name.split() for name, flags in flags_by_command().items() if word.split("=")[0] in flags]
+    return any(run(BUILD / "profkit", *name, word, "--help", status=None).returncode == 0 for name in takers)
 
 
 def test_the_values_of_flags_are_taken():
