@@ -11,7 +11,7 @@ set(generated ${PROJECT_BINARY_DIR}/generated)
 install(TARGETS profkit profkit_shared profkit_static profkit_rt EXPORT profkit
   INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/profkit TYPE INCLUDE)
-install(FILES README.md LICENSE DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/profkit)
+install(FILES README.md CHANGELOG.md LICENSE DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/profkit)
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/profkit)
 file(GLOB examples CONFIGURE_DEPENDS examples/*.c)
 install(FILES ${examples} examples/CMakeLists.txt DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/profkit/examples)

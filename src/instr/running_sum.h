@@ -26,7 +26,7 @@ pk_instr_profile *pk_instr_merge_more(const struct pk_instalment *earlier,
                                       const struct pk_merge_input *inputs, size_t n_inputs,
                                       const struct pk_instr_merge_opts *opts, struct pk_error *err);
 
-/* The stored form, which docs/watch.md describes. It keeps what even an intermediate would lose: uniform
+/* The stored form, which docs/formats.md describes. It keeps what even an intermediate would lose: uniform
  * counts, and names without records. A failure to write is left in the buffer. */
 void pk_running_sum_write(struct pk_buffer *out, const pk_instr_profile *sum);
 pk_instr_profile *pk_running_sum_read(struct pk_cursor *c);

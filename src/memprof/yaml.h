@@ -1,4 +1,4 @@
-/* A heap profile as YAML. docs/memprof.md has the keys. */
+/* A heap profile as YAML. docs/formats.md has the keys. */
 #ifndef PK_MEMPROF_YAML_H
 #define PK_MEMPROF_YAML_H
 

@@ -1,4 +1,4 @@
-/* The reports of `annotate`. docs/json.md has the shapes of their JSON. */
+/* The reports of `annotate`. docs/formats.md has the shapes of their JSON. */
 #ifndef PK_REPORT_ANNOTATE_H
 #define PK_REPORT_ANNOTATE_H
 

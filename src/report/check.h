@@ -1,4 +1,4 @@
-/* The report of `check`. docs/json.md has the shape of its JSON. */
+/* The report of `check`. docs/formats.md has the shape of its JSON. */
 #ifndef PK_REPORT_CHECK_H
 #define PK_REPORT_CHECK_H
 

@@ -1,5 +1,5 @@
 /* The reports of `top`, `diff` and `export`, and the phrases that they share with the other reports.
- * docs/json.md has the shapes of their JSON. */
+ * docs/formats.md has the shapes of their JSON. */
 #ifndef PK_REPORT_EXPLAIN_H
 #define PK_REPORT_EXPLAIN_H
 

@@ -1,4 +1,4 @@
-"""Where profkit cov differs from llvm-cov on purpose. docs/coverage.md lists these."""
+"""Where profkit cov differs from llvm-cov on purpose. docs/compatibility.md lists these."""
 
 import itertools
 import shutil

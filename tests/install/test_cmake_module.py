@@ -8,8 +8,8 @@ import yaml
 from install.installing import environment, recipe, shell, write_project
 from support import run
 
-(LINES,) = recipe("build-systems.md", "PGO and coverage with CMake", "cmake")
-(COMMANDS,) = recipe("build-systems.md", "PGO and coverage with CMake")
+(LINES,) = recipe("install.md", "PGO and coverage with CMake", "cmake")
+(COMMANDS,) = recipe("install.md", "PGO and coverage with CMake")
 
 
 def hot_functions(program):
@@ -100,7 +100,7 @@ def test_a_mistake_is_named(prefix, compiler, arguments, message):
 
 
 def test_the_workflows_measuring_step_leaves_what_it_uploads(prefix):
-    (workflow,) = recipe("build-systems.md", "GitHub Actions", "yaml")
+    (workflow,) = recipe("install.md", "GitHub Actions", "yaml")
     *_, measure, upload = yaml.safe_load(workflow)["jobs"]["coverage"]["steps"]
     write_project(LINES)
     shell(measure["run"], env=environment(prefix))

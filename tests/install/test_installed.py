@@ -63,7 +63,7 @@ def pkg_config_environment(prefix):
 def test_pkg_config_links_the_shared_library(prefix):
     shutil.copy(ROOT / "examples/hottest.c", ".")
     env = pkg_config_environment(prefix)
-    shell(*recipe("build-systems.md", "pkg-config"), env=env)
+    shell(*recipe("library.md", "pkg-config"), env=env)
     assert HOT in run("./hottest", SAMPLES, env=env).out
     assert re.search(r"required from libprofkit\.so\.0:\n.* PROFKIT_0\.1", run("objdump", "-p", "hottest").out)
 

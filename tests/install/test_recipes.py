@@ -22,7 +22,7 @@ def test_cargo(prefix):
         #[no_mangle] #[inline(never)] fn work() { std::hint::black_box(1); }
         fn main() { for _ in 0..std::hint::black_box(1000) { work() } }
     """)
-    (script,) = recipe("build-systems.md", "PGO with Cargo")
+    (script,) = recipe("install.md", "PGO with Cargo")
     script += 'RUSTFLAGS="-Cprofile-use=$PWD/app.profdata" cargo rustc --release -- --emit=llvm-ir'
     result = shell(script, env={**environment(prefix), "CARGO_NET_OFFLINE": "true", "LLVM_PROFILE_VERBOSE": 1})
     assert "profkit runtime" in result.err
@@ -58,7 +58,7 @@ def write_offline_workspace():
 def test_bazel(prefix):
     need("bazel-4")  # Debian's, which can work offline
     workspace = write_offline_workspace()
-    (script,) = recipe("build-systems.md", "PGO with Bazel")
+    (script,) = recipe("install.md", "PGO with Bazel")
     script = f'bazel() {{ bazel-4 "$@"; }}\n{script}'
     result = shell(script, cwd=workspace, env={**environment(prefix), "LLVM_PROFILE_VERBOSE": 1})
     assert "profkit runtime" in result.err
@@ -67,6 +67,6 @@ def test_bazel(prefix):
 
 
 def test_github_actions():
-    (workflow,) = recipe("build-systems.md", "GitHub Actions", "yaml")
+    (workflow,) = recipe("install.md", "GitHub Actions", "yaml")
     run(need("actionlint"), "-", stdin=workflow.encode())
     run("actionlint", "-", stdin=workflow.replace("runs-on", "run-on").encode(), status=1)

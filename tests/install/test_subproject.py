@@ -7,7 +7,7 @@ from pathlib import Path
 from install.installing import recipe, write_project
 from support import FIXTURES, ROOT, run
 
-(FETCH,) = recipe("build-systems.md", "The library in a CMake project", "cmake")
+(FETCH,) = recipe("library.md", "The library in a CMake project", "cmake")
 # The parent has names and headers that profkit might have taken.
 BEFORE = """
 foreach(name runtime program static shared examples man lint test_md5)

@@ -21,7 +21,7 @@ block() {
 }
 
 echo "7 plums and 1200 grapes" >input
-cp app.c server.c
+copies app.c server.c tests.c
 block editing.md text >hints.txt
 instrument=(clang -O2 -DROUNDS=1000 -fprofile-generate)
 
@@ -89,8 +89,8 @@ clang -DROUNDS=1 -fcoverage-compilation-dir=. src/parser.c "${coverage[@]}" -o t
 LLVM_PROFILE_FILE=profiles/builtin/%p-%m.profraw ./tests >/dev/null
 LLVM_PROFILE_FILE=profiles/file/%p-%m.profraw ./tests input >/dev/null
 profkit merge profiles -o tests.profdata
-sed -i 's/0x1ce4e5b9/0x1ce4e5bb/' src/parser.c
-touch tests
+sed -i 's/sum += parse/sum ^= parse/' src/parser.c
+touch --date=yesterday src/parser.c
 printf 'test:\n\t./tests\n' >Makefile
 echo 'add_test(parser ../tests)' >build/CTestTestfile.cmake
 echo "build.rustflags = '$(profkit flags --coverage --rustc)'" >.cargo/config.toml

@@ -153,7 +153,7 @@ def stored(body, version=1):
     return b"PKWATCH\n" + struct.pack("<IIQ", version, zlib.crc32(body), len(body)) + body
 
 
-# By docs/watch.md. Every later release must read it.
+# By docs/formats.md. Every later release must read it.
 VERSION_1 = b"".join(
     [
         b"\x01\x01\x88\x02\x64\x90\x4e\x01\x140000000000-a.profraw",

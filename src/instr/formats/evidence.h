@@ -1,5 +1,5 @@
 /* Works out what an input tells about the compiler that made it, from its version and its function hashes.
- * docs/versions.md has the rules. */
+ * docs/formats.md has the rules. */
 #ifndef PK_INSTR_FORMATS_EVIDENCE_H
 #define PK_INSTR_FORMATS_EVIDENCE_H
 

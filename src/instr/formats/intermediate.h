@@ -2,7 +2,7 @@
  *
  * Its version says little of the compilers, so what the inputs told about them is stored in the header's
  * unused word. A function that does not fit an earlier one of its name and hash has a record of its own, as
- * which of them came first in the whole job is not known yet. docs/cluster.md has the layout. */
+ * which of them came first in the whole job is not known yet. docs/formats.md has the layout. */
 #ifndef PK_INSTR_FORMATS_INTERMEDIATE_H
 #define PK_INSTR_FORMATS_INTERMEDIATE_H
 

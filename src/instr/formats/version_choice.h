@@ -1,4 +1,4 @@
-/* Chooses the indexed version to write. docs/versions.md has the rules. */
+/* Chooses the indexed version to write. docs/formats.md has the rules. */
 #ifndef PK_INSTR_FORMATS_VERSION_CHOICE_H
 #define PK_INSTR_FORMATS_VERSION_CHOICE_H
 

@@ -1,4 +1,4 @@
-/* What a watcher keeps on disk. docs/watch.md describes the format.
+/* What a watcher keeps on disk. docs/formats.md describes the format.
  *
  * At every moment each file is in exactly one of three places: where it arrived, in the state's folders and
  * not listed by the stored sum, or in that sum. A rename moves it from the first to the second, and replacing
