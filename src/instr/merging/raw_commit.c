@@ -10,7 +10,9 @@ static bool claim_record(struct pk_accumulator *acc, const struct pk_raw_layout 
                          const struct pk_raw_function *f, struct pk_claim *claim, struct pk_error *err) {
     enum pk_raw_role role = pk_raw_layout_role(layout, index);
     if (role == PK_RAW_COPY) return true;
-    struct pk_shape shape = {f->hash, f->n_counters, f->bitmap_size, f->n_sites, false};
+    // A copy, as a pointer into `*f` would force all of that out of registers.
+    const uint32_t n_sites[PK_VALUE_KINDS] = {f->n_sites[0], f->n_sites[1], f->n_sites[2]};
+    struct pk_shape shape = {f->hash, f->n_counters, f->bitmap_size, n_sites, false};
     if (!pk_accumulator_claim(acc, layout->names[index], &shape, claim, err)) return false;
     if (claim->fit != PK_FITS) pk_accumulator_warn_of_misfit(acc, *claim, &shape);
     if (role == PK_RAW_UNUSED_RIVAL) *claim = (struct pk_claim){0};
