@@ -47,7 +47,6 @@ function(_profkit_add_outer_target kind name targets)
   foreach(language CXX C)
     if(CMAKE_${language}_COMPILER_ID STREQUAL "Clang")
       list(APPEND languages ${language})
-      set(compiler ${CMAKE_${language}_COMPILER})
       string(REGEX MATCH "^[0-9]+" release ${CMAKE_${language}_COMPILER_VERSION})
     endif()
   endforeach()
@@ -56,7 +55,7 @@ function(_profkit_add_outer_target kind name targets)
   add_custom_target(${name} USES_TERMINAL VERBATIM
     COMMAND ${CMAKE_COMMAND} -DKIND=${kind} -DNAME=${name} "-DTARGETS=${targets}" -DFOLDER=${folder}
       -DSOURCE=${CMAKE_SOURCE_DIR} -DTOP_PROJECT=${CMAKE_PROJECT_NAME} -DGENERATOR=${CMAKE_GENERATOR} -DCONFIG=$<CONFIG>
-      "-DLANGUAGES=${languages}" -DCOMPILER=${compiler} -DRELEASE=${release}
+      "-DLANGUAGES=${languages}" -DRELEASE=${release}
       -DPROFKIT=$<TARGET_FILE:profkit::program> -DRUNTIME=$<TARGET_FILE:profkit::runtime>
       -P ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/ProfkitProfilingSteps.cmake)
   add_dependencies(${name} profkit::program profkit::runtime)
