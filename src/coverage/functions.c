@@ -86,10 +86,10 @@ static bool evaluate(const struct evaluation *e, struct worker *w, size_t index,
     struct pk_cov_function *function = &cov->evaluated[index];
     struct pk_cov_decoder *d = &w->decoder;
     struct pk_cov_decision *decisions = NULL;
+    uint32_t n_decisions = 0;
     if (!pk_cov_decode(d, &cov->mappings->records.items[index], &cov->counts[index], cov->sources, err))
         return false;
-    if (d->mcdc_entries.count &&
-        !pk_cov_evaluate_decisions(d, &w->arena, &decisions, &function->n_decisions, err))
+    if (d->mcdc_entries.count && !pk_cov_evaluate_decisions(d, &w->arena, &decisions, &n_decisions, err))
         return false;
     if (d->problem) cov->problems[index] = (uint8_t)d->problem;
     const struct pk_cov_part *body = &d->parts.items[d->main_part];
@@ -97,12 +97,13 @@ static bool evaluate(const struct evaluation *e, struct worker *w, size_t index,
 
     if (is_empty_but_ran(d, &cov->mappings->records.items[index])) return true;
 
-    if (e->has_exclusions) pk_cov_apply_exclusions(d, decisions, &function->n_decisions);
+    if (e->has_exclusions) pk_cov_apply_exclusions(d, decisions, &n_decisions);
     const struct pk_cov_region *first = &d->regions.items[body->first_region];
     function->count = first->count;
     function->line = first->span.line;
     function->column = first->span.column;
     function->decisions = decisions;
+    function->n_decisions = n_decisions;
     function->is_selected = true;
     if (!summarize(w, function)) return pk_fail_nomem(err);
     if (first->is_excluded && function->summary.of[PK_COV_LINES].count == 0) return true;

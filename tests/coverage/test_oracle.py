@@ -82,6 +82,17 @@ def test_random_regions_give_the_same_segments_and_lines():
     assert cov("export", *inputs).out.split('{"branches"') == llvm_cov("export", *inputs).out.split('{"branches"')
 
 
+def test_absolute_paths_with_dots():
+    Path("sub").mkdir()
+    paths = [f"{Path.cwd()}/{name}" for name in ("sub/../a.c", "sub/./b.c", "c.c")]
+    for path in paths:
+        Path(path).write_text("a line\n")
+    functions = {f"f{n}": uleb(1, n + 1, 0, 1, 1, 1, 1, 0, 7) for n in range(3)}
+    inputs = [handmade_object(functions, paths), handmade_profile({"f1": [4]})]
+    for command in ("report", "show", "export"):
+        assert_same(command, *inputs)
+
+
 @pytest.mark.parametrize("release", [16, 19])
 def test_a_link_with_a_release_writes_that_releases_json(release):
     flags = ["-fcoverage-mcdc"] if release >= 19 else []

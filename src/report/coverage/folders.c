@@ -23,15 +23,15 @@ static struct pk_cov_entry entry_of(const struct pk_cov_file *file, size_t folde
 }
 
 /* NULL when memory is out. */
-static const struct pk_cov_file **list_files(const pk_cov *cov) {
-    const struct pk_cov_file **files = calloc(pk_cov_file_count(cov) + 1, sizeof(const struct pk_cov_file *));
-    for (size_t i = 0; files && i < pk_cov_file_count(cov); i++) files[i] = pk_cov_file_at(cov, i);
+static const struct pk_cov_file **list_files(const pk_cov *cov, size_t n) {
+    const struct pk_cov_file **files = calloc(n + 1, sizeof(const struct pk_cov_file *));
+    for (size_t i = 0; files && i < n; i++) files[i] = pk_cov_file_at(cov, i);
     return files;
 }
 
 bool pk_cov_visit_flat(const pk_cov *cov, pk_cov_folder_fn *visit, void *context, struct pk_error *err) {
     size_t n = pk_cov_file_count(cov);
-    const struct pk_cov_file **files = list_files(cov);
+    const struct pk_cov_file **files = list_files(cov, n);
     struct pk_cov_entry *entries = calloc(n + 1, sizeof *entries);
     bool ok = (files && entries) || pk_fail_nomem(err);
     if (ok) {
@@ -96,7 +96,7 @@ static bool visit_folder(const struct tree *tree, const struct pk_cov_file *cons
 bool pk_cov_visit_folders(const pk_cov *cov, pk_cov_folder_fn *visit, void *context, struct pk_error *err) {
     size_t n = pk_cov_file_count(cov);
     if (n < 2) return pk_cov_visit_flat(cov, visit, context, err);
-    const struct pk_cov_file **files = list_files(cov);
+    const struct pk_cov_file **files = list_files(cov, n);
     if (!files) return pk_fail_nomem(err);
     qsort(files, n, sizeof(const struct pk_cov_file *), compare_paths);
     struct pk_cov_entry root;

@@ -2,6 +2,7 @@
 #include "report/coverage/table.h"
 
 #include "base/str.h"
+#include "coverage/paths.h"
 #include "report/coverage/colors.h"
 
 enum {
@@ -123,20 +124,28 @@ static void put_row(const struct table *table, struct pk_str name, const struct 
 
 /* ---- Files ---- */
 
+/* rustc keeps ".." in absolute paths, and the table shows them without. */
+static void put_entry(const struct table *table, const struct pk_cov_entry *entry) {
+    struct pk_buffer tidy = {0};
+    put_row(table, entry->file ? pk_cov_join_path(&tidy, PK_STR(""), entry->name) : entry->name,
+            &entry->summary);
+    if (tidy.failure) table->out->failure = tidy.failure;
+    pk_buffer_deinit(&tidy);
+}
+
 static void put_entries(struct table *table, const struct pk_cov_folder *folder, struct pk_str total_name) {
     const struct pk_cov_entry *entries = folder->entries;
     for (size_t i = 0; i < folder->n_entries; i++)
         table->name_width = PK_MAX(table->name_width, entries[i].name.len);
     put_heading(table, PK_STR("Filename"));
     for (size_t i = 0; i < folder->n_entries; i++)
-        if (entries[i].summary.of[PK_COV_FUNCTIONS].count)
-            put_row(table, entries[i].name, &entries[i].summary);
+        if (entries[i].summary.of[PK_COV_FUNCTIONS].count) put_entry(table, &entries[i]);
     bool has_title = false;
     for (size_t i = 0; i < folder->n_entries && !table->writer->traits.has_function_filter; i++) {
         if (entries[i].summary.of[PK_COV_FUNCTIONS].count) continue;
         if (!has_title) pk_put_text(table->out, "\nFiles which contain no functions:\n");
         has_title = true;
-        put_row(table, entries[i].name, &entries[i].summary);
+        put_entry(table, &entries[i]);
     }
     put_divider(table);
     put_row(table, total_name, &folder->summary);
@@ -154,9 +163,11 @@ bool pk_cov_put_file_table(struct pk_buffer *out, const struct pk_cov_writer *wr
 }
 
 void pk_cov_put_folder_table(struct pk_buffer *out, const struct pk_cov_writer *writer,
-                             const struct pk_cov_folder *folder) {
+                             const struct pk_cov_folder *folder, size_t *name_width) {
     struct table table = start_table(out, writer, false);
+    table.name_width = PK_MAX(table.name_width, *name_width);
     put_entries(&table, folder, folder->path);
+    *name_width = table.name_width;
 }
 
 /* ---- Functions ---- */

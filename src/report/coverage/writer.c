@@ -10,7 +10,7 @@
 #include "os/file.h"
 
 enum {
-    MAX_KEPT_TEXT_BYTES = 3 << 20, /* files with macros are shown again and again, so some text is kept */
+    MAX_KEPT_TEXT_BYTES = 1 << 20, /* files with macros are shown again and again, so some text is kept */
 };
 
 struct loop {
@@ -31,9 +31,10 @@ static void run_step(void *context, size_t step, unsigned index) {
     // A step whose turn has come already needs no copy in memory.
     bool has_turn = loop->writer->out && atomic_load(&loop->n_finished) == step;
     worker->out = has_turn ? loop->writer->out : &worker->part;
-    if (worker->text_arena.size_bytes > MAX_KEPT_TEXT_BYTES) {
+    if (worker->text_bytes > MAX_KEPT_TEXT_BYTES) {
         pk_arena_reset(&worker->text_arena);
         pk_map_clear(&worker->texts);
+        worker->text_bytes = 0;
     }
     worker->ok = loop->step(worker, step);
     if (worker->ok && (worker->scratch.failure || worker->warnings.failure))
@@ -158,6 +159,7 @@ bool pk_cov_worker_text(struct pk_cov_worker *worker, const struct pk_cov_file *
             pk_printf(&worker->warnings, "%s: %s; its source is not shown%c",
                       pk_excerpt(pk_str_of(file->local_path)).text, worker->err->message, '\0');
         }
+        if (text->starts) worker->text_bytes += text->starts[text->n_lines];
     }
     *result = text->starts ? text : NULL;
     return true;

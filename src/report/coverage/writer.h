@@ -44,6 +44,7 @@ struct pk_cov_worker {
     PK_VEC(struct pk_cov_view *) views;
     struct pk_map texts;
     struct pk_arena text_arena;
+    size_t text_bytes;
     struct pk_buffer part, warnings;
     struct pk_error error;
     bool ok;
