@@ -20,7 +20,8 @@ struct finder {
     struct pk_job job;
     struct pk_lines list;
     struct pk_os_status output, loss_report;
-    uint64_t weight; /* of the path that is being added */
+    char real_output[PK_OS_PATH_BYTES]; /* empty if there is no such file */
+    uint64_t weight;                    /* of the path that is being added */
     bool reads_stdin, reads_output;
     struct pk_unfinished unfinished;
     struct pk_map unfinished_inputs; /* how each that is an input became one, by the hash of its identity */
@@ -71,10 +72,19 @@ static bool add_absent(struct finder *f, const char *path, struct pk_error *err)
     return true;
 }
 
+/* Its identity is not enough, as another merge may replace it while the directory is being listed. */
+static bool is_output(const struct finder *f, const struct pk_os_entry *file) {
+    if (pk_os_same_file(file->status.identity, f->output.identity)) return true;
+    const char *last_slash = strrchr(f->real_output, '/');
+    if (!last_slash || strcmp(file->name, last_slash + 1) != 0) return false;
+    char real[PK_OS_PATH_BYTES];
+    return pk_os_real_path(file->path, real) && strcmp(real, f->real_output) == 0;
+}
+
 static bool add_directory_entry(void *context, const struct pk_os_entry *file, struct pk_error *err) {
     struct finder *f = context;
     // Taking in an earlier output would count its runs again at every merge.
-    if (pk_os_same_file(file->status.identity, f->output.identity)) return true;
+    if (is_output(f, file)) return true;
     const char *path = pk_arena_copy_str(&f->inputs->paths, pk_str_of(file->path)).ptr;
     if (!path) return pk_fail_nomem(err);
     return add_stored_file(f, path, &file->status, err);
@@ -138,6 +148,8 @@ static bool add_all(struct finder *f, struct pk_error *err) {
     f->inputs->files.count = f->inputs->contents.count = 0;
     pk_map_deinit(&f->unfinished_inputs);
     f->output = pk_output_status(opts->output);
+    bool is_file = opts->output && strcmp(opts->output, "-") != 0;
+    if (!is_file || !pk_os_real_path(opts->output, f->real_output)) f->real_output[0] = '\0';
     f->reads_output = false;
     f->reads_stdin = opts->list && strcmp(opts->list, "-") == 0;
 

@@ -1,5 +1,6 @@
 /* The steps of a merge, for instrumentation profiles. Renaming and filtering happen as the inputs are read.
  */
+#include "memprof/memprof.h"
 #include "merge/job.h"
 
 enum {
@@ -90,7 +91,20 @@ static bool subtract(pk_merge *merge, const struct pk_merge_input *input, size_t
     return ok;
 }
 
+static void warn_if_heap_is_passed_over(const pk_merge *merge) {
+    const struct pk_merge_opts *opts = &merge->opts;
+    if (!merge->instr_read.memprof || !pk_heap_has_inputs(merge->instr_read.memprof)) return;
+    bool picks = opts->keep_functions || opts->drop_functions || opts->renames;
+    bool weighs = opts->normalize || opts->n_baselines || opts->scale.numerator;
+    for (size_t i = 0; i < merge->inputs.files.count; i++) weighs |= merge->inputs.files.items[i].weight > 1;
+    if (picks || weighs)
+        pk_warn(pk_job_warner(&merge->job), PK_ERR_UNSUPPORTED,
+                "the heap profile is kept as it is: weights, scaling, subtracting, filters and renaming "
+                "apply only to counters");
+}
+
 static bool finish(pk_merge *merge, struct pk_error *err) {
+    warn_if_heap_is_passed_over(merge);
     merge->account.format = merge->instr_write.text ? PK_MERGE_TEXT : PK_MERGE_BINARY;
     if (!merge->opts.supplement) return true;
     PK_SHARE_JOB(&merge->supplement, &merge->job);

@@ -160,6 +160,13 @@ def test_a_release_gets_only_versions_that_it_reads():
     assert not Path("out").exists()
 
 
+@pytest.mark.parametrize("flag", ["--scale=2", "--function=main", "--weighted-input=3,heap"])
+def test_a_step_that_passes_over_the_heap_profile_says_so(flag):
+    Path("heap").write_text(SMALL)
+    assert profkit("merge", "heap", "-o", "out").err == ""
+    assert "apply only to counters" in profkit("merge", "heap", flag, "-o", "out").err
+
+
 def test_pipes_and_text():
     profkit("merge", "-", "-o", "out", stdin=SMALL.encode())
     assert profkit("show", "-", stdin=SMALL.encode()).out == shown("out")

@@ -45,17 +45,18 @@ def test_parallel_merges_into_one_file_keep_every_run(kind, words):
     assert last_count("total") == 1024
 
 
-def test_parallel_merges_of_a_directory_never_take_in_each_others_output():
+def test_a_merge_of_a_directory_never_takes_in_an_output_that_others_keep_replacing():
     Path("runs").mkdir()
     for i in range(200):
         save(f"runs/{i}", "instr", f=1)
-
-    def merge_and_look(_):
-        run(FAST, "merge", "runs", "--text", "-o", "runs/sum")
-        return Path("runs/sum").read_text().split()[-1]
-
-    with ThreadPoolExecutor(8) as pool:
-        assert set(pool.map(merge_and_look, range(64))) == {"200"}
+    save("runs/sum", "instr", f=200)
+    with ThreadPoolExecutor(1) as pool:
+        # It pauses after opening the directory, so the output changes during each listing.
+        tracer = ["strace", "-o", "trace", "-einject=getdents64:delay_exit=100000"]
+        merge = pool.submit(run, *tracer, FAST, "merge", "runs", "-o", "runs/sum", "--dump-input-file-list")
+        while not merge.done():
+            os.replace(save("next", "instr", f=200), "runs/sum")
+    assert "runs/199" in merge.result().out and "runs/sum" not in merge.result().out
 
 
 @either_kind
