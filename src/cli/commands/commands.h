@@ -9,6 +9,7 @@ extern const struct cli_command cli_gen_command;
 extern const struct cli_command cli_merge_command;
 extern const struct cli_command cli_order_command;
 extern const struct cli_command cli_overlap_command;
+extern const struct cli_command cli_pgo_command;
 extern const struct cli_command cli_record_command;
 extern const struct cli_command cli_show_command;
 extern const struct cli_command cli_flags_command;

@@ -1,0 +1,123 @@
+/* What the files of `profkit pgo` share. */
+#ifndef PK_CLI_COMMANDS_PGO_H
+#define PK_CLI_COMMANDS_PGO_H
+
+#include "base/intern.h"
+#include "cli/commands/pgo_recipe.h"
+#include "record/intercept.h"
+
+struct pgo_flags {
+    const char *build, *train, *measure, *output;
+    enum pgo_method method;
+    enum pgo_compiler compiler;
+    unsigned n_runs;
+};
+
+struct pgo_backdated_file {
+    const char *path;
+    int64_t modified_ns;
+};
+
+/* A linked file, and its copy from the build without a profile. */
+struct pgo_plain_copy {
+    const char *path, *copy;
+};
+
+struct pgo {
+    const struct pgo_flags *flags;
+    struct pk_arena arena;
+    bool is_out_of_memory;           /* see pgo_text */
+    const char *scratch;             /* a temporary directory */
+    struct pgo_paths paths;          /* both absolute; `profile` is set with `recipe` */
+    const struct pgo_recipe *recipe; /* NULL until a build has started a compiler */
+    struct pk_os_exit exit;          /* of the last command */
+
+    /* What the builds have made. */
+    int64_t first_build_ns, last_build_ns; /* their starts, as in a file's `modified_ns` */
+    struct pk_interner outputs;            /* of the compilers' commands */
+    struct pk_interner trees;              /* the directories that Make, Ninja and Cargo work in */
+    bool holds_training_build;
+    cli_strings linked; /* the programs and shared libraries of the last build */
+
+    /* While a build runs. */
+    PK_VEC(struct pgo_backdated_file) backdated;
+    cli_strings hidden;
+
+    PK_VEC(struct pgo_plain_copy) plain_copies;
+};
+
+/* pgo.c */
+/* Like sprintf, into the arena. When memory is out it gives "", which names no file, and the step fails. */
+PK_PRINTF(2) const char *pgo_text(struct pgo *pgo, const char *format, ...);
+/* Fails unless the last command succeeded. */
+bool pgo_check_exit(const struct pgo *pgo, const char *command, struct pk_error *err);
+
+/* pgo_tools.c: what a program that the build starts is about to do. */
+enum pgo_tool {
+    PGO_OTHER_TOOL,
+    PGO_COMPILER,
+    PGO_BUILD_SYSTEM, /* Make or Ninja */
+    PGO_CARGO,
+    PGO_CCACHE,
+    PGO_REMOTE_TOOL, /* it has a server run the compiler, or has a cache that cannot be turned off */
+};
+
+struct pgo_job {
+    enum pgo_tool tool;
+    enum pgo_compiler compiler;
+    bool compiles, links, optimises; /* all false if it only answers a question or tests the compiler */
+    const char *output;              /* absolute, or NULL if that is not one known file */
+    size_t end_of_flags;             /* where more can go among the command's words */
+    cli_strings trees;               /* directories in which the build system keeps what it has made */
+};
+
+/* The strings live in `arena`, and the caller frees `trees`. */
+bool pgo_examine(const struct pk_exec *exec, struct pgo_job *job, struct pk_arena *arena,
+                 struct pk_error *err);
+
+/* pgo_files.c */
+/* These make the build systems think that what they have made is out of date: all that is known so far, or
+ * what is in one more tree. */
+bool pgo_outdate_known(struct pgo *pgo, struct pk_error *err);
+bool pgo_outdate_tree(struct pgo *pgo, const char *tree, struct pk_error *err);
+/* Undoes that for the files that the build did not make again. */
+void pgo_restore_files(struct pgo *pgo);
+/* For good, and only for what these builds made, so that the next ordinary build replaces it. */
+void pgo_abandon_outputs(struct pgo *pgo);
+/* Fills `linked`. */
+bool pgo_find_linked(struct pgo *pgo, struct pk_error *err);
+/* Lists the files in a directory and below, if their names end so. */
+bool pgo_list_files(struct pgo *pgo, const char *directory, const char *suffix, cli_strings *paths,
+                    struct pk_error *err);
+/* Only for directories that this command has made. */
+void pgo_empty_directory(const char *directory);
+bool pgo_ends_with(const char *text, const char *suffix);
+/* For messages: without the current directory in front. */
+const char *pgo_short_path(const char *path);
+
+/* pgo_build.c */
+bool pgo_build(struct pgo *pgo, enum pgo_stage stage, struct pk_error *err);
+/* Sets `recipe` and the profile's path. */
+bool pgo_choose_recipe(struct pgo *pgo, enum pgo_compiler compiler, struct pk_error *err);
+
+/* pgo_train.c */
+bool pgo_train(struct pgo *pgo, struct pk_error *err);
+bool pgo_make_profile(struct pgo *pgo, enum pgo_stage stage, struct pk_error *err);
+
+/* pgo_measure.c */
+enum {
+    PGO_MIN_RUNS = 6, /* fewer cannot give 95% confidence */
+    PGO_MAX_RUNS = 1000,
+};
+
+/* Times as fast as without a profile, and the 95% confidence interval of that. */
+struct pgo_speedup {
+    double median, low, high;
+    double plain_seconds, optimised_seconds;
+    size_t n_runs;
+};
+
+bool pgo_keep_plain_build(struct pgo *pgo, struct pk_error *err);
+bool pgo_measure(struct pgo *pgo, struct pgo_speedup *speedup, struct pk_error *err);
+
+#endif

@@ -1,0 +1,334 @@
+"""`profkit pgo` on small projects, which know nothing of it."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from support import PROFKIT, profkit, run
+
+LIBRARY = """
+static long step(long x) { return x % 1000 == 7 ? x / 3 + 1 : x * 5 + 3; }
+long churn(long n) {
+    long x = 1;
+    for (long i = 0; i < n; i++) x = step(x) & 0xfffffff;
+    return x;
+}
+"""
+MAIN = """
+#include <stdio.h>
+#include <stdlib.h>
+long churn(long n);
+int main(int argc, char **argv) { return printf("%ld\\n", churn(argc > 1 ? atol(argv[1]) : 0)) < 0; }
+"""
+# It overrides all that the environment or the command line could say, and its library is a shared one.
+MAKEFILE = """
+override CC = {cc}
+override CFLAGS = -O2 -Wall -Werror -fPIC -MMD {flags}
+app: main.o libchurn.so
+\t$(CC) main.o -L. -lchurn -Wl,-rpath,'$$ORIGIN' -o $@
+libchurn.so: churn.o
+\t$(CC) -shared churn.o -o $@
+-include *.d
+"""
+TRAIN = "--train=./app 100000"
+
+
+def compiler(name):
+    run(name, "--version")
+    return shutil.which(name)
+
+
+def write_project(cc="clang-22", flags="", launcher=""):
+    Path("churn.c").write_text(LIBRARY)
+    Path("main.c").write_text(MAIN)
+    Path("Makefile").write_text(MAKEFILE.format(cc=f"{launcher} {compiler(cc)}", flags=flags))
+
+
+def pgo(*arguments, env=None, **options):
+    Path("tmp").mkdir(exist_ok=True)
+    result = profkit("pgo", *arguments, env={"TMPDIR": Path("tmp").resolve()} | (env or {}), **options)
+    assert not [*Path("tmp").glob("profkit-*"), *Path().rglob("*.profkit-*")]
+    return result
+
+
+def is_instrumented(path):
+    return bool(re.search(rb"__llvm_prf_cnts|__gcov_", Path(path).read_bytes()))
+
+
+def has_hot_code(path):
+    """Only a profile makes clang and gcc put these functions in a section for hot code."""
+    return b".text.hot" in Path(path).read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("cc", "method", "profile"),
+    [
+        ("clang-22", "auto", "pgo.profdata"),
+        ("clang-22", "instr", "pgo.profdata"),
+        ("clang-22", "cs-instr", "pgo.profdata"),
+        ("clang-16", "auto", "pgo.profdata"),
+        ("clang-14", "cs-instr", "pgo.profdata"),
+        ("gcc", "auto", "pgo.gcda"),
+    ],
+)
+def test_a_make_project_that_is_up_to_date(cc, method, profile):
+    write_project(cc)
+    run("make")
+    expected = run("./app", "999").out
+    assert not has_hot_code("churn.o")
+    result = pgo("--build=make -j2", TRAIN, f"--method={method}")
+    assert has_hot_code("churn.o") and not is_instrumented("app") and not is_instrumented("libchurn.so")
+    assert run("./app", "999").out == expected
+    assert Path(profile).exists() and f": {profile}\n" in result.out
+    assert re.search(r"Built with it: (app libchurn.so|libchurn.so app)\n", result.out)
+    assert "warning" not in result.err
+    run("make", "--question")
+    if method == "cs-instr":
+        assert "churn" in profkit("show", "--showcs", "--all-functions", profile).out
+
+
+@pytest.mark.parametrize(("cc", "method"), [("clang-22", "lines"), ("clang-22", "probes"), ("gcc", "lines")])
+def test_sampling_finds_the_library_that_ran(cc, method):
+    write_project(cc, flags="" if cc == "gcc" else "-Rpass-analysis=sample-profile")
+    result = pgo("--build=make && cp libchurn.so copy.so", "--train=./app 60000000", f"--method={method}")
+    assert len(re.findall(r"(?m)^\w+\.so: [\d,]+ samples", result.err)) == 1
+    assert "churn" in profkit("top", "pgo.afdo").out
+    assert has_hot_code("churn.o") if cc == "gcc" else re.search(r"churn.c.*Applied [1-9]\d* samples", result.err)
+
+
+@pytest.mark.parametrize(("generator", "cc"), [("Ninja", "clang-22"), ("Unix Makefiles", "gcc")])
+@pytest.mark.parametrize("is_configured", [True, False])
+def test_a_cmake_project_outside_the_current_directory(generator, cc, is_configured, monkeypatch):
+    Path("source").mkdir()
+    monkeypatch.chdir("source")
+    write_project()
+    Path("CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.13)\nproject(app C)\nset(CMAKE_C_FLAGS -O2)\n"
+        "add_library(churn STATIC churn.c)\nadd_executable(app main.c)\ntarget_link_libraries(app churn)\n"
+    )
+    build = f"cmake -B ../out -G '{generator}' -DCMAKE_C_COMPILER={compiler(cc)} && cmake --build ../out"
+    if is_configured:
+        run("sh", "-c", build)
+        build = "cmake --build ../out"
+    assert "warning" not in pgo(f"--build={build}", "--train=../out/app 100000").err
+    assert has_hot_code("../out/libchurn.a") and not is_instrumented("../out/app")
+    remembered = [Path("../out/CMakeCache.txt"), *Path("../out").rglob("*.cmake")]
+    assert not [path for path in remembered if re.search("gcov|fprofile|rt.profile", path.read_text())]
+    assert "Building" not in run("cmake", "--build", "../out").out
+
+
+def write_cargo_project():
+    if not shutil.which("cargo"):
+        pytest.skip("Cargo is not installed")
+    for name, text in {
+        "Cargo.toml": '[package]\nname="app"\nversion="0.1.0"\nedition="2021"\n[dependencies]\nchurn={path="churn"}\n',
+        ".cargo/config.toml": '[build]\nrustflags=["--cfg", "configured", "--emit=llvm-ir"]\n',
+        "build.rs": "fn main() {}\n",
+        "src/main.rs": "#[cfg(configured)]\n"
+        'fn main() { println!("{}", churn::churn(std::env::args().count() as u64)); }',
+        "churn/Cargo.toml": '[package]\nname="churn"\nversion="0.1.0"\nedition="2021"\n',
+        "churn/src/lib.rs": "#[inline(never)]\npub fn churn(n: u64) -> u64 {\n"
+        "(0..n * 5000).fold(1, |x, _| if x % 1000 == 7 { x / 3 } else { (x * 5 + 3) & 0xffffff }) }\n",
+    }.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text)
+
+
+CARGO = ["cargo", "build", "--release", "--offline"]
+
+
+def test_a_cargo_project_with_flags_of_its_own():
+    write_cargo_project()
+    run(*CARGO)
+    app = "target/release/app"
+    result = pgo(f"--build={' '.join(CARGO)}", f"--train={app}", f"--measure={app}", "--runs=6")
+    (code,) = Path("target/release/deps").glob("churn-*.ll")
+    assert '!"function_entry_count", i64 1}' in code.read_text() and not is_instrumented(app)
+    assert "build_script" not in profkit("show", "--all-functions", "pgo.profdata").out
+    assert "-Cprofile-use=" in result.out and "warning: only" not in result.err
+    assert "Compiling" not in run(*CARGO).err
+
+
+def test_cargo_replaces_what_a_failure_left():
+    write_cargo_project()
+    pgo(f"--build={' '.join(CARGO)}", "--train=false", status=1)
+    assert is_instrumented("target/release/app")
+    run(*CARGO)
+    assert not is_instrumented("target/release/app")
+
+
+def test_ccache_neither_answers_nor_remembers():
+    if not shutil.which("ccache"):
+        pytest.skip("ccache is not installed")
+    write_project(launcher=f"env CCACHE_DIR={Path('cache').resolve()} ccache")
+    run("make")
+    pgo("--build=make", TRAIN)
+    assert has_hot_code("churn.o")
+    run("make", "-B")
+    assert not has_hot_code("churn.o") and not is_instrumented("app")
+
+
+def test_an_object_without_source_stays_as_it_was():
+    write_project()
+    run("make")
+    Path("churn.c").unlink()
+    Path("churn.d").unlink()
+    before = Path("churn.o").stat().st_mtime_ns
+    pgo("--build=make", TRAIN)
+    assert Path("churn.o").stat().st_mtime_ns == before
+
+
+def test_one_command_with_a_response_file_in_a_directory_with_spaces(monkeypatch):
+    Path("it's here").mkdir()
+    monkeypatch.chdir("it's here")
+    write_project()
+    Path("words").write_text("-O2 main.c churn.c -o app")
+    result = pgo("--build=clang-22 @words", TRAIN, "-o", "my profile")
+    assert "churn" in profkit("top", "my profile").out
+    flags = re.findall(r"build with (.*)", result.out)[-1]
+    run("sh", "-c", f"clang-22 -O2 -c churn.c {flags}")
+    assert has_hot_code("churn.o")
+
+
+def test_the_compiler_can_be_chosen():
+    write_project()
+    build = "--build=gcc -O2 -c main.c -o tool.o && make"
+    assert "left no counts" in pgo(build, TRAIN, status=1).err
+    pgo(build, TRAIN, "--compiler=clang")
+    assert has_hot_code("churn.o")
+
+
+# ---- Measuring ----
+
+
+@pytest.mark.parametrize(("test", "verdict"), [("!", "Faster: "), ("", "SLOWER with the profile: ")])
+def test_measuring_takes_turns_with_both_builds(test, verdict):
+    write_project(flags="-g -grecord-command-line")
+    has_profile = "grep -q fprofile-use libchurn.so"
+    measure = f"./app 1; {has_profile}; echo $? >>turns; if {test} {has_profile}; then sleep 0.3; fi"
+    result = pgo("--build=make", TRAIN, f"--measure={measure}", "--runs=6", "--method=instr")
+    assert "".join(Path("turns").read_text().split()) == "0" + "1001" * 3
+    median, low, high = map(float, re.search(verdict + r"(\S+) times .*: (\S+) to (\S+)\)", result.out).groups())
+    assert low <= median <= high
+    run("sh", "-c", has_profile)
+
+
+def test_noise_is_not_called_a_speedup():
+    write_project()
+    # Whichever build goes first in a pair is slow.
+    measure = "./app 1; if rm flip 2>/dev/null; then sleep 0.3; else touch flip; fi"
+    assert "No speed-up" in pgo("--build=make", TRAIN, f"--measure={measure}", "--runs=6", "--method=instr").out
+
+
+def test_measuring_another_program_is_refused():
+    write_project()
+    result = pgo("--build=clang-22 -O2 main.c churn.c -o app", TRAIN, "--measure=ls", status=1)
+    assert "measuring: 'ls' runs no program that the build made" in result.err
+
+
+# ---- Failures ----
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--build=exit 3", TRAIN], "step 1, building for training: 'exit 3' ended with status 3"),
+        (["--build=true", TRAIN], "the build ignored the flags: 'true' compiled nothing"),
+        (["--build=clang-22 main.c churn.c -o app", TRAIN], "the build does not optimise"),
+        (["--build=make", "--train=true"], "step 3, making the profile: 'true' left no counts"),
+        (["--build=make", "--train=true", "--method=lines"], "'true' left no samples"),
+        (["--build=gcc -O2 main.c churn.c", TRAIN, "--method=probes"], "with gcc, --method can only be instr or lines"),
+        (["--build=gcc -O2 -s main.c churn.c -o app", TRAIN, "--method=lines"], "the build strips its programs"),
+        (["--build=test -e app || make", TRAIN, "--method=instr"], "building with the profile: the build ignored"),
+        (["--build=make", TRAIN, "-o", "tmp"], "this is no regular file"),
+        (["--build=make", TRAIN, "--runs=9"], "--runs needs --measure"),
+        (["--build=make", "-j8"], "unknown"),
+        (["--build=make"], "--build and --train are needed"),
+    ],
+)
+def test_errors(arguments, message):
+    write_project()
+    assert message in pgo(*arguments, status=1).err
+
+
+def test_a_file_that_the_last_build_skips_is_named():
+    write_project()
+    build = "(test -e main.o || clang-22 -O2 -c main.c -o main.o) && clang-22 -O2 -c churn.c -o churn.o"
+    build += " && clang-22 -fprofile-generate main.o churn.o -o app"
+    assert "did not make main.o again" in pgo(f"--build={build}", TRAIN, "--method=instr").err
+
+
+def test_a_compiler_server_is_named():
+    write_project()
+    shutil.copy(shutil.which("env"), "sccache")
+    result = pgo("--build=./sccache clang-22 -O2 main.c churn.c -o app", TRAIN, status=1)
+    assert "it compiles through sccache" in result.err and not is_instrumented("app")
+
+
+def test_make_replaces_what_a_failure_left():
+    write_project()
+    result = pgo("--build=make", "--train=exit 4", status=1)
+    assert "step 2, training: 'exit 4' ended with status 4" in result.err and is_instrumented("app")
+    run("make")
+    assert not is_instrumented("app") and not is_instrumented("libchurn.so")
+
+
+def test_an_interrupted_build_leaves_nothing_behind():
+    write_project()
+    command = [PROFKIT, "pgo", "--build=make -s && echo ready && exec sleep 100", TRAIN]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, env=os.environ | {"TMPDIR": os.getcwd()}) as process:
+        assert b"ready\n" in process.stderr
+        process.send_signal(signal.SIGTERM)
+        assert process.wait(60) == 1
+    assert not list(Path().glob("profkit-*"))
+    run("make")
+    assert not is_instrumented("app")
+
+
+def test_a_daemon_of_the_build_is_released():
+    write_project()
+    os.mkfifo("stop")
+    build = "make; test -e pid || { cat stop >/dev/null 2>&1 & echo $! >pid; }"
+    train = "grep TracerPid /proc/$(cat pid)/status >tracer; ./app 9"
+    try:
+        pgo(f"--build={build}", f"--train={train}", "--method=instr")
+    finally:
+        Path("stop").write_text("")
+    assert Path("tracer").read_text().split() == ["TracerPid:", "0"]
+
+
+# ---- The same by hand ----
+
+
+@pytest.mark.parametrize("cc", ["clang-22", "gcc"])
+def test_flags_for_each_step(cc):
+    write_project()
+
+    def build(step):
+        flags = profkit("flags", f"--{cc.split('-')[0]}", f"--pgo={step}", "--method=instr").out.split()
+        run(cc, "-O2", "-Werror", *flags, "-c", "churn.c", "main.c")
+        run(cc, "-Werror", *flags, "churn.o", "main.o", "-o", "app")
+
+    build("train")
+    run("./app", "100000")
+    if cc != "gcc":
+        profkit("merge", "pgo.profdata.raw", "-o", "pgo.profdata")
+    build("use")
+    assert has_hot_code("churn.o")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--gcc"], "need --pgo"),
+        (["--pgo=retrain", "--rustc"], "trains only once"),
+        (["--pgo=use", "--coverage"], "takes no"),
+        (["--pgo=use", "--profile=a b"], "a shell would split"),
+    ],
+)
+def test_flags_refuses(arguments, message):
+    assert message in profkit("flags", *arguments, status=1).err
