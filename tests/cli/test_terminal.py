@@ -263,6 +263,7 @@ PRINTING = [
     "show sample",
     "overlap instr instr",
     "order instr",
+    "pgo --help",
     "flags",
     "record --help",
     "gen --binary=APP --show-disassembly-only",
