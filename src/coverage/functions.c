@@ -47,7 +47,7 @@ static bool summarize(struct worker *w, struct pk_cov_function *function) {
         for (int outcome = 0; outcome < 2; outcome++)
             if (!branch->is_folded[outcome]) tally(&of[PK_COV_BRANCHES], branch->counts[outcome] > 0);
     }
-    for (size_t i = 0; i < function->n_decisions; i++) {
+    for (size_t i = 0; function->decisions && i < function->n_decisions; i++) {
         const struct pk_cov_decision *decision = &function->decisions[i];
         for (size_t k = 0; decision->part == d->main_part && k < decision->n_conditions; k++)
             if (!decision->conditions[k].is_folded) tally(&of[PK_COV_MCDC], decision->conditions[k].pair[0]);

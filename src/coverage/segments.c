@@ -195,15 +195,17 @@ void pk_cov_start_gathering(struct pk_cov_flattener *f) {
 
 /* The map only spares the sort most repeats. Those that it misses are combined afterwards. */
 bool pk_cov_gather_regions(struct pk_cov_flattener *f, const struct pk_cov_region *regions, size_t n) {
-    for (size_t i = 0; i < n; i++) {
+    if (!pk_vec_reserve(&f->ranges, n)) return false;
+    struct pk_cov_range *ranges = f->ranges.items;
+    for (size_t i = 0; ranges && i < n; i++) {
         struct pk_cov_range range = range_of(&regions[i]);
         uint64_t *known = pk_map_at(&f->by_place, range.start ^ range.end << 16);
         if (!known) return false;
-        struct pk_cov_range *same = *known - 1 < f->ranges.count ? &f->ranges.items[*known - 1] : NULL;
+        struct pk_cov_range *same = *known ? &ranges[*known - 1] : NULL;
         if (same && same->start == range.start && same->end == range.end) {
             combine(same, &range);
         } else {
-            if (!pk_vec_push(&f->ranges, range)) return false;
+            ranges[f->ranges.count++] = range;
             *known = f->ranges.count;
         }
     }
