@@ -11,6 +11,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from harness import BUILD, PROFDATA, ROOT, Row, Suite, require, run_once, scratch
+from sampling_bench import PROGRAMS as SUBJECTS
+from sampling_bench import SOURCES
 
 CLANG = "clang-22"
 ARCHIVE = BUILD / "libprofkit_rt.a"
@@ -210,6 +212,17 @@ def value_hit(goal: str, *arguments: str) -> Row:
     )
 
 
+def with_flags(name: str) -> Row:
+    """A real program, compiled for each runtime as its manual says: for profkit's, with no loop in registers."""
+    subject = SUBJECTS[name]
+    words = ["-O2", "-I/usr/share/duktape", SOURCES / "driver.c", *subject.sources, "-lm"]
+    flags = subprocess.check_output([BUILD / "profkit", "flags"], text=True).split()
+    builds = {"baseline": [], "LLVM": [IR], "profkit": [IR, *flags]}
+    programs = {runtime: link_one(f"{name}-{runtime}", *words, *more) for runtime, more in builds.items()}
+    costs = take_turns(programs, 7, cpu_milliseconds("2", *map(str, subject.training)))
+    return row(costs, "CPU ms in all", "1x", added=False)
+
+
 WORKLOADS: dict[str, Callable[[], Row]] = {
     "rt-process": lambda: per_process(large_program(FRONT_END), "4x"),
     "rt-process-ir": lambda: per_process(large_program(IR), "4x"),
@@ -224,6 +237,8 @@ WORKLOADS: dict[str, Callable[[], Row]] = {
     "rt-libraries-exec": lambda: per_child(program_with_libraries(), "exec", 50),
     "rt-counting": lambda: long_run(forced_write_back=False),
     "rt-write-back": lambda: long_run(forced_write_back=True),
+    "rt-flags-duktape": lambda: with_flags("duktape"),
+    "rt-flags-truetype": lambda: with_flags("stb-truetype"),
     "rt-value-1": lambda: value_hit("1x", "1"),
     "rt-value-64": lambda: value_hit("3x", "64"),
     "rt-value-1-threaded": lambda: value_hit("1x", "1", "threaded"),

@@ -11,7 +11,7 @@ string(REGEX REPLACE "${unwanted}" "" inherited_options "${inherited_options}")
 set_directory_properties(PROPERTIES COMPILE_OPTIONS "${inherited_options}")
 
 add_library(profkit_rt STATIC ${runtime_sources})
-target_include_directories(profkit_rt BEFORE PRIVATE . ${PROJECT_SOURCE_DIR}/src)
+target_include_directories(profkit_rt BEFORE PRIVATE ${PROJECT_SOURCE_DIR}/src)
 # One archive serves glibc and musl, so it avoids glibc's own symbols: open64 and its like, and the checked functions.
 target_compile_definitions(profkit_rt PRIVATE _GNU_SOURCE $<$<EQUAL:${CMAKE_SIZEOF_VOID_P},4>:_FILE_OFFSET_BITS=64>)
 # A fork unwinds through the runtime's own frames. Its compiler's name would mislead compiler.c.

@@ -1,7 +1,7 @@
 /* The functions that a program may call to steer its profile. Those that return int give 0 on success.
  *
  * A weak declaration does not make the linker take an archive member, and a weak stub stops it from looking.
- * Yet programs use both, so that they also link without instrumentation. So whatever links the session links
+ * Yet programs use both, so that they also link without instrumentation. So whatever links visit.c links
  * this file, and this file links the public functions in core/. */
 #define PK_RT_DEFINES_HOSTED
 #include "address.h"
@@ -9,6 +9,7 @@
 #include "session.h"
 #include "snapshot.h"
 #include "values.h"
+#include "visit.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -150,7 +150,7 @@ static bool expand(const struct pk_rt_name *name, unsigned slot, const char *mar
     struct text text = {.chars = path};
     path[0] = '\0';
     for (const char *at = name->pattern;; at++) {
-        if (at == mark_at) {
+        if (mark_at && at == mark_at) {
             add(&text, SLOT_MARK);
             add_slot_number(&text, slot);
         }

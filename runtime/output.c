@@ -17,6 +17,13 @@ static struct pk_rt_claim next = {.path = paths[1]};  /* while the counts move *
 static struct pk_rt_claim spare = {.path = paths[2]}; /* for children */
 PK_RT_HOT static bool claim_has_saved;
 
+/* Whether a mapped file has failed, and private memory has taken its place. */
+static enum {
+    HEALTHY,
+    RESCUING,
+    RESCUED
+} health;
+
 #define FOR_EACH_REGION(region)                                                                              \
     for (struct pk_rt_region *region = pk_rt_regions; (region) < pk_rt_regions + PK_RT_N_REGIONS; (region)++)
 
@@ -81,10 +88,18 @@ bool pk_rt_output_attach(const struct pk_rt_name *name, enum pk_rt_slot_choice c
     return true;
 }
 
+/* A child starts without values. Its parent's would not do either: other threads add to them during a fork.
+ */
+static size_t no_demand(size_t record) {
+    (void)record;
+    return 0;
+}
+
 bool pk_rt_output_prepare_spare(const struct pk_rt_name *name, unsigned n_forks) {
+    if (health != HEALTHY) pk_rt_output_drop_spare();
     if (!spare.view.start || !pk_rt_claim_lend(&spare)) {
         pk_rt_output_drop_spare();
-        if (!pk_rt_pool_claim(&spare, name, PK_RT_CHILD_SLOT, n_forks, pk_rt_values_demand)) return false;
+        if (!pk_rt_pool_claim(&spare, name, PK_RT_CHILD_SLOT, n_forks, no_demand)) return false;
         close(spare.fd);
         spare.fd = -1;
         pk_rt_claim_lend(&spare);
@@ -219,12 +234,6 @@ void pk_rt_output_disown(void) {
     pk_rt_claim_disown(&claim);
 }
 
-static enum {
-    HEALTHY,
-    RESCUING,
-    RESCUED
-} health;
-
 static bool is_within(const void *address, const void *start, size_t size) {
     return (uintptr_t)address - (uintptr_t)start < size;
 }
@@ -238,7 +247,7 @@ static bool make_private(struct pk_rt_view view) {
 
 /* A file that is whole keeps the counts so far. Otherwise the values, which are in memory too, stay due. */
 static bool rescue(bool is_file_whole) {
-    bool is_rescued = make_private(claim.view) && make_private(next.view);
+    bool is_rescued = make_private(claim.view) && make_private(next.view) && make_private(spare.view);
     if (is_rescued && is_file_whole) pk_rt_values_commit();
     FOR_EACH_REGION(region) {
         pk_rt_region_rescue(region, is_file_whole);
@@ -251,7 +260,8 @@ static bool rescue(bool is_file_whole) {
 
 bool pk_rt_output_rescue(const void *address) {
     bool is_ours = is_within(address, claim.view.start, claim.view.size) ||
-                   is_within(address, next.view.start, next.view.size);
+                   is_within(address, next.view.start, next.view.size) ||
+                   is_within(address, spare.view.start, spare.view.size);
     FOR_EACH_REGION(region) is_ours |= is_within(address, region->live, region->window_size);
     if (!is_ours) return false;
     // Another thread that faults meanwhile tries its instruction again.
@@ -267,6 +277,7 @@ void pk_rt_output_recover(bool may_open_files) {
     if (may_open_files && claim.view.start && pk_rt_claim_is_overwritten(&claim)) rescue(false);
     if (__atomic_load_n(&health, __ATOMIC_ACQUIRE) != RESCUED) return;
     health = HEALTHY;
+    pk_rt_output_drop_spare();
     pk_rt_output_pause();
     pk_rt_claim_release(&claim, false);
 }

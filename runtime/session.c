@@ -6,7 +6,6 @@
  * under PROFKIT_RT_AT_EXIT. */
 #include "session.h"
 
-#include "address.h"
 #include "core/interface.h"
 #include "fork/frames.h"
 #include "output.h"
@@ -17,7 +16,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -35,11 +33,6 @@ enum child_plan {
 };
 
 PK_RT_HOT static struct {
-    enum {
-        UNSTARTED,
-        RUNNING,
-        INERT
-    } state;
     enum pk_rt_name_source source;
     bool name_is_stream, may_truncate;
 
@@ -48,9 +41,10 @@ PK_RT_HOT static struct {
 
     bool is_automatic; /* the exit writes the profile */
     bool is_at_exit;   /* ...and no file is to be claimed before then */
-    bool is_suspended, is_locked_for_fork;
+    bool is_suspended;
 
-    unsigned n_forks;     /* by this process and its ancestors */
+    unsigned n_forks; /* by this process and its ancestors */
+    unsigned n_forks_at_birth;
     bool has_ancestor;    /* one that had a slot under this name when it forked */
     unsigned their_slot;  /* the oldest such ancestor's */
     enum child_plan plan; /* during a fork */
@@ -109,6 +103,7 @@ static void become_child(enum child_plan plan) {
         session.has_ancestor = true;
         session.their_slot = pk_rt_output_claim()->slot;
     }
+    session.n_forks_at_birth = session.n_forks;
     pk_rt_output_disown();
     if (plan == TAKES_SPARE) pk_rt_output_take_spare();
     pk_rt_output_drop_spare();
@@ -121,146 +116,37 @@ static void become_child(enum child_plan plan) {
     pk_rt_frames_enter_child(pk_rt_regions[PK_RT_COUNTERS].is_mapped);
 }
 
-/* MemorySanitizer checks the arguments of the C library, and sees what this code has written as
- * uninitialised. */
-extern void __msan_scoped_disable_interceptor_checks(void) __attribute__((weak, visibility("default")));
-extern void __msan_scoped_enable_interceptor_checks(void) __attribute__((weak, visibility("default")));
-
-static struct pk_rt_visit begin_visit(void) {
-    struct pk_rt_visit visit = {.saved_errno = errno};
-    if (__msan_scoped_disable_interceptor_checks) __msan_scoped_disable_interceptor_checks();
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &visit.cancel_state);
-    return visit;
+void pk_rt_session_before_fork(void) {
+    session.n_forks++;
+    session.plan = plan_for_child(pk_rt_frames_mark());
 }
 
-static void end_visit(struct pk_rt_visit visit) {
-    pthread_setcancelstate(visit.cancel_state, NULL);
-    if (__msan_scoped_enable_interceptor_checks) __msan_scoped_enable_interceptor_checks();
-    errno = visit.saved_errno;
-}
-
-/* Held during a visit and across a fork. Holding the state lock across a fork could deadlock: a value hit
- * may wait for it inside an allocator whose own fork handler is yet to run. So a child may inherit value
- * tables in mid-change, which it throws away in any case. */
-PK_RT_HOT static struct pk_rt_lock visit_lock;
-
-static bool lock_visit(void) {
-    return !pk_rt_holds_lock(&pk_rt_state_lock) && pk_rt_lock(&visit_lock);
-}
-
-/* A child may have inherited them from threads that it lacks. */
-static void break_locks(void) {
-    pk_rt_unlock(&pk_rt_state_lock);
-    pk_rt_unlock(&visit_lock);
-}
-
-static void before_fork(void) {
-    struct pk_rt_visit visit = begin_visit();
-    if (pk_rt_tables_are_orphaned()) break_locks();
-    if (lock_visit()) {
-        session.is_locked_for_fork = true;
-        session.n_forks++;
-        if (session.state == RUNNING) session.plan = plan_for_child(pk_rt_frames_mark());
-    }
-    end_visit(visit);
-}
-
-static bool was_locked_for_fork(void) {
-    if (!pk_rt_holds_lock(&visit_lock) || !session.is_locked_for_fork) return false;
-    session.is_locked_for_fork = false;
-    return true;
-}
-
-static void after_fork_in_parent(void) {
-    if (!was_locked_for_fork()) return;
+void pk_rt_session_in_parent(void) {
     drop_inheritance();
-    pk_rt_unlock(&visit_lock);
 }
 
-static void after_fork_in_child(void) {
-    if (!was_locked_for_fork()) return;
-    struct pk_rt_visit visit = begin_visit();
-    pk_rt_unlock(&pk_rt_state_lock);
-    pk_rt_lock(&pk_rt_state_lock);
-    if (session.state == RUNNING) become_child(session.plan);
-    pk_rt_leave(visit);
+void pk_rt_session_in_child(void) {
+    become_child(session.plan);
 }
 
-/* The exit will not be able to move the counts to the name's own file, so the executable's slot becomes that.
- */
-static void before_filter(void) {
-    struct pk_rt_visit visit = pk_rt_enter();
-    if (!visit.is_open) return;
+void pk_rt_session_in_unannounced_child(void) {
+    pk_rt_output_drop_spare(); // which the parent may lend to another
+    become_child(plan_for_child(true));
+}
+
+/* The exit will not be able to move counts to the name's own file, so the executable's slot becomes that
+ * file. */
+void pk_rt_session_before_filter(void) {
     pk_rt_frames_reserve();
     bool is_temporary = pk_rt_output_claim() && !session.file && !profile_name.n_lasting_slots;
-    if (is_temporary && !pk_rt_is_library() && !pk_rt_sandbox_is_entered() &&
-        pk_rt_output_rename(&profile_name))
-        pk_rt_process_guard_mappings();
-    pk_rt_leave(visit);
+    if (!is_temporary || pk_rt_is_library() || pk_rt_sandbox_is_entered()) return;
+    if (pk_rt_output_rename(&profile_name)) pk_rt_process_guard_mappings();
 }
 
-static struct pk_rt_member member = {.before_filter = before_filter, .rescue = pk_rt_output_rescue};
-
-static void start(void) {
-    session.state = INERT;
-    if (!pk_rt_layout_start() || !pk_rt_module.counters.size) return;
-    if (!pk_rt_counts_start() || !pk_rt_tables_start() ||
-        pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child) != 0) {
-        pk_rt_warn("no profile will be written: out of memory");
-        return;
-    }
-    pk_rt_process_join(&member);
+void pk_rt_session_start(void) {
     pk_rt_sandbox_start();
     if (pk_rt_sandbox_is_expected()) pk_rt_frames_reserve();
     session.is_at_exit = pk_rt_option_is_on("PROFKIT_RT_AT_EXIT");
-    session.state = RUNNING;
-}
-
-/* With the visit locked, only a value hit can hold the state, and the host may never resume its thread. */
-static bool lock_state(void) {
-    enum {
-        PATIENCE_MS = 5000
-    };
-    if (pk_rt_lock_within(&pk_rt_state_lock, PATIENCE_MS)) return true;
-    pk_rt_warn("a thread is suspended inside the runtime; the profile has only what a kill would keep");
-    return false;
-}
-
-static bool take_locks(void) {
-    if (!lock_visit()) return false;
-    if (lock_state()) return true;
-    pk_rt_unlock(&visit_lock);
-    return false;
-}
-
-struct pk_rt_visit pk_rt_enter(void) {
-    struct pk_rt_visit visit = begin_visit();
-    bool is_new_child = pk_rt_tables_are_orphaned(); // one that skipped the fork handlers
-    if (is_new_child) break_locks();
-    if (!take_locks()) {
-        end_visit(visit);
-        return visit;
-    }
-    if (session.state == UNSTARTED) start();
-    visit.is_open = session.state == RUNNING;
-    if (!visit.is_open) {
-        pk_rt_leave(visit);
-        return visit;
-    }
-    if (is_new_child) {
-        pk_rt_output_drop_spare(); // which the parent may lend to another
-        become_child(plan_for_child(true));
-    }
-    pk_rt_output_recover(false);
-    pk_rt_values_catch_up();
-    return visit;
-}
-
-void pk_rt_leave(struct pk_rt_visit visit) {
-    pk_rt_values_catch_up();
-    pk_rt_unlock(&pk_rt_state_lock);
-    pk_rt_unlock(&visit_lock);
-    end_visit(visit);
 }
 
 const char *pk_rt_session_path(bool absolute) {
@@ -409,6 +295,11 @@ static bool save_packed(enum occasion occasion, bool has_ancestor) {
 
 static bool save_by_name(enum occasion occasion) {
     const struct pk_rt_name *name = &profile_name;
+    const struct pk_rt_claim *claim = pk_rt_output_claim();
+    // A child that has had no children, and counts into a file that stays, has nothing to gather.
+    bool is_in_place = claim && !name->is_packed && claim->slot < name->n_lasting_slots;
+    if (is_in_place && claim->is_lent && session.n_forks == session.n_forks_at_birth)
+        return save_in_slot(occasion, false);
     bool has_ancestor = occasion != WRITE && has_living_ancestor();
     if (occasion != WRITE) pk_rt_output_drop_spare();
     // Files with %p or %m in their name are found by a glob, which finds the slots as well.
@@ -461,6 +352,11 @@ static bool save(enum occasion occasion) {
     return false;
 }
 
+void pk_rt_session_finish(void) {
+    pk_rt_frames_finish();
+    if (session.is_automatic && (session.source != PK_RT_UNNAMED || session.file)) save(EXIT);
+}
+
 bool pk_rt_session_write(void) {
     return save(WRITE);
 }
@@ -491,43 +387,4 @@ void pk_rt_session_reset(void) {
         pk_rt_output_resume();
     else
         follow_target();
-}
-
-/* Priority 101 is the first that is not reserved: ahead of the program's constructors, and after its
- * destructors and exit handlers. */
-__attribute__((constructor(101))) static void at_load(void) {
-    struct pk_rt_visit visit = pk_rt_enter();
-    if (visit.is_open) pk_rt_leave(visit);
-}
-
-/* Runs at exit and at dlclose. At exit a module keeps its mappings, so that whatever runs later is still
- * counted. */
-__attribute__((destructor(101))) static void at_unload(void) {
-    if (pk_rt_tables_are_orphaned()) { // the file is the parent's to finish
-        pk_rt_process_leave(&member);
-        return;
-    }
-    struct pk_rt_visit visit = pk_rt_enter();
-    if (!visit.is_open) return;
-    pk_rt_frames_finish();
-    if (session.is_automatic && (session.source != PK_RT_UNNAMED || session.file)) save(EXIT);
-    session.state = INERT;
-    if (!pk_rt_process_is_exiting()) {
-        pk_rt_process_leave(&member);
-        pk_rt_frames_stop();
-        pk_rt_output_abandon();
-        pk_rt_tables_stop();
-        pk_rt_counts_stop();
-        pk_rt_address_stop();
-    }
-    pk_rt_leave(visit);
-}
-
-void __llvm_profile_initialize(void) {
-    PK_RT_PULL_IN(pk_rt_file_functions);
-    struct pk_rt_visit visit = pk_rt_enter();
-    if (!visit.is_open) return;
-    pk_rt_session_automate();
-    pk_rt_session_find_name();
-    pk_rt_leave(visit);
 }

@@ -1,4 +1,5 @@
-/* The life of this module's profile: where it goes, and what happens at start, fork, write and exit. */
+/* The life of this module's profile: where it goes, and what happens at start, fork, write and exit. All
+ * that is here is called during a visit. */
 #ifndef PK_RT_SESSION_H
 #define PK_RT_SESSION_H
 
@@ -7,19 +8,6 @@
 #include <stdio.h>
 
 #pragma GCC visibility push(hidden)
-
-/* Every way into the runtime, but for value hits, lies between these two. They take the lock, keep errno
- * and hold off cancellation. Leave only if `is_open`. */
-struct pk_rt_visit {
-    bool is_open; /* false if there is nothing to profile, or the lock cannot be had */
-    int saved_errno, cancel_state;
-};
-
-struct pk_rt_visit pk_rt_enter(void);
-void pk_rt_leave(struct pk_rt_visit visit);
-
-/* A symbol by which to pull in api.c. */
-extern const char pk_rt_file_functions;
 
 /* In rising order of precedence. */
 enum pk_rt_name_source {
@@ -47,6 +35,16 @@ bool pk_rt_session_dump(void);
 /* Writes nothing more until the next reset. */
 void pk_rt_session_suspend(void);
 void pk_rt_session_reset(void);
+
+void pk_rt_session_start(void);
+void pk_rt_session_finish(void);
+/* The last moment before a seccomp filter. */
+void pk_rt_session_before_filter(void);
+void pk_rt_session_before_fork(void);
+void pk_rt_session_in_parent(void);
+void pk_rt_session_in_child(void);
+/* For a child that skipped the fork handlers, as after a raw clone, when it first calls the runtime. */
+void pk_rt_session_in_unannounced_child(void);
 
 #pragma GCC visibility pop
 #endif

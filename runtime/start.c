@@ -2,6 +2,7 @@
  * __llvm_profile_runtime; a program that defines that itself leaves it out. */
 #include "core/interface.h"
 #include "session.h"
+#include "visit.h"
 
 int __llvm_profile_runtime;
 

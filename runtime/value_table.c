@@ -85,7 +85,9 @@ void pk_rt_tables_stop(void) {
 void pk_rt_tables_disown(void) {
     if (!arena) return;
     n_chunks = 1; // the others are empty now, and freeing them would take system calls
-    if (arena->is_ours) memset(chunks[0].start, 0, chunks[0].size);
+    // The kernel has usually wiped it. Reading first would take one more page fault.
+    if (__atomic_exchange_n(&arena->is_ours, false, __ATOMIC_RELAXED))
+        memset(chunks[0].start, 0, chunks[0].size);
     begin_arena();
 }
 

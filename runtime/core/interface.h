@@ -57,8 +57,8 @@ int __llvm_orderfile_dump(void);
 /* Buffers. */
 uint64_t __llvm_profile_get_size_for_buffer(void);
 int __llvm_profile_write_buffer(char *buffer);
-int __llvm_profile_check_compatibility(const char *profile, uint64_t size);
-int __llvm_profile_merge_from_buffer(const char *profile, uint64_t size);
+int __llvm_profile_check_compatibility(const char *bytes, uint64_t size);
+int __llvm_profile_merge_from_buffer(const char *bytes, uint64_t size);
 
 /* Sections and records. */
 const void *__llvm_profile_begin_data(void);

@@ -11,13 +11,13 @@
  *
  * The stubs have unwind tables that lead to the real return address, so exceptions and debuggers pass them.
  */
-#include "fork/frames.h"
+#include "frames.h"
 
-#include "address.h"
-#include "counts.h"
-#include "fork/unwind.h"
-#include "sandbox.h"
-#include "value_table.h"
+#include "../address.h"
+#include "../counts.h"
+#include "../sandbox.h"
+#include "../value_table.h"
+#include "unwind.h"
 
 #include <sys/mman.h>
 

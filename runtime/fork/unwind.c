@@ -4,7 +4,7 @@
  *
  * Each function has an FDE, which continues the program of a shared CIE. Running both up to an address gives
  * a rule for the canonical frame address (CFA) there, and one for each register of the caller. */
-#include "fork/unwind.h"
+#include "unwind.h"
 
 #if defined(__x86_64__) && defined(__LP64__)
 
@@ -274,8 +274,11 @@ static bool evaluate(const uint8_t *at, const struct registers *registers, uintp
     while (at < end) {
         uint8_t code = *at++;
         switch (code) {
-        case 0x06: top = *(const uintptr_t *)top; break; // deref
-        case 0x09:                                       // const1s
+        case 0x06: // deref
+            if (!top) return false;
+            top = *(const uintptr_t *)top;
+            break;
+        case 0x09: // const1s
             below = top;
             top = (uintptr_t)(int8_t)*at++;
             break;

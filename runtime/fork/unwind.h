@@ -2,7 +2,7 @@
 #ifndef PK_RT_FORK_UNWIND_H
 #define PK_RT_FORK_UNWIND_H
 
-#include "support.h"
+#include "../support.h"
 
 #pragma GCC visibility push(hidden)
 

@@ -8,6 +8,7 @@ uint64_t __llvm_profile_get_size_for_buffer(void);
 int __llvm_profile_write_buffer(char *buffer);
 int __llvm_profile_merge_from_buffer(const char *profile, uint64_t size);
 void __llvm_profile_reset_counters(void);
+void _start(void);
 
 void *memcpy(void *to, const void *from, size_t size) {
     for (size_t i = 0; i < size; i++) ((volatile char *)to)[i] = ((const char *)from)[i];

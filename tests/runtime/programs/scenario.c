@@ -287,7 +287,7 @@ static void do_workers(void) {
 }
 
 static void do_bus_error(void) {
-    sink = *(volatile char *)mmap(NULL, 1, PROT_READ, MAP_SHARED, memfd_create("empty", 0), 0);
+    sink = *(volatile int *)mmap(NULL, 1, PROT_READ, MAP_SHARED, memfd_create("empty", 0), 0);
 }
 
 static void do_pause(void) {

@@ -4,6 +4,7 @@
 #define COUNT_MISSING(name) n_missing += !__llvm_profile_##name;
 EACH(DECLARE)
 
+void __llvm_profile_reset_counters(void);
 __attribute__((weak)) void __llvm_profile_reset_counters(void) {
 }
 
