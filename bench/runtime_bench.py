@@ -77,7 +77,12 @@ def program_with_libraries() -> Programs:
     library, main = generate("library", 200, "library_"), generate("functions-200", 200)
     driver = compile_once(PROGRAMS / "driver.c", "driver", "-O2")
     programs = {}
-    for runtime, flags, archive in ("baseline", [], []), ("LLVM", [FRONT_END], []), ("profkit", [FRONT_END], [ARCHIVE]):
+    builds: list[tuple[str, list[str], list[Path]]] = [
+        ("baseline", [], []),
+        ("LLVM", [FRONT_END], []),
+        ("profkit", [FRONT_END], [ARCHIVE]),
+    ]
+    for runtime, flags, archive in builds:
         code = compile_once(library, f"library-{runtime}", "-fPIC", *flags)
         build_id = "0123456789abcdef"
         first = scratch("runtime") / f"library-{runtime}.so"
@@ -215,9 +220,9 @@ def value_hit(goal: str, *arguments: str) -> Row:
 def with_flags(name: str) -> Row:
     """A real program, compiled for each runtime as its manual says: for profkit's, with no loop in registers."""
     subject = SUBJECTS[name]
-    words = ["-O2", "-I/usr/share/duktape", SOURCES / "driver.c", *subject.sources, "-lm"]
+    words: list[str | Path] = ["-O2", "-I/usr/share/duktape", SOURCES / "driver.c", *subject.sources, "-lm"]
     flags = subprocess.check_output([BUILD / "profkit", "flags"], text=True).split()
-    builds = {"baseline": [], "LLVM": [IR], "profkit": [IR, *flags]}
+    builds: dict[str, list[str]] = {"baseline": [], "LLVM": [IR], "profkit": [IR, *flags]}
     programs = {runtime: link_one(f"{name}-{runtime}", *words, *more) for runtime, more in builds.items()}
     costs = take_turns(programs, 7, cpu_milliseconds("2", *map(str, subject.training)))
     return row(costs, "CPU ms in all", "1x", added=False)
