@@ -39,7 +39,7 @@ static bool cut_counts(const pk_profile *profile, struct pk_cutoff *entries, str
     const pk_sample_functions *functions = pk_sample_functions_of(profile->samples);
     struct pk_sample_summary summary;
     if (!pk_sample_summarize_at(profile->samples, functions->items, functions->count, false, cutoffs,
-                                N_CUTOFFS, &summary, err))
+                                N_CUTOFFS, pk_sample_threads(profile->samples), &summary, err))
         return false;
     memcpy(entries, summary.cutoffs, N_CUTOFFS * sizeof *entries);
     return true;

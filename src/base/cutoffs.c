@@ -14,6 +14,23 @@ static uint64_t share_of(uint64_t total, uint64_t cutoff) {
     return total / PK_CUTOFF_SCALE * cutoff + total % PK_CUTOFF_SCALE * cutoff / PK_CUTOFF_SCALE;
 }
 
+void pk_histogram_merge(struct pk_histogram *histogram, const struct pk_histogram *other) {
+    histogram->total += other->total;
+    histogram->n_counts += other->n_counts;
+    if (other->max > histogram->max) histogram->max = other->max;
+    for (size_t i = 0; i < PK_HISTOGRAM_SMALL_COUNTS; i++) histogram->small[i] += other->small[i];
+    // Keys come in the order of their slots, and would pile up in a table that still had to grow.
+    if (other->out_of_memory ||
+        !pk_map_reserve(&histogram->large, histogram->large.count + other->large.count)) {
+        histogram->out_of_memory = true;
+        return;
+    }
+    for (size_t i = 0; i < other->large.capacity; i++) {
+        struct pk_map_slot slot = other->large.slots[i];
+        if (slot.value) *pk_map_at(&histogram->large, slot.key) += slot.value;
+    }
+}
+
 bool pk_histogram_cutoffs(const struct pk_histogram *histogram, const uint64_t *cutoffs, size_t n,
                           struct pk_cutoff *entries) {
     if (histogram->out_of_memory) return false;

@@ -42,6 +42,8 @@ static inline void pk_histogram_add(struct pk_histogram *histogram, uint64_t cou
         histogram->out_of_memory = true;
 }
 
+void pk_histogram_merge(struct pk_histogram *histogram, const struct pk_histogram *other);
+
 /* Fills one entry for each of the rising `cutoffs`. False when memory ran out, here or in adding. */
 bool pk_histogram_cutoffs(const struct pk_histogram *histogram, const uint64_t *cutoffs, size_t n,
                           struct pk_cutoff *entries);

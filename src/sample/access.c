@@ -96,6 +96,18 @@ void pk_sample_prefetch_ahead(pk_sample_function *const *functions, size_t n_lef
     if (n_left > 4) pk_sample_prefetch_next(functions[1], functions[2], functions[3], functions[4]);
 }
 
+unsigned pk_sample_threads(const pk_sample_profile *profile) {
+    return profile->n_threads;
+}
+
+bool pk_sample_has_vtables(const pk_sample_profile *profile) {
+    return profile->met_vtables;
+}
+
+bool pk_sample_inputs_are_partial(const pk_sample_profile *profile) {
+    return profile->traits & PK_SAMPLE_PARTIAL && !profile->has_whole_input;
+}
+
 uint32_t pk_sample_name_of(const pk_sample_function *function) {
     return function->name;
 }

@@ -46,24 +46,32 @@ static inline void add_inlinee(struct adder *adder, pk_sample_function *to, cons
 
 /* `owner` is the function whose inlinees the list holds, or NULL for a list of counts. Returns how many
  * entries of `from` have no partner. */
-static inline uint32_t add_shared_entries(struct adder *adder, const struct pk_sample_entries *to,
-                                          const struct pk_sample_entries *from,
-                                          const pk_sample_function *owner) {
-    uint32_t n_missing = 0, at = 0;
-    for (uint32_t i = 0; i < from->count; i++) {
-        const struct pk_sample_entry *source = &from->items[i];
-        while (at < to->count && is_before(&to->items[at], source)) at++;
-        if (at == to->count) return n_missing + from->count - i;
-        struct pk_sample_entry *sum = &to->items[at];
+static PK_ALWAYS_INLINE uint32_t add_shared_entries(struct adder *adder, const struct pk_sample_entries *to,
+                                                    const struct pk_sample_entries *from,
+                                                    const pk_sample_function *owner) {
+    if (!to->count || !from->count) return from->count;
+    // In local variables, since a store to a count might change anything else as far as the compiler knows.
+    struct pk_sample_entry *sum = to->items, *sums_end = sum + to->count;
+    const struct pk_sample_entry *source = from->items, *sources_end = source + from->count;
+    uint64_t weight = adder->weight;
+    uint32_t n_missing = from->count;
+    while (sum != sums_end && source != sources_end) {
         if (!is_same(sum, source)) {
-            n_missing++;
+            if (is_before(sum, source))
+                sum++;
+            else
+                source++;
             continue;
         }
-        at++;
-        if (owner)
+        if (owner) {
             add_inlinee(adder, sum->inlinee, source->inlinee);
-        else
-            sum->count = add_weighted(adder, sum->count, source->count);
+        } else {
+            uint64_t count = pk_mul_saturating(source->count, weight, &adder->overflowed);
+            sum->count = pk_add_saturating(sum->count, count, &adder->overflowed);
+        }
+        n_missing--;
+        sum++;
+        source++;
     }
     return n_missing;
 }
@@ -156,6 +164,12 @@ static PK_ALWAYS_INLINE void add_list(struct adder *adder, pk_sample_function *t
     if (n_missing) insert_missing_entries(adder, &to->lists[list], from, n_missing, owner);
 }
 
+/* One of two inlinees is a copy. No mark is right for their sum, unless one of them has no samples. */
+static PK_COLD void mix_copy(struct adder *adder, pk_sample_function *to, const pk_sample_function *from) {
+    if (to->total && from->total) adder->mishaps |= PK_SAMPLE_COPY_MIXED;
+    if (from->total) to->attributes ^= PK_SAMPLE_COPIED_TO_BASE;
+}
+
 static void add_function(struct adder *adder, pk_sample_function *to, const pk_sample_function *from) {
     if (adder->mishaps & PK_SAMPLE_OUT_OF_MEMORY) return;
     if (to->checksum && from->checksum && to->checksum != from->checksum) {
@@ -163,9 +177,10 @@ static void add_function(struct adder *adder, pk_sample_function *to, const pk_s
         return;
     }
     if (!to->checksum) to->checksum = from->checksum;
+    if (to->level && (to->attributes ^ from->attributes) & PK_SAMPLE_COPIED_TO_BASE)
+        mix_copy(adder, to, from);
     to->total = add_weighted(adder, to->total, from->total);
     to->head = add_weighted(adder, to->head, from->head);
-    if (to->level) to->attributes |= from->attributes & PK_SAMPLE_COPIED_TO_BASE;
     pk_sample_sort_lists(from);
     add_list(adder, to, PK_SAMPLE_LINES, &from->lines);
     if (adder->with_hints)
@@ -183,16 +198,6 @@ unsigned pk_sample_combine(struct pk_arena *arena, pk_sample_function *to, const
     return mishaps_of(&adder);
 }
 
-/* Asks for the start of each list. It needs no test for an empty one, as a prefetch of NULL is harmless. */
-PK_PREFETCHER prefetch_entries(const pk_sample_function *function) {
-    uintptr_t lines = (uintptr_t)function->lines.items,
-              size = function->lines.count * sizeof(struct pk_sample_entry);
-    for (uintptr_t at = 0; at <= 4 * PK_CACHE_LINE_BYTES; at += PK_CACHE_LINE_BYTES)
-        __builtin_prefetch((const void *)(lines + PK_MIN(at, size)));
-    pk_sample_prefetch_list(function->targets);
-    pk_sample_prefetch_list(function->inlinees);
-}
-
 void pk_sample_combine_all(const pk_sample_profile *profile, struct pk_arena *arena,
                            pk_sample_additions *queue, uint64_t weight) {
     for (size_t i = 0; i < queue->count; i++) {
@@ -200,8 +205,8 @@ void pk_sample_combine_all(const pk_sample_profile *profile, struct pk_arena *ar
         if (queue->count - i > 2 * ADDITIONS_AHEAD) {
             pk_sample_prefetch_function(next[2 * ADDITIONS_AHEAD].to);
             pk_sample_prefetch_function(next[2 * ADDITIONS_AHEAD].from);
-            prefetch_entries(next[ADDITIONS_AHEAD].to);
-            prefetch_entries(next[ADDITIONS_AHEAD].from);
+            pk_sample_prefetch_entries(next[ADDITIONS_AHEAD].to);
+            pk_sample_prefetch_entries(next[ADDITIONS_AHEAD].from);
         }
         struct adder adder = {.arena = arena,
                               .weight = weight,
@@ -269,14 +274,18 @@ unsigned pk_sample_renumber(struct pk_arena *arena, pk_sample_function *function
                             const uint32_t *numbers) {
     unsigned mishaps = 0;
     pk_sample_sort_lists(function);
-    for (PK_SAMPLE_EACH(call, function->inlinees)) {
-        if (call->name >= first) call->inlinee->name = numbers[call->name - first];
-        mishaps |= pk_sample_renumber(arena, call->inlinee, first, numbers);
-    }
+#pragma GCC unroll 3
     for (int list = PK_SAMPLE_TARGETS; list < PK_SAMPLE_N_LISTS; list++) {
-        for (PK_SAMPLE_EACH(entry, function->lists[list]))
-            if (entry->name >= first) entry->name = numbers[entry->name - first];
-        mishaps |= pk_sample_normalize(arena, function, list);
+        struct pk_sample_entries entries = function->lists[list];
+        bool is_sorted = true;
+        for (PK_SAMPLE_EACH(entry, entries)) {
+            entry->name = numbers[entry->name - first];
+            is_sorted &= entry == entries.items || is_before(entry - 1, entry);
+            if (list != PK_SAMPLE_INLINEES) continue;
+            entry->inlinee->name = entry->name;
+            mishaps |= pk_sample_renumber(arena, entry->inlinee, first, numbers);
+        }
+        if (!is_sorted) mishaps |= pk_sample_normalize(arena, function, list);
     }
     return mishaps;
 }
@@ -290,6 +299,11 @@ bool pk_sample_report(const pk_sample_profile *profile, const char *path, const 
     struct pk_excerpt name = pk_excerpt(pk_buffer_str(&context));
     pk_buffer_deinit(&context);
     const char *separator = path ? ": " : "";
+    if (mishaps & PK_SAMPLE_COPY_MIXED)
+        return pk_fail(err, PK_ERR_INCOMPATIBLE,
+                       "%s: an inlinee that is a copy of its base function cannot be added to one that is "
+                       "not; nest all inputs in the same way, or flatten each first",
+                       name.text);
     if (mishaps & PK_SAMPLE_CHECKSUM_DIFFERED)
         pk_warn(
             profile->warner, PK_ERR_INCOMPATIBLE,

@@ -135,6 +135,21 @@ const pk_sample_functions *pk_sample_functions_of(const pk_sample_profile *profi
 /* In a walk over many functions, call this before working on the first of `n_left`. It asks the processor
  * for the memory of the next few. */
 void pk_sample_prefetch_ahead(pk_sample_function *const *functions, size_t n_left);
+/* Threads share functions out in steps of this many. */
+enum {
+    PK_SAMPLE_FUNCTIONS_PER_STEP = 256
+};
+
+static inline size_t pk_sample_step_count(size_t n_functions) {
+    return (n_functions + PK_SAMPLE_FUNCTIONS_PER_STEP - 1) / PK_SAMPLE_FUNCTIONS_PER_STEP;
+}
+
+/* The threads that the profile was read with, as base/parallel.h takes them; 1 if it was not read. */
+unsigned pk_sample_threads(const pk_sample_profile *profile);
+/* Whether vtable counts were met in reading the profile. */
+bool pk_sample_has_vtables(const pk_sample_profile *profile);
+/* Whether the profile is partial, and so was every input that had functions. */
+bool pk_sample_inputs_are_partial(const pk_sample_profile *profile);
 /* The function whose context is that one frame, or NULL. */
 pk_sample_function *pk_sample_find_base(const pk_sample_profile *profile, uint32_t name);
 

@@ -12,6 +12,7 @@ pk_sample_profile *pk_sample_create(unsigned traits, struct pk_error *err) {
     pk_sample_profile *profile = calloc(1, sizeof *profile);
     if (profile && start_trie(profile)) {
         profile->traits = traits;
+        profile->n_threads = 1;
         return profile;
     }
     pk_sample_close(profile);
@@ -69,11 +70,21 @@ uint32_t pk_sample_intern_md5(pk_sample_profile *profile, uint64_t md5) {
     return pk_sample_intern(profile, (struct pk_str){(const char *)digits, n_digits});
 }
 
+/* A call's key follows from its path alone, so it is known before any node of the path is fetched. */
+static uint64_t call_key(uint32_t parent_path_hash, uint64_t site, uint32_t name) {
+    return ((uint64_t)parent_path_hash << 32 | name) + (site ^ site >> 29) * 0xbf58476d1ce4e5b9;
+}
+
+static uint32_t path_hash_of(uint64_t key) {
+    key = (key ^ key >> 32) * 0x94d049bb133111eb;
+    return (uint32_t)(key >> 32) + 1;
+}
+
 /* Calls whose keys collide take the next free key. Leaves that key in `*key` if the call is absent. */
 static struct pk_sample_context *probe(const pk_sample_profile *profile,
                                        const struct pk_sample_context *parent, uint64_t site, uint32_t name,
                                        uint64_t *key) {
-    for (*key = ((uint64_t)parent->number << 32 | name) + (site ^ site >> 29) * 0xbf58476d1ce4e5b9;; ++*key) {
+    for (*key = call_key(parent->path_hash, site, name);; ++*key) {
         struct pk_sample_context *child = (void *)(uintptr_t)pk_map_get(&profile->children, *key);
         if (!child || (child->parent == parent && child->site == site && child->name == name)) return child;
     }
@@ -101,9 +112,35 @@ struct pk_sample_context *pk_sample_child(pk_sample_profile *profile, struct pk_
                                         .site = site,
                                         .name = name,
                                         .depth = parent->depth + 1,
-                                        .number = (uint32_t)profile->contexts.count};
+                                        .number = (uint32_t)profile->contexts.count,
+                                        .path_hash = path_hash_of(call_key(parent->path_hash, site, name))};
     parent->first_child = profile->contexts.items[profile->contexts.count++] = child;
     return child;
+}
+
+bool pk_sample_follow_steps(pk_sample_profile *profile, struct pk_sample_step *steps, size_t n_steps) {
+    enum {
+        AHEAD = 12
+    };
+    for (size_t i = 0; i < n_steps; i++) {
+        uint32_t caller = steps[i].caller;
+        steps[i].key =
+            call_key(caller == PK_NO_ID ? 0 : path_hash_of(steps[caller].key), steps[i].site, steps[i].name);
+    }
+    for (size_t i = 0; i < n_steps; i++) {
+        if (i + 2 * AHEAD < n_steps) {
+            pk_map_prefetch(&profile->children, steps[i + 2 * AHEAD].key);
+            uintptr_t node = (uintptr_t)pk_map_get(&profile->children, steps[i + AHEAD].key);
+            __builtin_prefetch((const void *)node);
+            __builtin_prefetch((const void *)(node + sizeof(struct pk_sample_context) - 1));
+        }
+        struct pk_sample_step *step = &steps[i];
+        struct pk_sample_context *parent =
+            step->caller == PK_NO_ID ? profile->root : steps[step->caller].context;
+        step->context = pk_sample_child(profile, parent, step->site, step->name);
+        if (!step->context) return false;
+    }
+    return true;
 }
 
 struct pk_sample_context *pk_sample_context_suffix(pk_sample_profile *profile,

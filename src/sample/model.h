@@ -39,6 +39,7 @@ struct pk_sample_context {
     uint32_t depth;       /* frames; the root has 0 */
     uint32_t number;      /* in the profile's `contexts`, so that side tables can be arrays */
     uint32_t last_commit; /* while files are read: the last that had this context */
+    uint32_t path_hash;   /* of the sites and names that lead here; the root has 0 */
 };
 
 /* LLVM visits the children of a node by this rising key. */
@@ -66,10 +67,12 @@ struct pk_sample_profile {
     PK_VEC(struct pk_sample_source) sources; /* by name; it may be shorter than `names` */
     struct pk_interner files;
     struct pk_warner warner; /* for transforms */
+    unsigned n_threads;      /* for transforms and summaries: as many as it was read with */
     /* Of the inputs: the newest version of gcc's format among them, or 0; and whether one had another format.
      */
     uint32_t gcov_version;
     bool has_llvm_input;
+    bool met_vtables, has_whole_input; /* that is, one with functions that is not partial */
     struct pk_arena arena;
 };
 
@@ -83,6 +86,18 @@ static inline bool pk_sample_has_unique_suffix(struct pk_str name) {
 struct pk_sample_context *pk_sample_context_suffix(pk_sample_profile *profile,
                                                    const struct pk_sample_context *context,
                                                    uint32_t n_frames);
+
+/* A frame of a call stack that is to be found in the trie. */
+struct pk_sample_step {
+    uint64_t site;
+    uint32_t name;
+    uint32_t caller; /* the index of an earlier step, or PK_NO_ID under the root */
+    uint64_t key;    /* for the model's own use */
+    struct pk_sample_context *context;
+};
+
+/* Sets the context of each step, as pk_sample_child would, but with the cache misses of many overlapping. */
+bool pk_sample_follow_steps(pk_sample_profile *profile, struct pk_sample_step *steps, size_t n_steps);
 
 /* Gives a node without a function one that has no node. */
 bool pk_sample_attach(pk_sample_profile *profile, struct pk_sample_context *context,
@@ -124,11 +139,12 @@ enum pk_sample_mishap {
     PK_SAMPLE_CHECKSUM_DIFFERED = 2, /* that function or inlinee was left out */
     PK_SAMPLE_OUT_OF_MEMORY = 4,
     PK_SAMPLE_HINT_DIFFERED = 8, /* the first distance was kept */
+    PK_SAMPLE_COPY_MIXED = 16,   /* a copy was added to an ordinary inlinee; see copies.h */
 };
 
 /* Adds `weight` times `from` to `to`, inlinees included, and returns the mishaps. Both use the same name
- * numbers. `to` keeps its attributes, but an inlinee becomes a copy if it is one in `from`. New inlinees take
- * the attributes of `from`. Checksum 0 agrees with any. */
+ * numbers. `to` keeps its attributes. New inlinees take the attributes of `from`. Checksum 0 agrees with any.
+ */
 unsigned pk_sample_combine(struct pk_arena *arena, pk_sample_function *to, const pk_sample_function *from,
                            uint64_t weight);
 /* The same for one list that is not of inlinees, with weight 1. */
@@ -136,12 +152,12 @@ unsigned pk_sample_combine_counts(struct pk_arena *arena, pk_sample_function *to
                                   struct pk_sample_entries from);
 /* Restores the order of a list, and adds up entries that have the same site and name. */
 unsigned pk_sample_normalize(struct pk_arena *arena, pk_sample_function *function, enum pk_sample_list list);
-/* Gives each name from `first` on the number `numbers[name - first]`, in the function's lists and
- * inlinees. */
+/* Gives each name, of which none is below `first`, the number `numbers[name - first]`, in the function's
+ * lists and inlinees. */
 unsigned pk_sample_renumber(struct pk_arena *arena, pk_sample_function *function, uint32_t first,
                             const uint32_t *numbers);
-/* Warns of the mishaps of `function` through the profile's warner; `path` may be NULL. False if memory ran
- * out. */
+/* Warns of the mishaps of `function` through the profile's warner; `path` may be NULL. Fails if memory ran
+ * out, or if a copy was mixed. */
 bool pk_sample_report(const pk_sample_profile *profile, const char *path, const pk_sample_function *function,
                       unsigned mishaps, struct pk_error *err);
 

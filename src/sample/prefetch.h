@@ -31,6 +31,16 @@ PK_PREFETCHER pk_sample_prefetch_lists(const pk_sample_function *function) {
     if (function->inlinees.count) pk_sample_prefetch_list(function->inlinees);
 }
 
+/* Asks for the start of each list. It needs no test for an empty one, as a prefetch of NULL is harmless. */
+PK_PREFETCHER pk_sample_prefetch_entries(const pk_sample_function *function) {
+    uintptr_t lines = (uintptr_t)function->lines.items,
+              size = function->lines.count * sizeof(struct pk_sample_entry);
+    for (uintptr_t at = 0; at <= 4 * PK_CACHE_LINE_BYTES; at += PK_CACHE_LINE_BYTES)
+        __builtin_prefetch((const void *)(lines + PK_MIN(at, size)));
+    pk_sample_prefetch_list(function->targets);
+    pk_sample_prefetch_list(function->inlinees);
+}
+
 PK_PREFETCHER pk_sample_prefetch_inlinees(const pk_sample_function *function) {
     pk_sample_sort_lists(function);
     for (PK_SAMPLE_EACH(call, function->inlinees)) pk_sample_prefetch_function(call->inlinee);

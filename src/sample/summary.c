@@ -1,66 +1,102 @@
 #include "sample/summary.h"
 
-#include "sample/model.h"
+#include "base/parallel.h"
+#include "sample/visit.h"
 
-static void add_lines(struct pk_sample_summary *summary, struct pk_histogram *histogram,
-                      const pk_sample_function *function) {
-    pk_sample_sort_lists(function);
-    for (PK_SAMPLE_EACH(line, function->lines)) pk_histogram_add(histogram, line->count);
-    for (PK_SAMPLE_EACH(call, function->inlinees)) {
-        if (call->inlinee->attributes & PK_SAMPLE_COPIED_TO_BASE)
-            summary->n_copies++;
-        else
-            add_lines(summary, histogram, call->inlinee);
+/* What one thread has seen. */
+struct tally {
+    uint64_t n_functions, max_head, n_copies;
+    struct pk_histogram histogram;
+    char own_cache_line[64];
+};
+
+struct summing {
+    pk_sample_function *const *functions;
+    size_t n_functions, n_names;
+    struct tally *tallies;
+    unsigned n_threads;
+};
+
+static bool tally_function(void *tallies, const pk_sample_function *function, unsigned worker) {
+    struct tally *tally = (struct tally *)tallies + worker;
+    if (function->level == 0) {
+        tally->n_functions++;
+        tally->max_head = PK_MAX(tally->max_head, function->head);
+    } else if (function->attributes & PK_SAMPLE_COPIED_TO_BASE) {
+        tally->n_copies++;
+        return false;
     }
+    for (PK_SAMPLE_EACH(line, function->lines)) pk_histogram_add(&tally->histogram, line->count);
+    return true;
 }
 
-static void add_function(struct pk_sample_summary *summary, struct pk_histogram *histogram,
-                         const pk_sample_function *function) {
-    summary->n_functions++;
-    summary->max_head = PK_MAX(summary->max_head, function->head);
-    add_lines(summary, histogram, function);
+static bool list_share(const struct summing *summing, size_t share, pk_sample_functions *listed) {
+    if (!pk_vec_reserve(listed, summing->n_functions)) return false;
+    for (size_t i = 0; i < summing->n_functions; i++) {
+        listed->items[listed->count] = summing->functions[i];
+        listed->count += summing->functions[i]->name % summing->n_threads == share;
+    }
+    return true;
 }
 
-static bool add_by_name(struct pk_sample_summary *summary, struct pk_histogram *histogram,
-                        const pk_sample_profile *profile, pk_sample_function *const *functions,
-                        size_t n_functions) {
+/* Each thread adds up the contexts of its own share of the names, and tallies the sums. */
+static void tally_by_name(void *context, size_t share, unsigned worker) {
+    const struct summing *summing = context;
     struct pk_arena arena = {0};
-    size_t n_names = profile->names.strings.count;
-    pk_sample_function **sums = pk_arena_array(&arena, pk_sample_function *, n_names);
-    bool ok = sums != NULL;
-    for (size_t i = 0; ok && i < n_functions; i++) {
-        pk_sample_prefetch_ahead(functions + i, n_functions - i);
-        pk_sample_function **sum = &sums[functions[i]->name];
-        if (!*sum) *sum = pk_arena_array(&arena, pk_sample_function, 1);
-        pk_sample_sort_lists(functions[i]);
-        pk_sample_function part = *functions[i];
+    pk_sample_functions own = {0}, sums = {0};
+    pk_sample_function **by_name =
+        pk_arena_array(&arena, pk_sample_function *, summing->n_names / summing->n_threads + 1);
+    bool ok = by_name && list_share(summing, share, &own);
+    for (size_t i = 0; ok && i < own.count; i++) {
+        pk_sample_prefetch_ahead(own.items + i, own.count - i);
+        pk_sample_function **sum = &by_name[own.items[i]->name / summing->n_threads];
+        if (!*sum) {
+            *sum = pk_arena_array(&arena, pk_sample_function, 1);
+            ok = *sum && pk_vec_push(&sums, *sum);
+        }
+        pk_sample_sort_lists(own.items[i]);
+        pk_sample_function part = *own.items[i];
         part.targets.count = part.vtables.count = 0; // they are not summarised
-        ok = *sum && !(pk_sample_combine(&arena, *sum, &part, 1) & PK_SAMPLE_OUT_OF_MEMORY);
+        if (ok) ok = !(pk_sample_combine(&arena, *sum, &part, 1) & PK_SAMPLE_OUT_OF_MEMORY);
     }
-    for (size_t name = 0; ok && name < n_names; name++)
-        if (sums[name]) add_function(summary, histogram, sums[name]);
+    if (ok) pk_sample_visit(sums.items, sums.count, 1, tally_function, &summing->tallies[worker]);
+    if (!ok) summing->tallies[worker].histogram.out_of_memory = true;
+    pk_vec_deinit(&own);
+    pk_vec_deinit(&sums);
     pk_arena_deinit(&arena);
-    return ok;
+}
+
+static bool add_tallies(const struct summing *summing, const uint64_t *cutoffs,
+                        struct pk_sample_summary *summary) {
+    struct pk_histogram *all = &summing->tallies[0].histogram;
+    for (unsigned i = 0; i < summing->n_threads; i++) {
+        const struct tally *tally = &summing->tallies[i];
+        summary->n_functions += tally->n_functions;
+        summary->max_head = PK_MAX(summary->max_head, tally->max_head);
+        summary->n_copies += tally->n_copies;
+        if (i > 0) pk_histogram_merge(all, &tally->histogram);
+    }
+    summary->total = all->total;
+    summary->max_count = all->max;
+    summary->n_counts = all->n_counts;
+    return pk_histogram_cutoffs(all, cutoffs, summary->n_cutoffs, summary->cutoffs);
 }
 
 bool pk_sample_summarize_at(const pk_sample_profile *profile, pk_sample_function *const *functions,
                             size_t n_functions, bool by_context, const uint64_t *cutoffs, size_t n_cutoffs,
-                            struct pk_sample_summary *summary, struct pk_error *err) {
+                            unsigned n_threads, struct pk_sample_summary *summary, struct pk_error *err) {
     *summary = (struct pk_sample_summary){.n_cutoffs = n_cutoffs};
-    struct pk_histogram histogram = {0};
-    bool ok = true;
+    n_threads = pk_thread_count(n_threads, pk_sample_step_count(n_functions));
+    struct summing summing = {functions, n_functions, pk_sample_name_count(profile),
+                              calloc(n_threads, sizeof *summing.tallies), n_threads};
+    if (!summing.tallies) return pk_fail_nomem(err);
     if (profile->traits & PK_SAMPLE_CONTEXTS && !by_context)
-        ok = add_by_name(summary, &histogram, profile, functions, n_functions);
+        pk_parallel_for(n_threads, n_threads, tally_by_name, &summing);
     else
-        for (size_t i = 0; i < n_functions; i++) {
-            pk_sample_prefetch_ahead(functions + i, n_functions - i);
-            add_function(summary, &histogram, functions[i]);
-        }
-    summary->total = histogram.total;
-    summary->max_count = histogram.max;
-    summary->n_counts = histogram.n_counts;
-    if (ok) ok = pk_histogram_cutoffs(&histogram, cutoffs, n_cutoffs, summary->cutoffs);
-    pk_histogram_deinit(&histogram);
+        pk_sample_visit(functions, n_functions, n_threads, tally_function, summing.tallies);
+    bool ok = add_tallies(&summing, cutoffs, summary);
+    for (unsigned i = 0; i < n_threads; i++) pk_histogram_deinit(&summing.tallies[i].histogram);
+    free(summing.tallies);
     return ok || pk_fail_nomem(err);
 }
 
@@ -68,7 +104,7 @@ bool pk_sample_summarize(const pk_sample_profile *profile, pk_sample_function *c
                          size_t n_functions, bool by_context, struct pk_sample_summary *summary,
                          struct pk_error *err) {
     return pk_sample_summarize_at(profile, functions, n_functions, by_context, pk_default_cutoffs,
-                                  PK_N_DEFAULT_CUTOFFS, summary, err);
+                                  PK_N_DEFAULT_CUTOFFS, profile->n_threads, summary, err);
 }
 
 bool pk_sample_summary_threshold(const struct pk_sample_summary *summary, uint64_t cutoff, uint64_t *count,

@@ -22,10 +22,10 @@ struct pk_sample_summary {
 bool pk_sample_summarize(const pk_sample_profile *profile, pk_sample_function *const *functions,
                          size_t n_functions, bool by_context, struct pk_sample_summary *summary,
                          struct pk_error *err);
-/* The same at up to PK_SAMPLE_MAX_CUTOFFS rising cutoffs. */
+/* The same at up to PK_SAMPLE_MAX_CUTOFFS rising cutoffs, and on other threads than the profile's. */
 bool pk_sample_summarize_at(const pk_sample_profile *profile, pk_sample_function *const *functions,
                             size_t n_functions, bool by_context, const uint64_t *cutoffs, size_t n_cutoffs,
-                            struct pk_sample_summary *summary, struct pk_error *err);
+                            unsigned n_threads, struct pk_sample_summary *summary, struct pk_error *err);
 /* The smallest count at the first of the summary's cutoffs that is not below `cutoff`. */
 bool pk_sample_summary_threshold(const struct pk_sample_summary *summary, uint64_t cutoff, uint64_t *count,
                                  struct pk_error *err);

@@ -1,6 +1,7 @@
 """Nesting with merged bases stores each inlinee twice. No later step may count it twice."""
 
 import re
+from pathlib import Path
 
 import pytest
 from sample.profiles import convert, save, text_of
@@ -34,6 +35,21 @@ def test_copies_stay_apart_from_the_inlinees_of_other_inputs(inputs, mode):
     convert("sum", "again")
     assert weight("sum") == weight("again") == 7 + 1110 * inputs.count("nested")
     assert profdata("merge", "--sample", "--text", "again").out == text_of("again")
+
+
+@pytest.mark.parametrize("inputs", [["copies", "ordinary"], ["ordinary", "copies"]])
+@pytest.mark.parametrize("flag", ["--extbinary", "--binary", "--text"])
+@pytest.mark.parametrize("mode", ["any", "all"])
+def test_a_copy_is_not_added_to_an_ordinary_inlinee(inputs, flag, mode):
+    convert(save("contexts.txt", CONTEXTS), "copies", *NEST, flag)
+    convert("contexts.txt", "ordinary", NEST[0], NEST[1] + "=false", flag)
+    result = profkit("merge", f"--failure-mode={mode}", *inputs, "-o", "sum", status=1)
+    assert re.search(f"{inputs[1]}: .*main: an inlinee that is a copy .* flatten each first", result.err)
+    assert not Path("sum").exists()
+    for name in inputs:
+        convert(name, f"{name}.flat", "--convert-sample-profile-layout=flat")
+    profkit("merge", "copies.flat", "ordinary.flat", "-o", "sum")
+    assert weight("sum") == 2 * weight("ordinary.flat")
 
 
 def test_flattening_and_normalizing_count_copies_once():

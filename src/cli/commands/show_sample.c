@@ -63,7 +63,7 @@ static bool show_named_function(const struct job *job, struct pk_error *err) {
         return true;
     }
     struct pk_sample_order order;
-    bool ok = pk_sample_order_init(&order, job->profile, &function, 1, true, err);
+    bool ok = pk_sample_order_init(&order, job->profile, &function, 1, true, 1, err);
     if (ok) pk_report_sample_dump(job->show->out, &order);
     pk_sample_order_deinit(&order);
     return ok;
@@ -72,7 +72,8 @@ static bool show_named_function(const struct job *job, struct pk_error *err) {
 static bool show_functions(struct job *job, struct pk_error *err) {
     const pk_sample_functions *all = pk_sample_functions_of(job->profile);
     if ((!job->name.len || job->lists_hot) &&
-        !pk_sample_order_init(&job->order, job->profile, all->items, all->count, true, err))
+        !pk_sample_order_init(&job->order, job->profile, all->items, all->count, true,
+                              pk_sample_threads(job->profile), err))
         return false;
     if (job->name.len) return show_named_function(job, err);
     if (job->show->flags->format == CLI_SHOW_JSON)

@@ -65,6 +65,7 @@ struct pk_sample_tables {
     size_t n_contexts;
     struct pk_sample_context **contexts; /* NULL for one that is not selected */
     size_t first_piece;                  /* earlier pieces were read with other tables */
+    bool *has_base; /* by number: whether the file has a function of that name. NULL if unknown */
     bool has_contexts, has_vtables;
 };
 

@@ -13,19 +13,31 @@ static PK_COLD bool out_of_memory(struct parser *parser) {
     return false;
 }
 
-static inline bool number_name(struct parser *parser, size_t index, uint32_t *name) {
+/* A name is held as its index in the file's table until its function ends. Its number is in the cache by
+ * then. */
+static inline bool read_name(struct parser *parser, const char *what, uint32_t *name) {
+    *name = (uint32_t)pk_sample_read_index(&parser->c, parser->tables->n_names, what);
     if (parser->c.failed) return false;
+    __builtin_prefetch(&parser->tables->numbers[*name]);
+    return true;
+}
+
+static inline bool number_name(struct parser *parser, uint32_t *name) {
+    uint32_t index = *name;
     *name = parser->tables->numbers[index];
     if (*name == PK_NO_ID) *name = pk_sample_table_number(parser->tables, index);
     return *name != PK_NO_ID || out_of_memory(parser);
 }
 
-static inline bool read_name(struct parser *parser, const char *what, uint32_t *name) {
-    return number_name(parser, pk_sample_read_index(&parser->c, parser->tables->n_names, what), name);
+static inline bool number_names(struct parser *parser, enum pk_sample_list list, size_t first) {
+    for (size_t i = first; i < parser->worker->open[list].count; i++)
+        if (!number_name(parser, &parser->worker->open[list].items[i].name)) return false;
+    return true;
 }
 
-static inline bool read_named_counts(struct parser *parser, enum pk_sample_list list, uint64_t site) {
-    for (uint64_t n = pk_cursor_uleb(&parser->c, "a number of targets"); n; n--) {
+static inline bool read_named_counts(struct parser *parser, enum pk_sample_list list, uint64_t site,
+                                     uint64_t n) {
+    for (; n; n--) {
         uint32_t name;
         if (!read_name(parser, "a target's name", &name)) return false;
         uint64_t count = pk_sample_read_count(&parser->c, "a target's count");
@@ -34,15 +46,16 @@ static inline bool read_named_counts(struct parser *parser, enum pk_sample_list 
     return !parser->c.failed;
 }
 
-/* Nearly every line has a site of two bytes, a count of at most five, and no target. Takes such a line in one
- * load. */
-static inline bool take_plain_line(struct pk_cursor *c, uint32_t discriminator_mask,
-                                   struct pk_sample_entry *line) {
+/* Nearly every line has a site of two bytes, a count of at most five, and one byte for its number of targets.
+ * Takes all that in one load. */
+static inline bool take_short_line(struct pk_cursor *c, uint32_t discriminator_mask,
+                                   struct pk_sample_entry *line, uint64_t *n_targets) {
     if (pk_cursor_left(c) < 8) return false;
     uint64_t word = pk_load_le64(c->bytes + c->pos), rest = word >> 16, ends = ~rest & 0x8080808080;
     if (word & 0x8080 || !ends) return false;
     unsigned n_count_bits = (unsigned)__builtin_ctzll(ends) + 1;
-    if (rest >> n_count_bits & 0xff) return false;
+    *n_targets = rest >> n_count_bits & 0xff;
+    if (*n_targets & 0x80) return false;
     *line = (struct pk_sample_entry){
         .site = pk_sample_site(word & 0x7f, (uint32_t)(word >> 8 & 0x7f) & discriminator_mask),
         .count = pk_sample_uleb_value(rest, ends)};
@@ -56,7 +69,7 @@ static bool read_line(struct parser *parser, struct pk_sample_entry *line) {
     if (pk_sample_location_of(line->site).line > PK_SAMPLE_MAX_LINE)
         return pk_cursor_fail(c, PK_ERR_MALFORMED, "damaged: a line does not fit in 16 bits");
     line->count = pk_sample_read_count(c, "a count");
-    return read_named_counts(parser, PK_SAMPLE_TARGETS, line->site);
+    return read_named_counts(parser, PK_SAMPLE_TARGETS, line->site, pk_cursor_uleb(c, "a number of targets"));
 }
 
 /* The file states the number of lines first, so they are read straight into their array. */
@@ -73,11 +86,16 @@ static bool read_lines(struct parser *parser, pk_sample_function *function) {
     if (!lines) return out_of_memory(parser);
     function->lines = (struct pk_sample_entries){lines, (uint32_t)n_lines, (uint32_t)n_lines};
     bool is_sorted = true;
+    uint32_t discriminator_mask = parser->discriminator_mask;
     struct pk_cursor near = *c; // a copy that the compiler can keep in registers
     for (uint64_t i = 0, next_site = 0; i < n_lines; next_site = lines[i++].site + 1) {
-        if (!take_plain_line(&near, parser->discriminator_mask, &lines[i])) {
+        uint64_t n_targets;
+        bool is_short = take_short_line(&near, discriminator_mask, &lines[i], &n_targets);
+        if (!is_short || n_targets) {
             c->pos = near.pos;
-            if (!read_line(parser, &lines[i])) return false;
+            bool ok = is_short ? read_named_counts(parser, PK_SAMPLE_TARGETS, lines[i].site, n_targets)
+                               : read_line(parser, &lines[i]);
+            if (!ok) return false;
             near.pos = c->pos;
         }
         is_sorted &= lines[i].site >= next_site;
@@ -90,11 +108,13 @@ static bool read_lines(struct parser *parser, pk_sample_function *function) {
 }
 
 static bool read_vtables(struct parser *parser) {
-    for (uint64_t n = pk_cursor_uleb(&parser->c, "a number of virtual calls"); n; n--)
-        if (!read_named_counts(parser, PK_SAMPLE_VTABLES,
-                               pk_sample_read_site(&parser->c, parser->discriminator_mask)))
-            return false;
-    return true;
+    size_t first = parser->worker->open[PK_SAMPLE_VTABLES].count;
+    for (uint64_t n = pk_cursor_uleb(&parser->c, "a number of virtual calls"); n; n--) {
+        uint64_t site = pk_sample_read_site(&parser->c, parser->discriminator_mask);
+        uint64_t n_vtables = pk_cursor_uleb(&parser->c, "a number of targets");
+        if (!read_named_counts(parser, PK_SAMPLE_VTABLES, site, n_vtables)) return false;
+    }
+    return number_names(parser, PK_SAMPLE_VTABLES, first);
 }
 
 /* What follows the name. */
@@ -112,27 +132,39 @@ static bool read_body(struct parser *parser, uint32_t name, uint32_t level, pk_s
         pk_sample_function *inlinee;
         if (!read_name(parser, "an inlinee's name", &name)) return false;
         if (!read_body(parser, name, level + 1, &inlinee)) return false;
+        if (!number_name(parser, &inlinee->name)) return false;
         if (!pk_sample_push_inlinee(parser->worker, site, inlinee)) return out_of_memory(parser);
     }
     if (parser->tables->has_vtables && !read_vtables(parser)) return false;
     if (c->failed) return false;
+    if (!number_names(parser, PK_SAMPLE_TARGETS, marks.at[PK_SAMPLE_TARGETS])) return false;
     return pk_sample_close_function(parser->worker, function, &marks) || out_of_memory(parser);
 }
 
-/* Sets the function's context, which is the root if it is not selected; without contexts, gives its name. */
-static bool read_title(struct parser *parser, uint32_t *name) {
+/* The index of a function's name or context. */
+static bool read_title(struct parser *parser, uint32_t *index) {
+    const struct pk_sample_tables *tables = parser->tables;
+    if (!tables->has_contexts) return read_name(parser, "a function", index);
+    *index = (uint32_t)pk_sample_read_index(&parser->c, tables->n_contexts, "a function");
+    if (parser->c.failed) return false;
+    __builtin_prefetch(&tables->contexts[*index]);
+    return true;
+}
+
+/* Gives the function its name, or else its context, which is the root if it is not selected. */
+static bool place_function(struct parser *parser, pk_sample_function *function, uint32_t index) {
     const struct pk_sample_tables *tables = parser->tables;
     struct pk_sample_staged *next = &parser->worker->next;
-    size_t index = pk_sample_read_index(&parser->c, pk_sample_title_count(tables), "a function");
-    if (parser->c.failed) return false;
-    next->table_index = (uint32_t)index;
-    if (tables->has_contexts) {
-        next->context = tables->contexts[index] ? tables->contexts[index] : tables->stage->profile->root;
-        return true;
-    }
-    if (!number_name(parser, index, name)) return false;
-    if (*name < tables->stage->bases.count) __builtin_prefetch(&tables->stage->bases.items[*name]);
+    next->table_index = index;
+    if (!tables->has_contexts) return number_name(parser, &function->name);
+    next->context = tables->contexts[index] ? tables->contexts[index] : tables->stage->profile->root;
     return true;
+}
+
+static bool has_baseless_inlinee(const pk_sample_function *function, const bool *has_base) {
+    for (PK_SAMPLE_EACH(call, function->inlinees))
+        if (!has_base[call->name]) return true;
+    return false;
 }
 
 bool pk_sample_read_functions(struct pk_cursor *c, const struct pk_sample_tables *tables,
@@ -141,13 +173,14 @@ bool pk_sample_read_functions(struct pk_cursor *c, const struct pk_sample_tables
     parser.c.err = &piece->err;
     while (pk_cursor_left(&parser.c)) {
         uint64_t head = pk_sample_read_count(&parser.c, "a head count");
-        pk_sample_function *function; // takes its name from its context, at the commit
-        uint32_t name = 0;
-        if (!read_title(&parser, &name)) return false;
-        if (!read_body(&parser, 0, 0, &function)) return false;
+        pk_sample_function *function;
+        uint32_t index;
+        if (!read_title(&parser, &index)) return false;
+        if (!read_body(&parser, index, 0, &function)) return false;
+        if (!place_function(&parser, function, index)) return false;
         function->head = head;
-        if (!tables->has_contexts && !pk_sample_push_frame(tables->stage, worker, 0, name))
-            return out_of_memory(&parser);
+        if (tables->has_base && tables->stage->may_hide_copies)
+            piece->has_baseless_inlinee |= has_baseless_inlinee(function, tables->has_base);
         if (!pk_sample_emit(piece, worker, function)) return out_of_memory(&parser);
     }
     return true;
@@ -191,6 +224,7 @@ bool pk_sample_read_binary(struct pk_sample_stage *stage, struct pk_error *err) 
     bool is_compact = stage->file->type == PK_FILE_SAMPLE_COMPACT;
     struct pk_cursor c = pk_cursor_over(bytes.ptr, bytes.len, err);
     struct raw_file file = {.tables = {.stage = stage}};
+    stage->may_hide_copies = true;
     pk_sample_read_header(&c);
     pk_sample_read_summary(&c, stage->file);
     pk_sample_read_names(&c, is_compact ? PK_NAMES_AS_ULEB_MD5 : PK_NAMES_AS_TEXT, &file.tables);

@@ -8,8 +8,9 @@ void pk_sample_put_header(struct pk_buffer *out, uint8_t magic_byte) {
 
 bool pk_sample_put_summary(struct pk_buffer *out, const struct pk_sample_writer *writer,
                            struct pk_sample_summary *summary, struct pk_error *err) {
-    if (!pk_sample_summarize(writer->profile, writer->order.hottest_first, writer->order.n_functions,
-                             writer->opts.summarize_by_context, summary, err))
+    if (!pk_sample_summarize_at(writer->profile, writer->order.hottest_first, writer->order.n_functions,
+                                writer->opts.summarize_by_context, pk_default_cutoffs, PK_N_DEFAULT_CUTOFFS,
+                                writer->opts.n_threads, summary, err))
         return false;
     pk_put_uleb(out, summary->total);
     pk_put_uleb(out, summary->max_count);
@@ -102,7 +103,7 @@ void pk_sample_put_functions(struct pk_buffer *out, const struct pk_sample_encod
                                                       .n_functions = n_functions,
                                                       .print = put_function,
                                                       .context = encoder,
-                                                      .n_threads = encoder->writer->opts.n_threads,
+                                                      .numbers_names = true,
                                                       .offsets = offsets},
                         out);
 }

@@ -206,13 +206,15 @@ static bool inflate_all(struct reader *reader, struct pk_error *err) {
 static void read_summary(struct pk_cursor *c, uint64_t flags, struct reader *reader) {
     struct pk_sample_stage *stage = reader->stage;
     pk_sample_read_summary(c, stage->file);
-    if (stage->pieces.count && reader->tables.has_contexts != ((flags & PK_SUMMARY_CONTEXTS) != 0))
+    bool is_kind_known = stage->pieces.count || reader->tables.has_contexts;
+    if (is_kind_known && reader->tables.has_contexts != ((flags & PK_SUMMARY_CONTEXTS) != 0))
         pk_cursor_set_error(c, PK_ERR_MALFORMED, "damaged: only some of the functions have contexts");
     reader->tables.has_contexts = flags & PK_SUMMARY_CONTEXTS;
     reader->tables.has_vtables = flags & PK_SUMMARY_VTABLES;
     if (flags & PK_SUMMARY_CONTEXTS) stage->traits |= PK_SAMPLE_CONTEXTS;
     if (flags & PK_SUMMARY_PARTIAL) stage->traits |= PK_SAMPLE_PARTIAL;
     if (flags & PK_SUMMARY_PREINLINED) stage->traits |= PK_SAMPLE_PREINLINED;
+    if (flags & (PK_SUMMARY_CONTEXTS | PK_SUMMARY_PREINLINED)) stage->may_hide_copies = false;
     if (flags & PK_SUMMARY_FLOW_SENSITIVE) pk_sample_stage_flow_sensitive(stage);
 }
 
@@ -241,12 +243,21 @@ static void read_names(struct pk_cursor *c, uint64_t flags, struct reader *reade
 }
 
 static void read_offsets(struct pk_cursor *c, struct reader *reader) {
-    const struct pk_sample_tables *tables = &reader->tables;
+    struct pk_sample_tables *tables = &reader->tables;
+    struct pk_sample_stage *stage = reader->stage;
     reader->offsets.count = 0;
-    for (uint64_t n = pk_cursor_uleb(c, "the offsets"); n; n--) {
+    uint64_t n = pk_cursor_uleb(c, "the offsets");
+    // A table of all functions lets the first inlinee without a base show that the file hides no copies.
+    tables->has_base = NULL;
+    if (stage->adds_early && stage->may_hide_copies && n == stage->file->summary.n_functions) {
+        tables->has_base = pk_arena_array(&stage->tables, bool, pk_sample_name_count(stage->profile));
+        if (!tables->has_base) pk_sample_cursor_nomem(c);
+    }
+    for (; n; n--) {
         size_t index = pk_sample_read_index(c, pk_sample_title_count(tables), "a function");
         uint64_t offset = pk_sample_read_count(c, "an offset");
         if (c->failed) return;
+        if (tables->has_base) tables->has_base[tables->numbers[index]] = true;
         if (!pk_vec_push(&reader->offsets,
                          (struct pk_keyed){offset, pk_sample_table_is_wanted(tables, index)}))
             pk_sample_cursor_nomem(c);
@@ -311,7 +322,8 @@ static bool read_functions(struct reader *reader, struct pk_error *err) {
     bool is_cut = cut_pieces(reader, err);
     reader->offsets.count = 0;
     if (is_cut && pk_sample_parse_pieces(stage, first, n_threads, parse_piece, reader, err)) return true;
-    if (is_cut && !pk_loss_blames_input(err)) return false;
+    // Samples that were read but cannot be added are no fault of the table.
+    if (is_cut && (!pk_loss_blames_input(err) || err->code == PK_ERR_INCOMPATIBLE)) return false;
     // Pieces that were added early must not count twice. They parsed, so a function starts where they end.
     uint64_t begin = stage->n_added > first ? stage->pieces.items[stage->n_added - 1].end : 0;
     first = PK_MAX(first, stage->n_added);
@@ -381,6 +393,7 @@ static bool read_sections(struct reader *reader, struct pk_error *err) {
 
 bool pk_sample_read_extbinary(struct pk_sample_stage *stage, struct pk_error *err) {
     struct reader reader = {.stage = stage, .tables = {.stage = stage}};
+    stage->may_hide_copies = true;
     bool ok = read_sections(&reader, err);
     pk_vec_deinit(&reader.offsets);
     return ok;

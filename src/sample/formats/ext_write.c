@@ -136,7 +136,8 @@ static void print_by_context(const struct file *file,
                                                       .n_functions = file->order->n_functions,
                                                       .print = print,
                                                       .context = file,
-                                                      .n_threads = file->writer->opts.n_threads},
+                                                      .numbers_names = true,
+                                                      .skips_lists = file->has_contexts},
                         out);
 }
 

@@ -144,7 +144,6 @@ static bool read_function(struct reader *reader, struct pk_sample_piece *piece) 
     reader->has_samples[index] |= function->total > 0;
     function->head = head;
     if (!reader->first_times[index]) reader->first_times[index] = time;
-    if (!pk_sample_push_frame(reader->stage, reader->worker, 0, function->name)) return out_of_memory(reader);
     return pk_sample_emit(piece, reader->worker, function) || out_of_memory(reader);
 }
 

@@ -48,7 +48,8 @@ static void put_tag(struct pk_buffer *out, uint32_t tag, uint32_t length) {
 
 static bool put_summary(struct pk_buffer *out, const struct pk_sample_order *order, struct pk_error *err) {
     struct pk_sample_summary summary;
-    if (!pk_sample_summarize(order->profile, order->hottest_first, order->n_functions, false, &summary, err))
+    if (!pk_sample_summarize_at(order->profile, order->hottest_first, order->n_functions, false,
+                                pk_default_cutoffs, PK_N_DEFAULT_CUTOFFS, order->n_threads, &summary, err))
         return false;
     pk_put_le32(out, PK_GCOV_TAG_SUMMARY);
     const uint64_t fields[] = {summary.total,    summary.max_count,   summary.max_head,
@@ -171,7 +172,7 @@ static bool put_working_set(struct pk_buffer *out, const struct pk_sample_order 
         cutoffs[i] = (i + 1) * PK_CUTOFF_SCALE / PK_COUNT_OF(cutoffs);
     struct pk_sample_summary summary;
     if (!pk_sample_summarize_at(order->profile, order->hottest_first, order->n_functions, false, cutoffs,
-                                PK_COUNT_OF(cutoffs), &summary, err))
+                                PK_COUNT_OF(cutoffs), order->n_threads, &summary, err))
         return false;
     put_tag(out, PK_GCOV_TAG_WORKING_SET, 3 * PK_GCOV_WORKING_SET_ENTRIES);
     for (size_t i = 0; i < summary.n_cutoffs; i++) {
@@ -203,7 +204,7 @@ bool pk_sample_write_gcc(const struct pk_sample_writer *writer, struct pk_buffer
                                                       .n_functions = order->n_functions,
                                                       .print = put_function,
                                                       .context = &layout,
-                                                      .n_threads = writer->opts.n_threads},
+                                                      .numbers_names = true},
                         out);
     put_tag(out, PK_GCOV_TAG_MODULES, 0);
     pk_put_le32(out, 0);

@@ -3,28 +3,45 @@
 #include <errno.h>
 
 #include "base/sort.h"
-#include "sample/model.h"
+#include "sample/visit.h"
 
-static void mark_lists(const pk_sample_function *function, bool with_vtables, bool *used) {
-    pk_sample_sort_lists(function);
-    for (PK_SAMPLE_EACH(target, function->targets)) used[target->name] = true;
-    if (with_vtables)
-        for (PK_SAMPLE_EACH(vtable, function->vtables)) used[vtable->name] = true;
-    for (PK_SAMPLE_EACH(call, function->inlinees)) {
-        used[call->name] = true;
-        mark_lists(call->inlinee, with_vtables, used);
-    }
+struct marks {
+    bool *names, *contexts; /* by number */
+    bool with_vtables;
+};
+
+/* Threads share the marks, and would take each other's cache lines if they stored what is there already. */
+static inline void mark(bool *flag) {
+    if (!__atomic_load_n(flag, __ATOMIC_RELAXED)) __atomic_store_n(flag, true, __ATOMIC_RELAXED);
 }
 
-void pk_sample_mark_names(pk_sample_function *const *functions, size_t n_functions, bool with_vtables,
-                          bool *used) {
-    for (size_t i = 0; i < n_functions; i++) {
-        pk_sample_prefetch_ahead(functions + i, n_functions - i);
-        for (const struct pk_sample_context *frame = functions[i]->context; frame->depth;
-             frame = frame->parent)
-            used[frame->name] = true;
-        mark_lists(functions[i], with_vtables, used);
+static bool mark_function(void *context, const pk_sample_function *function, unsigned worker) {
+    (void)worker;
+    const struct marks *marks = context;
+    mark(&marks->names[function->name]);
+    if (marks->contexts && function->context) mark(&marks->contexts[function->context->number]);
+    for (PK_SAMPLE_EACH(target, function->targets)) mark(&marks->names[target->name]);
+    if (marks->with_vtables)
+        for (PK_SAMPLE_EACH(vtable, function->vtables)) mark(&marks->names[vtable->name]);
+    return true;
+}
+
+const bool *pk_sample_used_names(const pk_sample_profile *profile, pk_sample_function *const *functions,
+                                 size_t n_functions, bool with_vtables, unsigned n_threads,
+                                 struct pk_arena *arena) {
+    size_t n_contexts = profile->traits & PK_SAMPLE_CONTEXTS ? profile->contexts.count : 0;
+    struct marks marks = {pk_arena_array(arena, bool, pk_sample_name_count(profile)),
+                          n_contexts ? pk_arena_array(arena, bool, n_contexts) : NULL, with_vtables};
+    if (!marks.names || (n_contexts && !marks.contexts)) return NULL;
+    pk_sample_visit(functions, n_functions, n_threads, mark_function, &marks);
+    // Backwards, each context comes before its caller.
+    for (size_t i = n_contexts; i-- > 1;) {
+        if (!marks.contexts[i]) continue;
+        const struct pk_sample_context *context = profile->contexts.items[i];
+        marks.names[context->name] = true;
+        marks.contexts[context->parent->number] = true;
     }
+    return marks.names;
 }
 
 static void give_next_rank(struct pk_sample_order *order, uint32_t number) {
@@ -125,11 +142,11 @@ static bool rank_functions(struct pk_sample_order *order, pk_sample_function *co
 
 bool pk_sample_order_init(struct pk_sample_order *order, const pk_sample_profile *profile,
                           pk_sample_function *const *functions, size_t n_functions, bool with_vtables,
-                          struct pk_error *err) {
-    *order = (struct pk_sample_order){.profile = profile};
+                          unsigned n_threads, struct pk_error *err) {
+    *order = (struct pk_sample_order){.profile = profile, .n_threads = n_threads};
     struct pk_arena scratch = {0};
-    bool *used = pk_arena_array(&scratch, bool, profile->names.strings.count);
-    if (used) pk_sample_mark_names(functions, n_functions, with_vtables, used);
+    const bool *used =
+        pk_sample_used_names(profile, functions, n_functions, with_vtables, n_threads, &scratch);
     bool ok = used && rank_names(order, used, &scratch);
     if (ok) ok = rank_functions(order, functions, n_functions, &scratch);
     pk_arena_deinit(&scratch);

@@ -9,6 +9,7 @@
 
 struct pk_sample_order {
     const pk_sample_profile *profile;
+    unsigned n_threads;
     size_t n_functions;
     pk_sample_function **hottest_first; /* by falling total, then by context */
     pk_sample_function **by_context;    /* callers before callees, by name and site */
@@ -24,12 +25,14 @@ struct pk_sample_order {
  * lists are completely sorted from then on. Release the order whatever the result. */
 bool pk_sample_order_init(struct pk_sample_order *order, const pk_sample_profile *profile,
                           pk_sample_function *const *functions, size_t n_functions, bool with_vtables,
-                          struct pk_error *err);
+                          unsigned n_threads, struct pk_error *err);
 void pk_sample_order_deinit(struct pk_sample_order *order);
 
-/* Sets `used[number]` for the names in these functions, their frames and their lists. */
-void pk_sample_mark_names(pk_sample_function *const *functions, size_t n_functions, bool with_vtables,
-                          bool *used);
+/* For each name of the profile, whether these functions have it in their frames or lists. It is in the arena;
+ * NULL when memory is out. */
+const bool *pk_sample_used_names(const pk_sample_profile *profile, pk_sample_function *const *functions,
+                                 size_t n_functions, bool with_vtables, unsigned n_threads,
+                                 struct pk_arena *arena);
 
 /* One thread's means to print. Running out of memory is a failure of `out`. */
 struct pk_sample_printer {
@@ -60,7 +63,7 @@ struct pk_sample_print_job {
     size_t n_functions;
     void (*print)(const struct pk_sample_printer *printer, const pk_sample_function *function);
     const void *context;
-    unsigned n_threads;
+    bool numbers_names, skips_lists; /* hints: `print` needs no text of a name; it needs no list */
     uint64_t *offsets; /* NULL, or gets for each function's index where it starts in the output */
 };
 

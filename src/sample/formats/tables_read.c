@@ -4,7 +4,8 @@
 #include "sample/formats/binary.h"
 
 enum {
-    NAMES_PER_STEP = 4096
+    NAMES_PER_STEP = 4096,
+    CONTEXTS_PER_BATCH = 512,
 };
 
 void pk_sample_bad_index(struct pk_cursor *c, uint64_t index, size_t n, const char *what) {
@@ -25,6 +26,7 @@ void pk_sample_unknown_layout(struct pk_cursor *c, const char *what) {
 static size_t read_length(struct pk_cursor *c, const char *what) {
     uint64_t n = pk_cursor_uleb(c, what);
     if (n > pk_cursor_left(c)) pk_cursor_overrun(c, n, 1, what);
+    if (n > INT32_MAX / 2) pk_cursor_set_error(c, PK_ERR_LIMIT, "%s are more than 2^30", what);
     return c->failed ? 0 : (size_t)n;
 }
 
@@ -137,6 +139,7 @@ void pk_sample_read_names(struct pk_cursor *c, enum pk_name_encoding encoding,
     size_t n_names =
         encoding == PK_NAMES_AS_INDEXED_MD5 ? read_indexed_length(c, what) : read_length(c, what);
     tables->n_names = 0;
+    tables->has_base = NULL;
     tables->first_piece = tables->stage->pieces.count;
     tables->texts = encoding == PK_NAMES_AS_TEXT ? pk_arena_array(arena, struct pk_str, n_names) : NULL;
     tables->md5s = encoding == PK_NAMES_AS_TEXT ? NULL : pk_arena_array(arena, uint64_t, n_names);
@@ -169,13 +172,14 @@ bool pk_sample_table_is_wanted(const struct pk_sample_tables *tables, size_t ind
 
 /* The context read last. The table is sorted, so the next one shares most of its frames. */
 struct path {
-    size_t n_frames, n_placed; /* the first `n_placed` have their `context` */
+    size_t n_frames, n_placed; /* the first `n_placed` have their `step` */
     struct frame {
         size_t name_index;
         uint64_t site; /* where the frame before calls it */
-        struct pk_sample_context *context;
+        uint32_t step;
         bool is_wanted; /* it or a caller is */
     } frames[PK_SAMPLE_MAX_DEPTH];
+    PK_VEC(struct pk_sample_step) steps; /* of the contexts that are yet to be found in the trie */
 };
 
 static void read_path(struct pk_cursor *c, const struct pk_sample_tables *tables, struct path *path) {
@@ -188,7 +192,7 @@ static void read_path(struct pk_cursor *c, const struct pk_sample_tables *tables
         if (c->failed) return;
         struct frame *frame = &path->frames[i];
         if (i >= path->n_frames || frame->name_index != index || frame->site != site) {
-            *frame = (struct frame){index, site, NULL, is_wanted || is_wanted_name(tables, index)};
+            *frame = (struct frame){index, site, PK_NO_ID, is_wanted || is_wanted_name(tables, index)};
             path->n_frames = i + 1;
             path->n_placed = PK_MIN(path->n_placed, i);
         }
@@ -199,14 +203,35 @@ static void read_path(struct pk_cursor *c, const struct pk_sample_tables *tables
     path->n_placed = PK_MIN(path->n_placed, path->n_frames);
 }
 
-static struct pk_sample_context *place_path(const struct pk_sample_tables *tables, struct path *path) {
-    pk_sample_profile *profile = tables->stage->profile;
+/* Returns the step of the last frame. PK_NO_ID when memory is out. */
+static uint32_t add_steps(const struct pk_sample_tables *tables, struct path *path) {
     for (; path->n_placed < path->n_frames; path->n_placed++) {
         struct frame *frame = &path->frames[path->n_placed];
-        frame->context = pk_sample_child(profile, path->n_placed ? frame[-1].context : profile->root,
-                                         frame->site, pk_sample_table_number(tables, frame->name_index));
+        frame->step = (uint32_t)path->steps.count;
+        struct pk_sample_step step = {.site = frame->site,
+                                      .name = pk_sample_table_number(tables, frame->name_index),
+                                      .caller = path->n_placed ? frame[-1].step : PK_NO_ID};
+        if (!pk_vec_push(&path->steps, step)) return PK_NO_ID;
     }
-    return path->frames[path->n_frames - 1].context;
+    return path->frames[path->n_frames - 1].step;
+}
+
+/* Reads up to CONTEXTS_PER_BATCH entries of the table, and finds them in the trie together. */
+static void read_batch(struct pk_cursor *c, const struct pk_sample_tables *tables, struct path *path,
+                       struct pk_sample_context **contexts, size_t n_contexts) {
+    uint32_t last_steps[CONTEXTS_PER_BATCH];
+    path->steps.count = path->n_placed = 0;
+    for (size_t i = 0; i < n_contexts; i++) {
+        read_path(c, tables, path);
+        if (c->failed) return;
+        bool is_wanted = path->frames[path->n_frames - 1].is_wanted;
+        last_steps[i] = is_wanted ? add_steps(tables, path) : PK_NO_ID;
+        if (is_wanted && last_steps[i] == PK_NO_ID) pk_sample_cursor_nomem(c);
+    }
+    if (!pk_sample_follow_steps(tables->stage->profile, path->steps.items, path->steps.count))
+        pk_sample_cursor_nomem(c);
+    for (size_t i = 0; i < n_contexts; i++)
+        if (last_steps[i] != PK_NO_ID) contexts[i] = path->steps.items[last_steps[i]].context;
 }
 
 static bool start_contexts(struct pk_cursor *c, struct pk_sample_tables *tables, size_t n_contexts) {
@@ -223,12 +248,9 @@ void pk_sample_read_contexts(struct pk_cursor *c, struct pk_sample_tables *table
         pk_sample_cursor_nomem(c);
         return;
     }
-    for (size_t i = 0; i < tables->n_contexts && !c->failed; i++) {
-        read_path(c, tables, path);
-        if (c->failed || !path->frames[path->n_frames - 1].is_wanted) continue;
-        tables->contexts[i] = place_path(tables, path);
-        if (!tables->contexts[i]) pk_sample_cursor_nomem(c);
-    }
+    for (size_t i = 0; i < tables->n_contexts && !c->failed; i += CONTEXTS_PER_BATCH)
+        read_batch(c, tables, path, tables->contexts + i, PK_MIN(tables->n_contexts - i, CONTEXTS_PER_BATCH));
+    pk_vec_deinit(&path->steps);
 }
 
 static struct pk_sample_context *spelled_context(struct pk_cursor *c, pk_sample_profile *profile,

@@ -28,22 +28,13 @@ struct open_function {
     struct pk_sample_marks marks;
 };
 
-/* A name whose number is looked up when a function closes. By then its slot of the table is in the cache. */
-struct unnumbered {
-    struct pk_str text;
-    struct pk_fingerprint print;
-    pk_sample_function *inlinee; /* whose name it is; or else it is that of an open entry: */
-    enum pk_sample_list list;
-    size_t index;
-};
-
 struct parser {
     const struct pk_sample_stage *stage;
     struct pk_sample_piece *piece;
     struct pk_sample_worker *worker;
     PK_VEC(struct open_function) stack;
-    PK_VEC(struct unnumbered) unnumbered;
-    struct pk_str line; /* for messages */
+    PK_VEC(struct pk_sample_spelled) titles; /* of the functions, if they have contexts */
+    struct pk_str line;                      /* for messages */
 };
 
 struct reader {
@@ -118,38 +109,17 @@ static PK_COLD bool too_deep(struct parser *parser) {
                    PK_SAMPLE_MAX_DEPTH);
 }
 
-/* The name of `inlinee`, or else of the next entry of `list`. */
-static PK_ALWAYS_INLINE bool defer_name(struct parser *parser, struct pk_str text,
-                                        pk_sample_function *inlinee, enum pk_sample_list list) {
+static PK_ALWAYS_INLINE bool take_name(struct parser *parser, struct pk_str text, uint32_t *name) {
     if (text.len == 0) return expected(parser, "a name that is not empty");
-    if (!pk_vec_reserve(&parser->unnumbered, 1)) return out_of_memory(parser);
-    struct unnumbered *name = &parser->unnumbered.items[parser->unnumbered.count++];
-    name->text = text;
-    name->inlinee = inlinee;
-    name->list = list;
-    name->index = parser->worker->open[list].count;
-    name->print = pk_fingerprint_of(text);
-    pk_fingerprint_prefetch(&parser->stage->name_numbers, name->print);
-    return true;
+    *name = pk_sample_stage_name(parser->stage, parser->worker, text);
+    return *name != PK_NO_ID || out_of_memory(parser);
 }
 
-static bool number_names(struct parser *parser) {
-    for (size_t i = 0; i < parser->unnumbered.count; i++) {
-        const struct unnumbered *name = &parser->unnumbered.items[i];
-        uint32_t number =
-            pk_sample_stage_name(parser->stage, parser->piece, parser->worker, name->text, name->print);
-        if (number == PK_NO_ID) return out_of_memory(parser);
-        if (name->inlinee)
-            name->inlinee->name = number;
-        else
-            parser->worker->open[name->list].items[name->index].name = number;
-    }
-    parser->unnumbered.count = 0;
-    return true;
+static pk_sample_function *innermost(const struct parser *parser) {
+    return parser->stack.items[parser->stack.count - 1].function;
 }
 
 static bool close_down_to(struct parser *parser, size_t depth) {
-    if (!number_names(parser)) return false;
     while (parser->stack.count > depth) {
         const struct open_function *open = &parser->stack.items[--parser->stack.count];
         if (!pk_sample_close_function(parser->worker, open->function, &open->marks))
@@ -174,21 +144,41 @@ static bool open_function(struct parser *parser, uint64_t site, uint64_t total, 
     return true;
 }
 
-static bool take_frame(struct parser *parser, uint64_t site, struct pk_str name) {
-    if (name.len == 0) return expected(parser, "a name that is not empty");
-    uint32_t number =
-        pk_sample_stage_name(parser->stage, parser->piece, parser->worker, name, pk_fingerprint_of(name));
-    return pk_sample_push_frame(parser->stage, parser->worker, site, number) || out_of_memory(parser);
+/* The context is looked up when the piece ends; see find_contexts. */
+static bool take_title(struct parser *parser, struct pk_str text) {
+    if (text.len < 3 || text.ptr[text.len - 1] != ']') return expected(parser, "'[CONTEXT]:TOTAL:HEAD'");
+    struct pk_sample_spelled title = {pk_fingerprint_of(text), text};
+    pk_fingerprint_prefetch(&parser->stage->context_numbers, title.print);
+    return pk_vec_push(&parser->titles, title) || out_of_memory(parser);
 }
 
-static bool parse_context(struct parser *parser, struct pk_str title) {
-    if (pk_sample_recall_context(parser->stage, parser->worker, title)) return true;
-    if (title.len < 3 || title.ptr[title.len - 1] != ']') return expected(parser, "'[CONTEXT]:TOTAL:HEAD'");
-    struct pk_str rest = pk_str_slice(title, 1, title.len - 1), frame;
-    uint64_t site = 0, call;
-    for (unsigned depth = 0; pk_sample_next_frame(&rest, &frame, &call); depth++, site = call) {
+static bool add_new_context(struct parser *parser, size_t function, struct pk_sample_spelled title) {
+    struct pk_sample_piece *piece = parser->piece;
+    struct pk_str rest = pk_str_slice(title.text, 1, title.text.len - 1), name;
+    struct pk_sample_step frame = {.caller = PK_NO_ID};
+    uint64_t call;
+    for (unsigned depth = 0; pk_sample_next_frame(&rest, &name, &call); depth++) {
         if (depth == PK_SAMPLE_MAX_DEPTH) return too_deep(parser);
-        if (!take_frame(parser, site, frame)) return false;
+        if (!take_name(parser, name, &frame.name)) return false;
+        if (!pk_vec_push(&piece->steps, frame)) return out_of_memory(parser);
+        frame = (struct pk_sample_step){.site = call, .caller = (uint32_t)piece->steps.count - 1};
+    }
+    struct pk_sample_new_context added = {function, frame.caller, title.print};
+    return pk_vec_push(&piece->new_contexts, added) || out_of_memory(parser);
+}
+
+/* Only a context whose text no function had before is taken apart. `end` is that of the piece. */
+static bool find_contexts(struct parser *parser, const char *end) {
+    const struct pk_sample_stage *stage = parser->stage;
+    for (size_t i = 0; i < parser->titles.count; i++) {
+        struct pk_sample_spelled title = parser->titles.items[i];
+        uint32_t number = pk_fingerprint_find(&stage->context_numbers, title.print);
+        if (number != PK_NO_ID) {
+            parser->piece->functions.items[i].context = stage->profile->contexts.items[number];
+            continue;
+        }
+        parser->line = (struct pk_str){title.text.ptr, (size_t)(end - title.text.ptr)};
+        if (!add_new_context(parser, i, title)) return false;
     }
     return true;
 }
@@ -201,11 +191,9 @@ static OUT_OF_LINE bool parse_header(struct parser *parser, struct pk_str title,
     if ((title.ptr[0] == '[') != has_contexts)
         return expected(parser, has_contexts ? "a [CONTEXT], as the first function has"
                                              : "a plain name, as the first function has");
-    // The function takes its name from its context, at the commit.
     if (!close_down_to(parser, 0)) return false;
-    bool has_frames = has_contexts ? parse_context(parser, title) : take_frame(parser, 0, title);
-    if (!has_frames) return false;
-    return open_function(parser, 0, total, head);
+    if (!open_function(parser, 0, total, head)) return false;
+    return has_contexts ? take_title(parser, title) : take_name(parser, title, &innermost(parser)->name);
 }
 
 /* "NAME:COUNT ...". A name may hold spaces and colons: it ends at a colon before a word that is a number. */
@@ -221,15 +209,12 @@ static bool parse_named_counts(struct parser *parser, struct pk_str text, enum p
             if (!colon) return expected(parser, "'NAME:COUNT' for each target, with a count below 2^64");
             after = colon + 1;
         } while (!take_number(&after, &count) || (after != end && *after != ' '));
-        if (!defer_name(parser, (struct pk_str){start, (size_t)(colon - start)}, NULL, list)) return false;
-        if (!pk_sample_push_count(parser->worker, list, site, 0, count)) return out_of_memory(parser);
+        uint32_t name = 0;
+        if (!take_name(parser, (struct pk_str){start, (size_t)(colon - start)}, &name)) return false;
+        if (!pk_sample_push_count(parser->worker, list, site, name, count)) return out_of_memory(parser);
         start = after;
     }
     return true;
-}
-
-static pk_sample_function *innermost(const struct parser *parser) {
-    return parser->stack.items[parser->stack.count - 1].function;
 }
 
 static PK_ALWAYS_INLINE bool take_keyword(struct pk_str *text, struct pk_str keyword) {
@@ -261,7 +246,7 @@ static OUT_OF_LINE bool parse_inlinee_or_vtables(struct parser *parser, struct p
     if (!cut_number(&text, &total))
         return expected(parser, "a count below 2^64, or an inlinee's 'NAME:TOTAL', after the location");
     if (!open_function(parser, site, total, 0)) return false;
-    return defer_name(parser, text, innermost(parser), PK_SAMPLE_INLINEES);
+    return take_name(parser, text, &innermost(parser)->name);
 }
 
 static inline bool take_site(struct parser *parser, const char **at, uint64_t *site) {
@@ -390,9 +375,10 @@ static bool parse_piece(void *context, struct pk_sample_piece *piece, struct pk_
     if (!fetch_piece(&reader->stage->in, piece, is_first, &worker->bytes, &text, &origin)) return false;
     struct parser parser = {.stage = reader->stage, .piece = piece, .worker = worker, .line = text};
     bool ok = check_characters(&parser, text) && parse_lines(&parser, text, reader->has_contexts);
+    if (ok) ok = find_contexts(&parser, text.ptr + text.len);
     if (!ok) piece->err.offset = origin + (uint64_t)(parser.line.ptr - text.ptr);
     pk_vec_deinit(&parser.stack);
-    pk_vec_deinit(&parser.unnumbered);
+    pk_vec_deinit(&parser.titles);
     return ok;
 }
 

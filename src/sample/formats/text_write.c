@@ -171,8 +171,7 @@ bool pk_sample_write_text(const struct pk_sample_writer *writer, struct pk_buffe
                                                       .functions = writer->order.hottest_first,
                                                       .n_functions = writer->order.n_functions,
                                                       .print = put_function,
-                                                      .context = writer,
-                                                      .n_threads = writer->opts.n_threads},
+                                                      .context = writer},
                         out);
     return true;
 }

@@ -80,8 +80,8 @@ static bool choose_functions(struct pk_sample_writer *writer, pk_sample_function
                              size_t n_functions, struct pk_error *err) {
     struct pk_sample_order before = writer->order; // `functions` may be its own
     bool with_vtables = writer->opts.vtables || writer->opts.format == PK_SAMPLE_TEXT;
-    bool ok =
-        pk_sample_order_init(&writer->order, writer->profile, functions, n_functions, with_vtables, err);
+    bool ok = pk_sample_order_init(&writer->order, writer->profile, functions, n_functions, with_vtables,
+                                   writer->opts.n_threads, err);
     pk_sample_order_deinit(&before);
     return ok;
 }

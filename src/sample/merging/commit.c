@@ -59,7 +59,7 @@ static void add_piece(void *context, size_t step, unsigned worker) {
     pk_sample_additions *queue = &commit->stage->workers[worker].additions;
     for (size_t i = 0; i < piece->functions.count; i++) {
         struct pk_sample_staged *staged = &piece->functions.items[i];
-        if (staged->has_new_names)
+        if (piece->final_numbers)
             staged->mishaps |=
                 pk_sample_renumber(arena, staged->function, PK_SAMPLE_FIRST_NEW_NAME, piece->final_numbers);
         if (staged->is_repeat || commit->moves) continue;

@@ -37,6 +37,7 @@ static bool start(struct loader *loader, const struct pk_sample_read_opts *opts,
                        (unsigned)loader->opts.failure_mode);
     loader->profile = pk_sample_create(0, err);
     if (!loader->profile) return false;
+    loader->profile->n_threads = loader->opts.n_threads;
     pk_sample_set_warn(loader->profile, loader->opts.warn, loader->opts.warn_context);
     return pk_sample_stage_init(&loader->stage, loader->profile, &loader->opts, err);
 }
@@ -75,8 +76,7 @@ static bool stage_file(struct pk_sample_stage *stage, const char *path, struct p
 /* ---- Copies of inlinees; see copies.h ---- */
 
 static bool summary_omits_inlinees(const struct pk_sample_stage *stage) {
-    if (!stage->file->has_summary || stage->traits & (PK_SAMPLE_CONTEXTS | PK_SAMPLE_PREINLINED))
-        return false;
+    if (!stage->may_hide_copies || !stage->file->has_summary) return false;
     uint64_t n_lines = 0;
     bool has_inlinees = false;
     for (size_t i = 0; i < stage->pieces.count; i++) {
@@ -86,23 +86,11 @@ static bool summary_omits_inlinees(const struct pk_sample_stage *stage) {
     return has_inlinees && n_lines == stage->file->summary.n_counts;
 }
 
-/* Stages the input again with weight 0, so that committing it adds nothing but the marks. */
-static bool stage_again_for_marks(struct pk_sample_stage *stage, struct pk_error *err) {
-    if (!pk_sample_commit_pieces(stage, stage->pieces.count, err)) return false;
-    pk_sample_stage_begin(stage);
-    stage->file->sections.count = 0;
-    stage->adds_early = false;
-    stage->weight = 0;
-    return read_by_type(stage, err) || pk_fail_in(err, stage->in.path);
-}
-
 static bool list_staged(const struct pk_sample_stage *stage, pk_sample_functions *functions) {
     for (size_t i = 0; i < stage->pieces.count; i++) {
         const struct pk_sample_piece *piece = &stage->pieces.items[i];
         for (size_t j = 0; j < piece->functions.count; j++) {
-            struct pk_sample_staged staged = piece->functions.items[j];
-            staged.function->name = staged.context->name;
-            if (!pk_vec_push(functions, staged.function)) return false;
+            if (!pk_vec_push(functions, piece->functions.items[j].function)) return false;
         }
     }
     return true;
@@ -110,7 +98,6 @@ static bool list_staged(const struct pk_sample_stage *stage, pk_sample_functions
 
 static bool mark_copies(struct pk_sample_stage *stage, struct pk_error *err) {
     if (!summary_omits_inlinees(stage)) return true;
-    if (stage->n_added && !stage_again_for_marks(stage, err)) return false;
     pk_sample_functions staged = {0};
     bool are_copies = false;
     bool ok = list_staged(stage, &staged) && pk_sample_have_bases(staged.items, staged.count, &are_copies);
@@ -164,8 +151,9 @@ static bool add_staged(struct loader *loader, struct pk_error *err) {
     if (!has_samples && loader->first_path) stage->traits &= ~kind;
     // A file in gcc's format counts even without functions, so that a merge of only such files keeps it.
     if (has_samples || stage->file->type == PK_FILE_SAMPLE_GCC) remember_format(loader->profile, stage->file);
+    if (has_samples && !(stage->traits & PK_SAMPLE_PARTIAL)) loader->profile->has_whole_input = true;
     if (!mark_copies(stage, err)) return false;
-    return pk_sample_commit(stage, err);
+    return pk_sample_commit(stage, err) || pk_fail_in(err, stage->in.path);
 }
 
 pk_sample_profile *pk_sample_load(const char *path, const struct pk_sample_read_opts *opts,

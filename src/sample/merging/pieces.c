@@ -21,14 +21,18 @@ uint32_t pk_sample_learn_name(struct pk_sample_stage *stage, struct pk_str name,
     return pk_fingerprint_put(&stage->name_numbers, print, number) ? number : PK_NO_ID;
 }
 
+/* May be PK_NO_ID until the end of the wave. */
+static uint32_t final_number(const struct pk_sample_piece *piece, uint32_t name) {
+    return piece->final_numbers ? piece->final_numbers[name - PK_SAMPLE_FIRST_NEW_NAME] : name;
+}
+
+/* ---- After a wave, on one thread ---- */
+
 static bool learn_names(struct pk_sample_stage *stage, struct pk_sample_piece *piece) {
-    if (piece->new_names.count == 0) return true;
-    piece->final_numbers = pk_arena_array(&stage->tables, uint32_t, piece->new_names.count);
-    if (!piece->final_numbers) return false;
     for (size_t i = 0; i < piece->new_names.count; i++) {
-        const struct pk_sample_new_name *name = &piece->new_names.items[i];
-        piece->final_numbers[i] = pk_sample_learn_name(stage, name->text, name->print);
-        if (piece->final_numbers[i] == PK_NO_ID) return false;
+        const struct pk_sample_new_name *added = &piece->new_names.items[i];
+        *added->final_number = pk_sample_learn_name(stage, added->name.text, added->name.print);
+        if (*added->final_number == PK_NO_ID) return false;
     }
     pk_vec_deinit(&piece->new_names);
     return true;
@@ -41,18 +45,21 @@ static bool remember_base(struct pk_sample_stage *stage, struct pk_sample_contex
     return true;
 }
 
-static bool learn_context(struct pk_sample_stage *stage, const struct pk_sample_piece *piece,
-                          const struct pk_sample_new_context *route) {
-    struct pk_sample_context **context = &piece->functions.items[route->function].context;
-    for (size_t i = 0; i < route->n_frames; i++) {
-        uint32_t name = route->frames[i].name;
-        if (name >= PK_SAMPLE_FIRST_NEW_NAME) name = piece->final_numbers[name - PK_SAMPLE_FIRST_NEW_NAME];
-        *context = pk_sample_child(stage->profile, *context, route->frames[i].site, name);
-        if (!*context) return false;
-        if ((*context)->depth == 1 && !remember_base(stage, *context)) return false;
+static bool learn_contexts(struct pk_sample_stage *stage, struct pk_sample_piece *piece) {
+    struct pk_sample_step *steps = piece->steps.items;
+    for (size_t i = 0; i < piece->steps.count; i++) steps[i].name = final_number(piece, steps[i].name);
+    if (!pk_sample_follow_steps(stage->profile, steps, piece->steps.count)) return false;
+    for (size_t i = 0; i < piece->new_contexts.count; i++) {
+        const struct pk_sample_new_context *added = &piece->new_contexts.items[i];
+        struct pk_sample_context *context = steps[added->last_step].context;
+        piece->functions.items[added->function].context = context;
+        if (context->depth == 1 && !remember_base(stage, context)) return false;
+        if (added->title.high && !pk_fingerprint_put(&stage->context_numbers, added->title, context->number))
+            return false;
     }
-    if (!route->title.high) return true;
-    return pk_fingerprint_put(&stage->context_numbers, route->title, (*context)->number);
+    pk_vec_deinit(&piece->new_contexts);
+    pk_vec_deinit(&piece->steps);
+    return true;
 }
 
 static bool finish_piece(struct pk_sample_stage *stage, struct pk_sample_piece *piece, struct pk_error *err) {
@@ -61,18 +68,46 @@ static bool finish_piece(struct pk_sample_stage *stage, struct pk_sample_piece *
         return false;
     }
     stage->traits |= piece->traits;
+    if (piece->has_baseless_inlinee) stage->may_hide_copies = false;
     if (!learn_names(stage, piece)) return pk_fail_nomem(err);
-    for (size_t i = 0; i < piece->new_contexts.count; i++)
-        if (!learn_context(stage, piece, &piece->new_contexts.items[i])) return pk_fail_nomem(err);
-    pk_vec_deinit(&piece->new_contexts);
+    return learn_contexts(stage, piece) || pk_fail_nomem(err);
+}
+
+/* ---- After a piece, on its thread. Here the cache misses of many lookups overlap. ---- */
+
+static bool find_names(const struct pk_sample_stage *stage, struct pk_sample_piece *piece,
+                       struct pk_sample_worker *worker) {
+    size_t n_names = worker->names.count;
+    if (n_names == 0) return true;
+    uint32_t *numbers = pk_sample_scratch(worker, pk_round_up(n_names * sizeof *numbers, 8));
+    if (!numbers) return false;
+    piece->final_numbers = numbers;
+    for (size_t i = 0; i < n_names; i++) {
+        struct pk_sample_spelled name = worker->names.items[i];
+        numbers[i] = pk_fingerprint_find(&stage->name_numbers, name.print);
+        if (numbers[i] != PK_NO_ID) continue;
+        name.text = pk_arena_copy_str(&worker->for_wave, name.text);
+        if (!name.text.ptr) return false;
+        if (!pk_vec_push(&piece->new_names, (struct pk_sample_new_name){name, &numbers[i]})) return false;
+    }
     return true;
 }
 
-static void start_next_function(struct pk_sample_worker *worker) {
-    worker->path.count = 0;
-    worker->next = (struct pk_sample_staged){0};
-    worker->next_title = (struct pk_fingerprint){0};
+static bool find_bases(const struct pk_sample_stage *stage, struct pk_sample_piece *piece) {
+    if (stage->traits & PK_SAMPLE_CONTEXTS) return true;
+    for (size_t i = 0; i < piece->functions.count; i++) {
+        struct pk_sample_staged *staged = &piece->functions.items[i];
+        uint32_t name = final_number(piece, staged->function->name);
+        if (name < stage->bases.count) staged->context = stage->bases.items[name];
+        if (staged->context) continue;
+        struct pk_sample_new_context base = {.function = i, .last_step = piece->steps.count};
+        struct pk_sample_step frame = {.name = staged->function->name, .caller = PK_NO_ID};
+        if (!pk_vec_push(&piece->new_contexts, base) || !pk_vec_push(&piece->steps, frame)) return false;
+    }
+    return true;
 }
+
+/* ---- Waves ---- */
 
 struct wave {
     struct pk_sample_stage *stage;
@@ -85,8 +120,13 @@ static void parse_step(void *context, size_t step, unsigned worker_index) {
     struct wave *wave = context;
     struct pk_sample_worker *worker = &wave->stage->workers[worker_index];
     for (int list = 0; list < PK_SAMPLE_N_LISTS; list++) worker->open[list].count = 0;
-    start_next_function(worker);
-    wave->pieces[step].failed = !wave->parse(wave->context, &wave->pieces[step], worker);
+    worker->names.count = 0;
+    worker->next = (struct pk_sample_staged){0};
+    struct pk_sample_piece *piece = &wave->pieces[step];
+    bool ok = wave->parse(wave->context, piece, worker);
+    if (ok) ok = find_names(wave->stage, piece, worker) || pk_fail_nomem(&piece->err);
+    if (ok) ok = find_bases(wave->stage, piece) || pk_fail_nomem(&piece->err);
+    piece->failed = !ok;
 }
 
 bool pk_sample_parse_pieces(struct pk_sample_stage *stage, size_t first, unsigned n_threads,
@@ -99,11 +139,14 @@ bool pk_sample_parse_pieces(struct pk_sample_stage *stage, size_t first, unsigne
         pk_parallel_for(n_threads, n_pieces, parse_step, &wave);
         for (size_t i = 0; i < n_pieces; i++)
             if (!finish_piece(stage, &wave.pieces[i], err)) return false;
-        if (stage->adds_early && !pk_sample_commit_pieces(stage, first + n_pieces, err)) return false;
+        bool adds_now = stage->adds_early && !stage->may_hide_copies;
+        if (adds_now && !pk_sample_commit_pieces(stage, first + n_pieces, err)) return false;
         if (!pk_job_advance(&stage->job, first + n_pieces, stage->pieces.count, err)) return false;
     }
     return true;
 }
+
+/* ---- For parsers ---- */
 
 void *pk_sample_scratch_from_next_block(struct pk_sample_worker *worker, size_t size) {
     if (size > BLOCK_BYTES / 4) return pk_arena_alloc(&worker->for_input, size, 1);
@@ -117,83 +160,31 @@ void *pk_sample_scratch_from_next_block(struct pk_sample_worker *worker, size_t 
     return block;
 }
 
-bool pk_sample_close_function(struct pk_sample_worker *worker, pk_sample_function *function,
-                              const struct pk_sample_marks *marks) {
-    for (int list = 0; list < PK_SAMPLE_N_LISTS; list++) {
-        size_t count = worker->open[list].count - marks->at[list];
-        if (count == 0) continue;
-        worker->open[list].count = marks->at[list];
-        const struct pk_sample_entry *pushed = worker->open[list].items + marks->at[list];
-        struct pk_sample_entry *items = pk_sample_scratch(worker, count * sizeof *items);
-        if (!items || count > UINT32_MAX) return false;
-        bool is_sorted = true;
-        items[0] = pushed[0];
-        for (size_t i = 1; i < count; i++) {
-            items[i] = pushed[i];
-            is_sorted &= pushed[i - 1].site < pushed[i].site;
-        }
-        function->lists[list] = (struct pk_sample_entries){items, (uint32_t)count, (uint32_t)count};
-        if (!is_sorted) worker->next.mishaps |= pk_sample_normalize(&worker->for_input, function, list);
+bool pk_sample_move_entries(struct pk_sample_worker *worker, pk_sample_function *function,
+                            enum pk_sample_list list, size_t first) {
+    size_t count = worker->open[list].count - first;
+    worker->open[list].count = first;
+    worker->met_vtables |= list == PK_SAMPLE_VTABLES;
+    const struct pk_sample_entry *pushed = worker->open[list].items + first;
+    struct pk_sample_entry *items = pk_sample_scratch(worker, count * sizeof *items);
+    if (!items || count > UINT32_MAX) return false;
+    bool is_sorted = true;
+    items[0] = pushed[0];
+    for (size_t i = 1; i < count; i++) {
+        items[i] = pushed[i];
+        is_sorted &= pushed[i - 1].site < pushed[i].site;
     }
+    function->lists[list] = (struct pk_sample_entries){items, (uint32_t)count, (uint32_t)count};
+    if (!is_sorted) worker->next.mishaps |= pk_sample_normalize(&worker->for_input, function, list);
     return !(worker->next.mishaps & PK_SAMPLE_OUT_OF_MEMORY);
-}
-
-uint32_t pk_sample_stage_name(const struct pk_sample_stage *stage, struct pk_sample_piece *piece,
-                              struct pk_sample_worker *worker, struct pk_str name,
-                              struct pk_fingerprint print) {
-    uint32_t number = pk_fingerprint_find(&stage->name_numbers, print);
-    if (number != PK_NO_ID) return number;
-    // A name that is new twice gets two numbers, which the commit makes one.
-    struct pk_sample_new_name new_name = {print, pk_arena_copy_str(&worker->for_wave, name)};
-    size_t index = piece->new_names.count;
-    if (!new_name.text.ptr || index >= PK_NO_ID - PK_SAMPLE_FIRST_NEW_NAME) return PK_NO_ID;
-    if (!pk_vec_push(&piece->new_names, new_name)) return PK_NO_ID;
-    worker->next.has_new_names = true;
-    return PK_SAMPLE_FIRST_NEW_NAME + (uint32_t)index;
-}
-
-bool pk_sample_recall_context(const struct pk_sample_stage *stage, struct pk_sample_worker *worker,
-                              struct pk_str title) {
-    struct pk_fingerprint print = pk_fingerprint_of(title);
-    uint32_t number = pk_fingerprint_find(&stage->context_numbers, print);
-    if (number == PK_NO_ID)
-        worker->next_title = print;
-    else
-        worker->next.context = stage->profile->contexts.items[number];
-    return number != PK_NO_ID;
-}
-
-bool pk_sample_push_frame(const struct pk_sample_stage *stage, struct pk_sample_worker *worker, uint64_t site,
-                          uint32_t name) {
-    if (name == PK_NO_ID) return false;
-    struct pk_sample_staged *next = &worker->next;
-    struct pk_sample_context *known = NULL;
-    if (!next->context) {
-        next->context = stage->profile->root;
-        if (name < stage->bases.count) known = stage->bases.items[name];
-    } else if (worker->path.count == 0) {
-        known = pk_sample_find_child(stage->profile, next->context, site, name);
-    }
-    if (!known) return pk_vec_push(&worker->path, (struct pk_sample_entry){.site = site, .name = name});
-    next->context = known;
-    return true;
 }
 
 bool pk_sample_emit(struct pk_sample_piece *piece, struct pk_sample_worker *worker,
                     pk_sample_function *function) {
-    if (worker->path.count || worker->next_title.high) {
-        struct pk_sample_new_context route = {.function = piece->functions.count,
-                                              .frames =
-                                                  pk_arena_copy(&worker->for_wave, worker->path.items,
-                                                                worker->path.count, sizeof *route.frames),
-                                              .n_frames = worker->path.count,
-                                              .title = worker->next_title};
-        if (!route.frames || !pk_vec_push(&piece->new_contexts, route)) return false;
-    }
     piece->n_lines += function->lines.count;
     piece->has_inlinees |= function->inlinees.count > 0;
     worker->next.function = function;
     if (!pk_vec_push(&piece->functions, worker->next)) return false;
-    start_next_function(worker);
+    worker->next = (struct pk_sample_staged){0};
     return true;
 }

@@ -46,6 +46,7 @@ void pk_sample_drop_pieces(struct pk_sample_stage *stage, size_t first) {
         pk_vec_deinit(&piece->functions);
         pk_vec_deinit(&piece->new_names);
         pk_vec_deinit(&piece->new_contexts);
+        pk_vec_deinit(&piece->steps);
     }
 }
 
@@ -54,6 +55,7 @@ void pk_sample_stage_begin(struct pk_sample_stage *stage) {
     pk_sample_stage_reuse_scratch(stage);
     pk_arena_reset(&stage->tables);
     stage->n_added = 0;
+    stage->may_hide_copies = false;
     stage->symbols.size = 0;
     stage->discriminator_mask = UINT32_MAX;
     stage->traits = 0;
@@ -65,13 +67,14 @@ void pk_sample_stage_deinit(struct pk_sample_stage *stage) {
     for (unsigned i = 0; i < stage->n_workers; i++) {
         struct pk_sample_worker *worker = &stage->workers[i];
         pk_arena_adopt(&stage->profile->arena, &worker->kept);
+        stage->profile->met_vtables |= worker->met_vtables;
         pk_vec_deinit(&worker->blocks);
         pk_arena_deinit(&worker->block_memory);
         pk_arena_deinit(&worker->for_input);
         pk_arena_deinit(&worker->for_wave);
         pk_buffer_deinit(&worker->bytes);
         for (int list = 0; list < PK_SAMPLE_N_LISTS; list++) pk_vec_deinit(&worker->open[list]);
-        pk_vec_deinit(&worker->path);
+        pk_vec_deinit(&worker->names);
         pk_vec_deinit(&worker->additions);
     }
     free(stage->workers);

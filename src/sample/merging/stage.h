@@ -21,7 +21,7 @@ enum {
     PK_SAMPLE_PIECE_BYTES = 128 << 10 /* with what is made of it, this stays in the cache */
 };
 
-/* A name that the profile lacks is numbered from here, within its piece, until the commit. */
+/* The names in a piece of text are numbered from here as they are met, until the commit. */
 #define PK_SAMPLE_FIRST_NEW_NAME ((uint32_t)1 << 31)
 
 /* A function that is no inlinee. */
@@ -31,32 +31,36 @@ struct pk_sample_staged {
     pk_sample_function *sum; /* the profile's function, from the commit on */
     uint32_t table_index;    /* by which a binary file refers to it */
     uint8_t mishaps;
-    bool has_new_names;
     bool is_repeat; /* an earlier function of this input has the same context */
 };
 
-struct pk_sample_new_name {
+struct pk_sample_spelled {
     struct pk_fingerprint print;
     struct pk_str text;
 };
 
-/* The frames that lead from a staged function's `context` on to a node that the trie lacks. */
+struct pk_sample_new_name {
+    struct pk_sample_spelled name;
+    uint32_t *final_number;
+};
+
+/* A staged function whose context must be looked for in the trie, or added to it. */
 struct pk_sample_new_context {
-    size_t function; /* in the piece */
-    struct pk_sample_entry *frames;
-    size_t n_frames;
+    size_t function, last_step;  /* indexes in the piece */
     struct pk_fingerprint title; /* of its text, or zero */
 };
 
 struct pk_sample_piece {
     uint64_t begin, end; /* bytes, as the reader counts them */
     PK_VEC(struct pk_sample_staged) functions;
-    PK_VEC(struct pk_sample_new_name) new_names; /* these two until the end of the wave */
+    PK_VEC(struct pk_sample_new_name) new_names; /* these three until the end of the wave */
     PK_VEC(struct pk_sample_new_context) new_contexts;
-    uint32_t *final_numbers; /* of the new names */
-    uint64_t n_lines;        /* of its functions, without those of inlinees */
+    PK_VEC(struct pk_sample_step) steps; /* the frames of the new contexts */
+    uint32_t *final_numbers;             /* of the names in a piece of text; else NULL */
+    uint64_t n_lines;                    /* of its functions, without those of inlinees */
     unsigned traits;
     bool has_inlinees, failed;
+    bool has_baseless_inlinee; /* the file has no function of its name */
     struct pk_error err;
 };
 
@@ -72,9 +76,10 @@ struct pk_sample_worker {
     struct pk_buffer bytes;
     pk_sample_additions additions;
     /* The entries of the functions being read, the innermost last. */
-    PK_VEC(struct pk_sample_entry) open[PK_SAMPLE_N_LISTS], path;
+    PK_VEC(struct pk_sample_entry) open[PK_SAMPLE_N_LISTS];
+    PK_VEC(struct pk_sample_spelled) names; /* of the piece of text being read */
     struct pk_sample_staged next;
-    struct pk_fingerprint next_title;
+    bool met_vtables;
     char own_cache_line[64];
 };
 
@@ -99,7 +104,8 @@ struct pk_sample_stage {
     PK_VEC(struct pk_sample_piece) pieces;
     size_t n_added; /* the functions of that many pieces are in the profile, and no longer staged */
     uint64_t weight;
-    bool adds_early; /* after each wave. A reader that goes back to its functions clears this */
+    bool adds_early;      /* after each wave. A reader that goes back to its functions clears this */
+    bool may_hide_copies; /* see copies.h. They are marked before they are added, so nothing is added early */
     struct pk_arena tables;
     uint8_t *room;
     size_t room_size;
@@ -145,8 +151,8 @@ bool pk_sample_parse_pieces(struct pk_sample_stage *stage, size_t first, unsigne
                             pk_sample_parse_fn *parse, void *context, struct pk_error *err);
 
 /* For parsers, which fail only when memory is out. Open a function, push its entries in any order with its
- * inlinees opened and closed in between, and close it. Give the frames of one that is no inlinee, and emit
- * it. */
+ * inlinees opened and closed in between, and close it. Emit one that is no inlinee. In a profile
+ * without contexts its name places it; otherwise the parser gives its context, or adds a new one. */
 
 void *pk_sample_scratch_from_next_block(struct pk_sample_worker *worker, size_t size);
 
@@ -190,19 +196,34 @@ static inline bool pk_sample_push_inlinee(struct pk_sample_worker *worker, uint6
                        (struct pk_sample_entry){.site = site, .name = inlinee->name, .inlinee = inlinee});
 }
 
-bool pk_sample_close_function(struct pk_sample_worker *worker, pk_sample_function *function,
-                              const struct pk_sample_marks *marks);
-/* The number for a name, or PK_NO_ID. */
-uint32_t pk_sample_stage_name(const struct pk_sample_stage *stage, struct pk_sample_piece *piece,
-                              struct pk_sample_worker *worker, struct pk_str name,
-                              struct pk_fingerprint print);
-/* True if a function had a context with this text before. Then the next has the same, and needs no frames. */
-bool pk_sample_recall_context(const struct pk_sample_stage *stage, struct pk_sample_worker *worker,
-                              struct pk_str title);
-bool pk_sample_push_frame(const struct pk_sample_stage *stage, struct pk_sample_worker *worker, uint64_t site,
-                          uint32_t name);
+bool pk_sample_move_entries(struct pk_sample_worker *worker, pk_sample_function *function,
+                            enum pk_sample_list list, size_t first);
+
+static inline bool pk_sample_close_function(struct pk_sample_worker *worker, pk_sample_function *function,
+                                            const struct pk_sample_marks *marks) {
+#pragma GCC unroll 4
+    for (int list = 0; list < PK_SAMPLE_N_LISTS; list++) {
+        if (worker->open[list].count == marks->at[list]) continue;
+        if (!pk_sample_move_entries(worker, function, list, marks->at[list])) return false;
+    }
+    return true;
+}
+
 bool pk_sample_emit(struct pk_sample_piece *piece, struct pk_sample_worker *worker,
                     pk_sample_function *function);
+
+/* A number for a name in a piece of text, or PK_NO_ID. A name gets another each time, and the commit makes
+ * them one. It is looked up when the piece ends, as its slot of the table is in the cache by then. */
+static inline uint32_t pk_sample_stage_name(const struct pk_sample_stage *stage,
+                                            struct pk_sample_worker *worker, struct pk_str text) {
+    size_t index = worker->names.count;
+    if (index >= PK_NO_ID - PK_SAMPLE_FIRST_NEW_NAME || !pk_vec_reserve(&worker->names, 1)) return PK_NO_ID;
+    struct pk_sample_spelled *name = &worker->names.items[worker->names.count++];
+    name->text = text;
+    name->print = pk_fingerprint_of(text);
+    pk_fingerprint_prefetch(&stage->name_numbers, name->print);
+    return PK_SAMPLE_FIRST_NEW_NAME + (uint32_t)index;
+}
 
 /* ---- commit.c ---- */
 

@@ -34,10 +34,9 @@ static bool renumber_profile(pk_sample_profile *profile, const uint32_t *numbers
     return ok;
 }
 
-static bool *used_names(const pk_sample_profile *profile, struct pk_arena *arena) {
-    bool *used = pk_arena_array(arena, bool, profile->names.strings.count);
-    if (used) pk_sample_mark_names(profile->functions.items, profile->functions.count, true, used);
-    return used;
+static const bool *used_names(const pk_sample_profile *profile, struct pk_arena *arena) {
+    return pk_sample_used_names(profile, profile->functions.items, profile->functions.count, true,
+                                profile->n_threads, arena);
 }
 
 static bool intern_renamed(struct pk_interner *interner, struct pk_str name, pk_sample_rename_fn *rename,
