@@ -67,6 +67,13 @@ train old-app renamed/old.profdata
 clang++ -DNEW_NAMES app.cpp -o renamed/new-app
 printf '_ZN3geo4areaERKNS_6SquareE:9:9\n 1: 9\n' | profkit merge - -o renamed/old.afdo
 
+# A project for `profkit pgo`, with each of its build systems.
+mkdir unoptimised
+cp -r app.c Cargo.toml src input unoptimised
+cp input unoptimised/other
+printf 'CFLAGS = -O2 -DROUNDS=1000\napp: app.c\n' >unoptimised/Makefile
+{ cat CMakeLists.txt; printf 'enable_testing()\nadd_test(app app)\n'; } >unoptimised/CMakeLists.txt
+
 # Coverage: a project before its first build, and one with two tests' profiles, a branch and an edit.
 mkdir uncovered
 cp -r app.c Cargo.toml src uncovered

@@ -54,7 +54,7 @@ GIVEN = {
     },
     "docs/merging.md": {
         "": "default.profraw profiles hosts",
-        "Adding runs to a total": "app.profdata default.profraw",
+        "Adding runs to a total": "default.profraw",
         "Bad inputs": "damaged/runs",
         "Writing for a compiler release": "app.profdata app.afdo",
         "Profiles that hold only counters": "app.c",
@@ -68,6 +68,9 @@ GIVEN = {
     "docs/runtime.md": {"": "server.c", "Adding it to a build": "app.c Makefile CMakeLists.txt Cargo.toml src"},
     "docs/sampling.md": {"": "app.c input", "Profiles for gcc": "app.c input"},
 }
+
+# The `--help` of any other command gets everything.
+GIVEN_TO_HELP = {"cov": "covered/.", "pgo": "unoptimised/."}
 
 # An edit to a command voids its exception, and must not make the test change the system or call another machine.
 NEVER_RUN = re.compile(r"\b(sudo|apt|apt-get|pip|curl|wget)\b|\./dev\b|://|--scheduler")
@@ -191,7 +194,9 @@ def test_the_examples_of_a_help(page, stock, user, tmp_path_factory):
     if page.startswith("profkit-cluster"):  # a cluster takes seconds to start, so nothing is run twice
         on_the_page = {command.text for command in to_run("docs/merging-at-scale.md")}
         examples = [example for example in examples if example.text not in on_the_page]
-    provide(stock, ["covered/." if page.startswith("profkit cov") else "."])
+    provide(stock, [GIVEN_TO_HELP.get(page.split()[1], ".")])
+    if page == "profkit pgo --help":  # a configured folder cannot be copied
+        run("cmake", "-B", "build", "-DCMAKE_C_FLAGS=-O2 -DROUNDS=1000")
     check(examples, stock, user, tmp_path_factory.mktemp("home"))
 
 
