@@ -22,6 +22,9 @@ enum pk_stale_cause {
     /** The binary's coverage mapping names it, but the binary does not use it, and so has no counters for it.
      */
     PK_STALE_UNUSED,
+    /** A few lines with samples have no code, and no line has shifted. The binary was probably optimised
+     *  differently, as it is with the profile itself, and the compiler may still use those counts. */
+    PK_STALE_OPTIMISED,
 };
 
 struct pk_stale_function {

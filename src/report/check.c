@@ -6,7 +6,7 @@
 
 static const char *const cause_names[] = {
     [PK_STALE_EDITED] = "edited",   [PK_STALE_MOVED] = "moved",   [PK_STALE_RENAMED] = "renamed",
-    [PK_STALE_MISSING] = "missing", [PK_STALE_UNUSED] = "unused",
+    [PK_STALE_MISSING] = "missing", [PK_STALE_UNUSED] = "unused", [PK_STALE_OPTIMISED] = "optimised",
 };
 
 static size_t n_shown(size_t count, unsigned limit) {
@@ -144,6 +144,10 @@ static void print_remedies(struct pk_printer *p, const pk_check *check) {
     if (check->stale.count) pk_print_line(p, "%s", "");
     if (has[PK_STALE_EDITED])
         pk_print_line(p, "edited: the source, the compiler or its flags changed; train again");
+    if (has[PK_STALE_OPTIMISED])
+        pk_print_line(
+            p, "optimised: no line has shifted, but a few have no code, as in a build with the profile; "
+               "check a build without it");
     if (!print_prefix(p, check) && has[PK_STALE_MOVED])
         pk_print_line(p, "moved: built in another directory; repair it with check --write-renames=FILE, then "
                          "merge --renames=FILE");

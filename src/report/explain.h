@@ -17,6 +17,10 @@ void pk_put_finding(struct pk_buffer *out, const struct pk_overview *overview, e
                     bool demangle);
 /* One column for both names, as two columns of long ones would leave wide gaps. Nothing in JSON. */
 void pk_print_arrow(struct pk_printer *p, struct pk_str caller, struct pk_str callee);
+/* A call without a line has line 0, from which a profile subtracts the function's first line in 16 bits.
+ * People see "?" for such a number. JSON keeps it, as it is the profile's key. */
+void pk_put_shown_site(struct pk_buffer *out, const struct pk_printer *p, const pk_profile *profile,
+                       uint64_t site);
 /* The last columns of a table of calls: the caller, the place and the callee. */
 void pk_print_call(struct pk_printer *p, const struct pk_profiled_call *call, const pk_profile *profile);
 

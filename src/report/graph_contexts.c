@@ -75,7 +75,7 @@ static void print_children(const struct trie *t, uint32_t parent) {
     for (uint32_t i = frames[parent].first_child; i; i = frames[i].next_sibling) {
         if (!is_in_view(t, i) || !is_heavy(t, i)) continue;
         struct pk_buffer site = {0};
-        if (parent) pk_sample_put_site(&site, frames[i].site);
+        if (parent) pk_put_shown_site(&site, t->request->p, t->request->profile, frames[i].site);
         struct pk_str symbol = pk_profile_name(t->request->profile, frames[i].name);
         if (t->request->as_dot)
             print_dot_frame(t, i, symbol, pk_buffer_str(&site));

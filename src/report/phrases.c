@@ -1,6 +1,7 @@
 /* Words that several reports use. */
 #include <stdio.h>
 
+#include "analysis/sites.h"
 #include "report/explain.h"
 #include "sample/inner.h"
 
@@ -75,10 +76,19 @@ void pk_print_arrow(struct pk_printer *p, struct pk_str caller, struct pk_str ca
     pk_buffer_drop_scratch(p->out, &text);
 }
 
+void pk_put_shown_site(struct pk_buffer *out, const struct pk_printer *p, const pk_profile *profile,
+                       uint64_t site) {
+    bool counts_lines = profile->samples && !(pk_sample_traits(profile->samples) & PK_SAMPLE_PROBES);
+    if (counts_lines && !p->as_json && pk_site_precedes_function(site))
+        pk_put_char(out, '?');
+    else
+        pk_sample_put_site(out, site);
+}
+
 void pk_print_call(struct pk_printer *p, const struct pk_profiled_call *call, const pk_profile *profile) {
     struct pk_buffer text = {0};
     if (profile->instr) pk_put_char(&text, '#');
-    pk_sample_put_site(&text, pk_sample_site(call->location.line, call->location.discriminator));
+    pk_put_shown_site(&text, p, profile, pk_sample_site(call->location.line, call->location.discriminator));
     pk_print_str(p, "site", "Site", pk_buffer_str(&text));
     pk_buffer_drop_scratch(p->out, &text);
     pk_print_arrow(p, call->caller, call->callee.ptr ? call->callee : PK_STR("(not profiled)"));

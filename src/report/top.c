@@ -122,7 +122,7 @@ static void print_stack(const struct top *top, uint32_t frame, const char *key, 
     for (size_t i = 0; i < frames[frame].depth; i++) {
         if (i) {
             pk_put_char(&text, ':');
-            pk_sample_put_site(&text, frames[path[i]].site);
+            pk_put_shown_site(&text, top->p, top->profile, frames[path[i]].site);
             pk_put_text(&text, " @ ");
         }
         pk_put_shown_name(&text, name_settings, pk_profile_name(top->profile, frames[path[i]].name));

@@ -230,3 +230,11 @@ def test_mistakes_lose_nothing(arguments, words):
         save(name, text)
     assert words in profkit("top", *arguments, status=1).err
     assert {name: Path(name).read_text() for name in files} == files
+
+
+def test_a_call_without_a_line_has_no_number():
+    profile = save("p", "main:900:1\n 3: 100 near:100\n 64385: 400 far:400\n 64385: leaf:400\n  1: 400\n")
+    for report in profkit("top", profile).out, profkit("graph", "--view=contexts", profile).out:
+        assert "64385" not in report and "?" in report
+    assert re.search(r"\? +main -> far", profkit("top", profile).out)
+    assert {call["site"] for call in as_json("top", profile)["calls"]} == {"3", "64385"}

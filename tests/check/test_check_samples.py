@@ -49,6 +49,19 @@ def test_shifted_lines_are_found():
     assert "debug information" in profkit("check", profile, "--binary=shop", status=1).err
 
 
+def test_lines_that_the_optimiser_dropped_are_no_edit():
+    calls = "".join(f"  step({i});\n" for i in range(4))
+    text = f"void step(int);\nvoid run(int n) {{\n  int a = n * 3;\n{calls}  int b = a + 1;\n{calls}}}\n"
+    profile = save("p", "_Z3runi:100:10\n" + "".join(f" {line}: 10\n" for line in range(1, 11)))
+    clang(save("shop.cpp", text), *LINES, "-O0", "-shared")
+    assert causes(check(profile)) == {}
+    clang("shop.cpp", *LINES, "-O2", "-shared")
+    assert causes(check(profile)) == {"_Z3runi": "optimised"}
+    assert "edited" not in profkit("check", profile, "--binary=shop", status=None).out
+    clang(save("shop.cpp", text.replace("  int b", "\n\n\n  int b")), *LINES, "-O2", "-shared")
+    assert causes(check(profile)) == {"_Z3runi": "edited"}
+
+
 def test_record_coverage_is_clangs():
     save("sum.cpp", "int step(int);\nint sum(int n) {\n  n = step(n);\n\n  n = step(n + 1);\n  return n * 3;\n}\n")
     profile = save("sum.afdo", "_Z3sumi:1000:10\n 1: 100\n 2: 200\n 3: 300\n 3.2: 150\n 4: 200\n 9: 50\n")

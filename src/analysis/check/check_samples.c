@@ -2,6 +2,7 @@
  * of its inlinees. Samples of lines have no checksum: each record applies if some code has its location. */
 #include "analysis/check/check.h"
 #include "analysis/sites.h"
+#include "base/sort.h"
 
 struct checker {
     pk_check *check;
@@ -10,7 +11,7 @@ struct checker {
     struct pk_sites sites;
     struct tally {
         uint64_t n_records, n_lost_records, lost_weight, hash;
-        bool is_stale;
+        bool is_stale, is_only_optimised;
     } *tallies; /* by function */
 };
 
@@ -117,6 +118,75 @@ static bool add_unprofiled(const struct checker *c) {
     return ok;
 }
 
+/* ---- Telling an edit from other optimisation ----
+ *
+ * Each build leaves some lines without code, and a build with the profile leaves others than one without.
+ * Those are few and scattered. An edit that adds or removes lines shifts all that follow, so it shows in
+ * records that fit again when they are shifted too. */
+
+enum {
+    MAX_SHIFT_LINES = 100,
+    MIN_EVIDENCE = 2, /* one record may fit by chance */
+};
+
+typedef PK_VEC(struct pk_keyed) site_list; /* a function's index in `value`, and a site in `key` */
+
+static bool list_stale_sites(const struct checker *c, const pk_sample_function *part, site_list *list) {
+    const struct tally *tally = tally_of(c, part);
+    for (PK_SAMPLE_EACH(line, pk_sample_lines(part))) {
+        if (!tally->is_stale || pk_site_precedes_function(line->site)) continue;
+        if (!pk_vec_push(list, (struct pk_keyed){line->site, (uint64_t)(tally - c->tallies)})) return false;
+    }
+    for (PK_SAMPLE_EACH(call, pk_sample_inlinees(part)))
+        if (!list_stale_sites(c, call->inlinee, list)) return false;
+    return true;
+}
+
+static int compare_sites(const void *left, const void *right) {
+    const struct pk_keyed *a = left, *b = right;
+    return a->value != b->value ? PK_ORDER(a->value, b->value) : PK_ORDER(a->key, b->key);
+}
+
+static int fits(const struct checker *c, struct pk_keyed site, int64_t shift) {
+    uint64_t name_hash = c->profile->functions.items[site.value].name_hash;
+    return pk_sites_find(&c->sites, name_hash, site.key + ((uint64_t)shift << 32)).line != 0;
+}
+
+/* `sites` are one function's, distinct and in order. */
+static bool looks_edited(const struct checker *c, const struct pk_keyed *sites, size_t n) {
+    size_t n_lost = 0;
+    for (size_t i = 0; i < n; i++) n_lost += !fits(c, sites[i], 0);
+    if (n_lost > n / 2) return true;
+    for (int64_t shift = -MAX_SHIFT_LINES; n_lost >= MIN_EVIDENCE && shift <= MAX_SHIFT_LINES; shift++) {
+        int64_t n_gained = 0;
+        for (size_t first = n; first-- > 0;) {
+            n_gained += fits(c, sites[first], shift) - fits(c, sites[first], 0);
+            int64_t line_before = first ? (int64_t)(sites[first - 1].key >> 32) : 0;
+            bool keeps_order = (int64_t)(sites[first].key >> 32) + shift > line_before;
+            if (keeps_order && n_gained >= MIN_EVIDENCE) return true;
+        }
+    }
+    return false;
+}
+
+/* False when memory is out. */
+static bool find_only_optimised(const struct checker *c) {
+    const pk_sample_functions *parts = pk_sample_functions_of(c->profile->samples);
+    site_list list = {0};
+    bool ok = true;
+    for (size_t i = 0; ok && i < parts->count; i++) ok = list_stale_sites(c, parts->items[i], &list);
+    if (list.count) qsort(list.items, list.count, sizeof *list.items, compare_sites);
+    for (size_t next = 0; ok && next < list.count;) {
+        struct pk_keyed *sites = &list.items[next++];
+        size_t n_distinct = 1;
+        for (; next < list.count && list.items[next].value == sites->value; next++)
+            if (list.items[next].key != sites[n_distinct - 1].key) sites[n_distinct++] = list.items[next];
+        c->tallies[sites->value].is_only_optimised = !looks_edited(c, sites, n_distinct);
+    }
+    pk_vec_deinit(&list);
+    return ok;
+}
+
 static bool check_lines(struct checker *c, struct pk_error *err) {
     struct pk_sites *sites = &c->sites;
     if (!pk_sites_open(sites, c->profile, c->binaries, err)) return false;
@@ -124,7 +194,7 @@ static bool check_lines(struct checker *c, struct pk_error *err) {
     if (!c->check->counts_coverage && !tally_all(c)) return true;
 
     if (!pk_sites_read_lines(sites, err)) return false;
-    if (tally_all(c) && !add_unprofiled(c)) return pk_fail_nomem(err);
+    if (tally_all(c) && !(add_unprofiled(c) && find_only_optimised(c))) return pk_fail_nomem(err);
     return c->check->counts_coverage ? pk_check_count_coverage(c->check, sites, err) : true;
 }
 
@@ -144,6 +214,7 @@ static bool list_stale(const struct checker *c) {
                                           .new_hash = now ? now->checksum : 0,
                                           .n_records = tally->n_records,
                                           .n_lost_records = tally->n_lost_records};
+        if (is_present && tally->is_only_optimised) stale.cause = PK_STALE_OPTIMISED;
         if (!pk_vec_push(&c->check->stale, stale)) return false;
     }
     return true;
