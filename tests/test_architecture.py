@@ -14,7 +14,7 @@ PUBLIC_HEADERS = sorted((ROOT / "include" / "profkit").glob("*.h"))
 FLOORS = [
     {"os"},
     {"base"},
-    {"object", "names"},
+    {"object", "names", "layout"},
     {"sample", "memprof"},
     {"instr"},
     {"program"},
@@ -35,7 +35,7 @@ OUTWARD_HEADERS = {
     "formats/file formats/order formats/releases formats/sections",
     "memprof": "memprof setup",
     "instr": "instr scan running_sum formats/correlation formats/raw_format",
-    "program": "program code decode decode_zydis dwarf flow_graph probes correlate/counter_map",
+    "program": "program block_map code decode decode_zydis dwarf flow_graph probes correlate/counter_map",
     "coverage": "coverage discovery paths",
 }
 

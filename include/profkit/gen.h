@@ -12,6 +12,7 @@
 #ifndef PROFKIT_GEN_H
 #define PROFKIT_GEN_H
 
+#include "profkit/order.h"
 #include "profkit/sample.h"
 
 #ifdef __cplusplus
@@ -38,7 +39,8 @@ struct pk_gen_opts {
     bool detailed_warnings;        /**< warn of each range of addresses that is left out */
     enum pk_gen_compiler compiler;
     /** What pk_gen_write writes: "extbinary", "binary", "text", "gcc" or "unsymbolized". A format overrides
-     *  `compiler`. NULL is "extbinary" for LLVM, and "gcc" for gcc. */
+     *  `compiler`. NULL is "extbinary" for LLVM, and "gcc" for gcc. "bolt", "propeller" and "order" are for
+     *  code layout; a generator for one of those knows functions only as symbols, and makes no profile. */
     const char *format;
 
     /* The binary. Paths must last until pk_gen_open returns. */
@@ -140,6 +142,8 @@ struct pk_gen_write_opts {
     unsigned gcov_version;            /**< 1, 2 or 3; 0: the one that the release of gcc reads */
     bool use_md5, vtables;            /**< as for pk_sample_write */
     struct pk_setting density_cutoff; /**< for the account's `density`: 990000 */
+    const char *symbol_order_path;    /**< with "propeller", also write what "order" writes, to this file */
+    enum pk_linker linker;            /**< that reads such an order */
     PK_OPTS_TAIL;
 };
 

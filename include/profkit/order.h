@@ -1,5 +1,8 @@
-/* An order of functions for the linker that lowers the page faults at start-up, from the traces of a program
- * built with -ftemporal-profile. It is the order that `llvm-profdata order` gives.
+/* An order of functions for the linker. It is one of two:
+ *
+ * - Given a binary, hot functions lie beside their callers, so that the program runs faster.
+ * - Otherwise, it lowers the page faults at start-up, by the traces of a program built with
+ *   -ftemporal-profile. That is the order that `llvm-profdata order` gives.
  *
  * An order owns all that it hands out, never changes, and may be read by any number of threads. */
 #ifndef PROFKIT_ORDER_H
@@ -13,9 +16,18 @@ extern "C" {
 
 typedef struct pk_order pk_order;
 
+/** Who reads a file that orders functions. */
+enum pk_linker {
+    PK_LINKER_LLD,  /**< --symbol-ordering-file */
+    PK_LINKER_GOLD, /**< --section-ordering-file */
+};
+
 struct pk_order_opts {
     PK_OPTS_HEAD;
     size_t n_test_traces; /**< the last so many traces do not shape the order, but judge it */
+    /** An ELF build of the program. The order then comes from the calls of a profile of either kind, and has
+     *  only this file's symbols. */
+    const char *binary_path;
     PK_OPTS_TAIL;
 };
 
@@ -25,8 +37,8 @@ struct pk_order_function {
     uint64_t name_hash;
 };
 
-/** Orders the functions in the traces of a raw, indexed or text profile; "-" is standard input. A profile
- *  without traces gives no functions. `opts` may be NULL. The caller closes the result. */
+/** Orders the functions of a profile; "-" is standard input. Without a binary, a profile that has no traces
+ *  gives no functions. `opts` may be NULL. The caller closes the result. */
 PK_API pk_order *pk_order_open(const char *path, const struct pk_order_opts *opts, struct pk_error *err);
 PK_API void pk_order_close(pk_order *order);
 

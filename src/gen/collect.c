@@ -91,7 +91,7 @@ static bool note_first_branches(struct collector *c, const struct pk_perf_sample
                                 struct pk_error *err) {
     const struct pk_gen_opts *opts = &c->gen->opts;
     c->has_branches = true;
-    c->has_call_stacks = sample->n_frames && !c->gen->is_for_gcc;
+    c->has_call_stacks = sample->n_frames && c->gen->takes_contexts;
     c->unwinds = c->has_call_stacks && !opts->ignore_call_stacks;
     return pk_counts_set_kind(&c->gen->counts, c->unwinds, err);
 }

@@ -1,6 +1,7 @@
 #include "gen/formats.h"
 
 #include "base/num.h"
+#include "gen/layout/layout.h"
 #include "gen/unsymbolized.h"
 
 static const struct pk_gen_format formats[] = {
@@ -9,6 +10,9 @@ static const struct pk_gen_format formats[] = {
     {"text", PK_GEN_FOR_LLVM, .sample_format = PK_SAMPLE_TEXT},
     {"gcc", PK_GEN_FOR_GCC, .sample_format = PK_SAMPLE_GCC},
     {"unsymbolized", PK_GEN_FOR_LLVM, .write_counts = pk_unsymbolized_write},
+    {"bolt", PK_GEN_FOR_LLVM, .write_counts = pk_bolt_write, .is_layout = true},
+    {"propeller", PK_GEN_FOR_LLVM, .write_counts = pk_propeller_write, .is_layout = true},
+    {"order", PK_GEN_FOR_LLVM, .write_counts = pk_symbol_order_write, .is_layout = true},
 };
 
 const struct pk_gen_format *pk_gen_format_at(size_t index) {

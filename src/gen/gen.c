@@ -58,7 +58,10 @@ static bool open_generator(pk_gen *gen, const char *binary, const struct pk_gen_
                        "%s: not an ELF file but %s; recordings can be matched only to ELF", binary,
                        gen->program->object->format_name);
     if (!choose_format(gen, err)) return false;
-    struct pk_program_code_opts code_opts = {.ignores_probes = gen->opts.ignore_probes || gen->is_for_gcc,
+    gen->takes_contexts = !gen->is_for_gcc && !gen->format->is_layout;
+    struct pk_program_code_opts code_opts = {.ignores_probes =
+                                                 gen->opts.ignore_probes || !gen->takes_contexts,
+                                             .functions_are_symbols = gen->format->is_layout,
                                              .only_dwarf_functions = gen->opts.only_dwarf_functions,
                                              .first_range_is_entry = gen->is_for_gcc};
     return pk_program_find_code(gen->program, &code_opts, err);
@@ -88,9 +91,11 @@ const struct pk_gen_account *pk_gen_get_account(const pk_gen *gen) {
     return &gen->account;
 }
 
-static bool require_functions(const struct pk_program *program, struct pk_error *err) {
-    if (program->n_functions) return true;
-    return pk_program_require_dwarf(program, err);
+static bool require_functions(const pk_gen *gen, struct pk_error *err) {
+    if (gen->program->n_functions) return true;
+    if (!gen->format->is_layout) return pk_program_require_dwarf(gen->program, err);
+    return pk_fail(err, PK_ERR_FOREIGN, "%s: has no function symbols; give the file before it was stripped",
+                   gen->program->object->path);
 }
 
 static bool fail_for_no_samples(const pk_gen *gen, struct pk_error *err) {
@@ -110,7 +115,7 @@ static bool fail_for_no_samples(const pk_gen *gen, struct pk_error *err) {
             "-F ip,brstack`",
             n.text);
     /* Without symbols no code is decoded, so a stripped binary seems to have had no samples. */
-    if (!require_functions(gen->program, err)) return false;
+    if (!require_functions(gen, err)) return false;
     return pk_fail(
         err, PK_ERR_LOSS,
         "none of the %s samples is in the code of %s; if it is the right binary, record a run that "
@@ -128,7 +133,7 @@ static bool settle_counts(pk_gen *gen, struct pk_error *err) {
 
 bool pk_gen_write_unsymbolized(pk_gen *gen, const char *path, struct pk_error *err) {
     if (!settle_counts(gen, err)) return false;
-    return pk_unsymbolized_write(gen, path, err);
+    return pk_unsymbolized_write(gen, path, NULL, err);
 }
 
 static void mark_sampled(struct pk_build *build, uint64_t address) {
@@ -212,7 +217,14 @@ static bool fill_profile(struct pk_build *build) {
     return true;
 }
 
+static bool require_profile_format(const pk_gen *gen, struct pk_error *err) {
+    if (!gen->format->is_layout) return true;
+    return pk_fail(err, PK_ERR_ARGUMENT, "a generator for the format '%s' makes no sample profile",
+                   gen->format->name);
+}
+
 pk_sample_profile *pk_gen_profile(pk_gen *gen, struct pk_error *err) {
+    if (!require_profile_format(gen, err)) return NULL;
     if (!settle_counts(gen, err)) return NULL;
     bool uses_probes = gen->program->uses_probes;
     if (gen->vtable_loads.count && (uses_probes || gen->counts.has_contexts)) {
@@ -220,7 +232,7 @@ pk_sample_profile *pk_gen_profile(pk_gen *gen, struct pk_error *err) {
                      "vtables can be counted only in a profile of lines without contexts");
         return NULL;
     }
-    if (!require_functions(gen->program, err)) return NULL;
+    if (!require_functions(gen, err)) return NULL;
     if (!look_at_compilers(gen, err)) return NULL;
     unsigned traits =
         (gen->counts.has_contexts ? PK_SAMPLE_CONTEXTS : 0) | (uses_probes ? PK_SAMPLE_PROBES : 0);
@@ -253,7 +265,8 @@ static bool mark_named_functions(struct pk_build *build) {
 }
 
 bool pk_gen_refine(pk_gen *gen, pk_sample_profile *profile, struct pk_error *err) {
-    if (!pk_gen_may_go_on(gen, err) || !require_functions(gen->program, err)) return false;
+    if (!require_profile_format(gen, err)) return false;
+    if (!pk_gen_may_go_on(gen, err) || !require_functions(gen, err)) return false;
     struct pk_build build;
     bool ok = pk_build_init(&build, gen, profile, err);
     if (ok) ok = mark_named_functions(&build);
@@ -302,13 +315,17 @@ bool pk_gen_write(pk_gen *gen, const char *path, const struct pk_gen_write_opts 
                   struct pk_error *err) {
     struct pk_gen_write_opts opts;
     if (!pk_opts_copy(&opts, sizeof opts, given, err)) return false;
+    if (opts.symbol_order_path && strcmp(gen->format->name, "propeller") != 0)
+        return pk_fail(err, PK_ERR_ARGUMENT, "only the format 'propeller' has a second file, of symbols");
+    if ((unsigned)opts.linker > PK_LINKER_GOLD)
+        return pk_fail(err, PK_ERR_ARGUMENT, "there is no linker %u", (unsigned)opts.linker);
     if (gen->format->write_counts) {
         if (opts.profile_to_refine)
             return pk_fail(err, PK_ERR_ARGUMENT,
                            "the format '%s' needs addresses, which a sample profile lacks",
                            gen->format->name);
         if (!settle_counts(gen, err)) return false;
-        return gen->format->write_counts(gen, path, err);
+        return gen->format->write_counts(gen, path, &opts, err);
     }
     pk_sample_profile *profile =
         opts.profile_to_refine ? open_refined(gen, opts.profile_to_refine, err) : pk_gen_profile(gen, err);

@@ -13,6 +13,7 @@ struct pk_gen {
     struct pk_warner warner;
     const struct pk_gen_format *format;
     bool is_for_gcc;
+    bool takes_contexts;            /* and probes: whether its format has a place for them */
     const struct pk_gcc_rules *gcc; /* for gcc, once the counts are settled; else NULL */
     struct pk_program *program;
     struct pk_counts counts;

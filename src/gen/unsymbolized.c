@@ -227,7 +227,9 @@ static bool put_blocks(const struct writer *w) {
     return ok;
 }
 
-bool pk_unsymbolized_write(pk_gen *gen, const char *path, struct pk_error *err) {
+bool pk_unsymbolized_write(pk_gen *gen, const char *path, const struct pk_gen_write_opts *opts,
+                           struct pk_error *err) {
+    (void)opts;
     struct pk_output out;
     struct writer w = {&gen->counts, gen->program, origin_of(gen), &out.buf};
     bool ok = pk_output_open(&out, path, err);

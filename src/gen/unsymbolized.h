@@ -5,6 +5,7 @@
 #include "gen/generator.h"
 
 /* The generator's counts must be sorted. */
-bool pk_unsymbolized_write(pk_gen *gen, const char *path, struct pk_error *err);
+bool pk_unsymbolized_write(pk_gen *gen, const char *path, const struct pk_gen_write_opts *opts,
+                           struct pk_error *err);
 
 #endif

@@ -79,6 +79,7 @@ struct pk_symbol {
     uint64_t size;    /* Mach-O and COFF store none: there it is the distance to the next symbol */
     uint32_t section; /* an index, or PK_NO_SECTION for an absolute or common symbol */
     enum pk_symbol_kind kind;
+    bool is_local; /* as a static function is; known only for ELF */
 };
 
 /* How a linked program's sections store pointers. A zeroed struct stands for plain link-time addresses. */

@@ -124,6 +124,17 @@ static bool add_symbol_parts(struct pk_program *program, part_list *parts) {
     return sort_parts(program, parts);
 }
 
+static bool list_symbols_as_parts(struct pk_program *program, part_list *parts) {
+    for (uint32_t i = 0; i < program->n_symbols; i++) {
+        const struct pk_symbol *symbol = &program->symbols[i];
+        if (!is_sized_function(symbol) || symbol->name.len == 0) continue;
+        struct pk_program_part part = {symbol->address, symbol->address + symbol->size, .symbol = i,
+                                       .is_entry = true};
+        if (!add_part(program, parts, symbol->name, part)) return false;
+    }
+    return sort_parts(program, parts);
+}
+
 /* A function's entry is its only part, or else the part that holds a symbol of its name. */
 static bool mark_entries(struct pk_program *program) {
     uint32_t *n_parts = calloc(program->n_functions + 1, sizeof *n_parts);
@@ -144,6 +155,7 @@ static bool mark_entries(struct pk_program *program) {
 
 static bool list_parts(struct pk_program *program, part_list *parts, const struct pk_program_code_opts *opts,
                        struct pk_error *err) {
+    if (opts->functions_are_symbols) return list_symbols_as_parts(program, parts) || pk_fail_nomem(err);
     bool first_is_entry = opts->first_range_is_entry || !program->tables->symbol_file->has_symbol_table;
     bool uses_symbols = program->uses_probes && !opts->only_dwarf_functions;
     if (!add_dwarf_parts(program, parts, first_is_entry, err)) return false;

@@ -8,6 +8,7 @@
  *     functions      their names and address ranges                   below
  *     frames         inline stacks as numbers                         below
  *     blocks         the control-flow graph of a function             program/flow_graph.h
+ *                    the blocks that clang lists for code layout      program/block_map.h
  *
  * program/correlate/ adds the counters of an instrumented program. Addresses are link-time addresses. Errors
  * name the file. One thread at a time. */
@@ -23,6 +24,7 @@
 struct pk_program_part {
     uint64_t start, end;
     uint32_t function; /* the number of its name */
+    uint32_t symbol;   /* its index; set only with `functions_are_symbols` */
     bool is_entry;     /* a branch to its start is a call */
     bool is_renamed;   /* its symbol is not named as DWARF names it */
 };
@@ -86,6 +88,8 @@ struct pk_program_code_opts {
     /* For gcc. Its clones, such as f.isra.0, have no symbol of the function's name by which to tell the entry
      * part, but its DWARF lists that part first. */
     bool first_range_is_entry;
+    /* Each function symbol is a function, under its whole name, as for a linker. DWARF is not read. */
+    bool functions_are_symbols;
 };
 
 /* Lists the functions and prepares to decode instructions. Call it once, before anything below. */

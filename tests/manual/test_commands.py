@@ -47,6 +47,11 @@ GIVEN = {
         "Exporting to other tools": "app.afdo app.profdata",
     },
     "docs/install.md": {"From source": "build"},
+    "docs/layout.md": {
+        "Rewriting the binary with BOLT": "app.c input",
+        "Compiling again with Propeller": "app.c input",
+        "Ordering functions": "app.c app.profdata",
+    },
     "docs/merging-at-scale.md": {
         "Merging while programs run": "Makefile app-instrumented",
         "Shards": "profiles Makefile app-instrumented",

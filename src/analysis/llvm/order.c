@@ -2,10 +2,9 @@
  *
  * The functions that a run has called by some moment should share pages. So each trace gives a group for its
  * first 1, 2, 4, 8... steps, and partition.h finds an order that keeps the members of each group together. */
-#include "profkit/order.h"
+#include "analysis/order.h"
 
 #include "analysis/llvm/partition.h"
-#include "base/arena.h"
 #include "base/job.h"
 #include "base/map.h"
 #include "base/sort.h"
@@ -15,13 +14,6 @@
 
 enum {
     FUNCTIONS_PER_PAGE = 32 // a profile does not know their sizes
-};
-
-struct pk_order {
-    struct pk_order_function *functions;
-    size_t n_functions;
-    uint64_t fault_area;
-    struct pk_arena arena;
 };
 
 /* A function's first appearance in a trace. */
@@ -206,6 +198,7 @@ static bool divide_traces(struct job *job, size_t n_test_traces, struct pk_error
 
 static bool make_order(struct job *job, pk_order *order, const char *path, const struct pk_order_opts *opts,
                        struct pk_error *err) {
+    if (opts->binary_path) return pk_order_by_calls(order, path, opts, err);
     struct pk_job caller = pk_job_of(opts);
     job->scan = pk_instr_scan_open(path, false, err);
     if (!job->scan) return false;

@@ -123,6 +123,8 @@ static bool write_profile(pk_gen *gen, const struct cli_args *args, const struct
         .use_md5 = flags->use_md5,
         .vtables = flags->data_accesses && flags->write_vtables,
         .density_cutoff = {true, flags->density_cutoff},
+        .symbol_order_path = flags->symbol_order,
+        .linker = (enum pk_linker)flags->linker,
     };
     cli_progress_write(flags->output);
     if (!pk_gen_write(gen, flags->output, &opts, err)) return false;

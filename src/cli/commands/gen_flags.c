@@ -5,6 +5,7 @@
 #include "base/cutoffs.h"
 #include "base/str.h"
 #include "gen/formats.h"
+#include "layout/functions.h"
 #include "os/file.h"
 
 #define FLAG(name, type, field, ...) CLI_FLAG(name, type, struct cli_gen_flags, field, __VA_ARGS__)
@@ -22,6 +23,10 @@ static const struct cli_flag gen_flags[] = {
     FLAG("output", STRING, output, .alias = "o", .value_name = "FILE", .help = "Write the profile here"),
     FLAG("format", CHOICE, format, .value_name = PK_GEN_FORMAT_NAMES,
          .help = "The profile's format (default gcc for a binary that gcc built, else extbinary)"),
+    FLAG("symbol-order", STRING, symbol_order, .value_name = "FILE",
+         .help = "With --format=propeller, write the linker's order of functions here"),
+    FLAG("linker", CHOICE, linker, .value_name = PK_LINKER_NAMES,
+         .help = "The linker that reads that order, or the one of --format=order (default lld)"),
     FLAG("gcov-version", CHOICE, gcov_version, .value_name = "1|2|3",
          .help = "The version of gcc's format (default: what the gcc that built the binary reads)"),
     FLAG("use-md5", BOOL, use_md5, .hidden = true, .help = "In extbinary, store hashes in place of names"),
@@ -168,15 +173,33 @@ static bool spares_recording(const char *output, const char *recording, struct p
     return cli_report_spares(output, inner, err);
 }
 
-static bool spares_inputs(const struct cli_gen_flags *flags, struct pk_error *err) {
+static bool spares_inputs(const char *output, const struct cli_gen_flags *flags, struct pk_error *err) {
     const char *files[] = {flags->binary, flags->opts.debug_binary, flags->opts.dwp, flags->data_accesses};
     for (size_t i = 0; i < PK_COUNT_OF(files); i++)
-        if (files[i] && !cli_report_spares(flags->output, files[i], err)) return false;
+        if (files[i] && !cli_report_spares(output, files[i], err)) return false;
     const cli_strings *lists[] = {&flags->perf_data, &flags->perf_scripts, &flags->unsymbolized};
     for (size_t i = 0; i < PK_COUNT_OF(lists); i++)
         for (size_t j = 0; j < lists[i]->count; j++)
-            if (!spares_recording(flags->output, lists[i]->items[j], err)) return false;
+            if (!spares_recording(output, lists[i]->items[j], err)) return false;
     return true;
+}
+
+static bool check_layout_flags(const struct cli_args *args, const struct cli_gen_flags *flags,
+                               struct pk_error *err) {
+    const char *name = cli_gen_format(args, flags);
+    bool is_layout = name && pk_gen_format_named(name)->is_layout;
+    bool writes_order = flags->symbol_order || (is_layout && strcmp(name, "order") == 0);
+    if (cli_given(args, "linker") && !writes_order)
+        return pk_fail(err, PK_ERR_ARGUMENT, "--linker needs --format=order or --symbol-order");
+    if (is_layout && flags->data_accesses)
+        return pk_fail(err, PK_ERR_ARGUMENT, "--data-access-perftrace cannot be used with --format=%s", name);
+    if (!flags->symbol_order) return true;
+    if (!is_layout || strcmp(name, "propeller") != 0)
+        return pk_fail(err, PK_ERR_ARGUMENT, "--symbol-order needs --format=propeller");
+    if (strcmp(flags->symbol_order, flags->output) == 0)
+        return pk_fail(err, PK_ERR_ARGUMENT, "--symbol-order and -o must name two files");
+    if (!cli_report_spares(flags->symbol_order, flags->output, err)) return false;
+    return spares_inputs(flags->symbol_order, flags, err);
 }
 
 bool cli_gen_check_flags(const struct cli_args *args, const struct cli_gen_flags *flags,
@@ -197,7 +220,8 @@ bool cli_gen_check_flags(const struct cli_args *args, const struct cli_gen_flags
             "give %s of --perfdata, --perfscript, --unsymbolized-profile and --llvm-sample-profile",
             n_kinds ? "only one" : "the input with one");
     if (!flags->output) return pk_fail(err, PK_ERR_ARGUMENT, "name the profile to write with -o FILE");
-    if (!spares_inputs(flags, err)) return false;
+    if (!spares_inputs(flags->output, flags, err)) return false;
+    if (!check_layout_flags(args, flags, err)) return false;
     if (flags->sample_profile && flags->skip_symbolization)
         return pk_fail(err, PK_ERR_ARGUMENT,
                        "--skip-symbolization needs addresses, which a sample profile lacks");

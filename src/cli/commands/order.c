@@ -1,12 +1,15 @@
-/* `profkit order`. Its output is a linker's symbol ordering file, in which # starts a comment. */
+/* `profkit order`. Its output is a linker's ordering file, in which # starts a comment. */
 #include "profkit/order.h"
 
 #include "base/buffer.h"
+#include "base/str.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/show_kinds.h"
+#include "layout/functions.h"
 
 struct order_flags {
-    const char *output;
+    const char *output, *binary;
+    int linker;
     unsigned n_test_traces, n_threads;
 };
 
@@ -14,6 +17,10 @@ struct order_flags {
 static const struct cli_flag order_flags[] = {
     FLAG("output", STRING, output, .alias = "o", .value_name = "FILE",
          .help = "Write here, not to standard output"),
+    FLAG("binary", STRING, binary, .value_name = "FILE",
+         .help = "Order this program's functions by their calls, from a profile of either kind"),
+    FLAG("linker", CHOICE, linker, .value_name = PK_LINKER_NAMES,
+         .help = "The linker that reads the order (default lld)"),
     FLAG("num-test-traces", UINT, n_test_traces, .value_name = "N",
          .help = "Set the last N traces aside, and estimate the page faults that they would meet"),
     FLAG("num-threads", UINT, n_threads, .alias = "j", .value_name = "N",
@@ -23,31 +30,36 @@ static const struct order_flags order_defaults = {.output = "-"};
 static const struct cli_group order_group =
     CLI_GROUP("Ordering", order_flags, struct order_flags, &order_defaults);
 
-static void put_line(struct pk_buffer *out, const char *prefix, struct pk_str text) {
-    pk_put_text(out, prefix);
-    pk_put_str(out, text);
-    pk_put_char(out, '\n');
+static bool advise(const struct order_flags *flags, struct pk_error *err) {
+    if (flags->binary || err->code != PK_ERR_FOREIGN) return false;
+    struct pk_error cause = *err;
+    return pk_fail(err, cause.code, "%s; to order by a sample profile, add --binary=PROGRAM", cause.message);
 }
 
 static bool write_order(const struct cli_args *args, struct pk_buffer *out, struct pk_error *err) {
     const struct order_flags *flags = cli_values(args, &order_group);
-    struct pk_order_opts opts = {
-        .size = sizeof opts, .n_test_traces = flags->n_test_traces, .n_threads = flags->n_threads};
+    struct pk_order_opts opts = {.size = sizeof opts,
+                                 .n_threads = flags->n_threads,
+                                 .warn = cli_print_warning,
+                                 .n_test_traces = flags->n_test_traces,
+                                 .binary_path = flags->binary};
+    if (flags->binary && !cli_report_spares(flags->output, flags->binary, err)) return false;
     struct cli_operand operand;
     if (!cli_find_operand(&operand, args->operands.items[0], err)) return false;
     pk_order *order = pk_order_open(operand.path, &opts, err);
-    if (!order) return false;
+    if (!order) return advise(flags, err);
     pk_printf(out, "# Ordered %zu functions\n", pk_order_function_count(order));
     if (flags->n_test_traces)
         pk_printf(out, "# Total area under the page fault curve: %e\n", (float)pk_order_fault_area(order));
-    pk_put_text(out,
-                "# Warning: Mach-O may prefix symbols with \"_\" depending on the linkage and this output "
-                "does not take that into account. Some post-processing may be required before passing to "
-                "the linker via -order_file.\n");
+    if (!flags->binary)
+        pk_put_text(
+            out, "# Warning: Mach-O may prefix symbols with \"_\" depending on the linkage and this output "
+                 "does not take that into account. Some post-processing may be required before passing to "
+                 "the linker via -order_file.\n");
     const struct pk_order_function *function;
     for (size_t i = 0; (function = pk_order_function_at(order, i)); i++) {
-        if (function->file.len) put_line(out, "# ", function->file);
-        put_line(out, "", function->symbol);
+        if (function->file.len) pk_printf(out, "# %.*s\n", PK_STR_ARGS(function->file));
+        pk_put_ordered_function(out, (enum pk_linker)flags->linker, function->symbol);
     }
     pk_order_close(order);
     return true;
@@ -62,7 +74,7 @@ static int run_order(const struct cli_args *args) {
 
 const struct cli_command cli_order_command = {
     .name = "order",
-    .summary = "Order functions for the linker so that start-up touches fewer pages",
+    .summary = "Order functions for the linker, by their calls or for a faster start-up",
     .usage = "[FLAGS] FILE",
     .examples = "profkit order app.profdata -o app.order    # for ld.lld --symbol-ordering-file=app.order\n"
                 "profkit order --num-test-traces=10 app.profdata\n",

@@ -15,7 +15,7 @@ enum { PT_LOAD = 1, PT_NOTE = 4, PF_X = 1, PN_XNUM = 0xffff };
 enum { SHT_NULL = 0, SHT_SYMTAB = 2, SHT_NOTE = 7, SHT_NOBITS = 8, SHT_DYNSYM = 11, SHT_SYMTAB_SHNDX = 18 };
 enum { SHF_ALLOC = 2, SHF_EXECINSTR = 4, SHF_COMPRESSED = 0x800 };
 enum { SHN_UNDEF = 0, SHN_LORESERVE = 0xff00, SHN_XINDEX = 0xffff };
-enum { STT_NOTYPE = 0, STT_OBJECT = 1, STT_FUNC = 2 };
+enum { STT_NOTYPE = 0, STT_OBJECT = 1, STT_FUNC = 2, STB_LOCAL = 0 };
 enum { ELFCOMPRESS_ZLIB = 1, ELFCOMPRESS_ZSTD = 2 };
 enum { NT_GNU_BUILD_ID = 3, NOTE_HEADER_BYTES = 12 };
 // clang-format on
@@ -311,7 +311,9 @@ static struct pk_symbol read_symbol(const struct pk_object *object, struct pk_cu
         symbol.address = pk_cursor_u32(c, what);
         symbol.size = pk_cursor_u32(c, what);
     }
-    symbol.kind = symbol_kind(pk_cursor_u8(c, what));
+    uint8_t info = pk_cursor_u8(c, what);
+    symbol.kind = symbol_kind(info);
+    symbol.is_local = info >> 4 == STB_LOCAL;
     pk_cursor_u8(c, "the visibility");
     symbol.section = pk_cursor_u16(c, what);
     if (object->is_64_bit) {
