@@ -2,6 +2,7 @@
  *
  * A merge takes only whole weights, and adds exactly. So inputs are normalised by large whole weights, and
  * the sum is divided, and rounded, once. */
+#include "base/parallel.h"
 #include "instr/instr.h"
 #include "profkit/repair.h"
 #include "sample/inner.h"
@@ -67,16 +68,35 @@ static void scale_function(const pk_sample_profile *profile, struct scaler *scal
     pk_sample_set_total(function, PK_MAX(total, least));
 }
 
+struct sample_scaling {
+    const pk_sample_profile *profile;
+    struct pk_fraction factor;
+    const pk_sample_function **overflowed; /* for each step, the function at which it stopped, or NULL */
+};
+
+static void scale_step(void *context, size_t step, unsigned worker) {
+    (void)worker;
+    const struct sample_scaling *scaling = context;
+    const pk_sample_functions *functions = pk_sample_functions_of(scaling->profile);
+    struct scaler scaler = {scaling->factor, UINT64_MAX, false};
+    size_t end = PK_MIN((step + 1) * PK_SAMPLE_FUNCTIONS_PER_STEP, functions->count);
+    for (size_t i = step * PK_SAMPLE_FUNCTIONS_PER_STEP; i < end && !scaler.overflowed; i++) {
+        pk_sample_prefetch_ahead(functions->items + i, end - i);
+        scale_function(scaling->profile, &scaler, functions->items[i]);
+        if (scaler.overflowed) scaling->overflowed[step] = functions->items[i];
+    }
+}
+
 bool pk_sample_scale(pk_sample_profile *profile, struct pk_fraction factor, struct pk_error *err) {
     if (!check_factor(factor, err)) return false;
-    struct scaler scaler = {factor, UINT64_MAX, false};
-    const pk_sample_functions *functions = pk_sample_functions_of(profile);
-    for (size_t i = 0; i < functions->count; i++) {
-        scale_function(profile, &scaler, functions->items[i]);
-        if (scaler.overflowed)
-            return fail_overflow(pk_sample_function_name(profile, functions->items[i]), err);
-    }
-    return true;
+    size_t n_steps = pk_sample_step_count(pk_sample_function_count(profile));
+    struct sample_scaling scaling = {profile, factor, calloc(n_steps + 1, sizeof *scaling.overflowed)};
+    if (!scaling.overflowed) return pk_fail_nomem(err);
+    pk_parallel_for(pk_sample_threads(profile), n_steps, scale_step, &scaling);
+    const pk_sample_function *first = NULL;
+    for (size_t step = 0; step < n_steps && !first; step++) first = scaling.overflowed[step];
+    free(scaling.overflowed);
+    return first ? fail_overflow(pk_sample_function_name(profile, first), err) : true;
 }
 
 /* ---- Normalising ---- */

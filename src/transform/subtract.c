@@ -1,5 +1,9 @@
 /* Takes a baseline's counts off a profile. No count goes below zero, and a function that the baseline has
  * with another hash or checksum is left alone. */
+#include <stdatomic.h>
+
+#include "base/md5.h"
+#include "base/parallel.h"
 #include "instr/instr.h"
 #include "profkit/repair.h"
 #include "sample/inner.h"
@@ -58,22 +62,36 @@ static bool subtract_function(pk_sample_function *function, const pk_sample_func
     return true;
 }
 
+/* The MD5 that each name has or is, from malloc; or NULL. */
+static uint64_t *md5s_of(const pk_sample_profile *profile) {
+    size_t n_names = pk_sample_name_count(profile);
+    uint64_t *md5s = calloc(n_names + 1, sizeof *md5s), md5;
+    if (!md5s) return NULL;
+    pk_md5_many(pk_cpu_level(), pk_sample_names(profile), n_names, md5s);
+    for (uint32_t i = 0; i < n_names; i++)
+        if (pk_sample_name_is_md5(pk_sample_name(profile, i), &md5)) md5s[i] = md5;
+    return md5s;
+}
+
 /* By MD5, as either profile may have those for names. */
 static bool pair_names(const pk_sample_profile *profile, const pk_sample_profile *baseline, uint32_t *names) {
     struct pk_map by_md5 = {0};
-    bool ok = true;
+    uint64_t *md5s = md5s_of(profile), *baseline_md5s = md5s_of(baseline);
+    bool ok = md5s && baseline_md5s;
     for (uint32_t i = 0; ok && i < pk_sample_name_count(profile); i++) {
-        struct pk_str name = pk_sample_name(profile, i);
-        uint64_t md5, *place = pk_map_at(&by_md5, pk_sample_name_md5(name));
+        uint64_t md5, *place = pk_map_at(&by_md5, md5s[i]);
         // Where a profile has met both forms, its functions use the name.
-        if (place && (!*place || !pk_sample_name_is_md5(name, &md5))) *place = (uint64_t)i + 1;
+        if (place && (!*place || !pk_sample_name_is_md5(pk_sample_name(profile, i), &md5)))
+            *place = (uint64_t)i + 1;
         ok = place != NULL;
     }
     for (uint32_t i = 0; ok && i < pk_sample_name_count(baseline); i++) {
-        names[i] = (uint32_t)(pk_map_get(&by_md5, pk_sample_name_md5(pk_sample_name(baseline, i))) - 1);
+        names[i] = (uint32_t)(pk_map_get(&by_md5, baseline_md5s[i]) - 1);
         if (pk_sample_is_hint(baseline, i)) names[i] = PK_NO_ID; // a distance is not subtracted
     }
     pk_map_deinit(&by_md5);
+    free(md5s);
+    free(baseline_md5s);
     return ok;
 }
 
@@ -84,6 +102,32 @@ partner_of(const pk_sample_profile *profile, const struct pk_sample_context *con
     if (!parent) return NULL;
     return pk_sample_find_child(profile, parent, pk_sample_context_site(context),
                                 names[pk_sample_context_name(context)]);
+}
+
+struct subtraction {
+    const pk_sample_profile *profile, *baseline;
+    const uint32_t *names;
+    unsigned n_shares;
+    atomic_size_t n_unmatched;
+};
+
+/* Two functions of the baseline may have one partner, by its name and by its MD5. So threads share the
+ * functions out by their partner's name. */
+static void subtract_share(void *context, size_t share, unsigned worker) {
+    (void)worker;
+    struct subtraction *job = context;
+    const pk_sample_functions *functions = pk_sample_functions_of(job->baseline);
+    size_t n_unmatched = 0;
+    for (size_t i = 0; i < functions->count; i++) {
+        const pk_sample_function *from = functions->items[i];
+        if (job->names[pk_sample_name_of(from)] % job->n_shares != share) continue;
+        const struct pk_sample_context *place =
+            partner_of(job->profile, pk_sample_context_of(from), job->names);
+        pk_sample_function *partner = place ? pk_sample_context_function(place) : NULL;
+        if (partner && subtract_function(partner, from, job->names)) continue;
+        if (pk_sample_function_total(from)) n_unmatched++;
+    }
+    job->n_unmatched += n_unmatched;
 }
 
 bool pk_sample_subtract(pk_sample_profile *profile, const pk_sample_profile *baseline, size_t *n_unmatched,
@@ -97,13 +141,11 @@ bool pk_sample_subtract(pk_sample_profile *profile, const pk_sample_profile *bas
                        differences & PK_SAMPLE_PROBES ? "pseudo-probes" : "calling contexts");
     uint32_t *names = calloc(pk_sample_name_count(baseline) + 1, sizeof *names);
     bool ok = (names && pair_names(profile, baseline, names)) || pk_fail_nomem(err);
-    for (size_t i = 0; ok && i < pk_sample_function_count(baseline); i++) {
-        const pk_sample_function *from = pk_sample_function_at(baseline, i);
-        const struct pk_sample_context *place = partner_of(profile, pk_sample_context_of(from), names);
-        pk_sample_function *partner = place ? pk_sample_context_function(place) : NULL;
-        if (partner && subtract_function(partner, from, names)) continue;
-        if (pk_sample_function_total(from)) ++*n_unmatched;
-    }
+    unsigned n_threads =
+        pk_thread_count(pk_sample_threads(profile), pk_sample_step_count(pk_sample_function_count(baseline)));
+    struct subtraction job = {profile, baseline, names, n_threads, 0};
+    if (ok) pk_parallel_for(n_threads, n_threads, subtract_share, &job);
+    *n_unmatched = job.n_unmatched;
     free(names);
     return ok;
 }

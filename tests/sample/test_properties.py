@@ -109,6 +109,14 @@ def test_same_bytes_as_llvm(flags):
     assert convert(inputs[0], "ours", *flags) == convert(inputs[0], "theirs", *flags, tool=profdata)
 
 
+@pytest.mark.parametrize("contexts", [False, True])
+def test_steps_after_adding_give_the_same_on_any_threads(contexts):
+    profiles = [random_profile(seed, n_functions=1200, contexts=contexts, max_bits=20) for seed in range(2)]
+    first, second = (save(f"{seed}.txt", as_text(profile, contexts)) for seed, profile in enumerate(profiles))
+    for step in ("--normalize", f"--subtract={second}"):
+        assert len({profkit("merge", step, "-j", n, first, second).stdout for n in (1, 3)}) == 1
+
+
 def test_compressed_sections_inflate_to_those_of_llvm():
     source = save("in.txt", as_text(random_profile(0, n_functions=200)))
     ours = inflated_sections(convert(source, "ours", "--compress-all-sections"))

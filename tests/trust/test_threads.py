@@ -24,6 +24,7 @@ COMMANDS = [
     "merge flat-2 out/packed --use-md5 -o out/md5",
     "merge out/packed out/packed --text -o out/result",
     "merge out/md5 out/md5 -o out/result",
+    "merge flat-1 flat-2 --normalize --subtract=out/md5 -o out/result",
     "merge context-1 context-2 -o out/contexts",
     "merge out/contexts context-1 --text -o out/result",
     "cov show many-1 -object=many-2 -instr-profile=many.profraw -exclusion-comments -format=html -o out/pages",
