@@ -18,6 +18,10 @@ struct pk_interner {
 uint32_t pk_intern(struct pk_interner *interner, struct pk_str s);
 /* PK_NO_ID if absent. */
 uint32_t pk_interner_find(const struct pk_interner *interner, struct pk_str s);
+/* Quicker, for a string that the caller knows to be new. pk_interner_find misses it until the next
+ * pk_interner_index or pk_intern. */
+uint32_t pk_interner_append(struct pk_interner *interner, struct pk_str s);
+bool pk_interner_index(struct pk_interner *interner);
 void pk_interner_deinit(struct pk_interner *interner);
 
 #endif

@@ -4,7 +4,7 @@
 #include "sample/prefetch.h"
 
 enum {
-    ADDITIONS_AHEAD = 6,
+    ADDITIONS_AHEAD = 12,
     MAX_SCANNED_ENTRIES = 64, /* for each entry that is added; a longer list is searched instead */
 };
 

@@ -49,9 +49,13 @@ uint32_t pk_sample_find_name(const pk_sample_profile *profile, struct pk_str nam
     return pk_interner_find(&profile->names, name);
 }
 
-uint32_t pk_sample_intern(pk_sample_profile *profile, struct pk_str name) {
+uint32_t pk_sample_add_name(pk_sample_profile *profile, struct pk_str name, bool is_new) {
     if (pk_str_starts_with(name, PK_STR(PK_SAMPLE_HINT_PREFIX))) profile->has_hints = true;
-    return pk_intern(&profile->names, name);
+    return is_new ? pk_interner_append(&profile->names, name) : pk_intern(&profile->names, name);
+}
+
+uint32_t pk_sample_intern(pk_sample_profile *profile, struct pk_str name) {
+    return pk_sample_add_name(profile, name, false);
 }
 
 bool pk_sample_is_hint(const pk_sample_profile *profile, uint32_t name) {

@@ -82,6 +82,9 @@ static inline bool pk_sample_has_unique_suffix(struct pk_str name) {
     return memchr(name.ptr, '.', name.len) && pk_str_contains(name, PK_STR(".__uniq."));
 }
 
+/* pk_sample_intern. With `is_new`, it is pk_interner_append: the caller indexes the names in the end. */
+uint32_t pk_sample_add_name(pk_sample_profile *profile, struct pk_str name, bool is_new);
+
 /* The node for the innermost `n_frames` frames of `context`, which may be from before pk_sample_take_all. */
 struct pk_sample_context *pk_sample_context_suffix(pk_sample_profile *profile,
                                                    const struct pk_sample_context *context,

@@ -85,7 +85,7 @@ static void make_md5_names(struct file *file) {
         return;
     }
     size_t n_known = order->n_md5_names;
-    for (size_t i = 0; i < n_known; i++) md5s[i] = pk_sample_name_md5(order->names[i]);
+    memcpy(md5s, order->md5s, n_known * sizeof *md5s);
     pk_md5_many(pk_cpu_level(), order->names + n_known, order->n_names - n_known, md5s + n_known);
     pk_put_uleb(out, order->n_names);
     for (size_t i = 0; i < order->n_names; i++) (is_fixed ? pk_put_le64 : pk_put_uleb)(out, md5s[i]);

@@ -75,7 +75,12 @@ static bool rank_names(struct pk_sample_order *order, const bool *used, struct p
     }
     if (!pk_sort_keyed(md5s, order->n_md5_names)) return false;
     if (!pk_sort_strings(texts, n_texts, sorted)) return false;
-    for (size_t i = 0; i < order->n_md5_names; i++) give_next_rank(order, (uint32_t)md5s[i].value);
+    order->md5s = pk_arena_array(&order->arena, uint64_t, order->n_md5_names);
+    if (!order->md5s) return false;
+    for (size_t i = 0; i < order->n_md5_names; i++) {
+        order->md5s[i] = md5s[i].key;
+        give_next_rank(order, (uint32_t)md5s[i].value);
+    }
     for (size_t i = 0; i < n_texts; i++) give_next_rank(order, numbers[sorted[i]]);
     return true;
 }

@@ -16,6 +16,7 @@ struct pk_sample_order {
     uint32_t *context_ranks;            /* for a function's index, its place in `by_context` */
     size_t n_names, n_md5_names;
     struct pk_str *names;   /* those that the functions use, by rank */
+    uint64_t *md5s;         /* the values of the first `n_md5_names` */
     uint32_t *name_numbers; /* by rank */
     uint32_t *name_ranks;   /* by number; PK_NO_ID if unused */
     struct pk_arena arena;

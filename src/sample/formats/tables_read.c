@@ -5,6 +5,7 @@
 
 enum {
     NAMES_PER_STEP = 4096,
+    NAMES_PER_BATCH = 32,
     CONTEXTS_PER_BATCH = 512,
 };
 
@@ -69,21 +70,15 @@ uint32_t pk_sample_table_number(const struct pk_sample_tables *tables, size_t in
     if (tables->texts)
         return *number =
                    pk_sample_learn_name(stage, tables->texts[index], pk_fingerprint_of(tables->texts[index]));
-    *number = pk_sample_intern_md5(stage->profile, tables->md5s[index]);
-    if (*number == PK_NO_ID || !pk_map_put(&stage->md5_numbers, tables->md5s[index], (uint64_t)*number + 1))
-        *number = PK_NO_ID;
-    return *number;
+    return *number = pk_sample_learn_md5(stage, tables->md5s[index]);
 }
 
 /* In batches, so that the cache misses of one batch overlap. */
 static void find_known_texts(const struct pk_sample_tables *tables, size_t begin, size_t end) {
-    enum {
-        BATCH = 32
-    };
     const struct pk_fingerprint_table *known = &tables->stage->name_numbers;
-    struct pk_fingerprint prints[BATCH];
-    for (; begin < end; begin += BATCH) {
-        size_t n = PK_MIN(end - begin, BATCH);
+    struct pk_fingerprint prints[NAMES_PER_BATCH];
+    for (; begin < end; begin += NAMES_PER_BATCH) {
+        size_t n = PK_MIN(end - begin, NAMES_PER_BATCH);
         for (size_t i = 0; i < n; i++) {
             prints[i] = pk_fingerprint_of(tables->texts[begin + i]);
             pk_fingerprint_prefetch(known, prints[i]);
@@ -113,15 +108,41 @@ static void find_known_names(void *context, size_t step, unsigned worker) {
         find_known_md5s(tables, begin, end);
 }
 
+/* Adds the names that the profile lacks, a batch at a time. */
+static bool learn_texts(const struct pk_sample_tables *tables) {
+    struct pk_sample_stage *stage = tables->stage;
+    for (size_t next = 0; next < tables->n_names;) {
+        struct pk_fingerprint prints[NAMES_PER_BATCH];
+        size_t indexes[NAMES_PER_BATCH], n = 0;
+        for (; next < tables->n_names && n < NAMES_PER_BATCH; next++) {
+            indexes[n] = next;
+            n += tables->numbers[next] == PK_NO_ID;
+        }
+        for (size_t i = 0; i < n; i++) {
+            prints[i] = pk_fingerprint_of(tables->texts[indexes[i]]);
+            pk_fingerprint_prefetch(&stage->name_numbers, prints[i]);
+        }
+        for (size_t i = 0; i < n; i++) {
+            tables->numbers[indexes[i]] = pk_sample_learn_name(stage, tables->texts[indexes[i]], prints[i]);
+            if (tables->numbers[indexes[i]] == PK_NO_ID) return false;
+        }
+    }
+    return true;
+}
+
+static bool learn_md5s(const struct pk_sample_tables *tables) {
+    for (size_t i = 0; i < tables->n_names; i++)
+        if (tables->numbers[i] == PK_NO_ID && pk_sample_table_number(tables, i) == PK_NO_ID) return false;
+    return true;
+}
+
 static bool number_names(struct pk_sample_tables *tables) {
     memset(tables->numbers, 0xff, tables->n_names * sizeof *tables->numbers);
     if (pk_sample_is_selecting(tables->stage)) return true;
     if (tables->stage->profile->names.strings.count)
         pk_parallel_for(tables->stage->n_workers, (tables->n_names + NAMES_PER_STEP - 1) / NAMES_PER_STEP,
                         find_known_names, tables);
-    for (size_t i = 0; i < tables->n_names; i++)
-        if (tables->numbers[i] == PK_NO_ID && pk_sample_table_number(tables, i) == PK_NO_ID) return false;
-    return true;
+    return tables->texts ? learn_texts(tables) : learn_md5s(tables);
 }
 
 static size_t read_indexed_length(struct pk_cursor *c, const char *what) {

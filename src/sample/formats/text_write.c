@@ -1,7 +1,14 @@
 /* Writes the text format, which text_read.c describes. */
+#include <stdatomic.h>
+
 #include "base/filetype.h"
+#include "base/parallel.h"
 #include "base/utf8.h"
 #include "sample/formats/write.h"
+
+enum {
+    NAMES_PER_STEP = 4096
+};
 
 /* Most of a line, so it asks for room once. */
 static void put_start(struct pk_buffer *out, unsigned depth, uint64_t site) {
@@ -145,21 +152,47 @@ static bool ends_in_location(struct pk_str name) {
            bare.len < name.len;
 }
 
+static bool fits_in_text(const pk_sample_profile *profile, struct pk_str name) {
+    return reads_back(name) && !(profile->traits & PK_SAMPLE_CONTEXTS && ends_in_location(name));
+}
+
+static bool starts_with_mark(struct pk_str name) {
+    return name.ptr[0] == '#' || name.ptr[0] == '[';
+}
+
+struct screening {
+    const pk_sample_profile *profile;
+    atomic_bool has_odd_names;
+};
+
+/* Goes by number, which is the order of the names in memory. */
+static void screen_names(void *context, size_t step, unsigned worker) {
+    (void)worker;
+    struct screening *screening = context;
+    const pk_sample_profile *profile = screening->profile;
+    size_t end = PK_MIN((step + 1) * NAMES_PER_STEP, profile->names.strings.count);
+    for (size_t i = step * NAMES_PER_STEP; i < end; i++) {
+        struct pk_str name = profile->names.strings.items[i];
+        if (!fits_in_text(profile, name) || starts_with_mark(name)) screening->has_odd_names = true;
+    }
+}
+
 static bool check_names(const struct pk_sample_order *order, struct pk_error *err) {
     const pk_sample_profile *profile = order->profile;
-    bool has_contexts = profile->traits & PK_SAMPLE_CONTEXTS, has_marks = false;
-    for (size_t i = 0; i < order->n_names; i++) {
-        if (!reads_back(order->names[i]) || (has_contexts && ends_in_location(order->names[i])))
-            return refuse_name(order->names[i], err);
-        has_marks |= order->names[i].ptr[0] == '#' || order->names[i].ptr[0] == '[';
-    }
+    bool has_contexts = profile->traits & PK_SAMPLE_CONTEXTS;
+    struct screening screening = {profile, false};
+    pk_parallel_for(order->n_threads, (profile->names.strings.count + NAMES_PER_STEP - 1) / NAMES_PER_STEP,
+                    screen_names, &screening);
+    bool has_odd_names = screening.has_odd_names;
+    for (size_t i = 0; has_odd_names && i < order->n_names; i++)
+        if (!fits_in_text(profile, order->names[i])) return refuse_name(order->names[i], err);
     if (order->n_functions == 0 || has_contexts) return true;
     struct pk_str first_name = pk_sample_name(profile, order->hottest_first[0]->name);
     if (pk_filetype_misleads(first_name)) return refuse_name(first_name, err);
     // In column 0 these start a context or a comment, after which the lines count for the function before.
-    for (size_t i = 0; has_marks && i < order->n_functions; i++) {
+    for (size_t i = 0; has_odd_names && i < order->n_functions; i++) {
         struct pk_str name = pk_sample_name(profile, order->hottest_first[i]->name);
-        if (name.ptr[0] == '#' || name.ptr[0] == '[') return refuse_name(name, err);
+        if (starts_with_mark(name)) return refuse_name(name, err);
     }
     return true;
 }

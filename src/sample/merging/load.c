@@ -44,6 +44,7 @@ static bool start(struct loader *loader, const struct pk_sample_read_opts *opts,
 
 static pk_sample_profile *finish(struct loader *loader, bool ok, struct pk_error *err) {
     pk_sample_stage_deinit(&loader->stage);
+    if (ok) ok = pk_interner_index(&loader->profile->names) || pk_fail_nomem(err);
     if (ok && pk_sample_resolve_md5s(loader->profile, err)) return loader->profile;
     pk_sample_close(loader->profile);
     return NULL;

@@ -16,9 +16,21 @@ uint32_t pk_sample_learn_name(struct pk_sample_stage *stage, struct pk_str name,
                               struct pk_fingerprint print) {
     uint32_t number = pk_fingerprint_find(&stage->name_numbers, print);
     if (number != PK_NO_ID) return number;
-    number = pk_sample_intern(stage->profile, name);
+    bool knows_all = stage->name_numbers.count == pk_sample_name_count(stage->profile);
+    number = pk_sample_add_name(stage->profile, name, knows_all);
     if (number >= PK_SAMPLE_FIRST_NEW_NAME) return PK_NO_ID;
     return pk_fingerprint_put(&stage->name_numbers, print, number) ? number : PK_NO_ID;
+}
+
+uint32_t pk_sample_learn_md5(struct pk_sample_stage *stage, uint64_t md5) {
+    uint64_t known = pk_map_get(&stage->md5_numbers, md5);
+    if (known) return (uint32_t)(known - 1);
+    uint8_t digits[PK_MAX_DECIMAL_BYTES];
+    struct pk_str name = {(const char *)digits, (size_t)(pk_format_decimal(digits, md5) - digits)};
+    bool knows_all = stage->md5_numbers.count == pk_sample_name_count(stage->profile);
+    uint32_t number = pk_sample_add_name(stage->profile, name, knows_all);
+    if (number >= PK_SAMPLE_FIRST_NEW_NAME) return PK_NO_ID;
+    return pk_map_put(&stage->md5_numbers, md5, (uint64_t)number + 1) ? number : PK_NO_ID;
 }
 
 /* May be PK_NO_ID until the end of the wave. */

@@ -141,8 +141,9 @@ void pk_sample_stage_flow_sensitive(struct pk_sample_stage *stage);
 
 /* ---- pieces.c ---- */
 
-/* Interns a name, and remembers its fingerprint for the next time. PK_NO_ID when memory is out. */
+/* These intern a name, and remember its fingerprint or MD5 for the next time. PK_NO_ID when memory is out. */
 uint32_t pk_sample_learn_name(struct pk_sample_stage *stage, struct pk_str name, struct pk_fingerprint print);
+uint32_t pk_sample_learn_md5(struct pk_sample_stage *stage, uint64_t md5);
 bool pk_sample_add_piece(struct pk_sample_stage *stage, uint64_t begin, uint64_t end, struct pk_error *err);
 typedef bool pk_sample_parse_fn(void *context, struct pk_sample_piece *piece,
                                 struct pk_sample_worker *worker);
