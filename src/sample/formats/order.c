@@ -3,7 +3,12 @@
 #include <errno.h>
 
 #include "base/sort.h"
+#include "sample/prefetch.h"
 #include "sample/visit.h"
+
+enum {
+    FUNCTIONS_AHEAD = 16
+};
 
 struct marks {
     bool *names, *contexts; /* by number */
@@ -86,9 +91,12 @@ static bool rank_names(struct pk_sample_order *order, const bool *used, struct p
 }
 
 /* The trie once more, with the children of each node in order. Nodes are numbers; 0, the root, stands for
- * none. */
+ * none. A node has all that a walk needs, since each pointer that the walk followed would be a cache miss. */
 struct sorted_node {
-    uint32_t first_child, next_sibling;
+    uint32_t parent, first_child, next_sibling;
+    uint32_t function_index;
+    pk_sample_function *function; /* NULL if it has none that is to be ranked */
+    uint64_t total;
 };
 
 static struct sorted_node *sort_trie(const struct pk_sample_order *order, struct pk_arena *scratch) {
@@ -100,28 +108,31 @@ static struct sorted_node *sort_trie(const struct pk_sample_order *order, struct
     for (size_t i = 1; i < n_contexts; i++) {
         uint32_t rank = order->name_ranks[contexts[i]->name];
         if (rank != PK_NO_ID) calls[n_used++] = (struct pk_keyed){rank, i};
+        nodes[i].parent = contexts[i]->parent->number;
     }
     if (!pk_sort_keyed(calls, n_used)) return NULL;
     for (size_t i = 0; i < n_used; i++) calls[i].key = contexts[calls[i].value]->site;
     if (!pk_sort_keyed(calls, n_used)) return NULL;
     while (n_used--) {
         uint32_t child = (uint32_t)calls[n_used].value;
-        struct sorted_node *parent = &nodes[contexts[child]->parent->number];
+        struct sorted_node *parent = &nodes[nodes[child].parent];
         nodes[child].next_sibling = parent->first_child;
         parent->first_child = child;
     }
     return nodes;
 }
 
-/* Takes the functions whose rank is not PK_NO_ID. */
-static void rank_contexts(struct pk_sample_order *order, const struct sorted_node *nodes, uint32_t node) {
-    pk_sample_function *function = order->profile->contexts.items[node]->function;
-    if (function && order->context_ranks[function->index] != PK_NO_ID) {
-        order->context_ranks[function->index] = (uint32_t)order->n_functions;
-        order->by_context[order->n_functions++] = function;
+/* `totals` gets the keys that sort the functions hottest first. */
+static void rank_contexts(struct pk_sample_order *order, const struct sorted_node *nodes,
+                          const struct sorted_node *node, struct pk_keyed *totals) {
+    if (node->function) {
+        size_t rank = order->n_functions++;
+        order->context_ranks[node->function_index] = (uint32_t)rank;
+        order->by_context[rank] = node->function;
+        totals[rank] = (struct pk_keyed){~node->total, rank};
     }
-    for (uint32_t child = nodes[node].first_child; child; child = nodes[child].next_sibling)
-        rank_contexts(order, nodes, child);
+    for (uint32_t child = node->first_child; child; child = nodes[child].next_sibling)
+        rank_contexts(order, nodes, &nodes[child], totals);
 }
 
 static bool rank_functions(struct pk_sample_order *order, pk_sample_function *const *functions,
@@ -131,14 +142,18 @@ static bool rank_functions(struct pk_sample_order *order, pk_sample_function *co
     order->by_context = pk_arena_array(&order->arena, pk_sample_function *, n_functions);
     order->hottest_first = pk_arena_array(&order->arena, pk_sample_function *, n_functions);
     struct pk_keyed *totals = pk_arena_array(scratch, struct pk_keyed, n_functions);
-    const struct sorted_node *nodes = sort_trie(order, scratch);
+    struct sorted_node *nodes = sort_trie(order, scratch);
     if (!order->context_ranks || !order->by_context || !order->hottest_first || !totals || !nodes)
         return false;
     for (size_t i = 0; i < n_all; i++) order->context_ranks[i] = PK_NO_ID;
-    for (size_t i = 0; i < n_functions; i++) order->context_ranks[functions[i]->index] = 0;
-    rank_contexts(order, nodes, 0);
-    for (size_t i = 0; i < order->n_functions; i++)
-        totals[i] = (struct pk_keyed){~order->by_context[i]->total, i};
+    for (size_t i = 0; i < n_functions; i++) {
+        if (i + FUNCTIONS_AHEAD < n_functions) pk_sample_prefetch_function(functions[i + FUNCTIONS_AHEAD]);
+        struct sorted_node *node = &nodes[functions[i]->context->number];
+        node->function = functions[i];
+        node->function_index = functions[i]->index;
+        node->total = functions[i]->total;
+    }
+    rank_contexts(order, nodes, nodes, totals);
     if (!pk_sort_keyed(totals, order->n_functions)) return false;
     for (size_t i = 0; i < order->n_functions; i++)
         order->hottest_first[i] = order->by_context[totals[i].value];

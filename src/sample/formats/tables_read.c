@@ -194,32 +194,54 @@ bool pk_sample_table_is_wanted(const struct pk_sample_tables *tables, size_t ind
 /* The context read last. The table is sorted, so the next one shares most of its frames. */
 struct path {
     size_t n_frames, n_placed; /* the first `n_placed` have their `step` */
+    size_t start;              /* the position of its first frame in the table */
     struct frame {
         size_t name_index;
-        uint64_t site; /* where the frame before calls it */
+        uint64_t site, call; /* where the frame before calls it, and where it calls the next */
+        size_t end;          /* of its bytes, from `start` */
         uint32_t step;
         bool is_wanted; /* it or a caller is */
     } frames[PK_SAMPLE_MAX_DEPTH];
     PK_VEC(struct pk_sample_step) steps; /* of the contexts that are yet to be found in the trie */
 };
 
+/* Passes over the frames, at most `n_frames`, whose bytes are those of the context before. Returns how many.
+ */
+static size_t skip_shared_frames(struct pk_cursor *c, const struct path *path, size_t n_frames) {
+    size_t n_shared = PK_MIN(n_frames, path->n_frames), n_equal_bytes = 0;
+    if (n_shared == 0) return 0;
+    const uint8_t *before = c->bytes + path->start, *now = c->bytes + c->pos;
+    while (n_equal_bytes < path->frames[n_shared - 1].end && n_equal_bytes + 8 <= pk_cursor_left(c)) {
+        uint64_t difference = pk_load_le64(before + n_equal_bytes) ^ pk_load_le64(now + n_equal_bytes);
+        n_equal_bytes += difference ? (size_t)__builtin_ctzll(difference) / 8 : 8;
+        if (difference) break;
+    }
+    while (n_shared && path->frames[n_shared - 1].end > n_equal_bytes) n_shared--;
+    if (n_shared) c->pos += path->frames[n_shared - 1].end;
+    return n_shared;
+}
+
 static void read_path(struct pk_cursor *c, const struct pk_sample_tables *tables, struct path *path) {
-    uint64_t n_frames = pk_cursor_uleb(c, "a context"), site = 0;
+    uint64_t n_frames = pk_cursor_uleb(c, "a context");
     if (n_frames == 0) pk_cursor_set_error(c, PK_ERR_MALFORMED, "damaged: a context has no frames");
-    pk_sample_check_depth(c, n_frames);
-    bool is_wanted = !pk_sample_is_selecting(tables->stage);
-    for (size_t i = 0; i < n_frames; i++) {
+    if (c->failed || !pk_sample_check_depth(c, n_frames)) return;
+    size_t start = c->pos;
+    for (size_t i = skip_shared_frames(c, path, (size_t)n_frames); i < n_frames; i++) {
         size_t index = pk_sample_read_index(c, tables->n_names, "a frame's name");
         if (c->failed) return;
         struct frame *frame = &path->frames[i];
+        uint64_t site = i ? frame[-1].call : 0;
         if (i >= path->n_frames || frame->name_index != index || frame->site != site) {
-            *frame = (struct frame){index, site, PK_NO_ID, is_wanted || is_wanted_name(tables, index)};
+            bool is_wanted = i ? frame[-1].is_wanted : !pk_sample_is_selecting(tables->stage);
+            *frame = (struct frame){
+                .name_index = index, .site = site, .is_wanted = is_wanted || is_wanted_name(tables, index)};
             path->n_frames = i + 1;
             path->n_placed = PK_MIN(path->n_placed, i);
         }
-        is_wanted = frame->is_wanted;
-        site = pk_sample_read_site(c, UINT32_MAX);
+        frame->call = pk_sample_read_site(c, UINT32_MAX);
+        frame->end = c->pos - start;
     }
+    path->start = start;
     path->n_frames = (size_t)n_frames;
     path->n_placed = PK_MIN(path->n_placed, path->n_frames);
 }
