@@ -10,13 +10,15 @@ execute_process(COMMAND ${CPACK_PROFKIT_STRIP} --strip-debug -D ${archives} COMM
 
 # The notices of the code that is linked or compiled in come from the packages that supplied it, with each licence that
 # they only refer to.
-file(COPY ${CMAKE_CURRENT_LIST_DIR}/third-party.txt DESTINATION ${doc}/third-party)
-file(RENAME ${doc}/third-party/third-party.txt ${doc}/third-party/README)
+file(READ ${CMAKE_CURRENT_LIST_DIR}/third-party.txt readme)
+file(WRITE ${doc}/third-party/README "${readme}")
 set(licences LGPL-2.1)
-foreach(package libdeflate libzstd libyaml libiberty libxxhash libzydis)
-  set(notice /usr/share/doc/${package}-dev/copyright)
+foreach(entry IN LISTS CPACK_PROFKIT_NOTICES)
+  string(REGEX MATCH "^([^=]+)=(.*)" entry ${entry})
+  set(package ${CMAKE_MATCH_1})
+  set(notice ${CMAKE_MATCH_2})
   if(NOT EXISTS ${notice})
-    message(FATAL_ERROR "${notice} is missing, and a package must carry it. Reinstall ${package}-dev.")
+    message(FATAL_ERROR "${notice} is missing, and a package must carry it. Install ${package} again.")
   endif()
   file(READ ${notice} text)
   file(WRITE ${doc}/third-party/${package}.txt "${text}")

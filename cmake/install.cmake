@@ -8,7 +8,7 @@ set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/profkit)
 set(link_dir ${CMAKE_INSTALL_LIBEXECDIR}/profkit)
 set(generated ${PROJECT_BINARY_DIR}/generated)
 
-install(TARGETS profkit profkit_shared profkit_static profkit_rt EXPORT profkit
+install(TARGETS ${published_targets} EXPORT profkit
   INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/profkit TYPE INCLUDE)
 install(FILES README.md CHANGELOG.md LICENSE DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/profkit)
@@ -24,8 +24,12 @@ set_property(SOURCE src/cli/commands/flags_command.c APPEND PROPERTY
 file(RELATIVE_PATH link_to_program ${CMAKE_INSTALL_FULL_LIBEXECDIR}/profkit ${CMAKE_INSTALL_FULL_BINDIR}/profkit)
 file(MAKE_DIRECTORY ${generated})
 foreach(name llvm-profdata llvm-profgen llvm-cov)
-  file(CREATE_LINK ${link_to_program} ${generated}/${name} SYMBOLIC)
-  install(FILES ${generated}/${name} DESTINATION ${link_dir})
+  if(WIN32)
+    install(PROGRAMS $<TARGET_FILE:profkit> RENAME ${name}.exe DESTINATION ${link_dir})
+  else()
+    file(CREATE_LINK ${link_to_program} ${generated}/${name} SYMBOLIC)
+    install(FILES ${generated}/${name} DESTINATION ${link_dir})
+  endif()
 endforeach()
 
 install(EXPORT profkit NAMESPACE profkit:: FILE profkit-targets.cmake DESTINATION ${package_dir})
@@ -39,7 +43,8 @@ foreach(directory BINDIR LIBDIR LIBEXECDIR INCLUDEDIR)
 endforeach()
 file(RELATIVE_PATH pkgconfig_to_prefix ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX})
 string(REGEX REPLACE "/$" "" pkgconfig_to_prefix ${pkgconfig_to_prefix})
-list(JOIN installed_dependencies " -l" private_libraries)
+list(TRANSFORM installed_dependencies PREPEND -l OUTPUT_VARIABLE private_libraries)
+list(JOIN private_libraries " " private_libraries)
 configure_file(cmake/profkit.pc.in ${generated}/profkit.pc @ONLY)
 install(FILES ${generated}/profkit.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 

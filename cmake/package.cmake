@@ -1,6 +1,5 @@
-# Settings for CPack, which makes a .deb and a tarball on Debian or Ubuntu. finish-package.cmake adds what only a binary
-# package needs.
-set(CPACK_GENERATOR DEB TGZ)
+# Settings for CPack, on Debian or Ubuntu. It makes a .deb and a tarball of the build with glibc, and an archive of a
+# single-file build. finish-package.cmake adds what only a binary package needs.
 set(CPACK_SOURCE_GENERATOR "")
 set(CPACK_VERBATIM_VARIABLES ON)
 set(CPACK_STRIP_FILES ON)
@@ -10,6 +9,24 @@ set(CPACK_PACKAGE_VENDOR "The profkit authors")
 set(CPACK_PACKAGE_CONTACT ${CPACK_PACKAGE_VENDOR} CACHE STRING "The maintainer of the .deb: NAME <ADDRESS>")
 set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_LIST_DIR}/finish-package.cmake)
 set(CPACK_PROFKIT_STRIP ${CMAKE_STRIP})
+
+if(PROFKIT_PORT)
+  set(CPACK_GENERATOR TGZ)
+  if(WIN32)
+    set(CPACK_GENERATOR ZIP)
+  elseif(APPLE)
+    set(CPACK_STRIP_FILES OFF)
+  endif()
+  set(CPACK_PACKAGE_FILE_NAME profkit-${PROJECT_VERSION}-${PROFKIT_PORT})
+  set(CPACK_PROFKIT_NOTICES ${port_notices})
+  include(CPack)
+  return()
+endif()
+
+set(CPACK_GENERATOR DEB TGZ)
+foreach(package libdeflate libzstd libyaml libiberty libxxhash libzydis)
+  list(APPEND CPACK_PROFKIT_NOTICES ${package}=/usr/share/doc/${package}-dev/copyright)
+endforeach()
 
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)

@@ -97,7 +97,7 @@ def test_only_os_and_the_recorder_know_the_operating_system():
     portable = {f"{name}.h" for name in f"{C_HEADERS} {LIBRARY_HEADERS}".split()}
     system_headers = {path: set(re.findall(r"#include <(.+)>", text)) - portable for path, text in sources().items()}
     users = {str(Path(path).parent) for path, headers in system_headers.items() if headers}
-    assert users == {"os/posix", "record"}
+    assert {folder_of(user) for user in users} == {"os", "record"} and "os" not in users
 
 
 def test_the_recorder_is_not_in_the_library():

@@ -8,6 +8,7 @@
 #include "cli/progress.h"
 #include "cli/signals.h"
 #include "os/memory.h"
+#include "os/start.h"
 
 const struct cli_command *const cli_commands[] = {
     &cli_merge_command,
@@ -72,11 +73,10 @@ static int dispatch(const char *program, int argc, char **argv) {
 }
 
 int main(int argc, char **argv) {
-    if (argc < 1) return 1;
+    if (!pk_os_start(&argc, &argv) || argc < 1) return 1;
     void *heap_spacer = pk_os_prepare_heap();
     cli_catch_signals();
-    const char *slash = strrchr(argv[0], '/');
-    int status = dispatch(slash ? slash + 1 : argv[0], argc - 1, argv + 1);
+    int status = dispatch(argv[0], argc - 1, argv + 1);
     free(heap_spacer);
     if (fflush(stdout) != 0 && status == 0)
         return cli_error("standard output: cannot write: %s", strerror(errno));

@@ -1,8 +1,10 @@
-/* @FILE arguments, split as GCC and LLVM split them: at white space, with quotes and backslashes. */
+/* @FILE arguments, split as GCC and LLVM split them: at white space, with quotes and backslashes, and on
+ * Windows by that system's rules. */
 #include "base/buffer.h"
 #include "base/lines.h"
 #include "cli/cli.h"
 #include "os/file.h"
+#include "os/path.h"
 
 enum {
     MAX_NESTING = 16,
@@ -37,6 +39,25 @@ static bool take_word(struct pk_str *rest, struct pk_buffer *word) {
     return !quote;
 }
 
+/* The same where a backslash is special only in a run of them before a quote. In quotes, "" is a quote. */
+static bool take_windows_word(struct pk_str *rest, struct pk_buffer *word) {
+    bool is_quoted = false;
+    size_t i = 0;
+    for (size_t n_backslashes = 0; i < rest->len && (is_quoted || !pk_is_space(rest->ptr[i])); i++) {
+        char c = rest->ptr[i];
+        if (c == '"' && !word->failure) word->size -= (n_backslashes + 1) / 2;
+        if (c != '"' || n_backslashes % 2)
+            pk_put_char(word, c);
+        else if (is_quoted && i + 1 < rest->len && rest->ptr[i + 1] == '"')
+            pk_put_char(word, rest->ptr[++i]);
+        else
+            is_quoted = !is_quoted;
+        n_backslashes = c == '\\' ? n_backslashes + 1 : 0;
+    }
+    *rest = pk_str_slice(*rest, i, rest->len);
+    return !is_quoted;
+}
+
 static bool expand_text(const char *path, struct pk_str rest, unsigned depth, struct expansion *to,
                         struct pk_error *err) {
     struct pk_buffer word = {0};
@@ -44,7 +65,7 @@ static bool expand_text(const char *path, struct pk_str rest, unsigned depth, st
     for (rest = pk_str_trim(rest); ok && rest.len; rest = pk_str_trim(rest)) {
         struct pk_str start = rest;
         word.size = 0;
-        if (!take_word(&rest, &word)) {
+        if (!(PK_OS_IS_WINDOWS ? take_windows_word : take_word)(&rest, &word)) {
             ok = pk_fail(err, PK_ERR_MALFORMED, "%s: a quote is never closed in: %s", path,
                          pk_excerpt(start).text);
         } else if (word.size || word.failure) {

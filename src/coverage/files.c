@@ -4,6 +4,7 @@
 #include "coverage/paths.h"
 #include "coverage/patterns.h"
 #include "os/file.h"
+#include "os/path.h"
 
 /* ---- Which functions use which files ---- */
 
@@ -56,7 +57,7 @@ static bool read_equivalence(pk_cov *cov, const char *text, struct equivalence *
 static bool strip_directory(struct pk_str path, struct pk_str directory, struct pk_str *rest) {
     if (!pk_str_starts_with(path, directory)) return false;
     *rest = pk_str_slice(path, directory.len, path.len);
-    if (directory.len == 0 || directory.ptr[directory.len - 1] == '/') return true;
+    if (directory.len == 0 || pk_os_is_separator(directory.ptr[directory.len - 1])) return true;
     return rest->len && (rest->ptr[0] == '/' || rest->ptr[0] == '\\');
 }
 
@@ -67,7 +68,8 @@ static const char *local_path_of(pk_cov *cov, struct pk_str path, const struct e
     for (size_t i = 0; i < n; i++) {
         if (!strip_directory(tidy, equivalences[i].from, &rest)) continue;
         // A path from Windows is of use here only with this system's slashes.
-        bool is_from_windows = pk_str_starts_with(rest, PK_STR("\\"));
+        bool has_windows_root = pk_cov_path_is_absolute(tidy) && tidy.ptr[0] != '/';
+        bool is_from_windows = has_windows_root || pk_str_starts_with(rest, PK_STR("\\"));
         for (size_t k = tidy.len - rest.len; is_from_windows && k < tidy.len; k++)
             if (scratch[0].bytes[k] == '\\') scratch[0].bytes[k] = '/';
         return pk_arena_copy_str(&cov->arena, pk_cov_join_path(&scratch[1], equivalences[i].to, rest)).ptr;

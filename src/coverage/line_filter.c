@@ -11,6 +11,7 @@
 #include "coverage/exclusion_comments.h"
 #include "coverage/patch.h"
 #include "os/file.h"
+#include "os/path.h"
 #include "os/thread.h"
 #include "profkit/coverage_lines.h"
 
@@ -76,8 +77,8 @@ static bool have_same_end(struct pk_str a, struct pk_str b) {
     for (struct pk_str first, rest; pk_str_cut(shorter, '/', &first, &rest); shorter = rest)
         if (!pk_str_equal(first, PK_STR(".")) && !pk_str_equal(first, PK_STR(".."))) break;
     size_t start = longer.len - shorter.len;
-    if (shorter.len == 0 || (start > 0 && longer.ptr[start - 1] != '/')) return false;
-    return pk_str_equal(shorter, pk_str_slice(longer, start, longer.len));
+    if (shorter.len == 0 || (start > 0 && !pk_os_is_separator(longer.ptr[start - 1]))) return false;
+    return pk_os_same_spelling(shorter.ptr, longer.ptr + start, shorter.len);
 }
 
 static bool keep(struct choice *c, uint32_t first, uint32_t last) {
@@ -102,7 +103,7 @@ static bool means_other_file(const struct choice *c, const struct pk_patch_file 
     struct pk_input input = {0};
     bool is_found = false;
     struct pk_str folder = pk_str_of(c->path);
-    for (struct pk_str name; !is_found && pk_str_cut_last(folder, '/', &folder, &name);) {
+    for (struct pk_str name; !is_found && pk_os_cut_path(folder, &folder, &name);) {
         char path[PK_OS_PATH_BYTES];
         snprintf(path, sizeof path, "%.*s/%.*s", PK_STR_ARGS(folder), PK_STR_ARGS(patched_path));
         struct pk_error ignored;

@@ -63,7 +63,7 @@ static bool read_paths(struct pk_cov_section_reader *r, struct pk_cursor c, uint
         if (c.failed) return false;
         if (version >= VERSION_WITH_DIRECTORY && unit->n_paths == 0) {
             if (directory.len == 0) directory = path;
-        } else if (version >= VERSION_WITH_DIRECTORY && !pk_cov_path_is_absolute(path)) {
+        } else if (version >= VERSION_WITH_DIRECTORY && pk_cov_path_needs_directory(path, directory)) {
             if (directory.len > PK_COV_MAX_PATH_BYTES)
                 return pk_cursor_fail(&c, PK_ERR_MALFORMED, "damaged: a directory's path is too long");
             path = pk_cov_join_path(&r->joined, directory, path);

@@ -5,6 +5,7 @@
 #include "base/map.h"
 #include "base/output.h"
 #include "base/str.h"
+#include "os/path.h"
 
 enum {
     MAX_DEPTH = 32,
@@ -20,8 +21,8 @@ struct lister {
 
 static bool is_watch_state(const char *directory) {
     struct pk_str name = pk_str_of(directory), parent;
-    while (name.len > 0 && name.ptr[name.len - 1] == '/') name.len--;
-    pk_str_cut_last(name, '/', &parent, &name);
+    while (name.len > 0 && pk_os_is_separator(name.ptr[name.len - 1])) name.len--;
+    pk_os_cut_path(name, &parent, &name);
     return pk_str_equal(name, PK_STR(PK_WATCH_STATE_NAME));
 }
 
@@ -68,8 +69,7 @@ bool pk_list_profiles(const char *directory, bool is_watched, pk_take_file_fn *t
 bool pk_lies_in(const char *path, const char *directory) {
     char parent[PK_OS_PATH_BYTES], place[PK_OS_PATH_BYTES], top[PK_OS_PATH_BYTES];
     if (!path || strcmp(path, "-") == 0 || !pk_os_real_path(directory, top)) return false;
-    const char *slash = strrchr(path, '/');
-    snprintf(parent, sizeof parent, "%.*s.", slash ? (int)(slash - path + 1) : 0, path);
+    snprintf(parent, sizeof parent, "%.*s.", (int)(pk_os_base_name(path) - path), path);
     if (!pk_os_real_path(path, place) && !pk_os_real_path(parent, place)) return false;
     size_t length = strlen(top);
     return strncmp(place, top, length) == 0 && (!place[length] || place[length] == '/');

@@ -5,6 +5,7 @@
 #include "base/loss.h"
 #include "base/str.h"
 #include "os/directory.h"
+#include "os/path.h"
 
 #define MARK ".profkit-"
 
@@ -25,13 +26,8 @@ static struct pk_str find_mark(const char *name) {
     return (struct pk_str){0};
 }
 
-static const char *base_name(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 bool pk_is_unfinished(const char *path) {
-    return find_mark(base_name(path)).len > 0;
+    return find_mark(pk_os_base_name(path)).len > 0;
 }
 
 static bool note_file(struct search *search, const struct pk_os_entry *entry, struct pk_str mark) {
@@ -58,7 +54,7 @@ static enum pk_os_step visit(void *search, const struct pk_os_entry *entry, stru
 
 bool pk_unfinished_find(struct pk_unfinished *found, const char *final_path, struct pk_arena *arena,
                         uint64_t *first, struct pk_error *err) {
-    struct search search = {found, {final_path, (size_t)(base_name(final_path) - final_path)}, arena};
+    struct search search = {found, {final_path, (size_t)(pk_os_base_name(final_path) - final_path)}, arena};
     uint64_t key = pk_hash_bytes(search.directory.ptr, search.directory.len);
     if (!pk_map_get(&found->listed_directories, key)) {
         char directory[PK_OS_PATH_BYTES];

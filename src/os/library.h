@@ -21,4 +21,16 @@ struct pk_dynamic_library {
 /* Fills the function pointers in `functions`. The library stays loaded until the process ends. */
 bool pk_dynamic_load(const struct pk_dynamic_library *library, void *functions, struct pk_error *err);
 
+/* Whether this build is a single file, as those for musl, Windows and macOS are. It then loads no library,
+ * and has no zstd, which only debug information and recordings need. */
+#ifndef PK_IS_STANDALONE
+#define PK_IS_STANDALONE false
+#endif
+
+#define pk_fail_lacking(err, purpose, library)                                                               \
+    pk_fail(err, PK_ERR_UNSUPPORTED,                                                                         \
+            "%s needs %s, which this single-file build of profkit lacks; use a build for Linux with glibc, " \
+            "such as the .deb",                                                                              \
+            purpose, library)
+
 #endif

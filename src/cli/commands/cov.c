@@ -6,6 +6,7 @@
 #include "cli/commands/cov_lines.h"
 #include "coverage/paths.h"
 #include "os/file.h"
+#include "os/path.h"
 
 static bool dump_inputs(const struct cli_cov_job *job, bool of_binaries, struct pk_error *err) {
     char directory[PK_OS_PATH_BYTES];
@@ -17,8 +18,8 @@ static bool dump_inputs(const struct cli_cov_job *job, bool of_binaries, struct 
     struct pk_buffer joined = {0};
     for (size_t i = 0; !of_binaries && i < job->sources.count; i++) {
         const char *path = job->sources.items[i];
-        pk_put_str(&out.buf,
-                   pk_cov_join_path(&joined, pk_str_of(*path == '/' ? "" : directory), pk_str_of(path)));
+        pk_put_str(&out.buf, pk_cov_join_path(&joined, pk_str_of(pk_os_is_absolute(path) ? "" : directory),
+                                              pk_str_of(path)));
         pk_put_char(&out.buf, '\n');
     }
     if (joined.failure) out.buf.failure = joined.failure;

@@ -7,6 +7,7 @@
 #include "cli/commands/cov_lines.h"
 #include "coverage/discovery.h"
 #include "os/directory.h"
+#include "os/path.h"
 #include "os/process.h"
 #include "os/signals.h"
 #include "os/terminal.h"
@@ -65,7 +66,9 @@ static bool ignore_dependencies(struct cli_cov_job *job) {
     const char **patterns = pk_arena_array(&job->arena, const char *, given.count + 1);
     if (!patterns) return false;
     for (size_t i = 0; i < given.count; i++) patterns[i] = given.items[i];
-    patterns[given.count] = "^/rustc/|/\\.?cargo/(registry|git)/|/lib/rustlib/src/";
+    patterns[given.count] =
+        PK_OS_IS_WINDOWS ? "\\\\(rustc\\\\[0-9a-f]{40}|\\.?cargo\\\\(registry|git)|lib\\\\rustlib\\\\src)\\\\"
+                         : "^/rustc/|/\\.?cargo/(registry|git)/|/lib/rustlib/src/";
     job->opts.ignore_patterns = (struct pk_cov_strings){patterns, given.count + 1};
     return true;
 }
@@ -162,7 +165,7 @@ static bool search_near_words(struct run *run, struct pk_str words, struct pk_er
         struct pk_str folder, rest;
         pk_str_cut(word, '=', &rest, &word);
         if (!search_outside(run, word, err)) return false;
-        if (pk_str_cut_last(word, '/', &folder, &rest) && !search_outside(run, folder, err)) return false;
+        if (pk_os_cut_path(word, &folder, &rest) && !search_outside(run, folder, err)) return false;
     }
     return true;
 }
@@ -170,7 +173,7 @@ static bool search_near_words(struct run *run, struct pk_str words, struct pk_er
 static bool search_variable(struct run *run, const char *name, struct pk_error *err) {
     const char *value = getenv(name);
     struct pk_str rest = pk_str_of(value ? value : "");
-    for (struct pk_str folder; pk_str_cut(rest, ':', &folder, &rest);)
+    for (struct pk_str folder; pk_str_cut(rest, PK_OS_PATH_LIST_SEPARATOR, &folder, &rest);)
         if (!search_outside(run, folder, err)) return false;
     return search_outside(run, rest, err);
 }

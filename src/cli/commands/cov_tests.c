@@ -7,6 +7,7 @@
 #include "cli/commands/cov_lines.h"
 #include "cli/progress.h"
 #include "os/directory.h"
+#include "os/path.h"
 
 struct tests_flags {
     cli_strings objects, directories, lines;
@@ -38,7 +39,7 @@ struct query {
 /* A test is named by its file, without the extension, or by its folder. */
 static bool add_test(struct query *q, const char *path, bool is_folder, struct pk_error *err) {
     struct pk_str name = pk_str_of(path), dropped;
-    pk_str_cut_last(name, '/', &dropped, &name);
+    pk_os_cut_path(name, &dropped, &name);
     if (!is_folder) pk_str_cut_last(name, '.', &name, &dropped);
     size_t n_before = q->job.profiles.count;
     if (!cli_cov_add_profile(&q->job, path, err)) return false;

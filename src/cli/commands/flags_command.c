@@ -3,6 +3,7 @@
 
 #include "cli/commands/pgo_recipe.h"
 #include "os/file.h"
+#include "os/system.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -60,6 +61,10 @@ static const struct cli_group step_group = CLI_GROUP("A step of PGO", step_flags
 static bool find_archive_directory(char directory[PK_OS_PATH_BYTES], struct pk_error *err) {
     static const char *const places[] = {".", PK_BINDIR_TO_LIBDIR};
     char home[PK_OS_PATH_BYTES];
+    if (!PK_OS_IS_LINUX)
+        return pk_fail(err, PK_ERR_UNSUPPORTED,
+                       "profkit's runtime needs Linux; here, build with the compiler's own, whose profiles "
+                       "profkit reads too");
     if (!pk_os_own_path(home)) return pk_fail_errno(err, "profkit", "find this program");
     *strrchr(home, '/') = '\0';
     for (size_t i = 0; i < PK_COUNT_OF(places); i++) {

@@ -5,6 +5,7 @@
 #include "merge/places.h"
 #include "os/clock.h"
 #include "os/process.h"
+#include "os/system.h"
 
 enum {
     GRACE_MS = 5000, // for the command to end after a signal; a container is killed after ten seconds
@@ -45,6 +46,10 @@ bool cli_merge_read_watch_flags(struct cli_merge *merge, struct pk_error *err) {
     const struct cli_args *args = merge->args;
     if (!flags->directory && flags->remove_inputs)
         return pk_fail(err, PK_ERR_ARGUMENT, "--remove-inputs needs --watch DIR");
+    if (flags->remove_inputs && !PK_OS_IS_LINUX)
+        return pk_fail(err, PK_ERR_UNSUPPORTED,
+                       "--remove-inputs needs Linux, which alone tells whether a program still writes a "
+                       "file; leave it out");
     if (!flags->directory) return true;
     if (!*flags->directory) return pk_fail(err, PK_ERR_ARGUMENT, "--watch needs a directory");
     for (size_t i = 0; i < PK_COUNT_OF(refusals); i++)

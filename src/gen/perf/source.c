@@ -5,6 +5,7 @@
 #include <zstd_errors.h>
 
 #include "gen/perf/format.h"
+#include "os/library.h"
 
 enum {
     INFLATED_BYTES = 256 << 10, // several times the largest record
@@ -121,12 +122,13 @@ static bool next_stored(struct pk_perf_source *source, struct pk_perf_record *re
 bool pk_perf_source_next(struct pk_perf_source *source, struct pk_perf_record *record, struct pk_error *err) {
     for (;;) {
         record->bytes = NULL;
-        if (source->zstd && !next_inflated(source, record, err)) return false;
+        if (!PK_IS_STANDALONE && source->zstd && !next_inflated(source, record, err)) return false;
         if (record->bytes) return true;
         if (!next_stored(source, record, err)) return false;
         if (!record->bytes) break;
         uint32_t type = pk_perf_record_type(record->bytes);
         if (type != PK_PERF_COMPRESSED && type != PK_PERF_COMPRESSED2) return true;
+        if (PK_IS_STANDALONE) return pk_fail_lacking(err, "reading a compressed recording", "zstd");
         if (!start_piece(source, *record, err)) return false;
     }
     if (source->inflated_taken_bytes == source->inflated.pos) return true;
@@ -135,6 +137,6 @@ bool pk_perf_source_next(struct pk_perf_source *source, struct pk_perf_record *r
 }
 
 void pk_perf_source_deinit(struct pk_perf_source *source) {
-    ZSTD_freeDStream(source->zstd);
+    if (!PK_IS_STANDALONE) ZSTD_freeDStream(source->zstd);
     free(source->inflated.dst);
 }

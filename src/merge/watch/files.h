@@ -7,6 +7,7 @@
 #include "base/arena.h"
 #include "base/vec.h"
 #include "merge/places.h"
+#include "os/path.h"
 
 enum pk_use {
     PK_USE_UNKNOWN, /* the system does not tell, and the file has no lock */
@@ -45,7 +46,7 @@ bool pk_file_is_quiet(const struct pk_watched_file *file);
 void pk_files_deinit(struct pk_files *files);
 
 static inline const char *pk_base_name(const struct pk_watched_file *file) {
-    return strrchr(file->path, '/') + 1;
+    return pk_os_base_name(file->path);
 }
 
 #endif

@@ -10,6 +10,7 @@
 #include <stdio.h>
 
 #include "base/str.h"
+#include "os/path.h"
 
 #define SIGNATURE PK_STR("!<arch>\n")
 #define THIN_SIGNATURE PK_STR("!<thin>\n")
@@ -109,9 +110,10 @@ static const char *join(struct pk_arena *arena, struct pk_str first, const char 
 }
 
 static const char *path_of_thin_member(struct lister *l, struct pk_str name) {
-    if (pk_str_starts_with(name, PK_STR("/"))) return pk_arena_copy_str(l->arena, name).ptr;
+    bool is_absolute = pk_str_starts_with(name, PK_STR("/")) || pk_os_has_drive(name.ptr, name.len);
+    if (is_absolute) return pk_arena_copy_str(l->arena, name).ptr;
     struct pk_str directory = PK_STR("."), archive_name;
-    pk_str_cut_last(pk_str_of(l->path), '/', &directory, &archive_name);
+    pk_os_cut_path(pk_str_of(l->path), &directory, &archive_name);
     return join(l->arena, directory, "/", name, "");
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/zip.h"
 #include "object/reader.h"
+#include "os/library.h"
 
 // clang-format off
 enum { EI_CLASS = 4, EI_DATA = 5, EI_NIDENT = 16 };
@@ -182,6 +183,7 @@ static bool read_sections(struct pk_object_reader *r, struct file_header *header
 
 static bool unpack_zstd(const void *packed, size_t packed_size, void *plain, size_t plain_size,
                         struct pk_error *err) {
+    if (PK_IS_STANDALONE) return pk_fail_lacking(err, "reading a compressed section", "zstd");
     size_t result = ZSTD_decompress(plain, plain_size, packed, packed_size);
     if (ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation) return pk_fail_nomem(err);
     if (result != plain_size)

@@ -12,9 +12,19 @@
 
 #include "base/num.h"
 #include "os/clock.h"
+#include "os/common/native.h"
 #include "os/posix/posix.h"
 
 _Static_assert(PK_OS_PATH_BYTES >= PATH_MAX, "realpath writes up to PATH_MAX bytes");
+
+enum {
+    MAX_TRANSFER_BYTES = 1 << 30 // macOS refuses to read or write more than INT_MAX bytes at once
+};
+
+#ifdef __APPLE__
+#define st_ctim st_ctimespec
+#define st_mtim st_mtimespec
+#endif
 
 static enum pk_os_kind kind_of(mode_t mode) {
     if (S_ISREG(mode)) return PK_OS_REGULAR;
@@ -67,10 +77,6 @@ bool pk_os_current_directory(char path[PK_OS_PATH_BYTES]) {
     return true;
 }
 
-bool pk_os_own_path(char path[PK_OS_PATH_BYTES]) {
-    return pk_os_real_path("/proc/self/exe", path);
-}
-
 static int duplicate(int fd) {
     return fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 }
@@ -104,6 +110,12 @@ int pk_os_open_input(const char *path) {
     return strcmp(path, "-") == 0 ? duplicate(STDIN_FILENO) : pk_os_open(path, PK_OS_READ);
 }
 
+int pk_native_open_to_update(const char *path) {
+    // A sticky directory may refuse O_CREAT for another user's file, even though it exists.
+    int fd = pk_posix_open(path, O_RDWR);
+    return fd < 0 && errno == ENOENT ? pk_posix_open(path, O_RDWR | O_CREAT) : fd;
+}
+
 bool pk_os_close(int fd) {
     int earlier_failure = errno;
     if (fd >= 0 && close(fd) != 0) return false;
@@ -119,21 +131,21 @@ static bool is_worth_retrying(int fd, short awaited) {
 
 int64_t pk_os_read(int fd, void *bytes, size_t size) {
     ssize_t got;
-    do got = read(fd, bytes, size);
+    do got = read(fd, bytes, PK_MIN(size, MAX_TRANSFER_BYTES));
     while (got < 0 && is_worth_retrying(fd, POLLIN));
     return got;
 }
 
 int64_t pk_os_read_at(int fd, void *bytes, size_t size, uint64_t offset) {
     ssize_t got;
-    do got = pread(fd, bytes, size, (off_t)offset);
+    do got = pread(fd, bytes, PK_MIN(size, MAX_TRANSFER_BYTES), (off_t)offset);
     while (got < 0 && errno == EINTR);
     return got;
 }
 
 bool pk_os_write_all(int fd, const void *bytes, size_t size) {
     for (size_t done = 0; done < size;) {
-        ssize_t written = write(fd, (const char *)bytes + done, size - done);
+        ssize_t written = write(fd, (const char *)bytes + done, PK_MIN(size - done, MAX_TRANSFER_BYTES));
         if (written < 0 && !is_worth_retrying(fd, POLLOUT)) return false;
         if (written > 0) done += (size_t)written;
     }
@@ -148,8 +160,12 @@ bool pk_os_seek_to_end(int fd) {
     return lseek(fd, 0, SEEK_END) >= 0;
 }
 
-bool pk_os_sync(int fd) {
-    return fsync(fd) == 0;
+bool pk_native_seek(int fd, uint64_t offset) {
+    return lseek(fd, (off_t)offset, SEEK_SET) >= 0;
+}
+
+bool pk_native_truncate(int fd, uint64_t size_bytes) {
+    return ftruncate(fd, (off_t)size_bytes) == 0;
 }
 
 bool pk_os_sync_directory(const char *path) {
@@ -160,16 +176,8 @@ bool pk_os_sync_directory(const char *path) {
     return is_synced;
 }
 
-bool pk_os_reserve(int fd, uint64_t size_bytes) {
-    return fallocate(fd, 0, 0, (off_t)size_bytes) == 0;
-}
-
 bool pk_os_rename(const char *from, const char *to) {
     return rename(from, to) == 0;
-}
-
-bool pk_os_exchange(const char *a, const char *b) {
-    return renameat2(AT_FDCWD, a, AT_FDCWD, b, RENAME_EXCHANGE) == 0;
 }
 
 bool pk_os_remove(const char *path) {
@@ -183,7 +191,7 @@ void pk_os_prefetch(const char *path, uint64_t max_bytes) {
     if (status.kind != PK_OS_REGULAR || status.size_bytes > max_bytes) return;
     int fd = pk_os_open(path, PK_OS_PEEK);
     if (fd < 0) return;
-    posix_fadvise(fd, 0, 0, POSIX_FADV_WILLNEED);
+    pk_posix_start_reading(fd, status.size_bytes);
     pk_os_close(fd);
 }
 

@@ -1,6 +1,7 @@
 #include "os/process.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -11,7 +12,13 @@
 
 #include "os/clock.h"
 #include "os/file.h"
+#include "os/posix/posix.h"
 #include "os/signals.h"
+
+#ifdef __APPLE__
+#include <crt_externs.h>
+#define environ (*_NSGetEnviron())
+#endif
 
 enum {
     NOT_FOUND_STATUS = 127,
@@ -117,21 +124,19 @@ static bool reap(struct pk_os_supervisor *supervisor) {
     return true;
 }
 
-static void pass_on(struct pk_os_supervisor *supervisor, const siginfo_t *received) {
-    bool is_ctrl_c = received->si_signo == SIGINT && received->si_code == SI_KERNEL;
-    if (!is_ctrl_c) kill(supervisor->child, received->si_signo); // the terminal tells the whole group
-    supervisor->got_interrupt |= received->si_signo == SIGINT;
-    supervisor->status = PK_OS_SIGNAL_STATUS + received->si_signo;
+static void pass_on(struct pk_os_supervisor *supervisor, struct pk_posix_signal received) {
+    if (!received.is_ctrl_c) kill(supervisor->child, received.number); // the terminal tells the whole group
+    supervisor->got_interrupt |= received.number == SIGINT;
+    supervisor->status = PK_OS_SIGNAL_STATUS + received.number;
 }
 
 enum pk_os_event pk_os_supervisor_wait(struct pk_os_supervisor *supervisor, int64_t duration_ms) {
     int64_t wake_ms = pk_os_now_ms() + duration_ms;
     for (int64_t left_ms = duration_ms; left_ms > 0; left_ms = wake_ms - pk_os_now_ms()) {
-        siginfo_t received;
-        struct timespec timeout = {left_ms / PK_MS_PER_SECOND, left_ms % PK_MS_PER_SECOND * PK_NS_PER_MS};
-        if (sigtimedwait(&supervisor->awaited, &received, &timeout) < 0) continue;
-        if (received.si_signo != SIGCHLD) {
-            if (supervisor->child) pass_on(supervisor, &received);
+        struct pk_posix_signal received = pk_posix_await_signal(&supervisor->awaited, left_ms);
+        if (!received.number) continue;
+        if (received.number != SIGCHLD) {
+            if (supervisor->child) pass_on(supervisor, received);
             return PK_OS_ASKED_TO_STOP;
         }
         if (reap(supervisor)) return PK_OS_COMMAND_ENDED;

@@ -1,4 +1,3 @@
-/* In glibc and musl, PTHREAD_MUTEX_INITIALIZER and PTHREAD_COND_INITIALIZER are all zeros. */
 #include "os/thread.h"
 
 #include <pthread.h>
@@ -6,32 +5,7 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "os/clock.h"
-
-_Static_assert(sizeof(pthread_mutex_t) <= sizeof(struct pk_os_mutex), "a mutex fits");
-_Static_assert(sizeof(pthread_cond_t) <= sizeof(struct pk_os_condition), "a condition variable fits");
-
-void pk_os_lock(struct pk_os_mutex *mutex) {
-    pthread_mutex_lock((pthread_mutex_t *)mutex);
-}
-
-void pk_os_unlock(struct pk_os_mutex *mutex) {
-    pthread_mutex_unlock((pthread_mutex_t *)mutex);
-}
-
-void pk_os_wait(struct pk_os_condition *condition, struct pk_os_mutex *mutex) {
-    pthread_cond_wait((pthread_cond_t *)condition, (pthread_mutex_t *)mutex);
-}
-
-void pk_os_wait_ms(struct pk_os_condition *condition, struct pk_os_mutex *mutex, int64_t duration_ms) {
-    int64_t wake_ns = pk_os_now_ns() + duration_ms * PK_NS_PER_MS;
-    struct timespec wake = {wake_ns / PK_NS_PER_SECOND, wake_ns % PK_NS_PER_SECOND};
-    pthread_cond_clockwait((pthread_cond_t *)condition, (pthread_mutex_t *)mutex, CLOCK_MONOTONIC, &wake);
-}
-
-void pk_os_wake_all(struct pk_os_condition *condition) {
-    pthread_cond_broadcast((pthread_cond_t *)condition);
-}
+#include "os/common/native.h"
 
 static void *run_thread(void *argument) {
     struct pk_os_thread *thread = argument;
@@ -40,10 +14,16 @@ static void *run_thread(void *argument) {
 }
 
 static bool create_thread(struct pk_os_thread *thread) {
+    pthread_attr_t attributes;
+    if (pthread_attr_init(&attributes) != 0) return false;
+#ifndef __GLIBC__ // which follows `ulimit -s`
+    pthread_attr_setstacksize(&attributes, PK_STACK_BYTES);
+#endif
     pthread_t handle;
-    if (pthread_create(&handle, NULL, run_thread, thread) != 0) return false;
-    thread->handle = (uintptr_t)handle;
-    return true;
+    bool has_started = pthread_create(&handle, &attributes, run_thread, thread) == 0;
+    if (has_started) thread->handle = (uintptr_t)handle;
+    pthread_attr_destroy(&attributes);
+    return has_started;
 }
 
 bool pk_os_thread_start(struct pk_os_thread *thread) {

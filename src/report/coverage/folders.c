@@ -1,6 +1,7 @@
 #include "report/coverage/folders.h"
 
 #include "base/str.h"
+#include "os/path.h"
 
 /* The size of the deepest folder's path that the files share. As in llvm-cov, one file keeps its whole path.
  */
@@ -13,7 +14,7 @@ static size_t shared_folder_size(const struct pk_cov_file *const *files, size_t 
         while (same < size && files[i]->path[same] == first[same]) same++;
         size = same;
     }
-    while (size && first[size - 1] != '/') size--;
+    while (size && !pk_os_is_separator(first[size - 1])) size--;
     return size;
 }
 
@@ -49,7 +50,7 @@ static int compare_paths(const void *left, const void *right) {
     const unsigned char *a = (const unsigned char *)(*(const struct pk_cov_file *const *)left)->path;
     const unsigned char *b = (const unsigned char *)(*(const struct pk_cov_file *const *)right)->path;
     for (; *a && *a == *b; a++) b++;
-    return PK_ORDER(*a == '/' ? 1 : 2 * *a, *b == '/' ? 1 : 2 * *b);
+    return PK_ORDER(pk_os_is_separator((char)*a) ? 1 : 2 * *a, pk_os_is_separator((char)*b) ? 1 : 2 * *b);
 }
 
 struct tree {
@@ -72,7 +73,7 @@ static bool visit_folder(const struct tree *tree, const struct pk_cov_file *cons
     PK_VEC(struct pk_cov_entry) entries = {0};
     bool ok = true;
     for (size_t i = 0, end = 1; ok && i < n; i = end++) {
-        const char *slash = strchr(files[i]->path + size, '/');
+        const char *slash = strpbrk(files[i]->path + size, PK_OS_SEPARATORS);
         if (!slash) continue;
         size_t inner_size = (size_t)(slash - files[i]->path) + 1;
         while (end < n && strncmp(files[end]->path, files[i]->path, inner_size) == 0) end++;
@@ -82,7 +83,7 @@ static bool visit_folder(const struct tree *tree, const struct pk_cov_file *cons
         if (ok) ok = pk_vec_push(&entries, entry) || pk_fail_nomem(tree->err);
     }
     for (size_t i = 0; ok && i < n; i++)
-        if (!strchr(files[i]->path + size, '/'))
+        if (!strpbrk(files[i]->path + size, PK_OS_SEPARATORS))
             ok = pk_vec_push(&entries, entry_of(files[i], size)) || pk_fail_nomem(tree->err);
     for (size_t i = 0; i < entries.count; i++) pk_cov_summary_add(&folder.summary, &entries.items[i].summary);
     folder.entries = entries.items;

@@ -1,6 +1,7 @@
 #include "report/coverage/html_page.h"
 
 #include "base/str.h"
+#include "os/path.h"
 #include "report/coverage/pages.h"
 #include "report/markup.h"
 #include "report/page.h"
@@ -57,7 +58,7 @@ void pk_cov_begin_html(struct pk_buffer *out, const struct pk_cov_writer *writer
     struct pk_str title = pk_str_of(opts->title && *opts->title ? opts->title : "Coverage Report");
     struct pk_str folder;
     struct pk_str file_name = subject;
-    pk_str_cut_last(subject, '/', &folder, &file_name);
+    pk_os_cut_path(subject, &folder, &file_name);
     pk_put_text(out, "<!doctype html><html lang='en'><head><meta charset='UTF-8'>"
                      "<meta name='viewport' content='width=device-width,initial-scale=1'>"
                      "<link rel='icon' href='data:,'><title>");

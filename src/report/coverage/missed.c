@@ -2,6 +2,7 @@
 
 #include "base/str.h"
 #include "os/file.h"
+#include "os/path.h"
 #include "report/coverage/table.h"
 #include "report/markup.h"
 
@@ -14,7 +15,8 @@ enum {
 struct pk_str pk_cov_path_below(const struct pk_cov_file *file, const char *folder) {
     struct pk_str path = pk_str_of(file->local_path);
     size_t length = strlen(folder);
-    bool is_below = pk_str_starts_with(path, pk_str_of(folder)) && path.ptr[length] == '/';
+    bool is_below = path.len > length && pk_os_same_spelling(path.ptr, folder, length) &&
+                    pk_os_is_separator(path.ptr[length]);
     return is_below ? pk_str_slice(path, length + 1, path.len) : path;
 }
 

@@ -3,19 +3,25 @@
 #include "base/str.h"
 #include "coverage/paths.h"
 #include "os/directory.h"
+#include "os/path.h"
+
+/* Windows forbids some characters, among them the colon of a drive. */
+static void put_file_name(struct pk_buffer *out, struct pk_str name) {
+    for (size_t i = 0; i < name.len; i++)
+        pk_put_char(out, PK_OS_IS_WINDOWS && strchr("<>:\"|?*", name.ptr[i]) ? '_' : name.ptr[i]);
+}
 
 void pk_cov_put_page_name(struct pk_buffer *out, struct pk_str path, const char *extension) {
-    bool is_folder = path.len == 0 || path.ptr[path.len - 1] == '/';
+    bool is_folder = path.len == 0 || pk_os_is_separator(path.ptr[path.len - 1]);
     struct pk_buffer tidy = {0};
     struct pk_str rest = pk_cov_join_path(&tidy, PK_STR(""), path);
     if (tidy.failure) out->failure = tidy.failure;
     pk_put_text(out, "coverage");
-    for (bool more = true; more;) {
-        struct pk_str part = rest;
-        more = pk_str_cut(rest, '/', &part, &rest);
+    while (rest.len) {
+        struct pk_str part = pk_cov_take_path_part(&rest);
         if (part.len == 0) continue;
         pk_put_char(out, '/');
-        pk_put_str(out, pk_str_equal(part, PK_STR("..")) ? PK_STR("__") : part);
+        put_file_name(out, pk_str_equal(part, PK_STR("..")) ? PK_STR("__") : part);
     }
     pk_printf(out, "%s.%s", is_folder ? "/index" : "", extension);
     pk_buffer_deinit(&tidy);

@@ -3,6 +3,7 @@
 #include "base/str.h"
 #include "os/clock.h"
 #include "os/file.h"
+#include "os/path.h"
 #include "report/coverage/line_branches.h"
 #include "report/coverage/missed.h"
 #include "report/markup.h"
@@ -193,7 +194,7 @@ static bool write_classes(const struct pk_cov_writer *writer, struct cobertura *
         struct pk_str name;
         *class = (struct class){.file = pk_cov_file_at(writer->cov, i), .folder = PK_STR(".")};
         class->path = pk_cov_path_below(class->file, root);
-        pk_str_cut_last(class->path, '/', &class->folder, &name);
+        pk_os_cut_path(class->path, &class->folder, &name);
     }
     qsort(report->classes, report->n_classes, sizeof *report->classes, by_folder_and_path);
     if (!pk_cov_write_steps(writer, report->n_classes, tally_class, report, err)) return false;

@@ -1,31 +1,22 @@
 #include "os/text.h"
 
-#include <locale.h>
 #include <regex.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-/* Affects only the calling thread. glibc and musl have this locale ready, and allocate nothing. */
-static locale_t enter_c_locale(void) {
-    locale_t c = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    return c ? uselocale(c) : c;
-}
-
-static void leave_c_locale(locale_t before) {
-    if (before) freelocale(uselocale(before));
-}
+#include "os/common/native.h"
 
 int pk_os_vsnprintf(char *text, size_t size, const char *format, va_list args) {
-    locale_t before = enter_c_locale();
+    void *before = pk_native_enter_c_locale();
     int length = vsnprintf(text, size, format, args);
-    leave_c_locale(before);
+    pk_native_leave_c_locale(before);
     return length;
 }
 
 double pk_os_strtod(const char *text, char **end) {
-    locale_t before = enter_c_locale();
+    void *before = pk_native_enter_c_locale();
     double number = strtod(text, end);
-    leave_c_locale(before);
+    pk_native_leave_c_locale(before);
     return number;
 }
 
@@ -39,9 +30,9 @@ struct pk_os_regex *pk_os_regex_open(const char *pattern, struct pk_error *err) 
         (void)pk_fail_nomem(err);
         return NULL;
     }
-    locale_t before = enter_c_locale();
+    void *before = pk_native_enter_c_locale();
     int problem = regcomp(&regex->compiled, pattern, REG_EXTENDED | REG_NOSUB);
-    leave_c_locale(before);
+    pk_native_leave_c_locale(before);
     if (problem == 0) return regex;
     char reason[128];
     regerror(problem, &regex->compiled, reason, sizeof reason);
@@ -54,9 +45,9 @@ struct pk_os_regex *pk_os_regex_open(const char *pattern, struct pk_error *err) 
 }
 
 bool pk_os_regex_matches(const struct pk_os_regex *regex, const char *text, bool *has_failed) {
-    locale_t before = enter_c_locale();
+    void *before = pk_native_enter_c_locale();
     int result = regexec(&regex->compiled, text, 0, NULL, 0);
-    leave_c_locale(before);
+    pk_native_leave_c_locale(before);
     if (result != 0 && result != REG_NOMATCH) *has_failed = true;
     return result == 0;
 }
