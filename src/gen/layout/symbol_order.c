@@ -8,8 +8,9 @@
 static bool add_functions(struct pk_layout_graph *calls, const struct pk_traffic *traffic,
                           const uint64_t *hot_sizes) {
     const struct pk_program *program = traffic->program;
-    for (size_t i = 0; i < program->n_functions; i++)
-        if (!pk_vec_push(&calls->nodes, (struct pk_layout_node){0})) return false;
+    calls->nodes.items = calloc(program->n_functions + 1, sizeof *calls->nodes.items);
+    if (!calls->nodes.items) return false;
+    calls->nodes.count = calls->nodes.capacity = program->n_functions;
     for (size_t i = 0; i < program->n_parts; i++) {
         const struct pk_program_part *part = &program->parts[i];
         if (pk_program_part_at(program, part->start) != part) continue; // an alias moves with the first
