@@ -148,14 +148,17 @@ PK_API bool pk_profile_export(const pk_profile *profile, const char *path, const
 struct pk_path_prefix; /* see repair.h */
 
 struct pk_report_opts {
-    /** `warn` hears of missing source files. */
+    /** `warn` hears of missing source files and of counts that have no line. The page says so too. */
     PK_OPTS_HEAD;
     const pk_profile *old;  /**< an earlier profile to compare with, or NULL */
-    unsigned max_functions; /**< keep so many functions, frames and calls; 0: 20,000 */
+    unsigned max_functions; /**< keep only the heaviest functions, for a smaller file; 0: all */
     bool keep_mangled;
     const char *binary_path;                      /**< the profiled program, for annotated source; or NULL */
     const struct pk_path_prefix *source_prefixes; /**< where its sources are now */
     size_t n_source_prefixes;
+    const char *const *other_binaries; /**< beside `binary_path`, such as the program's shared libraries */
+    size_t n_other_binaries;
+    const char *architecture; /**< such as "arm64", to choose from a universal file; or NULL */
     PK_OPTS_TAIL;
 };
 

@@ -1,4 +1,4 @@
-/* gzip, which pprof's files and the page's lighter functions are packed in. */
+/* gzip, which pprof's files and the report page's data are packed in. */
 #ifndef PK_REPORT_GZIP_H
 #define PK_REPORT_GZIP_H
 

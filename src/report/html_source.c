@@ -1,122 +1,165 @@
-/* The report's annotated source: the hottest files, and of each the text around its hottest lines. */
+/* A row of the column "source" is a file, in JSON: {"note": "...", "lines": [[7, "120", "text"], ...]}. A
+ * line's count is a string, as JavaScript would round a large number, and is empty if the line has none. */
+#include "report/html_source.h"
+
 #include "analysis/annotate/source_lines.h"
 #include "analysis/annotate/source_text.h"
-#include "report/html.h"
+#include "base/str.h"
+#include "report/html_columns.h"
 
 enum {
     CONTEXT_LINES = 5,
-    MAX_HOT_LINES_OF_FILE = 1000,
-    MAX_LINES_OF_PAGE = 50000, /* no file is begun after so many */
     MAX_LINE_BYTES = 500,
+    MAX_TEXT_BYTES = 32 << 20, /* after so many, the colder files have counts but no text */
 };
 
-struct excerpt {
-    struct pk_json *json;
-    const struct pk_source_file *file;
-    struct pk_lines text; /* empty if the file cannot be read */
-    size_t next_counted;  /* the first of the file's counted lines that is not passed yet */
-    size_t n_written;
-};
+/* ---- Reading ---- */
 
-/* Numbers must rise. Writes nothing for a line that has neither text nor a count. */
-static void put_line(struct excerpt *e, uint64_t number) {
-    const struct pk_source_line *counted = e->file->lines;
-    while (e->next_counted + 1 < e->file->n_lines && counted[e->next_counted].line < number)
-        e->next_counted++;
-    bool has_count = counted[e->next_counted].line == number;
-    struct pk_str text = PK_STR("");
-    while (e->text.number < number && pk_lines_next(&e->text, &text)) continue;
-    bool has_text = e->text.number == number;
-    if (!has_count && !has_text) return;
-    pk_json_begin_object(e->json);
-    pk_html_count(e->json, "number", number);
-    if (has_count) pk_html_count(e->json, "count", counted[e->next_counted].count);
-    pk_json_str(pk_json_key(e->json, "text"),
-                pk_str_slice(text, 0, has_text ? PK_MIN(text.len, MAX_LINE_BYTES) : 0));
-    pk_json_end_object(e->json);
-    e->n_written++;
+/* A pk_warn_fn. Whoever gets the page must see what its maker saw in the terminal. */
+static void keep_warning(void *context, const struct pk_error *warning) {
+    struct pk_html_source *source = context;
+    const struct pk_report_opts *opts = &source->request->opts;
+    source->out_of_memory |= pk_intern(&source->warnings, pk_str_of(warning->message)) == PK_NO_ID;
+    if (opts->warn) opts->warn(opts->warn_context, warning);
 }
 
-static bool put_lines(struct excerpt *e, struct pk_error *err) {
-    struct pk_ranking hottest = {.limit = MAX_HOT_LINES_OF_FILE};
-    for (size_t i = 0; i < e->file->n_lines; i++)
-        pk_ranking_offer(&hottest, e->file->lines[i].count, e->file->lines[i].line);
-    bool ok = pk_ranking_finish(&hottest, err);
-    struct pk_keyed *by_line = hottest.best.items;
-    for (size_t i = 0; i < hottest.best.count; i++) by_line[i].key = by_line[i].value;
-    ok = ok && (pk_sort_keyed(by_line, hottest.best.count) || pk_fail_nomem(err));
+bool pk_html_source_open(struct pk_html_source *source, const struct pk_html_request *request,
+                         struct pk_error *err) {
+    *source = (struct pk_html_source){.request = request};
+    if (!request->opts.binary_path) return true;
+    struct pk_source_lines_opts opts = {.size = sizeof opts,
+                                        .n_threads = request->opts.n_threads,
+                                        .warn = keep_warning,
+                                        .warn_context = source,
+                                        .other_binaries = request->opts.other_binaries,
+                                        .n_other_binaries = request->opts.n_other_binaries,
+                                        .architecture = request->opts.architecture};
+    pk_source_lines *lines =
+        pk_source_lines_open_with_starts(request->profile, request->opts.binary_path, &opts, err);
+    if (!lines) return false;
+    source->lines = lines;
+    source->file_of_path = calloc(lines->paths.strings.count + 1, sizeof *source->file_of_path);
+    if (!source->file_of_path || source->out_of_memory) return pk_fail_nomem(err);
+    for (uint32_t i = 0; i < lines->files.count; i++)
+        source->file_of_path[pk_interner_find(&lines->paths, lines->files.items[i].path)] = i + 1;
+    return true;
+}
 
-    pk_json_begin_array(pk_json_key(e->json, "lines"));
-    for (uint64_t i = 0, number = 1; ok && i < hottest.best.count; i++) {
-        uint64_t line = by_line[i].key;
-        for (number = PK_MAX(number, line - PK_MIN(line, CONTEXT_LINES)); number <= line + CONTEXT_LINES;
-             number++)
-            put_line(e, number);
+void pk_html_source_deinit(struct pk_html_source *source) {
+    pk_source_lines_close(source->lines);
+    free(source->file_of_path);
+    pk_interner_deinit(&source->warnings);
+}
+
+struct pk_html_place pk_html_source_place(const struct pk_html_source *source,
+                                          const struct pk_function *function) {
+    uint64_t start = source->lines ? pk_map_get(&source->lines->starts, function->name_hash) : 0;
+    uint32_t file = start ? source->file_of_path[start >> 32] : 0;
+    return (struct pk_html_place){file, file ? (uint32_t)start : 0};
+}
+
+/* ---- Writing ---- */
+
+struct writer {
+    struct pk_buffer *out;
+    struct pk_json *summary;
+    const struct pk_html_request *request;
+    struct pk_unread_files unread;
+    size_t n_text_bytes;
+};
+
+/* Numbers must rise from call to call. Writes nothing for a line that has neither text nor a count. */
+static void put_line(struct pk_json *json, struct pk_lines *text, uint64_t number, const uint64_t *count) {
+    struct pk_str line = PK_STR("");
+    while (text->number < number && pk_lines_next(text, &line)) continue;
+    bool has_text = text->number == number;
+    if (!count && !has_text) return;
+    uint8_t digits[PK_MAX_DECIMAL_BYTES] = {0};
+    size_t n_digits = count ? (size_t)(pk_format_decimal(digits, *count) - digits) : 0;
+    pk_json_begin_array(json);
+    pk_json_u64(json, number);
+    pk_json_str(json, (struct pk_str){(const char *)digits, n_digits});
+    pk_json_str(json, pk_str_slice(line, 0, has_text ? PK_MIN(line.len, MAX_LINE_BYTES) : 0));
+    pk_json_end_array(json);
+}
+
+static void put_lines(struct pk_json *json, const struct pk_source_file *file, struct pk_lines *text) {
+    pk_json_begin_array(pk_json_key(json, "lines"));
+    uint64_t number = 1;
+    for (size_t i = 0; i < file->n_lines; i++) {
+        const struct pk_source_line *counted = &file->lines[i];
+        uint64_t first = counted->line - PK_MIN(counted->line, CONTEXT_LINES);
+        uint64_t end = (uint64_t)counted->line + CONTEXT_LINES + 1;
+        if (i + 1 < file->n_lines) end = PK_MIN(end, file->lines[i + 1].line);
+        for (number = PK_MAX(number, first); number < end; number++)
+            put_line(json, text, number, number == counted->line ? &counted->count : NULL);
     }
-    pk_json_end_array(e->json);
-    pk_ranking_deinit(&hottest);
-    return ok;
+    pk_json_end_array(json);
 }
 
-static bool put_file(struct excerpt *e, const struct pk_html_request *request, struct pk_unread_files *unread,
-                     struct pk_error *err) {
+/* `note` tells why the file has no text, or is NULL. */
+static void put_file_row(struct writer *w, const struct pk_source_file *file, struct pk_lines *text,
+                         const char *note) {
+    struct pk_buffer row = {0};
+    struct pk_json json = {.out = &row, .compact = true};
+    pk_json_begin_object(&json);
+    if (note) pk_json_text(pk_json_key(&json, "note"), note);
+    put_lines(&json, file, text);
+    pk_json_end_object(&json);
+    pk_html_put_block(w->out, "source", 1, &row);
+    if (!note) w->n_text_bytes += row.size;
+    pk_buffer_deinit(&row);
+
+    pk_json_begin_object(w->summary);
+    pk_json_str(pk_json_key(w->summary, "path"), file->path);
+    pk_json_bool(pk_json_key(w->summary, "has_text"), !note);
+    pk_json_end_object(w->summary);
+}
+
+static bool put_file(struct writer *w, const struct pk_source_file *file, struct pk_error *err) {
+    struct pk_lines text = {0}, no_text = {0};
+    if (w->n_text_bytes >= MAX_TEXT_BYTES) {
+        put_file_row(w, file, &no_text,
+                     "the page has no room for the text of so cold a file; 'profkit annotate' shows it");
+        return true;
+    }
+    const struct pk_report_opts *opts = &w->request->opts;
     struct pk_input in = {0};
-    bool is_read = pk_source_file_read(e->file, request->source_prefixes, request->n_source_prefixes, &in,
-                                       &e->text, err);
+    bool is_read = pk_source_file_read(file, opts->source_prefixes, opts->n_source_prefixes, &in, &text, err);
     bool ok = is_read || err->code != PK_ERR_NOMEM;
-    pk_json_begin_object(e->json);
-    pk_json_str(pk_json_key(e->json, "path"), e->file->path);
-    if (ok && !is_read) {
-        e->text = (struct pk_lines){0};
-        pk_unread_files_note(unread, err);
-        pk_json_bool(pk_json_key(e->json, "is_unread"), true);
-        pk_json_text(pk_json_key(e->json, "note"), err->message);
-    } else if (pk_source_lines_caveat(request->profile)) {
-        pk_json_text(pk_json_key(e->json, "note"), pk_source_lines_caveat(request->profile));
-    } else if (e->file->n_lines > MAX_HOT_LINES_OF_FILE) {
-        pk_json_text(pk_json_key(e->json, "note"),
-                     "Its colder parts are left out; 'profkit annotate' shows all.");
+    if (is_read) {
+        put_file_row(w, file, &text, NULL);
+    } else if (ok) {
+        pk_unread_files_note(&w->unread, err);
+        put_file_row(w, file, &no_text, err->message);
     }
-    ok = ok && put_lines(e, err);
-    pk_json_end_object(e->json);
     pk_input_deinit(&in);
     return ok;
 }
 
-static bool put_files(struct pk_json *json, struct pk_buffer *omissions, const pk_source_lines *lines,
-                      const struct pk_html_request *request, struct pk_error *err) {
-    size_t n_written = 0, n_left_out = 0;
-    struct pk_unread_files unread = {request->warner, 0};
-    for (size_t i = 0; i < lines->files.count && lines->files.items[i].max_count; i++) {
-        struct excerpt e = {.json = json, .file = &lines->files.items[i]};
-        if (n_written >= MAX_LINES_OF_PAGE)
-            n_left_out++;
-        else if (!put_file(&e, request, &unread, err))
-            return false;
-        n_written += e.n_written;
-    }
-    pk_unread_files_finish(&unread);
-    if (n_left_out)
-        pk_printf(omissions, "The %s coldest source files are left out; 'profkit annotate' shows all.\n",
-                  pk_grouped(n_left_out).text);
-    return true;
-}
+bool pk_html_source_put(struct pk_buffer *out, struct pk_json *summary, const struct pk_html_source *source,
+                        struct pk_error *err) {
+    if (!source->lines) return true;
+    const struct pk_html_request *request = source->request;
+    struct pk_job job = pk_job_of(&request->opts);
+    struct writer w = {
+        .out = out, .summary = summary, .request = request, .unread = {pk_job_warner(&job), 0}};
+    pk_json_begin_object(pk_json_key(summary, "source"));
+    const char *caveat = pk_source_lines_caveat(request->profile);
+    if (caveat) pk_json_text(pk_json_key(summary, "caveat"), caveat);
 
-bool pk_html_sources(struct pk_json *json, struct pk_buffer *omissions, const struct pk_html_request *request,
-                     struct pk_error *err) {
-    pk_json_text(pk_json_key(json, "no_sources"),
-                 request->binary_path
-                     ? "No line of the binary has a count. Is it the program that was profiled?"
-                     : "To see counts beside the source, make this report with the profiled binary.");
-    struct pk_source_lines_opts opts = {
-        .size = sizeof opts, .warn = request->warner.warn, .warn_context = request->warner.context};
-    pk_source_lines *lines = NULL;
-    if (request->binary_path &&
-        !(lines = pk_source_lines_open(request->profile, request->binary_path, &opts, err)))
-        return false;
-    pk_json_begin_array(pk_json_key(json, "sources"));
-    bool ok = !lines || put_files(json, omissions, lines, request, err);
-    pk_json_end_array(json);
-    pk_source_lines_close(lines);
-    return ok;
+    pk_json_begin_array(pk_json_key(summary, "warnings"));
+    for (size_t i = 0; i < source->warnings.strings.count; i++)
+        pk_json_str(summary, source->warnings.strings.items[i]);
+    pk_json_end_array(summary);
+
+    pk_json_begin_array(pk_json_key(summary, "files"));
+    for (size_t i = 0; i < source->lines->files.count; i++) {
+        if (!pk_job_advance(&job, pk_buffer_position(out), 0, err)) return false;
+        if (!put_file(&w, &source->lines->files.items[i], err)) return false;
+    }
+    pk_json_end_array(summary);
+    pk_json_end_object(summary);
+    pk_unread_files_finish(&w.unread);
+    return true;
 }

@@ -44,10 +44,23 @@ static bool view_chosen_functions(struct lister *l, const struct pk_cov_file *fi
     return pk_cov_view_functions(l->view, file, l->of_file.items, l->of_file.count, err);
 }
 
+/* False when memory is out. */
+static bool note_starts(struct lister *l) {
+    for (size_t i = 0; i < pk_cov_function_count(l->cov); i++) {
+        const struct pk_cov_function *function = pk_cov_function_at(l->cov, i);
+        uint32_t path = pk_intern(l->counter->paths, pk_str_of(function->file->path));
+        if (path == PK_NO_ID) return false;
+        uint64_t place = (uint64_t)path << 32 | function->line;
+        if (!pk_note_function_line(l->counter, pk_name_hash(function->name), place)) return false;
+    }
+    return true;
+}
+
 static bool add_files(struct lister *l, struct pk_error *err) {
     bool is_filtered = l->counter->filter.has_keep;
     l->view = pk_cov_view_new();
     if (!l->view) return pk_fail_nomem(err);
+    if (l->counter->starts && !note_starts(l)) return pk_fail_nomem(err);
     if (is_filtered && !list_chosen_functions(l)) return pk_fail_nomem(err);
     for (size_t i = 0; i < pk_cov_file_count(l->cov); i++) {
         const struct pk_cov_file *file = pk_cov_file_at(l->cov, i);
@@ -80,7 +93,7 @@ bool pk_count_covered_lines(struct pk_line_counter *counter, struct pk_error *er
     struct pk_cov_opts opts = {.size = sizeof opts,
                                PK_JOB_FIELDS(&counter->binaries.job),
                                .profile = counter->profile->instr,
-                               .without_names = !counter->filter.has_keep};
+                               .without_names = !counter->filter.has_keep && !counter->starts};
     pk_cov *cov = pk_cov_open(mappings, NULL, 0, &opts, err);
     struct lister l = {.counter = counter, .cov = cov};
     bool ok = cov ? add_files(&l, err) : false;

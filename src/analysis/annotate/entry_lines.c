@@ -100,6 +100,7 @@ static bool place_functions(const struct finder *finder, struct pk_line_counter 
         struct pk_keyed count = {(uint64_t)path << 32 | definition->line,
                                  has_entries ? function->entry_count : function->max_count};
         if (path == PK_NO_ID || !pk_vec_push(&counter->counts, count)) return false;
+        if (!pk_note_function_line(counter, function->name_hash, count.key)) return false;
     }
     if (n_unplaced)
         pk_warn(

@@ -65,6 +65,8 @@ static bool place_own_lines(struct placer *placer, const pk_sample_function *par
     }
     for (PK_SAMPLE_EACH(call, pk_sample_inlinees(part)))
         if (!is_stale) place(placer, name_hash, call->site, entries_of(call->inlinee));
+    for (size_t i = first; counter->starts && i < counter->counts.count; i++)
+        if (!pk_note_function_line(counter, name_hash, counter->counts.items[i].key)) return false;
     return keep_largest(counter, first);
 }
 

@@ -14,6 +14,15 @@ bool pk_filter_passes_symbol(struct pk_filter *filter, struct pk_str symbol) {
     return passes;
 }
 
+bool pk_note_function_line(struct pk_line_counter *counter, uint64_t name_hash, uint64_t place) {
+    if (!counter->starts || (uint32_t)place == 0) return true;
+    uint64_t *start = pk_map_at(counter->starts, name_hash);
+    if (!start) return false;
+    bool is_same_file = *start >> 32 == place >> 32;
+    if (*start == 0 || (is_same_file && place < *start)) *start = place;
+    return true;
+}
+
 static int compare_files(const void *first, const void *second) {
     const struct pk_source_file *a = first, *b = second;
     return a->max_count != b->max_count ? PK_ORDER(b->max_count, a->max_count)
@@ -60,8 +69,9 @@ static bool count_lines(pk_source_lines *result, struct pk_line_counter *counter
     return ok;
 }
 
-pk_source_lines *pk_source_lines_open(const pk_profile *profile, const char *binary_path,
-                                      const struct pk_source_lines_opts *given_opts, struct pk_error *err) {
+static pk_source_lines *open_lines(const pk_profile *profile, const char *binary_path,
+                                   const struct pk_source_lines_opts *given_opts, bool wants_starts,
+                                   struct pk_error *err) {
     struct pk_source_lines_opts opts;
     if (!pk_opts_copy(&opts, sizeof opts, given_opts, err)) return NULL;
     struct pk_line_counter counter = {
@@ -75,15 +85,28 @@ pk_source_lines *pk_source_lines_open(const pk_profile *profile, const char *bin
         (void)pk_fail_nomem(err);
         return NULL;
     }
+    if (wants_starts) counter.starts = &lines->starts;
     if (count_lines(lines, &counter, opts.functions, err)) return lines;
     pk_source_lines_close(lines);
     return NULL;
+}
+
+pk_source_lines *pk_source_lines_open(const pk_profile *profile, const char *binary_path,
+                                      const struct pk_source_lines_opts *opts, struct pk_error *err) {
+    return open_lines(profile, binary_path, opts, false, err);
+}
+
+pk_source_lines *pk_source_lines_open_with_starts(const pk_profile *profile, const char *binary_path,
+                                                  const struct pk_source_lines_opts *opts,
+                                                  struct pk_error *err) {
+    return open_lines(profile, binary_path, opts, true, err);
 }
 
 void pk_source_lines_close(pk_source_lines *lines) {
     if (!lines) return;
     pk_vec_deinit(&lines->files);
     pk_interner_deinit(&lines->paths);
+    pk_map_deinit(&lines->starts);
     free(lines->lines);
     free(lines);
 }

@@ -1,45 +1,66 @@
 /* `profkit report` */
 #include "cli/commands/commands.h"
+#include "cli/commands/demangler.h"
 #include "cli/commands/explain.h"
 #include "cli/commands/path_prefix.h"
 #include "report/html.h"
 
 struct report_flags {
-    const char *binary;
-    cli_strings source_prefixes;
+    const char *architecture;
+    cli_strings binaries, source_prefixes, demangler;
     unsigned max_functions;
 };
 
 #define FLAG(name, type, field, ...) CLI_FLAG(name, type, struct report_flags, field, __VA_ARGS__)
 static const struct cli_flag report_flags[] = {
-    FLAG("binary", STRING, binary, .value_name = "FILE",
-         .help = "The profiled program, to show counts beside its source"),
+    FLAG("binary", STRINGS, binaries, .value_name = "FILE",
+         .help = "The profiled program, to show counts beside its source; repeat it for shared libraries"),
+    FLAG("arch", STRING, architecture, .value_name = "NAME",
+         .help = "The architecture to read from a universal binary"),
     FLAG("source-prefix", STRINGS, source_prefixes, .value_name = "OLD=NEW",
          .help = "Read the sources that were compiled under OLD from NEW"),
+    FLAG("demangler", STRINGS, demangler, .value_name = "PROGRAM",
+         .help = "A program that demangles names, such as llvm-undname; repeat it to give arguments"),
     FLAG("max-functions", UINT, max_functions, .value_name = "N",
-         .help = "List the N heaviest functions, frames and calls (default 20000); 0 lists all"),
+         .help = "Keep only the N heaviest functions, for a smaller file; by default, all"),
 };
-static const struct report_flags report_defaults = {.max_functions = PK_HTML_DEFAULT_MAX_FUNCTIONS};
-static const struct cli_group report_group =
-    CLI_GROUP("Contents", report_flags, struct report_flags, &report_defaults);
+static const struct cli_group report_group = CLI_GROUP("Contents", report_flags, struct report_flags, NULL);
+
+static bool run_demangler(const void *words, struct pk_str *names, size_t n_names, struct pk_arena *arena,
+                          struct pk_error *err) {
+    return cli_run_demangler(words, names, n_names, arena, err);
+}
 
 static bool put_report(struct cli_explanation *job, struct pk_error *err) {
     const struct report_flags *flags = cli_values(job->args, &report_group);
+    const cli_strings *binaries = &flags->binaries;
+    for (size_t i = 0; i < binaries->count; i++)
+        if (!cli_explain_spares(job->args, binaries->items[i], err)) return false;
+    if (flags->demangler.count && !job->printer.demangle)
+        return pk_fail(err, PK_ERR_ARGUMENT, "choose one of --demangler and --no-demangle");
+
     bool compares = job->profiles[1] != NULL;
     struct pk_arena arena = {0};
     struct pk_html_request request = {
         .profile = job->profiles[compares],
-        .old = compares ? job->profiles[0] : NULL,
-        .max_functions = flags->max_functions,
-        .demangle = job->printer.demangle,
-        .binary_path = flags->binary,
-        .source_prefixes = cli_path_prefixes("source-prefix", &flags->source_prefixes, &arena, err),
-        .n_source_prefixes = flags->source_prefixes.count,
-        .warner = {cli_print_warning, NULL},
+        .opts = {.size = sizeof request.opts,
+                 .warn = cli_print_warning,
+                 .old = compares ? job->profiles[0] : NULL,
+                 .max_functions = flags->max_functions,
+                 .keep_mangled = !job->printer.demangle,
+                 .source_prefixes = cli_path_prefixes("source-prefix", &flags->source_prefixes, &arena, err),
+                 .n_source_prefixes = flags->source_prefixes.count,
+                 .architecture = flags->architecture},
+        .demangler = flags->demangler.count ? run_demangler : NULL,
+        .demangler_context = &flags->demangler,
     };
-    bool ok = request.source_prefixes &&
-              (!flags->binary || cli_explain_spares(job->args, flags->binary, err)) &&
-              pk_put_html(job->printer.out, &request, err);
+    if (binaries->count) {
+        request.opts.binary_path = binaries->items[0];
+        request.opts.other_binaries = binaries->items + 1;
+        request.opts.n_other_binaries = binaries->count - 1;
+    }
+    bool ok = request.opts.source_prefixes != NULL;
+    if (ok) ok = pk_put_html(job->printer.out, &request, err);
     pk_arena_deinit(&arena);
     return ok;
 }
@@ -48,6 +69,7 @@ static int run_report(const struct cli_args *args) {
     if (!cli_given(args, "output")) return cli_error("report needs a file to write, as in -o report.html");
     if (cli_given(args, "source-prefix") && !cli_given(args, "binary"))
         return cli_error("--source-prefix needs --binary");
+    if (cli_given(args, "arch") && !cli_given(args, "binary")) return cli_error("--arch needs --binary");
     return cli_explain(args, 1, 2, put_report);
 }
 

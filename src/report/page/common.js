@@ -23,7 +23,7 @@ const wordPattern = (word, flags) => new RegExp(word.replace(/[\\^$.*+?()[\]{}|]
 /* Returns a test for names that hold every word of the query, in any case. */
 function matcher(query) {
   const patterns = wordsOf(query).map((word) => wordPattern(word, "i"));
-  return (name) => patterns.every((pattern) => pattern.test(name.full) || pattern.test(name.symbol ?? ""));
+  return (name) => patterns.every((pattern) => pattern.test(name.full));
 }
 
 /* Calls `actions[key]` when that key is pressed, unless the user is typing or holds a modifier. */

@@ -1,126 +1,177 @@
-/* A sortable table of functions. Only the first rows are in the document, so any number stays quick.
+/* A table of functions. It sorts and searches all of them, but only its first rows are in the document.
  *
- * A column has a `heading`, a `key` that gives a row's value for sorting, and a `cell` that makes its <td>. */
+ * A table's column has an `id` for the address, a `heading`, the names of the data columns that it `needs`, and a
+ * function that makes an item's `cell`. Its `keys` gives a function from an item to the value to sort by. One that
+ * has no heading is only a way to sort. A narrow table shows a column that `isMinor` only while sorted by it. */
 class FunctionTable {
   static ROWS_AT_A_TIME = 100;
 
-  /* It shows those of `rows` for which `keeps` is true. */
-  constructor(section, columns, rows, keeps, describe) {
-    this.columns = [...columns, this.nameColumn(describe)];
-    this.rows = rows.filter(keeps);
-    this.keeps = keeps;
-    this.matches = null;
-    this.lighter = null; // what a search of the lighter functions found
-    this.count = section.querySelector(".count");
-    this.more = section.querySelector(".more");
-    this.more.addEventListener("click", () => this.showMore()?.querySelector("button").focus());
-    const table = section.querySelector("table");
-    this.headings = this.columns.map((column) => this.heading(column));
-    table.createTHead().insertRow().append(...this.headings);
-    this.body = table.createTBody();
-    this.sortBy(this.columns[0]);
+  /* `sortKey` is the key of the state that holds its order, and `listItems` gives the items that it has. */
+  constructor(area, sortKey, columns, listItems) {
+    Object.assign(this, { area, sortKey, listItems, columns: [...columns, NAME_COLUMN] });
+    this.shownColumns = this.columns.filter((each) => each.heading);
+    this.count = area.querySelector(".count");
+    this.scroller = area.querySelector(".scroll");
+    this.more = button("more", "Show more", async () => (await this.showMore())?.querySelector("a").focus());
+    this.headings = this.shownColumns.map((each) => this.heading(each));
+    this.body = element("tbody");
+    const head = element("thead", "", element("tr", "", ...this.headings));
+    this.scroller.append(element("table", "", head, this.body), this.more);
   }
 
-  nameColumn(describe) {
-    const cell = (row) => {
-      const button = element("button", "code", briefName(row.name));
-      button.ariaExpanded = "false";
-      button.addEventListener("click", () => this.toggleDetails(button, () => describe(row)));
-      return element("td", "name", button);
-    };
-    return { heading: "Function", className: "name", isText: true, key: (row) => row.name.full, cell };
-  }
-
-  toggleDetails(button, describe) {
-    const line = button.closest("tr");
-    const wasOpen = button.ariaExpanded === "true";
-    button.ariaExpanded = String(!wasOpen);
-    if (wasOpen) {
-      line.nextSibling.remove();
-      return;
-    }
-    const cell = element("td", "", describe());
-    cell.colSpan = this.columns.length;
-    line.after(element("tr", "details", cell));
-  }
-
-  heading(column) {
-    const button = element("button", "", column.heading);
-    button.addEventListener("click", () => this.sortBy(column));
-    const heading = element("th", column.className, button);
+  heading(sorter) {
+    const [first, second] = sorter.risesFirst ? [sorter.id, `-${sorter.id}`] : [`-${sorter.id}`, sorter.id];
+    const sort = () => go({ [this.sortKey]: readState()[this.sortKey] === first ? second : first });
+    const heading = element("th", sorter.className, button("", sorter.heading, sort));
     heading.scope = "col";
     return heading;
   }
 
-  inOrder(rows) {
-    const sign = this.isRising ? 1 : -1;
-    const keyed = rows.map((row) => ({ row, key: this.sortedBy.key(row) }));
-    return keyed.sort((a, b) => sign * ((a.key > b.key) - (a.key < b.key))).map(({ row }) => row);
+  parseSort(sort) {
+    const sorter = this.columns.find((each) => each.id === sort.replace(/^-/, ""));
+    return sorter ? { sorter, isFalling: sort.startsWith("-") } : this.parseSort(DEFAULT_STATE[this.sortKey]);
   }
 
-  sortBy(column) {
-    this.isRising = column === this.sortedBy ? !this.isRising : Boolean(column.isText);
-    this.sortedBy = column;
-    this.sorted = this.inOrder(this.rows);
-    this.headings.forEach((heading, i) => {
-      heading.ariaSort = this.columns[i] !== column ? null : this.isRising ? "ascending" : "descending";
+  async draw({ state, item, matches }) {
+    const sort = state[this.sortKey];
+    this.openItem = item;
+    if (sort !== this.listing?.sort || matches !== this.listing.matches) await this.list(sort, matches);
+    markOpenFunction(this.body, item);
+  }
+
+  async list(sort, matches) {
+    const { sorter, isFalling } = this.parseSort(sort);
+    const [all, key] = await Promise.all([(this.items ??= this.listItems()), sorter.keys()]);
+    const sign = isFalling ? -1 : 1;
+    const compare = (a, b) => sign * ((key(a) > key(b)) - (key(a) < key(b))) || a - b;
+    const items = matches ? all.filter(matches.has) : all;
+    this.listing = { sort, matches, sorter, items, compare };
+    this.body.replaceChildren(...(await this.lines(0)));
+    this.scroller.scrollTop = 0;
+    this.more.hidden = this.body.rows.length === items.length;
+    this.count.textContent = matches
+      ? `${formatCount(items.length)} of ${formatCount(all.length)} match`
+      : counted(all.length, "function");
+    this.shownColumns.forEach((each, i) => {
+      this.headings[i].ariaSort = each !== sorter ? null : isFalling ? "descending" : "ascending";
+      this.headings[i].classList.toggle("minor", this.isMinor(each));
     });
-    this.draw();
   }
 
-  /* `matches` is null when nothing is searched for. */
-  filter(matches) {
-    this.matches = matches;
-    this.lighter = null;
-    this.draw();
+  isMinor(shown) {
+    return Boolean(shown.isMinor) && shown !== this.listing.sorter;
   }
 
-  addLighter({ rows, isCut }) {
-    this.lighter = { rows: rows.filter(this.keeps), isCut };
-    if (this.lighter.rows.length) this.draw();
-    else this.showCount();
+  /* The next rows after the first `start`. */
+  async lines(start) {
+    const { items, compare } = this.listing;
+    const added = firstRows(items, start + FunctionTable.ROWS_AT_A_TIME, compare).slice(start);
+    await loadRows(added, ...this.shownColumns.flatMap((each) => each.needs));
+    return added.map((item) => element("tr", "", ...this.shownColumns.map((each) => this.cell(each, item))));
   }
 
-  showCount() {
-    const nLighterFound = this.lighter?.rows.length ?? 0;
-    const [found, all] = [formatCount(this.found.length - nLighterFound), formatCount(this.rows.length)];
-    const lighter = `the ${formatCount(report.n_lighter)} lighter functions`;
-    let rest = `; a search also finds ${lighter}`;
-    if (this.matches) rest = `; searching ${lighter}\u2026`;
-    if (this.lighter) rest = `, and ${formatCount(nLighterFound)} of ${lighter}`;
-    if (this.lighter?.isCut) rest += "; more of those match, so add a word";
-    this.count.textContent = (this.matches ? `${found} of ${all} match` : all) + (report.n_lighter ? rest : "");
-  }
-
-  draw() {
-    this.found = this.matches ? this.sorted.filter((row) => this.matches(row.name)) : this.sorted;
-    if (this.lighter) this.found = this.inOrder([...this.found, ...this.lighter.rows]);
-    this.showCount();
-    this.body.replaceChildren();
-    this.nShown = 0;
-    this.showMore();
+  cell(shown, item) {
+    const cell = shown.cell(item);
+    cell.classList.toggle("minor", this.isMinor(shown));
+    return cell;
   }
 
   /* Returns the first new line. */
-  showMore() {
-    const rows = this.found.slice(this.nShown, this.nShown + FunctionTable.ROWS_AT_A_TIME);
-    const lines = rows.map((row) => element("tr", "", ...this.columns.map((column) => column.cell(row))));
+  async showMore() {
+    const listing = this.listing, start = this.body.rows.length;
+    const lines = await this.lines(start);
+    if (listing !== this.listing || start !== this.body.rows.length) return null;
     this.body.append(...lines);
-    this.nShown += rows.length;
-    this.more.hidden = this.nShown === this.found.length;
+    this.more.hidden = this.body.rows.length === listing.items.length;
+    markOpenFunction(this.body, this.openItem);
     return lines[0];
+  }
+
+  goToFirstMatch() {
+    this.body.querySelector("a")?.focus();
   }
 }
 
-function countColumn(heading, count) {
-  return { heading, key: (row) => Number(count(row)), cell: (row) => element("td", "", formatCount(count(row))) };
+/* ---- Columns ---- */
+
+const NAME_COLUMN = {
+  id: "name",
+  heading: "Function",
+  className: "name",
+  risesFirst: true,
+  needs: ["names"],
+  cell: (item) => element("td", "name", functionLink(item)),
+  async keys() {
+    const names = [];
+    for await (const [, rows] of column("names").eachBlock())
+      for (const row of rows) names.push(row.slice(0, row.indexOf("\t")).toLowerCase());
+    return (item) => names[item];
+  },
+};
+
+function barCell(text, share) {
+  const cell = element("td", "share", text);
+  cell.style.setProperty("--fill", formatShare(share));
+  return cell;
 }
 
-function shareColumn(heading, share) {
-  const cell = (row) => {
-    const made = element("td", "share", formatShare(share(row)));
-    made.style.setProperty("--fill", formatShare(share(row)));
-    return made;
+function countColumn(id, heading, name) {
+  const cell = (item) => element("td", "", formatCount(column(name).at(item)));
+  const keys = () => numbersOf(name).then(([counts]) => (item) => counts[item]);
+  return { id, heading, needs: [name], isMinor: true, cell, keys };
+}
+
+function shareColumn(id, heading, name, whole, isMinor) {
+  const share = (item) => shareOf(column(name).at(item), whole);
+  return { ...countColumn(id, heading, name), isMinor, cell: (item) => barCell(formatShare(share(item)), share(item)) };
+}
+
+function functionsTable(area) {
+  const columns = [shareColumn("share", "Share", "weight", report.weight, false), countColumn("weight", "Weight", "weight")];
+  if (report.has_samples) columns.push(countColumn("inclusive", "With inlinees", "inclusive_weight"));
+  columns.push(countColumn("max", "Max count", "max_count"));
+  if (report.has_entry_counts) columns.push(countColumn("entries", "Entries", "entry_count"));
+  return new FunctionTable(area, "sort", columns, async () => {
+    const [roles, changes] = await numbersOf("role", ...(report.old ? ["change"] : []));
+    return rowsWhere(roles.length, (item) => roles[item] === ROLE.function && CHANGES[changes?.[item]] !== "vanished");
+  });
+}
+
+function changesTable(area) {
+  const growthOf = (weight, oldWeight) => shareOf(weight, report.weight) - shareOf(oldWeight, report.old.weight);
+  const growths = async () => {
+    const [weights, oldWeights] = await numbersOf("weight", "old_weight");
+    return weights.map((weight, item) => growthOf(weight, oldWeights[item]));
   };
-  return { heading, key: share, cell };
+  const size = { id: "size", keys: () => growths().then((all) => (item) => Math.abs(all[item])) };
+  const growth = {
+    id: "growth",
+    heading: "Change",
+    needs: ["weight", "old_weight"],
+    keys: () => growths().then((all) => (item) => all[item]),
+    cell(item) {
+      const share = growthOf(column("weight").at(item), column("old_weight").at(item));
+      return element("td", share < 0 ? "shrank" : "grew", formatChange(share));
+    },
+  };
+
+  const describe = (item) =>
+    [Number(column("hash_changed").at(item)) && "new hash", CHANGES[column("change").at(item)]].filter(Boolean).join(", ");
+  const what = {
+    id: "what",
+    heading: "What",
+    className: "text",
+    risesFirst: true,
+    isMinor: true,
+    needs: ["change", "hash_changed"],
+    keys: () => numbersOf("change", "hash_changed").then(() => describe),
+    cell: (item) => element("td", "text", describe(item)),
+  };
+
+  const oldShare = shareColumn("old", "Old", "old_weight", report.old.weight, true);
+  const newShare = shareColumn("new", "New", "weight", report.weight, true);
+  return new FunctionTable(area, "changes", [size, growth, oldShare, newShare, what], async () => {
+    const [changes, hashChanges] = await numbersOf("change", "hash_changed");
+    return rowsWhere(changes.length, (item) => changes[item] || hashChanges[item]);
+  });
 }
