@@ -17,23 +17,16 @@ PAIRS = {
     "explain-contexts": ("sample-cs-ext", "cs0.afdo", "cs1.afdo"),
 }
 
-# Both wait for the next frame to be drawn.
-SINCE_OPENING = "requestAnimationFrame(() => setTimeout(() => arguments[0](performance.now())))"
-SEARCH = """
-const [query, done] = arguments, box = document.getElementById("search"), start = performance.now();
-box.value = query;
-box.dispatchEvent(new Event("input"));
-requestAnimationFrame(() => setTimeout(() => done(performance.now() - start)));
+# Makes a change of the page's state, or none, and waits until that is on the screen. It gives the milliseconds
+# since the change, or with none, since the page was asked for.
+UNTIL_SHOWN = """
+const [changes, done] = arguments, start = changes ? performance.now() : 0;
+if (changes) go(changes);
+const finish = () => requestAnimationFrame(() => setTimeout(() => done(performance.now() - start)));
+const check = () => (page.drawnAddress === location.href ? finish() : setTimeout(check, 2));
+check();
 """
-# From a key press to the end of the search among the functions that the table does not list.
-SEARCH_ALL = """
-const [query, done] = arguments, box = document.getElementById("search"), start = performance.now();
-const count = document.querySelector("#functions-section .count");
-const finish = () => count.textContent.includes("searching") || done(performance.now() - start);
-new MutationObserver(finish).observe(count, { childList: true });
-box.value = query;
-box.dispatchEvent(new Event("input"));
-"""
+HOTTEST_FUNCTION = "return opening(Number(document.querySelector('a.function').dataset.item))"
 
 
 def beside_merge(command: str, files: list[str], directory: Path) -> Row:
@@ -51,23 +44,24 @@ def in_browser(profile: Path) -> Row:
     blank = page.with_name("blank.html")
     blank.write_text("<p>The first page also pays for starting the browser.</p>")
     browser = start_browser()
+
+    def seconds_until_shown(changes: dict[str, str] | None) -> float:
+        return float(browser.execute_async_script(UNTIL_SHOWN, changes)) / 1000
+
     try:
         browser.get(blank.as_uri())
-        browser.execute_async_script(SINCE_OPENING)
         browser.get(page.as_uri())
-        opening = browser.execute_async_script(SINCE_OPENING)
-        first, later = (browser.execute_async_script(SEARCH_ALL, query) for query in ("absent", "missing_"))
-        search = max(browser.execute_async_script(SEARCH, query) for query in ("no such name", "e", "llvm get"))
-        require(browser.find_elements("css selector", "td.name") != [], "the report's search found nothing")
+        seconds = {"opens in": seconds_until_shown(None)}
+        seconds["a function"] = seconds_until_shown(browser.execute_script(HOTTEST_FUNCTION))
+        seconds["flame graph"] = seconds_until_shown({"tab": "flame"})
+        seconds["first search"] = seconds_until_shown({"tab": "functions", "q": "absent"})
+        seconds["slowest later"] = max(seconds_until_shown({"q": query}) for query in ("no such", "llvm get", "e"))
+        seconds["sort by name"] = seconds_until_shown({"sort": "name"})
+        require(browser.find_elements("css selector", "#functions td.name") != [], "the search found nothing")
     finally:
         browser.quit()
-    return {
-        "report": f"{page.stat().st_size / 1e6:.1f} MB",
-        "opens in": milliseconds(opening / 1000),
-        "slowest search": milliseconds(search / 1000),
-        "all names, first": milliseconds(first / 1000),
-        "all names, later": milliseconds(later / 1000),
-    }
+    size = f"{page.stat().st_size / 1e6:.1f} MB"
+    return {"report": size, **{step: milliseconds(taken) for step, taken in seconds.items()}}
 
 
 def measure_pair(name: str) -> Row:

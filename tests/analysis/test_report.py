@@ -2,7 +2,7 @@
 
 import random
 from pathlib import Path
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import pytest
 from analysis.explaining import AWKWARD_NAMES, CONTEXTS, NESTED, build_ledger, instr_text, sample_ledger, save
@@ -328,9 +328,10 @@ SCOPES = {
 
 def test_instrumented_functions_have_one_frame_each_under_their_scopes(page):
     page.open(save("p", instr_text(dict.fromkeys(SCOPES, [1]))))
-    for name, expected in zip(page.functions(), SCOPES.values(), strict=True):
-        page.click("Functions")
-        page.click(name, "#functions")
+    address = page.browser.current_url
+    for symbol, expected in SCOPES.items():
+        page.browser.get(f"{address}#{urlencode({'fn': symbol})}")
+        page.wait()
         page.click("In the flame graph")
         assert page.frames() == ["all", *expected]
 
@@ -443,10 +444,15 @@ def test_a_binary_that_no_longer_matches_is_warned_of_beside_its_counts(page):
     build_two_files(*COVERAGE, edit="  if (n < 0) return 0;\n")
     assert "mismatched data" in page.open("--binary=app", "p")
     page.click("work", "#functions")
-    assert "No source line (the binary may not match)" in page.find("#details").text
-    page.click("Source \u26a0")
+    page.click("No source line: see the warning")
+    assert page.texts("#tabs [aria-current]") == ["Source \u26a0"]
     warning = page.find("#source .warning").text
     assert "1 function has mismatched data" in warning and "work" in warning
+
+
+def test_a_binary_that_matches_is_not_called_stale():
+    sample_ledger("p", "-fpseudo-probe-for-profiling")
+    assert "stale" not in profkit("report", "--binary=ledger", "p", "-o", "r").err
 
 
 def test_every_binary_is_used(page):
@@ -491,6 +497,14 @@ def test_a_demangler_with_arguments_and_one_that_fails(page):
     assert "one line for each name" in page.open("--demangler=head", "--demangler=-1", "p")
     assert page.functions()[:4:3] == ["?area@Box@geo@@QEBAHXZ", "crate::run"]
     assert "ended with status 1" in profkit("report", "--demangler=false", "p", "-o", "r").err
+
+
+def test_coverage_runs_its_demangler_in_the_same_way():
+    build_ledger("cpp", *COVERAGE)
+    run("./ledger", 10, env={"LLVM_PROFILE_FILE": "p"})
+    arguments = ["cov", "report", "-instr-profile=p", "-show-functions", "ledger", "ledger.cpp"]
+    assert "ledger::" not in profkit(*arguments).out
+    assert "ledger::" in profkit(*arguments, "-Xdemangler=llvm-cxxfilt-22").out
 
 
 # ---- The whole ----

@@ -9,6 +9,7 @@ struct placer {
     struct pk_sites sites;
     bool *is_chosen; /* by name */
     size_t n_records, n_unplaced;
+    bool may_be_stale; /* a record has no line, and no checksum shows that its function is unchanged */
 };
 
 /* False if the site has no line. There must be room for one count. */
@@ -61,7 +62,9 @@ static bool place_own_lines(struct placer *placer, const pk_sample_function *par
     placer->n_records += pk_sample_lines(part).count;
     for (PK_SAMPLE_EACH(line, pk_sample_lines(part))) {
         bool is_placed = !is_stale && place(placer, name_hash, line->site, line->count);
-        placer->n_unplaced += !is_placed && line->count && !pk_site_precedes_function(line->site);
+        if (is_placed || line->count == 0 || pk_site_precedes_function(line->site)) continue;
+        placer->n_unplaced++;
+        placer->may_be_stale |= !now || is_stale;
     }
     for (PK_SAMPLE_EACH(call, pk_sample_inlinees(part)))
         if (!is_stale) place(placer, name_hash, call->site, entries_of(call->inlinee));
@@ -132,10 +135,13 @@ bool pk_count_sampled_lines(struct pk_line_counter *counter, struct pk_error *er
     struct placer placer = {.counter = counter};
     bool ok = count_samples(&placer, err);
     if (ok && placer.n_unplaced)
-        pk_warn(counter->warner, PK_ERR_LOSS,
-                "%s: %s of %s records have no line in it; `profkit check` tells which are stale",
-                pk_binaries_name(&counter->binaries).text, pk_grouped(placer.n_unplaced).text,
-                pk_grouped(placer.n_records).text);
+        pk_warn(
+            counter->warner, PK_ERR_LOSS, "%s: %s of %s records have no line in it; %s",
+            pk_binaries_name(&counter->binaries).text, pk_grouped(placer.n_unplaced).text,
+            pk_grouped(placer.n_records).text,
+            placer.may_be_stale
+                ? "`profkit check` tells which are stale"
+                : "their functions are unchanged, but their code was optimised away or compiled without -g");
     *counter->paths = placer.sites.files;
     placer.sites.files = (struct pk_interner){0};
     pk_sites_deinit(&placer.sites);

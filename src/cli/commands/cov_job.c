@@ -2,10 +2,10 @@
 
 #include "base/str.h"
 #include "cli/commands/cov_lines.h"
+#include "cli/commands/demangler.h"
 #include "cli/progress.h"
 #include "merge/inputs.h"
 #include "os/directory.h"
-#include "os/process.h"
 #include "os/terminal.h"
 #include "os/text.h"
 #include "report/coverage/formats.h"
@@ -282,41 +282,15 @@ static void warn_of_newer_binaries(const struct cli_cov_job *job) {
     }
 }
 
-static bool take_demangled_names(pk_cov *cov, struct pk_str output, struct pk_error *err) {
-    size_t n = pk_cov_function_count(cov), n_found = 0;
-    struct pk_str *names = calloc(n + 1, sizeof *names);
-    if (!names) return pk_fail_nomem(err);
-    for (bool more = true; more && n_found <= n;) {
-        struct pk_str line = output;
-        more = pk_str_cut(output, '\n', &line, &output);
-        if (line.len) names[n_found++] = pk_str_trim(line);
-    }
-    bool ok = true;
-    if (n_found == n)
-        ok = pk_cov_set_display_names(cov, names, err);
-    else
-        cli_warning("the demangler did not print one line for each name, so the names stay mangled");
-    free(names);
-    return ok;
-}
-
 static bool demangle(pk_cov *cov, const cli_strings *words, struct pk_error *err) {
-    struct pk_buffer input = {0};
-    for (size_t i = 0; i < pk_cov_function_count(cov); i++) {
-        pk_put_str(&input, pk_cov_function_at(cov, i)->name);
-        pk_put_char(&input, '\n');
-    }
-    struct pk_os_command command = {.words = words->items, .n_words = words->count};
-    struct pk_str output = {0};
-    struct pk_os_exit exit = {0};
-    bool ok = !input.failure || pk_fail_nomem(err);
-    if (ok) ok = pk_os_run_filter(&command, pk_buffer_str(&input), &output, &exit, err);
-    if (ok && exit.status == 0) ok = take_demangled_names(cov, output, err);
-    if (ok && exit.status != 0)
-        cli_warning("%s: the demangler ended with status %d, so the names stay mangled", words->items[0],
-                    exit.status);
-    free((void *)output.ptr);
-    pk_buffer_deinit(&input);
+    size_t n_names = pk_cov_function_count(cov);
+    struct pk_arena arena = {0};
+    struct pk_str *names = pk_arena_array(&arena, struct pk_str, n_names);
+    if (!names) return pk_fail_nomem(err);
+    for (size_t i = 0; i < n_names; i++) names[i] = pk_cov_function_at(cov, i)->name;
+    bool ok = cli_run_demangler(words, names, n_names, &arena, err);
+    if (ok) ok = pk_cov_set_display_names(cov, names, err);
+    pk_arena_deinit(&arena);
     return ok;
 }
 

@@ -67,15 +67,18 @@ class Details {
   async sourceLink(item) {
     if (!report.source) return "";
     const file = report.source.files[(await column("file").get(item)) - 1];
-    const doubt = report.source.warnings.length ? " (the binary may not match)" : "";
-    if (!file) return element("span", "quiet", `No source line${doubt}`);
+    const hasWarnings = report.source.warnings.length > 0;
+    if (!file && hasWarnings) return link({ tab: "source" }, "", "No source line: see the warning");
+    if (!file) return element("span", "quiet", "No source line");
     const line = await column("line").get(item);
-    return link({ tab: "source", file: file.path, line }, "", `Source: ${file.path.split(/[\\/]/).at(-1)}:${line}${doubt}`);
+    const fileName = file.path.split(/[\\/]/).at(-1);
+    return link({ tab: "source", file: file.path, line }, "", `Source: ${fileName}:${line}`);
   }
 
   static list(className, facts) {
-    const pairs = facts.filter(([, fact]) => fact);
-    return element("dl", className, ...pairs.flatMap(([term, fact]) => [element("dt", "", term), element("dd", "", fact)]));
+    const list = element("dl", className);
+    for (const [term, fact] of facts) if (fact) list.append(element("dt", "", term), element("dd", "", fact));
+    return list;
   }
 
   async figures(item) {

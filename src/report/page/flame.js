@@ -2,9 +2,10 @@
  * sum of its old and new shares, so that what vanished has a place too. */
 class FrameTree {
   static async load(isComparison) {
-    const [parents, items, totals, oldTotals] = await numbersOf("frame_parent", "frame_item", "frame_total", "frame_old_total");
+    const columns = ["frame_parent", "frame_item", "frame_total", "frame_old_total"];
+    const [parents, items, totals, oldTotals] = await numbersOf(...columns);
     const tree = Object.assign(new FrameTree(), { parents, items, totals, oldTotals, sortedChildren: new Map() });
-    items[0] = -1;
+    items[0] = -1; // the root has none
     tree.widths = totals.map((_, frame) => tree.share(frame) + (isComparison ? tree.oldShare(frame) : 0));
     tree.firstChild = new Uint32Array(parents.length);
     tree.nextSibling = new Uint32Array(parents.length);
@@ -78,7 +79,7 @@ class FlameGraph {
 
   async draw({ state, item, matches }) {
     this.tree ??= await FrameTree.load(this.isComparison);
-    const zoomed = Number.isInteger(Number(state.zoom)) && this.tree.widths[Number(state.zoom)] ? Number(state.zoom) : 0;
+    const zoomed = this.tree.widths[Number(state.zoom)] ? Number(state.zoom) : 0; // an address may hold anything
     if (zoomed !== this.zoomed) await this.zoom(zoomed);
     if (matches !== this.matches || item !== this.openItem) this.find(matches, item);
     for (const [frame, shown] of this.buttons) {
@@ -130,7 +131,9 @@ class FlameGraph {
   }
 
   place(shown, { depth, left, width }) {
-    Object.assign(shown.style, { left: `${100 * left}%`, width: `${100 * width}%`, top: `${depth * FlameGraph.ROW_PIXELS}px` });
+    shown.style.left = `${100 * left}%`;
+    shown.style.width = `${100 * width}%`;
+    shown.style.top = `${depth * FlameGraph.ROW_PIXELS}px`;
     shown.tabIndex = -1;
     this.graph.append(shown);
   }
@@ -254,11 +257,12 @@ class FlameGraph {
 
   showFound() {
     this.steps.hidden = !this.found?.frames.length;
-    this.count.textContent = "";
+    this.count.textContent = "Click or Enter zooms, arrows move, Esc goes back.";
     if (!this.found) return;
     const place = this.visited < 0 ? "" : `${formatCount(this.visited + 1)} of `;
     const which = this.matches ? "found" : "of the open function";
-    this.count.textContent = `${place}${counted(this.found.frames.length, "frame")} ${which}, ${formatShare(this.found.share)} in all`;
+    const { frames, share } = this.found;
+    this.count.textContent = `${place}${counted(frames.length, "frame")} ${which}, ${formatShare(share)} in all`;
   }
 
   /* Goes to the next or the previous of the frames found. */

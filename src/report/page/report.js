@@ -1,5 +1,5 @@
-/* Puts the page together, and draws its views whenever the state changes. A view has `draw({state, item, matches})`,
- * where `item` is the open function and `matches` is what the search found; either may be null. */
+/* Puts the page together, and draws its views whenever the state changes. A view's `draw` gets the `state`, the
+ * `item` of the open function or null, the `matches` of the search or null, and whether it `isNewTab`. */
 function showSummary() {
   document.title = `${report.profile} \u00b7 profkit`;
   byId("title").textContent = report.profile;
@@ -42,10 +42,11 @@ class ChangeOrders {
 
 /* A tab's first view is where Enter in the search box leads. */
 function makeTabs() {
+  const sourceTitle = report.source?.warnings.length ? "Source \u26a0" : "Source";
   const tabs = [
     { id: "functions", title: "Functions", views: [functionsTable(byId("functions"))] },
     { id: "flame", title: "Flame graph", views: [new FlameGraph(byId("flame"), false)] },
-    { id: "source", title: report.source?.warnings.length ? "Source \u26a0" : "Source", views: [new SourceView(byId("source"))] },
+    { id: "source", title: sourceTitle, views: [new SourceView(byId("source"))] },
   ];
   if (report.old) {
     const flame = new FlameGraph(byId("changes-flame"), true);
@@ -82,8 +83,9 @@ class Page {
     const tab = this.tabs.find((each) => each.id === state.tab) ?? this.tabs[0];
     const item = await findFunction(state.fn);
     const matches = await findMatches(state.q, () => readState().q === state.q);
+    const isNewTab = tab !== this.tab;
     this.showTab(tab);
-    for (const view of [this.details, ...tab.views]) await view.draw({ state, item, matches });
+    for (const view of [this.details, ...tab.views]) await view.draw({ state, item, matches, isNewTab });
     refreshLinks();
     document.body.ariaBusy = null;
     this.drawnAddress = address;

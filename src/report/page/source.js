@@ -14,7 +14,8 @@ class SourceView {
     this.rows = new Map(); // by line number
   }
 
-  async draw({ state, item }) {
+  async draw({ state, item, isNewTab }) {
+    if (isNewTab) this.target = null; // so that a link to the same line scrolls to it again
     const named = this.files.findIndex((file) => file.path === state.file);
     const index = named >= 0 ? named : Math.max(0, this.files.findIndex((file) => file.has_text));
     const isMissing = named < 0 && state.file !== "";
@@ -42,7 +43,8 @@ class SourceView {
     const hottest = lines.reduce((best, line) => (Number(line.count || -1) > Number(best.count || -1) ? line : best));
     const [files, starts, weights] = await numbersOf("file", "line", "weight");
     const functions = new Map(); // by the line where they start, the heaviest first
-    for (const item of rowsWhere(files.length, (each) => files[each] === index + 1).sort((a, b) => weights[b] - weights[a])) {
+    const items = rowsWhere(files.length, (item) => files[item] === index + 1);
+    for (const item of items.sort((a, b) => weights[b] - weights[a])) {
       if (!functions.has(starts[item])) functions.set(starts[item], []);
       functions.get(starts[item]).push(item);
     }

@@ -2,9 +2,10 @@
  *
  * A table's column has an `id` for the address, a `heading`, the names of the data columns that it `needs`, and a
  * function that makes an item's `cell`. Its `keys` gives a function from an item to the value to sort by. One that
- * has no heading is only a way to sort. A narrow table shows a column that `isMinor` only while sorted by it. */
+ * has no heading is only a way to sort. A column that `isMinor` gives way when the names lack room. */
 class FunctionTable {
   static ROWS_AT_A_TIME = 100;
+  static MIN_NAME_PIXELS = 280;
 
   /* `sortKey` is the key of the state that holds its order, and `listItems` gives the items that it has. */
   constructor(area, sortKey, columns, listItems) {
@@ -16,7 +17,9 @@ class FunctionTable {
     this.headings = this.shownColumns.map((each) => this.heading(each));
     this.body = element("tbody");
     const head = element("thead", "", element("tr", "", ...this.headings));
-    this.scroller.append(element("table", "", head, this.body), this.more);
+    this.table = element("table", "", head, this.body);
+    this.scroller.append(this.table, this.more);
+    addEventListener("resize", () => this.fit());
   }
 
   heading(sorter) {
@@ -37,6 +40,7 @@ class FunctionTable {
     this.openItem = item;
     if (sort !== this.listing?.sort || matches !== this.listing.matches) await this.list(sort, matches);
     markOpenFunction(this.body, item);
+    this.fit();
   }
 
   async list(sort, matches) {
@@ -54,12 +58,21 @@ class FunctionTable {
       : counted(all.length, "function");
     this.shownColumns.forEach((each, i) => {
       this.headings[i].ariaSort = each !== sorter ? null : isFalling ? "descending" : "ascending";
-      this.headings[i].classList.toggle("minor", this.isMinor(each));
     });
   }
 
-  isMinor(shown) {
-    return Boolean(shown.isMinor) && shown !== this.listing.sorter;
+  /* Hides minor columns, from the right, until the names have room. The sorted one stays. */
+  fit() {
+    if (!this.listing || !this.table.offsetParent) return;
+    const hide = (place, isHidden) => {
+      for (const row of this.table.rows) row.cells[place].hidden = isHidden;
+    };
+    const minor = [...this.shownColumns.entries()].filter(([, each]) => each.isMinor);
+    for (const [place] of minor) hide(place, false);
+    for (const [place, each] of minor.reverse()) {
+      if (this.headings.at(-1).offsetWidth >= FunctionTable.MIN_NAME_PIXELS) break;
+      hide(place, each !== this.listing.sorter);
+    }
   }
 
   /* The next rows after the first `start`. */
@@ -67,13 +80,7 @@ class FunctionTable {
     const { items, compare } = this.listing;
     const added = firstRows(items, start + FunctionTable.ROWS_AT_A_TIME, compare).slice(start);
     await loadRows(added, ...this.shownColumns.flatMap((each) => each.needs));
-    return added.map((item) => element("tr", "", ...this.shownColumns.map((each) => this.cell(each, item))));
-  }
-
-  cell(shown, item) {
-    const cell = shown.cell(item);
-    cell.classList.toggle("minor", this.isMinor(shown));
-    return cell;
+    return added.map((item) => element("tr", "", ...this.shownColumns.map((each) => each.cell(item))));
   }
 
   /* Returns the first new line. */
@@ -84,6 +91,7 @@ class FunctionTable {
     this.body.append(...lines);
     this.more.hidden = this.body.rows.length === listing.items.length;
     markOpenFunction(this.body, this.openItem);
+    this.fit();
     return lines[0];
   }
 
@@ -127,7 +135,8 @@ function shareColumn(id, heading, name, whole, isMinor) {
 }
 
 function functionsTable(area) {
-  const columns = [shareColumn("share", "Share", "weight", report.weight, false), countColumn("weight", "Weight", "weight")];
+  const columns = [shareColumn("share", "Share", "weight", report.weight, false)];
+  columns.push(countColumn("weight", "Weight", "weight"));
   if (report.has_samples) columns.push(countColumn("inclusive", "With inlinees", "inclusive_weight"));
   columns.push(countColumn("max", "Max count", "max_count"));
   if (report.has_entry_counts) columns.push(countColumn("entries", "Entries", "entry_count"));
@@ -155,8 +164,10 @@ function changesTable(area) {
     },
   };
 
-  const describe = (item) =>
-    [Number(column("hash_changed").at(item)) && "new hash", CHANGES[column("change").at(item)]].filter(Boolean).join(", ");
+  const describe = (item) => {
+    const words = [column("hash_changed").at(item) === "1" && "new hash", CHANGES[column("change").at(item)]];
+    return words.filter(Boolean).join(", ");
+  };
   const what = {
     id: "what",
     heading: "What",
