@@ -228,7 +228,7 @@ static bool join_all(struct search *s) {
         for (uint32_t i = 1; i < n; i++)
             if (s->chains[i].best.gain > s->chains[top].best.gain) top = i;
         struct joining best = s->chains[top].best;
-        if (best.gain <= 0) return true;
+        if (!best.arrangement) return true; // no joining gains anything
         uint32_t changed_at = PK_MAX(s->chains[best.host].changed_at, s->chains[best.guest].changed_at);
         bool is_outdated = changed_at > s->chains[top].best_found_at;
         bool ok = is_outdated ? find_best(s, top) : join(s, best);
