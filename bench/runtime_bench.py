@@ -220,10 +220,15 @@ def value_hit(goal: str, *arguments: str) -> Row:
 def with_flags(name: str) -> Row:
     """A real program, compiled for each runtime as its manual says: for profkit's, with no loop in registers."""
     subject = SUBJECTS[name]
-    words: list[str | Path] = ["-O2", "-I/usr/share/duktape", SOURCES / "driver.c", *subject.sources, "-lm"]
     flags = subprocess.check_output([BUILD / "profkit", "flags"], text=True).split()
     builds: dict[str, list[str]] = {"baseline": [], "LLVM": [IR], "profkit": [IR, *flags]}
-    programs = {runtime: link_one(f"{name}-{runtime}", *words, *more) for runtime, more in builds.items()}
+    programs = {}
+    for runtime, more in builds.items():
+        objects = [
+            compile_once(Path(source), f"{name}-{runtime}-{i}", "-O2", "-I/usr/share/duktape", *more)
+            for i, source in enumerate([SOURCES / "driver.c", *subject.sources])
+        ]
+        programs[runtime] = link_one(f"{name}-{runtime}", *objects, *more, "-lm")
     costs = take_turns(programs, 7, cpu_milliseconds("2", *map(str, subject.training)))
     return row(costs, "CPU ms in all", "1x", added=False)
 

@@ -34,12 +34,17 @@ static void identify_file_system(struct pk_rt_claim *claim) {
     if (claim->may_copy_on_write) pk_rt_process_guard_mappings();
 }
 
-/* A process id, and in the upper half the namespace in which it has a meaning. A child that is the
- * first of a new namespace passes for process 1 of the old, which is alive too. */
+static struct stat pid_namespace;
+
+static void find_pid_namespace(void) {
+    // Without /proc, a new namespace must still differ from the parent's.
+    if (stat("/proc/self/ns/pid", &pid_namespace) != 0) pid_namespace.st_ino++;
+}
+
+/* A process id, and in the upper half the namespace in which it has a meaning. */
 static uint64_t this_user(void) {
-    static struct stat namespace;
-    if (!namespace.st_nlink) stat("/proc/self/ns/pid", &namespace);
-    return (uint64_t)namespace.st_ino << 32 | (uint32_t)getpid();
+    if (!pid_namespace.st_ino) find_pid_namespace();
+    return (uint64_t)pid_namespace.st_ino << 32 | (uint32_t)getpid();
 }
 
 /* A wrong yes costs only another file, so a process in another namespace counts as alive. */
@@ -72,7 +77,7 @@ static enum pk_rt_outcome give_up(struct pk_rt_claim *claim, enum pk_rt_outcome 
 /* Opens, locks and maps the file. Unless that is done, nothing is left open. */
 static enum pk_rt_outcome open_idle_file(struct pk_rt_claim *claim, int flags) {
     claim->view = (struct pk_rt_view){0};
-    claim->is_fresh = claim->is_lent = false;
+    claim->is_fresh = claim->is_lent = claim->skips_children = false;
     claim->fd = pk_rt_open(claim->path, O_RDWR | O_NONBLOCK | flags);
     if (claim->fd < 0 && errno == ENOENT && !flags) return PK_RT_ABSENT;
     // A file that is someone else's leaves the other slots; a directory that is closed does not.
@@ -267,13 +272,14 @@ bool pk_rt_claim_lend(struct pk_rt_claim *claim) {
     if (is_free) {
         claim->is_lent = true;
         claim->generation = pk_rt_note_of(claim->view)->generation;
-        pk_rt_claim_sign(claim); // until the child does
+        pk_rt_note_of(claim->view)->user = this_user(); // until the child signs
     }
     if (fd >= 0) close(fd);
     return is_free;
 }
 
 void pk_rt_claim_sign(struct pk_rt_claim *claim) {
+    if (getppid() == 0) find_pid_namespace(); // the parent is in another
     pk_rt_note_of(claim->view)->user = this_user();
 }
 
@@ -309,7 +315,7 @@ static bool is_unused_since(const struct pk_rt_claim *claim, int fd) {
 }
 
 void pk_rt_claim_disown(struct pk_rt_claim *claim) {
-    if (pk_rt_sandbox_is_announced())
+    if (claim->skips_children || pk_rt_sandbox_is_announced())
         claim->view = (struct pk_rt_view){0};
     else
         unmap_file(claim);

@@ -17,7 +17,8 @@ struct pk_rt_claim {
     uint64_t n_claims;   /* the note's, when this claim began */
     uint64_t generation; /* the note's, when the file was last lent */
     bool is_lent;
-    bool is_fresh; /* nobody has counted into the file before */
+    bool skips_children; /* a fork does not copy the view */
+    bool is_fresh;       /* nobody has counted into the file before */
     bool is_on_overlay, may_copy_on_write;
     char *path; /* room for PATH_MAX */
 };

@@ -126,6 +126,7 @@ static bool start_region(struct pk_rt_region *region, struct pk_rt_span section,
     region->base = pk_rt_pages_new(section.size);
     region->saved = pk_rt_pages_new(section.size);
     if (!region->base || !region->saved || !pk_rt_sparse_init(&region->history, section.size)) return false;
+    if (!pk_rt_sparse_init(&region->childs_history, section.size)) return false;
 
     size_t window_size = pk_rt_round_up(section.size, pk_rt_page_size());
     uint8_t *window = bias != &pk_rt_no_bias ? pk_rt_pages_new(window_size) : NULL;
@@ -251,43 +252,52 @@ static void stop_mapping(struct pk_rt_region *region) {
     }
 }
 
-static bool start_mapping(struct pk_rt_region *region, const struct pk_rt_backing *backing) {
-    if (!region->window_size || !backing->may_map) return false;
-    bool has_saved = region->is_exposed && next_used(region, region->saved, 0, 0) < region->size;
-    if (region->is_exposed && (has_saved || !backing->is_fresh)) return false;
+/* In a forked child, whose parent has looked through the file already. */
+static bool map_prepared_file(struct pk_rt_region *region, uint8_t *stored) {
+    size_t size = region->window_size;
+    if (region->neighbours) memcpy(stored + region->size, region->neighbours, size - region->size);
     // An old size of 0 makes a second mapping of the same pages.
-    uint8_t *pages = backing->fd < 0 ? mremap(backing->stored, 0, region->window_size, MREMAP_MAYMOVE)
-                                     : mmap(NULL, region->window_size, PROT_READ | PROT_WRITE, MAP_SHARED,
-                                            backing->fd, (off_t)backing->file_offset);
+    if (mremap(stored, 0, size, MREMAP_MAYMOVE | MREMAP_FIXED, region->live) == MAP_FAILED) return false;
+    clear(region, region->base);
+    struct pk_rt_sparse unused = region->history;
+    region->history = region->childs_history;
+    region->childs_history = unused;
+    region->is_borrowed = false;
+    return true;
+}
+
+static bool map_file(struct pk_rt_region *region, const struct pk_rt_backing *backing) {
+    uint8_t *pages = mmap(NULL, region->window_size, PROT_READ | PROT_WRITE, MAP_SHARED, backing->fd,
+                          (off_t)backing->file_offset);
     if (pages == MAP_FAILED) return false;
     complete_base(region);
-    if (backing->fd < 0) {
-        struct pk_rt_sparse empty = region->history;
-        region->history = region->childs_history;
-        region->childs_history = empty;
-    } else if (!backing->is_fresh) {
+    if (!backing->is_fresh) {
 #ifdef MADV_POPULATE_READ
         madvise(pages, region->size, MADV_POPULATE_READ);
 #endif
         pk_rt_sparse_pack(&region->history, pages, region->size, region->blank);
     }
-    if (!replace_pages(region, pages)) {
-        region->history.n_lines = 0;
-        munmap(pages, region->window_size);
-        return false;
-    }
+    if (replace_pages(region, pages)) return true;
+    region->history.n_lines = 0;
+    munmap(pages, region->window_size);
+    return false;
+}
+
+static bool start_mapping(struct pk_rt_region *region, const struct pk_rt_backing *backing) {
+    if (!region->window_size || !backing->may_map) return false;
+    bool has_saved = region->is_exposed && next_used(region, region->saved, 0, 0) < region->size;
+    if (region->is_exposed && (has_saved || !backing->is_fresh)) return false;
+    bool is_mapped = backing->fd < 0 ? map_prepared_file(region, backing->stored) : map_file(region, backing);
+    if (!is_mapped) return false;
     region->is_mapped = true;
     region->has_history = !backing->is_fresh;
     return true;
 }
 
-bool pk_rt_region_prepare_child(struct pk_rt_region *region, uint8_t *stored, bool is_fresh) {
-    struct pk_rt_sparse *history = &region->childs_history;
-    if (!region->window_size) return true;
-    if (!history->lines && !pk_rt_sparse_init(history, region->size)) return false;
-    history->n_lines = 0;
-    if (!is_fresh) pk_rt_sparse_pack(history, stored, region->size, region->blank);
-    return true;
+void pk_rt_region_prepare_child(struct pk_rt_region *region, uint8_t *stored, bool is_fresh) {
+    region->childs_history.n_lines = 0;
+    if (region->window_size && !is_fresh)
+        pk_rt_sparse_pack(&region->childs_history, stored, region->size, region->blank);
 }
 
 void pk_rt_region_attach(struct pk_rt_region *region, const struct pk_rt_backing *backing) {

@@ -52,9 +52,8 @@ struct pk_rt_backing {
     bool may_map;
 };
 
-/* Before a fork: notes what the child's file holds, where the pages are mapped already. False without memory.
- */
-bool pk_rt_region_prepare_child(struct pk_rt_region *region, uint8_t *stored, bool is_fresh);
+/* Before a fork: notes what the child's file holds, which is cheaper where its pages are mapped already. */
+void pk_rt_region_prepare_child(struct pk_rt_region *region, uint8_t *stored, bool is_fresh);
 /* Takes the unsaved counts out of the previous file, if any, and counts for the new one from now on. */
 void pk_rt_region_attach(struct pk_rt_region *region, const struct pk_rt_backing *backing);
 /* Takes the unsaved counts out of the file and counts in private memory. */

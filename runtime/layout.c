@@ -38,13 +38,11 @@ bool pk_rt_layout_start(void) {
 }
 
 bool pk_rt_layout_is_consistent(void) {
-    static bool is_checked, is_consistent;
-    if (!is_checked) {
-        is_checked = true;
-        is_consistent = pk_rt_records_are_sound(0, pk_rt_module.n_records);
-        if (!is_consistent) warn_of_mixed_layouts();
-    }
-    return is_consistent;
+    static bool has_warned;
+    if (pk_rt_module_totals()->is_sound) return true;
+    if (!has_warned) warn_of_mixed_layouts();
+    has_warned = true;
+    return false;
 }
 
 /* The first profile section at or after `address`, or an empty span. */

@@ -131,7 +131,8 @@ void pk_rt_session_in_child(void) {
 
 void pk_rt_session_in_unannounced_child(void) {
     pk_rt_output_drop_spare(); // which the parent may lend to another
-    become_child(plan_for_child(true));
+    // In private counters, this child's counts cannot be told from those that it inherited.
+    become_child(plan_for_child(pk_rt_regions[PK_RT_COUNTERS].is_mapped));
 }
 
 /* The exit will not be able to move counts to the name's own file, so the executable's slot becomes that

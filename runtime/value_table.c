@@ -28,12 +28,13 @@ struct arena {
 static struct pk_rt_span chunks[MAX_CHUNKS];
 PK_RT_HOT static size_t n_chunks, used_in_last_chunk;
 PK_RT_HOT static struct arena *arena;
+static bool is_wiped_by_fork; /* before Linux 4.14, only the fork handler protects a child */
 static uint32_t max_values = PK_RT_MAX_SITE_ENTRIES - 1;
 
 static bool add_chunk(size_t size) {
     uint8_t *pages = n_chunks < MAX_CHUNKS ? pk_rt_pages_new(size) : NULL;
     if (!pages) return false;
-    madvise(pages, size, MADV_WIPEONFORK); // before Linux 4.14, only the fork handler protects a child
+    is_wiped_by_fork = madvise(pages, size, MADV_WIPEONFORK) == 0;
     chunks[n_chunks++] = (struct pk_rt_span){pages, size};
     used_in_last_chunk = 0;
     return true;
@@ -89,6 +90,10 @@ void pk_rt_tables_disown(void) {
     if (__atomic_exchange_n(&arena->is_ours, false, __ATOMIC_RELAXED))
         memset(chunks[0].start, 0, chunks[0].size);
     begin_arena();
+}
+
+bool pk_rt_tables_are_wiped_by_fork(void) {
+    return is_wiped_by_fork;
 }
 
 bool pk_rt_tables_are_orphaned(void) {

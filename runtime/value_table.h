@@ -66,6 +66,8 @@ void pk_rt_tables_stop(void);
 void pk_rt_tables_disown(void);
 /* Whether this is a child that was created without running the fork handlers. */
 bool pk_rt_tables_are_orphaned(void);
+/* If not, a child cannot tell that, and its value hits go on into its parent's file. */
+bool pk_rt_tables_are_wiped_by_fork(void);
 
 /* The functions that have been hit. */
 struct pk_rt_function *pk_rt_functions(void);

@@ -90,7 +90,12 @@ static void before_filter(void) {
     pk_rt_leave(visit);
 }
 
-static struct pk_rt_member member = {.before_filter = before_filter, .rescue = pk_rt_output_rescue};
+/* A child that skipped the fork handlers may lack mappings that its parent's state names. */
+static bool rescue(const void *address) {
+    return !pk_rt_tables_are_orphaned() && pk_rt_output_rescue(address);
+}
+
+static struct pk_rt_member member = {.before_filter = before_filter, .rescue = rescue};
 
 static void start(void) {
     state = INERT;
@@ -159,7 +164,8 @@ __attribute__((constructor(101))) static void at_load(void) {
 /* Runs at exit and at dlclose. At exit a module keeps its mappings, so that whatever runs later is still
  * counted. */
 __attribute__((destructor(101))) static void at_unload(void) {
-    if (pk_rt_tables_are_orphaned()) { // the file is the parent's to finish
+    // A child that skipped the fork handlers has counted into its parent's file, if there is one.
+    if (pk_rt_tables_are_orphaned() && pk_rt_regions[PK_RT_COUNTERS].is_mapped) {
         pk_rt_process_leave(&member);
         return;
     }

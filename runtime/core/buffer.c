@@ -6,7 +6,8 @@
 const char pk_rt_buffer_functions = 1;
 
 static bool has_one_layout(void) {
-    return pk_rt_records_are_sound(0, pk_rt_started_module()->n_records);
+    pk_rt_started_module();
+    return pk_rt_module_totals()->is_sound;
 }
 
 uint64_t __llvm_profile_get_size_for_buffer(void) {

@@ -104,9 +104,7 @@ static void put_record_range(struct pk_rt_sink *sink, size_t first, size_t end) 
 /* So they are in most front-end builds. */
 static bool records_hold_no_address(void) {
     if (!pk_rt_module.format->relative_pointers || pk_rt_module.value_lists.size) return false;
-    for (size_t i = 0; i < pk_rt_module.n_records; i++)
-        if (pk_rt_record_function(pk_rt_record(i))) return false;
-    return true;
+    return !pk_rt_module_totals()->has_functions;
 }
 
 static void put_padded(struct pk_rt_sink *sink, struct pk_rt_span span, uint64_t size) {

@@ -98,42 +98,45 @@ uint32_t pk_rt_record_all_sites(const uint8_t *record) {
     return n_sites;
 }
 
+static bool lies_within(struct pk_rt_span section, size_t offset, uint64_t size) {
+    return offset <= section.size && size <= section.size - offset;
+}
+
+/* One pass serves every question, since the records of a large program do not fit in a cache. */
+static struct pk_rt_totals survey(const uint8_t *first, size_t n_records) {
+    struct pk_rt_totals totals = {0};
+    for (const uint8_t *record = first; n_records--; record += pk_rt_module.record->size) {
+        size_t at = pk_rt_record_counters_at(record);
+        uint64_t size = (uint64_t)pk_rt_record_counters(record) * pk_rt_counter_size();
+        if (!size || !lies_within(pk_rt_module.counters, at, size)) return totals;
+        totals.counters_size = pk_rt_max(totals.counters_size, at + size);
+        totals.n_sites += pk_rt_record_all_sites(record);
+        totals.has_functions |= pk_rt_record_function(record) != 0;
+        size = pk_rt_record_bitmap_bytes(record);
+        if (!size) continue;
+        at = pk_rt_record_bitmap_at(record);
+        if (!lies_within(pk_rt_module.bitmap, at, size)) return totals;
+        totals.bitmap_size = pk_rt_max(totals.bitmap_size, at + size);
+    }
+    totals.is_sound = true;
+    return totals;
+}
+
 const struct pk_rt_totals *pk_rt_module_totals(void) {
     static struct pk_rt_totals totals;
     static bool is_known;
     if (is_known) return &totals;
-    // A correlated build has no records to tell by.
-    if (!pk_rt_module.n_records)
-        totals = (struct pk_rt_totals){0, pk_rt_module.counters.size, pk_rt_module.bitmap.size};
-    for (size_t i = 0; i < pk_rt_module.n_records; i++) {
-        const uint8_t *record = pk_rt_record(i);
-        totals.n_sites += pk_rt_record_all_sites(record);
-        size_t end = pk_rt_record_counters_at(record) + pk_rt_record_counters(record) * pk_rt_counter_size();
-        totals.counters_size = pk_rt_max(totals.counters_size, end);
-        size_t n_bytes = pk_rt_record_bitmap_bytes(record);
-        if (n_bytes)
-            totals.bitmap_size = pk_rt_max(totals.bitmap_size, pk_rt_record_bitmap_at(record) + n_bytes);
+    totals = survey(pk_rt_record(0), pk_rt_module.n_records);
+    if (!pk_rt_module.n_records) { // a correlated build has none to tell by
+        totals.counters_size = pk_rt_module.counters.size;
+        totals.bitmap_size = pk_rt_module.bitmap.size;
     }
     is_known = true;
     return &totals;
 }
 
-static bool lies_within(struct pk_rt_span section, size_t offset, uint64_t size) {
-    return offset <= section.size && size <= section.size - offset;
-}
-
 bool pk_rt_record_is_sound(const uint8_t *record) {
-    uint64_t counters_size = (uint64_t)pk_rt_record_counters(record) * pk_rt_counter_size();
-    uint32_t bitmap_size = pk_rt_record_bitmap_bytes(record);
-    return counters_size &&
-           lies_within(pk_rt_module.counters, pk_rt_record_counters_at(record), counters_size) &&
-           (!bitmap_size || lies_within(pk_rt_module.bitmap, pk_rt_record_bitmap_at(record), bitmap_size));
-}
-
-bool pk_rt_records_are_sound(size_t first, size_t end) {
-    for (size_t i = first; i < end; i++)
-        if (!pk_rt_record_is_sound(pk_rt_record(i))) return false;
-    return true;
+    return survey(record, 1).is_sound;
 }
 
 /* Versions 9 and 10 differ only in where the size of a bitmap is, so the right one finds a bitmap. */
@@ -158,7 +161,7 @@ static bool try_version(uint32_t version) {
     size_t n = module->n_records = module->records.size / module->record->size;
     size_t sample = pk_rt_min(n, SAMPLE);
     if (module->records.size % module->record->size) return false;
-    return pk_rt_records_are_sound(0, sample) && pk_rt_records_are_sound(n - sample, n);
+    return survey(pk_rt_record(0), sample).is_sound && survey(pk_rt_record(n - sample), sample).is_sound;
 }
 
 static bool guess_version(void) {

@@ -50,7 +50,6 @@ bool pk_rt_is_linked(const void *symbol);
 bool pk_rt_module_start(bool (*is_llvm_18)(void));
 /* Whether a record's counters and bitmap lie in their sections, as they do if its layout is the module's. */
 bool pk_rt_record_is_sound(const uint8_t *record);
-bool pk_rt_records_are_sound(size_t first, size_t end);
 
 /* Offsets of a record's counters and bitmap bytes in their sections. */
 size_t pk_rt_record_counters_at(const uint8_t *record);
@@ -59,11 +58,12 @@ size_t pk_rt_record_bitmap_at(const uint8_t *record);
 uint32_t pk_rt_record_all_sites(const uint8_t *record);
 
 struct pk_rt_totals {
-    size_t n_sites; /* 0 in most coverage builds, which spares them many passes over the records */
+    bool is_sound;      /* every record is; if not, the other fields mean nothing */
+    bool has_functions; /* some record holds its function's address */
+    size_t n_sites;     /* 0 in most coverage builds, which spares them many passes over the records */
     size_t counters_size, bitmap_size; /* without the padding that ends their sections */
 };
 
-/* Only for a module whose records are all sound. */
 const struct pk_rt_totals *pk_rt_module_totals(void);
 
 static inline const struct pk_raw_record_format *pk_rt_record_format(const struct pk_raw_format *format) {

@@ -97,8 +97,13 @@ __asm__(".pushsection .text.pk_rt_stubs,\"ax\",@progbits\n"
         ".cfi_startproc\n"
         ".cfi_signal_frame\n"
         ".cfi_def_cfa %rsp, 0\n"
-        // The return address is *(p + *p), where p = (*(rsp - 8) & -16) + 8.
-        ".cfi_escape 0x16, 16, 12, 0x77, 0x78, 0x06, 0x09, 0xf0, 0x1a, 0x23, 8, 0x12, 0x06, 0x22, 0x06\n"
+        // The return address is *(p + *p), where p = (*(rsp - 8) & -16) + 8. It is computed twice because
+        // Valgrind would warn of DW_OP_dup in every run.
+        ".cfi_escape 0x16, 16, 19\n"
+        ".rept 2\n"
+        ".cfi_escape 0x77, 0x78, 0x06, 0x09, 0xf0, 0x1a, 0x23, 8\n"
+        ".endr\n"
+        ".cfi_escape 0x06, 0x22, 0x06\n"
         ".fill 16, 1, 0xcc\n" // unwinders look at the byte before a return address
         ".hidden pk_rt_stubs\n.globl pk_rt_stubs\npk_rt_stubs:\n"
         ".set .Lsite, 0\n"
@@ -248,23 +253,33 @@ static bool add_cells(struct site *site, size_t at) {
     return true;
 }
 
+static uintptr_t global_offset_table(void) {
+    uintptr_t table;
+    __asm__("lea _GLOBAL_OFFSET_TABLE_(%%rip), %0" : "=r"(table));
+    return table;
+}
+
+/* Does nothing unless the address is a counter's. False if there is no room. */
+static bool add_cells_at(struct site *site, uintptr_t address) {
+    size_t at = address - (uintptr_t)pk_rt_module.counters.start;
+    return at >= pk_rt_module.counters.size || at % 8 || add_cells(site, at);
+}
+
 /* Records do not say where a function's code is, nor what was inlined into it. But the code names each
- * counter that it changes: by its distance from the end of the instruction, or in the low 2 GiB by its
- * address. */
+ * counter that it changes: by its distance from the end of the instruction, by its address, or in the large
+ * code model by its distance from the global offset table. */
 static bool find_cells(struct site *site, const struct pk_rt_frame *frame) {
-    uintptr_t counters = (uintptr_t)pk_rt_module.counters.start;
     for (const uint8_t *at = frame->function + 1; at + 4 <= frame->function_end; at++) {
-        bool is_relative = (at[-1] & 0xc7) == 0x05; // the ModRM byte for an operand at rip + disp32
-        bool is_absolute =
-            at[-1] == 0x25 || (at[-1] & 0xf8) == 0xb8; // a SIB byte with no base; mov of an imm
+        bool is_relative = (at[-1] & 0xc7) == 0x05;   // the ModRM byte for an operand at rip + disp32
+        bool is_move = (at[-1] & 0xf8) == 0xb8;       // of an immediate
+        bool is_absolute = is_move || at[-1] == 0x25; // a SIB byte with no base
+        bool has_room = at - 2 >= frame->function && at + 8 <= frame->function_end;
+        bool is_wide_move = is_move && has_room && (at[-2] & 0xf8) == 0x48; // after a REX.W prefix
         uintptr_t operand = (uintptr_t)(int32_t)pk_rt_load32(at);
         // An immediate of up to 4 bytes may follow the distance.
-        size_t relative = pk_rt_round_up((uintptr_t)at + 4 + operand, 8) - counters,
-               absolute = operand - counters;
-        if (is_relative && relative < pk_rt_module.counters.size && !add_cells(site, relative)) return false;
-        if (is_absolute && absolute < pk_rt_module.counters.size && absolute % 8 == 0 &&
-            !add_cells(site, absolute))
-            return false;
+        if (is_relative && !add_cells_at(site, pk_rt_round_up((uintptr_t)at + 4 + operand, 8))) return false;
+        if (is_absolute && !add_cells_at(site, operand)) return false;
+        if (is_wide_move && !add_cells_at(site, global_offset_table() + pk_rt_load64(at))) return false;
     }
     return true;
 }

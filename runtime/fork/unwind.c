@@ -263,36 +263,48 @@ static bool get_register(const struct registers *registers, unsigned number, uin
     return true;
 }
 
+struct operands {
+    uintptr_t values[4];
+    size_t depth;
+};
+
+static bool push(struct operands *stack, uintptr_t value) {
+    if (stack->depth == sizeof stack->values / sizeof *stack->values) return false;
+    stack->values[stack->depth++] = value;
+    return true;
+}
+
 /* Has the operations of signal frames, of gcc's realigned stacks, and of the stubs in frames.c. */
-static bool evaluate(const uint8_t *at, const struct registers *registers, uintptr_t *result) {
+static bool operate(struct operands *stack, const uint8_t **at, const struct registers *registers) {
     enum {
-        FIRST_BASE_REGISTER = 0x70
+        DEREF = 0x06,
+        CONST1S = 0x09,
+        AND = 0x1a,
+        PLUS = 0x22,
+        PLUS_UCONST = 0x23,
+        BREG0 = 0x70
     };
+    uint8_t code = *(*at)++;
+    uintptr_t value;
+    if (code == CONST1S) return push(stack, (uintptr_t)(int8_t)*(*at)++);
+    if (get_register(registers, (unsigned)(code - BREG0), &value))
+        return push(stack, value + (uintptr_t)read_signed(at));
+    if (!stack->depth) return false;
+    value = stack->values[--stack->depth];
+    if (code == DEREF) return value && push(stack, *(const uintptr_t *)value);
+    if (code == PLUS_UCONST) return push(stack, value + read_unsigned(at));
+    if (!stack->depth || (code != AND && code != PLUS)) return false;
+    uintptr_t other = stack->values[--stack->depth];
+    return push(stack, code == AND ? value & other : value + other);
+}
+
+static bool evaluate(const uint8_t *at, const struct registers *registers, uintptr_t *result) {
     uint64_t size = read_unsigned(&at);
-    const uint8_t *end = at + size;
-    uintptr_t top = 0, below = 0;
-    while (at < end) {
-        uint8_t code = *at++;
-        switch (code) {
-        case 0x06: // deref
-            if (!top) return false;
-            top = *(const uintptr_t *)top;
-            break;
-        case 0x09: // const1s
-            below = top;
-            top = (uintptr_t)(int8_t)*at++;
-            break;
-        case 0x12: below = top; break; // dup
-        case 0x1a: top &= below; break;
-        case 0x22: top += below; break;
-        case 0x23: top += read_unsigned(&at); break;
-        default:
-            below = top;
-            if (!get_register(registers, (unsigned)(code - FIRST_BASE_REGISTER), &top)) return false;
-            top += (uintptr_t)read_signed(&at);
-        }
-    }
-    *result = top;
+    struct operands stack = {0};
+    for (const uint8_t *end = at + size; at < end;)
+        if (!operate(&stack, &at, registers)) return false;
+    if (!stack.depth) return false;
+    *result = stack.values[stack.depth - 1];
     return true;
 }
 

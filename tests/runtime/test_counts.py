@@ -92,6 +92,23 @@ def test_forking_while_threads_hit_values():
     assert (calls["target_454"], sum(calls.values())) == (20, 3 * 200 * 2000 + 20)
 
 
+def test_a_child_that_skips_the_fork_handlers_leaves_a_coverage_file_to_its_parent():
+    play(build(flags=FRONT_END), "work 1 fork work 10 end wait raw-fork work 100 end wait work 1000")
+    assert (files(), read().count()) == ([Path("out/p.profraw")], 1111)
+
+
+def test_a_child_that_skips_the_fork_handlers_writes_private_counters_as_with_the_stock_runtime():
+    script = "work 1 raw-fork work 10 end wait work 100"
+    play(build(flags=FRONT_END), script, "ours", env={"PROFKIT_RT_AT_EXIT": 1})
+    play(build(flags=FRONT_END, runtime=()), script, "stock", env={"IS_LLVM": 1})
+    assert read("ours").count() == read("stock").count() == 112
+
+
+def test_a_child_of_vfork_may_write_the_profile():
+    play(build(flags=FRONT_END + API), "work 1 write-in-child work 10")
+    assert (files(), read().count()) == ([Path("out/p.profraw")], 11)
+
+
 def test_a_child_that_skips_the_fork_handlers_shares_the_counters():
     play(build(), "work 1000 call 0 1 5 raw-fork work 10 call 1 1 5 end wait work 1 call 0 1 1")
     assert (read().count(), read().calls()) == (1011, {"target_000": 6})
@@ -143,8 +160,8 @@ def test_profkit_flags_keep_an_optimised_loop_out_of_registers(release, kind):
         return max(read(*files(script), release=release)[function].counters)
 
     assert hottest("serve", "kill", -9) == 500
-    if release > 13:  # whose IR instrumentation ignores the flag
-        assert hottest("compute", "alarm", -signal.SIGVTALRM, "-fprofile-update=atomic") > 1000
+    atomic = ["-fprofile-update=atomic"] if release > 16 else ["-mllvm", "-instrprof-atomic-counter-update-all"]
+    assert hottest("compute", "alarm", -signal.SIGVTALRM, *atomic) > 1000
     if kind == "-fprofile-generate":
         assert hottest("serve", "fork", 0) == 1000
 

@@ -15,6 +15,7 @@ BUILDS = {
     "O2": (("-O2",), ()),
     "static": (("-O0", "-fno-pic"), ("-static",)),
     "lto": (("-O2", "-flto"), ("-fuse-ld=lld",)),
+    "large": (("-O2", "-mcmodel=large"), ()),
     "relocated": (("-O2", "-mllvm", "-runtime-counter-relocation"), ()),
 }
 

@@ -21,6 +21,7 @@ from runtime.helpers import (
     files,
     library,
     line_counts,
+    marked_lines,
     paused,
     play,
     read,
@@ -103,6 +104,16 @@ def test_a_daemon_in_a_container_that_closes_its_descriptors(name):
         assert (daemon.returncode, read().count()) == (0, 1111)
 
 
+def test_children_in_a_new_pid_namespace_get_a_file_each():
+    alone = ["unshare", "--pid", "--fork", "--mount-proc"]
+    if run(*alone, "true", status=None).returncode != 0:
+        pytest.skip("this system does not allow a pid namespace")
+    for name in "pool/%m", "plain/p":
+        run(*alone, build("pid_namespace.c"), env={"LLVM_PROFILE_FILE": name})
+    assert len(files("pool")) == 5
+    assert read(*files("pool")).count() == read(*files("plain")).count() == 4
+
+
 def test_libraries_in_a_container_keep_no_descriptor():
     for i in range(8):
         shutil.copy(library(), f"{i}.so")
@@ -122,6 +133,15 @@ def test_a_fork_under_a_filter_that_allows_nothing_else(name, flags):
         pytest.skip("this system does not allow the sandbox")
     assert (status, read().count(), read().count("library_work")) == (0, 111, 1)
     assert name == POOL or read(name).count() == 111
+
+
+def test_valgrind_has_nothing_to_say():
+    if not shutil.which("valgrind"):
+        pytest.skip("needs valgrind")
+    program = build("forks.c", FRONT_END)
+    assert run("valgrind", "--quiet", program, "inlined", env={"LLVM_PROFILE_FILE": POOL}).err == ""
+    expected = marked_lines("forks.c", "inlined", "finished")
+    assert {line: count for line, count in line_counts(program).items() if line in expected} == expected
 
 
 def test_under_memory_sanitizer():
@@ -144,17 +164,18 @@ def blocks(directory):
     return sum(path.stat().st_blocks for path in files(directory))
 
 
-@pytest.mark.parametrize("name", ["%p", "%p-%m"])
-def test_a_run_takes_no_more_disk_than_with_the_stock_runtime(name):
+def test_a_run_takes_no_more_disk_than_with_the_stock_runtime():
     Path("bulk.c").write_text("".join(f"int f{i}(int x) {{ return x ? 1 : {i}; }}\n" for i in range(16000)))
     run("clang-22", "-c", FRONT_END[0], "bulk.c")
-    for size, link in ("small", ()), ("large", (Path("bulk.o").resolve(),)):
-        for who, runtime in ("ours", (ARCHIVE,)), ("stock", ()):
-            program = build(flags=FRONT_END, link=link, runtime=runtime)
-            play(program, "work 1 " + "fork exec-true end wait " * 20, f"{size}/{who}/{name}", env={"IS_LLVM": 1})
-        assert len(files(f"{size}/ours")) == 1
-        assert blocks(f"{size}/ours") <= blocks(f"{size}/stock")
-        assert read(*files(f"{size}/ours")).count("do_exec_true") == 20
+    for link in (), (Path("bulk.o").resolve(),):
+        for name in "%p", "%p-%m":
+            for who, runtime in ("ours", (ARCHIVE,)), ("stock", ()):
+                shutil.rmtree(who, ignore_errors=True)
+                program = build(flags=FRONT_END, link=link, runtime=runtime)
+                play(program, "work 1 " + "fork exec-true end wait " * 20, f"{who}/{name}", env={"IS_LLVM": 1})
+            assert len(files("ours")) == 1
+            assert blocks("ours") <= blocks("stock")
+            assert read(*files("ours")).count("do_exec_true") == 20
 
 
 @pytest.mark.parametrize(("name", "most_files"), [("out/%4m", 4), (POOL, 16), ("out/%p", 1), ("out/plain", 1)])

@@ -35,6 +35,13 @@ static void do_write(void) {
     forgive_llvm();
 }
 
+/* As before an exec. Until then, such a child runs in its parent's memory. */
+static void do_write_in_child(void) {
+    // NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork): programs do this
+    if (vfork() == 0) _exit(__llvm_profile_write_file());
+    do_wait();
+}
+
 static void do_dump(void) {
     int result = __llvm_profile_dump(), error = errno;
     report(result);
@@ -104,4 +111,5 @@ static void do_at_exit(void) {
 #define API_COMMANDS                                                                                         \
     {"write", do_write}, {"dump", do_dump}, {"reset", __llvm_profile_reset_counters}, {"name", do_name},     \
         {"print-name", do_print_name}, {"object", do_object}, {"buffer", do_buffer}, {"merge", do_merge},    \
-        {"peek", do_peek}, {"initialize", __llvm_profile_initialize_file}, {"at-exit", do_at_exit},
+        {"peek", do_peek}, {"initialize", __llvm_profile_initialize_file}, {"at-exit", do_at_exit},          \
+        {"write-in-child", do_write_in_child},
