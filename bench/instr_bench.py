@@ -20,16 +20,18 @@ from instr_workloads import floor_command, inputs_of
 from workloads import workload
 
 MERGE_GOALS = {
-    "test-suite": 100,
-    "multi-binary": 25,
+    "googletest": None,
+    "googletest-binaries": None,
+    "test-suite": 110,
+    "multi-binary": 70,
     "rust-tests": 30,
-    "pgo": 30,
+    "pgo": 80,
     "plain-c": None,
-    "one-raw": 4,
-    "shards": 6,
+    "one-raw": 15,
+    "shards": 8,
     "startup": 20,
 }
-SHOW_GOALS = {"lookup": 10, "show-all": 6}
+SHOW_GOALS = {"lookup": 15, "show-all": 12}
 
 
 def output_digest(command: list[str | Path], cwd: Path | None = None) -> bytes:
@@ -58,6 +60,7 @@ def measure_merge(name: str) -> Row:
 
     measure(read_only, directory, seconds=0)  # brings the inputs into the page cache
     peer = measure([PROFDATA, *arguments, "-j", "1", "-o", theirs], directory)
+    threaded_peer = measure([PROFDATA, *arguments, "-j", "2", "-o", threaded], directory, seconds=0.5)
     measure(read_only, directory, seconds=0)
     largest = max(inputs, key=lambda file: (directory / file).stat().st_size)
     flags = [flag for flag in arguments if flag == "-sparse"]
@@ -77,6 +80,7 @@ def measure_merge(name: str) -> Row:
         "limit": f"{peer.cpu_seconds / floor.cpu_seconds:.0f}x",
         "over the limit": f"{over_limit:.2f}x" if len(inputs) > 1 else "",
         "-j 2: speed-up": f"{one_thread.wall_seconds / two_threads.wall_seconds:.2f}x",
+        "-j 2: wall ratio": f"{threaded_peer.wall_seconds / two_threads.wall_seconds:.1f}x",
         "-j 2: memory": f"{two_threads.peak_megabytes / peer.peak_megabytes:.0%}",
         "output": agreement(ours, theirs),
     }

@@ -7,6 +7,10 @@ from harness import ROOT, Command, compile_tool, scratch
 
 
 def inputs_of(directory: Path) -> list[str]:
+    """Relative to the directory. A workload that lists its inputs may keep them elsewhere."""
+    listed = directory / "inputs"
+    if listed.exists():
+        return listed.read_text().splitlines()
     return sorted(file.name for file in directory.iterdir() if file.suffix in (".profraw", ".profdata"))
 
 

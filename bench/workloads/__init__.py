@@ -5,9 +5,9 @@ from pathlib import Path
 
 from harness import WORK
 
-from workloads import instrumented, plain_c, sampled
+from workloads import googletest, instrumented, plain_c, sampled
 
-MAKERS = instrumented.WORKLOADS | plain_c.WORKLOADS | sampled.WORKLOADS
+MAKERS = googletest.WORKLOADS | instrumented.WORKLOADS | plain_c.WORKLOADS | sampled.WORKLOADS
 
 
 def workload(name: str) -> tuple[Path, list[str]]:
