@@ -110,6 +110,19 @@ def comparison(ours: Cost, peer: Cost, goal: float | None) -> Row:
     }
 
 
+def thread_gain(one_thread: Cost, two_threads: Cost) -> Row:
+    """The columns for a second thread, on an idle machine.
+
+    With two threads, both run for the CPU time less the wall time, and one runs alone for the rest of the wall time.
+    The serial share is the part of the CPU time that is spent alone. It includes starting the process.
+    """
+    alone = 2 * two_threads.wall_seconds - two_threads.cpu_seconds
+    return {
+        "-j 2: speed-up": f"{one_thread.wall_seconds / two_threads.wall_seconds:.2f}x",
+        "serial share": f"{min(alone / two_threads.cpu_seconds, 1):.0%}",
+    }
+
+
 def require(condition: bool, problem: str) -> None:
     """A fast wrong answer is no result."""
     if not condition:

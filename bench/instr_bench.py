@@ -15,6 +15,7 @@ from harness import (
     measure_in_turns,
     require,
     scratch,
+    thread_gain,
 )
 from instr_workloads import floor_command, inputs_of
 from workloads import workload
@@ -79,7 +80,7 @@ def measure_merge(name: str) -> Row:
         **comparison(one_thread, peer, MERGE_GOALS[name]),
         "limit": f"{peer.cpu_seconds / floor.cpu_seconds:.0f}x",
         "over the limit": f"{over_limit:.2f}x" if len(inputs) > 1 else "",
-        "-j 2: speed-up": f"{one_thread.wall_seconds / two_threads.wall_seconds:.2f}x",
+        **thread_gain(one_thread, two_threads),
         "-j 2: wall ratio": f"{threaded_peer.wall_seconds / two_threads.wall_seconds:.1f}x",
         "-j 2: memory": f"{two_threads.peak_megabytes / peer.peak_megabytes:.0%}",
         "output": agreement(ours, theirs),

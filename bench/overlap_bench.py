@@ -5,9 +5,9 @@ import subprocess
 from pathlib import Path
 
 import workloads
-from harness import PROFDATA, PROFKIT, Row, Suite, comparison, measure, require, scratch
+from harness import PROFDATA, PROFKIT, Row, Suite, comparison, measure, measure_in_turns, require, scratch, thread_gain
 
-GOALS = {"overlap": 8, "sample-overlap": 3, "sample-cs-overlap": 3, "order": 3}
+GOALS = {"overlap": 8, "sample-overlap": 3, "sample-cs-overlap": 3, "order": 8}
 SAMPLE_WORKLOADS = {"sample-overlap": "sample-ext", "sample-cs-overlap": "sample-cs-ext"}
 N_FEATURES, N_TRACES = 600, 100
 
@@ -48,8 +48,11 @@ def measure_report(name: str) -> Row:
     commands: list[list[str | Path]] = [[PROFKIT, *arguments], [PROFDATA, *arguments]]
     ours, theirs = (subprocess.check_output(command, cwd=directory) for command in commands)
     require(ours == theirs, f"{name}: the reports differ")
-    cost, peer = (measure(command, directory) for command in commands)
-    return {**comparison(cost, peer, GOALS[name]), "output": "same bytes"}
+    peer = measure([PROFDATA, *arguments], directory)
+    if name != "order":
+        return {**comparison(measure([PROFKIT, *arguments], directory), peer, GOALS[name]), "output": "same bytes"}
+    one_thread, two_threads = measure_in_turns([[PROFKIT, *arguments, "-j", n] for n in "12"], directory)
+    return {**comparison(one_thread, peer, GOALS[name]), "output": "same bytes", **thread_gain(one_thread, two_threads)}
 
 
 SUITE = Suite("overlap and order: profkit beside llvm-profdata-22", list(GOALS), measure_report)
