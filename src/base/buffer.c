@@ -47,7 +47,7 @@ uint8_t *pk_buffer_make_room(struct pk_buffer *buf, size_t size) {
 }
 
 void pk_put_large(struct pk_buffer *buf, const void *bytes, size_t size) {
-    if (is_streamed(buf) && size >= FLUSH_BYTES) {
+    if (is_streamed(buf) && size >= FLUSH_BYTES / 4) {
         pk_buffer_flush(buf);
         write_to_file(buf, bytes, size);
         return;

@@ -6,6 +6,9 @@
 enum {
     READ_AHEAD_BYTES = 192 << 10, // with what it is compared to, this fits a 512 KB cache
     FIRST_PIPE_BYTES = 64 << 10,
+    /* The kernel copies a tenth faster when both sides start at a cache line. */
+    LINE_BYTES = 64,
+    SPARE_BYTES = LINE_BYTES + PK_INPUT_SLACK_BYTES,
 };
 
 enum {
@@ -22,7 +25,7 @@ static unsigned limit_in_gib(enum pk_os_kind kind) {
 }
 
 static void free_window(struct pk_input *in) {
-    if (in->window) pk_pages_free(in->window, in->window_capacity + PK_INPUT_SLACK_BYTES);
+    pk_pages_free(in->block, in->window_capacity + SPARE_BYTES);
 }
 
 /* Keeps the first `window_size` bytes. */
@@ -30,10 +33,12 @@ static bool reserve_window(struct pk_input *in, uint64_t capacity, struct pk_err
     if (in->window && capacity <= in->window_capacity) return true;
     if (capacity > SIZE_MAX / 2) return pk_fail_nomem(err);
     capacity += capacity / 16; // the next file is often a little larger
-    uint8_t *grown = pk_pages_alloc(capacity + PK_INPUT_SLACK_BYTES);
-    if (!grown) return pk_fail_nomem(err);
+    uint8_t *block = pk_pages_alloc(capacity + SPARE_BYTES);
+    if (!block) return pk_fail_nomem(err);
+    uint8_t *grown = block + -(uintptr_t)block % LINE_BYTES;
     if (in->window) memcpy(grown, in->window, in->window_size);
     free_window(in);
+    in->block = block;
     in->window = grown;
     in->window_capacity = capacity;
     return true;
@@ -96,7 +101,8 @@ bool pk_input_open_content(struct pk_input *in, const char *path, struct pk_str 
 
 void pk_input_close(struct pk_input *in) {
     if (in->is_open) pk_os_close(in->fd);
-    *in = (struct pk_input){.path = in->path, .window = in->window, .window_capacity = in->window_capacity};
+    *in = (struct pk_input){
+        .path = in->path, .block = in->block, .window = in->window, .window_capacity = in->window_capacity};
 }
 
 void pk_input_deinit(struct pk_input *in) {
@@ -135,13 +141,14 @@ const uint8_t *pk_input_refill(struct pk_input *in, uint64_t offset, uint64_t si
     static const uint8_t nothing[PK_INPUT_SLACK_BYTES];
     if (!check_range(in, offset, size, what, err)) return NULL;
     if (size == 0) return nothing;
-    uint64_t wanted = PK_MAX(size, PK_MIN(in->size - offset, READ_AHEAD_BYTES));
+    uint64_t lead = offset % LINE_BYTES, start = offset - lead;
+    uint64_t wanted = PK_MAX(lead + size, PK_MIN(in->size - start, READ_AHEAD_BYTES));
     in->window_size = 0;
     if (!reserve_window(in, wanted, err)) return NULL;
-    if (!read_range(in, offset, wanted, in->window, err)) return NULL;
-    in->window_offset = offset;
+    if (!read_range(in, start, wanted, in->window, err)) return NULL;
+    in->window_offset = start;
     in->window_size = wanted;
-    return in->window;
+    return in->window + lead;
 }
 
 bool pk_input_copy(const struct pk_input *in, uint64_t offset, uint64_t size, void *to, const char *what,

@@ -17,7 +17,7 @@ struct pk_input {
     uint64_t size;
     int fd;
     bool is_open;
-    uint8_t *window;
+    uint8_t *block, *window; /* the window starts at the block's first whole cache line */
     size_t window_size, window_capacity;
     uint64_t window_offset;
 };

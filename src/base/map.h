@@ -3,6 +3,7 @@
 #ifndef PK_BASE_MAP_H
 #define PK_BASE_MAP_H
 
+#include "base/num.h"
 #include "profkit/base.h"
 
 struct pk_map_slot {
@@ -26,7 +27,8 @@ static inline struct pk_map_slot *pk_map_probe(const struct pk_map *map, uint64_
     return &map->slots[at];
 }
 
-static inline void pk_map_prefetch(const struct pk_map *map, uint64_t key) {
+/* Unless this is inlined at once, gcc takes it to have no effect, and drops the call. */
+static PK_ALWAYS_INLINE void pk_map_prefetch(const struct pk_map *map, uint64_t key) {
     if (map->capacity) __builtin_prefetch(&map->slots[pk_map_home(map, key)]);
 }
 

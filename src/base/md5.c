@@ -102,7 +102,7 @@ static void hash_in_lanes(advance_fn *advance, const struct pk_str *names, size_
     size_t name_in_lane[MD5_MAX_LANES], n_started = 0, n_done = 0;
     for (size_t lane = 0; lane < MD5_MAX_LANES; lane++) {
         name_in_lane[lane] = n_started;
-        start(&messages[lane], names[n_started++], &states, lane);
+        start(&messages[lane], n_started < n ? names[n_started++] : names[0], &states, lane);
         blocks[lane] = take_block(&messages[lane]);
     }
     while (n_done < n) {
@@ -122,7 +122,7 @@ static void hash_in_lanes(advance_fn *advance, const struct pk_str *names, size_
 }
 
 void pk_md5_many(enum pk_cpu_level level, const struct pk_str *names, size_t n, uint64_t *hashes) {
-    if (vector_kernels[level] && n >= MD5_MAX_LANES)
+    if (vector_kernels[level] && n >= MD5_MAX_LANES / 2)
         hash_in_lanes(vector_kernels[level], names, n, hashes);
     else
         for (size_t i = 0; i < n; i++) hashes[i] = pk_name_hash(names[i]);

@@ -20,17 +20,33 @@ static void insertion_sort(struct pk_keyed *items, size_t n) {
     }
 }
 
-static void radix_sort(struct pk_keyed *items, struct pk_keyed *spare, size_t n);
+/* Where the order must be right: the items before each rank must be the smallest. With no ranks, that is
+ * everywhere. */
+struct cuts {
+    const struct pk_keyed *first; /* the item of rank 0 */
+    const size_t *ranks;
+    size_t n;
+};
 
-static inline void sort_items(struct pk_keyed *items, struct pk_keyed *spare, size_t n) {
+static inline bool order_matters(const struct pk_keyed *items, size_t n, const struct cuts *cuts) {
+    size_t start = (size_t)(items - cuts->first);
+    for (size_t i = 0; n > 1 && i < cuts->n; i++)
+        if (start < cuts->ranks[i] && cuts->ranks[i] < start + n) return true;
+    return n > 1 && cuts->n == 0;
+}
+
+static void radix_sort(struct pk_keyed *items, struct pk_keyed *spare, size_t n, const struct cuts *cuts);
+
+static inline void sort_items(struct pk_keyed *items, struct pk_keyed *spare, size_t n,
+                              const struct cuts *cuts) {
     if (n <= INSERTION_SORT_ITEMS)
         insertion_sort(items, n);
     else
-        radix_sort(items, spare, n);
+        radix_sort(items, spare, n, cuts);
 }
 
 /* Recurses at most eight deep, as each level uses up eight bits. */
-static void radix_sort(struct pk_keyed *items, struct pk_keyed *spare, size_t n) {
+static void radix_sort(struct pk_keyed *items, struct pk_keyed *spare, size_t n, const struct cuts *cuts) {
     uint64_t differing = 0;
     for (size_t i = 1; i < n; i++) differing |= items[i].key ^ items[0].key;
     if (!differing) return;
@@ -42,13 +58,14 @@ static void radix_sort(struct pk_keyed *items, struct pk_keyed *spare, size_t n)
     for (size_t i = 0; i < n; i++) spare[next[items[i].key >> shift & 255]++] = items[i];
     memcpy(items, spare, n * sizeof *items);
     for (size_t digit = 0, start = 0; start < n; start = next[digit++])
-        if (next[digit] - start > 1) sort_items(items + start, spare, next[digit] - start);
+        if (order_matters(items + start, next[digit] - start, cuts))
+            sort_items(items + start, spare, next[digit] - start, cuts);
 }
 
 bool pk_sort_keyed(struct pk_keyed *items, size_t n) {
     struct pk_keyed *spare = NULL;
     if (n > INSERTION_SORT_ITEMS && !(spare = malloc(n * sizeof *spare))) return false;
-    sort_items(items, spare, n);
+    sort_items(items, spare, n, &(struct cuts){.first = items});
     free(spare);
     return true;
 }
@@ -81,20 +98,8 @@ static size_t end_of_common_prefix(const struct pk_str *strings, const struct pk
     return end;
 }
 
-/* Where the order must be right. With no ranks, that is everywhere. */
-struct cuts {
-    const size_t *ranks;
-    size_t n;
-};
-
-static bool matters(struct tie tie, struct cuts cuts) {
-    for (size_t i = 0; i < cuts.n; i++)
-        if (tie.start < cuts.ranks[i] && cuts.ranks[i] < tie.start + tie.n) return true;
-    return cuts.n == 0;
-}
-
 static bool break_ties(const struct pk_str *strings, struct pk_keyed *all, struct pk_keyed *spare, size_t n,
-                       struct cuts cuts) {
+                       const struct cuts *cuts) {
     PK_VEC(struct tie) ties = {0};
     bool ok = pk_vec_push(&ties, (struct tie){0, n, 0});
     while (ok && ties.count) {
@@ -105,11 +110,11 @@ static bool break_ties(const struct pk_str *strings, struct pk_keyed *all, struc
             if (i + 8 < tie.n) PK_PREFETCH_AHEAD(strings[items[i + 8].value].ptr, depth);
             items[i].key = string_key(strings[items[i].value], depth);
         }
-        sort_items(items, spare, tie.n);
+        sort_items(items, spare, tie.n, cuts);
         for (size_t start = 0, end = 0; ok && start < tie.n; start = end) {
             while (end < tie.n && items[end].key == items[start].key) end++;
             struct tie next = {tie.start + start, end - start, depth + STRING_BYTES_PER_KEY};
-            if (next.n > 1 && (items[start].key & 255) > STRING_BYTES_PER_KEY && matters(next, cuts))
+            if ((items[start].key & 255) > STRING_BYTES_PER_KEY && order_matters(items + start, next.n, cuts))
                 ok = pk_vec_push(&ties, next);
         }
     }
@@ -118,17 +123,19 @@ static bool break_ties(const struct pk_str *strings, struct pk_keyed *all, struc
 }
 
 /* The strings' indexes as values, from malloc, or NULL. */
-static struct pk_keyed *sorted_indexes(const struct pk_str *strings, size_t n, struct cuts cuts) {
+static struct pk_keyed *sorted_indexes(const struct pk_str *strings, size_t n, const size_t *ranks,
+                                       size_t n_ranks) {
     struct pk_keyed *items = calloc(2 * n, sizeof *items);
     for (size_t i = 0; items && i < n; i++) items[i].value = i;
-    if (items && break_ties(strings, items, items + n, n, cuts)) return items;
+    if (items && break_ties(strings, items, items + n, n, &(struct cuts){items, ranks, n_ranks}))
+        return items;
     free(items);
     return NULL;
 }
 
 bool pk_sort_strings(const struct pk_str *strings, size_t n, uint32_t *order) {
     if (n == 0) return true;
-    struct pk_keyed *items = sorted_indexes(strings, n, (struct cuts){0});
+    struct pk_keyed *items = sorted_indexes(strings, n, NULL, 0);
     if (!items) return false;
     for (size_t i = 0; i < n; i++) order[i] = (uint32_t)items[i].value;
     free(items);
@@ -138,7 +145,7 @@ bool pk_sort_strings(const struct pk_str *strings, size_t n, uint32_t *order) {
 bool pk_divide_strings(const struct pk_str *strings, size_t n, const size_t *ranks, size_t n_ranks,
                        uint8_t *parts) {
     if (n == 0) return true;
-    struct pk_keyed *items = sorted_indexes(strings, n, (struct cuts){ranks, n_ranks});
+    struct pk_keyed *items = sorted_indexes(strings, n, ranks, n_ranks);
     if (!items) return false;
     for (size_t i = 0, part = 0; i < n; i++) {
         while (part < n_ranks && ranks[part] <= i) part++;

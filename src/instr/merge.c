@@ -271,6 +271,8 @@ pk_instr_profile *pk_instr_merge_more(const struct pk_instalment *earlier,
         pk_instr_close(earlier->sum);
         return NULL;
     }
+    // With fewer inputs than threads, the rest help with the inputs' names.
+    merge.acc.profile->names.n_spare_threads = pk_thread_count(opts->n_threads, SIZE_MAX) / n_threads - 1;
     bool ok = true;
     if (earlier->sum) ok = pk_accumulator_resume(&merge.acc, earlier->sum, earlier->sum_name, err);
     if (ok) ok = run(&merge, n_threads);
@@ -311,6 +313,7 @@ pk_instr_profile *pk_instr_open(const char *path, const struct pk_instr_open_opt
                                              .warn_context = opts.warn_context,
                                              .contents = &opts.content,
                                              .correlator = opts.correlator,
+                                             .n_threads = 1,
                                              .loss = &loss,
                                              .max_traces = PK_NONE - 1,
                                              .max_trace_length = PK_NONE - 1};

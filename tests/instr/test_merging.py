@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from raw_profiles import IR, Function, raw_profile
+from raw_profiles import IR, Function, name_chunks, raw_profile
 from support import BUILD, profdata, profkit, run
 
 CEILING = 2**64 - 3
@@ -188,6 +188,21 @@ def test_the_hash_table_has_llvms_order_around_each_resizing():
         (name,) = write_files([raw_profile([Function(name, 1, [1]) for name in names])])
         profdata("merge", name, "-o", "theirs")
         assert profkit("merge", "--llvm-version=22", name).stdout == Path("theirs").read_bytes(), size
+
+
+def test_threads_that_share_one_files_names_report_its_first_fault():
+    rng = random.Random(3)
+    functions = [Function(f"{rng.getrandbits(400):x}", 1, [n]) for n in range(3000)]
+    sound, names = raw_profile(functions), name_chunks(functions, 50)
+    chunks = [sound.index(names) + len(name_chunks(functions[:n], 50)) for n in (1000, 2800)]
+    # Byte 3 of a chunk is in its sizes, and byte 100 in its compressed names.
+    for places in ([chunks[1] + 100], [chunks[0] + 100, chunks[1] + 3], [chunks[0] + 3, chunks[1] + 100]):
+        damaged = bytearray(sound)
+        for place in places:
+            damaged[place] ^= 0xFF
+        Path("in").write_bytes(damaged)
+        serial, shared = (profkit("merge", "-j", threads, "in", status=1) for threads in (1, 4))
+        assert "damaged" in serial.err and shared.err == serial.err
 
 
 def test_a_large_output_is_the_same_on_any_number_of_threads():

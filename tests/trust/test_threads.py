@@ -16,6 +16,7 @@ THREADS = ROOT / "build-threads/tests/trust/threads"
 COMMANDS = [
     "merge raw -o out/indexed",
     "merge raw instr/ir.profraw out/indexed instr/ir.proftext runs --text -o out/text",
+    "merge long-names -o out/result",
     "merge raw cut --failure-mode=all --itanium-remapping-file=rules runs -o out/result",
     "merge debug-info.profraw debug-info.profraw debug-info.profraw --debug-info=debug-info -o out/result",
     "merge heap.raw heap.yaml heap.profdata mixed.profdata heap.raw --profiled-binary=heap -o out/result",
@@ -40,6 +41,7 @@ def make_large_inputs():
         functions = [Function(f"f{i}", 1, [i, n], calls=[[(i, 3)]] * (i % 50 == 0)) for i in range(n * 100, 4500)]
         for copy in range(3):
             Path(f"raw/{copy}-{n}").write_bytes(raw_profile(functions, flags=IR, base=0x10000 * (copy + 1)))
+    Path("long-names").write_bytes(raw_profile([Function(f"{rng.getrandbits(400):x}", 1, [1]) for _ in range(1000)]))
     Path("cut").write_bytes(Path("raw/0-0").read_bytes()[:-8])
     for seed in (1, 2):
         functions = [f"{rng.getrandbits(160):x}:{n}:1\n 1: 2 g{n}:1\n 2: h:1\n  1: {n}\n" for n in range(5000)]

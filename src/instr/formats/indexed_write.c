@@ -30,7 +30,7 @@ struct plan {
     struct pk_instr_summary summaries[2]; /* of the ordinary and the context-sensitive records */
     uint64_t items_size;
     struct pk_bucket_order order;
-    bool is_ordered;
+    const struct pk_instr_record **items; /* the heads in that order; NULL if memory ran out */
     unsigned n_threads;
     struct piece pieces[MAX_THREADS];
     struct pk_buffer sections[PK_INDEXED_SECTIONS];
@@ -85,29 +85,29 @@ static void write_record(struct pk_buffer *out, const struct pk_instr_record *re
         pk_put_le64(out, PK_VALUE_BLOCK_HEADER_BYTES);
 }
 
+/* The buffer must be one that stays in memory. */
 static void write_item(struct pk_buffer *out, const struct pk_instr_writer *w,
                        const struct pk_instr_record *head) {
     pk_put_le64(out, head->name_hash);
     pk_put_le64(out, head->name.len);
-    pk_put_le64(out, data_size(w, head));
+    pk_put_le64(out, 0); // the size of the data, which is known once that is written
+    size_t name_start = out->size;
     pk_put_str(out, head->name);
     for (const struct pk_instr_record *record = head; record; record = pk_record_next(w->profile, record))
         write_record(out, record, w->version);
-}
-
-static const struct pk_instr_record *item_at(const struct plan *plan, size_t position) {
-    return plan->w->heads.items[plan->order.items[position]];
+    if (!out->failure) pk_store_le64(out->bytes + name_start - 8, out->size - name_start - head->name.len);
 }
 
 /* Items lie all over memory, so ask for each record early, and then for what it points to. Left to itself,
  * gcc would drop the call as having no effect. */
 static PK_ALWAYS_INLINE void prefetch_after(const struct plan *plan, size_t item) {
     if (item + 2 * PREFETCH_DISTANCE >= plan->w->heads.count) return;
-    __builtin_prefetch(item_at(plan, item + 2 * PREFETCH_DISTANCE));
-    __builtin_prefetch(&item_at(plan, item + 2 * PREFETCH_DISTANCE)->next);
-    const struct pk_instr_record *soon = item_at(plan, item + PREFETCH_DISTANCE);
+    const struct pk_instr_record *later = plan->items[item + 2 * PREFETCH_DISTANCE];
+    __builtin_prefetch(later);
+    __builtin_prefetch(&later->next);
+    const struct pk_instr_record *soon = plan->items[item + PREFETCH_DISTANCE];
     __builtin_prefetch(soon->counters);
-    __builtin_prefetch(soon->extras);
+    __builtin_prefetch(soon->counters + soon->n_counters - 1);
     for (size_t quarter = 0; quarter <= 4; quarter++)
         __builtin_prefetch(soon->name.ptr + soon->name.len * quarter / 4);
 }
@@ -133,7 +133,7 @@ static void make_piece(void *context, size_t piece, unsigned worker) {
         pk_put_le16(out, (uint16_t)(end - start));
         for (uint32_t item = start; item < end; item++) {
             prefetch_after(plan, item);
-            write_item(out, plan->w, item_at(plan, item));
+            write_item(out, plan->w, plan->items[item]);
         }
     }
 }
@@ -150,7 +150,7 @@ static void write_piece(void *context, size_t piece, unsigned worker) {
     pk_put_str(out, pk_buffer_str(made));
 }
 
-static bool order_items(struct plan *plan) {
+static void order_items(struct plan *plan) {
     const struct pk_instr_writer *w = plan->w;
     struct pk_str *names = pk_instr_written_names(w);
     uint32_t *hashes = calloc(w->heads.count + 1, sizeof *hashes);
@@ -158,7 +158,9 @@ static bool order_items(struct plan *plan) {
     bool ok = names && hashes && pk_bucket_order_init(&plan->order, hashes, names, w->heads.count);
     free(names);
     free(hashes);
-    return ok;
+    if (ok) plan->items = malloc((w->heads.count + 1) * sizeof *plan->items);
+    for (size_t i = 0; plan->items && i < w->heads.count; i++)
+        plan->items[i] = w->heads.items[plan->order.items[i]];
 }
 
 static void measure_items(struct plan *plan) {
@@ -179,7 +181,7 @@ static void order_or_measure(void *context, size_t step, unsigned worker) {
     (void)worker;
     struct plan *plan = context;
     if (step == 0)
-        plan->is_ordered = order_items(plan);
+        order_items(plan);
     else
         measure_items(plan);
 }
@@ -190,7 +192,7 @@ static bool plan_buckets(struct plan *plan) {
     pk_put_le64(index, plan->order.n_buckets);
     pk_put_le64(index, plan->w->heads.count);
     pk_put_repeated(index, 0, 8 * plan->order.n_buckets);
-    return plan->is_ordered;
+    return plan->items != NULL;
 }
 
 static int compare_strings(const void *a, const void *b) {
@@ -334,5 +336,6 @@ bool pk_indexed_write(const struct pk_instr_writer *w, struct pk_error *err) {
     for (size_t i = 0; i < PK_INDEXED_SECTIONS; i++) pk_buffer_deinit(&plan.sections[i]);
     for (size_t i = 0; i < MAX_THREADS; i++) pk_buffer_deinit(&plan.pieces[i].bytes);
     pk_bucket_order_deinit(&plan.order);
+    free(plan.items);
     return ok || pk_fail_nomem(err);
 }

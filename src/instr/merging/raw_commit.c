@@ -2,7 +2,8 @@
 #include "instr/merging/raw_merge.h"
 
 enum {
-    PREFETCH_DISTANCE = 16
+    PREFETCH_DISTANCE = 16,
+    SITES_PER_BATCH = 64,
 };
 
 /* Leaves `claim->record` zero unless the record's counts are to be added. */
@@ -73,22 +74,47 @@ static bool take_in_layout(struct pk_accumulator *acc, struct pk_cached_layout *
     return list_site_targets(acc, cached) || pk_fail_nomem(err);
 }
 
-static void add_sites(struct pk_accumulator *acc, struct pk_cached_layout *cached,
-                      struct pk_site_walk *walk) {
-    bool is_first = cached->n_files_added == 0, all_merged = cached->n_files_added > 1;
-    cached->n_files_added++;
+static struct pk_claim claim_of_site(const struct pk_cached_layout *cached, struct pk_site_target target) {
+    return cached->claims[cached->layout.profiled.items[target.profiled].index];
+}
+
+/* For a layout's first two files, in which even an empty site decides whether its record counts as merged. */
+static void add_every_site(struct pk_accumulator *acc, const struct pk_cached_layout *cached,
+                           struct pk_site_walk *walk) {
     for (size_t i = 0; i < cached->site_targets.count; i++) {
         struct pk_instr_site from = pk_site_walk_next(walk);
-        // An empty site adds nothing, except that its record then counts as merged.
-        if (from.n_values == 0 && all_merged) continue;
         struct pk_site_target target = cached->site_targets.items[i];
         if (!target.site) continue;
-        struct pk_claim claim = cached->claims[cached->layout.profiled.items[target.profiled].index];
-        claim.is_new &= is_first;
-        if (!all_merged)
-            pk_accumulator_add_site(acc, claim, target.kind, target.site, from);
-        else if (pk_site_add(&acc->sites, target.site, from, pk_input_weight(&acc->inputs[acc->input])))
-            pk_claimed(acc, claim)->overflowed = true;
+        struct pk_claim claim = claim_of_site(cached, target);
+        claim.is_new &= cached->n_files_added == 0;
+        pk_accumulator_add_site(acc, claim, target.kind, target.site, from);
+    }
+}
+
+/* The profile's sites and their values lie all over memory, so a batch of each is fetched before any is used.
+ */
+static void add_sites_with_values(struct pk_accumulator *acc, const struct pk_cached_layout *cached,
+                                  struct pk_site_walk *walk) {
+    const struct pk_site_target *targets = cached->site_targets.items;
+    const uint8_t *sizes = walk->size;
+    uint64_t weight = pk_input_weight(&acc->inputs[acc->input]);
+    for (size_t next = 0; next < cached->site_targets.count;) {
+        size_t batch[SITES_PER_BATCH], n = 0;
+        for (; n < SITES_PER_BATCH && next < cached->site_targets.count; next++) {
+            batch[n] = next;
+            n += sizes[next] > 0;
+        }
+        for (size_t i = 0; i < n; i++) __builtin_prefetch(targets[batch[i]].site);
+        for (size_t i = 0; i < n; i++)
+            if (targets[batch[i]].site) __builtin_prefetch(targets[batch[i]].site->values);
+        for (size_t i = 0; i < n; i++) {
+            struct pk_site_target target = targets[batch[i]];
+            struct pk_instr_site from = {.values = walk->values, .n_values = sizes[batch[i]]};
+            walk->values += from.n_values;
+            if (target.site && pk_site_add(&acc->sites, target.site, from, weight))
+                pk_claimed(acc, claim_of_site(cached, target))->overflowed = true;
+        }
+        walk->size = sizes + next;
     }
 }
 
@@ -117,7 +143,11 @@ enum pk_outcome pk_raw_add_remainder(struct pk_accumulator *acc, struct pk_layou
         struct pk_cached_layout *module = modules[i];
         if (!module->claims && !take_in_layout(acc, module, err)) return PK_FAILED;
         module->last_input = acc->input;
-        add_sites(acc, module, &walk);
+        if (module->n_files_added < 2)
+            add_every_site(acc, module, &walk);
+        else
+            add_sites_with_values(acc, module, &walk);
+        module->n_files_added++;
     }
     if (add_trace(acc, &remainder->timestamps)) return PK_ADDED;
     (void)pk_fail_nomem(err);

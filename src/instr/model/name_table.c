@@ -2,13 +2,16 @@
 
 #include "base/md5.h"
 #include "base/name_chunks.h"
+#include "base/parallel.h"
 #include "base/str.h"
 
 /* Past this, chunks are no longer remembered, so that memory does not follow the number of programs. */
 #define MAX_REMEMBERED_CHUNK_BYTES ((size_t)128 << 20)
 
 enum {
-    PREFETCH_DISTANCE = 8
+    PREFETCH_DISTANCE = 8,
+    MIN_PART_BYTES = 32 << 10, // inflating and hashing fewer takes little more than starting a thread
+    MAX_PARTS = 64,
 };
 
 /* With the hash beside it, so that a search need not visit the name. */
@@ -23,15 +26,17 @@ struct known_chunk {
     struct listed_name names[];
 };
 
-/* One call of pk_name_table_resolve. */
-struct section_reader {
+/* Reads a run of a section's chunks. Each thread has its own. */
+struct part_reader {
     struct pk_name_table *table;
+    struct pk_cursor chunks;
     PK_VEC(struct listed_name) found;
     struct pk_buffer plain;
     pk_strs texts;
     PK_VEC(uint64_t) hashes;
     PK_VEC(struct pk_name *) names;
-    struct pk_error *err;
+    bool ok;
+    struct pk_error err;
 };
 
 struct pk_name *pk_name_table_add(struct pk_name_table *table, struct pk_str text, uint64_t hash,
@@ -86,17 +91,17 @@ static void remember_chunk(struct pk_name_table *table, uint64_t key, struct pk_
     pk_map_put(&table->chunks, key, (uintptr_t)known);
 }
 
-static bool learn_chunk(struct section_reader *r, const struct pk_name_chunk *chunk, uint64_t key) {
-    if (!pk_name_chunk_split(chunk, &r->plain, &r->texts, r->err)) return false;
+static bool learn_chunk(struct part_reader *r, const struct pk_name_chunk *chunk, uint64_t key) {
+    if (!pk_name_chunk_split(chunk, &r->plain, &r->texts, &r->err)) return false;
     size_t n = r->texts.count;
     if (n == 0) return true;
     if (!pk_vec_reserve(&r->hashes, n) || !pk_vec_reserve(&r->names, n) || !pk_vec_reserve(&r->found, n))
-        return pk_fail_nomem(r->err);
+        return pk_fail_nomem(&r->err);
     pk_md5_many(pk_cpu_level(), r->texts.items, n, r->hashes.items);
 
     struct listed_name *listed = r->found.items + r->found.count;
     pk_os_lock(&r->table->lock);
-    bool ok = pk_name_table_add_all(r->table, r->texts.items, r->hashes.items, n, r->names.items, r->err);
+    bool ok = pk_name_table_add_all(r->table, r->texts.items, r->hashes.items, n, r->names.items, &r->err);
     for (size_t i = 0; ok && i < n; i++)
         listed[i] = (struct listed_name){r->hashes.items[i], r->names.items[i]};
     if (ok) remember_chunk(r->table, key, chunk->whole, listed, n);
@@ -105,20 +110,61 @@ static bool learn_chunk(struct section_reader *r, const struct pk_name_chunk *ch
     return ok;
 }
 
-static bool read_chunk(struct section_reader *r, struct pk_cursor *section) {
+static bool read_chunk(struct part_reader *r) {
     struct pk_name_chunk chunk;
-    if (!pk_name_chunk_take(section, &chunk)) return false;
+    if (!pk_name_chunk_take(&r->chunks, &chunk)) return false;
     uint64_t key = pk_hash_bytes(chunk.whole.ptr, chunk.whole.len);
     const struct known_chunk *known = find_chunk(r->table, key, chunk.whole);
     if (!known) return learn_chunk(r, &chunk, key);
-    if (!pk_vec_reserve(&r->found, known->n_names)) return pk_fail_nomem(r->err);
+    if (!pk_vec_reserve(&r->found, known->n_names)) return pk_fail_nomem(&r->err);
     for (size_t i = 0; i < known->n_names; i++) r->found.items[r->found.count++] = known->names[i];
+    return true;
+}
+
+static void read_part(void *parts, size_t index, unsigned worker) {
+    (void)worker;
+    struct part_reader *r = (struct part_reader *)parts + index;
+    r->chunks.err = &r->err;
+    r->ok = true;
+    while (r->ok && pk_cursor_left(&r->chunks)) r->ok = read_chunk(r);
+    pk_buffer_deinit(&r->plain);
+    pk_vec_deinit(&r->texts);
+    pk_vec_deinit(&r->hashes);
+    pk_vec_deinit(&r->names);
+}
+
+/* Gives each part about as many bytes, in whole chunks. A damaged chunk is left for the reader of its part to
+ * report. */
+static void divide_section(struct pk_cursor section, struct part_reader *parts, size_t n_parts) {
+    struct pk_error ignored;
+    section.err = &ignored;
+    for (size_t i = 0; i < n_parts; i++) {
+        parts[i].chunks = section;
+        if (i + 1 == n_parts) return;
+        while (section.pos < section.size / n_parts * (i + 1))
+            if (!pk_name_chunk_take(&section, &(struct pk_name_chunk){0})) return;
+        parts[i].chunks.size = section.pos;
+    }
+}
+
+/* Leaves all the names that were found with the first part. */
+static bool join_parts(struct part_reader *parts, size_t n_parts, struct pk_error *err) {
+    for (size_t i = 0; i < n_parts; i++) {
+        if (!parts[i].ok) {
+            *err = parts[i].err;
+            return false;
+        }
+        if (i == 0) continue;
+        if (!pk_vec_reserve(&parts->found, parts[i].found.count)) return pk_fail_nomem(err);
+        for (size_t at = 0; at < parts[i].found.count; at++)
+            parts->found.items[parts->found.count++] = parts[i].found.items[at];
+    }
     return true;
 }
 
 /* Compilers and linkers keep records and names in step, though the names repeat those of merged functions.
  * Returns how many records it could match so. */
-static size_t match_in_order(const struct section_reader *r, const uint8_t *hashes, size_t stride, bool swap,
+static size_t match_in_order(const struct part_reader *r, const uint8_t *hashes, size_t stride, bool swap,
                              size_t n, struct pk_name **names) {
     size_t n_matched = 0;
     for (size_t i = 0; i < r->found.count && n_matched < n; i++)
@@ -129,7 +175,7 @@ static size_t match_in_order(const struct section_reader *r, const uint8_t *hash
 
 /* Finds each record's name among those of its own section. The table may know the name from another file, but
  * whether this file is sound must not depend on the other inputs. */
-static void match_hashes(struct section_reader *r, const uint8_t *hashes, size_t stride, bool swap, size_t n,
+static void match_hashes(struct part_reader *r, const uint8_t *hashes, size_t stride, bool swap, size_t n,
                          struct pk_name **names) {
     size_t n_matched = match_in_order(r, hashes, stride, swap, n, names);
     if (n_matched == n) return;
@@ -147,17 +193,21 @@ static void match_hashes(struct section_reader *r, const uint8_t *hashes, size_t
 
 bool pk_name_table_resolve(struct pk_name_table *table, struct pk_cursor section, const uint8_t *hashes,
                            size_t stride, size_t n, struct pk_name **names) {
-    struct section_reader r = {.table = table, .err = section.err};
     pk_os_lock(&table->lock);
-    bool ok = pk_map_reserve(&table->by_hash, n) || pk_fail_nomem(r.err);
+    bool has_room = pk_map_reserve(&table->by_hash, n);
     pk_os_unlock(&table->lock);
-    while (ok && pk_cursor_left(&section)) ok = read_chunk(&r, &section);
-    if (ok) match_hashes(&r, hashes, stride, section.swap, n, names);
-    pk_vec_deinit(&r.found);
-    pk_buffer_deinit(&r.plain);
-    pk_vec_deinit(&r.texts);
-    pk_vec_deinit(&r.hashes);
-    pk_vec_deinit(&r.names);
+    if (!has_room) return pk_fail_nomem(section.err);
+
+    size_t n_parts = table->n_spare_threads ? PK_MIN(section.size / MIN_PART_BYTES + 1, MAX_PARTS) : 1;
+    struct part_reader *parts = calloc(n_parts, sizeof *parts);
+    if (!parts) return pk_fail_nomem(section.err);
+    for (size_t i = 0; i < n_parts; i++) parts[i].table = table;
+    divide_section(section, parts, n_parts);
+    pk_parallel_for(1 + table->n_spare_threads, n_parts, read_part, parts);
+    bool ok = join_parts(parts, n_parts, section.err);
+    if (ok) match_hashes(parts, hashes, stride, section.swap, n, names);
+    for (size_t i = 0; i < n_parts; i++) pk_vec_deinit(&parts[i].found);
+    free(parts);
     return ok;
 }
 

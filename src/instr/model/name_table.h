@@ -34,6 +34,7 @@ struct pk_name_table {
     struct pk_map chunks; /* by the hash of their bytes */
     size_t chunk_bytes;
     uint32_t n_sections;
+    unsigned n_spare_threads; /* that each pk_name_table_resolve may start */
     struct pk_arena arena;
 };
 
