@@ -135,6 +135,7 @@ static bool arrange(struct job *job, pk_order *order, unsigned n_threads) {
     const struct pk_keyed *by_item = number_items(job);
     if (!by_item) return false;
     struct pk_partition_item *items = make_items(job);
+    pk_vec_deinit(&job->sightings);
     order->functions = pk_arena_array(&order->arena, struct pk_order_function, n);
     if (!items || !order->functions) return false;
     if (!pk_partition_order(items, (uint32_t)n, (uint32_t)job->group_sizes.count, n_threads)) return false;

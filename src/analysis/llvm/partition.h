@@ -2,17 +2,10 @@
 #ifndef PK_ANALYSIS_LLVM_PARTITION_H
 #define PK_ANALYSIS_LLVM_PARTITION_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "analysis/llvm/memberships.h"
 
 /* Items and groups must each be fewer. */
 #define PK_PARTITION_MAX (UINT32_C(1) << 31)
-
-struct pk_partition_item {
-    uint32_t *groups; /* rising numbers; the partitioning overwrites them */
-    uint32_t n_groups;
-    uint32_t id;
-};
 
 /* Rearranges the items. Their order on entry is the first guess, and decides ties. The result is the same for
  * any `n_threads`, where 0 is one for each processor. False when memory is out. */

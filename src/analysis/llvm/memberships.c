@@ -1,0 +1,201 @@
+#include "analysis/llvm/memberships.h"
+
+#include "base/num.h"
+
+enum {
+    CHUNK_GROUPS = 32
+};
+
+void pk_bit_tables_init(struct pk_bit_tables *tables) {
+    tables->counts[0] = 0;
+    memset(tables->packed[0], 0, sizeof tables->packed[0]);
+    for (unsigned set = 0; set < 256; set++) {
+        for (unsigned bit = 0; bit < 8; bit++) tables->lanes[set][bit] = -(set >> bit & 1);
+        tables->counts[set] = (uint8_t)(tables->counts[set / 2] + set % 2);
+        for (unsigned bits = 0; bits < 256; bits++)
+            tables->packed[set][bits] =
+                (uint8_t)(tables->packed[set / 2][bits / 2] << set % 2 | (set & bits & 1));
+    }
+}
+
+/* ---- Making blocks ---- */
+
+bool pk_block_maker_init(struct pk_block_maker *maker, const struct pk_bit_tables *tables, uint32_t n_groups,
+                         struct pk_arena *arena) {
+    uint32_t dropped_number = (uint32_t)pk_round_up(n_groups, CHUNK_GROUPS);
+    *maker = (struct pk_block_maker){
+        .tables = tables,
+        .new_numbers = pk_arena_array(arena, uint32_t, n_groups),
+        .items = pk_arena_array(arena, uint32_t, (size_t)dropped_number + 1),
+        .is_chunk_used = pk_arena_array(arena, bool, dropped_number / CHUNK_GROUPS + 1),
+        .dropped_number = dropped_number,
+    };
+    return maker->new_numbers && maker->items && maker->is_chunk_used;
+}
+
+/* Numbers the groups that are kept. */
+static bool start_making(struct pk_memberships *made, struct pk_block_maker *maker, uint32_t n_items,
+                         const uint32_t *old_sizes, uint32_t n_old_groups) {
+    *made = (struct pk_memberships){.n_items = n_items};
+    made->group_sizes = malloc(((size_t)n_old_groups + 1) * sizeof *made->group_sizes);
+    made->block_starts = calloc(pk_block_count(n_items) + 1, sizeof *made->block_starts);
+    if (!made->group_sizes || !made->block_starts) return false;
+    uint32_t n_kept = 0, dropped_number = maker->dropped_number;
+    for (uint32_t g = 0; g < n_old_groups; g++) {
+        bool is_kept = (old_sizes[g] > 1) & (old_sizes[g] < n_items);
+        made->group_sizes[n_kept] = old_sizes[g];
+        maker->new_numbers[g] = is_kept ? n_kept : dropped_number;
+        n_kept += is_kept;
+    }
+    made->n_groups = n_kept;
+    return true;
+}
+
+static inline void add_members(struct pk_block_maker maker, uint32_t old_group, uint32_t items) {
+    uint32_t group = maker.new_numbers[old_group];
+    maker.items[group] |= items;
+    maker.is_chunk_used[group / CHUNK_GROUPS] = true;
+}
+
+static bool finish_block(struct pk_memberships *made, struct pk_block_maker maker, size_t block) {
+    for (uint32_t first = 0; first < made->n_groups; first += CHUNK_GROUPS) {
+        if (!maker.is_chunk_used[first / CHUNK_GROUPS]) continue;
+        if (!pk_vec_reserve(&made->members, CHUNK_GROUPS)) return false;
+        struct pk_block_members *next = made->members.items + made->members.count;
+        uint32_t all_items = 0;
+        for (uint32_t group = first; group < first + CHUNK_GROUPS; group++) {
+            uint32_t items = maker.items[group];
+            *next = (struct pk_block_members){group, (uint8_t)items, (uint8_t)(items >> 8)};
+            next += (pk_item_bits)items != 0;
+            maker.items[group] = items >> PK_BLOCK_ITEMS;
+            all_items |= items;
+        }
+        made->members.count = (size_t)(next - made->members.items);
+        maker.is_chunk_used[first / CHUNK_GROUPS] = all_items >> PK_BLOCK_ITEMS != 0;
+    }
+    made->block_starts[block + 1] = made->members.count;
+    return true;
+}
+
+bool pk_memberships_of_items(struct pk_memberships *made, struct pk_block_maker *maker,
+                             const struct pk_partition_item *items, uint32_t n_items, uint32_t n_groups) {
+    uint32_t *sizes = calloc((size_t)n_groups + 1, sizeof *sizes);
+    if (!sizes) return false;
+    for (uint32_t i = 0; i < n_items; i++) {
+        struct pk_partition_item item = items[i];
+        for (uint32_t g = 0; g < item.n_groups; g++) sizes[item.groups[g]]++;
+    }
+    bool ok = start_making(made, maker, n_items, sizes, n_groups);
+    free(sizes);
+    struct pk_block_maker copy = *maker; // which can stay in registers
+    for (uint32_t i = 0; ok && i < n_items; i++) {
+        struct pk_partition_item item = items[i];
+        for (uint32_t g = 0; g < item.n_groups; g++)
+            add_members(copy, item.groups[g], 1U << i % PK_BLOCK_ITEMS);
+        if ((i + 1) % PK_BLOCK_ITEMS == 0 || i + 1 == n_items)
+            ok = finish_block(made, copy, i / PK_BLOCK_ITEMS);
+    }
+    return ok;
+}
+
+/* Adds the chosen items of an old block after the `n_filled` that the new one has. Returns their number. */
+static unsigned add_chosen(struct pk_block_maker maker, const struct pk_memberships *whole, size_t block,
+                           pk_item_bits chosen, unsigned n_filled) {
+    const uint8_t *low = maker.tables->packed[chosen & 255], *high = maker.tables->packed[chosen >> 8];
+    unsigned n_low = maker.tables->counts[chosen & 255];
+    for (size_t i = whole->block_starts[block], end = whole->block_starts[block + 1]; i < end; i++) {
+        struct pk_block_members members = whole->members.items[i];
+        uint32_t items = low[members.low_items] | (uint32_t)high[members.high_items] << n_low;
+        add_members(maker, members.group, items << n_filled);
+    }
+    return n_low + maker.tables->counts[chosen >> 8];
+}
+
+bool pk_memberships_of_part(struct pk_memberships *made, struct pk_block_maker *maker,
+                            const struct pk_memberships *whole, const pk_item_bits *chosen, uint32_t n_items,
+                            const uint32_t *group_sizes) {
+    if (!start_making(made, maker, n_items, group_sizes, whole->n_groups)) return false;
+    if (made->n_groups == 0) return true;
+    if (!pk_vec_reserve(&made->members, whole->members.count / 2 + CHUNK_GROUPS)) return false;
+    size_t n_made = 0;
+    unsigned n_filled = 0;
+    for (size_t block = 0; block < pk_block_count(whole->n_items); block++) {
+        if (chosen[block]) n_filled += add_chosen(*maker, whole, block, chosen[block], n_filled);
+        if (n_filled < PK_BLOCK_ITEMS) continue;
+        if (!finish_block(made, *maker, n_made++)) return false;
+        n_filled -= PK_BLOCK_ITEMS;
+    }
+    return n_filled == 0 || finish_block(made, *maker, n_made);
+}
+
+void pk_memberships_deinit(struct pk_memberships *m) {
+    free(m->group_sizes);
+    pk_vec_deinit(&m->members);
+    free(m->block_starts);
+    *m = (struct pk_memberships){0};
+}
+
+/* ---- Counting and adding ---- */
+
+void pk_memberships_recount(const struct pk_memberships *m, const struct pk_bit_tables *tables,
+                            const pk_item_bits *before, const pk_item_bits *now, uint32_t *counts) {
+    for (size_t block = 0; block < pk_block_count(m->n_items); block++) {
+        unsigned changed = before[block] ^ now[block], gone = changed & before[block];
+        if (!changed) continue;
+        // The members that came, less those that went, is one count: of the members that came and the other
+        // items that went, less all that went.
+        unsigned n_gone = tables->counts[gone & 255] + tables->counts[gone >> 8];
+        for (size_t i = m->block_starts[block], end = m->block_starts[block + 1]; i < end; i++) {
+            struct pk_block_members members = m->members.items[i];
+            unsigned counted = ((members.low_items | members.high_items << 8) ^ gone) & changed;
+            counts[members.group] += tables->counts[counted & 255] + tables->counts[counted >> 8] - n_gone;
+        }
+    }
+}
+
+typedef uint32_t eight_words __attribute__((vector_size(32), aligned(4), may_alias));
+typedef float eight_floats __attribute__((vector_size(32), aligned(4), may_alias));
+#define IN_ALL_LANES(x) ((eight_words)(eight_floats){x, x, x, x, x, x, x, x})
+#define LANES_OF(items) (*(const eight_words *)tables->lanes[items])
+
+/* An item that is not in a group adds zero for it, which changes no sum. */
+static PK_ALWAYS_INLINE void sum_gains(const struct pk_memberships *m, const struct pk_bit_tables *tables,
+                                       const pk_item_bits *on_right, const struct pk_gains *group_gains,
+                                       float *item_gains) {
+    for (size_t block = 0; block < pk_block_count(m->n_items); block++) {
+        eight_words low_on_right = LANES_OF(on_right[block] & 255),
+                    high_on_right = LANES_OF(on_right[block] >> 8);
+        eight_floats low_sums = {0}, high_sums = {0};
+#pragma GCC unroll 2
+        for (size_t i = m->block_starts[block], end = m->block_starts[block + 1]; i < end; i++) {
+            const struct pk_block_members *members = &m->members.items[i];
+            const float *leaving = group_gains[members->group].leaving;
+            eight_words left = IN_ALL_LANES(leaving[0]), change = left ^ IN_ALL_LANES(leaving[1]);
+            low_sums += (eight_floats)((left ^ (change & low_on_right)) & LANES_OF(members->low_items));
+            high_sums += (eight_floats)((left ^ (change & high_on_right)) & LANES_OF(members->high_items));
+        }
+        *(eight_floats *)(item_gains + block * PK_BLOCK_ITEMS) = low_sums;
+        *(eight_floats *)(item_gains + block * PK_BLOCK_ITEMS + 8) = high_sums;
+    }
+}
+
+#ifdef __x86_64__
+PK_TARGET_AVX2 static void sum_gains_avx2(const struct pk_memberships *m, const struct pk_bit_tables *tables,
+                                          const pk_item_bits *on_right, const struct pk_gains *group_gains,
+                                          float *item_gains) {
+    sum_gains(m, tables, on_right, group_gains, item_gains);
+}
+#endif
+
+void pk_memberships_sum(enum pk_cpu_level level, const struct pk_memberships *m,
+                        const struct pk_bit_tables *tables, const pk_item_bits *on_right,
+                        const struct pk_gains *group_gains, float *item_gains) {
+#ifdef __x86_64__
+    if (level >= PK_CPU_AVX2) {
+        sum_gains_avx2(m, tables, on_right, group_gains, item_gains);
+        return;
+    }
+#endif
+    (void)level;
+    sum_gains(m, tables, on_right, group_gains, item_gains);
+}
