@@ -65,32 +65,49 @@ void pk_put_repeated(struct pk_buffer *buf, char c, size_t n) {
     buf->size += n;
 }
 
-uint8_t *pk_format_long_decimal(uint8_t *to, uint64_t value) {
-    size_t n_digits = 2;
-    for (uint64_t bound = 100; n_digits < PK_MAX_DECIMAL_BYTES && value >= bound; bound *= 10) n_digits++;
-    for (size_t i = n_digits; i > 0; value /= 10) to[--i] = (uint8_t)('0' + value % 10);
-    return to + n_digits;
+#define EIGHT_ZEROS UINT64_C(0x3030303030303030)
+
+/* The digits of a value below 10^8, a byte each, the first one lowest. Each step halves all the parts at
+ * once, dividing by 100 and by 10 through multiplication. */
+static PK_ALWAYS_INLINE uint64_t eight_digits(uint32_t value) {
+    uint64_t fours = value / 10000 | (uint64_t)(value % 10000) << 32;
+    uint64_t hundreds = fours * 10486 >> 20 & 0x0000007f0000007f;
+    uint64_t twos = hundreds | (fours - 100 * hundreds) << 16;
+    uint64_t tens = twos * 103 >> 10 & 0x000f000f000f000f;
+    return tens | (twos - 10 * tens) << 8;
 }
 
-/* Eight digits at once: spreads the nibbles over the bytes, then adds '0', and more to those above 9. */
-static void format_hex(uint8_t *to, uint32_t value) {
-    uint64_t x = value;
-    x = (x | x << 16) & 0x0000ffff0000ffff;
-    x = (x | x << 8) & 0x00ff00ff00ff00ff;
-    x = (x | x << 4) & 0x0f0f0f0f0f0f0f0f;
-    uint64_t letters = (x + 0x0606060606060606) >> 4 & 0x0101010101010101;
-    pk_store_le64(to, __builtin_bswap64(x + 0x3030303030303030 + letters * ('a' - '0' - 10)));
+/* It may touch all PK_MAX_DECIMAL_BYTES. */
+uint8_t *pk_format_long_decimal(uint8_t *to, uint64_t value) {
+    if (value >= 100000000) {
+        to = pk_format_long_decimal(to, value / 100000000);
+        pk_store_le64(to, eight_digits((uint32_t)(value % 100000000)) + EIGHT_ZEROS);
+        return to + 8;
+    }
+    uint64_t digits = eight_digits((uint32_t)value);
+    int n_leading_zeros = __builtin_ctzll(digits | UINT64_C(1) << 56) / 8;
+    pk_store_le64(to, (digits >> 8 * n_leading_zeros) + EIGHT_ZEROS);
+    return to + 8 - n_leading_zeros;
+}
+
+/* All sixteen digits at once: each byte is spread over two. */
+static void format_hex(uint8_t *to, uint64_t value) {
+    typedef uint8_t eight_bytes __attribute__((vector_size(8)));
+    typedef uint16_t pairs __attribute__((vector_size(16)));
+    typedef int8_t bytes __attribute__((vector_size(16)));
+    eight_bytes highest_first = (eight_bytes)(PK_HOST_IS_BIG_ENDIAN ? value : __builtin_bswap64(value));
+    pairs wide = __builtin_convertvector(highest_first, pairs);
+    bytes digits = (bytes)(PK_HOST_IS_BIG_ENDIAN ? wide << 4 | wide : wide >> 4 | wide << 8) & 15;
+    digits += '0' + ((digits > 9) & ('a' - '0' - 10));
+    memcpy(to, &digits, sizeof digits);
 }
 
 void pk_put_hex(struct pk_buffer *buf, uint64_t value, unsigned min_digits) {
     uint8_t *room = pk_buffer_room(buf, 16);
     if (!room) return;
-    unsigned n_digits = PK_MAX(min_digits, 1);
-    while (n_digits < 16 && value >> 4 * n_digits) n_digits++;
+    unsigned n_digits = PK_MAX(min_digits, 16 - (unsigned)__builtin_clzll(value | 1) / 4);
     buf->size += n_digits;
-    value <<= 64 - 4 * n_digits;
-    format_hex(room, (uint32_t)(value >> 32));
-    format_hex(room + 8, (uint32_t)value);
+    format_hex(room, value << (64 - 4 * n_digits));
 }
 
 void pk_printf(struct pk_buffer *buf, const char *format, ...) {

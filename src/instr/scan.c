@@ -72,22 +72,27 @@ struct pk_instr_facts pk_instr_scan_facts(const pk_instr_scan *scan) {
 
 /* The names of an indexed file lie in the input's window. One search through that clears a thousand of them,
  * at far less cost than a search of each. */
-static bool name_matches(void *context, struct pk_str name) {
+static const char *end_of_unmatched(void *context, struct pk_str name) {
     pk_instr_scan *scan = context;
     struct pk_str wanted = scan->visitor.name_part;
-    if (wanted.len == 0) return false;
     const struct pk_input *in = &scan->in;
-    size_t skip = (uintptr_t)name.ptr - (uintptr_t)in->window;
-    if (skip >= in->window_size) return pk_str_contains(name, wanted);
+    size_t skip = (size_t)((const uint8_t *)name.ptr - in->window);
+    struct pk_str rest = {name.ptr, in->window_size - skip};
+    if (wanted.len == 0) return rest.ptr + rest.len;
 
-    uint64_t start = in->window_offset + skip, end = start + name.len;
-    if (start < scan->searched_from || end > scan->searched_to) {
-        struct pk_str rest = {name.ptr, in->window_size - skip};
+    uint64_t start = in->window_offset + skip;
+    if (start < scan->searched_from || start + name.len > scan->searched_to) {
         const char *found = pk_search(pk_cpu_level(), rest, wanted);
         scan->searched_from = start;
         scan->searched_to = start + (found ? (size_t)(found - name.ptr) + wanted.len - 1 : rest.len);
     }
-    return end > scan->searched_to;
+    return rest.ptr + PK_MIN(scan->searched_to - start, rest.len);
+}
+
+static bool name_matches(pk_instr_scan *scan, struct pk_str name) {
+    bool is_in_window = (uintptr_t)name.ptr - (uintptr_t)scan->in.window < scan->in.window_size;
+    if (!is_in_window) return pk_str_contains(name, scan->visitor.name_part);
+    return name.ptr + name.len > end_of_unmatched(scan, name);
 }
 
 static uint64_t largest_count(const struct pk_instr_record *record) {
@@ -148,14 +153,10 @@ bool pk_instr_scan_visit(pk_instr_scan *scan, const struct pk_instr_visitor *vis
     }
 
     scan->file.visit_context = scan;
-    scan->skim.is_listed = name_matches;
-    scan->skim.context = scan;
-    scan->skim.summary = &scan->summary;
+    scan->skim = (struct pk_skim){end_of_unmatched, scan, &scan->summary};
     bool can_skim = visitor->only_matching && !visitor->context_sensitive && !visitor->wants_cutoffs;
     if (can_skim) scan->file.skim = &scan->skim;
-    if (!read_file(scan, err)) return false;
-    pk_skim_flush(&scan->skim);
-    return true;
+    return read_file(scan, err);
 }
 
 /* ---- A file in memory ---- */

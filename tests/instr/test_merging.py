@@ -215,7 +215,7 @@ def test_a_large_output_is_the_same_on_any_number_of_threads():
 @pytest.mark.parametrize("library", ["libprofkit.a", "libprofkit.so"])
 def test_the_example_program_works_with_either_library(library):
     root = BUILD.parent
-    dependencies = ["-lz", "-ldeflate", "-lm"] if library.endswith(".a") else [f"-Wl,-rpath,{BUILD}"]
+    dependencies = ["-lyaml", "-ldeflate", "-lm"] if library.endswith(".a") else [f"-Wl,-rpath,{BUILD}"]
     run(
         "gcc",
         "-std=c11",
@@ -231,3 +231,23 @@ def test_the_example_program_works_with_either_library(library):
     files = write_files([raw_profile([Function("f", 0xABC, [3, 4]), Function("g", 1, [1])])] * 2)
     assert run("./example", "f", "out", *files).out == "f (hash abc): 6 8\n"
     assert "Total count: 16" in profdata("show", "out").out
+
+
+def test_an_indexed_file_of_many_windows_is_shown_and_merged_as_by_llvm():
+    rng = random.Random(5)
+    functions = [
+        Function(
+            f"{rng.getrandbits(rng.randrange(8, 600)):x}_{n}",
+            rng.getrandbits(61 if n % 9 == 0 else 60),
+            [rng.getrandbits(rng.randrange(1, 2 + n // 100)) for _ in range(rng.choice([1, 2, 8, 9, 10, 17, 40]))],
+            calls=[[]] * (n % 13 == 0),
+        )
+        for n in range(4000)
+    ]
+    profdata("merge", *write_files([raw_profile(functions, flags=IR)]), "-o", "indexed")
+    for flags in ([], ["--function=a1"], ["--function=_3999"], ["--all-functions", "--counts"]):
+        assert profkit("show", *flags, "indexed").out == profdata("show", *flags, "indexed").out
+    profdata("merge", "indexed", "indexed", "indexed", "-o", "theirs")
+    for threads in (1, 3):
+        ours = profkit("merge", "--llvm-version=22", "-j", threads, "indexed", "indexed", "indexed")
+        assert ours.stdout == Path("theirs").read_bytes()

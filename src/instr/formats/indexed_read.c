@@ -16,6 +16,7 @@ struct reader {
     struct pk_input *in;
     uint64_t sections[PK_INDEXED_SECTIONS]; /* offsets; 0 if absent */
     uint64_t offset;                        /* of the next thing to read */
+    struct pk_items_left left;
     struct pk_arena *records_arena;
     struct pk_arena visited; /* holds one name's records at a time */
     uint64_t *spare_counters;
@@ -192,7 +193,7 @@ static bool read_records(struct reader *r, struct pk_cursor *c, struct pk_str na
 }
 
 /* The next bytes of the buckets, which end where their index starts. */
-static PK_ALWAYS_INLINE const uint8_t *take(struct reader *r, uint64_t size) {
+static const uint8_t *take(struct reader *r, uint64_t size) {
     uint64_t end = r->sections[PK_SECTION_BUCKET_INDEX];
     if (r->offset > end || size > end - r->offset) {
         (void)pk_fail_at(r->err, PK_ERR_MALFORMED, r->offset, "damaged: the functions run into their index");
@@ -200,21 +201,6 @@ static PK_ALWAYS_INLINE const uint8_t *take(struct reader *r, uint64_t size) {
     }
     r->offset += size;
     return pk_input_view(r->in, r->offset - size, size, "the functions", r->err);
-}
-
-/* Most names have one record, with only counters. The number of those, or 0 for any other data. */
-static PK_ALWAYS_INLINE uint32_t plain_counter_count(const uint8_t *data, uint64_t size, uint32_t version) {
-    uint64_t n_empty_parts = (version >= PK_INDEXED_BITMAPS) + (version >= PK_INDEXED_UNIFORMITY);
-    uint64_t fixed_size = 8 * (3 + n_empty_parts);
-    if (version < PK_INDEXED_VALUE_DATA || size <= fixed_size) return 0;
-    const uint8_t *values = data + size - PK_VALUE_BLOCK_HEADER_BYTES;
-    uint64_t n = pk_load_le64(data + 8);
-    if (n > UINT32_MAX || size != fixed_size + 8 * n) return 0;
-    if (pk_load_le64(values) != PK_VALUE_BLOCK_HEADER_BYTES) return 0;
-    // The sizes of the bitmap and of the uniformity bits come just before the value data.
-    if (n_empty_parts >= 1 && pk_load_le64(values - 8)) return 0;
-    if (n_empty_parts >= 2 && pk_load_le64(values - 16)) return 0;
-    return (uint32_t)n;
 }
 
 /* The copy runs past the end, which the input's slack and the block allow: a loop of the exact length would
@@ -236,7 +222,58 @@ static PK_ALWAYS_INLINE uint64_t *copy_counters(struct reader *r, const uint8_t 
     return counters;
 }
 
-static bool read_item(struct reader *r, const uint8_t *header) {
+static PK_ALWAYS_INLINE bool add_plain_item(struct reader *r, const struct pk_plain_item *item) {
+    uint64_t *counters = copy_counters(r, item->counters, item->n_counters);
+    if (!counters) return pk_fail_nomem(r->err);
+    struct pk_instr_record record = {item->name, item->name_hash, item->hash, counters,
+                                     .n_counters = item->n_counters};
+    return pk_instr_file_add(r->file, record, r->err);
+}
+
+static bool add_plain_items(struct reader *r, struct pk_plain_run *run) {
+    for (struct pk_plain_item item; pk_plain_run_next(run, &item);)
+        if (!add_plain_item(r, &item)) return false;
+    return true;
+}
+
+static bool skim_plain_items(struct reader *r, struct pk_plain_run *run, struct pk_skim skim) {
+    const char *unlisted_end = (const char *)run->next;
+    for (struct pk_plain_item item; pk_plain_run_next(run, &item);) {
+        const char *name_end = item.name.ptr + item.name.len;
+        if (__builtin_expect(name_end > unlisted_end, 0))
+            unlisted_end = skim.end_of_unlisted(skim.context, item.name);
+        if (__builtin_expect(name_end <= unlisted_end && pk_skim_take(skim.summary, &item), 1)) continue;
+        if (!add_plain_item(r, &item)) return false;
+    }
+    return true;
+}
+
+/* Reads as many as there are in the window, which may be none. */
+static bool read_plain_items(struct reader *r) {
+    const struct pk_input *in = r->in;
+    uint64_t end = PK_MIN(r->sections[PK_SECTION_BUCKET_INDEX], in->window_offset + in->window_size);
+    if (r->file->version < PK_INDEXED_VALUE_DATA || r->offset < in->window_offset || r->offset >= end)
+        return true;
+    const uint8_t *start = in->window + (r->offset - in->window_offset);
+    struct pk_plain_run run = pk_plain_run_over(start, end - r->offset, r->left, r->file->version);
+    bool ok = r->file->skim ? skim_plain_items(r, &run, *r->file->skim) : add_plain_items(r, &run);
+    r->offset += (uint64_t)(run.next - start);
+    r->left = run.left;
+    return ok;
+}
+
+static bool read_item(struct reader *r) {
+    uint64_t start = r->offset, count_size = r->left.in_bucket == 0 ? 2 : 0;
+    const uint8_t *header = take(r, count_size + PK_INDEXED_ITEM_HEADER_BYTES);
+    if (!header) return false;
+    if (count_size) r->left.in_bucket = pk_load_le16(header);
+    if (r->left.in_bucket == 0 || r->left.in_bucket > r->left.in_file)
+        return pk_fail_at(r->err, PK_ERR_MALFORMED, start, "damaged: a bucket cannot have %u names here",
+                          r->left.in_bucket);
+    r->left.in_bucket--;
+    r->left.in_file--;
+
+    header += count_size;
     uint64_t name_hash = pk_load_le64(header), name_size = pk_load_le64(header + 8),
              data_size = pk_load_le64(header + 16);
     if (name_size == 0)
@@ -244,20 +281,10 @@ static bool read_item(struct reader *r, const uint8_t *header) {
     bool overflowed = false;
     const uint8_t *name = take(r, pk_add_saturating(name_size, data_size, &overflowed));
     if (!name) return false;
-    struct pk_str text = {(const char *)name, name_size};
-    uint32_t n_counters = plain_counter_count(name + name_size, data_size, r->file->version);
-    if (n_counters) {
-        uint64_t hash = pk_load_le64(name + name_size);
-        const uint8_t *stored = name + name_size + 16;
-        if (r->file->skim && pk_skim_take(r->file->skim, text, hash, stored, n_counters)) return true;
-        uint64_t *counters = copy_counters(r, stored, n_counters);
-        struct pk_instr_record record = {text, name_hash, hash, counters, .n_counters = n_counters};
-        return counters ? pk_instr_file_add(r->file, record, r->err) : pk_fail_nomem(r->err);
-    }
     struct pk_cursor data = pk_cursor_over(name + name_size, data_size, r->err);
     data.origin = r->offset - data_size;
     data.container = "the function's data";
-    bool ok = read_records(r, &data, text, name_hash);
+    bool ok = read_records(r, &data, (struct pk_str){(const char *)name, name_size}, name_hash);
     pk_arena_reset(&r->visited);
     return ok;
 }
@@ -278,17 +305,10 @@ static bool read_buckets(struct reader *r) {
     }
     if (!r->file->visit && !pk_vec_reserve(&r->file->records, n_items)) return pk_fail_nomem(r->err);
 
-    // One loop for all the items, as one for each bucket would be mispredicted for most.
-    for (uint32_t n_in_bucket = 0; n_items > 0; n_items--, n_in_bucket--) {
-        uint32_t starts_bucket = -(uint32_t)(n_in_bucket == 0), count_size = starts_bucket & 2;
-        const uint8_t *next = take(r, count_size + PK_INDEXED_ITEM_HEADER_BYTES);
-        if (!next) return false;
-        for (size_t ahead = 1024; ahead < 1024 + 256; ahead += 64) PK_PREFETCH_AHEAD(next, ahead);
-        n_in_bucket |= starts_bucket & pk_load_le16(next);
-        if (n_in_bucket == 0 || n_in_bucket > n_items)
-            return pk_fail_at(r->err, PK_ERR_MALFORMED, r->offset - count_size - PK_INDEXED_ITEM_HEADER_BYTES,
-                              "damaged: a bucket cannot have %u names here", n_in_bucket);
-        if (!read_item(r, next + count_size)) return false;
+    r->left.in_file = n_items;
+    while (r->left.in_file > 0) {
+        if (!read_item(r)) return false;
+        if (!read_plain_items(r)) return false;
     }
     if (pk_round_up(r->offset, 8) == index_offset) return true;
     return pk_fail_at(r->err, PK_ERR_MALFORMED, r->offset,

@@ -1,60 +1,46 @@
-/* The totals of stored records that a report does not list. Their counters are piled end to end and added up
- * in one loop, as a loop for each record would be mispredicted for most. */
+/* The totals of stored records that a report does not list. */
 #ifndef PK_INSTR_FORMATS_SKIM_H
 #define PK_INSTR_FORMATS_SKIM_H
 
-#include "base/input.h"
+#include "instr/formats/plain_items.h"
 #include "instr/model/summary.h"
 
-enum {
-    PK_SKIM_PILE_COUNTERS = 1024
-};
-
-/* Set the first three, and zero the rest. The summary's histogram gets its totals only. */
 struct pk_skim {
-    bool (*is_listed)(void *context, struct pk_str name);
+    /* Given a name in the input's window, how far on from there the window has no name to be listed. The name
+     * is listed if it ends after that. */
+    const char *(*end_of_unlisted)(void *context, struct pk_str name);
     void *context;
-    struct pk_instr_summary *summary;
-    size_t n_piled;
-    uint64_t pile[PK_SKIM_PILE_COUNTERS + PK_INPUT_SLACK_BYTES / 8];
+    struct pk_instr_summary *summary; /* its histogram gets the totals only */
 };
 
-/* Completes the summary. */
-static inline void pk_skim_flush(struct pk_skim *skim) {
-    struct pk_instr_summary *summary = skim->summary;
-    uint64_t sum = 0, max = summary->max_other_count;
-#pragma GCC unroll 4
-    for (size_t i = 0; i < skim->n_piled; i++) {
-        uint64_t count = pk_load_le64(&skim->pile[i]);
-        sum += count;
-        max = PK_MAX(max, count);
-    }
-    summary->max_other_count = max;
-    summary->counts.total += sum;
-    summary->counts.max = PK_MAX(max, summary->max_first_count);
-    skim->n_piled = 0;
-}
+typedef uint64_t pk_count_pair __attribute__((vector_size(16), aligned(1), may_alias));
 
-/* Takes a record whose `n` counters are at `stored`, in an input's view, unless it needs more than
- * counting. */
-static PK_ALWAYS_INLINE bool pk_skim_take(struct pk_skim *skim, struct pk_str name, uint64_t hash,
-                                          const uint8_t *stored, uint32_t n) {
-    uint64_t first = pk_load_le64(stored);
-    if (hash & PK_INSTR_CS_HASH_BIT || first > PK_INSTR_MAX_COUNT || n > PK_SKIM_PILE_COUNTERS ||
-        skim->is_listed(skim->context, name))
-        return false;
-    if (skim->n_piled + n > PK_SKIM_PILE_COUNTERS) pk_skim_flush(skim);
-    size_t n_copied = 0;
+/* Adds the item to the summary, unless it needs more than counting, or may hold the largest count so far. */
+static PK_ALWAYS_INLINE bool pk_skim_take(struct pk_instr_summary *summary,
+                                          const struct pk_plain_item *item) {
+    static const int64_t masks[16] = {-1, -1, -1, -1, -1, -1, -1, -1};
+    uint64_t first = pk_load_le64(item->counters);
+    if (PK_HOST_IS_BIG_ENDIAN || item->hash & PK_INSTR_CS_HASH_BIT) return false;
+    if (first > summary->max_first_count) return false;
+
+    // Eight at a time, with the last ones masked: a loop of the exact length would be mispredicted for most.
+    pk_count_pair sums = {0}, bits = {0};
+    const pk_count_pair *counts = (const pk_count_pair *)(item->counters + 8);
+    int64_t n_left = (int64_t)item->n_counters - 1;
     do {
-        memcpy(skim->pile + skim->n_piled + n_copied, stored + 8 + 8 * n_copied, PK_INPUT_SLACK_BYTES);
-    } while ((n_copied += PK_INPUT_SLACK_BYTES / 8) < n - 1);
-    skim->n_piled += n - 1;
+        const pk_count_pair *mask = (const pk_count_pair *)(masks + 8 - PK_MIN(n_left, 8));
+#pragma GCC unroll 4
+        for (int i = 0; i < 4; i++) {
+            sums += counts[i] & mask[i];
+            bits |= counts[i] & mask[i];
+        }
+        counts += 4;
+    } while ((n_left -= 8) > 0);
+    if ((bits[0] | bits[1]) > summary->max_other_count) return false;
 
-    struct pk_instr_summary *summary = skim->summary;
     summary->n_functions++;
-    summary->max_first_count = PK_MAX(summary->max_first_count, first);
-    summary->counts.n_counts += n;
-    summary->counts.total += first;
+    summary->counts.n_counts += item->n_counters;
+    summary->counts.total += first + sums[0] + sums[1];
     return true;
 }
 

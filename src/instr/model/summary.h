@@ -18,16 +18,10 @@ struct pk_record_totals {
 
 static inline struct pk_record_totals pk_record_totals(const struct pk_instr_record *record) {
     struct pk_record_totals totals = {.sum = record->counters[0]};
-    // In blocks, the last one padded: a loop of the exact length would be mispredicted for most functions.
-    size_t n = record->n_counters, block = 1;
-    do {
-#pragma GCC unroll 6
-        for (size_t i = block; i < block + 6; i++) {
-            uint64_t inside = -(uint64_t)(i < n), count = record->counters[i & inside] & inside;
-            totals.sum += count;
-            totals.max_other = PK_MAX(totals.max_other, count);
-        }
-    } while ((block += 6) < n);
+    for (size_t i = 1; i < record->n_counters; i++) {
+        totals.sum += record->counters[i];
+        totals.max_other = PK_MAX(totals.max_other, record->counters[i]);
+    }
     totals.max = PK_MAX(totals.max_other, record->counters[0]);
     return totals;
 }
