@@ -1,8 +1,4 @@
-/* Counts the samples of one recording, and accounts for each.
- *
- * Between the target of one taken branch and the source of the next, the program ran straight on: that is a
- * range. The loop over samples only counts distinct pairs of addresses. What a pair means is worked out once,
- * afterwards. */
+/* Counts the samples of one recording, and accounts for each. */
 #include "base/num.h"
 #include "gen/generator.h"
 #include "gen/perf/reader.h"
@@ -14,15 +10,13 @@
 struct collector {
     pk_gen *gen;
     const char *path;
-    struct pk_edges ranges, branches;
+    struct pk_steps steps;
     struct pk_unwinder unwinder;
-    PK_VEC(struct pk_step) steps;
     bool has_branches, has_call_stacks; /* as the first sample with branches has */
     bool unwinds;
     struct pk_map hits;
     uint64_t n_hits, n_hits_off_code;
-    uint64_t total;                /* at least any sum of the counts */
-    uint64_t n_inner, n_misplaced; /* branches within the code, and those of them that cannot be branches */
+    uint64_t total; /* at least any sum of the counts */
 };
 
 static bool count_hit(struct collector *c, const struct pk_perf_sample *sample, struct pk_error *err) {
@@ -48,43 +42,6 @@ static bool has_unsteady_frame(const struct pk_program *program, uint64_t addres
     size_t part = pk_program_seek_part(program, pk_code_previous(code, address) + 1);
     if (part < program->n_parts && program->parts[part].start == address) return true;
     return part > 0 && program->parts[part - 1].start == pk_code_previous(code, address);
-}
-
-/* Counts the sample's branches and ranges, and leaves them in `steps`. */
-static bool count_branches(struct collector *c, const struct pk_perf_sample *sample) {
-    const struct pk_code *code = &c->gen->program->code;
-    c->steps.count = 0;
-    if (!pk_vec_reserve(&c->steps, sample->n_branches)) return false;
-    struct pk_step *next = c->steps.items;
-    uint64_t count = sample->count, range_end = PK_OUTSIDE_CODE, n_inner = 0, n_misplaced = 0;
-    for (size_t i = 0; i < sample->n_branches; i++) {
-        struct pk_perf_branch branch = sample->branches[i];
-        uint8_t from = pk_code_mark(code, branch.from), to = pk_code_mark(code, branch.to);
-        bool has_source = from >= PK_MARK_FIRST_INSTRUCTION, has_target = to >= PK_MARK_FIRST_INSTRUCTION;
-        if (from != PK_MARK_NO_CODE && to != PK_MARK_NO_CODE) {
-            n_inner++;
-            n_misplaced += !has_target || !pk_flow_is_transfer(pk_mark_flow(from));
-        }
-        if (!has_source && !has_target) continue;
-
-        struct pk_step step = {has_source ? branch.from : PK_OUTSIDE_CODE, PK_OUTSIDE_CODE, PK_NO_ID,
-                               PK_NO_ID, pk_mark_flow(from)};
-        if (has_target) {
-            step.to = branch.to;
-            step.branch = pk_edges_add(&c->branches, code, step.from, step.to, count);
-            if (step.branch == PK_NO_ID) return false;
-            if (range_end != PK_OUTSIDE_CODE) {
-                step.range = pk_edges_add(&c->ranges, code, step.to, range_end, count);
-                if (step.range == PK_NO_ID) return false;
-            }
-        }
-        range_end = step.from;
-        *next++ = step;
-    }
-    c->steps.count = (size_t)(next - c->steps.items);
-    c->n_inner += n_inner * count;
-    c->n_misplaced += n_misplaced * count;
-    return true;
 }
 
 static bool note_first_branches(struct collector *c, const struct pk_perf_sample *sample,
@@ -117,12 +74,11 @@ static bool take_sample(void *context, const struct pk_perf_sample *sample, stru
         if (has_unsteady_frame(c->gen->program, sample->frames[0]))
             return account_for(&account->n_unsteady_stack, sample);
     }
-    if (!count_branches(c, sample)) return pk_fail_nomem(err);
-    if (c->steps.count == 0) return account_for(&account->n_off_code, sample);
+    if (!pk_steps_count(&c->steps, sample)) return pk_fail_nomem(err);
+    if (c->steps.of_sample.count == 0) return account_for(&account->n_off_code, sample);
     account_for(&account->n_used, sample);
     if (!c->unwinds) return true;
-    return pk_unwind(&c->unwinder, sample->frames, sample->n_frames, c->steps.items, c->steps.count,
-                     sample->count, err);
+    return pk_unwind(&c->unwinder, sample, err);
 }
 
 static void pass_on_mapping(void *context, struct pk_str path, uint64_t start) {
@@ -166,13 +122,14 @@ static bool read_samples(struct collector *c, struct pk_error *err) {
 
 /* Without build ids, another build shows only in that its branches are not where this one has any. */
 static bool check_fit(const struct collector *c, struct pk_error *err) {
-    if (c->n_inner < MIN_BRANCHES_TO_JUDGE || c->n_misplaced < c->n_inner / 20) return true;
+    if (c->steps.n_inner < MIN_BRANCHES_TO_JUDGE || c->steps.n_misplaced < c->steps.n_inner / 20) return true;
     pk_error_set(
         err, PK_ERR_INCOMPATIBLE,
         "%s: %.0f%% of the recorded branches are not branches of %s, which seems to be another build "
         "than the one that ran; give that binary, or record again",
-        c->path, 100.0 * (double)c->n_misplaced / (double)c->n_inner, c->gen->program->object->path);
-    if (c->n_misplaced > c->n_inner / 2) return false;
+        c->path, 100.0 * (double)c->steps.n_misplaced / (double)c->steps.n_inner,
+        c->gen->program->object->path);
+    if (c->steps.n_misplaced > c->steps.n_inner / 2) return false;
     pk_warn(c->gen->warner, err->code, "%s", err->message);
     return true;
 }
@@ -192,8 +149,8 @@ static bool keep_edge(struct collector *c, pk_counted_list *list, const struct p
 
 static bool keep_edges(struct collector *c, struct pk_error *err) {
     pk_gen *gen = c->gen;
-    for (size_t i = 0; i < c->ranges.list.count; i++) {
-        const struct pk_edge *range = &c->ranges.list.items[i];
+    for (size_t i = 0; i < c->steps.ranges.list.count; i++) {
+        const struct pk_edge *range = &c->steps.ranges.list.items[i];
         if (range->count == 0) continue;
         gen->account.n_ranges += range->count;
         if (!pk_code_falls_through(&gen->program->code, range->from, range->to)) {
@@ -207,8 +164,8 @@ static bool keep_edges(struct collector *c, struct pk_error *err) {
         }
         if (!keep_edge(c, &gen->counts.ranges, range, err)) return false;
     }
-    for (size_t i = 0; i < c->branches.list.count; i++)
-        if (!keep_edge(c, &gen->counts.branches, &c->branches.list.items[i], err)) return false;
+    for (size_t i = 0; i < c->steps.branches.list.count; i++)
+        if (!keep_edge(c, &gen->counts.branches, &c->steps.branches.list.items[i], err)) return false;
     if (!c->unwinds) return true;
     return pk_unwinder_finish(&c->unwinder, err);
 }
@@ -234,17 +191,15 @@ static bool keep_hits(struct collector *c, struct pk_error *err) {
 }
 
 bool pk_gen_add_recording(pk_gen *gen, const char *path, struct pk_error *err) {
-    struct collector c = {.gen = gen, .path = path};
-    c.unwinder = (struct pk_unwinder){gen->program, &gen->opts, &gen->counts, .ranges.edges = &c.ranges,
-                                      .branches.edges = &c.branches};
+    struct collector c = {.gen = gen, .path = path, .steps.code = &gen->program->code};
+    c.unwinder = (struct pk_unwinder){gen->program, &gen->opts, &gen->counts, .steps = &c.steps};
     bool ok = read_samples(&c, err);
+    pk_steps_finish(&c.steps);
     if (ok) ok = keep_hits(&c, err);
     if (ok) ok = check_fit(&c, err);
     if (ok) ok = keep_edges(&c, err);
     pk_unwinder_deinit(&c.unwinder);
-    pk_edges_deinit(&c.ranges);
-    pk_edges_deinit(&c.branches);
-    pk_vec_deinit(&c.steps);
+    pk_steps_deinit(&c.steps);
     pk_map_deinit(&c.hits);
     return ok;
 }

@@ -113,6 +113,13 @@ bool pk_spans_flatten(pk_spans *spans) {
     return ok;
 }
 
+/* A repeat is `period` matches in a row, so trying every period-th item cannot miss one. */
+static bool may_have_repeat(const uint64_t *items, size_t n, size_t period) {
+    for (size_t i = 2 * period - 1; i < n; i += period)
+        if (items[i] == items[i - period]) return true;
+    return false;
+}
+
 /* Wherever `period` items repeat the `period` before them, drops the repeat. */
 static size_t drop_repeats(uint64_t *items, size_t n, size_t period) {
     size_t n_kept = period, n_matching = 0;
@@ -131,7 +138,7 @@ size_t pk_shorten_callers(uint64_t *items, size_t n, struct pk_setting max_cycle
                           struct pk_setting max_callers) {
     for (size_t period = 1; period <= n / 2 && (!max_cycle_frames.is_set || period <= max_cycle_frames.value);
          period++)
-        n = drop_repeats(items, n, period);
+        if (may_have_repeat(items, n, period)) n = drop_repeats(items, n, period);
     /* A context also holds its own function and, for head counts, one that it calls. */
     size_t n_kept = PK_MIN(n, (size_t)PK_SAMPLE_MAX_DEPTH - 2);
     if (max_callers.is_set) n_kept = PK_MIN(n_kept, max_callers.value);

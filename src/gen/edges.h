@@ -14,9 +14,9 @@ struct pk_edges {
     struct pk_map numbers; /* to a place in the list, plus one */
 };
 
-/* Returns the edge's number, or PK_NO_ID when memory is out. */
-static inline uint32_t pk_edges_add(struct pk_edges *edges, const struct pk_code *code, uint64_t from,
-                                    uint64_t to, uint64_t count) {
+/* A new edge is added with count 0. PK_NO_ID when memory is out. */
+static inline uint32_t pk_edges_number(struct pk_edges *edges, const struct pk_code *code, uint64_t from,
+                                       uint64_t to) {
     uint64_t key = (uint64_t)pk_short_address(code, from) << 32 | pk_short_address(code, to);
     uint64_t number = pk_map_get(&edges->numbers, key);
     if (!number) {
@@ -25,7 +25,6 @@ static inline uint32_t pk_edges_add(struct pk_edges *edges, const struct pk_code
         if (!pk_vec_push(&edges->list, (struct pk_edge){from, to, 0})) return PK_NO_ID;
         if (!pk_map_put(&edges->numbers, key, number)) return PK_NO_ID;
     }
-    edges->list.items[number - 1].count += count;
     return (uint32_t)(number - 1);
 }
 

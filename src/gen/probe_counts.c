@@ -8,6 +8,8 @@
 
 #include "gen/tail_calls.h"
 
+#define NO_CALL_PROBE UINT64_MAX
+
 /* What one context has made of a body. Without contexts, only `function` is used. */
 struct body_state {
     uint32_t context; /* plus one; for any other context, the fields below are stale */
@@ -16,16 +18,28 @@ struct body_state {
     pk_sample_function *function;
 };
 
+/* A frame, and the node of its function. */
+struct visit {
+    uint64_t frame;
+    struct pk_sample_context *node;
+};
+
 struct counter {
     struct pk_build *build;
     const struct pk_probes *probes;
     uint32_t context;
     struct pk_tail_calls *tail_calls; /* NULL if none are to be inferred */
-    struct pk_map call_probes;        /* by address */
+    /* By address, since every context asks again about the same few. They are only caches, so failing to add
+     * to them is harmless. */
+    struct pk_map first_probes; /* what pk_probes_seek gives, plus one */
+    struct pk_map call_probes;  /* a probe's place plus one, or NO_CALL_PROBE */
     struct pk_arena arena;
     struct body_state *states;             /* by body */
     struct pk_sample_entries *blank_lines; /* by body; made when first needed */
-    pk_stack calls, frames;                /* a frame is a descriptor << 32 | the index of a call's probe */
+    /* A frame is a descriptor << 32 | the index of a call's probe. All bodies of a context have the frames of
+     * its sampled calls first. */
+    pk_stack sampled_frames, frames, calls;
+    PK_VEC(struct visit) path; /* to the node that was found last */
 };
 
 static uint64_t site_of(const struct pk_probe *probe) {
@@ -83,61 +97,97 @@ static bool add_plain_call(struct counter *c, const struct pk_probe *probe, cons
                                   pk_build_callee_name(c->build, callee), branch->count);
 }
 
-static bool list_calls(struct counter *c, uint64_t leaf_address) {
+static size_t seek_probe(struct counter *c, uint64_t address) {
+    uint64_t known = pk_map_get(&c->first_probes, address);
+    if (known) return (size_t)(known - 1);
+    size_t first = pk_probes_seek(c->probes, address);
+    (void)pk_map_put(&c->first_probes, address, (uint64_t)first + 1);
+    return first;
+}
+
+/* NULL if there is no call with a probe at the address. */
+static const struct pk_probe *call_probe(struct counter *c, uint64_t address) {
+    const struct pk_probe *probes = c->probes->probes.items;
+    uint64_t known = pk_map_get(&c->call_probes, address);
+    if (known) return known == NO_CALL_PROBE ? NULL : &probes[known - 1];
+    const struct pk_probe *probe = pk_probes_call_at(c->probes, address);
+    (void)pk_map_put(&c->call_probes, address, probe ? (uint64_t)(probe - probes) + 1 : NO_CALL_PROBE);
+    return probe;
+}
+
+/* Appends the frames of a probe in the body, outermost first. */
+static bool push_frames(const struct counter *c, pk_stack *frames, uint32_t number, uint32_t index) {
+    const struct pk_probe_body *body = body_of(c, number);
+    if (has_known_caller(body)) {
+        if (!push_frames(c, frames, body->parent, body->call_index)) return false;
+    } else if (body->parent != PK_NO_ID) {
+        frames->count = 0;
+    }
+    return pk_vec_push(frames, (uint64_t)body->descriptor << 32 | index);
+}
+
+static bool push_call(struct counter *c, pk_stack *frames, uint64_t address) {
+    const struct pk_probe *call = call_probe(c, address);
+    if (call) return push_frames(c, frames, call->body, call->index);
+    frames->count = 0;
+    return true;
+}
+
+/* Appends the frames of the tail calls that lead from a call to the address. */
+static bool push_tail_calls(struct counter *c, pk_stack *frames, uint64_t call, uint64_t address) {
+    c->calls.count = 0;
+    if (c->tail_calls && !pk_tail_calls_between(c->tail_calls, call, address, &c->calls)) return false;
+    for (size_t i = 0; i < c->calls.count; i++)
+        if (!push_call(c, frames, c->calls.items[i])) return false;
+    return true;
+}
+
+static bool list_sampled_frames(struct counter *c) {
     size_t n;
     const uint64_t *sampled = pk_counts_context(&c->build->gen->counts, c->context, &n);
-    c->calls.count = 0;
+    c->sampled_frames.count = 0;
     for (size_t i = 0; i < n; i++) {
-        uint64_t next = i + 1 < n ? sampled[i + 1] : leaf_address;
-        if (!pk_vec_push(&c->calls, sampled[i])) return false;
-        if (c->tail_calls && !pk_tail_calls_between(c->tail_calls, sampled[i], next, &c->calls)) return false;
+        if (i > 0 && !push_tail_calls(c, &c->sampled_frames, sampled[i - 1], sampled[i])) return false;
+        if (!push_call(c, &c->sampled_frames, sampled[i])) return false;
     }
     return true;
 }
 
-/* Appends the frames of a probe in the body, outermost first. */
-static bool push_frames(struct counter *c, uint32_t number, uint32_t index) {
-    const struct pk_probe_body *body = body_of(c, number);
-    if (has_known_caller(body)) {
-        if (!push_frames(c, body->parent, body->call_index)) return false;
-    } else if (body->parent != PK_NO_ID) {
-        c->frames.count = 0;
-    }
-    return pk_vec_push(&c->frames, (uint64_t)body->descriptor << 32 | index);
+/* The last frame is that of the probe's own body. */
+static bool list_frames(struct counter *c, const struct pk_probe *probe) {
+    c->frames.count = 0;
+    if (!pk_vec_reserve(&c->frames, c->sampled_frames.count)) return false;
+    for (size_t i = 0; i < c->sampled_frames.count; i++) c->frames.items[i] = c->sampled_frames.items[i];
+    c->frames.count = c->sampled_frames.count;
+    size_t n;
+    const uint64_t *sampled = pk_counts_context(&c->build->gen->counts, c->context, &n);
+    if (n && !push_tail_calls(c, &c->frames, sampled[n - 1], probe->address)) return false;
+    return push_frames(c, &c->frames, probe->body, 0);
 }
 
-/* NULL if the call has none. Every context asks again about the same few calls. */
-static const struct pk_probe *call_probe(struct counter *c, uint64_t address) {
-    const struct pk_probe *probe = (const struct pk_probe *)(uintptr_t)pk_map_get(&c->call_probes, address);
-    if (probe) return probe;
-    probe = pk_probes_call_at(c->probes, address);
-    if (probe) (void)pk_map_put(&c->call_probes, address, (uintptr_t)probe); /* only a cache */
-    return probe;
+/* Goes down the trie from where the frames leave the path before. NULL when memory is out. */
+static struct pk_sample_context *follow_frames(struct counter *c, const uint64_t *frames, size_t n_frames) {
+    pk_sample_profile *profile = c->build->profile;
+    size_t depth = 0;
+    while (depth < PK_MIN(n_frames, c->path.count) && c->path.items[depth].frame == frames[depth]) depth++;
+    c->path.count = depth;
+    struct pk_sample_context *node = depth ? c->path.items[depth - 1].node : pk_sample_root(profile);
+    for (; depth < n_frames; depth++) {
+        uint64_t site = depth ? pk_sample_site((uint32_t)frames[depth - 1], 0) : 0;
+        node = pk_sample_child(profile, node, site, pk_build_probe_name(c->build, frames[depth] >> 32));
+        if (!node || !pk_vec_push(&c->path, (struct visit){frames[depth], node})) return NULL;
+    }
+    return node;
 }
 
 /* NULL when memory is out. */
 static struct pk_sample_context *find_node(struct counter *c, const struct pk_probe *probe) {
-    if (!list_calls(c, probe->address)) return NULL;
-    c->frames.count = 0;
-    for (size_t i = 0; i < c->calls.count; i++) {
-        const struct pk_probe *call = call_probe(c, c->calls.items[i]);
-        if (!call)
-            c->frames.count = 0;
-        else if (!push_frames(c, call->body, call->index))
-            return NULL;
-    }
-    if (!push_frames(c, probe->body, 0)) return NULL;
-
+    if (!list_frames(c, probe)) return NULL;
     const struct pk_gen_opts *opts = &c->build->gen->opts;
-    uint64_t *frames = c->frames.items, site = 0;
+    uint64_t *frames = c->frames.items;
     size_t n = pk_shorten_callers(frames, c->frames.count - 1, opts->max_cycle_frames, opts->max_callers);
     frames[n] = frames[c->frames.count - 1];
-    struct pk_sample_context *node = pk_sample_root(c->build->profile);
-    for (size_t i = 0; i <= n; i++) {
-        node = pk_sample_child(c->build->profile, node, site, pk_build_probe_name(c->build, frames[i] >> 32));
-        site = pk_sample_site((uint32_t)frames[i], 0);
-    }
-    return node;
+    return follow_frames(c, frames, n + 1);
 }
 
 /* The probe's body in the current context, with its function made. NULL when memory is out. */
@@ -224,7 +274,7 @@ static bool add_context_call(struct counter *c, const struct pk_probe *probe,
 static bool add_span(struct counter *c, struct pk_span span) {
     const struct pk_probes *probes = c->probes;
     bool has_contexts = c->build->gen->counts.has_contexts;
-    for (size_t i = pk_probes_seek(probes, span.start);
+    for (size_t i = seek_probe(c, span.start);
          i < probes->probes.count && probes->by_address[i].key < span.end; i++) {
         const struct pk_probe *probe = &probes->probes.items[probes->by_address[i].value];
         if (!pk_code_is_instruction(&c->build->program->code, probe->address)) continue;
@@ -238,13 +288,14 @@ static bool add_span(struct counter *c, struct pk_span span) {
 /* Unlike the functions above, which can only run out of memory, this one and those below fill the error. */
 static bool add_context(struct counter *c) {
     const struct pk_counts *counts = &c->build->gen->counts;
+    if (!list_sampled_frames(c)) return pk_fail_nomem(c->build->err);
     if (!pk_build_spans(c->build, c->context)) return false;
     for (size_t i = 0; i < c->build->spans.count; i++)
         if (!add_span(c, c->build->spans.items[i])) return pk_fail_nomem(c->build->err);
     struct pk_counted_slice branches = pk_counted_of(&counts->branches, c->context);
     for (size_t i = 0; i < branches.count; i++) {
         const struct pk_counted *branch = &branches.items[i];
-        const struct pk_probe *probe = pk_probes_call_at(c->probes, branch->from);
+        const struct pk_probe *probe = call_probe(c, branch->from);
         if (!probe) continue;
         bool ok =
             counts->has_contexts ? add_context_call(c, probe, branch) : add_plain_call(c, probe, branch);
@@ -278,7 +329,10 @@ bool pk_build_from_probes(struct pk_build *build) {
     struct counter c = {.build = build, .probes = &build->probes};
     bool ok = add_contexts(&c);
     pk_arena_deinit(&c.arena);
+    pk_map_deinit(&c.first_probes);
     pk_map_deinit(&c.call_probes);
+    pk_vec_deinit(&c.sampled_frames);
+    pk_vec_deinit(&c.path);
     pk_tail_calls_close(c.tail_calls);
     pk_vec_deinit(&c.calls);
     pk_vec_deinit(&c.frames);

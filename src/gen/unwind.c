@@ -10,18 +10,43 @@
 
 enum {
     EMPTY_STACK = 0,
+    LOST_STACK = 1, /* branches are missing, so nothing is known of the stack before them */
     EMPTY_CONTEXT = 0,
     MAX_UNFOLDED_COUNTS = 1 << 17,
-    PREFETCH_STEPS = 4,
 };
+
+/* What going back through a step does. */
+struct pk_step_effect {
+    uint64_t call; /* that is put on the stack, or taken off it */
+    bool pushes, pops, loses_stack;
+    bool has_source, has_range; /* inside the binary; an impossible range counts as none */
+};
+
+static inline bool add_waiting(struct pk_unwound_counts *counts, struct pk_map_slot *waiting) {
+    if (!waiting->value) return true;
+    uint64_t *sum = pk_map_at(&counts->sums, waiting->key);
+    if (!sum) return false;
+    *sum += waiting->value;
+    waiting->value = 0;
+    return true;
+}
 
 /* `owner` is a stack or a context. False when memory is out, as it already is if either number is PK_NO_ID.
  */
-static bool add_count(struct pk_map *counts, uint32_t owner, uint32_t edge, uint64_t count) {
-    if (owner == PK_NO_ID || edge == PK_NO_ID) return false;
-    uint64_t *sum = pk_map_at(counts, (uint64_t)owner << 32 | edge);
-    if (sum) *sum += count;
-    return sum != NULL;
+static inline bool add_count(struct pk_unwound_counts *counts, uint32_t owner, uint32_t number,
+                             uint64_t count) {
+    if (owner == PK_NO_ID || number == PK_NO_ID) return false;
+    struct pk_map_slot *oldest = &counts->waiting[counts->n_added++ % PK_COUNT_OF(counts->waiting)];
+    if (!add_waiting(counts, oldest)) return false;
+    *oldest = (struct pk_map_slot){(uint64_t)owner << 32 | number, count};
+    pk_map_prefetch(&counts->sums, oldest->key);
+    return true;
+}
+
+static bool complete_sums(struct pk_unwound_counts *counts) {
+    for (size_t i = 0; i < PK_COUNT_OF(counts->waiting); i++)
+        if (!add_waiting(counts, &counts->waiting[i])) return false;
+    return true;
 }
 
 /* PK_NO_ID when memory is out. */
@@ -55,47 +80,49 @@ static uint32_t sampled_stack(struct pk_unwinder *u, const uint64_t *frames, siz
     return stack;
 }
 
-/* The stack before a branch, given that after it. PK_NO_ID when memory is out. */
-static uint32_t undo_branch(struct pk_unwinder *u, uint32_t stack, const struct pk_step *step) {
+static struct pk_step_effect effect_of(const struct pk_unwinder *u, const struct pk_step *step) {
     const struct pk_code *code = &u->program->code;
-    enum pk_flow flow = step->flow;
-    if (step->from == PK_OUTSIDE_CODE)
-        flow = pk_code_call_before(code, step->to) == PK_OUTSIDE_CODE ? PK_FLOW_CALL : PK_FLOW_RETURN;
-    if (flow == PK_FLOW_RETURN) return push_call(u, stack, pk_code_call_before(code, step->to));
-    /* A call that is not on the stack was sampled before its frame was set up. */
-    const struct pk_stack_node *top = &u->nodes.items[stack];
-    return pk_flow_is_call(flow) && top->call == step->from ? top->parent : stack;
+    uint64_t from = pk_step_instruction(code, step->from), to = pk_step_instruction(code, step->to);
+    uint64_t range_end = pk_step_instruction(code, step->next_source);
+    enum pk_flow flow = pk_code_flow(code, from);
+    if (from == PK_OUTSIDE_CODE)
+        flow = pk_code_call_before(code, to) == PK_OUTSIDE_CODE ? PK_FLOW_CALL : PK_FLOW_RETURN;
+    struct pk_step_effect effect = {
+        .call = flow == PK_FLOW_RETURN ? pk_code_call_before(code, to) : from,
+        .pushes = flow == PK_FLOW_RETURN,
+        .pops = pk_flow_is_call(flow),
+        .has_source = from != PK_OUTSIDE_CODE,
+        .has_range = step->range != PK_NO_ID && pk_code_falls_through(code, to, range_end),
+    };
+    bool ran_outside = to == PK_OUTSIDE_CODE && range_end == PK_OUTSIDE_CODE;
+    effect.loses_stack = step->next_source != PK_NO_NEXT_SOURCE && !effect.has_range && !ran_outside;
+    return effect;
 }
 
-static bool check_new_ranges(struct pk_unwinder *u) {
-    const struct pk_edges *ranges = u->ranges.edges;
-    while (u->range_is_possible.count < ranges->list.count) {
-        const struct pk_edge *range = &ranges->list.items[u->range_is_possible.count];
-        if (!pk_vec_push(&u->range_is_possible,
-                         pk_code_falls_through(&u->program->code, range->from, range->to)))
-            return false;
+static bool learn_new_steps(struct pk_unwinder *u) {
+    while (u->effects.count < u->steps->list.count) {
+        struct pk_step_effect effect = effect_of(u, &u->steps->list.items[u->effects.count]);
+        if (!pk_vec_push(&u->effects, effect)) return false;
     }
     return true;
 }
 
-static bool count_steps(struct pk_unwinder *u, uint32_t stack, const struct pk_step *steps, size_t n_steps,
-                        uint64_t count) {
-    bool has_gap = false; /* branches are missing, so nothing is known of the stack before them */
-    for (size_t i = 0; i < n_steps && stack != PK_NO_ID; i++) {
-        const struct pk_step *step = &steps[i];
-        if (i + PREFETCH_STEPS < n_steps) { /* most branches leave the stack as it is */
-            pk_map_prefetch(&u->ranges.by_stack, (uint64_t)stack << 32 | step[PREFETCH_STEPS].range);
-            pk_map_prefetch(&u->branches.by_stack, (uint64_t)stack << 32 | step[PREFETCH_STEPS].branch);
-        }
-        if (step->range != PK_NO_ID && u->range_is_possible.items[step->range]) {
-            if (!add_count(&u->ranges.by_stack, stack, step->range, count)) return false;
-        } else if (i > 0 && (step->to != PK_OUTSIDE_CODE || steps[i - 1].from != PK_OUTSIDE_CODE)) {
-            has_gap = true;
-        }
-        stack = has_gap ? EMPTY_STACK : undo_branch(u, stack, step);
-        if (step->branch == PK_NO_ID) continue;
-        uint32_t caller = step->from == PK_OUTSIDE_CODE ? EMPTY_STACK : stack;
-        if (!add_count(&u->branches.by_stack, caller, step->branch, count)) return false;
+/* The stack before a step, given that after it. PK_NO_ID when memory is out. */
+static inline uint32_t undo_step(struct pk_unwinder *u, uint32_t stack, const struct pk_step_effect *effect) {
+    if (stack == LOST_STACK) return stack;
+    if (effect->pushes) return push_call(u, stack, effect->call);
+    /* A call that is not on the stack was sampled before its frame was set up. */
+    const struct pk_stack_node *top = &u->nodes.items[stack];
+    return effect->pops && top->call == effect->call ? top->parent : stack;
+}
+
+static bool count_steps(struct pk_unwinder *u, uint32_t stack, uint64_t count) {
+    const uint32_t *numbers = u->steps->of_sample.items;
+    for (size_t i = 0; i < u->steps->of_sample.count && stack != PK_NO_ID; i++) {
+        const struct pk_step_effect *effect = &u->effects.items[numbers[i]];
+        if (effect->loses_stack) stack = LOST_STACK;
+        if (!add_count(&u->steps_by_stack, stack, numbers[i], count)) return false;
+        stack = undo_step(u, stack, effect);
     }
     return stack != PK_NO_ID;
 }
@@ -200,68 +227,84 @@ static bool fold_line_range(struct pk_unwinder *u, struct pk_map *known, uint32_
             if (!are_in_one_body(u->program, frame, next_frame)) break;
         }
         if (!line_context(u, known, stack, frame, &context, err)) return false;
-        if (!add_count(&u->ranges.by_context, context, pk_edges_add(u->ranges.edges, code, first, last, 0),
-                       count))
-            return pk_fail_nomem(err);
+        uint32_t piece = pk_edges_number(&u->steps->ranges, code, first, last);
+        if (!add_count(&u->ranges_by_context, context, piece, count)) return pk_fail_nomem(err);
     }
     return true;
 }
 
-static bool fold_count(struct pk_unwinder *u, struct pk_unwound_counts *list, struct pk_map *known,
-                       struct pk_map_slot slot, struct pk_error *err) {
-    uint32_t stack = (uint32_t)(slot.key >> 32), number = (uint32_t)slot.key, frame = PK_NO_ID, context;
-    struct pk_edge edge = list->edges->list.items[number];
+static bool fold_range(struct pk_unwinder *u, struct pk_map *known, uint32_t stack, uint32_t range,
+                       uint64_t count, struct pk_error *err) {
+    if (!u->program->uses_probes)
+        return fold_line_range(u, known, stack, u->steps->ranges.list.items[range], count, err);
+    return add_count(&u->ranges_by_context, probe_context(u, stack), range, count) || pk_fail_nomem(err);
+}
+
+static bool fold_branch(struct pk_unwinder *u, struct pk_map *known, uint32_t stack, uint32_t branch,
+                        uint64_t count, struct pk_error *err) {
+    uint32_t frame = PK_NO_ID, context;
     if (u->program->uses_probes) {
         context = probe_context(u, stack);
-    } else if (list == &u->ranges) {
-        return fold_line_range(u, known, stack, edge, slot.value, err);
     } else {
-        if (edge.from != PK_OUTSIDE_CODE && !pk_program_frame_at(u->program, edge.from, &frame, err))
-            return false;
+        uint64_t from = u->steps->branches.list.items[branch].from;
+        if (from != PK_OUTSIDE_CODE && !pk_program_frame_at(u->program, from, &frame, err)) return false;
         if (!line_context(u, known, stack, frame, &context, err)) return false;
     }
-    return add_count(&list->by_context, context, number, slot.value) || pk_fail_nomem(err);
+    return add_count(&u->branches_by_context, context, branch, count) || pk_fail_nomem(err);
 }
 
-static bool fold_list(struct pk_unwinder *u, struct pk_unwound_counts *list, struct pk_map *known,
+/* A step is counted under the stack of its range. Its branch has the stack before that. */
+static bool fold_step(struct pk_unwinder *u, struct pk_map *known, struct pk_map_slot slot,
                       struct pk_error *err) {
-    for (size_t i = 0; i < list->by_stack.capacity; i++)
-        if (list->by_stack.slots[i].value && !fold_count(u, list, known, list->by_stack.slots[i], err))
-            return false;
-    pk_map_clear(&list->by_stack);
-    return true;
+    uint32_t stack = (uint32_t)(slot.key >> 32), number = (uint32_t)slot.key;
+    const struct pk_step *step = &u->steps->list.items[number];
+    const struct pk_step_effect *effect = &u->effects.items[number];
+    if (effect->has_range && !fold_range(u, known, stack, step->range, slot.value, err)) return false;
+    if (step->branch == PK_NO_ID) return true;
+    stack = effect->has_source ? undo_step(u, stack, effect) : EMPTY_STACK;
+    if (stack == PK_NO_ID) return pk_fail_nomem(err);
+    return fold_branch(u, known, stack, step->branch, slot.value, err);
 }
 
 static bool fold(struct pk_unwinder *u, struct pk_error *err) {
-    struct pk_map known = {0};
-    bool ok = fold_list(u, &u->ranges, &known, err);
-    if (ok) ok = fold_list(u, &u->branches, &known, err);
+    struct pk_map known = {0}, *sums = &u->steps_by_stack.sums;
+    bool ok = complete_sums(&u->steps_by_stack) || pk_fail_nomem(err);
+    for (size_t i = 0; ok && i < sums->capacity; i++)
+        if (sums->slots[i].value) ok = fold_step(u, &known, sums->slots[i], err);
     pk_map_deinit(&known);
+    pk_map_clear(sums);
     pk_map_clear(&u->children);
     u->nodes.count = 0;
     return ok;
 }
 
-bool pk_unwind(struct pk_unwinder *unwinder, const uint64_t *frames, size_t n_frames,
-               const struct pk_step *steps, size_t n_steps, uint64_t count, struct pk_error *err) {
-    struct pk_stack_node empty = {.context = EMPTY_CONTEXT};
-    if (unwinder->nodes.count == 0 && !pk_vec_push(&unwinder->nodes, empty)) return pk_fail_nomem(err);
-    if (!check_new_ranges(unwinder)) return pk_fail_nomem(err);
-    uint32_t stack = sampled_stack(unwinder, frames, n_frames);
-    if (!count_steps(unwinder, stack, steps, n_steps, count)) return pk_fail_nomem(err);
+static bool start_trie(struct pk_unwinder *u) {
+    if (!pk_vec_reserve(&u->nodes, 2)) return false;
+    u->nodes.items[EMPTY_STACK] = (struct pk_stack_node){.context = EMPTY_CONTEXT};
+    u->nodes.items[LOST_STACK] = (struct pk_stack_node){.call = PK_OUTSIDE_CODE, .context = EMPTY_CONTEXT};
+    u->nodes.count = 2;
+    return true;
+}
+
+bool pk_unwind(struct pk_unwinder *unwinder, const struct pk_perf_sample *sample, struct pk_error *err) {
+    if (unwinder->nodes.count == 0 && !start_trie(unwinder)) return pk_fail_nomem(err);
+    if (!learn_new_steps(unwinder)) return pk_fail_nomem(err);
+    uint32_t stack = sampled_stack(unwinder, sample->frames, sample->n_frames);
+    if (!count_steps(unwinder, stack, sample->count)) return pk_fail_nomem(err);
 
     /* The limit grows with the result, so that a program with many contexts is not folded again and again. */
-    size_t n_unfolded = unwinder->ranges.by_stack.count + unwinder->nodes.count;
-    if (n_unfolded < PK_MAX(MAX_UNFOLDED_COUNTS, unwinder->ranges.by_context.count)) return true;
+    size_t n_unfolded = unwinder->steps_by_stack.sums.count + unwinder->nodes.count;
+    if (n_unfolded < PK_MAX(MAX_UNFOLDED_COUNTS, unwinder->ranges_by_context.sums.count)) return true;
     return fold(unwinder, err);
 }
 
-static bool hand_over(struct pk_counts *counts, pk_counted_list *to, const struct pk_unwound_counts *from,
-                      struct pk_error *err) {
-    for (size_t i = 0; i < from->by_context.capacity; i++) {
-        struct pk_map_slot slot = from->by_context.slots[i];
+static bool hand_over(struct pk_counts *counts, pk_counted_list *to, struct pk_unwound_counts *from,
+                      const struct pk_edges *edges, struct pk_error *err) {
+    if (!complete_sums(from)) return pk_fail_nomem(err);
+    for (size_t i = 0; i < from->sums.capacity; i++) {
+        struct pk_map_slot slot = from->sums.slots[i];
         if (!slot.value) continue;
-        const struct pk_edge *edge = &from->edges->list.items[(uint32_t)slot.key];
+        const struct pk_edge *edge = &edges->list.items[(uint32_t)slot.key];
         struct pk_counted item = {edge->from, edge->to, slot.value, (uint32_t)(slot.key >> 32)};
         if (!pk_counts_add(counts, to, item, err)) return false;
     }
@@ -270,18 +313,18 @@ static bool hand_over(struct pk_counts *counts, pk_counted_list *to, const struc
 
 bool pk_unwinder_finish(struct pk_unwinder *unwinder, struct pk_error *err) {
     struct pk_counts *counts = unwinder->counts;
+    const struct pk_steps *steps = unwinder->steps;
     if (!fold(unwinder, err)) return false;
-    if (!hand_over(counts, &counts->ranges, &unwinder->ranges, err)) return false;
-    return hand_over(counts, &counts->branches, &unwinder->branches, err);
+    if (!hand_over(counts, &counts->ranges, &unwinder->ranges_by_context, &steps->ranges, err)) return false;
+    return hand_over(counts, &counts->branches, &unwinder->branches_by_context, &steps->branches, err);
 }
 
 void pk_unwinder_deinit(struct pk_unwinder *unwinder) {
-    pk_map_deinit(&unwinder->ranges.by_stack);
-    pk_map_deinit(&unwinder->ranges.by_context);
-    pk_map_deinit(&unwinder->branches.by_stack);
-    pk_map_deinit(&unwinder->branches.by_context);
+    pk_map_deinit(&unwinder->steps_by_stack.sums);
+    pk_map_deinit(&unwinder->ranges_by_context.sums);
+    pk_map_deinit(&unwinder->branches_by_context.sums);
     pk_vec_deinit(&unwinder->nodes);
     pk_map_deinit(&unwinder->children);
-    pk_vec_deinit(&unwinder->range_is_possible);
+    pk_vec_deinit(&unwinder->effects);
     pk_vec_deinit(&unwinder->scratch);
 }
