@@ -79,6 +79,25 @@ def test_a_function_with_two_shapes_gives_one_warning(form):
     assert sorted(line.split(": ")[1:4] for line in warnings) == [["later0", name, "counter mismatch"] for name in "fg"]
 
 
+@pytest.mark.parametrize("form", ["raw", "indexed", "text", "intermediate"])
+def test_a_shape_that_never_ran_gives_way_to_the_first_that_did(form):
+    runs = [[0], [0, 0], [5, 4, 1], [9, 9, 9, 9], [0], [5, 4, 1]]
+    inputs = [f"run{i}" for i in range(len(runs))]
+    for i, (name, counts) in enumerate(zip(inputs, runs, strict=True)):
+        others = [Function("f", 6, [1]), Function("f", 8 + i, [2]), Function(f"g{i}", 1, [3])]
+        Path(name).write_bytes(raw_profile([Function("f", 7, counts), *others]))
+        Path(f"{name}-alone").write_bytes(raw_profile([Function("f", 7, counts)] * (len(counts) == 3) + others))
+        if form in ("indexed", "text"):
+            profkit("merge", name, "-o", name, *["--text"] * (form == "text"))
+    expected = text_of(*(f"{name}-alone" for name in inputs))
+    if form == "intermediate":
+        profkit("merge", "--intermediate", *inputs, "-o", "shard")
+        inputs = ["shard"]
+    result = profkit("merge", "--text", *inputs)
+    assert result.out == expected and "10\n8\n2\n" in expected
+    assert result.err.count("counter mismatch") == 1
+
+
 def test_a_worse_mismatch_is_still_reported():
     Path("first").write_bytes(raw_profile([Function("f", 7, [1])]))
     Path("sites").write_bytes(raw_profile([Function("f", 7, [1], sizes=[[(8, 1)]])]))

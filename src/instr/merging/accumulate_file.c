@@ -45,7 +45,7 @@ static bool add_record(struct pk_accumulator *acc, const struct pk_instr_record 
     struct pk_claim claim;
     if (!pk_accumulator_claim(acc, pk_name_of_text(from->name), &shape, &claim, err)) return false;
 
-    if (claim.fit != PK_FITS) pk_accumulator_warn_of_misfit(acc, claim, &shape);
+    if (claim.fit != PK_FITS) pk_accumulator_warn_of_misfit(acc, claim);
     if (!pk_claim_takes_counters(claim)) return true;
 
     struct pk_instr_record *record = pk_claimed(acc, claim);

@@ -1,6 +1,7 @@
 /* Finds or makes the record for each function, and finishes the profile. */
 #include "instr/merging/accumulator.h"
 
+#include "instr/merging/conflicts.h"
 #include "instr/merging/rename_references.h"
 #include "names/renames.h"
 
@@ -95,8 +96,21 @@ static struct pk_name *renamed(struct pk_accumulator *acc, struct pk_name *name,
 /* Whether a function belongs further on in the list of its name's records. */
 static bool comes_after(const struct pk_accumulator *acc, const struct pk_shape *shape,
                         const struct pk_instr_record *record) {
-    return record->hash < shape->hash ||
-           (acc->keeps_misfits && record->hash == shape->hash && fit_of(record, shape) != PK_FITS);
+    if (record->hash != shape->hash) return record->hash < shape->hash;
+    return acc->keeps_misfits ? fit_of(record, shape) != PK_FITS : record->n_counters != shape->n_counters;
+}
+
+/* The new record has the name and hash of an earlier one, but another number of counters. Both are added up,
+ * since it is not yet known which of them ran. */
+static void note_conflict(struct pk_accumulator *acc, struct pk_instr_record *earlier,
+                          struct pk_instr_record *added) {
+    if (earlier->worst_misfit != PK_COUNTERS_DIFFER)
+        pk_warn(acc->warner, PK_ERR_INCOMPATIBLE,
+                "%s: %s: counter mismatch: an earlier function with this name and hash has another number of "
+                "counters, and only the first that ran is kept; are the inputs from different builds?",
+                acc->inputs[acc->input].path, pk_excerpt(added->name).text);
+    earlier->worst_misfit = added->worst_misfit = PK_COUNTERS_DIFFER;
+    acc->has_conflicts = true;
 }
 
 bool pk_accumulator_claim(struct pk_accumulator *acc, struct pk_name *name, const struct pk_shape *shape,
@@ -131,11 +145,12 @@ bool pk_accumulator_claim(struct pk_accumulator *acc, struct pk_name *name, cons
     added->follows = before != 0;
     if (at) records->items[at - 1].follows = true;
     *(before ? &records->items[before - 1].next : &name->first_record) = claim->record;
+    if (before && !acc->keeps_misfits && records->items[before - 1].hash == shape->hash)
+        note_conflict(acc, &records->items[before - 1], added);
     return true;
 }
 
-void pk_accumulator_warn_of_misfit(const struct pk_accumulator *acc, struct pk_claim claim,
-                                   const struct pk_shape *shape) {
+void pk_accumulator_warn_of_misfit(const struct pk_accumulator *acc, struct pk_claim claim) {
     static const char *const problems[] = {
         [PK_SITES_DIFFER] = "value site count mismatch: those values",
         [PK_BITMAP_DIFFERS] = "bitmap size mismatch: the bitmap and the values",
@@ -146,8 +161,7 @@ void pk_accumulator_warn_of_misfit(const struct pk_accumulator *acc, struct pk_c
     record->worst_misfit = claim.fit;
     const char *cause =
         "an earlier function with this name and hash differs; are the inputs from different builds?";
-    if (claim.fit == PK_COUNTERS_DIFFER && record->n_counters == shape->n_counters)
-        cause = "a hot or warm mark cannot be added to real counts";
+    if (claim.fit == PK_COUNTERS_DIFFER) cause = "a hot or warm mark cannot be added to real counts";
     pk_warn(acc->warner, PK_ERR_INCOMPATIBLE,
             "%s: %s: %s are left out, here and in any later input like it, as %s",
             acc->inputs[acc->input].path, pk_excerpt(record->name).text, problems[claim.fit], cause);
@@ -196,6 +210,7 @@ pk_instr_profile *pk_accumulator_finish(struct pk_accumulator *acc, bool ok, str
         ok = pk_instr_rename_references(acc->profile, acc->renames) || pk_fail_nomem(err);
     for (size_t i = 0; ok && i < acc->profile->records.count; i++)
         finish_record(acc, &acc->profile->records.items[i]);
+    if (ok && acc->has_conflicts) ok = pk_settle_conflicts(acc->profile, err);
     if (ok && (acc->filter.has_keep || acc->filter.has_drop))
         pk_warn(acc->warner, PK_ERR_LOSS, "%s of %s functions are filtered out",
                 pk_grouped(acc->n_names_dropped).text, pk_grouped(acc->n_names).text);

@@ -20,6 +20,7 @@ struct pk_accumulator {
     struct pk_filter filter;
     size_t n_names, n_names_dropped;
     bool keeps_misfits; /* in records of their own, after those of the same hash */
+    bool has_conflicts; /* even without that, some functions have a record for each number of counters */
     bool has_placement; /* an input with records has fixed the placement flags */
     struct pk_reservoir reservoir;
     struct pk_site_merger sites;
@@ -75,8 +76,7 @@ bool pk_accumulator_admit(struct pk_accumulator *acc, uint64_t flags, bool has_r
 bool pk_accumulator_claim(struct pk_accumulator *acc, struct pk_name *name, const struct pk_shape *shape,
                           struct pk_claim *claim, struct pk_error *err);
 /* Warns once for a function, and again only if a later input loses more of its data. */
-void pk_accumulator_warn_of_misfit(const struct pk_accumulator *acc, struct pk_claim claim,
-                                   const struct pk_shape *shape);
+void pk_accumulator_warn_of_misfit(const struct pk_accumulator *acc, struct pk_claim claim);
 bool pk_accumulator_add_labels(struct pk_accumulator *acc, const pk_strs *binary_ids,
                                const pk_strs *vtable_names);
 /* One site of a kind whose number of sites fits. */

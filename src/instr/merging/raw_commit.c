@@ -15,7 +15,7 @@ static bool claim_record(struct pk_accumulator *acc, const struct pk_raw_layout 
     const uint32_t n_sites[PK_VALUE_KINDS] = {f->n_sites[0], f->n_sites[1], f->n_sites[2]};
     struct pk_shape shape = {f->hash, f->n_counters, f->bitmap_size, n_sites, false};
     if (!pk_accumulator_claim(acc, layout->names[index], &shape, claim, err)) return false;
-    if (claim->fit != PK_FITS) pk_accumulator_warn_of_misfit(acc, *claim, &shape);
+    if (claim->fit != PK_FITS) pk_accumulator_warn_of_misfit(acc, *claim);
     if (role == PK_RAW_UNUSED_RIVAL) *claim = (struct pk_claim){0};
     return true;
 }
