@@ -8,6 +8,9 @@
 
 #include "profkit/base.h"
 
+/* An input that stands for a directory has this between its files. */
+#define FUZZ_NEXT_FILE "<next file>"
+
 struct fuzz_input {
     struct pk_str bytes;
     const char *path;
@@ -46,6 +49,7 @@ bool fuzz_read_object(const struct fuzz_input *input);
 bool fuzz_read_dwarf(const struct fuzz_input *input);
 bool fuzz_read_probes(const struct fuzz_input *input);
 bool fuzz_read_running_sum(const struct fuzz_input *input);
+bool fuzz_read_directory(const struct fuzz_input *input);
 bool fuzz_read_manglings(const struct fuzz_input *input);
 bool fuzz_read_response_file(const struct fuzz_input *input);
 bool fuzz_suits_extbinary(const struct fuzz_input *input);

@@ -1,12 +1,14 @@
 /* Steps that call a reader directly. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/lines.h"
 #include "cli/commands/commands.h"
 #include "fuzz.h"
 #include "instr/running_sum.h"
 #include "names/remapping.h"
+#include "profkit/gen.h"
 #include "program/dwarf.h"
 #include "program/probes.h"
 
@@ -104,6 +106,33 @@ bool fuzz_read_running_sum(const struct fuzz_input *input) {
     pk_instr_close(again);
     pk_instr_close(sum);
     pk_buffer_deinit(&stored);
+    return ok;
+}
+
+/* As `perf record --threads` writes it. The last file takes all that is left of the input. */
+bool fuzz_read_directory(const struct fuzz_input *input) {
+    static const char *const names[] = {"data", "data.0", "data.1", "data.2"};
+    char directory[] = "threads-XXXXXX", paths[PK_COUNT_OF(names)][32];
+    fuzz_require(mkdtemp(directory) != NULL, "a directory can be made");
+    struct pk_str rest = input->bytes, mark = PK_STR(FUZZ_NEXT_FILE);
+    for (size_t i = 0; i < PK_COUNT_OF(names); i++) {
+        const char *end = i + 1 < PK_COUNT_OF(names) ? memmem(rest.ptr, rest.len, mark.ptr, mark.len) : NULL;
+        size_t size = end ? (size_t)(end - rest.ptr) : rest.len;
+        (void)snprintf(paths[i], sizeof paths[i], "%s/%s", directory, names[i]);
+        FILE *file = fopen(paths[i], "wb");
+        if (!file) abort();
+        fuzz_require(fwrite(rest.ptr, 1, size, file) == size, "a file can be written");
+        fuzz_require(fclose(file) == 0, "a file can be closed");
+        rest = pk_str_slice(rest, end ? size + mark.len : size, rest.len);
+    }
+    struct pk_error err;
+    pk_gen *gen = pk_gen_open("lines", NULL, &err);
+    fuzz_require(gen != NULL, "the program is sound");
+    bool ok = pk_gen_add_recording(gen, directory, &err);
+    if (ok) ok = pk_gen_write(gen, "/dev/null", NULL, &err);
+    pk_gen_close(gen);
+    for (size_t i = 0; i < PK_COUNT_OF(names); i++) unlink(paths[i]);
+    rmdir(directory);
     return ok;
 }
 

@@ -21,6 +21,7 @@ from gen import walker
 
 HERE = Path(__file__).parent
 BUILD_ID = "0123456789abcdef"
+NEXT_FILE = b"<next file>"  # as in fuzz.h
 COMMON = ["-O1", "-fno-omit-frame-pointer", f"-ffile-prefix-map={ROOT}=.", "-fdebug-compilation-dir=."]
 LINKED = ["-fuse-ld=lld-22", f"-Wl,--build-id=0x{BUILD_ID}"]
 # Without a C library or padding, a program is a few kilobytes and most mutations hit something.
@@ -168,7 +169,13 @@ def perf_data_seeds(program):
 
     stack = perf.words(3, 2**64 - 512, ip, branches[-1][0] + 5)
     identified = perf.attributes(perf.IDENTIFIER | perf.IP | perf.TID | perf.TIME)
+    deferred = [mapping, perf.deferred_sample(ip, 7, time=1), perf.deferred_stack(7, ip, branches[0][0], time=2)]
+    directory = perf.directory_form(records[:2], records[2:], [perf.record(81, stream)])
     return {
+        "directory": NEXT_FILE.join(directory.values()),
+        "deferred": perf.file_form(
+            *deferred, events=[(perf.attributes(perf.IP | perf.TID | perf.TIME | perf.CALLCHAIN), [])]
+        ),
         "file": perf.file_form(*records, build_ids=build_ids),
         "pipe": perf.pipe_form(perf.build_id_record(f"/bin/{program.name}", BUILD_ID, 67), *records),
         "zstd": perf.file_form(perf.record(81, stream)),
@@ -195,6 +202,8 @@ def recording_seeds(companions):
         own = perf_data_seeds(program)
         own["script"] = walker.recording(program, n_samples=2, bias=0x555555554000)
         own["stacks-script"] = walker.recording(program, seed=2, n_samples=2, call_stacks=True, roots="main|hop")
+        unmapped = walker.recording(program, n_samples=2).partition("\n")[2]
+        own["build-id-script"] = unmapped.replace("0x", "ff00:0x") + unmapped.replace("0x", f"{BUILD_ID}:0x")
         own["unsymbolized"] = generated(program, "--skip-symbolization")
         seeds |= {f"{program.name}-{name}": content for name, content in own.items()}
     return seeds

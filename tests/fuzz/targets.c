@@ -78,6 +78,8 @@ static const struct fuzz_step recording_steps[] = {
     {GEN "--binary=lines --perfdata IN", .needs = "PERFILE2"},
     {GEN "--binary=probes --perfdata IN", .needs = "PERFILE2"},
     {GEN "--binary=lines --perfdata IN --kernel --pid=1 --show-mmap-events", .needs = "PERFILE2"},
+    {.call = fuzz_read_directory, .needs = FUZZ_NEXT_FILE},
+    {GEN "--binary=lines --perfscript IN --filter-build-id=ff00", .needs = "ff00:0x"},
     {.command = GEN "--binary=lines --perfscript IN"},
     {.command = GEN "--binary=probes --perfscript IN"},
     {GEN "--binary=probes --perfscript IN --skip-symbolization",

@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from binary.programs import build_for
 from gen.workshop import ALL_CONTEXTS, LINES, PROBES, PROGRAMS, functions, gen, profgen
 from support import PROFKIT, SANITIZED_BUILD, profdata, profkit, run
 
@@ -339,11 +340,12 @@ def test_addresses_are_filtered_by_build_id(workshop):
         assert gen(f"--binary={binary}", "--perfscript=script", *flags).out == expected
 
 
-def test_a_program_for_another_system_is_refused(workshop):
+@pytest.mark.parametrize("target", ["x86_64-pc-windows-msvc", "arm64-apple-macos12", "wasm32-wasip1"])
+def test_a_program_for_another_system_is_refused(workshop, target):
     Path("app.c").write_text("int main(void) { return 0; }")
-    flags = ["--target=x86_64-pc-windows-msvc", "-nostdlib", "-fuse-ld=lld", "-Wl,/entry:main"]
-    run("clang-22", *flags, "app.c", "-o", "app.exe")
-    assert "app.exe: not an ELF file" in fails("--binary=app.exe", workshop.inputs("c")[1])
+    build_for(target, "app.c", "-gdwarf")
+    for words in ([workshop.inputs("c")[1]], ["--show-disassembly-only"]):
+        assert "app: not an ELF file" in fails("--binary=app", *words)
 
 
 def test_many_callees_of_one_context_are_all_inlined(workshop):

@@ -85,6 +85,21 @@ def pipe_form(*records):
     return b"PERFILE2" + words(16) + record(64, attributes()) + b"".join(records)
 
 
+def deferred_sample(ip, cookie, time):
+    return record(9, words(ip) + trailer(1, time) + words(2, 2**64 - 640, cookie))
+
+
+def deferred_stack(cookie, *frames, time):
+    return record(22, words(cookie, len(frames), *frames) + trailer(1, time))
+
+
+def directory_form(*files):
+    """As `perf record --threads` writes it."""
+    header = bytearray(file_form(ROUND))
+    header[75] = 1
+    return {"data": header} | {f"data.{n}": b"".join(records) for n, records in enumerate(files)}
+
+
 def read(recording, *extra, binary="app", build_id="", segment=SEGMENT, piped=False, status=0):
     """A dict stands for a directory. The result also has `samples`, a line for each, and `tally`."""
     recording = recording.encode() if isinstance(recording, str) else recording

@@ -27,6 +27,9 @@ from perf.recordings import (
     attributes,
     branch_stack,
     build_id_record,
+    deferred_sample,
+    deferred_stack,
+    directory_form,
     execute,
     file_form,
     fork,
@@ -203,14 +206,6 @@ def test_copies_of_a_stack_may_shrink_a_thousand_times():
     assert read(recording).tally["taken"] == 4500
 
 
-def deferred_sample(ip, cookie, time):
-    return record(9, words(ip) + trailer(1, time) + words(2, 2**64 - 640, cookie))
-
-
-def deferred_stack(cookie, *frames, time):
-    return record(22, words(cookie, len(frames), *frames) + trailer(1, time))
-
-
 def test_deferred_call_stacks_join_their_samples():
     records = [
         mapping(1, HERE, time=1),
@@ -230,13 +225,6 @@ def test_no_sample_is_lost_while_waiting_for_its_call_stack():
     samples = [deferred_sample(HERE, n, time=2 + n) for n in range(5000)]
     events = [(attributes(IP | TID | TIME | CALLCHAIN), [])]
     assert read(file_form(mapping(1, HERE, time=1), *samples, events=events)).tally["taken"] == 5000
-
-
-def directory_form(*files):
-    """As `perf record --threads` writes it."""
-    header = bytearray(file_form(ROUND))
-    header[75] = 1
-    return {"data": header} | {f"data.{n}": b"".join(records) for n, records in enumerate(files)}
 
 
 def test_the_files_of_a_directory_are_merged_by_time():
