@@ -73,7 +73,7 @@ def test_same_as_llvm(case):
     words = shlex.split(with_derived_inputs(command))
     expected, result = outcome(profdata, words), outcome(profkit, words)
     assert result.returncode == expected.returncode, result.err
-    assert bool(result.err.strip()) == bool(expected.err.strip()), result.err + expected.err
+    assert bool(result.err.strip()) == (mark == "warns" or bool(expected.err.strip())), result.err + expected.err
     if mark == "status":
         assert bool(result.stdout) == bool(expected.stdout)
         return
