@@ -39,13 +39,14 @@ struct pk_merge_opts {
     /** `progress` counts inputs, from 0 in each pass: as they are found, weighed and added. */
     PK_OPTS_HEAD;
 
-    /* ---- Inputs. They are merged in the order `paths`, pk_merge_open's `inputs`, `list`. A directory stands
-     * for every file below it, by name, but for the output. ---- */
+    /* ---- Inputs. They are merged in the order `paths`, pk_merge_open's `inputs`, `lists`. A directory
+     * stands for every file below it, by name, but for the output. ---- */
     const char *const *paths; /**< inputs without weights, as `argv` has them */
     size_t n_paths;
     /** NULL, or one for each of pk_merge_open's `inputs`. Where `ptr` is set, those bytes are the input. */
     const struct pk_str *contents;
-    const char *list; /**< a file with PATH or WEIGHT,PATH on each line */
+    const char *const *lists; /**< files with PATH or WEIGHT,PATH on each line */
+    size_t n_lists;
     /** Keep only share number `shard`, from 1, of `n_shards` equal shares of the sorted paths. */
     uint32_t shard, n_shards;
     enum pk_profile_kind kind;

@@ -129,8 +129,8 @@ def _listed(path: str) -> Iterator[Input]:
     content = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
     if b"\0" in content:
         raise MergeError(f"{path}: the list is UTF-16 or not text; save it as UTF-8")
-    for number, line in enumerate(content.removeprefix(codecs.BOM_UTF8).splitlines(), start=1):
-        entry = os.fsdecode(line.strip())
+    for number, line in enumerate(content.splitlines(), start=1):
+        entry = os.fsdecode(line.removeprefix(codecs.BOM_UTF8).strip())
         if re.match(r"[0-9+\-. \t]*,", entry):
             given = _weighted(entry, f"{path}: line {number}")
             yield Input(given.name.lstrip(" \t"), given.weight)
@@ -141,8 +141,8 @@ def _listed(path: str) -> Iterator[Input]:
 def gather(line: CommandLine) -> list[Input]:
     given = [Input(name) for name in line.operands]
     given += [_weighted(entry, "--weighted-input") for entry in line.values("weighted-input")]
-    if line.text("input-files"):
-        given += _listed(line.text("input-files"))
+    for path in filter(None, line.values("input-files")):
+        given += _listed(path)
     inputs = _expand_all(given, line.text("output", "-"))
     if not inputs:
         raise MergeError("no input files; name profiles, a directory that holds some, or a list with -f")

@@ -153,6 +153,15 @@ static bool unknown_flag(const struct cli_args *args, const char *word, struct p
                    args->program, args->command->name);
 }
 
+/* The last of a repeated flag wins, as in LLVM's tools. But whoever names two inputs or patterns may expect
+ * both to count. */
+static void warn_if_replaced(const struct cli_flag *flag, const char *earlier, const char *value) {
+    int position;
+    if (!position_among("FILE|LIST|DIR|PATCH|REGEX", pk_str_of(flag->value_name), &position)) return;
+    if (pk_str_starts_with(pk_str_of(flag->name), PK_STR("output")) || strcmp(earlier, value) == 0) return;
+    cli_warning("--%s takes one value, so '%s' replaces '%s'", flag->name, value, earlier);
+}
+
 static bool parse_flag(struct cli_args *args, const char *word, struct words *words, struct pk_error *err) {
     struct pk_str name = pk_str_of(word + (word[1] == '-' ? 2 : 1)), after = {0};
     const char *value = pk_str_cut(name, '=', &name, &after) ? after.ptr : NULL;
@@ -169,6 +178,8 @@ static bool parse_flag(struct cli_args *args, const char *word, struct words *wo
         cli_warning("--%s has no effect on %s", flag->name, args->command->name);
         return true;
     }
+    if (flag->type == CLI_STRING && value && cli_given(args, flag->name))
+        warn_if_replaced(flag, *(const char **)field, value);
     if (!store(flag, value, field, err)) return false;
     if (!pk_vec_push(&args->given, flag)) return pk_fail_nomem(err);
     return true;

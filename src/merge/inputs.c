@@ -12,13 +12,20 @@
 
 /* ---- Finding ---- */
 
+/* It is read once and kept, as it may be a pipe. */
+struct list {
+    struct pk_input in;
+    struct pk_lines lines;
+};
+
 struct finder {
     struct pk_inputs *inputs;
     const struct pk_merge_input *named;
     size_t n_named;
     const struct pk_merge_opts *opts;
     struct pk_job job;
-    struct pk_lines list;
+    struct list *lists; /* one for each of the options' */
+    bool has_list_on_stdin;
     struct pk_os_status output, loss_report;
     char real_output[PK_OS_PATH_BYTES]; /* empty if there is no such file */
     uint64_t weight;                    /* of the path that is being added */
@@ -101,19 +108,22 @@ static bool add_directory(struct finder *f, const char *directory, struct pk_err
     return pk_list_profiles(directory, false, add_directory_entry, f, err);
 }
 
-static bool add_stdin(struct finder *f, struct pk_error *err) {
-    if (f->reads_stdin)
+static bool claim_stdin(bool *is_claimed, struct pk_error *err) {
+    if (*is_claimed)
         return pk_fail(err, PK_ERR_ARGUMENT,
                        "standard input is named twice, but can be read only once; save it as a file");
-    f->reads_stdin = true;
-    return add_file(f, "-", (struct pk_str){0}, err);
+    *is_claimed = true;
+    return true;
 }
 
 static bool add_input(struct finder *f, struct pk_merge_input input, struct pk_str content,
                       struct pk_error *err) {
     f->weight = PK_MAX(input.weight, 1);
     if (content.ptr) return add_file(f, input.path, content, err);
-    if (strcmp(input.path, "-") == 0) return add_stdin(f, err);
+    if (strcmp(input.path, "-") == 0) {
+        if (!claim_stdin(&f->reads_stdin, err)) return false;
+        return add_file(f, "-", (struct pk_str){0}, err);
+    }
     struct pk_os_status status;
     if (!pk_os_status(input.path, &status))
         return errno == ENOENT ? add_absent(f, input.path, err) : pk_fail_errno(err, input.path, "open");
@@ -142,6 +152,15 @@ static bool add_line(struct finder *f, struct pk_str line, struct pk_error *err)
     return add_input(f, input, (struct pk_str){0}, err);
 }
 
+static bool add_lines(struct finder *f, struct pk_lines lines, struct pk_error *err) {
+    for (struct pk_str line; pk_lines_next_entry(&lines, &line);) {
+        if (add_line(f, line, err)) continue;
+        pk_error_at_line(err, lines.number);
+        return false;
+    }
+    return true;
+}
+
 /* It can be called again, and then starts afresh. */
 static bool add_all(struct finder *f, struct pk_error *err) {
     const struct pk_merge_opts *opts = f->opts;
@@ -151,19 +170,15 @@ static bool add_all(struct finder *f, struct pk_error *err) {
     bool is_file = opts->output && strcmp(opts->output, "-") != 0;
     if (!is_file || !pk_os_real_path(opts->output, f->real_output)) f->real_output[0] = '\0';
     f->reads_output = false;
-    f->reads_stdin = opts->list && strcmp(opts->list, "-") == 0;
+    f->reads_stdin = f->has_list_on_stdin;
 
     for (size_t i = 0; i < opts->n_paths; i++)
         if (!add_input(f, (struct pk_merge_input){opts->paths[i], 1}, (struct pk_str){0}, err)) return false;
     for (size_t i = 0; i < f->n_named; i++)
         if (!add_input(f, f->named[i], opts->contents ? opts->contents[i] : (struct pk_str){0}, err))
             return false;
-    struct pk_str line;
-    for (struct pk_lines lines = f->list; pk_lines_next_entry(&lines, &line);) {
-        if (add_line(f, line, err)) continue;
-        pk_error_at_line(err, lines.number);
-        return pk_fail_in(err, opts->list);
-    }
+    for (size_t i = 0; i < opts->n_lists; i++)
+        if (!add_lines(f, f->lists[i].lines, err)) return pk_fail_in(err, opts->lists[i]);
     struct pk_os_status baseline;
     for (size_t i = 0; i < opts->n_baselines; i++)
         if (pk_os_status(opts->baselines[i].path, &baseline))
@@ -205,6 +220,16 @@ static bool add_all_and_lock(struct finder *f, struct pk_error *err) {
     return true;
 }
 
+static bool read_lists(struct finder *f, struct pk_error *err) {
+    for (size_t i = 0; i < f->opts->n_lists; i++) {
+        const char *path = f->opts->lists[i];
+        if (strcmp(path, "-") == 0 && !claim_stdin(&f->has_list_on_stdin, err)) return false;
+        if (!pk_lines_open(&f->lists[i].lines, &f->lists[i].in, path, err)) return false;
+        pk_input_close(&f->lists[i].in);
+    }
+    return true;
+}
+
 bool pk_inputs_find(struct pk_inputs *inputs, const struct pk_merge_input *named, size_t n_named,
                     const struct pk_merge_opts *opts, struct pk_error *err) {
     struct finder f = {.inputs = inputs,
@@ -213,10 +238,12 @@ bool pk_inputs_find(struct pk_inputs *inputs, const struct pk_merge_input *named
                        .opts = opts,
                        .job = pk_job_of(opts),
                        .loss_report = pk_output_status(opts->loss_report)};
-    struct pk_input list = {0};
-    bool ok = !opts->list || pk_lines_open(&f.list, &list, opts->list, err);
+    f.lists = calloc(opts->n_lists + 1, sizeof *f.lists);
+    if (!f.lists) return pk_fail_nomem(err);
+    bool ok = read_lists(&f, err);
     if (ok) ok = add_all_and_lock(&f, err);
-    pk_input_deinit(&list);
+    for (size_t i = 0; i < opts->n_lists; i++) pk_input_deinit(&f.lists[i].in);
+    free(f.lists);
     pk_unfinished_deinit(&f.unfinished);
     pk_map_deinit(&f.unfinished_inputs);
     if (ok && inputs->files.count == 0)

@@ -73,7 +73,7 @@ static const char *find_mistake(const struct pk_merge_opts *opts, size_t n_input
     if (opts->intermediate && (changes_the_sum(opts) || opts->format || opts->llvm_release))
         return "an intermediate takes no steps, format or release; give them to the last merge";
     if (!opts->watch) return opts->remove_inputs ? "only the inputs of a watched merge can be removed" : NULL;
-    if (n_inputs || opts->n_paths || opts->list) return "a watched merge takes no other inputs";
+    if (n_inputs || opts->n_paths || opts->n_lists) return "a watched merge takes no other inputs";
     if (opts->n_shards || opts->normalize) return "a watched merge cannot be sharded or normalised";
     if (opts->kind == PK_PROFILE_SAMPLE) return "a watched merge takes only instrumentation profiles";
     return NULL;

@@ -44,11 +44,20 @@ static bool rename_functions(const pk_merge *merge, pk_sample_profile *profile, 
     return pk_sample_rename(profile, apply_renames, (void *)merge->opts.renames, err);
 }
 
+/* Keeps the inputs' vtable counts, and their mark as partial if all have it. Where a format or a release is
+ * named, only the options decide, as in llvm-profdata. */
+static void inherit_from_inputs(pk_merge *merge) {
+    if (merge->opts.format != PK_MERGE_AUTO || merge->opts.llvm_release) return;
+    merge->opts.partial |= pk_sample_inputs_are_partial(merge->samples);
+    merge->sample_write.vtables |= pk_sample_has_vtables(merge->samples);
+}
+
 static bool add_up(pk_merge *merge, struct pk_error *err) {
     const struct pk_inputs *inputs = &merge->inputs;
     merge->samples = pk_sample_merge(inputs->files.items, inputs->files.count, &merge->sample_read,
                                      &merge->account.loss, err);
     if (!merge->samples) return false;
+    inherit_from_inputs(merge);
     if (merge->opts.drop_symbols) pk_sample_drop_symbols(merge->samples);
     return rename_functions(merge, merge->samples, err);
 }
@@ -139,7 +148,7 @@ static bool finish(pk_merge *merge, struct pk_error *err) {
     if (!convert_layout(profile, opts->layout, err)) return false;
     if (!filter_functions(merge, err)) return false;
     if (opts->symbol_list && !add_listed_symbols(profile, opts->symbol_list, err)) return false;
-    // As in llvm-profdata, the option decides, not the inputs: the sum of partial profiles may be whole.
+    // One partial input among whole ones does not make the sum partial.
     unsigned traits = pk_sample_traits(profile) & ~(unsigned)PK_SAMPLE_PARTIAL;
     pk_sample_set_traits(profile, traits | (opts->partial ? PK_SAMPLE_PARTIAL : 0));
     merge->account.format = choose_format(merge);

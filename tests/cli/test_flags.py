@@ -66,6 +66,13 @@ def test_a_flag_that_has_no_effect_says_so(profile):
     assert "no effect" in profkit("merge", "--zero-counter-threshold=1", profile, "-o", "out").err
 
 
+def test_a_file_or_pattern_that_a_later_one_replaces_is_named(profile):
+    result = profkit("merge", "--text", profile, "--function=f", "--function=main", "-o", "first", "-o", "-")
+    assert "main" in result.out and result.err.count("replaces") == 1
+    assert "--function takes one value, so 'main' replaces 'f'" in result.err
+    assert "replaces" not in profkit("merge", "--text", profile, "--function=main", "--function=main").err
+
+
 def test_a_compilers_flag_is_refused_with_the_reason(profile):
     assert "belong to the compiler" in profkit("show", "--pgo-verify-bfi", profile, status=1).err
 

@@ -199,7 +199,9 @@ def test_names_stay_names(merge):
     for i, name in enumerate(names):
         Path(name).write_text(f"f\n1\n1\n{2**i}\n")
     Path("list").write_bytes(b"\xef\xbb\xbf# runs\r\n\r\n1000, 3,a  \r\n-o")
-    assert f"\n{511 + 2000 + 1}\n" in assert_as_one_merge(merge, "--text", "-f", "list", "--", *names).out
+    Path("joined").write_bytes(b"\xef\xbb\xbf10000,-o\n" * 2)
+    result = assert_as_one_merge(merge, "--text", "-f", "list", "-f", "joined", "--", *names)
+    assert f"\n{511 + 2000 + 1 + 20000}\n" in result.out
 
 
 @pytest.mark.parametrize("form", ["in", "file://{}/in/"])

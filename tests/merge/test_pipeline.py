@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from support import BUILD, FIXTURES, PROFKIT, ROOT, SANITIZED_BUILD, profkit, run
+from support import BUILD, FIXTURES, PROFKIT, ROOT, SANITIZED_BUILD, profdata, profkit, run
 
 FAST = BUILD / "profkit"  # for many runs at once, and under strace
 either_kind = pytest.mark.parametrize("kind", ["instr", "sample"])
@@ -86,6 +86,46 @@ def test_a_kill_during_the_copy_over_a_linked_total_loses_no_count(kind, call):
         assert last_count("hard") in ([1011] if is_torn else [1010, 1011])
         assert len(drafts_before - set(Path().glob(".profkit-tmp-*"))) == is_torn
     assert when > 1
+
+
+@pytest.mark.parametrize(
+    ("words", "is_kept"),
+    [
+        ("", True),
+        ("--convert-sample-profile-layout=flat", True),
+        ("--extbinary", False),
+        ("--llvm-version=22", False),
+        ("--gen-partial-profile=false --extbinary-write-vtable-type-prof=false", False),
+    ],
+)
+def test_by_default_vtable_counts_and_the_partial_mark_survive_a_merge(words, is_kept):
+    Path("text").write_text("f:4:1\n 1: 4\n 1: vtables A:4\n")
+    profkit("merge", "text", "--gen-partial-profile", "-o", "part")
+    profkit("merge", "part", "part", "--shard=1/2", "-o", "shard")
+    profkit("merge", "part", "--shard=1/2", "-o", "empty")
+    profkit("merge", "part", "shard", "empty", *words.split(), "-o", "sum")
+    assert ("vtables A:8" in profdata("merge", "--sample", "--text", "sum").out) == is_kept
+    assert is_partial("sum") == is_kept
+
+
+def is_partial(path):
+    return "partial" in profdata("show", "--sample", "--show-sec-info-only", path).out
+
+
+def test_a_whole_input_makes_the_sum_whole():
+    profkit("merge", save("whole", "sample", f=1), "--gen-partial-profile", "-o", "part")
+    profkit("merge", "part", "whole", "-o", "sum")
+    assert is_partial("part") and not is_partial("sum")
+
+
+@either_kind
+def test_every_list_counts(kind):
+    Path("first").write_text(save("one", kind, f=1))
+    Path("second").write_text("10,one\n")
+    assert last_count("-f", "first", "-f", "", "-f", "second") == 11
+    Path("bad").write_text("one\n0,one\n")
+    assert "bad: line 2" in profkit("merge", "-f", "first", "-f", "bad", "-o", "out", status=1).err
+    assert "named twice" in profkit("merge", "-f", "-", "-f", "-", "-o", "out", stdin=b"one", status=1).err
 
 
 def test_a_script_may_hold_its_own_lock_on_the_output():
@@ -193,6 +233,9 @@ def test_a_killed_runs_file_stands_for_the_name_that_it_would_have_got():
     assert last_count("--weighted-input=2,d/app.profraw") == 42
     assert last_count("d/app") == 300
     assert "d/other.profraw: cannot open: No such file" in profkit("merge", "d/other.profraw", status=1).err
+    for command in (["show", "--all-functions", "--counts"], ["top"], ["export", "--format=csv"]):
+        assert "300" in profkit(*command, "d/app2.profraw").out
+        assert "several files" in profkit(*command, "d/app.profraw", status=1).err
     # A file that exists stands for itself, or merging each file of a directory in turn would count some twice.
     Path("d/app.profraw").touch()
     assert profkit("merge", "--dump-input-file-list", "d/app.profraw").out == "1,d/app.profraw\n"

@@ -42,7 +42,8 @@ static void paths_weights_memory_and_a_list_are_merged_in_order(void **state) {
                           (struct pk_merge_opts){.paths = (const char *[]){"runs/b"},
                                                  .n_paths = 1,
                                                  .contents = contents,
-                                                 .list = "list",
+                                                 .lists = (const char *[]){"list"},
+                                                 .n_lists = 1,
                                                  .output = "sum"});
     const struct pk_merge_input expected[] = {
         {"runs/b", 1}, {"in memory", 2}, {"runs/a", 3}, {"runs/b", 3}, {"runs/b", 1000}};

@@ -1,6 +1,7 @@
 #include "cli/commands/explain.h"
 
 #include "base/output.h"
+#include "cli/commands/show_kinds.h"
 
 struct explain_flags {
     const char *output;
@@ -53,9 +54,10 @@ static bool open_profiles(struct cli_explanation *job, const struct explain_flag
                                    .context_sensitive = flags->context_sensitive,
                                    .warn = cli_print_warning};
     for (size_t i = 0; i < job->args->operands.count; i++) {
-        const char *path = job->args->operands.items[i];
-        if (!cli_explain_spares(job->args, path, err)) return false;
-        job->profiles[i] = pk_profile_open(path, &opts, err);
+        struct cli_operand operand;
+        if (!cli_find_operand(&operand, job->args->operands.items[i], err)) return false;
+        if (!cli_explain_spares(job->args, operand.path, err)) return false;
+        job->profiles[i] = pk_profile_open(operand.path, &opts, err);
         if (!job->profiles[i]) return false;
     }
     return true;

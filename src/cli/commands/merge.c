@@ -16,8 +16,8 @@
 #include "os/terminal.h"
 
 struct merge_flags {
-    const char *output, *input_list, *keep_pattern, *drop_pattern;
-    cli_strings weighted_inputs;
+    const char *output, *keep_pattern, *drop_pattern;
+    cli_strings input_lists, weighted_inputs;
     enum pk_profile_kind kind;
     enum pk_merge_format format;
     enum pk_failure_mode failure_mode;
@@ -30,7 +30,7 @@ struct merge_flags {
 static const struct cli_flag merge_flags[] = {
     FLAG("output", STRING, output, .alias = "o", .value_name = "FILE",
          .help = "Where to write; - is standard output"),
-    FLAG("input-files", STRING, input_list, .alias = "f", .value_name = "LIST",
+    FLAG("input-files", STRINGS, input_lists, .alias = "f", .value_name = "LIST",
          .help = "Also merge the files in LIST, one [WEIGHT,]FILE a line; - is standard input"),
     FLAG("weighted-input", STRINGS, weighted_inputs, .value_name = "WEIGHT,FILE",
          .help = "Also merge FILE, with its counts multiplied by WEIGHT"),
@@ -62,6 +62,16 @@ static const struct merge_flags merge_defaults = {.output = "-"};
 static const struct cli_group merge_group =
     CLI_GROUP("Inputs and output", merge_flags, struct merge_flags, &merge_defaults);
 
+/* As in llvm-profdata, an empty name stands for no list. */
+static bool read_list_flags(struct cli_merge *merge, const cli_strings *given, struct pk_error *err) {
+    const char **lists = pk_arena_array(&merge->arena, const char *, given->count);
+    if (!lists) return pk_fail_nomem(err);
+    for (size_t i = 0; i < given->count; i++)
+        if (*given->items[i]) lists[merge->opts.n_lists++] = given->items[i];
+    merge->opts.lists = lists;
+    return true;
+}
+
 static bool read_common_flags(struct cli_merge *merge, const struct merge_flags *flags,
                               struct pk_error *err) {
     const struct cli_args *args = merge->args;
@@ -73,7 +83,6 @@ static bool read_common_flags(struct cli_merge *merge, const struct merge_flags 
         .warn = cli_print_warning,
         .paths = args->operands.items,
         .n_paths = args->operands.count,
-        .list = cli_unless_empty(flags->input_list),
         .kind = flags->kind,
         .failure_mode = flags->failure_mode,
         .max_loss_percent = cli_given(args, "max-loss") ? &flags->max_loss_percent : NULL,
@@ -82,6 +91,7 @@ static bool read_common_flags(struct cli_merge *merge, const struct merge_flags 
         .output = flags->output,
         .format = flags->format,
     };
+    if (!read_list_flags(merge, &flags->input_lists, err)) return false;
     if (!cli_llvm_release(args, &merge->opts.llvm_release, err)) return false;
     // Whoever calls us by LLVM's name wants LLVM's format, even for gcc's files.
     if (strstr(args->program, "llvm-") && !flags->format && !merge->opts.llvm_release)
@@ -111,6 +121,12 @@ static bool read_flags(struct cli_merge *merge, const struct merge_flags *flags,
     return true;
 }
 
+static bool is_list_typed(const struct pk_merge_opts *opts) {
+    for (size_t i = 0; i < opts->n_lists; i++)
+        if (strcmp(opts->lists[i], "-") == 0) return pk_os_is_terminal(PK_OS_STDIN);
+    return false;
+}
+
 static pk_merge *open_pipeline(struct cli_merge *merge, const struct merge_flags *flags,
                                struct pk_error *err) {
     const cli_strings *weighted = &flags->weighted_inputs;
@@ -122,9 +138,7 @@ static pk_merge *open_pipeline(struct cli_merge *merge, const struct merge_flags
         inputs[i].path = path.ptr;
     }
     // The terminal belongs to a watched command, and to whoever types or reads a list.
-    const char *list = merge->opts.list;
-    bool is_list_typed = list && strcmp(list, "-") == 0 && pk_os_is_terminal(PK_OS_STDIN);
-    if (merge->opts.watch || flags->list_inputs || is_list_typed) cli_progress_end();
+    if (merge->opts.watch || flags->list_inputs || is_list_typed(&merge->opts)) cli_progress_end();
     merge->opts.progress =
         cli_progress_stage(merge->opts.normalize ? "weighing" : "finding the inputs", CLI_INPUTS);
     pk_merge *pipeline = ok ? pk_merge_open(inputs, weighted->count, &merge->opts, err) : NULL;

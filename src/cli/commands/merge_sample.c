@@ -94,6 +94,11 @@ bool cli_merge_read_sample_flags(struct cli_merge *merge, struct pk_error *err) 
     opts->drop_symbols = flags->drop_symbols || cli_sample_takes_no_symbols(args);
     opts->symbol_list = cli_unless_empty(flags->symbol_list);
     opts->partial = flags->partial;
+    // Naming the format keeps the merge from taking these two over from its inputs.
+    bool refuses_mark = cli_given(args, "gen-partial-profile") && !flags->partial;
+    bool refuses_vtables = cli_given(args, "extbinary-write-vtable-type-prof") && !flags->vtables;
+    if ((refuses_mark || refuses_vtables) && !opts->format && !opts->llvm_release)
+        opts->format = PK_MERGE_EXTBINARY;
     if (!flags->gcov_version) return true;
     return parse_gcov_version(flags->gcov_version, &merge->sample_write.gcov_version, err);
 }

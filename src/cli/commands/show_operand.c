@@ -1,4 +1,4 @@
-/* Finds the profile that an operand of `show`, `overlap` or `order` stands for. */
+/* Finds the profile that an operand stands for, in any command that reports on profiles. */
 #include "cli/commands/show_kinds.h"
 
 #include <stdio.h>
