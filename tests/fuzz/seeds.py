@@ -35,6 +35,7 @@ PROGRAMS = {
     "zstd": ["-g", "-gz=zstd"],
     "split": ["-g", "-gsplit-dwarf"],
     "big-endian": ["-gdwarf-2", "--target=powerpc-linux-gnu"],
+    "block-map": ["-fbasic-block-address-map", "-mllvm", "-pgo-analysis-map=all"],
     "probes": ["-g", "-fpseudo-probe-for-profiling"],
     "probes-only": ["-fpseudo-probe-for-profiling"],
     "probes-aarch64": ["-fpseudo-probe-for-profiling", "--target=aarch64-linux-gnu"],

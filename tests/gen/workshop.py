@@ -29,6 +29,7 @@ BUILDS = {
     "c-aarch64": ["clang-22", "calc.c", *LINES, *AARCH64],
     "c-kernel": ["clang-22", "calc.c", *LINES, *KERNEL, "-Wl,-z,separate-loadable-segments"],
     "c-no-debug": ["clang-22", "calc.c"],
+    "c-block-map": ["clang-22", "calc.c", "-fbasic-block-address-map"],
     "c-probes": ["clang-22", "calc.c", *PROBES],
     "c-probes-no-debug": ["clang-22", "calc.c", "-fpseudo-probe-for-profiling"],
     "c-probes-14": ["clang-14", "calc.c", *PROBES],

@@ -70,7 +70,7 @@ def as_records(script, binary):
 def make_sampled():
     Path("workshop").mkdir()
     workshop = Workshop(Path("workshop").resolve())
-    for build in ("c", "c-probes", "c-split"):
+    for build in ("c", "c-probes", "c-split", "c-block-map"):
         shutil.copy(workshop.binary(build), build)
         Path(f"{build}.script").write_text(workshop.text(build, n_samples=40))
         Path(f"{build}.stacks").write_text(workshop.text(build, n_samples=40, call_stacks=True))
