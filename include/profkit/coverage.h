@@ -236,6 +236,8 @@ PK_API size_t pk_cov_file_count(const pk_cov *cov);
 PK_API const struct pk_cov_file *pk_cov_file_at(const pk_cov *cov, size_t index);
 /** The sum of those files' summaries. */
 PK_API const struct pk_cov_summary *pk_cov_totals(const pk_cov *cov);
+/** How many functions of the chosen sources the totals lack, because the profile is of other code. */
+PK_API size_t pk_cov_mismatch_count(const pk_cov *cov);
 /** All functions, even those of files that are not to be reported. NULL past the end. */
 PK_API size_t pk_cov_function_count(const pk_cov *cov);
 PK_API const struct pk_cov_function *pk_cov_function_at(const pk_cov *cov, size_t index);

@@ -2,9 +2,11 @@
  * question, which tests reach some lines.
  *
  *     pk_cov_line_filter *filter = pk_cov_line_filter_open(&filter_opts, &err);
- *     struct pk_cov_opts opts = {.size = sizeof opts, .exclude = pk_cov_line_filter_apply, .exclude_context =
- * filter}; pk_cov *cov = pk_cov_open(mappings, profiles, n_profiles, &opts, &err);
- *     pk_cov_line_filter_review(filter); */
+ *     struct pk_cov_opts opts = {.size = sizeof opts};
+ *     opts.exclude = pk_cov_line_filter_apply;
+ *     opts.exclude_context = filter;
+ *     pk_cov *cov = pk_cov_open(mappings, profiles, n_profiles, &opts, &err);
+ *     bool patch_fits = pk_cov_line_filter_review(filter, cov); */
 #ifndef PROFKIT_COVERAGE_LINES_H
 #define PROFKIT_COVERAGE_LINES_H
 
@@ -27,10 +29,11 @@ struct pk_cov_line_filter_opts {
     bool exclusion_comments;
     const char *patch;           /**< a unified diff: keep only the lines that it adds or changes */
     struct pk_str patch_content; /**< if set, these bytes are read in place of that file */
-    /** The binaries were built before the patch: keep the lines that it removes or changes. A source file
-     * that the patch has clearly not been applied to is taken so anyway. */
+    /** The binaries were built before the patch: keep the lines that it removes or changes. */
     bool before_patch;
-    bool with_neighbours;        /**< also keep the two lines around what only the patch's other side has */
+    /** For choosing tests: also keep the two lines around what only the patch's other side has, and take a
+     * source that the patch has clearly not been applied to as with `before_patch`. */
+    bool with_neighbours;
     struct pk_cov_strings lines; /**< more lines to keep, each "FILE:LINE" or "FILE:FIRST-LAST" */
     PK_OPTS_TAIL;
 };
@@ -43,9 +46,11 @@ PK_API void pk_cov_line_filter_close(pk_cov_line_filter *filter);
 /** A pk_cov_exclude_fn, whose context is the filter. */
 PK_API bool pk_cov_line_filter_apply(void *filter, const struct pk_cov_file *file,
                                      pk_cov_exclusions *exclusions, struct pk_error *err);
-/** After use, warns once of each comment that lacks its partner, each source that does not agree with the
- * patch, and each of `lines` that is in no source file. */
-PK_API void pk_cov_line_filter_review(pk_cov_line_filter *filter);
+/** After use, warns once of each comment that lacks its partner, each patched source and each of `lines` that
+ * the binaries lack, and each source that is not as the patch shows it. It returns false for that last kind,
+ * as the wrong lines may have been counted. Only the sources chosen for `cov` matter for it, or all if that
+ * is NULL. */
+PK_API bool pk_cov_line_filter_review(pk_cov_line_filter *filter, const pk_cov *cov);
 
 /* ---- Coverage for each test ---- */
 

@@ -20,6 +20,10 @@ const struct pk_cov_summary *pk_cov_totals(const pk_cov *cov) {
     return &cov->totals;
 }
 
+size_t pk_cov_mismatch_count(const pk_cov *cov) {
+    return cov->n_mismatched;
+}
+
 size_t pk_cov_function_count(const pk_cov *cov) {
     return cov->functions.count;
 }

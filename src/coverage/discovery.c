@@ -6,6 +6,7 @@
 #include "instr/instr.h"
 #include "object/object.h"
 #include "os/directory.h"
+#include "profkit/mangling.h"
 
 /* A record's size depends on the raw version and on the width of pointers. All begin with the two hashes. */
 enum {
@@ -32,11 +33,15 @@ static bool sum_anonymous(struct pk_discovery *d, const struct pk_merge_input *p
     return d->is_function_found || pk_fail_nomem(err);
 }
 
-static bool read_build_ids(struct pk_discovery *d, const char *path, bool *has_any, struct pk_error *err) {
+static bool read_build_ids(struct pk_discovery *d, const struct pk_merge_input *profile, bool *has_any,
+                           struct pk_error *err) {
     struct pk_interner ids = {0};
-    bool ok = pk_instr_read_binary_ids(path, &ids, err) || !pk_error_is_machines(err);
-    for (size_t i = 0; ok && i < ids.strings.count; i++)
-        ok = pk_intern(&d->build_ids, ids.strings.items[i]) != PK_NO_ID || pk_fail_nomem(err);
+    bool ok = pk_instr_read_binary_ids(profile->path, &ids, err) || !pk_error_is_machines(err);
+    for (size_t i = 0; ok && i < ids.strings.count; i++) {
+        uint32_t build = pk_intern(&d->build_ids, ids.strings.items[i]);
+        if (build == d->build_profiles.count) ok = pk_vec_push(&d->build_profiles, profile);
+        if (!ok || build == PK_NO_ID) ok = pk_fail_nomem(err);
+    }
     *has_any = ids.strings.count > 0;
     pk_interner_deinit(&ids);
     return ok;
@@ -50,7 +55,7 @@ bool pk_discovery_init(struct pk_discovery *d, const struct pk_merge_input *prof
     size_t n_anonymous = 0;
     for (size_t i = 0; i < n_profiles; i++) {
         bool has_build_id;
-        if (!read_build_ids(d, profiles[i].path, &has_build_id, err)) return false;
+        if (!read_build_ids(d, &profiles[i], &has_build_id, err)) return false;
         if (!has_build_id) anonymous[n_anonymous++] = profiles[i];
     }
     d->n_missing_builds = d->build_ids.strings.count;
@@ -61,6 +66,7 @@ bool pk_discovery_init(struct pk_discovery *d, const struct pk_merge_input *prof
 
 void pk_discovery_deinit(struct pk_discovery *d) {
     pk_vec_deinit(&d->binaries);
+    pk_vec_deinit(&d->build_profiles);
     pk_interner_deinit(&d->build_ids);
     pk_instr_close(d->anonymous);
     pk_map_deinit(&d->visited);
@@ -167,4 +173,45 @@ bool pk_discovery_search(struct pk_discovery *d, const char *path, size_t max_en
     struct search search = {.discovery = d, .n_entries_left = max_entries};
     if (pk_os_walk(path, visit_entry, &search, err) || search.is_over) return true;
     return !pk_error_is_machines(err);
+}
+
+/* ---- What is left ---- */
+
+enum {
+    MAX_LISTED_BINARIES = 5,
+    MAX_LISTED_FUNCTIONS = 3,
+};
+
+/* `is_found` is NULL, or marks the records to pass over. False when memory is out. */
+static bool put_functions(struct pk_buffer *out, const pk_instr_profile *profile, const bool *is_found) {
+    size_t n = 0;
+    for (size_t i = 0; i < pk_instr_record_count(profile); i++) {
+        if (is_found && is_found[i]) continue;
+        if (++n > MAX_LISTED_FUNCTIONS) continue;
+        char *name = pk_demangle(pk_instr_record_name(pk_instr_record_at(profile, i)));
+        if (!name) return false;
+        pk_printf(out, "%s%.80s", n == 1 ? "\n  " : ", ", pk_excerpt(pk_str_of(name)).text);
+        free(name);
+    }
+    if (n > MAX_LISTED_FUNCTIONS) pk_printf(out, " and %s more", pk_grouped(n - MAX_LISTED_FUNCTIONS).text);
+    return true;
+}
+
+bool pk_discovery_describe_missing(const struct pk_discovery *d, struct pk_buffer *out,
+                                   struct pk_error *err) {
+    if (d->anonymous && !put_functions(out, d->anonymous, d->is_function_found)) return pk_fail_nomem(err);
+    struct pk_instr_merge_opts opts = {.size = sizeof opts, .failure_mode = PK_FAIL_NEVER};
+    size_t n_listed = 0;
+    for (size_t i = 0; i < d->build_profiles.count && n_listed < MAX_LISTED_BINARIES; i++) {
+        if (d->is_build_found[i]) continue;
+        n_listed++;
+        pk_instr_profile *profile = pk_instr_merge(d->build_profiles.items[i], 1, &opts, err);
+        if (!profile) return false;
+        bool ok = put_functions(out, profile, NULL);
+        pk_instr_close(profile);
+        if (!ok) return pk_fail_nomem(err);
+    }
+    if (d->n_missing_builds > n_listed)
+        pk_printf(out, "\n  and those of %s more binaries", pk_grouped(d->n_missing_builds - n_listed).text);
+    return !out->failure || pk_fail_nomem(err);
 }

@@ -173,9 +173,33 @@ static bool fill_files(pk_cov *cov) {
 
 /* ---- Listing ---- */
 
+static bool has_reported_build(const pk_cov *cov, const struct pk_cov_record *record) {
+    const pk_cov_mappings *m = cov->mappings;
+    const struct pk_cov_record *other = pk_cov_first_record(m, record->name_hash);
+    for (; other; other = pk_cov_next_record(m, other))
+        if (other->first_path == record->first_path && cov->evaluated[other - m->records.items].file)
+            return true;
+    return false;
+}
+
+static void count_mismatches(pk_cov *cov) {
+    for (size_t i = 0; i < cov->mappings->records.count; i++) {
+        if (cov->problems[i] != PK_COV_OTHER_HASH && cov->problems[i] != PK_COV_OTHER_COUNTERS) continue;
+        const struct pk_cov_record *record = &cov->mappings->records.items[i];
+        if (!has_reported_build(cov, record)) cov->sources[record->first_path].n_mismatched++;
+    }
+}
+
+static bool has_code(const struct pk_cov_source *source) {
+    return source->is_used || source->n_mismatched;
+}
+
 static bool list_source(pk_cov *cov, struct pk_cov_source *source) {
-    if (source->is_listed) return true;
-    source->is_listed = true;
+    if (source->is_chosen) return true;
+    source->is_chosen = true;
+    cov->n_chosen++;
+    cov->n_mismatched += source->n_mismatched;
+    if (source->n_users == 0) return true;
     pk_cov_summary_add(&cov->totals, &source->file.summary);
     return pk_vec_push(&cov->files, &source->file);
 }
@@ -203,7 +227,7 @@ static bool list_given_sources(pk_cov *cov, const struct pk_cov_opts *opts, cons
         ok = intern_absolute(&given, directory, opts->sources.items[i], &scratch) != PK_NO_ID;
     size_t n_given = given.strings.count;
     for (size_t i = 0; ok && i < cov->mappings->paths.strings.count; i++) {
-        if (cov->sources[i].n_users == 0) continue;
+        if (!has_code(&cov->sources[i])) continue;
         const struct pk_cov_file *file = &cov->sources[i].file;
         uint32_t rank = intern_absolute(&given, directory, file->local_path, &scratch);
         if (rank >= n_given && rank != PK_NO_ID)
@@ -224,7 +248,7 @@ static bool list_given_sources(pk_cov *cov, const struct pk_cov_opts *opts, cons
 static bool list_all_sources(pk_cov *cov, struct pk_cov_patterns *ignored) {
     for (size_t i = 0; i < cov->mappings->paths.strings.count; i++) {
         struct pk_cov_source *source = &cov->sources[i];
-        if (source->n_users == 0 || pk_cov_patterns_match(ignored, source->file.path)) continue;
+        if (!has_code(source) || pk_cov_patterns_match(ignored, source->file.path)) continue;
         if (!list_source(cov, source)) return false;
     }
     if (cov->files.count) qsort(cov->files.items, cov->files.count, sizeof *cov->files.items, compare_paths);
@@ -236,9 +260,10 @@ bool pk_cov_fill_files(pk_cov *cov, const struct pk_cov_opts *opts, struct pk_er
     if (opts->sources.count && !pk_os_current_directory(directory)) return pk_fail_errno(err, ".", "find");
     struct pk_cov_patterns ignored = {0};
     pk_cov_patterns_add(&ignored, opts->ignore_patterns);
+    count_mismatches(cov);
     bool ok = fill_files(cov);
     if (ok && opts->sources.count) ok = list_given_sources(cov, opts, directory, &ignored);
-    bool lists_all = opts->sources.count == 0 || (cov->files.count == 0 && opts->falls_back_to_all_sources);
+    bool lists_all = opts->sources.count == 0 || (cov->n_chosen == 0 && opts->falls_back_to_all_sources);
     if (ok && lists_all) ok = list_all_sources(cov, &ignored);
     return pk_cov_patterns_finish(&ignored, err) && (ok || pk_fail_nomem(err));
 }

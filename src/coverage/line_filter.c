@@ -9,6 +9,7 @@
 #include "base/job.h"
 #include "base/sort.h"
 #include "coverage/exclusion_comments.h"
+#include "coverage/model.h"
 #include "coverage/patch.h"
 #include "os/file.h"
 #include "os/path.h"
@@ -21,12 +22,24 @@ struct named_lines {
     bool is_found;
 };
 
+/* A source that has the path of a patched file, but not its text. */
+struct misfit {
+    uint32_t source; /* in `misfit_paths` */
+    uint32_t line;
+    size_t patched;
+    bool may_be_namesake; /* the current folder has the patched file, so this may be a dependency's */
+};
+
 struct pk_cov_line_filter {
     struct pk_cov_line_filter_opts opts;
     struct pk_patch patch;
-    struct named_lines *named; /* for each of `opts.lines` */
+    struct named_lines *named;       /* for each of `opts.lines` */
+    char here[PK_OS_PATH_BYTES + 1]; /* the current folder and a slash; empty if it is unknown */
 
     struct pk_os_mutex mutex; /* for `is_found` and what follows */
+    bool *is_patched_found;   /* for each file of the patch */
+    PK_VEC(struct misfit) misfits;
+    struct pk_interner misfit_paths;
     struct pk_interner warnings;
     bool out_of_memory;
 };
@@ -87,29 +100,26 @@ static bool keep(struct choice *c, uint32_t first, uint32_t last) {
 
 /* ---- The patch ---- */
 
-/* `*side` is then the one that the text agrees with. */
-static bool agrees(const struct pk_patch_file *file, struct pk_str text, enum pk_patch_side *side) {
-    for (*side = PK_PATCH_NEW;; *side = PK_PATCH_OLD) {
-        const struct pk_patch_version *version = &file->sides[*side];
-        if (version->path.len && pk_patch_first_difference(version, text) == 0) return true;
-        if (*side == PK_PATCH_OLD) return false;
-    }
+static enum pk_patch_side side_to_keep(const pk_cov_line_filter *filter) {
+    return filter->opts.before_patch ? PK_PATCH_OLD : PK_PATCH_NEW;
 }
 
-/* Whether a folder above the source has the file that the patch really means. For "util.c", that may be
+static bool agrees(const struct pk_patch_version *version, struct pk_str text) {
+    return version->path.len && pk_patch_first_difference(version, text) == 0;
+}
+
+/* Whether a folder above `start` has the file that the patch really means. For "util.c", that may be
  * /app/util.c and not /app/vendor/util.c. */
-static bool means_other_file(const struct choice *c, const struct pk_patch_file *file,
-                             struct pk_str patched_path) {
+static bool is_meant_above(const char *start, const struct pk_patch_version *version) {
     struct pk_input input = {0};
     bool is_found = false;
-    struct pk_str folder = pk_str_of(c->path);
+    struct pk_str folder = pk_str_of(start);
     for (struct pk_str name; !is_found && pk_os_cut_path(folder, &folder, &name);) {
         char path[PK_OS_PATH_BYTES];
-        snprintf(path, sizeof path, "%.*s/%.*s", PK_STR_ARGS(folder), PK_STR_ARGS(patched_path));
+        snprintf(path, sizeof path, "%.*s/%.*s", PK_STR_ARGS(folder), PK_STR_ARGS(version->path));
         struct pk_error ignored;
         struct pk_str text;
-        enum pk_patch_side side;
-        is_found = read_whole(&input, path, &text, &ignored) && agrees(file, text, &side);
+        is_found = read_whole(&input, path, &text, &ignored) && agrees(version, text);
     }
     pk_input_deinit(&input);
     return is_found;
@@ -125,23 +135,46 @@ static bool keep_version(struct choice *c, const struct pk_patch_version *versio
     return true;
 }
 
-static bool keep_patched_lines(struct choice *c, const struct pk_patch_file *file) {
-    enum pk_patch_side side = c->filter->opts.before_patch ? PK_PATCH_OLD : PK_PATCH_NEW;
-    struct pk_str patched_path = file->sides[side].path;
-    if (!have_same_end(patched_path, pk_str_of(c->path))) return true;
-    if (!read_source(c)) return false;
-    if (c->state == SOURCE_MISSING) return keep_version(c, &file->sides[side]);
+static bool is_meant_elsewhere(const struct choice *c, const char *start, const struct pk_patch_file *file) {
+    const struct pk_cov_line_filter_opts *opts = &c->filter->opts;
+    if (is_meant_above(start, &file->sides[PK_PATCH_NEW])) return true;
+    return (opts->before_patch || opts->with_neighbours) && is_meant_above(start, &file->sides[PK_PATCH_OLD]);
+}
 
-    enum pk_patch_side agreeing;
-    if (agrees(file, c->source, &agreeing))
-        return keep_version(c, &file->sides[agreeing == PK_PATCH_OLD ? PK_PATCH_OLD : side]);
-    if (means_other_file(c, file, patched_path)) return true;
-    pk_warn(warner_of(c->filter), PK_ERR_INCOMPATIBLE,
-            "%s: line %" PRIu32
-            " is not as %s shows it, so other lines than the changed ones may be counted; make "
-            "the diff from these sources",
-            c->path, pk_patch_first_difference(&file->sides[side], c->source), c->filter->patch.path);
-    return keep_version(c, &file->sides[side]);
+static bool keep_found_version(struct choice *c, size_t patched, enum pk_patch_side side) {
+    pk_os_lock(&c->filter->mutex);
+    c->filter->is_patched_found[patched] = true;
+    pk_os_unlock(&c->filter->mutex);
+    return keep_version(c, &c->filter->patch.files.items[patched].sides[side]);
+}
+
+static bool note_misfit(struct choice *c, struct misfit misfit) {
+    pk_cov_line_filter *filter = c->filter;
+    pk_os_lock(&filter->mutex);
+    misfit.source = pk_intern(&filter->misfit_paths, pk_str_of(c->path));
+    bool ok = misfit.source != PK_NO_ID && pk_vec_push(&filter->misfits, misfit);
+    pk_os_unlock(&filter->mutex);
+    return ok || pk_fail_nomem(c->err);
+}
+
+static bool keep_patched_lines(struct choice *c, size_t patched) {
+    const pk_cov_line_filter *filter = c->filter;
+    const struct pk_patch_file *file = &filter->patch.files.items[patched];
+    enum pk_patch_side side = side_to_keep(filter);
+    if (!have_same_end(file->sides[side].path, pk_str_of(c->path))) return true;
+    if (!read_source(c)) return false;
+    if (c->state == SOURCE_MISSING || agrees(&file->sides[PK_PATCH_NEW], c->source))
+        return keep_found_version(c, patched, side);
+    bool may_be_unpatched = filter->opts.before_patch || filter->opts.with_neighbours;
+    if (may_be_unpatched && agrees(&file->sides[PK_PATCH_OLD], c->source))
+        return keep_found_version(c, patched, PK_PATCH_OLD);
+    if (is_meant_elsewhere(c, c->path, file)) return true;
+
+    struct misfit misfit = {.line = pk_patch_first_difference(&file->sides[side], c->source),
+                            .patched = patched,
+                            .may_be_namesake = is_meant_elsewhere(c, filter->here, file)};
+    if (!note_misfit(c, misfit)) return false;
+    return misfit.may_be_namesake || keep_found_version(c, patched, side);
 }
 
 /* ---- One source file ---- */
@@ -157,7 +190,7 @@ static bool keep_named_lines(struct choice *c, struct named_lines *named) {
 static bool exclude_unselected(struct choice *c, pk_cov_exclusions *exclusions) {
     pk_cov_line_filter *filter = c->filter;
     for (size_t i = 0; i < filter->patch.files.count; i++)
-        if (!keep_patched_lines(c, &filter->patch.files.items[i])) return false;
+        if (!keep_patched_lines(c, i)) return false;
     for (size_t i = 0; i < filter->opts.lines.count; i++)
         if (!keep_named_lines(c, &filter->named[i])) return false;
     if (!pk_sort_keyed(c->kept.items, c->kept.count)) return pk_fail_nomem(c->err);
@@ -219,7 +252,11 @@ static bool prepare(pk_cov_line_filter *filter, const struct pk_cov_line_filter_
                            pk_excerpt(text).text);
     }
     if (!opts->patch) return true;
-    return pk_patch_read(&filter->patch, opts->patch, opts->patch_content, err);
+    char folder[PK_OS_PATH_BYTES];
+    if (pk_os_current_directory(folder)) snprintf(filter->here, sizeof filter->here, "%s/", folder);
+    if (!pk_patch_read(&filter->patch, opts->patch, opts->patch_content, err)) return false;
+    filter->is_patched_found = calloc(filter->patch.files.count + 1, sizeof *filter->is_patched_found);
+    return filter->is_patched_found || pk_fail_nomem(err);
 }
 
 pk_cov_line_filter *pk_cov_line_filter_open(const struct pk_cov_line_filter_opts *opts,
@@ -234,11 +271,67 @@ void pk_cov_line_filter_close(pk_cov_line_filter *filter) {
     if (!filter) return;
     pk_patch_deinit(&filter->patch);
     pk_interner_deinit(&filter->warnings);
+    pk_interner_deinit(&filter->misfit_paths);
+    pk_vec_deinit(&filter->misfits);
+    free(filter->is_patched_found);
     free(filter->named);
     free(filter);
 }
 
-void pk_cov_line_filter_review(pk_cov_line_filter *filter) {
+/* ---- The review ---- */
+
+/* False if there are any that matter. */
+static bool review_misfits(pk_cov_line_filter *filter, const pk_cov *cov) {
+    if (filter->misfits.count == 0) return true;
+    bool *is_reported = calloc(filter->misfit_paths.strings.count, sizeof *is_reported);
+    filter->out_of_memory |= !is_reported;
+    if (!is_reported) return false;
+    for (size_t i = 0; cov && i < cov->mappings->paths.strings.count; i++) {
+        if (!cov->sources[i].is_chosen) continue;
+        struct pk_str path = pk_str_of(cov->sources[i].file.local_path);
+        uint32_t source = pk_interner_find(&filter->misfit_paths, path);
+        if (source != PK_NO_ID) is_reported[source] = true;
+    }
+    bool fits = true;
+    for (size_t i = 0; i < filter->misfits.count; i++) {
+        const struct misfit *misfit = &filter->misfits.items[i];
+        if (cov && !is_reported[misfit->source]) continue;
+        if (misfit->may_be_namesake && filter->is_patched_found[misfit->patched]) continue;
+        fits = false;
+        pk_warn(warner_of(filter), PK_ERR_INCOMPATIBLE,
+                "%s: line %" PRIu32 " is not as %s shows it, so other lines than the changed ones may be "
+                "counted; make the diff from these sources",
+                filter->misfit_paths.strings.items[misfit->source].ptr, misfit->line, filter->patch.path);
+    }
+    free(is_reported);
+    return fits;
+}
+
+/* Not headers, which often have no code. */
+static bool is_compiled_source(struct pk_str path) {
+    static const char *const extensions[] = {"c", "cc", "cpp", "cxx", "m", "mm", "rs"};
+    struct pk_str stem, extension;
+    if (!pk_str_cut_last(path, '.', &stem, &extension)) return false;
+    for (size_t i = 0; i < PK_COUNT_OF(extensions); i++)
+        if (pk_str_equal(extension, pk_str_of(extensions[i]))) return true;
+    return false;
+}
+
+static void review_unfound(const pk_cov_line_filter *filter, struct pk_warner warner) {
+    for (size_t i = 0; i < filter->patch.files.count; i++) {
+        struct pk_str path = filter->patch.files.items[i].sides[side_to_keep(filter)].path;
+        if (!filter->is_patched_found[i] && is_compiled_source(path))
+            pk_warn(warner, PK_ERR_LOSS, "the binaries have no code of %s, so its changes are not counted",
+                    pk_excerpt(path).text);
+    }
+    for (size_t i = 0; i < filter->opts.lines.count; i++)
+        if (!filter->named[i].is_found)
+            pk_warn(warner, PK_ERR_ARGUMENT, "the binaries have no source file whose path ends in %s",
+                    pk_excerpt(filter->named[i].path).text);
+}
+
+bool pk_cov_line_filter_review(pk_cov_line_filter *filter, const pk_cov *cov) {
+    bool fits = review_misfits(filter, cov);
     struct pk_warner warner = {filter->opts.warn, filter->opts.warn_context};
     const struct pk_str *warnings = filter->warnings.strings.items;
     size_t n_warnings = filter->warnings.strings.count;
@@ -248,8 +341,6 @@ void pk_cov_line_filter_review(pk_cov_line_filter *filter) {
         pk_warn(warner, PK_ERR_AMBIGUOUS, "%s", warnings[is_sorted ? order[i] : i].ptr);
     free(order);
     if (filter->out_of_memory) pk_warn(warner, PK_ERR_NOMEM, "out of memory for more warnings");
-    for (size_t i = 0; i < filter->opts.lines.count; i++)
-        if (!filter->named[i].is_found)
-            pk_warn(warner, PK_ERR_ARGUMENT, "the binaries have no source file whose path ends in %s",
-                    pk_excerpt(filter->named[i].path).text);
+    review_unfound(filter, warner);
+    return fits;
 }

@@ -14,9 +14,11 @@ struct pk_cov_source {
     struct pk_cov_file file;              /* first, so that a pointer to one is a pointer to the other */
     const struct pk_cov_function **users; /* the functions that have a part here */
     size_t n_users;
+    size_t n_mismatched;     /* functions that are left out, and that no other build stands for */
     struct pk_cov_run *runs; /* from malloc, in rising order; none if nothing is excluded */
     size_t n_runs;
-    bool is_used, is_listed;
+    bool is_used;   /* by some function, even one that is excluded */
+    bool is_chosen; /* by the options; it is among the files only if it has users */
 };
 
 static inline const struct pk_cov_source *pk_cov_source_of(const struct pk_cov_file *file) {
@@ -45,6 +47,7 @@ struct pk_cov {
     struct pk_cov_source *sources; /* by the number of the path */
     PK_VEC(const struct pk_cov_file *) files;
     struct pk_cov_summary totals;
+    size_t n_chosen, n_mismatched; /* sources, and the sum of theirs */
 
     /* These three are indexed like the mappings' records. */
     struct pk_cov_function *evaluated; /* its `file` is NULL if the record is left out */

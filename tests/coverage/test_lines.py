@@ -102,8 +102,17 @@ def test_random_patches_select_the_lines_that_they_add():
 def test_a_patch_for_a_namesake_selects_nothing():
     built()
     shop.write("price.c", "int other;\nint price;\n")
-    assert counted("--diff=-", stdin=diff("int other;\n", "int other;\nint price;\n", "price.c").encode()) == ({}, "")
+    assert counted("--diff=-", stdin=diff("int other;\n", "int other;\nint price;\n", "price.c").encode()) == (
+        {},
+        "warning: the binaries have no code of price.c, so its changes are not counted\n",
+    )
     cov("report", "--diff=-", "--fail-under-lines=100", stdin=b"")
+
+
+def test_a_named_source_that_the_patch_leaves_alone_selects_nothing():
+    built()
+    patch = shop.write("p", diff(PRICE.replace("9 *", "8 *"), PRICE))
+    assert counted("--diff", patch, "--object=build/few", "tests/few.c") == ({}, "")
 
 
 def test_a_patch_for_other_sources_is_pointed_out():
@@ -141,6 +150,44 @@ def test_thresholds():
 def test_a_threshold_does_not_pass_for_lack_of_anything_to_measure():
     built()
     assert "-fcoverage-mcdc" in cov("report", "--fail-under-mcdc=1", status=2).err
+
+
+def test_a_threshold_does_not_pass_on_other_files_than_those_named():
+    built()
+    assert "no lines to measure" in cov("report", "--fail-under-lines=1", "tests/few.c", status=2).err
+    assert "does not exist" in cov("report", "--fail-under-lines=1", "src/typo.c", status=1).err
+
+
+def test_a_threshold_does_not_pass_without_mismatched_functions():
+    built()
+    shop.build(PRICE.replace("return -price(count);", "return count ? -price(count) : 0;"))
+    gate = ["report", "--fail-under-lines=60"]
+    assert "mismatched data are left out" in cov(*gate, status=1).err
+    cov(*gate, "--allow-incomplete")
+    cov(*gate, "--object=build/few", "tests/few.c")
+
+
+@pytest.mark.parametrize("context", [0, 3])
+def test_a_threshold_does_not_pass_on_a_patch_that_is_not_applied(context):
+    built()
+    patch = diff(PRICE, PRICE.replace("    return -price", "    count++;\n    return -price"), context=context)
+    gate = ["report", "--diff", shop.write("p", patch), "--fail-under-mcdc=1"]
+    assert "not as the diff shows" in cov(*gate, status=1).err
+    assert cov(*gate, "--ignore-filename-regex=price").err == ""
+
+
+def test_a_patch_selects_nothing_in_a_dependency_with_the_same_path(monkeypatch):
+    built()
+    Path("app").mkdir()
+    monkeypatch.chdir("app")
+    ours = "int ours(void) {\n    return 1;\n}\n"
+    run("clang-22", *shop.COVERAGE, "-c", shop.write("src/price.c", ours))
+    patch = shop.write("p", diff(ours.replace("1", "0"), ours))
+    export = ["cov", "export", "-format=lcov", "-empty-profile", "../build/libprice.so", "--diff", patch]
+    result = profkit(*export, "--object=price.o")
+    assert (result.out.count("\nDA:"), result.err) == (1, "")
+    # Without the patched file among the sources, the other may as well be an old copy of it.
+    assert "not as the diff shows" in profkit(*export, "--fail-under-lines=1", status=1).err
 
 
 def test_which_tests_reach_a_line():

@@ -86,6 +86,27 @@ def test_binaries_outside_the_folder():
     assert "few.c" in result.out and "left out" in result.err
 
 
+@pytest.mark.parametrize("build_id", ["sha1", "none"])
+def test_a_threshold_does_not_pass_without_a_binary_that_ran(build_id):
+    shop.build(flags=[f"-Wl,--build-id={build_id}"])
+    library = Path("build/libprice.so").read_bytes()
+    command = ["sh", "-c", "build/few && rm build/libprice.so"]
+    result = profkit("cov", "run", "--fail-under-lines=90", *command, status=1)
+    assert "price" in result.err and "refund" in result.err and "cannot be checked" in result.err
+    Path("build/libprice.so").write_bytes(library)
+    assert "left out" in profkit("cov", "run", "--fail-under-lines=90", "--allow-incomplete", *command).err
+
+
+def test_named_objects_count_although_they_do_not_run():
+    shop.build()
+    run("clang-22", *shop.COVERAGE, "-c", shop.write("idle.c", "void idle(void) {}\n"))
+    result = profkit("cov", "run", "--format=lcov", "--object=idle.o", "--object=build/few", "./check")
+    counts = shop.line_counts(result.out)
+    assert (counts["idle.c"], counts["few.c"][2]) == ({1: 0}, 1)
+    for flag in ("--object", "--search"):
+        assert "absent" in profkit("cov", "run", f"{flag}=absent", "./check", status=1).err
+
+
 def test_it_says_how_to_instrument():
     assert "-fprofile-instr-generate -fcoverage-mapping" in profkit("cov", "run", "true", status=1).err
     run("clang-22", "-fprofile-generate", shop.write("a.c", "int main() {}\n"), "-o", "a")

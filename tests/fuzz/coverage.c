@@ -63,7 +63,7 @@ static bool report(struct pk_cov_binary binary, const char *profile, pk_cov_line
         mappings ? pk_cov_open(mappings, &(struct pk_merge_input){.path = profile}, 1, &opts, &err) : NULL;
     bool ok = cov && is_fit_to_write(cov);
     if (ok) write_all_formats(cov);
-    if (ok && filter) pk_cov_line_filter_review(filter);
+    if (ok && filter) pk_cov_line_filter_review(filter, cov);
     pk_cov_close(cov);
     pk_cov_mappings_close(mappings);
     return ok;

@@ -30,6 +30,8 @@ static bool dump_inputs(const struct cli_cov_job *job, bool of_binaries, struct 
 static bool make_report(struct cli_cov_job *job, struct pk_error *err) {
     const struct cli_cov_input_flags *flags = cli_values(job->args, &cli_cov_input_group);
     if (!cli_cov_check_threshold_flags(job->args, err)) return false;
+    // All the other files must not pass a threshold in the place of those that were named.
+    if (cli_cov_has_threshold(job->args)) job->opts.falls_back_to_all_sources = false;
     if (!cli_cov_choose_lines(job, (struct pk_cov_line_filter_opts){0}, err)) return false;
     if (!cli_cov_add_inputs(job, err)) return false;
     if (flags->dump_objects || flags->dump_paths) return dump_inputs(job, flags->dump_objects, err);
@@ -49,7 +51,7 @@ static int run_report(const struct cli_args *args) {
     struct cli_cov_job job;
     bool ok = cli_cov_init(&job, args, format, &err) && make_report(&job, &err);
     int status = ok ? 0 : cli_fail(&err);
-    if (ok && job.cov) status = cli_cov_apply_thresholds(args, pk_cov_totals(job.cov));
+    if (ok && job.cov) status = cli_cov_apply_thresholds(args, pk_cov_totals(job.cov), job.gap);
     cli_cov_deinit(&job);
     return status;
 }

@@ -223,6 +223,7 @@ bool cli_cov_add_source(struct cli_cov_job *job, const char *path, struct pk_err
         // With an equivalence, it may be a path on the machine that compiled it.
         if (job->opts.path_equivalences.count) return add_source_file(job, path, err);
         cli_warning("%s: no such source file; it is ignored", path);
+        job->gap = "a source that was named does not exist";
         return true;
     }
     if (status.kind != PK_OS_DIRECTORY) return add_source_file(job, path, err);
@@ -234,14 +235,19 @@ bool cli_cov_add_source(struct cli_cov_job *job, const char *path, struct pk_err
     return ok;
 }
 
+bool cli_cov_add_binaries(struct cli_cov_job *job, const char *const *paths, size_t n_paths,
+                          struct pk_error *err) {
+    for (size_t i = 0; i < n_paths; i++)
+        if (!pk_vec_push(&job->binaries, (struct pk_cov_binary){.path = paths[i]})) return pk_fail_nomem(err);
+    return true;
+}
+
 static bool add_binaries(struct cli_cov_job *job, const struct cli_cov_input_flags *flags,
                          struct pk_error *err) {
     const cli_strings *operands = &job->args->operands, *architectures = &flags->architectures;
-    if (!pk_vec_reserve(&job->binaries, flags->objects.count + 1)) return pk_fail_nomem(err);
-    if (operands->count && *operands->items[0])
-        job->binaries.items[job->binaries.count++] = (struct pk_cov_binary){.path = operands->items[0]};
-    for (size_t i = 0; i < flags->objects.count; i++)
-        job->binaries.items[job->binaries.count++] = (struct pk_cov_binary){.path = flags->objects.items[i]};
+    bool has_operand = operands->count && *operands->items[0];
+    if (has_operand && !cli_cov_add_binaries(job, operands->items, 1, err)) return false;
+    if (!cli_cov_add_binaries(job, flags->objects.items, flags->objects.count, err)) return false;
     if (job->binaries.count == 0 && !flags->debuginfod && flags->debug_directories.count == 0)
         return pk_fail(err, PK_ERR_ARGUMENT, "no binary given; name the program that made the profile");
     if (architectures->count > 1 && architectures->count != job->binaries.count)
@@ -310,7 +316,9 @@ bool cli_cov_load(struct cli_cov_job *job, struct pk_error *err) {
     pk_cov_ask_for_needs(&job->opts, &job->write_opts);
     job->cov = pk_cov_open(job->mappings, job->profiles.items, job->profiles.count, &job->opts, err);
     if (!job->cov) return false;
-    if (job->line_filter) pk_cov_line_filter_review(job->line_filter);
+    if (job->line_filter && !pk_cov_line_filter_review(job->line_filter, job->cov))
+        job->gap = "the sources are not as the diff shows them";
+    if (pk_cov_mismatch_count(job->cov)) job->gap = "functions with mismatched data are left out";
     const struct cli_cov_common_flags *flags = cli_values(job->args, &cli_cov_common_group);
     bool shows_names =
         job->write_opts.show_functions || pk_cov_format_row(job->write_opts.format)->writes_pages;

@@ -20,6 +20,7 @@ struct cli_cov_job {
     pk_cov_line_filter *line_filter; /* NULL if all lines count */
     pk_cov_mappings *mappings;
     pk_cov *cov;
+    const char *gap; /* why the report may lack code that the user means to measure, or NULL */
 
     int64_t profile_time_ns; /* of the newest */
     char created_time[PK_OS_TIME_TEXT_BYTES];
@@ -38,6 +39,9 @@ bool cli_cov_init(struct cli_cov_job *job, const struct cli_args *args, enum pk_
 bool cli_cov_choose_lines(struct cli_cov_job *job, struct pk_cov_line_filter_opts opts, struct pk_error *err);
 void cli_cov_deinit(struct cli_cov_job *job);
 
+/* The paths are borrowed. */
+bool cli_cov_add_binaries(struct cli_cov_job *job, const char *const *paths, size_t n_paths,
+                          struct pk_error *err);
 /* Each takes a file or a directory. */
 bool cli_cov_add_profile(struct cli_cov_job *job, const char *path, struct pk_error *err);
 bool cli_cov_add_source(struct cli_cov_job *job, const char *path, struct pk_error *err);

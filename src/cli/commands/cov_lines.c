@@ -28,6 +28,7 @@ void cli_cov_take_line_flags(const struct cli_args *args, struct pk_cov_line_fil
 
 struct threshold_flags {
     double percent[PK_COV_N_METRICS];
+    bool allow_incomplete;
 };
 
 #define FLAG(name, metric, text)                                                                             \
@@ -38,6 +39,11 @@ static const struct cli_flag threshold_flags[] = {
     FLAG("fail-under-regions", PK_COV_REGIONS, "The same for regions"),
     FLAG("fail-under-branches", PK_COV_BRANCHES, "The same for branches"),
     FLAG("fail-under-mcdc", PK_COV_MCDC, "The same for MC/DC conditions"),
+    CLI_FLAG("allow-incomplete", BOOL, struct threshold_flags, allow_incomplete,
+             .help = "Let thresholds pass although a binary is missing, or does not fit the profile or diff"),
+};
+enum {
+    N_THRESHOLDS = PK_COUNT_OF(threshold_flags) - 1
 };
 const struct cli_group cli_cov_threshold_group =
     CLI_GROUP("Thresholds", threshold_flags, struct threshold_flags, NULL);
@@ -53,7 +59,7 @@ static enum pk_cov_metric metric_of(const struct cli_flag *flag) {
 
 bool cli_cov_check_threshold_flags(const struct cli_args *args, struct pk_error *err) {
     const struct threshold_flags *flags = cli_values(args, &cli_cov_threshold_group);
-    for (size_t i = 0; i < PK_COUNT_OF(threshold_flags); i++) {
+    for (size_t i = 0; i < N_THRESHOLDS; i++) {
         double percent = flags->percent[metric_of(&threshold_flags[i])];
         if (!(percent >= 0 && percent <= 100))
             return pk_fail(err, PK_ERR_ARGUMENT, "--%s is a percentage, from 0 to 100",
@@ -62,11 +68,18 @@ bool cli_cov_check_threshold_flags(const struct cli_args *args, struct pk_error 
     return true;
 }
 
-int cli_cov_apply_thresholds(const struct cli_args *args, const struct pk_cov_summary *totals) {
+bool cli_cov_has_threshold(const struct cli_args *args) {
+    const struct threshold_flags *flags = cli_values(args, &cli_cov_threshold_group);
+    for (size_t i = 0; i < PK_COV_N_METRICS; i++)
+        if (flags->percent[i] > 0) return true;
+    return false;
+}
+
+int cli_cov_apply_thresholds(const struct cli_args *args, const struct pk_cov_summary *totals,
+                             const char *gap) {
     const struct threshold_flags *flags = cli_values(args, &cli_cov_threshold_group);
     int status = 0;
-    for (const struct cli_flag *flag = threshold_flags; flag < threshold_flags + PK_COUNT_OF(threshold_flags);
-         flag++) {
+    for (const struct cli_flag *flag = threshold_flags; flag < threshold_flags + N_THRESHOLDS; flag++) {
         enum pk_cov_metric metric = metric_of(flag);
         struct pk_cov_tally tally = totals->of[metric];
         double wanted = flags->percent[metric];
@@ -84,5 +97,7 @@ int cli_cov_apply_thresholds(const struct cli_args *args, const struct pk_cov_su
                       pk_grouped(tally.covered).text, pk_grouped(tally.count).text, metric_names[metric],
                       pk_cov_percent(tally), flag->name, wanted);
     }
-    return status;
+    if (status || !gap || flags->allow_incomplete || !cli_cov_has_threshold(args)) return status;
+    return cli_error(
+        "the thresholds cannot be checked, because %s; put that right, or give --allow-incomplete", gap);
 }

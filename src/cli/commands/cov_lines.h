@@ -12,7 +12,10 @@ void cli_cov_take_line_flags(const struct cli_args *args, struct pk_cov_line_fil
 
 /* Refuses a threshold that is no percentage. */
 bool cli_cov_check_threshold_flags(const struct cli_args *args, struct pk_error *err);
-/* Prints an error for each threshold that the totals miss. Returns the exit status. */
-int cli_cov_apply_thresholds(const struct cli_args *args, const struct pk_cov_summary *totals);
+bool cli_cov_has_threshold(const struct cli_args *args);
+/* Prints an error for each threshold that the totals miss. `gap` is NULL, or says what the totals lack, and
+ * then they cannot pass. Returns the exit status. */
+int cli_cov_apply_thresholds(const struct cli_args *args, const struct pk_cov_summary *totals,
+                             const char *gap);
 
 #endif

@@ -23,7 +23,7 @@ enum {
 };
 
 struct run_flags {
-    cli_strings search_paths;
+    cli_strings objects, search_paths;
     const char *output_file, *output_profile;
 };
 
@@ -33,7 +33,9 @@ static const struct cli_flag run_flags[] = {
          .help = "Write the report of --format there, and print the table too"),
     FLAG("output-profile", STRING, output_profile, .value_name = "FILE",
          .help = "Also keep the merged profile"),
-    FLAG("search", STRINGS, search_paths, .alias = "object", .value_name = "PATH",
+    FLAG("object", STRINGS, objects, .value_name = "FILE",
+         .help = "Also report on this program, library or archive, even if it does not run; may be repeated"),
+    FLAG("search", STRINGS, search_paths, .value_name = "PATH",
          .help = "A binary, or a folder to look for binaries in, outside the current one; may be repeated"),
 };
 static const struct cli_group run_group = CLI_GROUP("Running", run_flags, struct run_flags, NULL);
@@ -88,6 +90,7 @@ static bool prepare(struct run *run, const struct cli_args *args, struct pk_erro
     // A test that is killed may leave half a file, and the other tests still count.
     job->opts.failure_mode = PK_FAIL_IF_ALL;
     job->opts.without_regions = false;
+    job->opts.falls_back_to_all_sources = false;
     if (job->sources.count == 0 && !ignore_dependencies(job)) return pk_fail_nomem(err);
     return cli_cov_choose_lines(job, (struct pk_cov_line_filter_opts){.exclusion_comments = true}, err);
 }
@@ -178,11 +181,20 @@ static bool search_variable(struct run *run, const char *name, struct pk_error *
     return search_outside(run, rest, err);
 }
 
+static bool search_named(struct run *run, const cli_strings *paths, struct pk_error *err) {
+    for (size_t i = 0; i < paths->count; i++) {
+        struct pk_os_status status;
+        if (!pk_os_status(paths->items[i], &status)) return pk_fail_errno(err, paths->items[i], "open");
+        if (!pk_discovery_search(&run->discovery, paths->items[i], SIZE_MAX, err)) return false;
+    }
+    return true;
+}
+
 /* From the likeliest place to the least likely. */
 static bool search_everywhere(struct run *run, struct pk_error *err) {
-    const cli_strings *named = &run->flags->search_paths, *command = &run->job.args->operands;
-    for (size_t i = 0; i < named->count; i++)
-        if (!pk_discovery_search(&run->discovery, named->items[i], SIZE_MAX, err)) return false;
+    const cli_strings *command = &run->job.args->operands;
+    if (!search_named(run, &run->flags->objects, err)) return false;
+    if (!search_named(run, &run->flags->search_paths, err)) return false;
     if (!pk_discovery_search(&run->discovery, ".", SIZE_MAX, err)) return false;
     for (size_t i = 0; i < command->count; i++)
         if (!search_near_words(run, pk_str_of(command->items[i]), err)) return false;
@@ -190,6 +202,19 @@ static bool search_everywhere(struct run *run, struct pk_error *err) {
     if (!search_variable(run, "LD_LIBRARY_PATH", err)) return false;
     if (!search_outside(run, PK_STR(".."), err)) return false;
     return search_variable(run, "PATH", err);
+}
+
+static bool warn_of_missing(struct run *run, struct pk_error *err) {
+    struct pk_buffer list = {0};
+    bool ok = pk_discovery_describe_missing(&run->discovery, &list, err);
+    if (ok)
+        cli_warning("some programs or libraries that ran are left out: they were deleted or rebuilt, have no "
+                    "coverage mapping, or are in a folder that --search must name. They have these "
+                    "functions:%.*s",
+                    PK_STR_ARGS(pk_buffer_str(&list)));
+    pk_buffer_deinit(&list);
+    run->job.gap = "a program or library that ran is left out";
+    return ok;
 }
 
 static bool find_binaries(struct run *run, struct pk_error *err) {
@@ -206,14 +231,9 @@ static bool find_binaries(struct run *run, struct pk_error *err) {
         return pk_fail(err, PK_ERR_FOREIGN,
                        "programs wrote profiles, but none with a coverage mapping was found; " BUILD_ADVICE
                        ". If they are outside this folder, name theirs with --search");
-    if (!pk_discovery_is_complete(discovery))
-        cli_warning("some programs or libraries that ran are left out: they were deleted, have no coverage "
-                    "mapping, or "
-                    "are in a folder that --search must name");
-    for (size_t i = 0; i < discovery->binaries.count; i++)
-        if (!pk_vec_push(&job->binaries, (struct pk_cov_binary){.path = discovery->binaries.items[i]}))
-            return pk_fail_nomem(err);
-    return true;
+    if (!pk_discovery_is_complete(discovery) && !warn_of_missing(run, err)) return false;
+    if (!cli_cov_add_binaries(job, discovery->binaries.items, discovery->binaries.count, err)) return false;
+    return cli_cov_add_binaries(job, run->flags->objects.items, run->flags->objects.count, err);
 }
 
 /* ---- The report ---- */
@@ -241,7 +261,7 @@ static int run_and_report(const struct cli_args *args) {
     if (ok) ok = run_command(&run, &err);
     if (ok && !run.exit.was_interrupted) ok = report(&run, &err);
     int status = ok ? 0 : cli_fail(&err);
-    if (ok && run.job.cov) status = cli_cov_apply_thresholds(args, pk_cov_totals(run.job.cov));
+    if (ok && run.job.cov) status = cli_cov_apply_thresholds(args, pk_cov_totals(run.job.cov), run.job.gap);
     remove_profiles(run.directory);
     cli_cov_deinit(&run.job);
     pk_discovery_deinit(&run.discovery);

@@ -69,13 +69,6 @@ static bool add_tests(struct query *q, const cli_strings *paths, struct pk_error
     return true;
 }
 
-static bool add_binaries(struct cli_cov_job *job, const cli_strings *paths, struct pk_error *err) {
-    for (size_t i = 0; i < paths->count; i++)
-        if (!pk_vec_push(&job->binaries, (struct pk_cov_binary){.path = paths->items[i]}))
-            return pk_fail_nomem(err);
-    return true;
-}
-
 /* ---- Output ---- */
 
 static bool put_names(struct pk_buffer *out, const struct query *q, struct pk_error *err) {
@@ -157,7 +150,8 @@ static bool answer(struct query *q, const struct cli_args *args, struct pk_error
                                             .with_neighbours = true};
     if (!cli_cov_init(job, args, PK_COV_FORMAT_TABLE, err)) return false;
     if (!cli_cov_choose_lines(job, lines, err)) return false;
-    if (!add_binaries(job, &args->operands, err) || !add_binaries(job, &flags->objects, err)) return false;
+    if (!cli_cov_add_binaries(job, args->operands.items, args->operands.count, err)) return false;
+    if (!cli_cov_add_binaries(job, flags->objects.items, flags->objects.count, err)) return false;
     if (job->binaries.count == 0)
         return pk_fail(err, PK_ERR_ARGUMENT, "no binary given; name the programs that the tests ran");
     if (!add_tests(q, &flags->directories, err)) return false;
@@ -166,7 +160,7 @@ static bool answer(struct query *q, const struct cli_args *args, struct pk_error
     job->opts.progress = cli_progress_stage("reading tests", CLI_INPUTS);
     q->reach = pk_cov_reach_open(job->mappings, q->tests.items, q->tests.count, &job->opts, err);
     if (!q->reach) return false;
-    if (job->line_filter) pk_cov_line_filter_review(job->line_filter);
+    if (job->line_filter) pk_cov_line_filter_review(job->line_filter, NULL);
     return print_answer(q, as_json, err);
 }
 

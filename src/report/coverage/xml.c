@@ -122,8 +122,9 @@ static void put_cobertura_line(void *out, const struct pk_cov_line *line, struct
     pk_printf(out, "<line number=\"%u\" hits=\"%" PRIu64 "\" branch=\"%s\"", line->number, line->count,
               branches.count ? "true" : "false");
     if (branches.count)
-        pk_printf(out, " condition-coverage=\"%u%% (%u/%u)\"", (unsigned)pk_cov_percent(branches),
-                  branches.covered, branches.count);
+        pk_printf(out, " condition-coverage=\"%u%% (%u/%u)\"",
+                  (unsigned)(UINT64_C(100) * branches.covered / branches.count), branches.covered,
+                  branches.count);
     pk_put_text(out, "/>\n");
 }
 
