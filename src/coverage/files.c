@@ -8,32 +8,41 @@
 
 /* ---- Which functions use which files ---- */
 
-enum pass {
-    MARK_USED,
-    COUNT_USERS,
-    LIST_USERS
+struct use {
+    uint32_t path, function;
 };
 
-/* It reads the paths from the records, as functions may have been evaluated without their parts. */
-static bool visit_uses(pk_cov *cov, enum pass pass) {
-    size_t *last_user = calloc(cov->mappings->paths.strings.count + 1, sizeof *last_user);
-    if (!last_user) return false;
-    for (size_t i = 0; i < cov->functions.count; i++) {
-        const struct pk_cov_function *function = cov->functions.items[i];
-        const struct pk_cov_record *record = &cov->mappings->records.items[function - cov->evaluated];
+typedef PK_VEC(struct use) uses;
+
+/* It reads the paths from the records, as functions may have been evaluated without their parts. False when
+ * memory is out. */
+static bool list_uses(const pk_cov *cov, uses *list) {
+    uint32_t *last_user = calloc(cov->mappings->paths.strings.count + 1, sizeof *last_user);
+    bool ok = last_user && pk_vec_reserve(list, cov->functions.count);
+    for (uint32_t i = 0; ok && i < cov->functions.count; i++) {
+        const struct pk_cov_record *record =
+            &cov->mappings->records.items[cov->functions.items[i] - cov->evaluated];
+        if (record->has_one_file) {
+            ok = pk_vec_push(list, (struct use){record->first_path, i});
+            continue;
+        }
         struct pk_cursor c = pk_cov_record_cursor(record, NULL);
-        for (uint64_t n = pk_cursor_uleb(&c, "the files"); n; n--) {
+        for (uint64_t n = pk_cursor_uleb(&c, "the files"); ok && n; n--) {
             uint32_t path = record->unit->paths[pk_cursor_uleb(&c, "the files")];
-            struct pk_cov_source *source = &cov->sources[path];
-            if (last_user[path] == i + 1) continue;
+            if (last_user[path] != i + 1) ok = pk_vec_push(list, (struct use){path, i});
             last_user[path] = i + 1;
-            source->is_used = true;
-            if (pass == LIST_USERS) source->users[source->n_users] = function;
-            if (pass != MARK_USED) source->n_users++;
         }
     }
     free(last_user);
-    return true;
+    return ok;
+}
+
+static bool mark_used_files(pk_cov *cov) {
+    uses list = {0};
+    bool ok = list_uses(cov, &list);
+    for (size_t i = 0; i < list.count; i++) cov->sources[list.items[i].path].is_used = true;
+    pk_vec_deinit(&list);
+    return ok;
 }
 
 /* ---- Local paths ---- */
@@ -83,7 +92,7 @@ bool pk_cov_locate_files(pk_cov *cov, const struct pk_cov_opts *opts, struct pk_
     struct equivalence *equivalences = pk_arena_array(&cov->arena, struct equivalence, n);
     cov->sources = pk_arena_array(&cov->arena, struct pk_cov_source, paths->strings.count);
     if (!equivalences || !cov->sources) return pk_fail_nomem(err);
-    if (opts->exclude && !visit_uses(cov, MARK_USED)) return pk_fail_nomem(err);
+    if (opts->exclude && !mark_used_files(cov)) return pk_fail_nomem(err);
     struct pk_buffer scratch[2] = {{0}};
     bool ok = true;
     for (size_t i = 0; ok && i < n; i++)
@@ -122,12 +131,10 @@ static void add_group(struct pk_cov_summary *sum, struct pk_cov_group group) {
     pk_cov_summary_add(sum, &best);
 }
 
-/* `keyed` has room for the file's functions. This and the next two fail only when memory is out. */
+/* `keyed` has the position of each of the file's functions, and its index there. This and the next three fail
+ * only when memory is out. */
 static bool group_functions(pk_cov *cov, struct pk_cov_file *file, struct pk_keyed *keyed) {
     size_t n = file->n_functions, n_groups = 0;
-    for (size_t i = 0; i < n; i++)
-        keyed[i] =
-            (struct pk_keyed){pk_cov_position(file->functions[i]->line, file->functions[i]->column), i};
     if (!pk_sort_keyed(keyed, n)) return false;
     for (size_t i = 0; i < n; i++) n_groups += i == 0 || keyed[i].key != keyed[i - 1].key;
     const struct pk_cov_function **sorted = pk_arena_array(&cov->arena, const struct pk_cov_function *, n);
@@ -147,25 +154,48 @@ static bool fill_file(pk_cov *cov, struct pk_cov_source *source, struct pk_keyed
     const struct pk_cov_function **own =
         pk_arena_array(&cov->arena, const struct pk_cov_function *, source->n_users);
     if (!own) return false;
-    for (size_t i = 0; i < source->n_users; i++)
-        if (source->users[i]->file == &source->file) own[source->file.n_functions++] = source->users[i];
+    size_t n = 0;
+    for (size_t i = 0; i < source->n_users; i++) {
+        if (i + 2 * PK_COV_PREFETCH_DISTANCE < source->n_users) {
+            const struct pk_cov_function *later = source->users[i + 2 * PK_COV_PREFETCH_DISTANCE];
+            __builtin_prefetch(&later->file);
+            __builtin_prefetch(&later->is_selected);
+        }
+        const struct pk_cov_function *function = source->users[i];
+        if (function->file != &source->file) continue;
+        keyed[n] = (struct pk_keyed){pk_cov_position(function->line, function->column), n};
+        own[n++] = function;
+    }
     source->file.functions = own;
+    source->file.n_functions = n;
     return group_functions(cov, &source->file, keyed);
 }
 
-static bool fill_files(pk_cov *cov) {
-    size_t n_sources = cov->mappings->paths.strings.count, most_users = 0;
-    if (!visit_uses(cov, COUNT_USERS)) return false;
-    for (size_t i = 0; i < n_sources; i++) {
+static bool hand_out_users(pk_cov *cov, const uses *list, size_t *most_users) {
+    for (size_t i = 0; i < list->count; i++) cov->sources[list->items[i].path].n_users++;
+    for (size_t i = 0; i < cov->mappings->paths.strings.count; i++) {
         struct pk_cov_source *source = &cov->sources[i];
         source->users = pk_arena_array(&cov->arena, const struct pk_cov_function *, source->n_users);
         if (!source->users) return false;
-        most_users = PK_MAX(most_users, source->n_users);
+        *most_users = PK_MAX(*most_users, source->n_users);
+        source->is_used |= source->n_users > 0;
         source->n_users = 0;
     }
-    struct pk_keyed *keyed = calloc(most_users + 1, sizeof *keyed);
-    bool ok = keyed && visit_uses(cov, LIST_USERS);
-    for (size_t i = 0; ok && i < n_sources; i++)
+    for (size_t i = 0; i < list->count; i++) {
+        struct pk_cov_source *source = &cov->sources[list->items[i].path];
+        source->users[source->n_users++] = cov->functions.items[list->items[i].function];
+    }
+    return true;
+}
+
+static bool fill_files(pk_cov *cov) {
+    uses list = {0};
+    size_t most_users = 0;
+    bool ok = list_uses(cov, &list) && hand_out_users(cov, &list, &most_users);
+    pk_vec_deinit(&list);
+    struct pk_keyed *keyed = ok ? calloc(most_users + 1, sizeof *keyed) : NULL;
+    ok = keyed != NULL;
+    for (size_t i = 0; ok && i < cov->mappings->paths.strings.count; i++)
         if (cov->sources[i].n_users) ok = fill_file(cov, &cov->sources[i], keyed);
     free(keyed);
     return ok;

@@ -7,7 +7,8 @@
 #include "base/str.h"
 #include "profkit/coverage.h"
 
-/* The tables of a large program do not fit in the cache, so loops ask for the items this far ahead. */
+/* The tables of a large program do not fit in the cache, so loops ask for the items this far ahead. A
+ * function that only does that must be PK_ALWAYS_INLINE, or gcc drops the calls to it. */
 #define PK_COV_PREFETCH_DISTANCE ((size_t)8)
 
 /* The source files of one translation unit. */
@@ -28,6 +29,7 @@ struct pk_cov_record {
     /* A unit that declares a function but does not compile it, such as an unused inline function, gets a
      * stub: a record with hash 0 and no counters. */
     bool is_stub;
+    bool has_one_file; /* all its parts are in `first_path` */
     bool has_namesake; /* another record has its name */
 };
 

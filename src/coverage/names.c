@@ -47,11 +47,12 @@ static bool give_name(pk_cov *cov, struct pk_str name, uint64_t hash) {
 }
 
 /* First the name's place in the map, and when that has come, what it leads to. */
-static void prefetch(const pk_cov *cov, const uint64_t *hashes) {
+static PK_ALWAYS_INLINE void prefetch(const pk_cov *cov, const uint64_t *hashes) {
     pk_map_prefetch(&cov->mappings->by_name, hashes[2 * PK_COV_PREFETCH_DISTANCE]);
     uint64_t first = pk_map_get(&cov->mappings->by_name, hashes[PK_COV_PREFETCH_DISTANCE]);
     if (!first) return;
     __builtin_prefetch(&cov->evaluated[first - 1].name);
+    __builtin_prefetch(&cov->evaluated[first - 1].display_name.len);
     __builtin_prefetch(&cov->mappings->records.items[first - 1].first_path);
 }
 

@@ -82,11 +82,13 @@ static bool read_part_paths(struct pk_cov_section_reader *r, struct pk_cursor c,
     size_t n_parts = pk_cov_take_count(&c, "a function's files");
     if (n_parts == 0) return pk_cursor_fail(&c, PK_ERR_MALFORMED, "damaged: a function has no file");
     if (!pk_vec_reserve(&r->part_paths, n_parts)) return pk_fail_nomem(c.err);
+    record->has_one_file = true;
     for (size_t i = 0; i < n_parts; i++) {
         uint64_t index = pk_cursor_uleb(&c, "a function's files");
         if (c.failed || !record->unit || index >= record->unit->n_paths)
             return pk_cursor_fail(&c, PK_ERR_MALFORMED, "damaged: a function's file has no path");
         r->part_paths.items[i] = record->unit->paths[index];
+        record->has_one_file &= r->part_paths.items[i] == r->part_paths.items[0];
     }
     record->first_path = r->part_paths.items[0];
     record->files_hash =

@@ -79,7 +79,7 @@ static bool add_function(struct view *view, const struct pk_cov_function *functi
 }
 
 /* First the function, and when that has come, what it points to. */
-static void prefetch(const struct pk_cov_function *const *functions) {
+static PK_ALWAYS_INLINE void prefetch(const struct pk_cov_function *const *functions) {
     __builtin_prefetch(&functions[PK_COV_PREFETCH_DISTANCE]->file);
     __builtin_prefetch(&functions[PK_COV_PREFETCH_DISTANCE]->n_parts);
     __builtin_prefetch(&functions[PK_COV_PREFETCH_DISTANCE]->regions);

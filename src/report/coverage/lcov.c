@@ -16,17 +16,29 @@ enum {
 };
 
 /* The format cannot quote, and a line end in a name would start a record of its own. */
-static void put_name(struct pk_buffer *out, struct pk_str name) {
-    uint8_t *to = pk_buffer_room(out, name.len + 1);
-    if (!to) return;
+static PK_ALWAYS_INLINE uint8_t *format_name(uint8_t *to, struct pk_str name, bool is_plain) {
     if (name.len) memcpy(to, name.ptr, name.len);
-    for (uint8_t *at = to; (at = memchr(at, '\n', name.len - (size_t)(at - to)));) *at = '?';
+    for (size_t i = 0; !is_plain && i < name.len; i++)
+        if (to[i] == '\n') to[i] = '?';
     to[name.len] = '\n';
-    out->size += name.len + 1;
+    return to + name.len + 1;
+}
+
+static void put_path(struct pk_buffer *out, struct pk_str path) {
+    uint8_t *to = pk_buffer_room(out, MAX_LINE_BYTES + path.len);
+    if (to) pk_cov_commit_room(out, format_name(pk_cov_format_text(to, "SF:"), path, false));
+}
+
+static PK_ALWAYS_INLINE void put_function(struct pk_buffer *out, const char *key, uint64_t number,
+                                          struct pk_str name, bool is_plain) {
+    uint8_t *to = pk_buffer_room(out, MAX_LINE_BYTES + name.len);
+    if (!to) return;
+    to = pk_cov_format_number(pk_cov_format_text(to, key), number, ',');
+    pk_cov_commit_room(out, format_name(to, name, is_plain));
 }
 
 /* A header's functions lie all over memory, and so do their names. */
-static void prefetch(const struct pk_cov_function *const *functions) {
+static PK_ALWAYS_INLINE void prefetch(const struct pk_cov_function *const *functions) {
     __builtin_prefetch(&functions[PREFETCH_DISTANCE]->name);
     __builtin_prefetch(&functions[PREFETCH_DISTANCE]->line);
     struct pk_str name = functions[PREFETCH_DISTANCE / 2]->name;
@@ -36,19 +48,16 @@ static void prefetch(const struct pk_cov_function *const *functions) {
 }
 
 static void put_functions(struct pk_buffer *out, const struct pk_cov_file *file) {
+    bool are_names_plain = true;
     for (size_t i = 0; i < file->n_functions; i++) {
         if (i + PREFETCH_DISTANCE < file->n_functions) prefetch(file->functions + i);
-        pk_put_text(out, "FN:");
-        pk_put_decimal(out, file->functions[i]->line);
-        pk_put_char(out, ',');
-        put_name(out, file->functions[i]->name);
+        const struct pk_cov_function *function = file->functions[i];
+        if (function->name.len && memchr(function->name.ptr, '\n', function->name.len))
+            are_names_plain = false;
+        put_function(out, "FN:", function->line, function->name, are_names_plain);
     }
-    for (size_t i = 0; i < file->n_functions; i++) {
-        pk_put_text(out, "FNDA:");
-        pk_put_decimal(out, file->functions[i]->count);
-        pk_put_char(out, ',');
-        put_name(out, file->functions[i]->name);
-    }
+    for (size_t i = 0; i < file->n_functions; i++)
+        put_function(out, "FNDA:", file->functions[i]->count, file->functions[i]->name, are_names_plain);
 }
 
 static void put_lines(struct pk_buffer *out, const struct pk_cov_view *view) {
@@ -96,8 +105,7 @@ static bool write_file(struct pk_cov_worker *worker, size_t step) {
     const struct pk_cov_write_opts *opts = worker->writer->opts;
     const struct pk_cov_file *file = pk_cov_file_at(worker->writer->cov, step);
     struct pk_buffer *out = worker->out;
-    pk_put_text(out, "SF:");
-    put_name(out, pk_str_of(file->path));
+    put_path(out, pk_str_of(file->path));
     if (!opts->summary_only && !opts->skip_functions) put_functions(out, file);
     put_tally(out, "FN", file->summary.of[PK_COV_FUNCTIONS]);
     if (!opts->summary_only) {

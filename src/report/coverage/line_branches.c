@@ -25,22 +25,32 @@ static bool is_constant(const struct pk_cov_branch *branch) {
     return branch->is_folded[false] && branch->is_folded[true];
 }
 
-/* This and the next two fail only when memory is out. */
+/* This and the next three fail only when memory is out. */
+static bool collect_part(struct collector *c, const struct pk_cov_function *function,
+                         const struct pk_cov_part *part, size_t depth) {
+    const uint64_t *path = pk_arena_copy(&c->paths, c->path, depth, sizeof *path);
+    if (!path) return false;
+    for (uint32_t i = 0; i < part->n_branches; i++) {
+        struct placed placed = {&function->branches[part->first_branch + i], path, depth, i};
+        if (!is_constant(placed.branch) && !pk_vec_push(&c->placed, placed)) return false;
+    }
+    return true;
+}
+
 static bool collect_expansion(struct collector *c, const struct pk_cov_function *function,
                               const struct pk_cov_region *site, size_t depth) {
     const struct pk_cov_part *part = &function->parts[site->expanded_part];
     c->path[depth++] = start_of(site->span);
+    size_t first = c->placed.count;
+    if (part->n_branches && !collect_part(c, function, part, depth)) return false;
+    size_t end = c->placed.count;
     for (uint32_t i = part->first_region; i < part->first_region + part->n_regions; i++) {
         const struct pk_cov_region *region = &function->regions[i];
         if (region->kind == PK_COV_EXPANSION && !collect_expansion(c, function, region, depth)) return false;
     }
-    if (part->n_branches == 0) return true;
-    const uint64_t *path = pk_arena_copy(&c->paths, c->path, depth, sizeof *path);
-    if (!path) return false;
-    for (uint32_t i = 0; i < part->n_branches; i++) {
-        struct placed placed = {&function->branches[part->first_branch + i], path, depth, c->n_in_macros++};
-        if (!is_constant(placed.branch) && !pk_vec_push(&c->placed, placed)) return false;
-    }
+    // llvm-cov numbers the branches of inner macros first, though they sort last.
+    for (size_t i = first; i < end; i++) c->placed.items[i].order += c->n_in_macros;
+    c->n_in_macros += part->n_branches;
     return true;
 }
 
