@@ -1,5 +1,6 @@
 """The profile runtime beside clang 22's own. Both are linked with the same object files."""
 
+import functools
 import os
 import re
 import shutil
@@ -60,18 +61,21 @@ def generate(name: str, n_functions: int, prefix: str = "") -> Path:
     return source
 
 
+@functools.cache
 def large_program(instrumentation: str, *link_flags: str, n_functions: int = N_FUNCTIONS) -> Programs:
     """Also as "no runtime": the instrumented code and its relocations alone, which no runtime can undercut."""
     source = generate(f"functions-{n_functions}", n_functions)
     driver = compile_once(PROGRAMS / "driver.c", "driver", "-O2")
     name = f"{source.stem}{instrumentation}"
     instrumented = compile_once(source, name, instrumentation)
+    name += "".join(link_flags)
     return {
         **link(name, [driver, compile_once(source, source.stem)], [driver, instrumented], *link_flags),
         "no runtime": link_one(f"{name}-alone", driver, instrumented, *link_flags),
     }
 
 
+@functools.cache
 def program_with_libraries() -> Programs:
     """The libraries differ only in their build ids, which is enough to give each its own profile."""
     library, main = generate("library", 200, "library_"), generate("functions-200", 200)
@@ -222,12 +226,12 @@ def with_flags(name: str) -> Row:
     subject = SUBJECTS[name]
     flags = subprocess.check_output([BUILD / "profkit", "flags"], text=True).split()
     builds: dict[str, list[str]] = {"baseline": [], "LLVM": [IR], "profkit": [IR, *flags]}
+    words = [str(word) for word in (SOURCES / "driver.c", "-O2", "-I/usr/share/duktape", *subject.sources)]
+    options = [word for word in words if word.startswith("-")]
+    sources = [Path(word) for word in words if word not in options]
     programs = {}
     for runtime, more in builds.items():
-        objects = [
-            compile_once(Path(source), f"{name}-{runtime}-{i}", "-O2", "-I/usr/share/duktape", *more)
-            for i, source in enumerate([SOURCES / "driver.c", *subject.sources])
-        ]
+        objects = [compile_once(source, f"{name}-{runtime}-{source.stem}", *options, *more) for source in sources]
         programs[runtime] = link_one(f"{name}-{runtime}", *objects, *more, "-lm")
     costs = take_turns(programs, 7, cpu_milliseconds("2", *map(str, subject.training)))
     return row(costs, "CPU ms in all", "1x", added=False)
