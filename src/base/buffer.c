@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
+#include "base/hex.h"
 #include "os/file.h"
 #include "os/text.h"
 
@@ -90,24 +91,12 @@ uint8_t *pk_format_long_decimal(uint8_t *to, uint64_t value) {
     return to + 8 - n_leading_zeros;
 }
 
-/* All sixteen digits at once: each byte is spread over two. */
-static void format_hex(uint8_t *to, uint64_t value) {
-    typedef uint8_t eight_bytes __attribute__((vector_size(8)));
-    typedef uint16_t pairs __attribute__((vector_size(16)));
-    typedef int8_t bytes __attribute__((vector_size(16)));
-    eight_bytes highest_first = (eight_bytes)(PK_HOST_IS_BIG_ENDIAN ? value : __builtin_bswap64(value));
-    pairs wide = __builtin_convertvector(highest_first, pairs);
-    bytes digits = (bytes)(PK_HOST_IS_BIG_ENDIAN ? wide << 4 | wide : wide >> 4 | wide << 8) & 15;
-    digits += '0' + ((digits > 9) & ('a' - '0' - 10));
-    memcpy(to, &digits, sizeof digits);
-}
-
 void pk_put_hex(struct pk_buffer *buf, uint64_t value, unsigned min_digits) {
     uint8_t *room = pk_buffer_room(buf, 16);
     if (!room) return;
     unsigned n_digits = PK_MAX(min_digits, 16 - (unsigned)__builtin_clzll(value | 1) / 4);
     buf->size += n_digits;
-    format_hex(room, value << (64 - 4 * n_digits));
+    pk_format_hex(room, value << (64 - 4 * n_digits));
 }
 
 void pk_printf(struct pk_buffer *buf, const char *format, ...) {

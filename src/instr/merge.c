@@ -1,7 +1,8 @@
 /* Shares the inputs of a merge among threads, with the result of taking them one by one.
  *
  * Each thread reads and checks the next input, and leaves it in a ring of jobs. Whichever thread completes
- * the oldest job adds it, and any ready ones after it, to the profile. */
+ * the oldest job adds it, and any ready ones after it, to the profile. But an input that was read into
+ * records is added by its own thread, which has to wait for that anyway, and has the records in its cache. */
 #include "base/job.h"
 #include "base/loss.h"
 #include "base/parallel.h"
@@ -207,9 +208,9 @@ static void take_input(void *context, size_t index, unsigned worker) {
     enum job_kind kind = job->kind = read_until_steady(merge, &merge->workers[worker], index, job);
 
     pk_os_lock(&merge->lock);
+    if (kind == JOB_RECORDS) await_added(merge, index);
     job->ready = true;
     add_ready_jobs(merge);
-    if (kind == JOB_RECORDS) await_added(merge, index + 1);
     pk_os_unlock(&merge->lock);
 }
 

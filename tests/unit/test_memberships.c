@@ -59,10 +59,10 @@ static void every_kernel_sums_a_range_and_a_part_of_it_in_order(void **state) {
         struct pk_memberships whole, part;
         assert_true(pk_memberships_of_items(&whole, &maker, items, n, N_GROUPS));
         check_sums(&whole, &tables, items, set, &seed);
-        pk_memberships_recount(&whole, &tables, none, set, counts);
+        pk_memberships_recount(pk_cpu_level(), &whole, none, set, counts);
         assert_true(pk_memberships_of_part(&part, &maker, &whole, set, n_chosen, counts));
         check_sums(&part, &tables, chosen, set, &seed);
-        pk_memberships_recount(&whole, &tables, set, none, counts);
+        pk_memberships_recount(PK_CPU_PORTABLE, &whole, set, none, counts);
         for (uint32_t g = 0; g < N_GROUPS; g++) assert_int_equal(counts[g], 0);
         pk_memberships_deinit(&whole);
         pk_memberships_deinit(&part);

@@ -137,20 +137,40 @@ void pk_memberships_deinit(struct pk_memberships *m) {
 
 /* ---- Counting and adding ---- */
 
-void pk_memberships_recount(const struct pk_memberships *m, const struct pk_bit_tables *tables,
-                            const pk_item_bits *before, const pk_item_bits *now, uint32_t *counts) {
+static PK_ALWAYS_INLINE void recount(const struct pk_memberships *m, const pk_item_bits *before,
+                                     const pk_item_bits *now, uint32_t *counts) {
     for (size_t block = 0; block < pk_block_count(m->n_items); block++) {
         unsigned changed = before[block] ^ now[block], gone = changed & before[block];
         if (!changed) continue;
         // The members that came, less those that went, is one count: of the members that came and the other
         // items that went, less all that went.
-        unsigned n_gone = tables->counts[gone & 255] + tables->counts[gone >> 8];
+        int n_gone = __builtin_popcount(gone);
         for (size_t i = m->block_starts[block], end = m->block_starts[block + 1]; i < end; i++) {
             struct pk_block_members members = m->members.items[i];
             unsigned counted = ((members.low_items | members.high_items << 8) ^ gone) & changed;
-            counts[members.group] += tables->counts[counted & 255] + tables->counts[counted >> 8] - n_gone;
+            counts[members.group] += (uint32_t)(__builtin_popcount(counted) - n_gone);
         }
     }
+}
+
+#ifdef __x86_64__
+/* Such a processor counts bits in one instruction. */
+PK_TARGET_AVX2 static void recount_avx2(const struct pk_memberships *m, const pk_item_bits *before,
+                                        const pk_item_bits *now, uint32_t *counts) {
+    recount(m, before, now, counts);
+}
+#endif
+
+void pk_memberships_recount(enum pk_cpu_level level, const struct pk_memberships *m,
+                            const pk_item_bits *before, const pk_item_bits *now, uint32_t *counts) {
+#ifdef __x86_64__
+    if (level >= PK_CPU_AVX2) {
+        recount_avx2(m, before, now, counts);
+        return;
+    }
+#endif
+    (void)level;
+    recount(m, before, now, counts);
 }
 
 typedef uint32_t eight_words __attribute__((vector_size(32), aligned(4), may_alias));

@@ -42,7 +42,7 @@ struct pk_gains {
 
 /* What is looked up about eight items at a time. */
 struct pk_bit_tables {
-    uint32_t lanes[256][8]; /* all ones for each bit that is set */
+    _Alignas(32) uint32_t lanes[256][8]; /* all ones for each bit that is set */
     uint8_t counts[256];
     uint8_t packed[256][256]; /* the bits of the second index that the first selects, moved down together */
 };
@@ -74,7 +74,7 @@ bool pk_memberships_of_part(struct pk_memberships *made, struct pk_block_maker *
 void pk_memberships_deinit(struct pk_memberships *m);
 
 /* Turns each group's count of its members in the set `before` into that of those in `now`. */
-void pk_memberships_recount(const struct pk_memberships *m, const struct pk_bit_tables *tables,
+void pk_memberships_recount(enum pk_cpu_level level, const struct pk_memberships *m,
                             const pk_item_bits *before, const pk_item_bits *now, uint32_t *counts);
 /* Adds up what each item gains by leaving its side, over its groups in rising order. It fills whole blocks.
  */

@@ -105,8 +105,9 @@ static void join_groups(const struct job *job, struct pk_partition_item *items) 
         for (; s < job->spans[t].end_of_sightings; s++) {
             struct sighting sighting = job->sightings.items[s];
             struct pk_partition_item *item = &items[job->functions.items[sighting.function].item];
-            for (uint32_t group = PK_MAX(sighting.group, first); group < end; group++, item->n_groups++)
-                if (item->groups) item->groups[item->n_groups] = group;
+            uint32_t from = PK_MIN(PK_MAX(sighting.group, first), end), n_before = item->n_groups;
+            for (uint32_t i = 0; item->groups && i < end - from; i++) item->groups[n_before + i] = from + i;
+            item->n_groups = n_before + (end - from);
         }
     }
 }

@@ -94,13 +94,13 @@ static struct pk_gains gains_of(const float *logs, uint32_t left, uint32_t right
 }
 
 /* Counts are needed only to plan, and by then many moves have been undone. */
-static void update_counts(const struct partition *p, struct worker *w, const struct pk_memberships *groups) {
-    pk_memberships_recount(groups, &p->bit_tables, w->counted_on_right, w->on_right, w->n_on_right);
+static void update_counts(struct worker *w, const struct pk_memberships *groups) {
+    pk_memberships_recount(pk_cpu_level(), groups, w->counted_on_right, w->on_right, w->n_on_right);
     memcpy(w->counted_on_right, w->on_right, set_bytes(groups));
 }
 
 static void update_gains(const struct partition *p, struct worker *w, const struct pk_memberships *groups) {
-    update_counts(p, w, groups);
+    update_counts(w, groups);
     const uint32_t *n_on_right = w->n_on_right, *sizes = groups->group_sizes;
     struct pk_gains *gains = w->group_gains;
     for (uint32_t g = 0; g < groups->n_groups; g++) {
@@ -236,7 +236,7 @@ static void bisect(const struct partition *p, struct worker *w, const struct ran
     const struct pk_memberships *groups = &range->groups;
     cut_in_middle(w, groups);
     run_rounds(p, w, range);
-    update_counts(p, w, groups);
+    update_counts(w, groups);
 
     uint32_t n_left = 0, n_right = 0;
     for (uint32_t i = 0; i < groups->n_items; i++)
@@ -294,22 +294,21 @@ static bool init_worker(struct worker *w, const struct partition *p, uint32_t n_
     return pk_block_maker_init(&w->maker, &p->bit_tables, n_groups, arena);
 }
 
-static struct partition *new_partition(uint32_t n_items, uint32_t n_groups, unsigned n_threads,
-                                       struct pk_arena *arena) {
-    struct partition *p = pk_arena_array(arena, struct partition, 1);
+static bool init_partition(struct partition *p, uint32_t n_items, uint32_t n_groups, unsigned n_threads,
+                           struct pk_arena *arena) {
+    memset(p, 0, sizeof *p);
     size_t n_logs = (size_t)PK_MAX(n_items, TABLE_SIDE) + 1;
-    if (!p) return NULL;
     p->logs = pk_arena_array(arena, float, n_logs);
     p->workers = pk_arena_array(arena, struct worker, n_threads);
-    if (!p->logs || !p->workers) return NULL;
+    if (!p->logs || !p->workers) return false;
     for (unsigned i = 0; i < n_threads; i++)
-        if (!init_worker(&p->workers[i], p, n_items, n_groups, arena)) return NULL;
+        if (!init_worker(&p->workers[i], p, n_items, n_groups, arena)) return false;
     for (size_t i = 0; i < n_logs; i++) p->logs[i] = pk_log2(i + 1);
     for (uint32_t left = 0; left < TABLE_SIDE; left++)
         for (uint32_t right = 0; right < TABLE_SIDE; right++)
             p->table[left][right] = gains_of(p->logs, left, right);
     pk_bit_tables_init(&p->bit_tables);
-    return p;
+    return true;
 }
 
 static bool order_whole(struct partition *p, struct pk_partition_item *items, uint32_t n_items,
@@ -330,8 +329,11 @@ bool pk_partition_order(struct pk_partition_item *items, uint32_t n_items, uint3
                         unsigned n_threads) {
     n_threads = pk_thread_count(n_threads, PK_MIN(n_items / 256, 1U << SHARED_DEPTH));
     struct pk_arena arena = {0};
-    struct partition *p = new_partition(n_items, n_groups, n_threads, &arena);
-    bool ok = p && order_whole(p, items, n_items, n_groups, n_threads);
+    struct partition *p = aligned_alloc(_Alignof(struct partition), sizeof *p);
+    if (!p) return false;
+    bool ok = init_partition(p, n_items, n_groups, n_threads, &arena);
+    if (ok) ok = order_whole(p, items, n_items, n_groups, n_threads);
+    free(p);
     pk_arena_deinit(&arena);
     return ok;
 }

@@ -64,18 +64,16 @@ static PK_ALWAYS_INLINE enum pk_fit fit_of(const struct pk_instr_record *record,
 
 static bool append_record(pk_instr_profile *profile, const struct pk_name *name,
                           const struct pk_shape *shape) {
-    struct pk_instr_record record = {
-        .name = pk_name_text(name),
-        .name_hash = name->hash,
-        .hash = shape->hash,
-        .counters = pk_arena_array(&profile->arena, uint64_t, shape->n_counters),
-        .n_counters = shape->n_counters,
-    };
-    if (!record.counters) return false;
-    if (shape->bitmap_size && !pk_record_add_bitmap(&record, shape->bitmap_size, &profile->arena))
+    uint64_t *counters = pk_arena_array(&profile->arena, uint64_t, shape->n_counters);
+    if (!counters || profile->records.count >= UINT32_MAX - 1) return false;
+    if (!pk_vec_reserve(&profile->records, 1)) return false;
+    // Made in place, as copying a struct that was just filled stalls the processor.
+    struct pk_instr_record *record = &profile->records.items[profile->records.count++];
+    *record = (struct pk_instr_record){pk_name_text(name), name->hash, shape->hash, counters,
+                                       .n_counters = shape->n_counters};
+    if (shape->bitmap_size && !pk_record_add_bitmap(record, shape->bitmap_size, &profile->arena))
         return false;
-    if (!pk_record_add_empty_sites(&record, shape->n_sites, &profile->arena)) return false;
-    return profile->records.count < UINT32_MAX - 1 && pk_vec_push(&profile->records, record);
+    return pk_record_add_empty_sites(record, shape->n_sites, &profile->arena);
 }
 
 static struct pk_name *renamed(struct pk_accumulator *acc, struct pk_name *name, struct pk_error *err) {

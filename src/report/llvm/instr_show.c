@@ -1,6 +1,7 @@
 #include "report/llvm/instr_show.h"
 
 #include "base/arena.h"
+#include "base/hex.h"
 #include "base/sort.h"
 #include "base/str.h"
 #include "base/vec.h"
@@ -16,6 +17,10 @@ static const struct kind_words {
 };
 static const unsigned kinds_in_order[PK_VALUE_KINDS] = {PK_VALUE_CALL_TARGET, PK_VALUE_VTABLE,
                                                         PK_VALUE_MEMOP_SIZE};
+
+enum {
+    MAX_FIXED_BYTES = 128 // of a function's lines, apart from its name and counts
+};
 
 struct site_statistics {
     uint64_t n_sites, n_sites_with_values, n_values;
@@ -91,18 +96,31 @@ static void show_sites(struct show *s, const pk_instr_record *record, unsigned k
     }
 }
 
-static void show_heading(struct show *s, const struct pk_instr_entry *entry) {
+/* The next two print most of a full report. Each makes room once, and then appends without a check. */
+static PK_ALWAYS_INLINE uint8_t *append(uint8_t *to, struct pk_str text) {
+    memcpy(to, text.ptr, text.len);
+    return to + text.len;
+}
+
+static PK_ALWAYS_INLINE void show_heading(struct show *s, const struct pk_instr_entry *entry,
+                                          struct pk_str ending) {
     if (s->n_shown++ == 0) pk_put_text(s->out, "Counters:\n");
-    put_name(s->out, "  ", entry->name, ":\n    Hash: 0x");
-    pk_put_hex(s->out, entry->hash, 16);
-    put_number(s->out, "\n    Counters: ", entry->n_counters, "");
+    uint8_t *next = pk_buffer_room(s->out, entry->name.len + ending.len + MAX_FIXED_BYTES);
+    if (!next) return;
+    next = append(next, PK_STR("  "));
+    next = append(next, entry->name);
+    next = append(next, PK_STR(":\n    Hash: 0x"));
+    next = pk_format_hex(next, entry->hash);
+    next = append(next, PK_STR("\n    Counters: "));
+    next = pk_format_decimal(next, entry->n_counters);
+    s->out->size = (size_t)(append(next, ending) - s->out->bytes);
 }
 
 static void show_counts(struct pk_buffer *out, const uint64_t *counts, size_t n, bool all_zero) {
     static const char zeros[] = "0, 0, 0, 0, 0, 0, 0, 0, 0, 0, ";
-    pk_put_text(out, "    Block counts: [");
-    uint8_t *next = pk_buffer_room(out, n * (PK_MAX_DECIMAL_BYTES + 2) + sizeof zeros);
+    uint8_t *next = pk_buffer_room(out, n * (PK_MAX_DECIMAL_BYTES + 2) + MAX_FIXED_BYTES);
     if (!next) return;
+    next = append(next, PK_STR("    Block counts: ["));
     if (all_zero) { // most functions never ran
         for (size_t done = 0; done < 3 * n; done += sizeof zeros - 1)
             memcpy(next + done, zeros, sizeof zeros);
@@ -113,8 +131,8 @@ static void show_counts(struct pk_buffer *out, const uint64_t *counts, size_t n,
         *next++ = ',';
         *next++ = ' ';
     }
-    out->size = (size_t)(next - out->bytes) - (n ? 2 : 0);
-    pk_put_text(out, "]\n");
+    next = append(next - (n ? 2 : 0), PK_STR("]\n"));
+    out->size = (size_t)(next - out->bytes);
 }
 
 static void show_site_counts(struct show *s, const pk_instr_record *record) {
@@ -133,8 +151,7 @@ static void show_site_counts(struct show *s, const pk_instr_record *record) {
 
 static void show_function(struct show *s, const struct pk_instr_entry *entry) {
     bool has_entry_count = !(s->facts.flags & PK_INSTR_IR);
-    show_heading(s, entry);
-    pk_put_char(s->out, '\n');
+    show_heading(s, entry, PK_STR("\n"));
     if (has_entry_count) put_number(s->out, "    Function count: ", entry->counters[0], "\n");
     if (s->shows_values) show_site_counts(s, entry->record);
     if (s->opts->counts)
@@ -163,7 +180,7 @@ static void visit(void *context, const struct pk_instr_entry *entry) {
         if (entry->max) put_name(s->out, "", entry->name, "\n");
     } else if (entry->is_pseudo) {
         if (!shown) return;
-        show_heading(s, entry);
+        show_heading(s, entry, PK_STR(""));
         pk_put_text(s->out,
                     entry->counters[0] == PK_INSTR_PSEUDO_HOT ? "    <PseudoHot>\n" : "    <PseudoWarm>\n");
     } else if (entry->max < opts->value_cutoff) {
