@@ -23,7 +23,8 @@ int main(int argc, char **argv) {
                                  .output = argv[1]};
     struct pk_error err;
     pk_merge *merge = pk_merge_open(NULL, 0, &opts, &err);
-    bool ok = merge && pk_merge_run(merge, &err) && pk_merge_write(merge, &err);
+    bool ok = merge && pk_merge_run(merge, &err);
+    if (ok) ok = pk_merge_write(merge, &err);
     if (ok)
         printf("merged %" PRIu64 " files\n", pk_merge_account_of(merge)->loss.n_inputs);
     else

@@ -122,8 +122,10 @@ bool pk_heap_tree_write(const pk_memprof *profile, const struct pk_heap_usage *u
                         struct pk_buffer *out) {
     struct builder b = {.profile = profile, .usage = usage};
     b.facts = pk_arena_array(&b.arena, struct frame_facts, profile->frames.strings.count);
-    if (b.facts) count_uses(&b);
-    bool ok = b.facts && write_frames(&b, out) && write_tree(&b, positions, out);
+    if (!b.facts) return false;
+    count_uses(&b);
+    bool ok = write_frames(&b, out);
+    if (ok) ok = write_tree(&b, positions, out);
     pk_vec_deinit(&b.reversed);
     pk_arena_deinit(&b.arena);
     return ok;

@@ -331,7 +331,8 @@ static bool compare_functions(struct comparison *c) {
     const pk_sample_functions *bases = pk_sample_functions_of(c->sides[BASE].profile),
                               *tests = pk_sample_functions_of(c->sides[TEST].profile);
     bool *is_matched = pk_arena_array(&c->arena, bool, pk_sample_context_count(c->sides[BASE].profile));
-    if (!is_matched || !match_names(c) || !match_contexts(c)) return false;
+    if (!is_matched || !match_names(c)) return false;
+    if (!match_contexts(c)) return false;
     for (size_t i = 0; i < tests->count; i++) {
         const pk_sample_function *test = tests->items[i];
         const struct pk_sample_context *context = c->base_contexts[number_of(test)];

@@ -230,8 +230,8 @@ bool pk_state_sweep(struct pk_state *state, struct pk_error *err) {
         const char *name = state->summed.strings.items[i].ptr;
         if (strchr(name, '/'))
             return pk_fail(err, PK_ERR_MALFORMED, "%s: damaged: it lists a path", state->paths.sum);
-        if (!place_in(path, state->paths.taken, name) || (!pk_os_remove(path) && errno != ENOENT))
-            return pk_fail_errno(err, path, "remove");
+        if (!place_in(path, state->paths.taken, name)) return pk_fail_errno(err, path, "remove");
+        if (!pk_os_remove(path) && errno != ENOENT) return pk_fail_errno(err, path, "remove");
     }
     pk_interner_deinit(&state->summed);
     state->summed = (struct pk_interner){0};
