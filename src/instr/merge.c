@@ -51,7 +51,7 @@ struct merge {
     struct pk_accumulator acc;
     struct pk_layout_cache layouts;
     const struct pk_instalment *earlier;
-    struct pk_merge_loss loss;
+    struct pk_merge_loss *loss;
     struct pk_read_ahead ahead;
     pk_correlator *correlator;
     pk_memprof *memprof;
@@ -165,7 +165,7 @@ static bool add_job(struct merge *merge, struct job *job, size_t index) {
         *merge->err = job->err;
         return false;
     }
-    pk_loss_count(&merge->loss, job->size_bytes, outcome == PK_ADDED ? NULL : &job->err, warner);
+    pk_loss_count(merge->loss, job->size_bytes, outcome == PK_ADDED ? NULL : &job->err, warner);
     pk_raw_remainder_clear(&job->remainder, &merge->layouts);
     pk_raw_add_sums(acc, &merge->layouts, false);
     return pk_job_advance(&merge->caller, index + 1, merge->n_inputs, merge->err);
@@ -256,6 +256,7 @@ pk_instr_profile *pk_instr_merge_more(const struct pk_instalment *earlier,
                                       const struct pk_merge_input *inputs, size_t n_inputs,
                                       const struct pk_instr_merge_opts *opts, struct pk_error *err) {
     unsigned n_threads = pk_thread_count(opts->n_threads, n_inputs);
+    struct pk_merge_loss own_loss;
     struct merge merge = {.layouts = {.n_workers = n_threads},
                           .ahead = PK_READ_AHEAD_INIT(inputs, n_inputs),
                           .correlator = opts->correlator,
@@ -266,8 +267,9 @@ pk_instr_profile *pk_instr_merge_more(const struct pk_instalment *earlier,
                           .caller = pk_job_of(opts),
                           .n_inputs = n_inputs,
                           .earlier = earlier,
-                          .loss = earlier->loss,
+                          .loss = opts->loss ? opts->loss : &own_loss,
                           .err = err};
+    *merge.loss = earlier->loss;
     if (!pk_accumulator_init(&merge.acc, inputs, opts, err)) {
         pk_instr_close(earlier->sum);
         return NULL;
@@ -277,8 +279,7 @@ pk_instr_profile *pk_instr_merge_more(const struct pk_instalment *earlier,
     bool ok = true;
     if (earlier->sum) ok = pk_accumulator_resume(&merge.acc, earlier->sum, earlier->sum_name, err);
     if (ok) ok = run(&merge, n_threads);
-    if (ok && !earlier->leave_out) ok = pk_loss_is_tolerated(&merge.loss, opts->failure_mode, err);
-    if (opts->loss) *opts->loss = merge.loss;
+    if (ok && !earlier->leave_out) ok = pk_loss_is_tolerated(merge.loss, opts->failure_mode, err);
     return pk_accumulator_finish(&merge.acc, ok, err);
 }
 

@@ -128,7 +128,7 @@ static bool add_input(struct finder *f, struct pk_merge_input input, struct pk_s
     if (!pk_os_status(input.path, &status))
         return errno == ENOENT ? add_absent(f, input.path, err) : pk_fail_errno(err, input.path, "open");
     if (status.kind == PK_OS_DIRECTORY) return add_directory(f, input.path, err);
-    f->reads_output |= pk_os_same_file(status.identity, f->output.identity);
+    if (pk_os_same_file(status.identity, f->output.identity)) f->inputs->total = input.path;
     return add_stored_file(f, input.path, &status, err);
 }
 
@@ -169,7 +169,7 @@ static bool add_all(struct finder *f, struct pk_error *err) {
     f->output = pk_output_status(opts->output);
     bool is_file = opts->output && strcmp(opts->output, "-") != 0;
     if (!is_file || !pk_os_real_path(opts->output, f->real_output)) f->real_output[0] = '\0';
-    f->reads_output = false;
+    f->inputs->total = NULL;
     f->reads_stdin = f->has_list_on_stdin;
 
     for (size_t i = 0; i < opts->n_paths; i++)
@@ -179,6 +179,7 @@ static bool add_all(struct finder *f, struct pk_error *err) {
             return false;
     for (size_t i = 0; i < opts->n_lists; i++)
         if (!add_lines(f, f->lists[i].lines, err)) return pk_fail_in(err, opts->lists[i]);
+    f->reads_output = f->inputs->total != NULL;
     struct pk_os_status baseline;
     for (size_t i = 0; i < opts->n_baselines; i++)
         if (pk_os_status(opts->baselines[i].path, &baseline))

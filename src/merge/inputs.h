@@ -12,7 +12,8 @@ struct pk_inputs {
     PK_VEC(struct pk_merge_input) files;
     PK_VEC(struct pk_str) contents; /* one for each file, or none if no input is in memory */
     struct pk_arena paths;
-    bool holds_lock; /* on the output, as that is one of the files */
+    const char *total; /* the path of the file that is also the output, or NULL */
+    bool holds_lock;   /* on the output, as that is one of the files */
     int lock_fd;
 };
 

@@ -18,12 +18,14 @@ struct pk_merge {
     struct pk_sample_trim_opts trim;
 
     struct pk_job job;     /* the caller's */
-    struct pk_job reading; /* the same, but it counts conflicts */
+    struct pk_job reading; /* the same, but it takes note of conflicts and bad inputs */
     const struct pk_kind_steps *steps;
     struct pk_inputs inputs;
     struct pk_watch *watch; /* or NULL */
     uint32_t denominator;   /* of the inputs' weights */
     struct pk_merge_account account;
+    uint64_t n_bad_noted;
+    bool lacks_total; /* the input that is also the output was left out */
     enum {
         PK_MERGE_OPEN,
         PK_MERGE_FAILED,

@@ -9,8 +9,18 @@
 
 /* ---- Opening ---- */
 
-static void count_conflict(void *context, const struct pk_error *warning) {
+/* The account already has the input that a warning leaves out, as its last. */
+static void note_bad_input(pk_merge *merge) {
+    const struct pk_merge_loss *loss = &merge->account.loss;
+    uint64_t n_bad = loss->n_left_out - loss->n_empty;
+    if (!merge->inputs.total || n_bad == merge->n_bad_noted) return;
+    merge->n_bad_noted = n_bad;
+    merge->lacks_total |= merge->inputs.files.items[loss->n_inputs - 1].path == merge->inputs.total;
+}
+
+static void note_warning(void *context, const struct pk_error *warning) {
     pk_merge *merge = context;
+    note_bad_input(merge);
     merge->account.n_conflicts += warning->code == PK_ERR_INCOMPATIBLE;
     if (merge->job.warn) merge->job.warn(merge->job.warn_context, warning);
 }
@@ -45,7 +55,7 @@ static bool copy_options(pk_merge *merge, const struct pk_merge_opts *given, str
         if (!pk_opts_copy(parts[i].copy, parts[i].size, parts[i].given, err)) return false;
     merge->job = pk_job_of(opts);
     merge->reading = (struct pk_job){.n_threads = opts->n_threads,
-                                     .warn = count_conflict,
+                                     .warn = note_warning,
                                      .progress = pass_on_progress,
                                      .cancel = pass_on_cancel,
                                      .warn_context = merge};
@@ -178,6 +188,11 @@ static bool write_loss_report(const struct pk_merge_account *account, const char
 static bool judge_loss(pk_merge *merge, struct pk_error *err) {
     const struct pk_merge_opts *opts = &merge->opts;
     const struct pk_merge_loss *loss = &merge->account.loss;
+    if (merge->lacks_total)
+        return pk_fail(err, PK_ERR_LOSS,
+                       "%s: it is the output too, so leaving it out would lose its counts; nothing was "
+                       "written. To start afresh, empty it",
+                       merge->inputs.total);
     if (opts->loss_report && !write_loss_report(&merge->account, opts->loss_report, err)) return false;
     // Like llvm-profdata, the default mode passes over empty files in silence.
     bool is_default = opts->failure_mode == PK_FAIL_IF_ANY && !opts->max_loss_percent;

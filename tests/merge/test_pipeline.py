@@ -128,6 +128,26 @@ def test_every_list_counts(kind):
     assert "named twice" in profkit("merge", "-f", "-", "-f", "-", "-o", "out", stdin=b"one", status=1).err
 
 
+@pytest.mark.parametrize("mode", ["all", "warn"])
+@pytest.mark.parametrize(
+    ("total", "run_text"),
+    [
+        (":ir\nf\n1\n1\n500\n", ":fe\nf\n1\n1\n1\n"),
+        ("[main:1 @ f]:500:0\n 1: 500\n", "f:1:0\n 1: 1\n"),
+        ("f:500:0\n 1: 500\ndamaged\n", "f:1:0\n 1: 1\n"),
+    ],
+)
+def test_a_lenient_merge_never_leaves_out_the_total_that_it_replaces(mode, total, run_text):
+    for name, text in {"total": total, "run": run_text, "bad": "\0\1", "empty": ""}.items():
+        Path(name).write_text(text)
+    words = ["merge", f"--failure-mode={mode}", "--text", "bad", "run", "empty", "total", "bad"]
+    assert "total: it is the output too" in profkit(*words, "-o", "total", status=1).err
+    assert Path("total").read_text() == total
+    Path("total").write_text(run_text)
+    profkit(*words, "-o", "total")
+    assert last_count("total") == 2
+
+
 def test_a_script_may_hold_its_own_lock_on_the_output():
     save("total", "instr", f=1)
     run("flock", "total", PROFKIT, "merge", "total", "total", "-o", "total", timeout=60)

@@ -193,16 +193,17 @@ pk_sample_profile *pk_sample_merge(const struct pk_merge_input *inputs, size_t n
                                    const struct pk_sample_read_opts *opts, struct pk_merge_loss *loss,
                                    struct pk_error *err) {
     struct loader loader;
-    struct pk_merge_loss account = {0};
+    struct pk_merge_loss own_loss;
+    if (!loss) loss = &own_loss;
+    *loss = (struct pk_merge_loss){0};
     bool ok = start(&loader, opts, err);
     struct pk_job job = loader.stage.job;
     loader.stage.job.progress = NULL; // a merge counts inputs, not their pieces
     for (size_t i = 0; ok && i < n_inputs; i++) {
         struct pk_str content = loader.opts.contents ? loader.opts.contents[i] : (struct pk_str){0};
-        ok = merge_input(&loader, inputs[i], content, &account, err);
+        ok = merge_input(&loader, inputs[i], content, loss, err);
         if (ok) ok = pk_job_advance(&job, i + 1, n_inputs, err);
     }
-    if (loss) *loss = account;
-    if (ok) ok = pk_loss_is_tolerated(&account, loader.opts.failure_mode, err);
+    if (ok) ok = pk_loss_is_tolerated(loss, loader.opts.failure_mode, err);
     return finish(&loader, ok, err);
 }
