@@ -54,7 +54,14 @@ static PK_ALWAYS_INLINE uint32_t add_shared_entries(struct adder *adder, const s
     struct pk_sample_entry *sum = to->items, *sums_end = sum + to->count;
     const struct pk_sample_entry *source = from->items, *sources_end = source + from->count;
     uint64_t weight = adder->weight;
-    uint32_t n_missing = from->count;
+    // Profiles of one binary mostly have the same entries, and weight 1.
+    for (size_t n_left = owner || weight != 1 ? 0 : PK_MIN(to->count, from->count); n_left; n_left--) {
+        uint64_t count;
+        if (!is_same(sum, source) || __builtin_add_overflow(sum->count, source->count, &count)) break;
+        sum++->count = count;
+        source++;
+    }
+    uint32_t n_missing = (uint32_t)(sources_end - source);
     while (sum != sums_end && source != sources_end) {
         if (!is_same(sum, source)) {
             if (is_before(sum, source))
@@ -206,7 +213,7 @@ void pk_sample_combine_all(const pk_sample_profile *profile, struct pk_arena *ar
             pk_sample_prefetch_function(next[2 * ADDITIONS_AHEAD].to);
             pk_sample_prefetch_function(next[2 * ADDITIONS_AHEAD].from);
             pk_sample_prefetch_entries(next[ADDITIONS_AHEAD].to);
-            pk_sample_prefetch_entries(next[ADDITIONS_AHEAD].from);
+            pk_sample_prefetch_list(next[ADDITIONS_AHEAD].from->lines);
         }
         struct adder adder = {.arena = arena,
                               .weight = weight,

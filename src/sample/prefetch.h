@@ -35,6 +35,7 @@ PK_PREFETCHER pk_sample_prefetch_lists(const pk_sample_function *function) {
 PK_PREFETCHER pk_sample_prefetch_entries(const pk_sample_function *function) {
     uintptr_t lines = (uintptr_t)function->lines.items,
               size = function->lines.count * sizeof(struct pk_sample_entry);
+#pragma GCC unroll 5
     for (uintptr_t at = 0; at <= 4 * PK_CACHE_LINE_BYTES; at += PK_CACHE_LINE_BYTES)
         __builtin_prefetch((const void *)(lines + PK_MIN(at, size)));
     pk_sample_prefetch_list(function->targets);

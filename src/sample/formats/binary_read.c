@@ -6,6 +6,8 @@ struct parser {
     const struct pk_sample_tables *tables;
     struct pk_sample_worker *worker;
     uint32_t discriminator_mask;
+    uint64_t next_site; /* the lines of the function are in order so far if the next has this site or a later */
+    bool has_sorted_lines;
 };
 
 static PK_COLD bool out_of_memory(struct parser *parser) {
@@ -46,21 +48,35 @@ static inline bool read_named_counts(struct parser *parser, enum pk_sample_list 
     return !parser->c.failed;
 }
 
-/* Nearly every line has a site of two bytes, a count of at most five, and one byte for its number of targets.
- * Takes all that in one load. */
-static inline bool take_short_line(struct pk_cursor *c, uint32_t discriminator_mask,
-                                   struct pk_sample_entry *line, uint64_t *n_targets) {
-    if (pk_cursor_left(c) < 8) return false;
-    uint64_t word = pk_load_le64(c->bytes + c->pos), rest = word >> 16, ends = ~rest & 0x8080808080;
-    if (word & 0x8080 || !ends) return false;
-    unsigned n_count_bits = (unsigned)__builtin_ctzll(ends) + 1;
-    *n_targets = rest >> n_count_bits & 0xff;
-    if (*n_targets & 0x80) return false;
-    *line = (struct pk_sample_entry){
-        .site = pk_sample_site(word & 0x7f, (uint32_t)(word >> 8 & 0x7f) & discriminator_mask),
-        .count = pk_sample_uleb_value(rest, ends)};
-    c->pos += 3 + n_count_bits / 8;
-    return true;
+/* Nearly every line has a site of two bytes, a count of at most four, one byte for its number of targets,
+ * and comes after the line before. Reads such lines from `line` on, and stops at `end`, before any other kind of line,
+ * or after one that has `*n_targets`. Returns where it stopped. Not inlined, so that it has all the registers.
+ */
+static __attribute__((noinline)) struct pk_sample_entry *
+take_short_lines(struct parser *parser, struct pk_sample_entry *line, const struct pk_sample_entry *end,
+                 uint64_t *n_targets) {
+    const uint8_t *at = parser->c.bytes + parser->c.pos;
+    end = line + PK_MIN((size_t)(end - line), pk_cursor_left(&parser->c) / 8);
+    uint32_t discriminator_mask = parser->discriminator_mask & 0x7f, n_calls = 0;
+    uint64_t next_site = parser->next_site;
+    while (line != end && n_calls == 0) {
+        uint32_t place = pk_load_le16(at), count = pk_load_le32(at + 2), ends = ~count & 0x80808080;
+        if (place & 0x8080 || !ends) break;
+        const uint8_t *last = at + 3 + (unsigned)__builtin_ctz(ends) / 8;
+        uint64_t site = pk_sample_site(place & 0x7f, place >> 8 & discriminator_mask);
+        if (*last & 0x80 || site < next_site) break;
+        next_site = site + 1;
+        n_calls = *last;
+        at = last + 1;
+        count &= (ends ^ (ends - 1)) & 0x7f7f7f7f;
+        count -= (count & 0x7f007f00) >> 1;
+        *line++ = (struct pk_sample_entry){.site = site,
+                                           .count = (count & 0x3fff) | count >> 16 << 14};
+    }
+    parser->c.pos = (size_t)(at - parser->c.bytes);
+    parser->next_site = next_site;
+    *n_targets = n_calls;
+    return line;
 }
 
 static bool read_line(struct parser *parser, struct pk_sample_entry *line) {
@@ -68,6 +84,8 @@ static bool read_line(struct parser *parser, struct pk_sample_entry *line) {
     *line = (struct pk_sample_entry){.site = pk_sample_read_site(c, parser->discriminator_mask)};
     if (pk_sample_location_of(line->site).line > PK_SAMPLE_MAX_LINE)
         return pk_cursor_fail(c, PK_ERR_MALFORMED, "damaged: a line does not fit in 16 bits");
+    if (line->site < parser->next_site) parser->has_sorted_lines = false;
+    parser->next_site = line->site + 1;
     line->count = pk_sample_read_count(c, "a count");
     return read_named_counts(parser, PK_SAMPLE_TARGETS, line->site, pk_cursor_uleb(c, "a number of targets"));
 }
@@ -85,23 +103,18 @@ static bool read_lines(struct parser *parser, pk_sample_function *function) {
     struct pk_sample_entry *lines = pk_sample_scratch(parser->worker, n_lines * sizeof *lines);
     if (!lines) return out_of_memory(parser);
     function->lines = (struct pk_sample_entries){lines, (uint32_t)n_lines, (uint32_t)n_lines};
-    bool is_sorted = true;
-    uint32_t discriminator_mask = parser->discriminator_mask;
-    struct pk_cursor near = *c; // a copy that the compiler can keep in registers
-    for (uint64_t i = 0, next_site = 0; i < n_lines; next_site = lines[i++].site + 1) {
+    parser->next_site = 0;
+    parser->has_sorted_lines = true;
+    for (struct pk_sample_entry *line = lines, *end = lines + n_lines; line != end;) {
         uint64_t n_targets;
-        bool is_short = take_short_line(&near, discriminator_mask, &lines[i], &n_targets);
-        if (!is_short || n_targets) {
-            c->pos = near.pos;
-            bool ok = is_short ? read_named_counts(parser, PK_SAMPLE_TARGETS, lines[i].site, n_targets)
-                               : read_line(parser, &lines[i]);
-            if (!ok) return false;
-            near.pos = c->pos;
+        line = take_short_lines(parser, line, end, &n_targets);
+        if (n_targets) {
+            if (!read_named_counts(parser, PK_SAMPLE_TARGETS, line[-1].site, n_targets)) return false;
+        } else if (line != end && !read_line(parser, line++)) {
+            return false;
         }
-        is_sorted &= lines[i].site >= next_site;
     }
-    c->pos = near.pos;
-    if (!is_sorted)
+    if (!parser->has_sorted_lines)
         parser->worker->next.mishaps |=
             pk_sample_normalize(&parser->worker->for_input, function, PK_SAMPLE_LINES);
     return true;
@@ -169,7 +182,7 @@ static bool has_baseless_inlinee(const pk_sample_function *function, const bool 
 
 bool pk_sample_read_functions(struct pk_cursor *c, const struct pk_sample_tables *tables,
                               struct pk_sample_piece *piece, struct pk_sample_worker *worker) {
-    struct parser parser = {*c, tables, worker, tables->stage->discriminator_mask};
+    struct parser parser = {*c, tables, worker, .discriminator_mask = tables->stage->discriminator_mask};
     parser.c.err = &piece->err;
     while (pk_cursor_left(&parser.c)) {
         uint64_t head = pk_sample_read_count(&parser.c, "a head count");

@@ -28,19 +28,25 @@ struct pk_digits {
     uint64_t value;
 };
 
+/* The number that a word spells. Each byte is a digit or, before the first digit, zero. */
+static inline uint64_t pk_value_of_digits(uint64_t word) {
+    word = ((word & PK_EACH_BYTE(0x0f)) * (10 << 8 | 1) >> 8) & 0x00ff00ff00ff00ff;
+    word = (word * (100 << 16 | 1) >> 16) & 0x0000ffff0000ffff;
+    return word * (UINT64_C(10000) << 32 | 1) >> 32;
+}
+
 /* The digits that start at `at`, but at most 7. */
 static inline struct pk_digits pk_peek_digits(const char *at) {
     uint64_t word = pk_load_le64(at);
     size_t count = pk_zero_bytes_before(pk_non_digits(word));
-    word = (word & PK_EACH_BYTE(0x0f)) << (56 - 8 * count) << 8; // with leading zeros, to make eight
-    word = (word * 10 + (word >> 8)) & 0x00ff00ff00ff00ff;
-    word = (word * 100 + (word >> 16)) & 0x0000ffff0000ffff;
-    return (struct pk_digits){count, (uint32_t)(word * 10000 + (word >> 32))};
+    return (struct pk_digits){count, pk_value_of_digits(word << (56 - 8 * count) << 8)};
 }
 
-/* How many digits end right before `end`, but at most 7. */
-static inline size_t pk_count_digits_before(const char *end) {
-    return (size_t)__builtin_clzll(pk_non_digits(pk_load_le64(end - 8)) | 1) / 8;
+/* The digits that end right before `end`, but at most 7. */
+static inline struct pk_digits pk_peek_digits_before(const char *end) {
+    uint64_t word = pk_load_le64(end - 8);
+    size_t count = (size_t)__builtin_clzll(pk_non_digits(word) | 1) / 8;
+    return (struct pk_digits){count, pk_value_of_digits(word & ~(UINT64_MAX >> 8 * count))};
 }
 
 #endif

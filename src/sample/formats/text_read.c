@@ -74,14 +74,22 @@ static bool is_number(struct pk_str text, uint64_t *value) {
     return take_number(&at, value) && at == text.ptr + text.len;
 }
 
-/* Takes ":N" off the end. */
-static inline bool cut_number(struct pk_str *text, uint64_t *value) {
+static OUT_OF_LINE bool cut_any_number(struct pk_str *text, uint64_t *value) {
     size_t start = text->len;
-    if (start >= sizeof(uint64_t)) start -= pk_count_digits_before(text->ptr + start);
     while (start && pk_is_digit(text->ptr[start - 1])) start--;
     const char *digits = text->ptr + start;
     if (start == 0 || digits[-1] != ':' || !take_number(&digits, value)) return false;
     text->len = start - 1;
+    return true;
+}
+
+/* Takes ":N" off the end. */
+static PK_ALWAYS_INLINE bool cut_number(struct pk_str *text, uint64_t *value) {
+    if (text->len < sizeof(uint64_t)) return cut_any_number(text, value);
+    struct pk_digits last = pk_peek_digits_before(text->ptr + text->len);
+    if (last.count == 0 || text->ptr[text->len - last.count - 1] != ':') return cut_any_number(text, value);
+    text->len -= last.count + 1;
+    *value = last.value;
     return true;
 }
 
@@ -279,6 +287,45 @@ static inline bool parse_located_line(struct parser *parser, const char **at, co
     return true;
 }
 
+/* Takes a number of up to three digits. */
+static PK_ALWAYS_INLINE bool take_short_number(const char **at, uint32_t *value) {
+    if (!pk_is_digit(**at)) return false;
+    *value = (uint32_t)(*(*at)++ - '0');
+    if (!pk_is_digit(**at)) return true;
+    *value = *value * 10 + (uint32_t)(*(*at)++ - '0');
+    if (pk_is_digit(**at)) *value = *value * 10 + (uint32_t)(*(*at)++ - '0');
+    return true;
+}
+
+/* Most lines are " 4.2: 50", with short numbers, and belong to the innermost function. This is a short cut for
+ * a run of them, as far as their list has room. Returns the first line that it leaves to the general way. */
+static OUT_OF_LINE const char *take_plain_lines(struct parser *parser, const char *at, const char *end) {
+    size_t depth = parser->stack.count;
+    if (depth == 0 || depth > sizeof(uint64_t)) return at;
+    uint64_t indent_mask = UINT64_MAX >> (64 - 8 * depth);
+    struct pk_sample_entry *lines = parser->worker->open[PK_SAMPLE_LINES].items;
+    size_t n_lines = parser->worker->open[PK_SAMPLE_LINES].count;
+    for (; n_lines < parser->worker->open[PK_SAMPLE_LINES].capacity && at < end; n_lines++) {
+        if ((pk_load_le64(at) ^ PK_EACH_BYTE(' ')) & indent_mask) break;
+        const char *next = at + depth;
+        uint32_t line, discriminator = 0;
+        if (!take_short_number(&next, &line)) break;
+        if (*next == '.') {
+            next++;
+            if (!take_short_number(&next, &discriminator)) break;
+            discriminator &= parser->stage->discriminator_mask;
+        }
+        if (memcmp(next, ": ", 2) != 0 || !pk_is_digit(next[2])) break;
+        struct pk_digits count = pk_peek_digits(next + 2);
+        next += 2 + count.count;
+        if (*next != '\n') break;
+        lines[n_lines] = (struct pk_sample_entry){.site = pk_sample_site(line, discriminator), .count = count.value};
+        at = next + 1;
+    }
+    parser->worker->open[PK_SAMPLE_LINES].count = n_lines;
+    return at;
+}
+
 /* A line with too many spaces belongs to the innermost function. */
 static inline bool enter_depth(struct parser *parser, size_t depth) {
     if (depth < parser->stack.count) return close_down_to(parser, depth);
@@ -298,7 +345,7 @@ static bool check_characters(struct parser *parser, struct pk_str text) {
 
 static OUT_OF_LINE bool parse_lines(struct parser *parser, struct pk_str text, bool has_contexts) {
     const char *at = text.ptr, *end = text.ptr + text.len;
-    while (at < end) {
+    while ((at = take_plain_lines(parser, at, end)) < end) {
         parser->line = (struct pk_str){at, (size_t)(end - at)};
         for (at += pk_peek_spaces(at); *at == ' ';) at++;
         size_t depth = (size_t)(at - parser->line.ptr);
