@@ -196,6 +196,10 @@ struct translation {
     struct pk_perf_window recent; /* empty until an address is inside the binary */
 };
 
+static bool has_been_inside(const struct translation *t) {
+    return t->recent.start != t->recent.end;
+}
+
 static inline uint64_t translate(struct translation *t, uint64_t address) {
     if (address - t->recent.start >= t->recent.end - t->recent.start) {
         const struct pk_perf_window *window =
@@ -204,6 +208,22 @@ static inline uint64_t translate(struct translation *t, uint64_t address) {
         t->recent = *window;
     }
     return address + t->recent.bias;
+}
+
+/* Without a branch, which would be mispredicted whenever the program enters or leaves a library. */
+static inline uint64_t translate_by(struct pk_perf_window window, uint64_t address) {
+    bool is_outside = address - window.start >= window.end - window.start;
+    return (address + window.bias) | (is_outside * PK_PERF_OUTSIDE);
+}
+
+static void translate_branches(struct translation *t, struct pk_perf_branch *branches, size_t n) {
+    size_t i = 0;
+    // A process mostly has one window. Once an address has been found in it, nothing is left to search for.
+    bool has_one_window = t->space && t->space->count == 1;
+    for (; i < n && !(has_one_window && has_been_inside(t)); i++)
+        branches[i] = (struct pk_perf_branch){translate(t, branches[i].from), translate(t, branches[i].to)};
+    for (struct pk_perf_window window = t->recent; i < n; i++)
+        branches[i] = (struct pk_perf_branch){translate_by(window, branches[i].from), translate_by(window, branches[i].to)};
 }
 
 bool pk_perf_track_sample(struct pk_perf_tracker *tracker, uint32_t pid, uint64_t ip, uint64_t count,
@@ -224,10 +244,9 @@ bool pk_perf_track_sample(struct pk_perf_tracker *tracker, uint32_t pid, uint64_
         tracker->tally.binary_was_mapped ? pk_perf_spaces_find(&tracker->spaces, pid) : NULL;
     struct translation t = {.space = own, .pool = &tracker->pool};
     sample.ip = translate(&t, ip);
-    for (size_t i = 0; i < sample.n_branches; i++)
-        branches[i] = (struct pk_perf_branch){translate(&t, branches[i].from), translate(&t, branches[i].to)};
+    translate_branches(&t, branches, sample.n_branches);
     for (size_t i = 0; i < sample.n_frames; i++) frames[i] = translate(&t, frames[i]);
-    if (t.recent.start == t.recent.end) {
+    if (!has_been_inside(&t)) {
         tracker->tally.n_outside += count;
         return true;
     }
