@@ -14,7 +14,7 @@ from harness import PROFKIT, ROOT, Row, Suite, comparison, measure, require, run
 
 SOURCES = ROOT / "bench" / "sampling"
 RECORDING_BYTES = 200_000_000
-GOAL = 10
+GOALS = {"gen-lines": 40, "gen-contexts": 30}
 
 LINES = ["-fdebug-info-for-profiling"]
 PROBES = ["-fpseudo-probe-for-profiling", "-fno-omit-frame-pointer"]
@@ -74,7 +74,7 @@ def measure_workload(name: str) -> Row:
         run_once(quietly("llvm-profgen-22", *common, f"--perfscript={text}", "-o", theirs))
         text.unlink()
     require(ours.read_bytes() == theirs.read_bytes(), f"{name}: {ours} and {theirs} differ")
-    return {"recording": f"{recording.stat().st_size / 1e6:.0f} MB", **comparison(our_cost, their_cost, GOAL)}
+    return {"recording": f"{recording.stat().st_size / 1e6:.0f} MB", **comparison(our_cost, their_cost, GOALS[name])}
 
 
 SUITE = Suite("Making a sample profile from a recording", list(WORKLOADS), measure_workload)

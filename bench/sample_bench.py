@@ -4,15 +4,15 @@ import subprocess
 from pathlib import Path
 
 import workloads
-from harness import PROFDATA, PROFKIT, Command, Row, Suite, comparison, measure, require, scratch
+from harness import PROFDATA, PROFKIT, Command, Row, Suite, comparison, measure, measure_in_turns, require, scratch, thread_gain
 
 GOALS = {
-    "sample-text": 10,
-    "sample-ext": 15,
-    "sample-zlib": 5,
-    "sample-md5": 15,
-    "sample-cs-text": 15,
-    "sample-cs-ext": 25,
+    "sample-text": 25,
+    "sample-ext": 30,
+    "sample-zlib": 20,
+    "sample-md5": 25,
+    "sample-cs-text": 40,
+    "sample-cs-ext": 50,
     "sample-lookup": 50,
 }
 COPIES = "sample-copies"
@@ -23,7 +23,7 @@ def output_of(command: Command, cwd: Path | None = None) -> bytes:
 
 
 def agreement(ours: Path, theirs: Path) -> str:
-    """Checksums stand in the order of LLVM's hash table, so equal profiles may differ in bytes."""
+    """Equal profiles may differ in bytes: in how they are compressed, and in the order of their checksums."""
     if ours.read_bytes() == theirs.read_bytes():
         return "same bytes"
     for view in (["merge", "--sample", "--text"], ["show", "--sample", "--function=none", "--detailed-summary"]):
@@ -34,13 +34,16 @@ def agreement(ours: Path, theirs: Path) -> str:
 def measure_merge(name: str) -> Row:
     directory, arguments = workloads.workload(name)
     arguments = arguments[: arguments.index("-o")]
-    ours, theirs = scratch(name) / "profkit.prof", scratch(name) / "llvm.prof"
-    all_threads = measure([PROFKIT, *arguments, "-o", ours], directory)
-    peer = measure([PROFDATA, *arguments, "-o", theirs], directory)
-    one_thread = measure([PROFKIT, *arguments, "-j", "1", "-o", ours], directory)
+    ours, threaded, theirs = (scratch(name) / f"{each}.prof" for each in ("profkit", "threaded", "llvm"))
+    peer, threaded_peer = (measure([PROFDATA, *arguments, "-j", n, "-o", theirs], directory) for n in ("1", "2"))
+    one_thread, two_threads = measure_in_turns(
+        [[PROFKIT, *arguments, "-j", "1", "-o", ours], [PROFKIT, *arguments, "-j", "2", "-o", threaded]], directory
+    )
+    require(ours.read_bytes() == threaded.read_bytes(), f"{name}: the output depends on the number of threads")
     return {
-        **comparison(all_threads, peer, GOALS[name]),
-        "CPU ratio, -j 1": f"{peer.cpu_seconds / one_thread.cpu_seconds:.1f}x",
+        **comparison(one_thread, peer, GOALS[name]),
+        **thread_gain(one_thread, two_threads),
+        "-j 2: wall ratio": f"{threaded_peer.wall_seconds / two_threads.wall_seconds:.1f}x",
         "output": agreement(ours, theirs),
     }
 
@@ -66,4 +69,4 @@ def measure_workload(name: str) -> Row:
     return measure_lookup(name) if name == "sample-lookup" else measure_merge(name)
 
 
-SUITE = Suite("Sample profiles", [*GOALS, COPIES], measure_workload)
+SUITE = Suite("Sample profiles: profkit -j 1 beside llvm-profdata-22 -j 1", [*GOALS, COPIES], measure_workload)
