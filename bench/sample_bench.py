@@ -4,7 +4,19 @@ import subprocess
 from pathlib import Path
 
 import workloads
-from harness import PROFDATA, PROFKIT, Command, Row, Suite, comparison, measure, measure_in_turns, require, scratch, thread_gain
+from harness import (
+    PROFDATA,
+    PROFKIT,
+    Command,
+    Row,
+    Suite,
+    comparison,
+    measure,
+    measure_in_turns,
+    require,
+    scratch,
+    thread_gain,
+)
 
 GOALS = {
     "sample-text": 25,

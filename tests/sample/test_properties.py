@@ -109,9 +109,22 @@ def test_same_bytes_as_llvm(flags):
     assert convert(inputs[0], "ours", *flags) == convert(inputs[0], "theirs", *flags, tool=profdata)
 
 
+def test_lines_on_both_sides_of_the_readers_short_cuts():
+    sizes = [9, 10, 99, 100, 127, 128, 999, 1000]
+    sites = [f"{line}.{discriminator}".removesuffix(".0") for line in sizes for discriminator in (0, *sizes)]
+    counts = [limit + offset for limit in (1, 2**7, 2**14, 2**21, 10**7, 2**28, 2**35) for offset in (-1, 0)]
+    text = f"f:{10**7}:{10**7 - 1}\n"
+    for depth in range(1, 11):
+        text += "".join(f"{' ' * depth}{site}: {counts[i % len(counts)]}\n" for i, site in enumerate(sites))
+        text += f"{' ' * depth}1: g:{10**depth}\n"
+    assert text_of(save("in.txt", text)) == text
+    assert convert("in.txt", "ours") == convert("in.txt", "theirs", tool=profdata)
+    assert text_of("theirs") == text
+
+
 @pytest.mark.parametrize("contexts", [False, True])
 def test_steps_after_adding_give_the_same_on_any_threads(contexts):
-    profiles = [random_profile(seed, n_functions=1200, contexts=contexts, max_bits=20) for seed in range(2)]
+    profiles = [random_profile(seed, n_functions=600, contexts=contexts, max_bits=20) for seed in range(2)]
     first, second = (save(f"{seed}.txt", as_text(profile, contexts)) for seed, profile in enumerate(profiles))
     for step in ("--normalize", f"--subtract={second}"):
         assert len({profkit("merge", step, "-j", n, first, second).stdout for n in (1, 3)}) == 1

@@ -223,7 +223,8 @@ static void translate_branches(struct translation *t, struct pk_perf_branch *bra
     for (; i < n && !(has_one_window && has_been_inside(t)); i++)
         branches[i] = (struct pk_perf_branch){translate(t, branches[i].from), translate(t, branches[i].to)};
     for (struct pk_perf_window window = t->recent; i < n; i++)
-        branches[i] = (struct pk_perf_branch){translate_by(window, branches[i].from), translate_by(window, branches[i].to)};
+        branches[i] = (struct pk_perf_branch){translate_by(window, branches[i].from),
+                                              translate_by(window, branches[i].to)};
 }
 
 bool pk_perf_track_sample(struct pk_perf_tracker *tracker, uint32_t pid, uint64_t ip, uint64_t count,

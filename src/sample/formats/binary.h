@@ -55,6 +55,11 @@ enum pk_name_encoding {
     PK_NAMES_AS_INDEXED_MD5,
 };
 
+struct pk_sample_metadata {
+    uint64_t checksum;
+    uint32_t attributes;
+};
+
 /* The tables of the file being read. They live in the stage's arena. */
 struct pk_sample_tables {
     struct pk_sample_stage *stage;
@@ -66,6 +71,7 @@ struct pk_sample_tables {
     struct pk_sample_context **contexts; /* NULL for one that is not selected */
     size_t first_piece;                  /* earlier pieces were read with other tables */
     bool *has_base; /* by number: whether the file has a function of that name. NULL if unknown */
+    struct pk_sample_metadata *metadata; /* by context, if that section was read ahead; else NULL */
     bool has_contexts, has_vtables;
 };
 
@@ -138,6 +144,8 @@ bool pk_sample_read_functions(struct pk_cursor *c, const struct pk_sample_tables
 
 /* Gives the staged functions their checksums and attributes. */
 void pk_sample_read_metadata(struct pk_cursor *c, uint64_t flags, const struct pk_sample_tables *tables);
+/* In a file with contexts, this does instead. It fills `tables->metadata` before the functions are read. */
+void pk_sample_read_metadata_ahead(struct pk_cursor *c, uint64_t flags, struct pk_sample_tables *tables);
 
 /* ---- binary_write.c ---- */
 

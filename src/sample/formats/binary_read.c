@@ -6,7 +6,8 @@ struct parser {
     const struct pk_sample_tables *tables;
     struct pk_sample_worker *worker;
     uint32_t discriminator_mask;
-    uint64_t next_site; /* the lines of the function are in order so far if the next has this site or a later */
+    uint64_t
+        next_site; /* the lines of the function are in order so far if the next has this site or a later */
     bool has_sorted_lines;
 };
 
@@ -49,12 +50,14 @@ static inline bool read_named_counts(struct parser *parser, enum pk_sample_list 
 }
 
 /* Nearly every line has a site of two bytes, a count of at most four, one byte for its number of targets,
- * and comes after the line before. Reads such lines from `line` on, and stops at `end`, before any other kind of line,
- * or after one that has `*n_targets`. Returns where it stopped. Not inlined, so that it has all the registers.
+ * and comes after the line before. Reads such lines from `line` on, and stops at `end`, before any other kind
+ * of line, or after one that has `*n_targets`. Returns where it stopped. Not inlined, so that it has all the
+ * registers.
  */
-static __attribute__((noinline)) struct pk_sample_entry *
-take_short_lines(struct parser *parser, struct pk_sample_entry *line, const struct pk_sample_entry *end,
-                 uint64_t *n_targets) {
+static __attribute__((noinline)) struct pk_sample_entry *take_short_lines(struct parser *parser,
+                                                                          struct pk_sample_entry *line,
+                                                                          const struct pk_sample_entry *end,
+                                                                          uint64_t *n_targets) {
     const uint8_t *at = parser->c.bytes + parser->c.pos;
     end = line + PK_MIN((size_t)(end - line), pk_cursor_left(&parser->c) / 8);
     uint32_t discriminator_mask = parser->discriminator_mask & 0x7f, n_calls = 0;
@@ -70,8 +73,7 @@ take_short_lines(struct parser *parser, struct pk_sample_entry *line, const stru
         at = last + 1;
         count &= (ends ^ (ends - 1)) & 0x7f7f7f7f;
         count -= (count & 0x7f007f00) >> 1;
-        *line++ = (struct pk_sample_entry){.site = site,
-                                           .count = (count & 0x3fff) | count >> 16 << 14};
+        *line++ = (struct pk_sample_entry){.site = site, .count = (count & 0x3fff) | count >> 16 << 14};
     }
     parser->c.pos = (size_t)(at - parser->c.bytes);
     parser->next_site = next_site;
@@ -161,6 +163,7 @@ static bool read_title(struct parser *parser, uint32_t *index) {
     *index = (uint32_t)pk_sample_read_index(&parser->c, tables->n_contexts, "a function");
     if (parser->c.failed) return false;
     __builtin_prefetch(&tables->contexts[*index]);
+    if (tables->metadata) __builtin_prefetch(&tables->metadata[*index]);
     return true;
 }
 
@@ -171,6 +174,9 @@ static bool place_function(struct parser *parser, pk_sample_function *function, 
     next->table_index = index;
     if (!tables->has_contexts) return number_name(parser, &function->name);
     next->context = tables->contexts[index] ? tables->contexts[index] : tables->stage->profile->root;
+    if (!tables->metadata) return true;
+    function->checksum = tables->metadata[index].checksum;
+    function->attributes = tables->metadata[index].attributes;
     return true;
 }
 

@@ -37,6 +37,7 @@ struct reader {
     struct content *contents;
     const struct content *current;
     PK_VEC(struct pk_keyed) offsets; /* of the next functions, with whether each is wanted */
+    bool reads_metadata_ahead;
 };
 
 static const struct section_kind {
@@ -363,7 +364,12 @@ static bool read_section(struct reader *reader, const struct content *content, s
     case PK_SECTION_OFFSETS:
         (flags & PK_OFFSETS_INDEXED ? read_indexed_offsets : read_offsets)(&c, reader);
         break;
-    case PK_SECTION_METADATA: pk_sample_read_metadata(&c, flags, &reader->tables); break;
+    case PK_SECTION_METADATA:
+        if (reader->reads_metadata_ahead)
+            pk_sample_read_metadata_ahead(&c, flags, &reader->tables);
+        else
+            pk_sample_read_metadata(&c, flags, &reader->tables);
+        break;
     default: (flags & PK_SYMBOLS_MD5 ? read_md5_symbols : read_symbols)(&c, &reader->stage->symbols); break;
     }
     if (pk_cursor_left(&c))
@@ -372,16 +378,39 @@ static bool read_section(struct reader *reader, const struct content *content, s
     return !c.failed;
 }
 
+/* Metadata comes last, and goes into functions that are still staged. That of contexts needs only their
+ * table, so in the usual layout it is moved before the functions, which can then be added as they are read.
+ */
+static void move_metadata_ahead(struct reader *reader) {
+    static const enum pk_section_type usual[] = {
+        PK_SECTION_SUMMARY,   PK_SECTION_NAMES,   PK_SECTION_CONTEXTS, PK_SECTION_OFFSETS,
+        PK_SECTION_FUNCTIONS, PK_SECTION_SYMBOLS, PK_SECTION_METADATA};
+    enum {
+        FUNCTIONS_AT = 4,
+        METADATA_AT = 6
+    };
+    struct content *contents = reader->contents;
+    if (reader->stage->file->sections.count != PK_COUNT_OF(usual)) return;
+    for (size_t i = 0; i < PK_COUNT_OF(usual); i++)
+        if (contents[i].section.type != usual[i]) return;
+    if (!contents[0].size || !(contents[0].section.flags & PK_SUMMARY_CONTEXTS)) return;
+    struct content functions = contents[FUNCTIONS_AT];
+    contents[FUNCTIONS_AT] = contents[METADATA_AT];
+    contents[METADATA_AT] = functions;
+    reader->reads_metadata_ahead = true;
+}
+
 static bool read_sections(struct reader *reader, struct pk_error *err) {
     struct pk_sample_stage *stage = reader->stage;
     if (!read_section_table(stage, err)) return false;
     if (!fetch_all(reader, err)) return false;
     if (!inflate_all(reader, err)) return false;
+    move_metadata_ahead(reader);
     for (size_t i = 0; i < stage->file->sections.count; i++) {
         const struct content *content = &reader->contents[i];
         if (content->section.type != PK_SECTION_METADATA) continue;
         if (content->section.flags & PK_METADATA_CHECKSUMS) stage->traits |= PK_SAMPLE_PROBES;
-        if (content->size) stage->adds_early = false; // metadata goes into functions that are still staged
+        if (content->size && !reader->reads_metadata_ahead) stage->adds_early = false;
     }
     for (size_t i = 0; i < stage->file->sections.count; i++) {
         const struct content *content = &reader->contents[i];

@@ -36,17 +36,22 @@ static pk_sample_function *read_function(struct pk_cursor *c, const struct metad
     return c->failed || !metadata->staged ? NULL : metadata->staged[index];
 }
 
+static struct pk_sample_metadata read_values(struct pk_cursor *c, uint64_t flags) {
+    uint64_t checksum = flags & PK_METADATA_CHECKSUMS ? pk_sample_read_count(c, "a checksum") : 0;
+    uint64_t attributes = flags & PK_METADATA_ATTRIBUTES ? pk_cursor_uleb(c, "attributes") : 0;
+    if (attributes > UINT32_MAX)
+        pk_cursor_set_error(c, PK_ERR_MALFORMED, "damaged: attributes do not fit in 32 bits");
+    return (struct pk_sample_metadata){checksum, (uint32_t)attributes};
+}
+
 /* What follows the name. `function` may be NULL. */
 static void read_entry(struct pk_cursor *c, const struct metadata *metadata, pk_sample_function *function,
                        unsigned level) {
     pk_sample_check_depth(c, level + 1);
-    uint64_t checksum = metadata->flags & PK_METADATA_CHECKSUMS ? pk_sample_read_count(c, "a checksum") : 0;
-    uint64_t attributes = metadata->flags & PK_METADATA_ATTRIBUTES ? pk_cursor_uleb(c, "attributes") : 0;
-    if (attributes > UINT32_MAX)
-        pk_cursor_set_error(c, PK_ERR_MALFORMED, "damaged: attributes do not fit in 32 bits");
+    struct pk_sample_metadata values = read_values(c, metadata->flags);
     if (function) {
-        function->checksum = checksum;
-        function->attributes = (uint32_t)attributes;
+        function->checksum = values.checksum;
+        function->attributes = values.attributes;
     }
     for (uint64_t n = metadata->has_inlinees ? pk_cursor_uleb(c, "a number of inlinees") : 0; n && !c->failed;
          n--) {
@@ -84,4 +89,17 @@ void pk_sample_read_metadata(struct pk_cursor *c, uint64_t flags, const struct p
         read_entries(c, &metadata);
     else
         pk_sample_cursor_nomem(c);
+}
+
+void pk_sample_read_metadata_ahead(struct pk_cursor *c, uint64_t flags, struct pk_sample_tables *tables) {
+    tables->metadata = pk_arena_array(&tables->stage->tables, struct pk_sample_metadata, tables->n_contexts);
+    if (!tables->metadata) {
+        pk_sample_cursor_nomem(c);
+        return;
+    }
+    while (pk_cursor_left(c)) {
+        size_t index = pk_sample_read_index(c, tables->n_contexts, "a function");
+        if (c->failed) return;
+        tables->metadata[index] = read_values(c, flags);
+    }
 }

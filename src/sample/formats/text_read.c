@@ -297,8 +297,9 @@ static PK_ALWAYS_INLINE bool take_short_number(const char **at, uint32_t *value)
     return true;
 }
 
-/* Most lines are " 4.2: 50", with short numbers, and belong to the innermost function. This is a short cut for
- * a run of them, as far as their list has room. Returns the first line that it leaves to the general way. */
+/* Most lines are " 4.2: 50", with short numbers, and belong to the innermost function. This is a short cut
+ * for a run of them, as far as their list has room. Returns the first line that it leaves to the general way.
+ */
 static OUT_OF_LINE const char *take_plain_lines(struct parser *parser, const char *at, const char *end) {
     size_t depth = parser->stack.count;
     if (depth == 0 || depth > sizeof(uint64_t)) return at;
@@ -319,7 +320,8 @@ static OUT_OF_LINE const char *take_plain_lines(struct parser *parser, const cha
         struct pk_digits count = pk_peek_digits(next + 2);
         next += 2 + count.count;
         if (*next != '\n') break;
-        lines[n_lines] = (struct pk_sample_entry){.site = pk_sample_site(line, discriminator), .count = count.value};
+        lines[n_lines] =
+            (struct pk_sample_entry){.site = pk_sample_site(line, discriminator), .count = count.value};
         at = next + 1;
     }
     parser->worker->open[PK_SAMPLE_LINES].count = n_lines;
