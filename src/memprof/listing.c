@@ -2,7 +2,6 @@
 
 #include "base/yaml_write.h"
 #include "memprof/frame_texts.h"
-#include "object/object.h"
 
 static void show_number(struct pk_buffer *out, const char *label, uint64_t number) {
     pk_put_text(out, label);
@@ -91,7 +90,7 @@ bool pk_heap_list_run(struct pk_buffer *out, const pk_memprof *profile, const st
         pk_printf(out,
                   "  -\n    BuildId: %s\n    Start: 0x%" PRIX64 "\n    End: 0x%" PRIX64
                   "\n    Offset: 0x%" PRIX64 "\n",
-                  segment->build_id.len ? pk_build_id_text(segment->build_id).text : "<None>", segment->start,
+                  segment->build_id.len ? pk_heap_id_text(segment->build_id).text : "<None>", segment->start,
                   segment->end, segment->bias);
     }
     pk_put_text(out, "  Records:\n");

@@ -1,5 +1,7 @@
 #include "memprof/raw.h"
 
+#include <stdio.h>
+
 #define RAW_MAGIC UINT64_C(0xff6d70726f667281)
 
 enum {
@@ -176,6 +178,13 @@ bool pk_heap_run_read(struct pk_heap_run *run, struct pk_input *in, struct pk_ar
     while (pk_cursor_left(&file))
         if (!read_dump(&r, &file)) return false;
     return true;
+}
+
+struct pk_heap_id_text pk_heap_id_text(struct pk_str build_id) {
+    struct pk_heap_id_text id = {"none"};
+    for (size_t i = 0; i < PK_MIN(build_id.len, sizeof id.text / 2); i++)
+        snprintf(id.text + 2 * i, 3, "%02x", (uint8_t)build_id.ptr[i]);
+    return id;
 }
 
 void pk_heap_run_deinit(struct pk_heap_run *run) {

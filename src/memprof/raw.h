@@ -43,6 +43,13 @@ bool pk_heap_run_read(struct pk_heap_run *run, struct pk_input *in, struct pk_ar
                       struct pk_error *err);
 void pk_heap_run_deinit(struct pk_heap_run *run);
 
+/* A segment's build id in hexadecimal, or "none". Using object/'s function would make a program that only
+ * merges link the readers of object files, and zstd with them. */
+struct pk_heap_id_text {
+    char text[129];
+};
+struct pk_heap_id_text pk_heap_id_text(struct pk_str build_id);
+
 /* Turns the addresses of runs into frames, and asks the binary about each address once. It takes the binary
  * over, and closes it at once when memory is out. */
 struct pk_heap_symbolizer *pk_heap_symbolizer_new(const struct pk_heap_binary *binary);

@@ -4,7 +4,6 @@
  * those for which it gives none, are left out of their stacks. An allocation then goes to the function of its
  * first frame and to those that it is inlined into; every other frame is a call in its function. */
 #include "memprof/raw.h"
-#include "object/object.h"
 
 struct site_frame {
     uint64_t guid;
@@ -187,8 +186,8 @@ static bool stage_context(pk_memprof *profile, const struct pk_heap_stats *stats
 }
 
 /* The first segment is the program's. */
-static struct pk_build_id_text program_id(const struct pk_heap_run *run) {
-    return pk_build_id_text(run->segments.count ? run->segments.items[0].build_id : PK_STR(""));
+static struct pk_heap_id_text program_id(const struct pk_heap_run *run) {
+    return pk_heap_id_text(run->segments.count ? run->segments.items[0].build_id : PK_STR(""));
 }
 
 static bool choose_segments(struct pk_heap_symbolizer *s, const struct pk_heap_run *run,
@@ -215,7 +214,7 @@ static bool choose_segments(struct pk_heap_symbolizer *s, const struct pk_heap_r
         err, PK_ERR_INCOMPATIBLE,
         "not a profile of %s: it was written by build id %s, but that file has %s; give the program "
         "that wrote it",
-        binary->path, program_id(run).text, pk_build_id_text(binary->build_id).text);
+        binary->path, program_id(run).text, pk_heap_id_text(binary->build_id).text);
 }
 
 static bool stage_contexts(pk_memprof *profile, struct pk_heap_run *run, struct pk_error *err) {
