@@ -1,5 +1,7 @@
 #include "analysis/llvm/memberships.h"
 
+#include <stdlib.h>
+
 #include "base/num.h"
 
 enum {
@@ -33,7 +35,7 @@ bool pk_block_maker_init(struct pk_block_maker *maker, const struct pk_bit_table
     return maker->new_numbers && maker->items && maker->is_chunk_used;
 }
 
-/* Numbers the groups that are kept. */
+/* Numbers the groups that are kept, and makes room for their members. */
 static bool start_making(struct pk_memberships *made, struct pk_block_maker *maker, uint32_t n_items,
                          const uint32_t *old_sizes, uint32_t n_old_groups) {
     *made = (struct pk_memberships){.n_items = n_items};
@@ -48,7 +50,16 @@ static bool start_making(struct pk_memberships *made, struct pk_block_maker *mak
         n_kept += is_kept;
     }
     made->n_groups = n_kept;
-    return true;
+    uint64_t n_blocks = pk_block_count(n_items), most = 1; // finish_block writes one past the end
+    for (uint32_t g = 0; g < n_kept; g++) most += PK_MIN(made->group_sizes[g], n_blocks);
+    made->members = most < SIZE_MAX / sizeof *made->members ? malloc(most * sizeof *made->members) : NULL;
+    return made->members != NULL;
+}
+
+static void give_back_spare_room(struct pk_memberships *made) {
+    size_t n_members = made->block_starts[pk_block_count(made->n_items)];
+    struct pk_block_members *shrunk = realloc(made->members, (n_members + 1) * sizeof *shrunk);
+    if (shrunk) made->members = shrunk;
 }
 
 static inline void add_members(struct pk_block_maker maker, uint32_t old_group, uint32_t items) {
@@ -57,11 +68,10 @@ static inline void add_members(struct pk_block_maker maker, uint32_t old_group, 
     maker.is_chunk_used[group / CHUNK_GROUPS] = true;
 }
 
-static bool finish_block(struct pk_memberships *made, struct pk_block_maker maker, size_t block) {
+static void finish_block(struct pk_memberships *made, struct pk_block_maker maker, size_t block) {
+    struct pk_block_members *next = made->members + made->block_starts[block];
     for (uint32_t first = 0; first < made->n_groups; first += CHUNK_GROUPS) {
         if (!maker.is_chunk_used[first / CHUNK_GROUPS]) continue;
-        if (!pk_vec_reserve(&made->members, CHUNK_GROUPS)) return false;
-        struct pk_block_members *next = made->members.items + made->members.count;
         uint32_t all_items = 0;
         for (uint32_t group = first; group < first + CHUNK_GROUPS; group++) {
             uint32_t items = maker.items[group];
@@ -70,11 +80,9 @@ static bool finish_block(struct pk_memberships *made, struct pk_block_maker make
             maker.items[group] = items >> PK_BLOCK_ITEMS;
             all_items |= items;
         }
-        made->members.count = (size_t)(next - made->members.items);
         maker.is_chunk_used[first / CHUNK_GROUPS] = all_items >> PK_BLOCK_ITEMS != 0;
     }
-    made->block_starts[block + 1] = made->members.count;
-    return true;
+    made->block_starts[block + 1] = (size_t)(next - made->members);
 }
 
 bool pk_memberships_of_items(struct pk_memberships *made, struct pk_block_maker *maker,
@@ -87,15 +95,16 @@ bool pk_memberships_of_items(struct pk_memberships *made, struct pk_block_maker 
     }
     bool ok = start_making(made, maker, n_items, sizes, n_groups);
     free(sizes);
+    if (!ok) return false;
     struct pk_block_maker copy = *maker; // which can stay in registers
-    for (uint32_t i = 0; ok && i < n_items; i++) {
+    for (uint32_t i = 0; i < n_items; i++) {
         struct pk_partition_item item = items[i];
         for (uint32_t g = 0; g < item.n_groups; g++)
             add_members(copy, item.groups[g], 1U << i % PK_BLOCK_ITEMS);
-        if ((i + 1) % PK_BLOCK_ITEMS == 0 || i + 1 == n_items)
-            ok = finish_block(made, copy, i / PK_BLOCK_ITEMS);
+        if ((i + 1) % PK_BLOCK_ITEMS == 0 || i + 1 == n_items) finish_block(made, copy, i / PK_BLOCK_ITEMS);
     }
-    return ok;
+    give_back_spare_room(made);
+    return true;
 }
 
 /* Adds the chosen items of an old block after the `n_filled` that the new one has. Returns their number. */
@@ -104,7 +113,7 @@ static unsigned add_chosen(struct pk_block_maker maker, const struct pk_membersh
     const uint8_t *low = maker.tables->packed[chosen & 255], *high = maker.tables->packed[chosen >> 8];
     unsigned n_low = maker.tables->counts[chosen & 255];
     for (size_t i = whole->block_starts[block], end = whole->block_starts[block + 1]; i < end; i++) {
-        struct pk_block_members members = whole->members.items[i];
+        struct pk_block_members members = whole->members[i];
         uint32_t items = low[members.low_items] | (uint32_t)high[members.high_items] << n_low;
         add_members(maker, members.group, items << n_filled);
     }
@@ -116,21 +125,22 @@ bool pk_memberships_of_part(struct pk_memberships *made, struct pk_block_maker *
                             const uint32_t *group_sizes) {
     if (!start_making(made, maker, n_items, group_sizes, whole->n_groups)) return false;
     if (made->n_groups == 0) return true;
-    if (!pk_vec_reserve(&made->members, whole->members.count / 2 + CHUNK_GROUPS)) return false;
     size_t n_made = 0;
     unsigned n_filled = 0;
     for (size_t block = 0; block < pk_block_count(whole->n_items); block++) {
         if (chosen[block]) n_filled += add_chosen(*maker, whole, block, chosen[block], n_filled);
         if (n_filled < PK_BLOCK_ITEMS) continue;
-        if (!finish_block(made, *maker, n_made++)) return false;
+        finish_block(made, *maker, n_made++);
         n_filled -= PK_BLOCK_ITEMS;
     }
-    return n_filled == 0 || finish_block(made, *maker, n_made);
+    if (n_filled) finish_block(made, *maker, n_made);
+    give_back_spare_room(made);
+    return true;
 }
 
 void pk_memberships_deinit(struct pk_memberships *m) {
     free(m->group_sizes);
-    pk_vec_deinit(&m->members);
+    free(m->members);
     free(m->block_starts);
     *m = (struct pk_memberships){0};
 }
@@ -146,7 +156,7 @@ static PK_ALWAYS_INLINE void recount(const struct pk_memberships *m, const pk_it
         // items that went, less all that went.
         int n_gone = __builtin_popcount(gone);
         for (size_t i = m->block_starts[block], end = m->block_starts[block + 1]; i < end; i++) {
-            struct pk_block_members members = m->members.items[i];
+            struct pk_block_members members = m->members[i];
             unsigned counted = ((members.low_items | members.high_items << 8) ^ gone) & changed;
             counts[members.group] += (uint32_t)(__builtin_popcount(counted) - n_gone);
         }
@@ -188,7 +198,7 @@ static PK_ALWAYS_INLINE void sum_gains(const struct pk_memberships *m, const str
         eight_floats low_sums = {0}, high_sums = {0};
 #pragma GCC unroll 2
         for (size_t i = m->block_starts[block], end = m->block_starts[block + 1]; i < end; i++) {
-            const struct pk_block_members *members = &m->members.items[i];
+            const struct pk_block_members *members = &m->members[i];
             const float *leaving = group_gains[members->group].leaving;
             eight_words left = IN_ALL_LANES(leaving[0]), change = left ^ IN_ALL_LANES(leaving[1]);
             low_sums += (eight_floats)((left ^ (change & low_on_right)) & LANES_OF(members->low_items));

@@ -6,7 +6,6 @@
 
 #include "base/arena.h"
 #include "base/cpu.h"
-#include "base/vec.h"
 
 enum {
     PK_BLOCK_ITEMS = 16
@@ -31,8 +30,8 @@ struct pk_block_members {
 struct pk_memberships {
     uint32_t n_items, n_groups;
     uint32_t *group_sizes;
-    PK_VEC(struct pk_block_members) members; /* by block, then by group */
-    size_t *block_starts;                    /* in `members`, and then their end */
+    struct pk_block_members *members; /* by block, then by group */
+    size_t *block_starts;             /* in `members`, and then their end */
 };
 
 /* What one member of a group gains by leaving the left side, and the right. */

@@ -37,12 +37,14 @@ struct trace_span {
 struct job {
     pk_instr_scan *scan;
     size_t n_traces, n_training; /* the first traces make the order, and the rest test it */
+    uint64_t n_steps;            /* of the first traces */
     PK_VEC(struct function) functions;
     struct pk_map numbers; /* for a name hash, the index of its function, plus one */
     PK_VEC(struct sighting) sightings;
     struct trace_span *spans;
     PK_VEC(uint32_t) group_sizes;
     struct pk_arena arena;
+    struct pk_arena lists; /* of each item's groups */
 };
 
 static struct function *function_for(struct job *job, uint64_t name_hash) {
@@ -60,7 +62,6 @@ static struct function *function_for(struct job *job, uint64_t name_hash) {
 static bool scan_trace(struct job *job, size_t index) {
     struct pk_instr_calls trace = pk_instr_scan_trace(job->scan, index);
     job->spans[index].first_group = (uint32_t)job->group_sizes.count;
-    if (!pk_vec_reserve(&job->sightings, trace.length)) return false;
     uint32_t n_seen = 0;
     for (size_t step = 0; step < trace.length; step++) {
         bool opens_group = (step & (step - 1)) == 0;
@@ -117,10 +118,14 @@ static struct pk_partition_item *make_items(struct job *job) {
         pk_arena_array(&job->arena, struct pk_partition_item, job->functions.count);
     if (!items) return NULL;
     join_groups(job, items);
+    size_t n_listed = 0;
+    for (uint32_t i = 0; i < job->functions.count; i++) n_listed += items[i].n_groups;
+    uint32_t *next = pk_arena_array(&job->lists, uint32_t, n_listed);
+    if (!next) return NULL;
     for (uint32_t i = 0; i < job->functions.count; i++) {
-        uint32_t *groups = pk_arena_array(&job->arena, uint32_t, items[i].n_groups);
-        if (!groups) return NULL;
-        items[i] = (struct pk_partition_item){.groups = groups, .id = i};
+        uint32_t n_groups = items[i].n_groups;
+        items[i] = (struct pk_partition_item){.groups = next, .id = i};
+        next += n_groups;
     }
     join_groups(job, items);
     return items;
@@ -129,7 +134,7 @@ static struct pk_partition_item *make_items(struct job *job) {
 /* Afterwards `job->numbers` leads to the functions of the order. */
 static bool arrange(struct job *job, pk_order *order, unsigned n_threads) {
     job->spans = pk_arena_array(&job->arena, struct trace_span, job->n_training);
-    if (!job->spans) return false;
+    if (!job->spans || !pk_vec_reserve(&job->sightings, job->n_steps)) return false;
     for (size_t t = 0; t < job->n_training; t++)
         if (!scan_trace(job, t)) return false;
     size_t n = order->n_functions = job->functions.count;
@@ -139,7 +144,8 @@ static bool arrange(struct job *job, pk_order *order, unsigned n_threads) {
     pk_vec_deinit(&job->sightings);
     order->functions = pk_arena_array(&order->arena, struct pk_order_function, n);
     if (!items || !order->functions) return false;
-    if (!pk_partition_order(items, (uint32_t)n, (uint32_t)job->group_sizes.count, n_threads)) return false;
+    if (!pk_partition_order(items, (uint32_t)n, (uint32_t)job->group_sizes.count, &job->lists, n_threads))
+        return false;
     for (size_t i = 0; i < n; i++) {
         uint64_t name_hash = job->functions.items[by_item[items[i].id].value].name_hash;
         order->functions[i] = (struct pk_order_function){PK_STR(""), PK_STR(""), name_hash};
@@ -189,13 +195,12 @@ static bool divide_traces(struct job *job, size_t n_test_traces, struct pk_error
             "it has %zu traces, so setting %zu aside for testing leaves none to make the order from",
             job->n_traces, n_test_traces);
     job->n_training = job->n_traces - n_test_traces;
-    uint64_t n_steps = 0;
-    for (size_t t = 0; t < job->n_training; t++) n_steps += pk_instr_scan_trace(job->scan, t).length;
-    if (n_steps < PK_PARTITION_MAX) return true;
+    for (size_t t = 0; t < job->n_training; t++) job->n_steps += pk_instr_scan_trace(job->scan, t).length;
+    if (job->n_steps < PK_PARTITION_MAX) return true;
     return pk_fail(
         err, PK_ERR_LIMIT,
         "its traces have %s steps, and the limit is 2 billion; merge it again, keeping fewer traces",
-        pk_grouped(n_steps).text);
+        pk_grouped(job->n_steps).text);
 }
 
 static bool make_order(struct job *job, pk_order *order, const char *path, const struct pk_order_opts *opts,
@@ -226,6 +231,7 @@ pk_order *pk_order_open(const char *path, const struct pk_order_opts *given_opts
     pk_vec_deinit(&job.sightings);
     pk_vec_deinit(&job.group_sizes);
     pk_arena_deinit(&job.arena);
+    pk_arena_deinit(&job.lists);
     if (ok) return order;
     pk_order_close(order);
     return NULL;

@@ -14,6 +14,7 @@
 #include "base/parallel.h"
 #include "base/random.h"
 #include "base/sort.h"
+#include "base/vec.h"
 #include "os/thread.h"
 
 enum {
@@ -312,10 +313,11 @@ static bool init_partition(struct partition *p, uint32_t n_items, uint32_t n_gro
 }
 
 static bool order_whole(struct partition *p, struct pk_partition_item *items, uint32_t n_items,
-                        uint32_t n_groups, unsigned n_threads) {
+                        uint32_t n_groups, struct pk_arena *lists, unsigned n_threads) {
     struct range *whole = &p->ranges[1];
     *whole = (struct range){.items = items, .number = 1};
     bool ok = pk_memberships_of_items(&whole->groups, &p->workers[0].maker, items, n_items, n_groups);
+    pk_arena_deinit(lists);
     if (ok) pk_parallel_for(n_threads, N_SHARED_RANGES, take_range, p);
     pk_memberships_deinit(&whole->groups);
     for (unsigned i = 0; i < n_threads; i++) {
@@ -326,13 +328,13 @@ static bool order_whole(struct partition *p, struct pk_partition_item *items, ui
 }
 
 bool pk_partition_order(struct pk_partition_item *items, uint32_t n_items, uint32_t n_groups,
-                        unsigned n_threads) {
+                        struct pk_arena *lists, unsigned n_threads) {
     n_threads = pk_thread_count(n_threads, PK_MIN(n_items / 256, 1U << SHARED_DEPTH));
     struct pk_arena arena = {0};
     struct partition *p = aligned_alloc(_Alignof(struct partition), sizeof *p);
     if (!p) return false;
     bool ok = init_partition(p, n_items, n_groups, n_threads, &arena);
-    if (ok) ok = order_whole(p, items, n_items, n_groups, n_threads);
+    if (ok) ok = order_whole(p, items, n_items, n_groups, lists, n_threads);
     free(p);
     pk_arena_deinit(&arena);
     return ok;

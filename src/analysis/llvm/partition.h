@@ -8,8 +8,9 @@
 #define PK_PARTITION_MAX (UINT32_C(1) << 31)
 
 /* Rearranges the items. Their order on entry is the first guess, and decides ties. The result is the same for
- * any `n_threads`, where 0 is one for each processor. False when memory is out. */
+ * any `n_threads`, where 0 is one for each processor. It releases `lists`, which holds the items' groups, as
+ * soon as it has read them. False when memory is out. */
 bool pk_partition_order(struct pk_partition_item *items, uint32_t n_items, uint32_t n_groups,
-                        unsigned n_threads);
+                        struct pk_arena *lists, unsigned n_threads);
 
 #endif
