@@ -41,6 +41,12 @@ function(_profkit_add_profiling kind name arguments)
 endfunction()
 
 function(_profkit_add_outer_target kind name targets)
+  if(NOT TARGET profkit::runtime)
+    add_custom_target(${name} VERBATIM
+      COMMAND ${CMAKE_COMMAND} -E echo "profkit_add_${kind} needs profkit's runtime, which is only for Linux."
+      COMMAND ${CMAKE_COMMAND} -E false)
+    return()
+  endif()
   set(folder ${CMAKE_BINARY_DIR}/profkit/${name})
   # A C++ project that adds profkit's source has a C compiler too, which need not be clang.
   set(languages "")

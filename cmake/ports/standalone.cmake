@@ -12,7 +12,7 @@ if(WIN32)
   # gcc cannot align the stack for AVX on Windows, so the assembler makes its moves unaligned ones.
   add_compile_options(-Wa,-muse-unaligned-vector-move)
   add_compile_definitions(_WIN32_WINNT=0x0A00 __USE_MINGW_ANSI_STDIO=1)
-  add_link_options(-static LINKER:--gc-sections,--stack,8388608,--no-insert-timestamp)
+  add_link_options(-static -s LINKER:--gc-sections,--stack,8388608,--no-insert-timestamp)
   set(system_libraries ntdll)
 elseif(APPLE)
   add_compile_definitions(_DARWIN_C_SOURCE)
@@ -21,6 +21,14 @@ elseif(APPLE)
 else()
   add_link_options(-static LINKER:--gc-sections)
   set(system_libraries m pthread)
+  if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+    # zig turns off what the kernels for AVX-512 need beside their own target. By itself it enables no instruction.
+    add_compile_options("SHELL:-Xclang -target-feature -Xclang +evex512")
+    # zig also lacks the table behind __builtin_cpu_supports. GCC's needs no C library.
+    execute_process(COMMAND sh -c "${CMAKE_AR} x \"$(gcc -print-libgcc-file-name)\" cpuinfo.o"
+      WORKING_DIRECTORY ${PROJECT_BINARY_DIR} COMMAND_ERROR_IS_FATAL ANY)
+    set(bundled_objects ${PROJECT_BINARY_DIR}/cpuinfo.o)
+  endif()
 endif()
 
 # Each is NAME=FILE.
@@ -82,7 +90,9 @@ endif()
 foreach(header xxhash.h zstd.h zstd_errors.h dwarf.h elf.h libelf.h gelf.h elfutils Zydis Zycore)
   file(COPY /usr/include/${header} DESTINATION ${generated_headers}/public)
 endforeach()
-file(CONFIGURE OUTPUT ${generated_headers}/public/bits/auxv.h CONTENT "") # for glibc's elf.h
+# glibc's elf.h includes this, and libelf.h then needs two types that Windows lacks.
+file(CONFIGURE OUTPUT ${generated_headers}/public/bits/auxv.h CONTENT
+  "#ifdef _WIN32\ntypedef unsigned uid_t, gid_t;\n#endif\n")
 set(port_options -idirafter ${generated_headers}/public -include ${PROJECT_SOURCE_DIR}/src/os/standalone/libc.h
   -DPK_IS_STANDALONE=1 -DZYDIS_STATIC_BUILD -DZYCORE_STATIC_BUILD)
 # These are what code shows that counts on glibc, or on a long of 64 bits.

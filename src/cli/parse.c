@@ -1,9 +1,12 @@
 /* Fills each group's struct from the words of a command line. */
+#include <errno.h>
 #include <limits.h>
 #include <math.h>
 
 #include "base/str.h"
 #include "cli/cli.h"
+#include "os/start.h"
+#include "os/system.h"
 
 /* The words still to parse. Response files are expanded only when reached, so that the command line of a
  * program to be run keeps its own. */
@@ -192,14 +195,36 @@ static bool add_group(struct cli_args *args, const struct cli_group *group) {
     return pk_vec_push(&args->groups, (struct cli_group_values){group, values});
 }
 
+struct matches {
+    cli_strings *operands;
+    struct pk_arena *arena;
+};
+
+static bool add_match(void *context, const char *path) {
+    struct matches *matches = context;
+    const char *copy = pk_arena_copy_str(matches->arena, pk_str_of(path)).ptr;
+    if (copy && pk_vec_push(matches->operands, copy)) return true;
+    errno = ENOMEM;
+    return false;
+}
+
+/* Windows' shells leave wildcards to the program. A flag's value may be a regular expression, and literal
+ * words may be another program's, so both stay as they are. */
+static bool add_operand(struct cli_args *args, cli_strings *operands, const char *word, bool is_literal,
+                        struct pk_error *err) {
+    if (is_literal || !PK_OS_IS_WINDOWS) return pk_vec_push(operands, word) || pk_fail_nomem(err);
+    struct matches matches = {operands, &args->arena};
+    return pk_os_expand_wildcards(word, add_match, &matches) || pk_fail_errno(err, word, "list");
+}
+
 static bool parse_words(struct cli_args *args, struct words *words, struct pk_error *err) {
     for (bool flags_ended = false;;) {
         const char *word;
         if (!next_word(words, flags_ended, &args->arena, &word, err)) return false;
         if (!word) return true;
         if (flags_ended || word[0] != '-' || word[1] == '\0') {
-            if (!pk_vec_push(words->operands, word)) return pk_fail_nomem(err);
             flags_ended |= args->command->operands_end_flags;
+            if (!add_operand(args, words->operands, word, flags_ended, err)) return false;
         } else if (strcmp(word, "--") == 0) {
             args->n_before_dashes = args->operands.count;
             flags_ended = true;

@@ -49,7 +49,12 @@ enum {
 #define CLASSES_4(c) CLASSES(c), CLASSES((c) + 1), CLASSES((c) + 2), CLASSES((c) + 3)
 #define CLASSES_16(c) CLASSES_4(c), CLASSES_4((c) + 4), CLASSES_4((c) + 8), CLASSES_4((c) + 12)
 #define CLASSES_64(c) CLASSES_16(c), CLASSES_16((c) + 16), CLASSES_16((c) + 32), CLASSES_16((c) + 48)
-__attribute__((weak)) const unsigned short _sch_istable[256] = {CLASSES_64(0), CLASSES_64(64)};
+#ifdef _WIN32 // where other files cannot refer to a weak definition
+#define SHAREABLE __attribute__((selectany))
+#else
+#define SHAREABLE __attribute__((weak))
+#endif
+SHAREABLE const unsigned short _sch_istable[256] = {CLASSES_64(0), CLASSES_64(64)};
 
 struct sink {
     struct pk_buffer *out;

@@ -17,6 +17,7 @@
 #include "base/vec.h"
 #include "os/file.h"
 #include "os/signals.h"
+#include "record/registers.h"
 
 enum {
     CODE_SEGMENT_OF_64_BITS = 0x33,
@@ -105,7 +106,7 @@ static void add_string(struct pk_buffer *table, struct pk_buffer *strings, uint6
 }
 
 /* The new table and the new strings end where the old table did. Moves `*stack` to their start. */
-static bool write_table(int memory, unsigned long long *stack, const struct pk_buffer *old,
+static bool write_table(int memory, pk_register *stack, const struct pk_buffer *old,
                         const struct pk_exec *exec, const struct pk_exec_edit *edit) {
     size_t table_size = old->size + 8 * (edit->n_words + (edit->setting != NULL));
     size_t strings_size = edit->setting ? strlen(edit->setting) + 1 : 0;

@@ -11,6 +11,8 @@
 #include <sys/uio.h>
 #include <sys/xattr.h>
 
+#include "record/registers.h"
+
 enum {
     RESTART_UNLESS_HANDLED = 514, // the kernel's ERESTARTNOHAND: EINTR only if a real signal runs a handler
     SYSCALL_INSTRUCTION_BYTES = 2,
@@ -46,7 +48,7 @@ static bool read_memory(pid_t tid, uint64_t address, void *to, size_t size) {
 
 /* Turns a send's flags into those for its rest, which is copied: the kernel numbers the MSG_ZEROCOPY calls,
  * and tells the program by that number which buffer it may use again. False if a flag rules the rest out. */
-static bool adapt_send_flags(unsigned long long *flags) {
+static bool adapt_send_flags(pk_register *flags) {
     *flags = (*flags & ~(uint64_t)MSG_ZEROCOPY) | MSG_NOSIGNAL;
     return !(*flags & (MSG_OOB | MSG_FASTOPEN));
 }
@@ -55,8 +57,7 @@ static bool adapt_send_flags(unsigned long long *flags) {
  * with its number in orig_rax. They return the bytes that it asks for, or 0 if there is to be no such
  * call. */
 
-static uint64_t rest_of_buffer(const struct user_regs_struct *r, unsigned long long *buffer,
-                               unsigned long long *size) {
+static uint64_t rest_of_buffer(const struct user_regs_struct *r, pk_register *buffer, pk_register *size) {
     if (r->rax >= *size) return 0;
     *buffer += r->rax;
     return *size -= r->rax;

@@ -81,14 +81,19 @@ bool pk_os_close(int fd) {
     return fd < 0 || CloseHandle(pk_win32_handle(fd)) || pk_win32_fail();
 }
 
+static bool is_live_pipe(int fd) {
+    HANDLE pipe = pk_win32_handle(fd);
+    return GetFileType(pipe) == FILE_TYPE_PIPE && PeekNamedPipe(pipe, NULL, 0, NULL, NULL, NULL);
+}
+
 /* Locks bind readers too, and LLVM's runtime holds one while it adds to a file. */
 static int64_t read_from(int fd, void *bytes, size_t size, OVERLAPPED *place) {
     for (int waited_ms = 0;;) {
         DWORD got;
         if (ReadFile(pk_win32_handle(fd), bytes, (DWORD)PK_MIN(size, MAX_TRANSFER_BYTES), &got, place)) {
             // A pipe passes on its writer's empty writes, which are not its end.
-            if (got == 0 && size > 0 && GetFileType(pk_win32_handle(fd)) == FILE_TYPE_PIPE) continue;
-            return got;
+            if (got > 0 || size == 0 || !is_live_pipe(fd)) return got;
+            continue;
         }
         if (GetLastError() == ERROR_HANDLE_EOF || GetLastError() == ERROR_BROKEN_PIPE) return 0;
         pk_win32_fail();

@@ -22,7 +22,7 @@ static enum pk_os_kind kind_of(DWORD attributes) {
 
 static struct pk_os_identity identity_by_path(wchar_t *path) {
     uint64_t hash = FNV_PRIME;
-    for (const wchar_t *c = CharUpperW(path); *c; c++) hash = (hash ^ *c) * FNV_PRIME;
+    for (const wchar_t *c = _wcsupr(path); *c; c++) hash = (hash ^ *c) * FNV_PRIME;
     return (struct pk_os_identity){NO_VOLUME, hash};
 }
 
