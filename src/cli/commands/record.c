@@ -25,9 +25,10 @@ static const struct cli_flag record_flags[] = {
          .help =
              "Record call stacks too, for context-sensitive profiles; build with -fno-omit-frame-pointer"),
     FLAG("frequency", UINT, options.frequency, .alias = "F", .value_name = "N",
-         .help = "Samples per second of a running thread (default: 1000 in software, else 4000)"),
+         .help = "Samples per second of a running thread (default: in software, as many as take an eighth of "
+                 "the time, up to 1000; else 4000)"),
     FLAG("depth", UINT, options.depth, .value_name = "N",
-         .help = "Branches in each sample made in software (default: 256)"),
+         .help = "Branches in each sample made in software (default: 1024)"),
     FLAG("quiet", BOOL, quiet, .alias = "q", .help = "Print no summary"),
 };
 
