@@ -66,7 +66,7 @@ def measure_workload(name: str) -> Row:
     recording = record(name, program, call_stacks)
     ours, theirs, text = (scratch("gen") / file for file in ("ours.txt", "theirs.txt", "script.txt"))
     common = [f"--binary={program}", "--format=text"]
-    our_cost = measure(quietly(PROFKIT, "gen", *common, f"--perfdata={recording}", "-o", ours))
+    our_cost = measure(quietly(PROFKIT, "gen", "--fit-counts=0", *common, f"--perfdata={recording}", "-o", ours))
     their_cost = run_once(quietly("llvm-profgen-22", *common, f"--perfdata={recording}", "-o", theirs))
     if call_stacks:
         # Through perf 6.1 the peer misreads call stacks. That only saves it work, but its result is no oracle.

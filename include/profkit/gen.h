@@ -92,6 +92,9 @@ struct pk_gen_opts {
     bool totals_from_lines;  /**< a function's total is the sum of its lines */
     bool mark_preinlined;    /**< tell the compiler to inline every inlinee and context */
     bool list_symbols;       /**< fill the symbol list, if the format has one */
+    /** 1 or 0, the default. Fits the counts of lines without contexts to how the compiler reads them, which
+     *  makes faster programs. Otherwise they are llvm-profgen's. */
+    struct pk_setting fit_counts;
     PK_OPTS_TAIL;
 };
 
@@ -118,6 +121,7 @@ struct pk_gen_account {
     const char *format;   /**< the name of the one that pk_gen_write writes */
     unsigned gcc_release; /**< that a profile for gcc was made for; 0 before that, or if it is not known */
     double density;       /**< of the profile that pk_gen_write wrote, as by pk_gen_density; else 0 */
+    uint64_t hot_count;   /**< of the same: the counts from it up make 99% of the profile; else 0 */
 };
 
 /** `opts` may be NULL. The caller closes the result. */

@@ -95,8 +95,20 @@ static uint64_t key_of(uint64_t name_hash, uint64_t site) {
     return name_hash + site * 0xbf58476d1ce4e5b9;
 }
 
-struct pk_source_place pk_sites_find(const struct pk_sites *sites, uint64_t name_hash, uint64_t site) {
+static uint64_t find_packed(const struct pk_sites *sites, uint64_t name_hash, uint64_t site) {
     uint64_t packed = pk_map_get(&sites->places, key_of(name_hash, site));
+    struct pk_sample_location location = pk_sample_location_of(site);
+    if (packed || sites->uses_probes || location.discriminator % 2 == 0) return packed;
+    // A build with the profile has discriminators even if this one has none, and gen foresees those of the
+    // conditions of loops. See gen/fit/loop_lines.c.
+    for (uint32_t discriminator = 1; discriminator <= 2; discriminator++)
+        if (pk_map_get(&sites->places, key_of(name_hash, pk_sample_site(location.line, discriminator))))
+            return 0;
+    return pk_map_get(&sites->places, key_of(name_hash, pk_sample_site(location.line, 0)));
+}
+
+struct pk_source_place pk_sites_find(const struct pk_sites *sites, uint64_t name_hash, uint64_t site) {
+    uint64_t packed = find_packed(sites, name_hash, site);
     return (struct pk_source_place){(uint32_t)((packed & ~ONLY_PROLOGUE) >> 32), (uint32_t)packed,
                                     (packed & ONLY_PROLOGUE) != 0};
 }

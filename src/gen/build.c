@@ -19,6 +19,9 @@ void pk_build_deinit(struct pk_build *build) {
     pk_map_deinit(&build->callee_names);
     pk_map_deinit(&build->frame_functions);
     pk_map_deinit(&build->copy_counts);
+    pk_map_deinit(&build->fit.counts);
+    pk_map_deinit(&build->fit.loop_line_numbers);
+    pk_vec_deinit(&build->fit.loop_lines);
     pk_vec_deinit(&build->spans);
 }
 
@@ -120,7 +123,8 @@ void pk_build_reconcile(struct pk_build *build) {
     for (size_t i = 0; i < functions->count; i++) {
         /* llvm-profgen 22 takes the two steps in this order, and the totals show it. */
         if (sums && has_contexts) total_from_lines(functions->items[i]);
-        raise_lines_to_calls(functions->items[i]);
+        // The calls of a line may all run each time, so their sum is no fitted count.
+        if (!build->fit.is_used) raise_lines_to_calls(functions->items[i]);
         if (sums && !has_contexts) total_from_lines(functions->items[i]);
     }
 }

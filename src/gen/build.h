@@ -5,6 +5,23 @@
 #include "gen/generator.h"
 #include "sample/inner.h"
 
+enum {
+    PK_FIT_MAX_LOOPS_ON_LINE = 3
+};
+
+/* A line that opens loops, outermost first. */
+struct pk_loop_line {
+    uint64_t n_starts[PK_FIT_MAX_LOOPS_ON_LINE], n_turns[PK_FIT_MAX_LOOPS_ON_LINE];
+    bool is_whole[PK_FIT_MAX_LOOPS_ON_LINE]; /* its body is on the line too */
+};
+
+/* What gen/fit/fit.h finds. The maps are by frame, and their values are one too large. */
+struct pk_fit {
+    bool is_used, has_discriminators;
+    struct pk_map counts, loop_line_numbers;
+    PK_VEC(struct pk_loop_line) loop_lines;
+};
+
 struct pk_build {
     pk_gen *gen;
     struct pk_program *program;
@@ -17,7 +34,8 @@ struct pk_build {
     struct pk_map callee_names;  /* by the address that is called */
     struct pk_map
         frame_functions;       /* for lines: a function or inlinee, by a frame's caller << 32 | its name */
-    struct pk_map copy_counts; /* for gcc from 16: the largest count of each frame */
+    struct pk_map copy_counts; /* the largest count of each frame, where frames are added up */
+    struct pk_fit fit;
     pk_spans spans;
     struct pk_error *err;
 };

@@ -294,6 +294,9 @@ static bool write_profile(pk_gen *gen, pk_sample_profile *profile, const char *p
                           const struct pk_gen_write_opts *opts, struct pk_error *err) {
     unsigned cutoff = (unsigned)pk_setting_or(opts->density_cutoff, PK_CUTOFF_HOT);
     if (!pk_gen_density(profile, cutoff, &gen->account.density, err)) return false;
+    struct pk_sample_thresholds thresholds;
+    if (!pk_sample_compute_thresholds(profile, PK_CUTOFF_HOT, PK_CUTOFF_COLD, &thresholds, err)) return false;
+    gen->account.hot_count = thresholds.hot;
     struct pk_sample_write_opts write_opts = {
         .size = sizeof write_opts,
         .n_threads = opts->n_threads,

@@ -4,6 +4,7 @@
 #include "gen/line_counts.h"
 
 #include "base/num.h"
+#include "gen/fit/fit.h"
 #include "gen/gcc.h"
 
 /* Where the compiler that reads the profile will look for the frame's count. */
@@ -13,29 +14,54 @@ static uint64_t site_of(const struct pk_build *build, struct pk_program_frame fr
     return pk_sample_site(frame.line, pk_program_base_discriminator(build->program, frame.discriminator));
 }
 
-/* gcc tells apart the copies that it makes of a line, such as a vectorised loop and its remainder, so they
- * are different frames. The line's count is the sum of the largest count of each. */
+/* How many runs of the source's code one run of the frame's stands for, after unrolling or vectorising. */
+static uint64_t multiplicity_of(const struct pk_build *build, struct pk_program_frame frame) {
+    if (build->gen->gcc) return pk_gcc_multiplicity(build->gen->gcc, frame.discriminator);
+    return pk_program_duplication_factor(build->program, frame.discriminator);
+}
+
+/* Some compilers tell apart the copies that they make of a line, such as a vectorised loop and its remainder,
+ * so they are different frames. The line's count is the sum of the largest count of each. */
 static bool raise_copy(struct pk_build *build, pk_sample_function *function, uint32_t number,
                        uint64_t count) {
     struct pk_program_frame frame = pk_program_frame(build->program, number);
     uint64_t before = pk_map_get(&build->copy_counts, number), rise = count > before ? count - before : 0;
     if (rise && !pk_map_put(&build->copy_counts, number, count)) return false;
-    rise *= pk_gcc_multiplicity(build->gen->gcc, frame.discriminator);
+    rise *= multiplicity_of(build, frame);
     return pk_sample_count_line(build->profile, function, site_of(build, frame), rise);
+}
+
+static bool raise_site(struct pk_build *build, pk_sample_function *function, uint64_t site, uint64_t count) {
+    struct pk_sample_entry *line = pk_sample_look_up(function, PK_SAMPLE_LINES, site, 0);
+    if (!line) return pk_sample_count_line(build->profile, function, site, count);
+    line->count = PK_MAX(line->count, count);
+    return true;
+}
+
+/* See gen/fit/loop_lines.c. A condition runs once more than the body. */
+static bool raise_loop_line(struct pk_build *build, pk_sample_function *function, uint32_t number,
+                            const struct pk_loop_line *loops) {
+    uint32_t line = pk_program_frame(build->program, number).line;
+    if (!raise_site(build, function, pk_sample_site(line, 0), loops->n_starts[0])) return false;
+    for (uint32_t i = 0; i < PK_FIT_MAX_LOOPS_ON_LINE; i++) {
+        uint64_t n_tests = loops->n_starts[i] + loops->n_turns[i];
+        if (loops->is_whole[i] && !raise_site(build, function, pk_sample_site(line, 2 * i + 1), n_tests))
+            return false;
+    }
+    return true;
 }
 
 /* False when memory is out. */
 static bool raise_line(struct pk_build *build, pk_sample_function *function, uint32_t number,
                        uint64_t count) {
+    uint64_t loops = pk_map_get(&build->fit.loop_line_numbers, number);
+    if (loops) return raise_loop_line(build, function, number, &build->fit.loop_lines.items[loops - 1]);
+    uint64_t fitted = pk_map_get(&build->fit.counts, number);
+    if (fitted) count = fitted - 1;
     const struct pk_gcc_rules *gcc = build->gen->gcc;
-    if (gcc && gcc->numbers_copies) return raise_copy(build, function, number, count);
+    if (gcc ? gcc->numbers_copies : build->fit.is_used) return raise_copy(build, function, number, count);
     struct pk_program_frame frame = pk_program_frame(build->program, number);
-    uint64_t site = site_of(build, frame);
-    if (!gcc) count *= pk_program_duplication_factor(build->program, frame.discriminator);
-    struct pk_sample_entry *line = pk_sample_look_up(function, PK_SAMPLE_LINES, site, 0);
-    if (!line) return pk_sample_count_line(build->profile, function, site, count);
-    line->count = PK_MAX(line->count, count);
-    return true;
+    return raise_site(build, function, site_of(build, frame), count * multiplicity_of(build, frame));
 }
 
 /* The function or inlinee that a frame is in, or NULL when memory is out. Adds `samples` to its total and to
@@ -101,6 +127,7 @@ static bool add_span(struct pk_build *build, pk_sample_function *function, struc
 
 static bool add_ranges(struct pk_build *build, pk_sample_function *function, uint32_t context) {
     if (!pk_build_spans(build, context)) return false;
+    if (build->fit.is_used && !pk_fit_counts(build)) return false;
     for (size_t i = 0; i < build->spans.count; i++) {
         if (!pk_gen_may_go_on(build->gen, build->err)) return false;
         if (!add_span(build, function, build->spans.items[i])) return false;
@@ -207,11 +234,42 @@ static bool add_vtable_loads(struct pk_build *build) {
     return true;
 }
 
+static bool can_fit(const struct pk_build *build) {
+    if (!pk_setting_or(build->gen->opts.fit_counts, 0) || build->gen->counts.has_contexts) return false;
+    // Flow-sensitive discriminators tell all copies apart, and the compiler adds them up.
+    return build->program->dwarf && !build->program->is_flow_sensitive;
+}
+
+/* Where the compiler does not inline a call again, it loses the inlinee's counts unless it adds them to the
+ * function itself. LLVM does, if it finds the call: without discriminators, only a line's first. */
+static bool loses_inlinees(const struct pk_build *build) {
+    const struct pk_gcc_rules *gcc = build->gen->gcc;
+    return gcc ? !gcc->keeps_lost_inlinees : !build->fit.has_discriminators;
+}
+
+/* gcc takes a block without counted lines as never run, and a call that was inlined has no line. */
+static bool count_inlined_calls(struct pk_build *build, pk_sample_function *function) {
+    for (PK_SAMPLE_EACH(call, pk_sample_inlinees(function))) {
+        if (!count_inlined_calls(build, call->inlinee)) return false;
+        if (!raise_site(build, function, call->site, pk_sample_entry_count(call->inlinee, false)))
+            return false;
+    }
+    return true;
+}
+
+static bool keep_inlinees(struct pk_build *build) {
+    const pk_sample_functions *functions = pk_sample_functions_of(build->profile);
+    for (size_t i = 0; build->gen->gcc && i < functions->count; i++)
+        if (!count_inlined_calls(build, functions->items[i])) return pk_fail_nomem(build->err);
+    return pk_sample_copy_to_bases(build->profile, build->err);
+}
+
 bool pk_build_from_lines(struct pk_build *build) {
     const struct pk_counts *counts = &build->gen->counts;
+    build->fit.is_used = can_fit(build);
     for (uint32_t context = 0; context < counts->contexts.strings.count; context++)
         if (!add_context(build, context)) return false;
     if (!(counts->has_contexts ? infer_calls(build) : add_vtable_loads(build))) return false;
     pk_build_reconcile(build);
-    return true;
+    return build->fit.is_used && loses_inlinees(build) ? keep_inlinees(build) : true;
 }

@@ -48,6 +48,13 @@ struct pk_inline_stack {
 bool pk_dwarf_symbolize(struct pk_dwarf *dwarf, uint64_t address, struct pk_inline_stack *stack,
                         struct pk_error *err);
 
+/* Returns false when memory is out. `place` has no function. */
+typedef bool pk_dwarf_statement_fn(void *context, uint64_t address, const struct pk_dwarf_frame *place);
+/* Visits the starts of statements in [start, end), which is a part of one function. gcc marks each where it
+ * belongs in the control flow, wherever its instructions went, so several may have one address. */
+bool pk_dwarf_visit_statements(struct pk_dwarf *dwarf, uint64_t start, uint64_t end,
+                               pk_dwarf_statement_fn *visit, void *context, struct pk_error *err);
+
 /* Both functions return false when memory is out. */
 struct pk_frame_visitor {
     /* Hears of each function's own code and of each inlined copy. Sets `*tag` to other than 0 to hear

@@ -224,6 +224,9 @@ void pk_sample_set_head(pk_sample_function *function, uint64_t head);
 /* These set bits, and leave the others. */
 void pk_sample_add_attributes(pk_sample_function *function, unsigned attributes);
 void pk_sample_add_traits(pk_sample_profile *profile, unsigned traits);
+/* Adds each inlinee to the function of its name as well, and marks it as a copy. Not with contexts. Pointers
+ * to the profile's functions become invalid. */
+bool pk_sample_copy_to_bases(pk_sample_profile *profile, struct pk_error *err);
 /* Removes the functions and inlinees that have such a name. The totals of their callers stay. */
 void pk_sample_drop_named(pk_sample_profile *profile, bool (*is_dropped)(struct pk_str name));
 

@@ -81,7 +81,7 @@ def test_a_function_whose_entry_was_never_sampled_is_optimised_for_speed(release
 def test_each_release_gets_the_discriminators_that_it_looks_up(release):
     gcc(release, "-O3", SOURCE, "-o", "app")
     write_counts(all_of("scale"))
-    profkit("gen", *INPUTS, "-o", "profile")
+    profkit("gen", "--fit-counts=0", *INPUTS, "-o", "profile")
     first_line = SOURCE.read_text().split("void scale(int n) {")[0].count("\n") + 1
     described = run("llvm-symbolizer-22", "--verbose", "-e", "app", *map(hex, instructions_of("scale"))).out
     places = re.findall(r"  Line: (\d+)\n  Column: \d+\n(?:  Discriminator: (\d+))?", described)

@@ -171,14 +171,14 @@ def test_binary_formats(workshop, build, call_stacks, flags):
         sections = "" if "=binary" in flags else profdata("show", "--sample", "--show-sec-info-only", path).out
         return sorted(text.splitlines()), re.findall(r"Flags: .*", sections)
 
-    profkit("gen", *workshop.inputs(build, call_stacks), flags, "-o", "ours")
+    profkit("gen", "--fit-counts=0", *workshop.inputs(build, call_stacks), flags, "-o", "ours")
     run("llvm-profgen-22", *workshop.inputs(build, call_stacks), flags, "-o", "theirs")
     assert shown("ours") == shown("theirs")
 
 
 def test_density(workshop):
     flags = [*workshop.inputs("c"), "--show-density", "--profile-density-cutoff-hot=900000", "-o", "out"]
-    assert profkit("gen", *flags).out == run("llvm-profgen-22", *flags).out != ""
+    assert profkit("gen", "--fit-counts=0", *flags).out == run("llvm-profgen-22", *flags).out != ""
 
 
 def test_mappings_are_shown(workshop):

@@ -87,7 +87,8 @@ class Workshop:
 
 
 def gen(*flags, **options):
-    return profkit("gen", "--format=text", "-o", "-", *flags, **options)
+    """With llvm-profgen's counts."""
+    return profkit("gen", "--fit-counts=0", "--format=text", "-o", "-", *flags, **options)
 
 
 def profgen(*flags):

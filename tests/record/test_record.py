@@ -77,7 +77,7 @@ def test_perf_and_llvm_profgen_read_the_recording(subject):
     assert f" {len(lines):,} samples" in summary
     assert max(line.count("0x") for line in lines) == 40 and any(" slow " in line for line in lines)
     run("llvm-profgen-22", f"--binary={subject}", "--perfdata=app.data", "--format=text", "-o", "llvm.txt")
-    assert Path("llvm.txt").read_text() == profile(subject)
+    assert Path("llvm.txt").read_text() == profile(subject, "--fit-counts=0")
 
 
 def test_call_stacks_give_contexts(subject):

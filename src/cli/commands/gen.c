@@ -29,6 +29,9 @@ static struct pk_gen_opts library_opts(const struct cli_args *args, const struct
     opts.sizes_from_lines = !flags->sizes_from_binary;
     opts.merge_cold_contexts =
         (struct pk_setting){cli_given(args, "csprof-merge-cold-context"), flags->merge_cold};
+    bool fits_counts =
+        cli_given(args, "fit-counts") ? flags->fit_counts : !strstr(args->program, "llvm-profgen");
+    opts.fit_counts = (struct pk_setting){true, fits_counts};
     if (!flags->infer_frames) opts.max_tail_calls = (struct pk_setting){.is_set = true};
     return opts;
 }
@@ -102,11 +105,25 @@ static bool add_inputs(pk_gen *gen, const struct cli_gen_flags *flags, struct pk
     return pk_gen_add_vtable_loads(gen, flags->data_accesses, err);
 }
 
-static void report_density(double density, const struct cli_gen_flags *flags) {
-    if (density > 0 && density < flags->density_threshold)
+/* llvm-profgen's measure counts the lines that never ran, so a large function with rare cases always seems to
+ * lack samples. What the compiler needs is to tell hot code from warm, and which way its branches go. */
+static void warn_of_few_samples(const struct pk_gen_account *account, const struct cli_args *args,
+                                const struct cli_gen_flags *flags) {
+    enum {
+        MIN_HOT_COUNT = 3
+    };
+    bool goes_by_density = cli_given(args, "profile-density-threshold") ||
+                           cli_given(args, "profile-density-cutoff-hot") ||
+                           strstr(args->program, "llvm-profgen");
+    double have = goes_by_density ? account->density : (double)account->hot_count;
+    double wanted = goes_by_density ? flags->density_threshold : MIN_HOT_COUNT;
+    if (have > 0 && have < wanted)
         cli_warning("the samples are too few: the compiler would do better with %.1f times as many; record a "
                     "longer run, or sample more often",
-                    flags->density_threshold / density);
+                    wanted / have);
+}
+
+static void report_density(double density, const struct cli_gen_flags *flags) {
     if (flags->show_density && !flags->skip_symbolization)
         fprintf(strcmp(flags->output, "-") == 0 ? stderr : stdout,
                 "Functions with density >= %.1f account for %.2f%% total sample counts.\n", density,
@@ -134,6 +151,7 @@ static bool write_profile(pk_gen *gen, const struct cli_args *args, const struct
     if (account->gcc_release && !cli_gen_format(args, flags))
         fprintf(stderr, "The profile is for -fauto-profile of gcc %u, which built the binary.\n",
                 account->gcc_release);
+    warn_of_few_samples(account, args, flags);
     report_density(account->density, flags);
     return true;
 }

@@ -52,6 +52,10 @@ static const struct cli_flag gen_flags[] = {
     FLAG("extbinary-write-vtable-type-prof", BOOL, write_vtables, .hidden = true,
          .help = "In extbinary, store those counts, which needs LLVM 22 to read (default true)"),
 
+    FLAG(
+        "fit-counts", BOOL, fit_counts,
+        .help =
+            "Fit the counts of lines to how the compiler reads them (default true, but not as llvm-profgen)"),
     FLAG("trim-cold-profile", BOOL, opts.trim_cold, .help = "Leave out cold functions"),
     FLAG("update-total-samples", BOOL, opts.totals_from_lines,
          .help = "Make each total the sum of its lines"),

@@ -10,7 +10,7 @@ struct cli_gen_flags {
     const char *binary, *output, *sample_profile, *data_accesses, *symbol_order;
     cli_strings perf_data, perf_scripts, unsymbolized, listed_functions;
     int format, gcov_version, linker; /* places in the lists of choices */
-    bool use_md5, skip_symbolization, show_density, show_mappings, write_vtables;
+    bool fit_counts, use_md5, skip_symbolization, show_density, show_mappings, write_vtables;
     double density_threshold;
     unsigned density_cutoff;
     bool list_only;

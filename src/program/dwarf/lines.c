@@ -15,6 +15,7 @@ struct line_reader {
     uint16_t version;
     uint8_t offset_size, instruction_size, line_range, first_special;
     int line_base;
+    bool rows_start_statements;
     const uint8_t *operand_counts; /* of the standard opcodes, from 1 */
 
     struct pk_str build_directory;
@@ -44,7 +45,7 @@ static bool read_header(struct line_reader *reader, uint64_t offset, struct pk_e
     *c = pk_cursor_part(program, pk_dwarf_word(program, reader->offset_size, what), what);
     reader->instruction_size = pk_cursor_u8(c, what);
     if (reader->version >= 4) pk_cursor_u8(c, "the operations in an instruction");
-    pk_cursor_u8(c, "whether rows start statements");
+    reader->rows_start_statements = pk_cursor_u8(c, "whether rows start statements");
     uint8_t line_base = pk_cursor_u8(c, what);
     reader->line_base = line_base < 0x80 ? line_base : line_base - 0x100;
     reader->line_range = pk_cursor_u8(c, what);
@@ -174,7 +175,8 @@ static void emit_row(struct line_reader *reader) {
 
 static void start_sequence(struct line_reader *reader) {
     reader->sequence_start = reader->table->rows.count;
-    reader->row = (struct pk_line_row){.file = 1, .line = 1};
+    reader->row =
+        (struct pk_line_row){.file = 1, .line = 1, .starts_statement = reader->rows_start_statements};
 }
 
 static void end_sequence(struct line_reader *reader) {
@@ -228,6 +230,7 @@ static void run_standard(struct line_reader *reader, uint8_t opcode) {
     case DW_LNS_advance_line: reader->row.line += read_signed_leb(c); break;
     case DW_LNS_set_file: reader->row.file = (uint32_t)pk_cursor_uleb(c, what); break;
     case DW_LNS_set_column: reader->row.column = (uint32_t)pk_cursor_uleb(c, what); break;
+    case DW_LNS_negate_stmt: reader->row.starts_statement = !reader->row.starts_statement; break;
     case DW_LNS_set_prologue_end: reader->row.ends_prologue = true; break;
     case DW_LNS_const_add_pc:
         advance(reader, (UINT8_MAX - reader->first_special) / reader->line_range);

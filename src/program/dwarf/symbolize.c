@@ -117,6 +117,24 @@ bool pk_dwarf_symbolize(struct pk_dwarf *dwarf, uint64_t address, struct pk_inli
     return true;
 }
 
+bool pk_dwarf_visit_statements(struct pk_dwarf *dwarf, uint64_t start, uint64_t end,
+                               pk_dwarf_statement_fn *visit, void *context, struct pk_error *err) {
+    uint32_t index = pk_span_map_find(&dwarf->unit_by_address, start, &end);
+    if (index == PK_NO_OWNER) return true;
+    struct pk_unit *unit = &dwarf->units.items[index];
+    if (!pk_unit_read_lines(dwarf, unit, err)) return false;
+    const struct pk_line_row *row = pk_line_table_seek(&unit->lines, start, &end);
+    if (!row) return true;
+    const struct pk_line_row *first = unit->lines.rows.items, *last = first + unit->lines.rows.count - 1;
+    while (row > first && row[-1].address == start) row--;
+    for (; row < last && row->address < end; row++) {
+        struct pk_dwarf_frame place = {0};
+        move_to_row(&place, unit, row);
+        if (row->starts_statement && !visit(context, row->address, &place)) return pk_fail_nomem(err);
+    }
+    return true;
+}
+
 /* ---- All frames. What does not take an error returns false when memory is out. ---- */
 
 struct sweep {

@@ -25,7 +25,7 @@ struct pk_scope {
 struct pk_line_row {
     uint64_t address;
     uint32_t file, line, discriminator;
-    uint32_t column : 31, ends_prologue : 1;
+    uint32_t column : 30, ends_prologue : 1, starts_statement : 1;
 };
 
 struct pk_line_table {

@@ -1,6 +1,6 @@
 /* Nesting turns each context into an inlinee of its caller, from the leaves of the trie up. */
 #include "base/sort.h"
-#include "sample/model.h"
+#include "sample/copies.h"
 
 struct nester {
     pk_sample_profile *profile;
@@ -131,5 +131,27 @@ bool pk_sample_nest(pk_sample_profile *profile, bool merged_bases, struct pk_err
     free(md5s);
     pk_vec_deinit(&old);
     profile->traits &= ~(unsigned)PK_SAMPLE_CONTEXTS;
+    return ok;
+}
+
+static bool copy_to_bases(pk_sample_profile *profile, const pk_sample_function *part, struct pk_error *err) {
+    pk_sample_function *base = pk_sample_base(profile, part->name);
+    if (!base) return pk_fail_nomem(err);
+    if (part->level) pk_sample_add_totals(base, 0, pk_sample_entry_count(part, false));
+    if (!pk_sample_report(profile, NULL, base, pk_sample_combine(&profile->arena, base, part, 1), err))
+        return false;
+    for (PK_SAMPLE_EACH(call, pk_sample_inlinees(part)))
+        if (!copy_to_bases(profile, call->inlinee, err)) return false;
+    return true;
+}
+
+bool pk_sample_copy_to_bases(pk_sample_profile *profile, struct pk_error *err) {
+    pk_sample_functions old;
+    bool ok = pk_sample_take_all(profile, &old) || pk_fail_nomem(err);
+    for (size_t i = 0; ok && i < old.count; i++) {
+        pk_sample_mark_copies(old.items[i]);
+        ok = copy_to_bases(profile, old.items[i], err);
+    }
+    pk_vec_deinit(&old);
     return ok;
 }

@@ -1,0 +1,145 @@
+"""Fitted counts: those of lines, as the compiler will read them. Each program's true counts are known."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+from gen.test_gcc import all_of, gcc, instructions_of, write_counts
+from support import BUILD, PROFKIT, profkit, run
+
+MAIN = """
+#include <stdlib.h>
+volatile unsigned sink;
+int main(int argc, char **argv) {
+    for (long n = atol(argv[1]); n; n--) sink = work(n, 12 + argc);
+}
+"""
+TURNS = 14  # the second argument of `work`
+WORK = "__attribute__((noinline)) unsigned work(unsigned x, int n) {\n"
+
+
+def clang(*flags, output="app"):
+    return run("clang-22", "-O2", "-g", "app.c", *flags, "-o", output)
+
+
+def write(source):
+    Path("app.c").write_text(source + MAIN)
+
+
+def record(rounds=5_000_000):
+    run(BUILD / "profkit", "record", "--method=software", "-F", 1000, "-o", "recording", "./app", rounds)
+
+
+def gen(*flags):
+    return profkit("gen", "--binary=app", "--perfdata=recording", "-o", "profile", *flags)
+
+
+def runs_per_call(function="work"):
+    """By location."""
+    text = profkit("merge", "--sample", "--text", "profile").out
+    head, body = re.search(rf"(?m)^{function}:\d+:(\d+)\n((?: .*\n)*)", text).groups()
+    return {place: int(count) / int(head) for place, count in re.findall(r"(?m)^ ([\d.]+): (\d+)", body)}
+
+
+def loaded_by_clang():
+    """The module, just after the profile is applied."""
+    return clang("-fprofile-sample-use=profile", "-mllvm", "-print-after=sample-profile", "-c", output="o").err
+
+
+def test_clang_learns_the_turns_of_a_loop_on_one_line():
+    write(WORK + '_Pragma("nounroll") for (int i = 0; i < n; i++) x = x * 7 ^ x >> 3;\nreturn x;\n}\n')
+    clang()
+    record()
+
+    def turns():
+        module = loaded_by_clang()
+        body = re.search(r"(?s)define [^\n]*@work\(.*?\n}", module)[0]
+        number = re.search(r"br i1 .*!prof (!\d+)", body)[1]
+        inside, out = map(int, re.search(rf'{number} = .*"branch_weights", i32 (\d+), i32 (\d+)', module).groups())
+        return inside / out
+
+    gen()
+    assert turns() == pytest.approx(TURNS, rel=0.1)
+    assert json.loads(profkit("check", "profile", "--binary=app", "--json").out)["stale"] == []
+    gen("--fit-counts=0")
+    assert turns() < 2
+
+
+def test_loops_on_one_line_inside_each_other():
+    loops = '_Pragma("nounroll") for (int i = 0; i < n; i++) _Pragma("nounroll") for (int j = 0; j < n; j++)'
+    write(f"{WORK}{loops} x = x * 7 ^ x >> 3;\nreturn x;\n}}\n")
+    clang()
+    record(500_000)
+    gen()
+    runs = runs_per_call()
+    assert [runs["1"], runs["1.1"], runs["1.3"]] == pytest.approx([1, TURNS + 1, TURNS * (TURNS + 1)], rel=0.15)
+
+
+def test_the_second_inlinee_of_a_line_keeps_its_counts_and_is_not_counted_twice():
+    helpers = "".join(f"unsigned {name}(unsigned x) {{\nreturn x * 9 ^ x >> {len(name)};\n}}\n" for name in ["f", "gg"])
+    write(f"{helpers}{WORK}return f(x) * gg(n);\n}}\n")
+    clang()
+    record(50_000_000)
+
+    def entry_count_and_weight(*flags):
+        gen(*flags)
+        module = loaded_by_clang()
+        number = re.search(r"define [^\n]*@gg\([^\n]*!prof (!\d+)", module)[1]
+        count = int(re.search(rf'{number} = !{{!"function_entry_count", i64 (-?\d+)', module)[1])
+        return count, json.loads(profkit("top", "profile", "--json").out)["weight"]
+
+    (fitted, weight), (unfitted, true_weight) = entry_count_and_weight(), entry_count_and_weight("--fit-counts=0")
+    assert unfitted <= 0 and fitted > 100 and weight == true_weight
+
+
+def test_the_copies_of_an_unswitched_loop_are_added_up():
+    body = 'x += x >> 5;\nif (is_odd)\n__asm__ volatile("nop");\nelse\n__asm__ volatile("nop; nop");\n'
+    write(f'{WORK}int is_odd = x & 1;\n_Pragma("nounroll") for (int i = 0; i < n; i++) {{\n{body}}}\nreturn x;\n}}\n')
+    clang("-O3", "-fdebug-info-for-profiling")
+    record()
+    gen()
+    assert [runs_per_call()[line] for line in "357"] == pytest.approx([TURNS, TURNS / 2, TURNS / 2], rel=0.1)
+    gen("--fit-counts=0")
+    assert runs_per_call()["3"] == pytest.approx(TURNS / 2, rel=0.1)
+
+
+@pytest.mark.parametrize("release", [12, 16])
+def test_what_gcc_hoists_out_of_a_loop_is_counted_there(release):
+    write(
+        WORK
+        + "unsigned sum = 0;\ndo {\nunsigned step = x * x * x;\nsum = sum * 7 ^ step;\n} while (--n);\nreturn sum;}"
+    )
+    gcc(release, "app.c", "-o", "app")
+    record()
+    gen()
+    assert runs_per_call()["3"] == pytest.approx(TURNS, rel=0.1)
+    gen("--fit-counts=0")
+    assert runs_per_call()["3"] == pytest.approx(1, rel=0.1)
+
+
+def test_the_way_to_a_sampled_loop_has_run():
+    checks = "".join(f'if (x == {i * i})\nreturn puts("{i}");\n' for i in range(2, 5))
+    write(f"#include <stdio.h>\n{WORK}{checks}do\nx = x * 7 ^ x >> 3;\nwhile (--n);\nreturn x;\n}}\n")
+    gcc(16, "app.c", "-o", "app")
+    first, _, _ = all_of("work")
+    loop = next((it.target, at) for at, it in instructions_of("work").items() if first < (it.target or 0) < at)
+    write_counts((*loop, 100_000))
+    profkit("gen", "--binary=app", "--unsymbolized-profile=counts", "--use-offset=0", "-o", "profile")
+    runs = {place.split(".")[0]: count for place, count in runs_per_call().items()}
+    assert [runs[line] for line in "1358"] == [1, 1, 1, 100_000] and runs["2"] == runs["6"] == 0
+
+
+def test_code_that_never_ran_does_not_make_the_samples_too_few():
+    rare = "".join(f"sink = {i};\n" for i in range(400))
+    write(f"extern volatile unsigned sink;\n{WORK}if (n == 0) {{\n{rare}}}\nreturn x * 3;\n}}\n")
+    clang()
+    first, last, _ = all_of("work")
+    Path("llvm-profgen").symlink_to(PROFKIT)
+
+    def warns(count, *program):
+        write_counts((first, first, count), (last, last, count))
+        flags = ["--binary=app", "--unsymbolized-profile=counts", "--use-offset=0", "-o", "profile"]
+        return "samples are too few" in run(*program, *flags).err
+
+    assert warns(2, PROFKIT, "gen") and not warns(500, PROFKIT, "gen") and warns(500, "./llvm-profgen")
