@@ -7,7 +7,7 @@ export PROFKIT=$here/../../build/profkit
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
-[ $# -gt 0 ] || set -- coverage merging killed sampling
+[ $# -gt 0 ] || set -- coverage merging killed sampling pgo
 for part; do
     printf '\n===== %s =====\n\n' "$part"
     mkdir "$work/$part"

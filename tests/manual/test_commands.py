@@ -65,7 +65,8 @@ GIVEN = {
         "Profiles that hold only counters": "app.c",
     },
     "docs/pgo.md": {
-        "": "app.c",
+        "": "unoptimised/.",
+        "By hand": "app.c",
         "Fewer page faults at start-up": "app.c",
         "When training misses code that runs in production": "training.profdata production.afdo",
         "Finding cold allocations with MemProf": "app.cpp",

@@ -202,6 +202,26 @@ def test_the_compiler_can_be_chosen():
     assert has_hot_code("churn.o")
 
 
+# ---- Layout ----
+
+
+@pytest.mark.parametrize("cc", ["clang-22", "gcc"])
+def test_layout_rewrites_what_ran(cc):
+    run("llvm-bolt-22", "--version")
+    write_project(cc, flags="-g" if cc == "gcc" else "")
+    run("make")
+    expected = run("./app", "999").out
+    result = pgo("--build=make", "--train=./app 30000000", "--layout")
+    assert "Laid out libchurn.so" in result.err and "--emit-relocs" in result.out
+    assert b".note.bolt_info" in Path("libchurn.so").read_bytes() and run("./app", "999").out == expected
+    run("make", "--question")
+
+
+def test_layout_without_bolt_builds_nothing():
+    result = pgo("--build=: >built", TRAIN, "--layout", env={"PATH": "/nonexistent"}, status=1)
+    assert "--layout needs llvm-bolt" in result.err and not Path("built").exists()
+
+
 # ---- Measuring ----
 
 

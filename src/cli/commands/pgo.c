@@ -22,6 +22,9 @@ static const struct cli_flag pgo_flags[] = {
          .help =
              "The best for the compiler; instrumentation, plain or context-sensitive; or sampling by line "
              "or by pseudo-probe"),
+    FLAG("layout", BOOL, layout,
+         .help = "Also record the optimised build, and have llvm-bolt rearrange its code; large programs "
+                 "gain most"),
     FLAG("compiler", CHOICE, compiler, .value_name = PGO_COMPILER_WORDS,
          .help = "Whose code to optimise, if the build uses several (default: the first that it runs)"),
     FLAG("output", STRING, output, .alias = "o", .value_name = "PATH",
@@ -59,6 +62,7 @@ enum action {
     BUILD,
     TRAIN,
     MAKE_PROFILE,
+    LAY_OUT,
     MEASURE,
 };
 
@@ -75,11 +79,14 @@ static const struct step {
     {"training again", TRAIN, PGO_RETRAIN},
     {"adding to the profile", MAKE_PROFILE, PGO_RETRAIN},
     {"building with the profile", BUILD, PGO_USE},
+    {"recording the optimised build", TRAIN, PGO_USE},
+    {"laying out the code", LAY_OUT, PGO_USE},
     {"measuring", MEASURE, PGO_PLAIN},
 };
 
 static bool is_needed(const struct pgo *pgo, const struct step *step) {
     if (step->stage == PGO_PLAIN) return pgo->flags->measure != NULL;
+    if (step->stage == PGO_USE) return step->action == BUILD || pgo->flags->layout;
     return step->stage != PGO_RETRAIN || pgo->recipe->flags[PGO_RETRAIN];
 }
 
@@ -89,7 +96,8 @@ static bool run_step(struct pgo *pgo, const struct step *step, struct pgo_speedu
     case BUILD:
         if (!pgo_build(pgo, step->stage, err)) return false;
         return step->stage != PGO_PLAIN || pgo_keep_plain_build(pgo, err);
-    case TRAIN: return pgo_train(pgo, err);
+    case TRAIN: return pgo_train(pgo, step->stage, err);
+    case LAY_OUT: return pgo_lay_out(pgo, err);
     case MAKE_PROFILE: return pgo_make_profile(pgo, step->stage, err);
     default: return pgo_measure(pgo, speedup, err);
     }
@@ -124,7 +132,7 @@ static void print_word(const char *word) {
 static void print_flags(struct pgo *pgo, enum pgo_stage stage, struct pgo_paths paths) {
     cli_strings flags = {0};
     fputs("  build with", stdout);
-    if (pgo_list_flags(pgo->recipe, stage, paths, &flags, &pgo->arena))
+    if (pgo_list_build_flags(pgo, stage, paths, &flags))
         for (size_t i = 0; i < flags.count; i++) print_word(flags.items[i]);
     putchar('\n');
     pk_vec_deinit(&flags);
@@ -161,6 +169,11 @@ static void print_recipe(struct pgo *pgo) {
         print_flags(pgo, stage, paths);
         if (stage != PGO_USE) print_training(pgo, stage, paths);
     }
+    if (!pgo->flags->layout) return;
+    puts("  train under 'profkit record', then: profkit gen --binary=PROGRAM --perfdata=perf.data "
+         "--format=bolt "
+         "-o PROGRAM.fdata");
+    puts("  llvm-bolt PROGRAM -data PROGRAM.fdata -o PROGRAM.bolt " PGO_BOLT_FLAGS);
 }
 
 static void print_speedup(const struct pgo_speedup *speedup) {
@@ -213,6 +226,7 @@ static bool check_flags(const struct cli_args *args, const struct pgo_flags *fla
 
 static bool prepare(struct pgo *pgo, struct pk_error *err) {
     char made[PK_OS_PATH_BYTES], real[PK_OS_PATH_BYTES];
+    if (pgo->flags->layout && !pgo_find_bolt(pgo, err)) return false;
     if (pgo->flags->compiler && !pgo_choose_recipe(pgo, pgo->flags->compiler, err)) return false;
     if (!pk_os_make_temporary_directory(made) || !pk_os_real_path(made, real))
         return pk_fail_errno(err, NULL, "make a temporary directory");

@@ -11,6 +11,7 @@ struct pgo_flags {
     enum pgo_method method;
     enum pgo_compiler compiler;
     unsigned n_runs;
+    bool layout;
 };
 
 struct pgo_backdated_file {
@@ -30,6 +31,7 @@ struct pgo {
     const char *scratch;             /* a temporary directory */
     struct pgo_paths paths;          /* both absolute; `profile` is set with `recipe` */
     const struct pgo_recipe *recipe; /* NULL until a build has started a compiler */
+    const char *bolt;                /* the program, with --layout */
     struct pk_os_exit exit;          /* of the last command */
 
     /* What the builds have made. */
@@ -97,12 +99,21 @@ const char *pgo_short_path(const char *path);
 
 /* pgo_build.c */
 bool pgo_build(struct pgo *pgo, enum pgo_stage stage, struct pk_error *err);
+/* The recipe's flags, and those that a layout needs. False when memory is out. */
+bool pgo_list_build_flags(struct pgo *pgo, enum pgo_stage stage, struct pgo_paths paths, cli_strings *flags);
 /* Sets `recipe` and the profile's path. */
 bool pgo_choose_recipe(struct pgo *pgo, enum pgo_compiler compiler, struct pk_error *err);
 
 /* pgo_train.c */
-bool pgo_train(struct pgo *pgo, struct pk_error *err);
+/* The build with the profile is always recorded, as that is for its layout. */
+bool pgo_train(struct pgo *pgo, enum pgo_stage stage, struct pk_error *err);
+const char *pgo_recording_path(struct pgo *pgo);
 bool pgo_make_profile(struct pgo *pgo, enum pgo_stage stage, struct pk_error *err);
+
+/* pgo_layout.c */
+#define PGO_BOLT_FLAGS "-reorder-blocks=ext-tsp -reorder-functions=cdsort -split-functions -split-all-cold"
+bool pgo_find_bolt(struct pgo *pgo, struct pk_error *err);
+bool pgo_lay_out(struct pgo *pgo, struct pk_error *err);
 
 /* pgo_measure.c */
 enum {

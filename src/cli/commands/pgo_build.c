@@ -43,6 +43,15 @@ bool pgo_choose_recipe(struct pgo *pgo, enum pgo_compiler compiler, struct pk_er
     return false;
 }
 
+bool pgo_list_build_flags(struct pgo *pgo, enum pgo_stage stage, struct pgo_paths paths, cli_strings *flags) {
+    if (!pgo_list_flags(pgo->recipe, stage, paths, flags, &pgo->arena)) return false;
+    if (stage != PGO_USE || !pgo->flags->layout) return true;
+    // BOLT moves functions only if their relocations are kept, and cannot follow those that gcc has split.
+    enum pgo_compiler compiler = pgo->recipe->compiler;
+    if (compiler == PGO_GCC && !pk_vec_push(flags, "-fno-reorder-blocks-and-partition")) return false;
+    return pk_vec_push(flags, compiler == PGO_RUSTC ? "-Clink-arg=-Wl,--emit-relocs" : "-Wl,--emit-relocs");
+}
+
 /* One compiler gets the flags. Two would need two runtimes in a link that only one of them makes. */
 static bool handle_compiler(struct build *build, const struct pgo_job *job, struct pk_exec_edit *edit,
                             struct pk_error *err) {
@@ -55,8 +64,7 @@ static bool handle_compiler(struct build *build, const struct pgo_job *job, stru
     if (job->output && pk_intern(&pgo->outputs, pk_str_of(job->output)) == PK_NO_ID)
         return pk_fail_nomem(err);
 
-    if (!build->flags.count &&
-        !pgo_list_flags(pgo->recipe, build->stage, pgo->paths, &build->flags, &pgo->arena))
+    if (!build->flags.count && !pgo_list_build_flags(pgo, build->stage, pgo->paths, &build->flags))
         return pk_fail_nomem(err);
     if (build->stage == PGO_TRAIN) pgo->holds_training_build = true;
     edit->words = build->flags.items;

@@ -15,18 +15,19 @@ static bool is_sampled(const struct pgo *pgo) {
     return pgo->recipe->source == PGO_BRANCHES || pgo->recipe->source == PGO_BRANCHES_AND_CALLS;
 }
 
-static const char *recording_path(struct pgo *pgo) {
+const char *pgo_recording_path(struct pgo *pgo) {
     return pgo_text(pgo, "%s/perf.data", pgo->paths.counts);
 }
 
-bool pgo_train(struct pgo *pgo, struct pk_error *err) {
+bool pgo_train(struct pgo *pgo, enum pgo_stage stage, struct pk_error *err) {
     char profkit[PK_OS_PATH_BYTES];
     if (!pk_os_own_path(profkit)) return pk_fail_errno(err, "profkit", "find this program");
     pgo_empty_directory(pgo->paths.counts);
-    const char *call_stacks = pgo->recipe->source == PGO_BRANCHES_AND_CALLS ? "-g=true" : "-g=false";
-    const char *recorded[] = {profkit,   "record", call_stacks,      "-o", recording_path(pgo), "--",
+    bool needs_calls = stage == PGO_TRAIN && pgo->recipe->source == PGO_BRANCHES_AND_CALLS;
+    const char *call_stacks = needs_calls ? "-g=true" : "-g=false";
+    const char *recorded[] = {profkit,   "record", call_stacks,      "-o", pgo_recording_path(pgo), "--",
                               "/bin/sh", "-c",     pgo->flags->train};
-    size_t n_words = is_sampled(pgo) ? PK_COUNT_OF(recorded) : 3;
+    size_t n_words = is_sampled(pgo) || stage == PGO_USE ? PK_COUNT_OF(recorded) : 3;
     // With %m, each program adds to one file of its own, however often it runs.
     const char *setting = pgo_text(pgo, "LLVM_PROFILE_FILE=%s/%%m.profraw", pgo->paths.counts);
     struct pk_os_command command = {
@@ -117,11 +118,11 @@ static bool is_new_build(const char *path, struct pk_interner *seen) {
 /* Adds the binary's profile to `profiles`, unless it did not run. */
 static bool convert_samples(struct pgo *pgo, const char *binary, cli_strings *profiles,
                             struct pk_error *err) {
-    struct pk_gen_opts opts = {.size = sizeof opts, .compiler = PK_GEN_FOR_BUILDER};
+    struct pk_gen_opts opts = {.size = sizeof opts, .compiler = PK_GEN_FOR_BUILDER, .fit_counts = {true, 1}};
     pk_gen *gen = pk_gen_open(binary, &opts, err);
     if (!gen) return false;
     const char *profile = pgo_text(pgo, "%s/%zu.afdo", pgo->paths.counts, profiles->count);
-    bool ok = pk_gen_add_recording(gen, recording_path(pgo), err);
+    bool ok = pk_gen_add_recording(gen, pgo_recording_path(pgo), err);
     if (ok) ok = pk_gen_write(gen, profile, NULL, err);
     if (ok) {
         const struct pk_gen_account *account = pk_gen_get_account(gen);
