@@ -12,8 +12,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from harness import BUILD, PROFDATA, ROOT, Row, Suite, require, run_once, scratch
-from sampling_bench import PROGRAMS as SUBJECTS
-from sampling_bench import SOURCES
+from pgo_programs import PROGRAMS as SUBJECTS
+from pgo_programs import SOURCES
 
 CLANG = "clang-22"
 ARCHIVE = BUILD / "libprofkit_rt.a"

@@ -1,12 +1,14 @@
-/* usage: make_picture SEED RAW PNG JPEG
+/* usage: make_picture SEED PNG JPEG
  * Makes a picture with clouds, grain and flat shapes, so that codecs meet what photographs and drawings
  * bring. */
 #include <stb/stb_image_write.h>
 #include <stb/stb_perlin.h>
-#include <stdio.h>
 #include <stdlib.h>
 
-#include "driver.h"
+enum {
+    PICTURE_WIDTH = 640,
+    PICTURE_HEIGHT = 480
+};
 
 static unsigned char pixels[PICTURE_HEIGHT][PICTURE_WIDTH][3];
 static unsigned long state;
@@ -38,14 +40,10 @@ static void paint_disc(void) {
 }
 
 int main(int argc, char **argv) {
-    if (argc != 5) return 2;
+    if (argc != 4) return 2;
     state = strtoul(argv[1], NULL, 10);
     paint_clouds();
     for (int n = 20 + random_below(40); n; n--) paint_disc();
-    FILE *raw = fopen(argv[2], "wb");
-    if (!raw) return 1;
-    size_t n_written = fwrite(pixels, sizeof pixels, 1, raw);
-    return !(fclose(raw) == 0 && n_written &&
-             stbi_write_png(argv[3], PICTURE_WIDTH, PICTURE_HEIGHT, 3, pixels, 0) &&
-             stbi_write_jpg(argv[4], PICTURE_WIDTH, PICTURE_HEIGHT, 3, pixels, 80 + random_below(10)));
+    if (!stbi_write_png(argv[2], PICTURE_WIDTH, PICTURE_HEIGHT, 3, pixels, 0)) return 1;
+    return !stbi_write_jpg(argv[3], PICTURE_WIDTH, PICTURE_HEIGHT, 3, pixels, 80 + random_below(10));
 }
