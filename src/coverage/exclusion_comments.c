@@ -39,6 +39,12 @@ static bool exclude_kind(const struct marker_kind *kind, const char *path, struc
 bool pk_exclude_by_comments(const char *path, struct pk_str source, pk_cov_exclusions *exclusions,
                             struct pk_warner warner, struct pk_error *err) {
     if (!pk_str_contains(source, PK_STR("LCOV_EXCL_"))) return true;
+    struct pk_lines lines;
+    struct pk_error problem;
+    if (!pk_lines_init(&lines, source, &problem)) {
+        pk_warn(warner, problem.code, "%s: %s. Its exclusion comments are ignored", path, problem.message);
+        return true;
+    }
     for (size_t i = 0; i < PK_COUNT_OF(marker_kinds); i++)
         if (!exclude_kind(&marker_kinds[i], path, source, exclusions, warner, err)) return false;
     return true;

@@ -162,7 +162,7 @@ static bool read_hunk(struct reader *r, struct pk_str header) {
     struct pk_patch_file *file = &r->patch->files.items[r->patch->files.count - 1];
     struct hunk_side sides[2] = {{.version = &file->sides[PK_PATCH_OLD]},
                                  {.version = &file->sides[PK_PATCH_NEW]}};
-    if (!pk_str_equal(pk_str_next_word(&header), PK_STR("@@")))
+    if (pk_str_starts_with(pk_str_next_word(&header), PK_STR("@@@")))
         return pk_fail_line(r->err, PK_ERR_UNSUPPORTED, r->lines.number,
                             "this is the combined diff of a merge commit; compare with one parent");
     if (!parse_range(pk_str_next_word(&header), '-', &sides[PK_PATCH_OLD]) ||
@@ -188,6 +188,20 @@ static bool read_hunk(struct reader *r, struct pk_str header) {
 
 /* ---- The whole ---- */
 
+/* What follows a header or a hunk may be any text, but to pass over these lines would lose changes. */
+static bool check_next_line(struct reader *r) {
+    struct pk_lines ahead = r->lines;
+    struct pk_str line;
+    if (!pk_lines_next(&ahead, &line)) return true;
+    if (pk_str_starts_with(line, PK_STR("+")))
+        return pk_fail_line(r->err, PK_ERR_MALFORMED, ahead.number,
+                            "no hunk's header counts this added line; make the diff again");
+    if (pk_str_contains(line, PK_STR("@@ -")) && !pk_str_starts_with(line, PK_STR("@@")))
+        return pk_fail_line(r->err, PK_ERR_MALFORMED, ahead.number,
+                            "a hunk's header must start its line; make the diff again, without colours");
+    return true;
+}
+
 static bool read_files(struct reader *r) {
     bool has_text = false;
     bool has_only_git_notes = false; // of renames, modes or binary files, none of which has a hunk
@@ -196,9 +210,9 @@ static bool read_files(struct reader *r) {
         has_text |= line.len > 0;
         has_only_git_notes |= pk_str_starts_with(line, PK_STR("diff --git "));
         if (pk_str_starts_with(previous, PK_STR("--- ")) && pk_str_starts_with(line, PK_STR("+++ "))) {
-            if (!begin_file(r, previous, line)) return false;
+            if (!begin_file(r, previous, line) || !check_next_line(r)) return false;
         } else if (r->patch->files.count && pk_str_starts_with(line, PK_STR("@@"))) {
-            if (!read_hunk(r, line)) return false;
+            if (!read_hunk(r, line) || !check_next_line(r)) return false;
         }
     }
     if (r->patch->files.count || has_only_git_notes || !has_text) return true;

@@ -71,6 +71,12 @@ def test_a_lone_marker_hides_nothing():
     assert "price.c: line 3: LCOV_EXCL_START has no LCOV_EXCL_STOP" in warnings
 
 
+def test_comments_in_lines_that_end_in_cr_alone():
+    built(marked({3: "/* LCOV_EXCL_LINE */"}).replace("\n", "\r"))
+    counts, warnings = counted("--exclusion-comments")
+    assert 1 in counts and "CR alone" in warnings
+
+
 def test_a_diff_from_git():
     shop.write("src/price.c", PRICE.replace("return -1", "return 0").replace("9 *", "8 *"))
     shop.write("notes é.txt", "-- one\n++ two\n")
@@ -129,6 +135,9 @@ def test_a_patch_for_other_sources_is_pointed_out():
         ("--- a/x\n+++ b/x\n@@ -1,2 +1,2 @@\n a\n?b\n", "line 5: a line of a hunk"),
         ("--- a/x\n+++ b/x\n@@ -1,x +1 @@\n", "line 3: expected '@@"),
         ("--- a/x\n+++ b/x\n@@@ -1 -1 +1 @@@\n", "merge commit"),
+        ("--- a/x\n+++ b/x\n@@\xa0-1 +1 @@\n", "line 3: expected '@@"),
+        ("--- a/x\n+++ b/x\n\x1b[36m@@ -1 +1 @@\n-a\n+b\n", "line 3: a hunk's header must start"),
+        ("--- a/x\n+++ b/x\n@@ -1 +1 @@\n-a\n+b\n+c\n", "line 6: no hunk's header counts"),
         ("--- a/x\n+++ b/x\n@@ -1 +1 @@\n-a\n+b\n" * 2, "line 7: x is changed a second time"),
     ],
 )
