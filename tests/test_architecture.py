@@ -31,10 +31,10 @@ BELOW_OS = {"base/error.h", "base/num.h"}
 # All that other folders may include of the folders that hold a model.
 OUTWARD_HEADERS = {
     "object": "object search",
-    "sample": "inner summary merging/load transforms/tracker "
+    "sample": "inner blank summary merging/load transforms/tracker "
     "formats/file formats/order formats/releases formats/sections",
     "memprof": "memprof setup",
-    "instr": "instr scan running_sum formats/correlation formats/raw_format",
+    "instr": "instr rewrite scan running_sum formats/correlation formats/raw_format",
     "program": "program block_map code decode decode_zydis dwarf flow_graph probes correlate/counter_map",
     "coverage": "coverage discovery paths",
 }

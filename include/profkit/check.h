@@ -41,6 +41,9 @@ struct pk_check_totals {
     uint64_t weight, lost_weight;
     uint64_t n_records, n_lost_records;
     uint64_t n_functions; /**< in the profile */
+    /** For probes: an estimate of the part of `lost_weight` that clang 19 and later win back by themselves.
+     */
+    uint64_t salvageable_weight;
 };
 
 struct pk_check_opts {

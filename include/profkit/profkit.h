@@ -13,6 +13,7 @@
 #include "profkit/gen.h"
 #include "profkit/instr.h"
 #include "profkit/mangling.h"
+#include "profkit/match.h"
 #include "profkit/memprof.h"
 #include "profkit/merge.h"
 #include "profkit/names.h"

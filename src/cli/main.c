@@ -11,25 +11,10 @@
 #include "os/start.h"
 
 const struct cli_command *const cli_commands[] = {
-    &cli_merge_command,
-    &cli_show_command,
-    &cli_overlap_command,
-    &cli_order_command,
-    &cli_cov_command,
-    &cli_pgo_command,
-    &cli_flags_command,
-    &cli_record_command,
-    &cli_gen_command,
-    &cli_top_command,
-    &cli_diff_command,
-    &cli_graph_command,
-    &cli_export_command,
-    &cli_report_command,
-    &cli_check_command,
-    &cli_annotate_command,
-    &cli_prefetch_command,
-    &cli_help_command,
-    NULL,
+    &cli_merge_command, &cli_show_command,     &cli_overlap_command,  &cli_order_command,  &cli_cov_command,
+    &cli_pgo_command,   &cli_flags_command,    &cli_record_command,   &cli_gen_command,    &cli_top_command,
+    &cli_diff_command,  &cli_graph_command,    &cli_export_command,   &cli_report_command, &cli_check_command,
+    &cli_match_command, &cli_annotate_command, &cli_prefetch_command, &cli_help_command,   NULL,
 };
 
 static int run_command(const char *program, const struct cli_command *command, int argc, char **argv) {

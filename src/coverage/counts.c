@@ -7,6 +7,7 @@
 #include "instr/instr.h"
 #include "instr/scan.h"
 #include "os/file.h"
+#include "profkit/match.h"
 
 enum mark {
     HAS_RIVAL = 1,
@@ -39,6 +40,8 @@ struct matcher {
     uint64_t batched_counters[BATCH_SIZE][MAX_BATCHED_COUNTERS];
     size_t n_batched;
     bool is_out_of_memory;
+    uint64_t match_mark; /* the hash of PK_MATCH_MARK */
+    bool has_inferred_counts;
     struct pk_error *err;
 };
 
@@ -133,6 +136,7 @@ static void visit_record(struct matcher *m, const pk_instr_record *record) {
     struct found *found = &m->batch[m->n_batched];
     found->name_hash = pk_instr_record_name_hash(record);
     found->hash = pk_instr_record_hash(record);
+    m->has_inferred_counts |= found->name_hash == m->match_mark;
     found->counters = pk_instr_record_counters(record, &found->n_counters);
     found->bitmap = pk_instr_record_bitmap(record, &found->bitmap_size);
     if (found->n_counters > MAX_BATCHED_COUNTERS || found->bitmap_size) {
@@ -332,6 +336,7 @@ bool pk_cov_match_profiles(pk_cov *cov, const struct pk_merge_input *profiles, s
                            const struct pk_cov_opts *opts, struct pk_arena *arena, struct pk_error *err) {
     size_t n_records = cov->mappings->records.count;
     struct matcher m = {.cov = cov, .mappings = cov->mappings, .opts = opts, .arena = arena, .err = err};
+    m.match_mark = pk_name_hash(PK_STR(PK_MATCH_MARK));
     m.marks = pk_arena_array(arena, uint8_t, n_records);
     cov->counts = pk_arena_array(arena, struct pk_cov_counts, n_records);
     if (!m.marks || !cov->counts) return pk_fail_nomem(err);
@@ -342,5 +347,10 @@ bool pk_cov_match_profiles(pk_cov *cov, const struct pk_merge_input *profiles, s
     }
     if (opts->profile) add_profile(&m, opts->profile);
     if (m.is_out_of_memory) return pk_fail_nomem(err);
+    if (m.has_inferred_counts)
+        return pk_fail(err, PK_ERR_INCOMPATIBLE,
+                       "%s: has counts that were matched from another build, which are estimates and not "
+                       "coverage; use the profile of a run of this build",
+                       n_profiles == 1 && !opts->profile ? profiles->path : "one of the profiles");
     return choose_records(&m);
 }

@@ -157,8 +157,8 @@ static bool list_parts(struct pk_program *program, part_list *parts, const struc
                        struct pk_error *err) {
     if (opts->functions_are_symbols) return list_symbols_as_parts(program, parts) || pk_fail_nomem(err);
     bool first_is_entry = opts->first_range_is_entry || !program->tables->symbol_file->has_symbol_table;
-    bool uses_symbols = program->uses_probes && !opts->only_dwarf_functions;
-    if (!add_dwarf_parts(program, parts, first_is_entry, err)) return false;
+    bool uses_symbols = opts->only_symbols || (program->uses_probes && !opts->only_dwarf_functions);
+    if (!opts->only_symbols && !add_dwarf_parts(program, parts, first_is_entry, err)) return false;
     if (!sort_parts(program, parts)) return pk_fail_nomem(err);
     if (uses_symbols && !add_symbol_parts(program, parts)) return pk_fail_nomem(err);
     if (!mark_entries(program)) return pk_fail_nomem(err);

@@ -85,6 +85,7 @@ bool pk_program_gcc_release_at(struct pk_program *program, uint64_t address, uns
 struct pk_program_code_opts {
     bool ignores_probes;
     bool only_dwarf_functions; /* else, with probes, symbols add the functions that DWARF lacks */
+    bool only_symbols;         /* functions are their symbols, which is quick and needs no DWARF */
     /* For gcc. Its clones, such as f.isra.0, have no symbol of the function's name by which to tell the entry
      * part, but its DWARF lists that part first. */
     bool first_range_is_entry;

@@ -2,6 +2,7 @@
 
 #include "base/str.h"
 #include "report/explain.h"
+#include "report/match.h"
 #include "transform/path_prefix.h"
 
 static const char *const cause_names[] = {
@@ -32,9 +33,15 @@ static void print_totals(struct pk_printer *p, const pk_check *check) {
                   totals->lost_weight ? PK_MIN(100 * of_weight, 99.99) : 100,
                   pk_grouped(totals->n_records - totals->n_lost_records).text,
                   pk_grouped(totals->n_records).text, check->profile->instr ? "functions" : "records");
+    double usable = share_left(totals->lost_weight - PK_MIN(totals->lost_weight, totals->salvageable_weight),
+                               totals->weight);
+    if (totals->salvageable_weight)
+        pk_print_line(p, "clang 19 and later salvage edited functions, and will use about %.0f%%",
+                      100 * usable);
     pk_print_text(p, "binary", NULL, check->binary_name);
     pk_print_count(p, "lost_weight", NULL, totals->lost_weight);
     pk_print_share(p, "matched_weight_share", NULL, of_weight);
+    pk_print_share(p, "usable_weight_share", NULL, usable);
     pk_print_count(p, "n_records", NULL, totals->n_records);
     pk_print_count(p, "n_lost_records", NULL, totals->n_lost_records);
     pk_print_share(p, "matched_record_share", NULL, of_records);
@@ -53,21 +60,7 @@ static void print_stale(struct pk_printer *p, const pk_check *check, const struc
     pk_print_hash(p, "hash", NULL, stale->hash);
     pk_print_hash(p, "new_hash", NULL, stale->new_hash);
     pk_print_name(p, "function", NULL, stale->name);
-    if (stale->new_name.len) {
-        pk_print_name(p, "new_function", NULL, stale->new_name);
-    } else {
-        pk_print_nothing(p, "new_function", NULL);
-        pk_print_nothing(p, "new_function_symbol", NULL);
-    }
-    if (p->as_json) return;
-    struct pk_buffer names = {0};
-    pk_put_shown_name(&names, p, stale->name);
-    if (stale->cause == PK_STALE_RENAMED) {
-        pk_put_text(&names, " -> ");
-        pk_put_shown_name(&names, p, stale->new_name);
-    }
-    pk_print_str(p, NULL, "Function", pk_buffer_str(&names));
-    pk_buffer_drop_scratch(p->out, &names);
+    pk_print_renaming(p, stale->name, stale->new_name, stale->cause == PK_STALE_RENAMED);
 }
 
 /* ---- Remedies ---- */
@@ -138,6 +131,23 @@ static bool print_prefix(struct pk_printer *p, const pk_check *check) {
     return is_found;
 }
 
+static void put_path(struct pk_buffer *out, const char *path) {
+    bool is_plain = !strpbrk(path, " \t\n\r\"'\\$`*?[]#;&|<>(){}~!");
+    (is_plain ? pk_put_str : put_shell_word)(out, pk_str_of(path));
+}
+
+static void print_match_command(struct pk_printer *p, const pk_check *check) {
+    struct pk_buffer command = {0};
+    pk_put_text(&command, "profkit match ");
+    put_path(&command, check->profile->path);
+    pk_put_text(&command, " --old-binary=PROFILED --binary=");
+    put_path(&command, check->first_binary);
+    pk_put_text(&command, check->profile->instr ? " -o matched.profdata" : " -o matched.afdo");
+    pk_print_line(p, "To carry the counts over without training:");
+    pk_print_line(p, "  %.*s", PK_STR_ARGS(pk_buffer_str(&command)));
+    pk_buffer_drop_scratch(p->out, &command);
+}
+
 static void print_remedies(struct pk_printer *p, const pk_check *check) {
     bool has[PK_COUNT_OF(cause_names)] = {0};
     for (size_t i = 0; i < check->stale.count; i++) has[check->stale.items[i].cause] = true;
@@ -161,6 +171,7 @@ static void print_remedies(struct pk_printer *p, const pk_check *check) {
         pk_print_line(p,
                       "unused: declared but never used here, so the counts are another binary's; llvm-cov's "
                       "\"mismatched data\" for it is harmless");
+    if (has[PK_STALE_EDITED] || has[PK_STALE_MOVED] || has[PK_STALE_RENAMED]) print_match_command(p, check);
 }
 
 static void print_coverage(struct pk_printer *p, const pk_check *check, unsigned limit) {

@@ -273,6 +273,7 @@ PRINTING = [
     "export --format=csv instr",
     "report instr -o -",
     "check --binary=APP sample",
+    "match --help",
     "annotate --binary=APP sample",
     "prefetch --help",
     "cov --help",

@@ -101,6 +101,8 @@ def make_inputs(directory):
             shutil.copy("instr/vtable.profraw", copy)
         make_counted("covered", COUNTED, "-fprofile-instr-generate", "-fcoverage-mapping")
         make_counted("shop", SHOP, "-O2", "-fprofile-generate")
+        Path("shop.cpp").write_text(SHOP.read_text().replace("// EDIT", 'if (state == 42) std::puts("lucky");'))
+        make_counted("edited-shop", "shop.cpp", "-O2", "-fprofile-generate")
         for kind in ("debug-info", "binary"):
             make_counted(kind, COUNTED, "-fprofile-generate", "-mllvm", f"-profile-correlate={kind}")
         heap_support.record(heap_support.build("heap"), 3).rename("heap.raw")

@@ -33,6 +33,7 @@ PROGRAMS = {
     "c": "gen --binary=input --perfscript=c.named --format=text -o -",
     "zstd/c": "annotate c.afdo --binary=input",
     "c-probes": "check c-probes.afdo --binary=input",
+    "edited-shop": "match shop.profraw --old-binary=shop --binary=input -o matched",
     "covered": "cov export input -instr-profile=covered.profraw",
     "debug-info": "merge --text debug-info.profraw --debug-info=input",
     "binary": "merge --text binary.profraw --binary-file=input",

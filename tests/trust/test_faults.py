@@ -83,6 +83,8 @@ COMMANDS = [
     "check shop.profraw --binary=shop --json",
     "check c.afdo --binary=c",
     "check c-probes.afdo --binary=c-probes",
+    "match shop.profraw --old-binary=shop --binary=edited-shop",
+    "match c.afdo --binary=c-probes",
     "annotate covered.profraw --binary=covered",
     "annotate c-probes.afdo --binary=c-probes",
     "annotate c.afdo --binary=c --function=^main$ --blocks",

@@ -46,7 +46,8 @@ static bool run(pk_check *check, const struct pk_binaries *binaries, struct pk_e
                        "%s: has %s, but counting coverage is for samples of lines without contexts",
                        profile->path, pk_profile_description(profile));
     check->binary_name = pk_arena_copy_str(&check->arena, pk_str_of(pk_binaries_name(binaries).text)).ptr;
-    if (!check->binary_name) return pk_fail_nomem(err);
+    check->first_binary = pk_arena_copy_str(&check->arena, pk_str_of(binaries->first)).ptr;
+    if (!check->binary_name || !check->first_binary) return pk_fail_nomem(err);
     if (!(profile->instr ? pk_check_instr : pk_check_samples)(check, binaries, err)) return false;
     if (!pk_check_find_causes(check)) return pk_fail_nomem(err);
     if (!sort_by_loss(check)) return pk_fail_nomem(err);

@@ -24,6 +24,7 @@ struct pk_coverage {
 struct pk_check {
     const pk_profile *profile;
     const char *binary_name; /* see pk_binaries_name */
+    const char *first_binary;
     struct pk_check_totals totals;
     PK_VEC(struct pk_stale_function) stale;
     PK_VEC(struct pk_newcomer) newcomers;

@@ -5,7 +5,8 @@
 #include "analysis/check/check.h"
 #include "base/md5.h"
 #include "base/name_chunks.h"
-#include "program/correlate/counter_map.h"
+#include "match/instr/counted.h"
+#include "profkit/match.h"
 
 struct verdict {
     uint64_t new_hash;
@@ -34,18 +35,6 @@ struct binary {
     struct pk_map name_of_unknown; /* from the hash of such a name to its index plus one, or NO_NAME */
     struct pk_arena arena;
 };
-
-static bool read_functions(struct binary *binary, struct pk_error *err) {
-    struct pk_object *object = binary->object;
-    bool is_instrumented = pk_object_section(object, PK_SECTION_PROFILE_COUNTERS) != NULL;
-    if (!is_instrumented || !object->is_linked)
-        return pk_fail(err, PK_ERR_FOREIGN,
-                       "%s: %s; link today's sources with the flags that made the profile, such as "
-                       "-fprofile-generate or -Cprofile-generate, and give that file, which need not run",
-                       object->path,
-                       is_instrumented ? "an object file" : "not instrumented, so it has no function hashes");
-    return pk_counter_map_list_functions(&binary->map, object, err);
-}
 
 static bool read_names(struct binary *binary, struct pk_error *err) {
     pk_strs *names = &binary->names;
@@ -190,31 +179,13 @@ static bool mark_named(struct checker *c, struct binary *binary, struct pk_error
     return true;
 }
 
-/* Front-end and IR hashes never agree, and calling every function edited would mislead. */
-static bool check_instrumentation(const struct checker *c, struct pk_object *object, struct pk_error *err) {
-    const struct pk_symbol *symbols;
-    size_t n_symbols;
-    if (!pk_object_symbols(object, &symbols, &n_symbols, err)) return false;
-    for (size_t i = 0; i < n_symbols; i++) {
-        uint8_t word[8];
-        if (!pk_str_equal(symbols[i].name, PK_STR("__llvm_profile_raw_version"))) continue;
-        if (!pk_object_read_at(object, symbols[i].address, word, sizeof word, err)) return false;
-        bool is_ir = pk_load64(word, pk_object_swaps(object)) & PK_INSTR_IR;
-        if (is_ir == c->is_ir) break;
-        return pk_fail(err, PK_ERR_INCOMPATIBLE,
-                       "%s: has %s instrumentation, unlike the profile; build it with %s", object->path,
-                       is_ir ? "IR" : "front-end",
-                       is_ir ? "-fprofile-instr-generate or -Cinstrument-coverage"
-                             : "-fprofile-generate or -Cprofile-generate");
-    }
-    return true;
-}
-
 static bool compare_binary(struct checker *c, struct binary *binary, struct pk_error *err) {
-    if (!read_functions(binary, err)) return false;
+    if (!pk_counted_list(&binary->map, binary->object, err)) return false;
     if (!compare_all(c, binary, err)) return false;
     if (!list_newcomers(c, binary, err)) return false;
-    if (binary->n_applied == 0 && !check_instrumentation(c, binary->object, err)) return false;
+    // Front-end and IR hashes never agree, and calling every function edited would mislead.
+    if (binary->n_applied == 0 && !pk_counted_check_flags(binary->object, pk_instr_flags(c->instr), err))
+        return false;
     return mark_named(c, binary, err);
 }
 
@@ -247,6 +218,7 @@ static bool list_stale(const struct checker *c, struct pk_error *err) {
         }
         const pk_instr_record *record = pk_instr_record_at(c->instr, i);
         if (!pk_profile_shows_record(check->profile, record)) continue;
+        if (pk_str_equal(pk_instr_record_name(record), PK_STR(PK_MATCH_MARK))) continue;
         check->totals.n_records++;
         struct pk_stale_function stale = {.name = pk_instr_record_name(record),
                                           .cause = cause_of(&c->verdicts[i]),

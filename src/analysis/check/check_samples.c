@@ -1,8 +1,10 @@
 /* Samples of probes apply to a function whose checksum is the same; otherwise it loses them all, with those
- * of its inlinees. Samples of lines have no checksum: each record applies if some code has its location. */
+ * of its inlinees. Samples of lines have no checksum: each record applies if some code has its location, and
+ * that is still the code that was sampled. Matching tells the latter, and what a compiler can salvage. */
 #include "analysis/check/check.h"
 #include "analysis/sites.h"
 #include "base/sort.h"
+#include "match/samples/plan.h"
 
 struct checker {
     pk_check *check;
@@ -11,13 +13,66 @@ struct checker {
     struct pk_sites sites;
     struct tally {
         uint64_t n_records, n_lost_records, lost_weight, hash;
-        bool is_stale, is_only_optimised;
-    } *tallies; /* by function */
+        bool is_stale, is_only_optimised, has_shifted;
+    } *tallies;                      /* by function */
+    PK_VEC(struct pk_plans) surveys; /* of the binaries whose code can be read, once something is stale */
 };
 
 static struct tally *tally_of(const struct checker *c, const pk_sample_function *part) {
     return &c->tallies[pk_profile_index_of(c->profile, pk_sample_name_of(part))];
 }
+
+/* ---- Where the samples belong now ---- */
+
+static bool survey_binaries(struct checker *c, struct pk_error *err) {
+    for (size_t i = 0; i < pk_binary_count(c->binaries); i++) {
+        struct pk_match_request request = {
+            pk_binary_path(c->binaries, i), NULL, c->binaries->architecture, {0}};
+        if (!pk_vec_push(&c->surveys, (struct pk_plans){0})) return pk_fail_nomem(err);
+        if (pk_plans_make(&c->surveys.items[c->surveys.count - 1], c->profile->samples, &request, err))
+            continue;
+        if (pk_error_is_machines(err)) return false;
+        pk_plans_deinit(&c->surveys.items[--c->surveys.count]);
+    }
+    return true;
+}
+
+/* PK_MATCH_KEPT too where nothing is known of the function. */
+static enum pk_match_outcome outcome_at(const struct checker *c, const pk_sample_function *part,
+                                        uint64_t site) {
+    for (size_t i = 0; i < c->surveys.count; i++) {
+        const struct pk_plan *plan = pk_plan_of(&c->surveys.items[i], pk_sample_name_of(part));
+        if (plan->new && !pk_plan_renames(plan))
+            return pk_plan_move(&c->surveys.items[i], plan, site).outcome;
+    }
+    return PK_MATCH_KEPT;
+}
+
+/* A total need not be the sum of the lines, so some lines take their share of it. */
+static uint64_t weight_of_samples(const pk_sample_function *part, uint64_t some) {
+    uint64_t all = 0;
+    for (PK_SAMPLE_EACH(line, pk_sample_lines(part))) all = pk_weight_sum(all, line->count);
+    return (uint64_t)PK_MIN((double)pk_sample_own_total(part) * pk_share(some, all) + 0.5, 0x1p63);
+}
+
+/* clang moves the probes of an edited function by the calls between them, much as matching does without an
+ * old binary. */
+static uint64_t salvageable_weight(const struct checker *c, const pk_sample_function *part, bool is_lost) {
+    uint64_t name_hash = pk_profile_function_of(c->profile, pk_sample_name_of(part))->name_hash;
+    if (!c->surveys.count || !pk_sites_descriptor(&c->sites, name_hash, 0)) return 0;
+    is_lost |= tally_of(c, part)->is_stale;
+    uint64_t placed = 0;
+    for (PK_SAMPLE_EACH(line, pk_sample_lines(part)))
+        if (is_lost && outcome_at(c, part, line->site) != PK_MATCH_DROPPED)
+            placed = pk_weight_sum(placed, line->count);
+    uint64_t weight = weight_of_samples(part, placed);
+    for (PK_SAMPLE_EACH(call, pk_sample_inlinees(part)))
+        if (!pk_sample_is_copy(call->inlinee) && outcome_at(c, part, call->site) != PK_MATCH_DROPPED)
+            weight = pk_weight_sum(weight, salvageable_weight(c, call->inlinee, is_lost));
+    return weight;
+}
+
+/* ---- What applies as it is ---- */
 
 /* `blamed` is the stale function that this part is inlined in, if any. */
 static void tally_probes(const struct checker *c, const pk_sample_function *part, struct tally *blamed) {
@@ -39,28 +94,34 @@ static void tally_probes(const struct checker *c, const pk_sample_function *part
         if (!pk_sample_is_copy(call->inlinee)) tally_probes(c, call->inlinee, blamed);
 }
 
-/* A total need not be the sum of the lines, so the lost lines take their share of it. */
-static void tally_lines(const struct checker *c, const pk_sample_function *part) {
-    uint64_t name_hash = pk_profile_function_of(c->profile, pk_sample_name_of(part))->name_hash;
-    uint64_t samples = 0, lost_samples = 0;
+static bool has_shifted(const struct checker *c, const pk_sample_function *part, uint64_t site) {
+    if (pk_site_precedes_function(site) || outcome_at(c, part, site) == PK_MATCH_KEPT) return false;
     struct tally *tally = tally_of(c, part);
+    tally->is_stale = tally->has_shifted = true;
+    return true;
+}
+
+/* `blamed` is the function in which the call that leads to this part has shifted, if any. */
+static void tally_lines(const struct checker *c, const pk_sample_function *part, struct tally *blamed) {
+    uint64_t name_hash = pk_profile_function_of(c->profile, pk_sample_name_of(part))->name_hash;
+    uint64_t lost_samples = 0;
+    struct tally *own = tally_of(c, part), *tally = blamed ? blamed : own;
     for (PK_SAMPLE_EACH(line, pk_sample_lines(part))) {
-        samples = pk_weight_sum(samples, line->count);
         if (pk_site_precedes_function(line->site)) continue;
         tally->n_records++;
-        if (pk_sites_find(&c->sites, name_hash, line->site).line) continue;
+        bool is_lost = blamed || has_shifted(c, part, line->site);
+        if (!is_lost && pk_sites_find(&c->sites, name_hash, line->site).line) continue;
         lost_samples = pk_weight_sum(lost_samples, line->count);
         tally->n_lost_records++;
         tally->is_stale = true;
     }
-    uint64_t lost = pk_sample_own_total(part);
-    if (!c->sites.is_present[tally - c->tallies])
-        tally->is_stale = true;
-    else
-        lost = (uint64_t)PK_MIN((double)lost * pk_share(lost_samples, samples) + 0.5, 0x1p63);
-    tally->lost_weight = pk_weight_sum(tally->lost_weight, lost);
+    bool is_all_lost = blamed || !c->sites.is_present[own - c->tallies];
+    tally->is_stale |= is_all_lost;
+    tally->lost_weight = pk_weight_sum(
+        tally->lost_weight, is_all_lost ? pk_sample_own_total(part) : weight_of_samples(part, lost_samples));
     for (PK_SAMPLE_EACH(call, pk_sample_inlinees(part)))
-        if (!pk_sample_is_copy(call->inlinee)) tally_lines(c, call->inlinee);
+        if (!pk_sample_is_copy(call->inlinee))
+            tally_lines(c, call->inlinee, !blamed && has_shifted(c, part, call->site) ? own : blamed);
 }
 
 /* Returns whether any function is stale. */
@@ -71,7 +132,7 @@ static bool tally_all(const struct checker *c) {
         if (c->sites.uses_probes)
             tally_probes(c, parts->items[i], NULL);
         else
-            tally_lines(c, parts->items[i]);
+            tally_lines(c, parts->items[i], NULL);
     }
     for (size_t i = 0; i < c->profile->functions.count; i++)
         if (c->tallies[i].is_stale) return true;
@@ -99,6 +160,11 @@ static bool add_probed_newcomers(const struct checker *c, const struct pk_probes
 static bool check_probes(struct checker *c, struct pk_error *err) {
     if (!pk_sites_open_checksums(&c->sites, c->profile, c->binaries, err)) return false;
     if (!tally_all(c)) return true;
+    if (!survey_binaries(c, err)) return false;
+    const pk_sample_functions *parts = pk_sample_functions_of(c->profile->samples);
+    uint64_t *salvageable = &c->check->totals.salvageable_weight;
+    for (size_t i = 0; i < parts->count; i++)
+        *salvageable = pk_weight_sum(*salvageable, salvageable_weight(c, parts->items[i], false));
     for (size_t i = 0; i < c->sites.binaries.count; i++)
         if (!add_probed_newcomers(c, &c->sites.binaries.items[i].probes)) return pk_fail_nomem(err);
     return true;
@@ -194,6 +260,7 @@ static bool check_lines(struct checker *c, struct pk_error *err) {
     if (!c->check->counts_coverage && !tally_all(c)) return true;
 
     if (!pk_sites_read_lines(sites, err)) return false;
+    if (tally_all(c) && !survey_binaries(c, err)) return false;
     if (tally_all(c) && !(add_unprofiled(c) && find_only_optimised(c))) return pk_fail_nomem(err);
     return c->check->counts_coverage ? pk_check_count_coverage(c->check, sites, err) : true;
 }
@@ -214,7 +281,7 @@ static bool list_stale(const struct checker *c) {
                                           .new_hash = now ? now->checksum : 0,
                                           .n_records = tally->n_records,
                                           .n_lost_records = tally->n_lost_records};
-        if (is_present && tally->is_only_optimised) stale.cause = PK_STALE_OPTIMISED;
+        if (is_present && tally->is_only_optimised && !tally->has_shifted) stale.cause = PK_STALE_OPTIMISED;
         if (!pk_vec_push(&c->check->stale, stale)) return false;
     }
     return true;
@@ -228,6 +295,8 @@ bool pk_check_samples(pk_check *check, const struct pk_binaries *binaries, struc
     bool ok = has_probes ? check_probes(&c, err) : check_lines(&c, err);
     if (ok && !list_stale(&c)) ok = pk_fail_nomem(err);
     free(c.tallies);
+    for (size_t i = 0; i < c.surveys.count; i++) pk_plans_deinit(&c.surveys.items[i]);
+    pk_vec_deinit(&c.surveys);
     pk_sites_deinit(&c.sites);
     return ok;
 }

@@ -19,6 +19,7 @@ extern const struct cli_command cli_graph_command;
 extern const struct cli_command cli_export_command;
 extern const struct cli_command cli_report_command;
 extern const struct cli_command cli_check_command;
+extern const struct cli_command cli_match_command;
 extern const struct cli_command cli_annotate_command;
 extern const struct cli_command cli_prefetch_command;
 extern const struct cli_command cli_help_command;
