@@ -110,7 +110,8 @@ bool pk_sample_commit_pieces(struct pk_sample_stage *stage, size_t end, struct p
     stage->n_commits++;
     for (size_t i = first; i < end; i++)
         if (!place_piece(&commit, &stage->pieces.items[i])) return pk_fail_nomem(err);
-    pk_parallel_for(stage->n_workers, end - first, add_piece, &commit);
+    unsigned n_threads = pk_sample_threads_for_pieces(stage->n_workers, end - first);
+    pk_parallel_for(n_threads, end - first, add_piece, &commit);
     for (size_t i = first; i < end; i++)
         if (!finish_piece(stage, &stage->pieces.items[i], err)) return false;
     if (commit.moves && stage->profile->functions.count)

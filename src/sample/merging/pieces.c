@@ -148,7 +148,7 @@ bool pk_sample_parse_pieces(struct pk_sample_stage *stage, size_t first, unsigne
         struct wave wave = {stage, stage->pieces.items + first, parse, context};
         size_t n_pieces = PK_MIN(per_wave, stage->pieces.count - first);
         for (unsigned i = 0; i < stage->n_workers; i++) pk_arena_reset(&stage->workers[i].for_wave);
-        pk_parallel_for(n_threads, n_pieces, parse_step, &wave);
+        pk_parallel_for(pk_sample_threads_for_pieces(n_threads, n_pieces), n_pieces, parse_step, &wave);
         for (size_t i = 0; i < n_pieces; i++)
             if (!finish_piece(stage, &wave.pieces[i], err)) return false;
         bool adds_now = stage->adds_early && !stage->may_hide_copies;

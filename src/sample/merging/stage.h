@@ -147,6 +147,12 @@ uint32_t pk_sample_learn_md5(struct pk_sample_stage *stage, uint64_t md5);
 bool pk_sample_add_piece(struct pk_sample_stage *stage, uint64_t begin, uint64_t end, struct pk_error *err);
 typedef bool pk_sample_parse_fn(void *context, struct pk_sample_piece *piece,
                                 struct pk_sample_worker *worker);
+/* Starting a thread takes about a tenth as long as a piece, and gives it memory of its own. So beyond two,
+ * each thread must have several pieces. */
+static inline unsigned pk_sample_threads_for_pieces(unsigned n_threads, size_t n_pieces) {
+    return (unsigned)PK_MIN(n_threads, PK_MAX(n_pieces / 4, 2));
+}
+
 /* Parses the pieces from `first` on. The error is that of the first to fail. */
 bool pk_sample_parse_pieces(struct pk_sample_stage *stage, size_t first, unsigned n_threads,
                             pk_sample_parse_fn *parse, void *context, struct pk_error *err);
