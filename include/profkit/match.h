@@ -51,11 +51,12 @@ struct pk_match_opts {
 
 typedef struct pk_match pk_match;
 
-/** Writes the profile for `binary_path` to `output_path`, whole or not at all. That binary is built as the
- *  profiled one was, and need not have run. `opts` may be NULL. The caller closes the result, which any
- *  number of threads may read. */
-PK_API pk_match *pk_match_run(const char *profile_path, const char *binary_path, const char *output_path,
-                              const struct pk_match_opts *opts, struct pk_error *err);
+/** Makes the profile for `binary_path`, which is built as the profiled binary was, and need not have run.
+ *  `opts` may be NULL. The caller closes the result, which any number of threads may read. */
+PK_API pk_match *pk_match_open(const char *profile_path, const char *binary_path,
+                               const struct pk_match_opts *opts, struct pk_error *err);
+/** The file appears whole or not at all. This calls the callbacks of the options too. */
+PK_API bool pk_match_write(const pk_match *match, const char *path, struct pk_error *err);
 PK_API void pk_match_close(pk_match *match);
 
 PK_API const struct pk_match_totals *pk_match_get_totals(const pk_match *match);

@@ -218,6 +218,7 @@ bool pk_interpolate(struct pk_pieces old, struct pk_pieces new, int64_t position
         if (after - before > MAX_NEIGHBOUR_DISTANCE) return false;
     int64_t shift = before ? shift_of(&old.items[before - 1], new) : 0;
     *moved = position + shift;
+    if (before && old.items[before - 1].position == position) return true;
     if (after < old.count) return shift_of(&old.items[after], new) == shift;
     return new.count && new.items[new.count - 1].position - old.items[old.count - 1].position == shift;
 }

@@ -22,7 +22,8 @@ struct pk_pieces {
 bool pk_align(struct pk_pieces old, struct pk_pieces new, int least_likeness);
 
 /* Where an old position went, judging by the nearest paired pieces before and after it. False if those moved
- * by different distances. Where there is none before, nothing moved there. */
+ * by different distances. Where there is none before, nothing moved there. A paired piece at that position
+ * decides alone. */
 bool pk_interpolate(struct pk_pieces old, struct pk_pieces new, int64_t position, int64_t *moved);
 
 #endif

@@ -4,6 +4,7 @@
 #define PK_MATCH_MATCH_H
 
 #include "base/arena.h"
+#include "base/filetype.h"
 #include "base/job.h"
 #include "base/num.h"
 #include "base/vec.h"
@@ -13,6 +14,10 @@
 
 /* A zeroed struct is empty. */
 struct pk_match {
+    struct pk_match_opts opts;
+    enum pk_filetype type;   /* of the old profile */
+    pk_instr_profile *instr; /* one of these two is the result */
+    pk_sample_profile *samples;
     struct pk_match_totals totals;
     PK_VEC(struct pk_matched_function) functions;
     struct pk_arena arena;

@@ -57,9 +57,10 @@ static bool match_profile(const struct cli_args *args, struct pk_error *err) {
     if (!cli_report_spares(flags->output, args->operands.items[0], err)) return false;
     if (!cli_report_spares(flags->output, flags->binary, err)) return false;
     if (flags->old_binary && !cli_report_spares(flags->output, flags->old_binary, err)) return false;
-    pk_match *match = pk_match_run(args->operands.items[0], flags->binary, flags->output, &opts, err);
+    pk_match *match = pk_match_open(args->operands.items[0], flags->binary, &opts, err);
     if (!match) return false;
-    bool ok = print_report(args, match, err);
+    bool ok = print_report(args, match, err); // first, so that any failure leaves the output as it was
+    if (ok) ok = pk_match_write(match, flags->output, err);
     pk_match_close(match);
     return ok;
 }
