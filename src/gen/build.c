@@ -20,6 +20,7 @@ void pk_build_deinit(struct pk_build *build) {
     pk_map_deinit(&build->frame_functions);
     pk_map_deinit(&build->copy_counts);
     pk_map_deinit(&build->fit.counts);
+    pk_map_deinit(&build->fit.first_tests);
     pk_map_deinit(&build->fit.loop_line_numbers);
     pk_vec_deinit(&build->fit.loop_lines);
     pk_vec_deinit(&build->spans);

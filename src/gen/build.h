@@ -15,10 +15,11 @@ struct pk_loop_line {
     bool is_whole[PK_FIT_MAX_LOOPS_ON_LINE]; /* its body is on the line too */
 };
 
-/* What gen/fit/fit.h finds. The maps are by frame, and their values are one too large. */
+/* What gen/fit/fit.h finds. The maps are by frame. */
 struct pk_fit {
     bool is_used, has_discriminators;
-    struct pk_map counts, loop_line_numbers;
+    struct pk_map counts, loop_line_numbers; /* plus one */
+    struct pk_map first_tests;               /* of a loop, to add to the count of its test */
     PK_VEC(struct pk_loop_line) loop_lines;
 };
 

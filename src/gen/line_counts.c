@@ -57,7 +57,7 @@ static bool raise_line(struct pk_build *build, pk_sample_function *function, uin
     uint64_t loops = pk_map_get(&build->fit.loop_line_numbers, number);
     if (loops) return raise_loop_line(build, function, number, &build->fit.loop_lines.items[loops - 1]);
     uint64_t fitted = pk_map_get(&build->fit.counts, number);
-    if (fitted) count = fitted - 1;
+    if (fitted) count = fitted - 1 + pk_map_get(&build->fit.first_tests, number);
     const struct pk_gcc_rules *gcc = build->gen->gcc;
     if (gcc ? gcc->numbers_copies : build->fit.is_used) return raise_copy(build, function, number, count);
     struct pk_program_frame frame = pk_program_frame(build->program, number);

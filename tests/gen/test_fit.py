@@ -76,6 +76,24 @@ def test_loops_on_one_line_inside_each_other():
     assert [runs["1"], runs["1.1"], runs["1.3"]] == pytest.approx([1, TURNS + 1, TURNS * (TURNS + 1)], rel=0.15)
 
 
+def test_clang_enters_a_loop_whose_first_test_was_merged_into_other_code():
+    loop = '_Pragma("nounroll") for (int i = 0; i < n; i++)\nx = x * 7 ^ x >> 3;\n'
+    write(
+        f"static unsigned mix(unsigned x, int n) {{\n{loop}return x;\n}}\n{WORK}if (n > 0)\nx = mix(x, n);\nreturn x;}}"
+    )
+    clang("-fdebug-info-for-profiling")
+    record()
+
+    def turns(*flags):
+        gen(*flags)
+        weights = re.findall(r'"branch_weights", i32 (\d+), i32 (\d+)', loaded_by_clang())
+        inside, out = max((int(inside), int(out)) for inside, out in weights)
+        return inside / max(out, 1)
+
+    assert turns() == pytest.approx(TURNS, rel=0.1)
+    assert turns("--fit-counts=0") > 100
+
+
 def test_the_second_inlinee_of_a_line_keeps_its_counts_and_is_not_counted_twice():
     helpers = "".join(f"unsigned {name}(unsigned x) {{\nreturn x * 9 ^ x >> {len(name)};\n}}\n" for name in ["f", "gg"])
     write(f"{helpers}{WORK}return f(x) * gg(n);\n}}\n")

@@ -33,8 +33,7 @@ static const struct pgo_recipe recipes[] = {
      PGO_BRANCHES,
      "pgo.afdo",
      {[PGO_TRAIN] = CLANG_LINES CLANG_QUIET,
-      [PGO_USE] =
-          CLANG_LINES " -fprofile-sample-use={profile} -mllvm -sample-profile-use-profi=false" CLANG_QUIET}},
+      [PGO_USE] = CLANG_LINES " -fprofile-sample-use={profile}" CLANG_QUIET}},
     {PGO_CLANG,
      PGO_PROBES,
      "sampling by pseudo-probe",

@@ -89,7 +89,7 @@ static bool fit_function(struct pk_build *build, struct pk_shape *shape, const s
     if (!pk_shape_build(shape, build, parts, n_parts)) return false;
     bool is_discriminated = has_discriminators(build->program, shape);
     build->fit.has_discriminators |= is_discriminated;
-    if (!is_discriminated && !build->gen->gcc && !pk_fit_loop_lines(build, shape))
+    if (!build->gen->gcc && !pk_fit_loop_lines(build, shape, is_discriminated))
         return pk_fail_nomem(build->err);
     if (build->gen->gcc && !pk_fit_statements(build, shape, parts, n_parts)) return false;
     return count_frames(build, shape) || pk_fail_nomem(build->err);

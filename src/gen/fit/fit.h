@@ -11,7 +11,7 @@ bool pk_fit_counts(struct pk_build *build);
 
 struct pk_shape;
 /* loop_lines.c. False when memory is out. */
-bool pk_fit_loop_lines(struct pk_build *build, const struct pk_shape *shape);
+bool pk_fit_loop_lines(struct pk_build *build, const struct pk_shape *shape, bool has_discriminators);
 /* statements.c. Changes the blocks and counts of the pieces. `parts` are the shape's. */
 bool pk_fit_statements(struct pk_build *build, struct pk_shape *shape, const struct pk_keyed *parts,
                        size_t n_parts);

@@ -1,11 +1,13 @@
-/* For LLVM, in code that was built without discriminators.
+/* The lines that open loops, for LLVM, whose flow inference needs to know how often each loop was started.
  *
- * A build with a sample profile always has them. There, a line's plain count goes to its first block alone,
- * and for `for (...)` or `while (...)` that is the block before the loop. Given the count of the loop, flow
- * inference makes the code around the loop hot, and has nothing for a body on the same line, which stays
- * cold. So such a line gets the number of times that the loop was started. If the whole loop is on the line,
- * the block of its condition gets a count too. That will have discriminator 1, or 3 in a second loop inside.
- */
+ * The optimiser moves a loop's test to its end, and often merges the first test into other code. Test and
+ * body then have one count, and the cheapest flow that fits never enters the loop. It becomes an island that
+ * is reached once, and later passes take it for cold. So the first tests are added to the count of the test.
+ *
+ * Without discriminators it is otherwise, as a build with a sample profile always has them. There, a line's
+ * plain count goes to its first block alone, and for `for (...)` or `while (...)` that is the block before
+ * the loop. So such a line gets the number of starts. If the whole loop is on the line, the block of its test
+ * gets a count too. That will have discriminator 1, or 3 in a second loop inside. */
 #include "gen/fit/fit.h"
 #include "gen/fit/shape.h"
 
@@ -18,7 +20,8 @@ struct loop {
     bool has_pieces;
     uint32_t common; /* a frame of the function, or the innermost inlinee, that holds them all */
     uint32_t head;   /* its frame with the first line that has a branch, or PK_NO_ID */
-    bool head_leaves, has_other_lines;
+    uint32_t last_line;
+    bool head_leaves, head_is_last, has_other_lines;
     uint64_t n_starts;
 };
 
@@ -55,19 +58,30 @@ static bool leaves_loop(const struct pk_shape *shape, uint32_t block) {
     return false;
 }
 
+static bool returns_to_header(const struct pk_shape *shape, uint32_t block) {
+    const struct pk_keyed *edges = shape->edges.items;
+    size_t n = shape->edges.count;
+    for (size_t i = pk_keyed_seek(edges, n, block); i < n && edges[i].key == block; i++)
+        if (edges[i].value == shape->nesting[block].loop) return true;
+    return false;
+}
+
 /* The optimiser moves other instructions into a loop, but no branches. */
 static void note_piece(const struct pk_program *program, const struct pk_shape *shape, struct loop *loop,
                        const struct pk_piece *piece) {
     uint32_t frame = project(program, piece->frame, loop->common);
     uint32_t line = pk_program_frame(program, frame).line;
     if (line > MAX_LINE_OFFSET) return;
-    loop->has_other_lines |= frame != loop->common;
+    loop->has_other_lines |= line != pk_program_frame(program, loop->common).line;
+    loop->last_line = PK_MAX(loop->last_line, line);
     if (!piece->is_branch) return;
     if (loop->head == PK_NO_ID || line < pk_program_frame(program, loop->head).line) {
         loop->head = frame;
-        loop->head_leaves = false;
+        loop->head_leaves = loop->head_is_last = false;
     }
-    if (frame == loop->head) loop->head_leaves |= leaves_loop(shape, piece->block);
+    if (frame != loop->head || !leaves_loop(shape, piece->block)) return;
+    loop->head_leaves = true;
+    loop->head_is_last |= returns_to_header(shape, piece->block);
 }
 
 static void describe_loops(const struct pk_program *program, const struct pk_shape *shape,
@@ -90,10 +104,14 @@ static void describe_loops(const struct pk_program *program, const struct pk_sha
     }
 }
 
+/* As in `do ... while`, whose line has a block that runs once in each turn. */
+static bool is_tested_on_last_line(const struct pk_program *program, const struct loop *loop) {
+    return loop->has_other_lines && pk_program_frame(program, loop->head).line == loop->last_line;
+}
+
 static bool keep_loop(struct pk_fit *fit, const struct pk_shape *shape, const struct loop *loops,
                       uint32_t header) {
     const struct loop *loop = &loops[header];
-    if (!loop->head_leaves) return true;
     unsigned depth = 0;
     for (uint32_t outer = shape->nesting[header].outer_loop; outer && loops[outer].head == loop->head;
          outer = shape->nesting[outer].outer_loop)
@@ -114,13 +132,28 @@ static bool keep_loop(struct pk_fit *fit, const struct pk_shape *shape, const st
     return true;
 }
 
-bool pk_fit_loop_lines(struct pk_build *build, const struct pk_shape *shape) {
+static bool keep_first_tests(struct pk_build *build, const struct loop *loop, uint64_t n_turns) {
+    if (!loop->head_is_last) return true;
+    struct pk_program_frame head = pk_program_frame(build->program, loop->head);
+    // The count of an unrolled copy is multiplied later.
+    if (pk_program_duplication_factor(build->program, head.discriminator) > 1) return true;
+    uint64_t n_tests = pk_map_get(&build->fit.first_tests, loop->head) + PK_MIN(loop->n_starts, n_turns);
+    return n_tests == 0 || pk_map_put(&build->fit.first_tests, loop->head, n_tests);
+}
+
+bool pk_fit_loop_lines(struct pk_build *build, const struct pk_shape *shape, bool has_discriminators) {
     size_t n_blocks = shape->graph.blocks.count;
     struct loop *loops = calloc(n_blocks, sizeof *loops);
     if (!loops) return false;
     describe_loops(build->program, shape, loops);
     bool ok = true;
-    for (uint32_t i = 0; ok && i < n_blocks; i++) ok = keep_loop(&build->fit, shape, loops, i);
+    for (uint32_t i = 0; ok && i < n_blocks; i++) {
+        if (!loops[i].head_leaves || is_tested_on_last_line(build->program, &loops[i])) continue;
+        if (has_discriminators)
+            ok = keep_first_tests(build, &loops[i], shape->graph.blocks.items[i].count);
+        else
+            ok = keep_loop(&build->fit, shape, loops, i);
+    }
     free(loops);
     return ok;
 }
