@@ -1,8 +1,8 @@
 /* The steps from a recording to a profile.
  *
  * 1. perf/ streams a recording, and hands over its samples in the binary's own addresses.
- * 2. collect.c counts the distinct ranges and branches, under their call stacks if there are any (unwind.c).
- *    For samples without branch stacks, estimate/ makes up such counts.
+ * 2. collect.c counts the distinct ranges and branches (steps.c), under their call stacks if there are any
+ *    (unwind.c). For samples without branch stacks, estimate/ makes up such counts.
  * 3. line_counts.c or probe_counts.c asks the binary what each range and branch means, and fills a profile.
  *    Only the functions that were sampled are decoded.
  * 4. finish.c pre-inlines, trims and nests.
