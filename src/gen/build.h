@@ -17,7 +17,7 @@ struct pk_loop_line {
 
 /* What gen/fit/fit.h finds. The maps are by frame. */
 struct pk_fit {
-    bool is_used, has_discriminators;
+    bool is_used, has_discriminators, has_rust;
     struct pk_map counts, loop_line_numbers; /* plus one */
     struct pk_map first_tests;               /* of a loop, to add to the count of its test */
     PK_VEC(struct pk_loop_line) loop_lines;

@@ -241,10 +241,12 @@ static bool can_fit(const struct pk_build *build) {
 }
 
 /* Where the compiler does not inline a call again, it loses the inlinee's counts unless it adds them to the
- * function itself. LLVM does, if it finds the call: without discriminators, only a line's first. */
+ * function itself. LLVM does, if it finds the call: without discriminators, only a line's first. rustc has
+ * inlined most small functions before the profile is read, and its programs get slower from more counts. */
 static bool loses_inlinees(const struct pk_build *build) {
     const struct pk_gcc_rules *gcc = build->gen->gcc;
-    return gcc ? !gcc->keeps_lost_inlinees : !build->fit.has_discriminators;
+    if (gcc) return !gcc->keeps_lost_inlinees;
+    return !build->fit.has_discriminators && !build->fit.has_rust;
 }
 
 /* gcc takes a block without counted lines as never run, and a call that was inlined has no line. */

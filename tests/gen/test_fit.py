@@ -111,6 +111,11 @@ def test_the_second_inlinee_of_a_line_keeps_its_counts_and_is_not_counted_twice(
     assert unfitted <= 0 and fitted > 100 and weight == true_weight
 
 
+def test_rust_gets_no_copies_of_inlinees(workshop):
+    text = profkit("gen", *workshop.inputs("rust"), "--format=text", "-o", "-").out
+    assert re.search(r"(?m)^  \d", text) and "!Attributes" not in text
+
+
 def test_the_copies_of_an_unswitched_loop_are_added_up():
     body = 'x += x >> 5;\nif (is_odd)\n__asm__ volatile("nop");\nelse\n__asm__ volatile("nop; nop");\n'
     write(f'{WORK}int is_odd = x & 1;\n_Pragma("nounroll") for (int i = 0; i < n; i++) {{\n{body}}}\nreturn x;\n}}\n')

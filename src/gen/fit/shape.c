@@ -106,6 +106,11 @@ static bool count_unseen_ways(struct pk_shape *shape) {
     return true;
 }
 
+static bool is_rust_file(struct pk_str path) {
+    struct pk_str stem, suffix;
+    return pk_str_cut_last(path, '.', &stem, &suffix) && pk_str_equal(suffix, PK_STR("rs"));
+}
+
 static bool add_pieces(struct pk_shape *shape, struct pk_build *build, uint32_t number) {
     struct pk_program *program = build->program;
     const struct pk_block *block = &shape->graph.blocks.items[number];
@@ -116,6 +121,7 @@ static bool add_pieces(struct pk_shape *shape, struct pk_build *build, uint32_t 
         if (!pk_dwarf_symbolize(program->dwarf, address, &stack, build->err)) return false;
         uint64_t end = PK_MIN(PK_MAX(stack.end, address + 1), block->last + 1);
         if (piece.frame != PK_NO_ID && stack.depth && stack.frames[0].line) {
+            build->fit.has_rust |= is_rust_file(stack.frames[0].file);
             piece.column = stack.frames[0].column;
             piece.source_line = pk_source_line_key(&stack.frames[0]);
             piece.count = PK_MAX(count_between(&build->spans, address, end), PK_MIN(block->count, 1));
