@@ -8,7 +8,7 @@
 struct report_flags {
     const char *architecture;
     cli_strings binaries, source_prefixes, demangler;
-    unsigned max_functions;
+    unsigned max_functions, n_threads;
 };
 
 #define FLAG(name, type, field, ...) CLI_FLAG(name, type, struct report_flags, field, __VA_ARGS__)
@@ -23,6 +23,8 @@ static const struct cli_flag report_flags[] = {
          .help = "A program that demangles names, such as llvm-undname; repeat it to give arguments"),
     FLAG("max-functions", UINT, max_functions, .value_name = "N",
          .help = "Keep only the N heaviest functions, for a smaller file; by default, all"),
+    FLAG("num-threads", UINT, n_threads, .alias = "j", .value_name = "N",
+         .help = "Compress the page on N threads; the default is one for each processor"),
 };
 static const struct cli_group report_group = CLI_GROUP("Contents", report_flags, struct report_flags, NULL);
 
@@ -44,6 +46,7 @@ static bool put_report(struct cli_explanation *job, struct pk_error *err) {
     struct pk_html_request request = {
         .profile = job->profiles[compares],
         .opts = {.size = sizeof request.opts,
+                 .n_threads = flags->n_threads,
                  .warn = cli_print_warning,
                  .old = compares ? job->profiles[0] : NULL,
                  .max_functions = flags->max_functions,
