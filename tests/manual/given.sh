@@ -48,6 +48,9 @@ mkdir edited
 sed 's/^    return value;/    if (value > 9999) puts("large");\n&/' app.c >edited/app.c
 (cd edited && "${instrument[@]}" app.c -o app-instrumented)
 train edited/app-instrumented new.profdata input
+cp app.profdata v1.profdata
+cp app-instrumented app-v1
+cp edited/app-instrumented app-v2
 
 mkdir moved
 profkit merge --path-prefix==/ci/build-17 app.profdata -o moved/app.profdata
@@ -58,7 +61,7 @@ clang -O2 -g -fdebug-info-for-profiling app.c -o app
 profkit record -o app.data -- ./app >/dev/null
 profkit merge recorded.txt -o app.afdo
 mkdir hosts
-copies app.afdo {monday,friday,production,web,batch,checked-in,fresh,hosts/1,hosts/2}.afdo
+copies app.afdo {monday,friday,production,web,batch,v1,checked-in,fresh,hosts/1,hosts/2}.afdo
 
 # C++, before and after a renaming.
 mkdir renamed

@@ -31,6 +31,7 @@ GIVEN = {
     },
     "docs/editing.md": {
         "Will the profile still apply?": "app.profdata edited/app-instrumented app app.afdo",
+        "Carrying a profile over to new code": "v1.profdata app-v1 app-v2",
         "The sources moved": "moved/app.profdata app-instrumented",
         "A C++ namespace or type was renamed": "renamed/old.profdata renamed/old.afdo renamed/new-app",
         "Reweighing": "today.profdata history.profdata short.profdata long.profdata runs startup.profraw",

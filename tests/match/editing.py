@@ -141,7 +141,7 @@ def records(profile):
     found = {}
     for record in as_text(profile).split("\n\n"):
         lines = [line for line in record.splitlines() if not line.startswith(("#", ":"))]
-        if lines:
+        if lines and ":temporal_prof_traces" not in record:
             end = 3 + int(lines[2])
             found[lines[0]] = (lines[1], [int(line) for line in lines[3:end]], lines[end:])
     return found

@@ -87,6 +87,16 @@ def test_call_targets_follow_a_new_site_and_a_new_name():
     assert records("matched")["main"][2] == records(count(new))["main"][2]
 
 
+@pytest.mark.parametrize("new_flags", [[], ["-ftemporal-profile"]])
+def test_timestamps_are_no_counters(new_flags):
+    old = build("old", SMALL, *IR, "-ftemporal-profile")
+    new = build("new", SMALL.replace("/* EDIT */", "if (sink == -99) other(i);"), *IR, *new_flags)
+    stale = count(old)
+    assert [row["function"] for row in as_json("check", stale, f"--binary={new}")["stale"]] == ["main"]
+    match(stale, old, new)
+    assert records("matched")["main"] == records(count(new))["main"]
+
+
 def test_an_edited_function_that_never_ran_stays_cold():
     old, new = build("old", SMALL, *IR), build("new", SMALL.replace("/* UNUSED */", "if (x > 9) rand();"), *IR)
     match(count(old), old, new)

@@ -179,13 +179,25 @@ static bool mark_named(struct checker *c, struct binary *binary, struct pk_error
     return true;
 }
 
+/* Only a binary that made a temporal profile is asked, as that takes reading its symbols. */
+static bool leave_out_timestamps(const struct checker *c, struct binary *binary, struct pk_error *err) {
+    uint64_t flags = pk_instr_flags(c->instr);
+    if (!(flags & PK_INSTR_TEMPORAL)) return true;
+    if (!pk_counted_check_flags(binary->object, &flags, err)) return false;
+    struct pk_counted_function *functions = binary->map.functions.items;
+    for (size_t i = 0; flags & PK_INSTR_TEMPORAL && i < binary->map.functions.count; i++)
+        functions[i].n_counters = pk_counters_after_timestamp(functions[i].n_counters, flags);
+    return true;
+}
+
 static bool compare_binary(struct checker *c, struct binary *binary, struct pk_error *err) {
     if (!pk_counted_list(&binary->map, binary->object, err)) return false;
+    if (!leave_out_timestamps(c, binary, err)) return false;
     if (!compare_all(c, binary, err)) return false;
     if (!list_newcomers(c, binary, err)) return false;
     // Front-end and IR hashes never agree, and calling every function edited would mislead.
-    if (binary->n_applied == 0 && !pk_counted_check_flags(binary->object, pk_instr_flags(c->instr), err))
-        return false;
+    uint64_t flags = pk_instr_flags(c->instr);
+    if (binary->n_applied == 0 && !pk_counted_check_flags(binary->object, &flags, err)) return false;
     return mark_named(c, binary, err);
 }
 

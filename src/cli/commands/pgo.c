@@ -14,6 +14,8 @@ static const struct cli_flag pgo_flags[] = {
          .help = "The shell command that builds the project, with optimisation"),
     FLAG("train", STRING, train, .value_name = "COMMAND",
          .help = "The shell command that gives the program typical work"),
+    FLAG("no-train", BOOL, skips_training,
+         .help = "Do not train, but match the profile that an earlier run kept to today's code"),
     FLAG("measure", STRING, measure, .value_name = "COMMAND",
          .help = "A shell command to time with and without the profile; best on other input"),
     FLAG("runs", UINT, n_runs, .value_name = "N",
@@ -62,6 +64,7 @@ enum action {
     BUILD,
     TRAIN,
     MAKE_PROFILE,
+    MATCH,
     LAY_OUT,
     MEASURE,
 };
@@ -75,6 +78,7 @@ static const struct step {
     {"building for training", BUILD, PGO_TRAIN},
     {"training", TRAIN, PGO_TRAIN},
     {"making the profile", MAKE_PROFILE, PGO_TRAIN},
+    {"matching the kept profile", MATCH, PGO_TRAIN},
     {"building for the second training", BUILD, PGO_RETRAIN},
     {"training again", TRAIN, PGO_RETRAIN},
     {"adding to the profile", MAKE_PROFILE, PGO_RETRAIN},
@@ -87,6 +91,9 @@ static const struct step {
 static bool is_needed(const struct pgo *pgo, const struct step *step) {
     if (step->stage == PGO_PLAIN) return pgo->flags->measure != NULL;
     if (step->stage == PGO_USE) return step->action == BUILD || pgo->flags->layout;
+    if (pgo->flags->skips_training)
+        return step->stage == PGO_TRAIN && (step->action == BUILD || step->action == MATCH);
+    if (step->action == MATCH) return false;
     return step->stage != PGO_RETRAIN || pgo->recipe->flags[PGO_RETRAIN];
 }
 
@@ -98,7 +105,10 @@ static bool run_step(struct pgo *pgo, const struct step *step, struct pgo_speedu
         return step->stage != PGO_PLAIN || pgo_keep_plain_build(pgo, err);
     case TRAIN: return pgo_train(pgo, step->stage, err);
     case LAY_OUT: return pgo_lay_out(pgo, err);
-    case MAKE_PROFILE: return pgo_make_profile(pgo, step->stage, err);
+    case MAKE_PROFILE:
+        if (!pgo_make_profile(pgo, step->stage, err)) return false;
+        return step->stage != PGO_TRAIN || pgo_keep_trained(pgo, err);
+    case MATCH: return pgo_match_profile(pgo, err);
     default: return pgo_measure(pgo, speedup, err);
     }
 }
@@ -194,7 +204,7 @@ static void print_result(struct pgo *pgo, const struct pgo_speedup *speedup) {
     enum {
         MAX_LISTED = 5
     };
-    print_recipe(pgo);
+    if (!pgo->flags->skips_training) print_recipe(pgo);
     printf("\nProfile, by %s:", pgo->recipe->title);
     print_word(pgo_short_path(pgo->paths.profile));
     if (pgo->linked.count) fputs("\nBuilt with it:", stdout);
@@ -212,7 +222,9 @@ static bool check_flags(const struct cli_args *args, const struct pgo_flags *fla
         return pk_fail(err, PK_ERR_ARGUMENT,
                        "unexpected '%s'; put each command in quotes: --build='make -j8'",
                        args->operands.items[0]);
-    if (!flags->build || !flags->train)
+    if (flags->skips_training && (flags->train || flags->layout))
+        return pk_fail(err, PK_ERR_ARGUMENT, "--no-train goes with neither --train nor --layout");
+    if (!flags->build || (!flags->train && !flags->skips_training))
         return pk_fail(err, PK_ERR_ARGUMENT,
                        "--build and --train are needed; try: profkit pgo --build=make --train='./app input'");
     if (cli_given(args, "runs") && !flags->measure)

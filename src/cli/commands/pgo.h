@@ -11,7 +11,7 @@ struct pgo_flags {
     enum pgo_method method;
     enum pgo_compiler compiler;
     unsigned n_runs;
-    bool layout;
+    bool layout, skips_training;
 };
 
 struct pgo_backdated_file {
@@ -109,6 +109,11 @@ bool pgo_choose_recipe(struct pgo *pgo, enum pgo_compiler compiler, struct pk_er
 bool pgo_train(struct pgo *pgo, enum pgo_stage stage, struct pk_error *err);
 const char *pgo_recording_path(struct pgo *pgo);
 bool pgo_make_profile(struct pgo *pgo, enum pgo_stage stage, struct pk_error *err);
+
+/* pgo_reuse.c */
+bool pgo_keep_trained(struct pgo *pgo, struct pk_error *err);
+/* Makes the kept profile fit the training build. The result, beside it, becomes `paths.profile`. */
+bool pgo_match_profile(struct pgo *pgo, struct pk_error *err);
 
 /* pgo_layout.c */
 #define PGO_BOLT_FLAGS "-reorder-blocks=ext-tsp -reorder-functions=cdsort -split-functions -split-all-cold"

@@ -36,9 +36,8 @@ static bool locate_all(struct pk_counted_build *build, uint64_t flags, struct pk
             function->n_sites[kind] =
                 pk_load16(records.ptr + i * format->record64.size + format->record64.n_sites + 2 * kind,
                           pk_object_swaps(build->object));
-        if (!(flags & PK_INSTR_TEMPORAL) || flags & PK_INSTR_BYTE_COVERAGE || function->n_counters < 2)
-            continue;
-        function->n_counters--; // the first is a timestamp
+        if (!(flags & PK_INSTR_TEMPORAL)) continue;
+        function->n_counters = pk_counters_after_timestamp(function->n_counters, flags);
         if (function->counters) function->counters += PK_COUNTER_BYTES;
     }
     return true;
@@ -79,7 +78,7 @@ static bool list_all(struct pk_counted_build *build) {
     return true;
 }
 
-bool pk_counted_check_flags(struct pk_object *object, uint64_t flags, struct pk_error *err) {
+bool pk_counted_check_flags(struct pk_object *object, uint64_t *flags, struct pk_error *err) {
     const struct pk_symbol *symbols;
     size_t n_symbols;
     if (!pk_object_symbols(object, &symbols, &n_symbols, err)) return false;
@@ -89,17 +88,18 @@ bool pk_counted_check_flags(struct pk_object *object, uint64_t flags, struct pk_
         if (!pk_object_read_at(object, symbols[i].address, word, sizeof word, err)) return false;
         uint64_t own = pk_load64(word, pk_object_swaps(object));
         bool is_ir = own & PK_INSTR_IR;
-        if ((own ^ flags) & PK_INSTR_IR)
+        if ((own ^ *flags) & PK_INSTR_IR)
             return pk_fail(err, PK_ERR_INCOMPATIBLE,
                            "%s: has %s instrumentation, unlike the profile; build it with %s", object->path,
                            is_ir ? "IR" : "front-end",
                            is_ir ? "-fprofile-instr-generate or -Cinstrument-coverage"
                                  : "-fprofile-generate or -Cprofile-generate");
-        if ((own ^ flags) & (PK_INSTR_ENTRY_FIRST | PK_INSTR_LOOP_ENTRIES))
+        if ((own ^ *flags) & (PK_INSTR_ENTRY_FIRST | PK_INSTR_LOOP_ENTRIES))
             return pk_fail(err, PK_ERR_INCOMPATIBLE,
                            "%s: its counters are placed by other rules than the profile's; build it with the "
                            "flags that made the profile",
                            object->path);
+        *flags = own;
     }
     return true;
 }
@@ -120,7 +120,7 @@ bool pk_counted_open(struct pk_counted_build *build, const char *path, const cha
     build->object = pk_object_open(path, &(struct pk_object_opts){.architecture = architecture}, err);
     if (!build->object) return false;
     if (!pk_counted_list(&build->map, build->object, err)) return false;
-    if (!pk_counted_check_flags(build->object, flags, err)) return false;
+    if (!pk_counted_check_flags(build->object, &flags, err)) return false;
     if (!list_all(build)) return pk_fail_nomem(err);
     if (!locate_all(build, flags, err)) return false;
     pk_strs names = {0};

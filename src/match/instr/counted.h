@@ -37,10 +37,17 @@ struct pk_counted_build {
     struct pk_arena arena;
 };
 
+/* In a temporal build, a function's counters start with a timestamp, which profiles leave out. */
+static inline uint32_t pk_counters_after_timestamp(uint32_t n_counters, uint64_t flags) {
+    uint32_t n_taken = flags & PK_INSTR_BYTE_COVERAGE ? PK_COUNTER_BYTES : 1;
+    return n_counters > n_taken ? n_counters - n_taken : n_counters;
+}
+
 /* pk_counter_map_list_functions, with advice if the file is not an instrumented program. */
 bool pk_counted_list(struct pk_counter_map *map, struct pk_object *object, struct pk_error *err);
-/* Fails if its counters mean something else than those of a profile with these flags. */
-bool pk_counted_check_flags(struct pk_object *object, uint64_t flags, struct pk_error *err);
+/* Given a profile's flags, gives the binary's own if its symbols tell them. Fails if its counters mean
+ * something else than the profile's. */
+bool pk_counted_check_flags(struct pk_object *object, uint64_t *flags, struct pk_error *err);
 
 /* `flags` are the profile's. Fails unless the binary is instrumented as that says. */
 bool pk_counted_open(struct pk_counted_build *build, const char *path, const char *architecture,

@@ -8,7 +8,7 @@
 enum {
     LEAST_COUNTER_LIKENESS = 40,
     LEAST_PLACED_PERCENT = 50, /* of the old weight */
-    LEAST_KNOWN_PERCENT = 30,  /* of the new counters */
+    LEAST_KNOWN_PERCENT = 10,  /* of the new counters; guesses for the rest do better than no profile */
 };
 
 /* One version of the function. */
