@@ -1,6 +1,7 @@
 #include "gen/build.h"
 
 #include "base/num.h"
+#include "gen/gcc.h"
 
 bool pk_build_init(struct pk_build *build, pk_gen *gen, pk_sample_profile *profile, struct pk_error *err) {
     *build = (struct pk_build){.gen = gen, .program = gen->program, .profile = profile, .err = err};
@@ -67,6 +68,11 @@ uint32_t pk_build_callee_name(struct pk_build *build, const struct pk_program_pa
     if (name != PK_NO_ID) return name;
     return remember_name(build, &build->callee_names, callee->start,
                          pk_sample_canonical_name(name_for_calls(build, callee), true));
+}
+
+uint64_t pk_build_multiplicity(const struct pk_build *build, struct pk_program_frame frame) {
+    if (build->gen->gcc) return pk_gcc_multiplicity(build->gen->gcc, frame.discriminator);
+    return pk_program_duplication_factor(build->program, frame.discriminator);
 }
 
 /* To the compiler a missing line is unknown, and a line of count 0 is cold. */

@@ -52,6 +52,8 @@ uint32_t pk_build_callee_name(struct pk_build *build, const struct pk_program_pa
 
 /* The function that a branch to the address calls, or NULL if it is no call. */
 const struct pk_program_part *pk_build_callee(const struct pk_build *build, uint64_t target);
+/* How many runs of the source's code one run of the frame's stands for, after unrolling or vectorising. */
+uint64_t pk_build_multiplicity(const struct pk_build *build, struct pk_program_frame frame);
 /* Sets `spans` to those of one context. Without contexts, spans of count 0 fill each function that ran. */
 bool pk_build_spans(struct pk_build *build, uint32_t context);
 /* Raises each line of a function that is no inlinee to the count of its calls, and sums totals if asked. */

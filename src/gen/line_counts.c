@@ -14,12 +14,6 @@ static uint64_t site_of(const struct pk_build *build, struct pk_program_frame fr
     return pk_sample_site(frame.line, pk_program_base_discriminator(build->program, frame.discriminator));
 }
 
-/* How many runs of the source's code one run of the frame's stands for, after unrolling or vectorising. */
-static uint64_t multiplicity_of(const struct pk_build *build, struct pk_program_frame frame) {
-    if (build->gen->gcc) return pk_gcc_multiplicity(build->gen->gcc, frame.discriminator);
-    return pk_program_duplication_factor(build->program, frame.discriminator);
-}
-
 /* Some compilers tell apart the copies that they make of a line, such as a vectorised loop and its remainder,
  * so they are different frames. The line's count is the sum of the largest count of each. */
 static bool raise_copy(struct pk_build *build, pk_sample_function *function, uint32_t number,
@@ -27,7 +21,7 @@ static bool raise_copy(struct pk_build *build, pk_sample_function *function, uin
     struct pk_program_frame frame = pk_program_frame(build->program, number);
     uint64_t before = pk_map_get(&build->copy_counts, number), rise = count > before ? count - before : 0;
     if (rise && !pk_map_put(&build->copy_counts, number, count)) return false;
-    rise *= multiplicity_of(build, frame);
+    rise *= pk_build_multiplicity(build, frame);
     return pk_sample_count_line(build->profile, function, site_of(build, frame), rise);
 }
 
@@ -61,7 +55,7 @@ static bool raise_line(struct pk_build *build, pk_sample_function *function, uin
     const struct pk_gcc_rules *gcc = build->gen->gcc;
     if (gcc ? gcc->numbers_copies : build->fit.is_used) return raise_copy(build, function, number, count);
     struct pk_program_frame frame = pk_program_frame(build->program, number);
-    return raise_site(build, function, site_of(build, frame), count * multiplicity_of(build, frame));
+    return raise_site(build, function, site_of(build, frame), count * pk_build_multiplicity(build, frame));
 }
 
 /* The function or inlinee that a frame is in, or NULL when memory is out. Adds `samples` to its total and to

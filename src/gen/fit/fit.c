@@ -5,6 +5,7 @@
 #include "gen/fit/fit.h"
 
 #include "gen/fit/shape.h"
+#include "gen/gcc.h"
 
 static int compare_pieces(const void *left, const void *right) {
     const struct pk_piece *a = left, *b = right;
@@ -89,9 +90,12 @@ static bool fit_function(struct pk_build *build, struct pk_shape *shape, const s
     if (!pk_shape_build(shape, build, parts, n_parts)) return false;
     bool is_discriminated = has_discriminators(build->program, shape);
     build->fit.has_discriminators |= is_discriminated;
-    if (!build->gen->gcc && !pk_fit_loop_lines(build, shape, is_discriminated))
+    const struct pk_gcc_rules *gcc = build->gen->gcc;
+    // gcc 12 has one count for all blocks of a line, so it cannot be told how often a loop starts.
+    bool reads_loop_lines = !gcc || gcc->discriminator_mask;
+    if (reads_loop_lines && !pk_fit_loop_lines(build, shape, is_discriminated || gcc))
         return pk_fail_nomem(build->err);
-    if (build->gen->gcc && !pk_fit_statements(build, shape, parts, n_parts)) return false;
+    if (gcc && !pk_fit_statements(build, shape, parts, n_parts)) return false;
     return count_frames(build, shape) || pk_fail_nomem(build->err);
 }
 

@@ -1,13 +1,13 @@
-/* The lines that open loops, for LLVM, whose flow inference needs to know how often each loop was started.
+/* The lines that open loops, as a compiler's flow inference needs to know how often each loop was started.
  *
  * The optimiser moves a loop's test to its end, and often merges the first test into other code. Test and
  * body then have one count, and the cheapest flow that fits never enters the loop. It becomes an island that
  * is reached once, and later passes take it for cold. So the first tests are added to the count of the test.
  *
- * Without discriminators it is otherwise, as a build with a sample profile always has them. There, a line's
- * plain count goes to its first block alone, and for `for (...)` or `while (...)` that is the block before
- * the loop. So such a line gets the number of starts. If the whole loop is on the line, the block of its test
- * gets a count too. That will have discriminator 1, or 3 in a second loop inside. */
+ * For LLVM without discriminators it is otherwise, as a build with a sample profile always has them. There, a
+ * line's plain count goes to its first block alone, and for `for (...)` or `while (...)` that is the block
+ * before the loop. So such a line gets the number of starts. If the whole loop is on the line, the block of
+ * its test gets a count too. That will have discriminator 1, or 3 in a second loop inside. */
 #include "gen/fit/fit.h"
 #include "gen/fit/shape.h"
 
@@ -21,7 +21,7 @@ struct loop {
     uint32_t common; /* a frame of the function, or the innermost inlinee, that holds them all */
     uint32_t head;   /* its frame with the first line that has a branch, or PK_NO_ID */
     uint32_t last_line;
-    bool head_leaves, head_is_last, has_other_lines;
+    bool head_leaves, is_rotated, has_other_lines;
     uint64_t n_starts;
 };
 
@@ -58,11 +58,13 @@ static bool leaves_loop(const struct pk_shape *shape, uint32_t block) {
     return false;
 }
 
-static bool returns_to_header(const struct pk_shape *shape, uint32_t block) {
+/* Whether a part of the loop's body runs before the block's branch. */
+static bool tests_after_body(const struct pk_shape *shape, uint32_t block) {
+    if (shape->nesting[block].loop != block) return true;
     const struct pk_keyed *edges = shape->edges.items;
     size_t n = shape->edges.count;
     for (size_t i = pk_keyed_seek(edges, n, block); i < n && edges[i].key == block; i++)
-        if (edges[i].value == shape->nesting[block].loop) return true;
+        if (edges[i].value == block) return true;
     return false;
 }
 
@@ -77,11 +79,11 @@ static void note_piece(const struct pk_program *program, const struct pk_shape *
     if (!piece->is_branch) return;
     if (loop->head == PK_NO_ID || line < pk_program_frame(program, loop->head).line) {
         loop->head = frame;
-        loop->head_leaves = loop->head_is_last = false;
+        loop->head_leaves = loop->is_rotated = false;
     }
     if (frame != loop->head || !leaves_loop(shape, piece->block)) return;
     loop->head_leaves = true;
-    loop->head_is_last |= returns_to_header(shape, piece->block);
+    loop->is_rotated |= tests_after_body(shape, piece->block);
 }
 
 static void describe_loops(const struct pk_program *program, const struct pk_shape *shape,
@@ -133,10 +135,9 @@ static bool keep_loop(struct pk_fit *fit, const struct pk_shape *shape, const st
 }
 
 static bool keep_first_tests(struct pk_build *build, const struct loop *loop, uint64_t n_turns) {
-    if (!loop->head_is_last) return true;
+    if (!loop->is_rotated) return true;
     struct pk_program_frame head = pk_program_frame(build->program, loop->head);
-    // The count of an unrolled copy is multiplied later.
-    if (pk_program_duplication_factor(build->program, head.discriminator) > 1) return true;
+    if (pk_build_multiplicity(build, head) > 1) return true; // the count will be multiplied
     uint64_t n_tests = pk_map_get(&build->fit.first_tests, loop->head) + PK_MIN(loop->n_starts, n_turns);
     return n_tests == 0 || pk_map_put(&build->fit.first_tests, loop->head, n_tests);
 }
