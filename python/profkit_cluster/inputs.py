@@ -138,6 +138,17 @@ def _listed(path: str) -> Iterator[Input]:
             yield Input(entry)
 
 
+def _without_implied(inputs: list[Input]) -> list[Input]:
+    """The worker that gets app.profraw also takes the app.profkit-N_N.profraw beside it, so no other may."""
+    names = {os.path.normpath(given.name) for given in inputs if not is_url(given.name) and not given.is_output}
+
+    def is_implied(name: str) -> bool:
+        final, n_marks = re.subn(r"\.profkit-[0-9]+_[0-9]+(?=(\.[^./]*)?$)", "", name)
+        return n_marks > 0 and os.path.normpath(final) in names
+
+    return [given for given in inputs if not is_implied(given.name)]
+
+
 def gather(line: CommandLine) -> list[Input]:
     given = [Input(name) for name in line.operands]
     given += [_weighted(entry, "--weighted-input") for entry in line.values("weighted-input")]
@@ -146,4 +157,4 @@ def gather(line: CommandLine) -> list[Input]:
     inputs = _expand_all(given, line.text("output", "-"))
     if not inputs:
         raise MergeError("no input files; name profiles, a directory that holds some, or a list with -f")
-    return inputs
+    return _without_implied(inputs)

@@ -6,7 +6,6 @@
 #include "base/lines.h"
 #include "base/num.h"
 #include "merge/places.h"
-#include "merge/unfinished.h"
 #include "os/lock.h"
 #include "os/replacement.h"
 
@@ -30,8 +29,8 @@ struct finder {
     char real_output[PK_OS_PATH_BYTES]; /* empty if there is no such file */
     uint64_t weight;                    /* of the path that is being added */
     bool reads_stdin, reads_output;
-    struct pk_unfinished unfinished;
-    struct pk_map unfinished_inputs; /* how each that is an input became one, by the hash of its identity */
+    bool is_in_list, has_repeats;
+    struct pk_unfinished *unfinished;
 };
 
 enum {
@@ -56,25 +55,32 @@ static bool add_stored_file(struct finder *f, const char *path, const struct pk_
         return pk_fail(err, PK_ERR_ARGUMENT, "%s: the loss report would replace the input; name another file",
                        path);
     if (pk_is_unfinished(path)) {
-        // An absent input that came earlier may have brought it in already.
-        if (pk_map_get(&f->unfinished_inputs, key_of(status)) == IMPLIED) return true;
-        if (!pk_map_put(&f->unfinished_inputs, key_of(status), GIVEN)) return pk_fail_nomem(err);
+        // An input that came earlier may have brought it in already.
+        if (pk_map_get(&f->unfinished->inputs, key_of(status)) == IMPLIED) {
+            f->has_repeats = true;
+            return true;
+        }
+        if (!pk_map_put(&f->unfinished->inputs, key_of(status), GIVEN)) return pk_fail_nomem(err);
     }
     return add_file(f, path, (struct pk_str){0}, err);
 }
 
-/* An absent input is an error, unless the files of unfinished runs stand for it. */
-static bool add_absent(struct finder *f, const char *path, struct pk_error *err) {
+/* Adds the files of unfinished runs that stand for `path`, which may be absent if there are any. */
+static bool add_unfinished(struct finder *f, const char *path, bool is_absent, struct pk_error *err) {
     uint64_t number;
-    if (!pk_unfinished_find(&f->unfinished, path, &f->inputs->paths, &number, err)) return false;
+    if (!pk_unfinished_find(f->unfinished, path, &number, err)) return false;
     errno = ENOENT;
-    if (!number) return pk_fail_errno(err, path, "open");
+    if (!number && is_absent) return pk_fail_errno(err, path, "open");
     while (number) {
-        const struct pk_unfinished_file *file = &f->unfinished.files.items[number - 1];
+        const struct pk_unfinished_file *file = &f->unfinished->files.items[number - 1];
         number = file->next;
-        if (pk_map_get(&f->unfinished_inputs, key_of(&file->status)) == GIVEN) continue;
-        if (!pk_map_put(&f->unfinished_inputs, key_of(&file->status), IMPLIED)) return pk_fail_nomem(err);
-        if (!add_file(f, file->path, (struct pk_str){0}, err)) return false;
+        bool is_repeat = pk_map_get(&f->unfinished->inputs, key_of(&file->status)) == GIVEN;
+        f->has_repeats |= is_repeat;
+        if (is_repeat) continue;
+        if (!pk_map_put(&f->unfinished->inputs, key_of(&file->status), IMPLIED)) return pk_fail_nomem(err);
+        const char *copy = pk_arena_copy_str(&f->inputs->paths, pk_str_of(file->path)).ptr;
+        if (!copy) return pk_fail_nomem(err);
+        if (!add_file(f, copy, (struct pk_str){0}, err)) return false;
     }
     return true;
 }
@@ -126,10 +132,15 @@ static bool add_input(struct finder *f, struct pk_merge_input input, struct pk_s
     }
     struct pk_os_status status;
     if (!pk_os_status(input.path, &status))
-        return errno == ENOENT ? add_absent(f, input.path, err) : pk_fail_errno(err, input.path, "open");
+        return errno == ENOENT ? add_unfinished(f, input.path, true, err)
+                               : pk_fail_errno(err, input.path, "open");
     if (status.kind == PK_OS_DIRECTORY) return add_directory(f, input.path, err);
-    if (pk_os_same_file(status.identity, f->output.identity)) f->inputs->total = input.path;
-    return add_stored_file(f, input.path, &status, err);
+    bool is_total = pk_os_same_file(status.identity, f->output.identity);
+    if (is_total) f->inputs->total = input.path;
+    if (!add_stored_file(f, input.path, &status, err)) return false;
+    // A list is often one piece of a directory's listing, and another piece has those files.
+    if (is_total || f->is_in_list || status.kind != PK_OS_REGULAR) return true;
+    return add_unfinished(f, input.path, false, err);
 }
 
 bool pk_parse_weighted(struct pk_str entry, uint64_t *weight, struct pk_str *path, struct pk_error *err) {
@@ -161,11 +172,11 @@ static bool add_lines(struct finder *f, struct pk_lines lines, struct pk_error *
     return true;
 }
 
-/* It can be called again, and then starts afresh. */
+/* It can be called again, and then replaces the files that it found. */
 static bool add_all(struct finder *f, struct pk_error *err) {
     const struct pk_merge_opts *opts = f->opts;
     f->inputs->files.count = f->inputs->contents.count = 0;
-    pk_map_deinit(&f->unfinished_inputs);
+    f->is_in_list = false;
     f->output = pk_output_status(opts->output);
     bool is_file = opts->output && strcmp(opts->output, "-") != 0;
     if (!is_file || !pk_os_real_path(opts->output, f->real_output)) f->real_output[0] = '\0';
@@ -177,6 +188,7 @@ static bool add_all(struct finder *f, struct pk_error *err) {
     for (size_t i = 0; i < f->n_named; i++)
         if (!add_input(f, f->named[i], opts->contents ? opts->contents[i] : (struct pk_str){0}, err))
             return false;
+    f->is_in_list = true;
     for (size_t i = 0; i < opts->n_lists; i++)
         if (!add_lines(f, f->lists[i].lines, err)) return pk_fail_in(err, opts->lists[i]);
     f->reads_output = f->inputs->total != NULL;
@@ -216,7 +228,10 @@ static bool add_all_and_lock(struct finder *f, struct pk_error *err) {
     if (!output || strcmp(output, "-") == 0 || f->output.kind != PK_OS_REGULAR) return true;
     if (!f->reads_output && pk_is_unchanged(f->output, pk_output_status(output))) return true;
     if (!lock_output(f, err)) return false;
-    if (!pk_is_unchanged(f->output, pk_output_status(output)) && !add_all(f, err)) return false;
+    if (!pk_is_unchanged(f->output, pk_output_status(output))) {
+        pk_map_deinit(&f->unfinished->inputs);
+        if (!add_all(f, err)) return false;
+    }
     if (!f->reads_output) unlock_output(f->inputs);
     return true;
 }
@@ -233,7 +248,9 @@ static bool read_lists(struct finder *f, struct pk_error *err) {
 
 bool pk_inputs_find(struct pk_inputs *inputs, const struct pk_merge_input *named, size_t n_named,
                     const struct pk_merge_opts *opts, struct pk_error *err) {
+    struct pk_unfinished unfinished = {0};
     struct finder f = {.inputs = inputs,
+                       .unfinished = inputs->unfinished ? inputs->unfinished : &unfinished,
                        .named = named,
                        .n_named = n_named,
                        .opts = opts,
@@ -245,9 +262,9 @@ bool pk_inputs_find(struct pk_inputs *inputs, const struct pk_merge_input *named
     if (ok) ok = add_all_and_lock(&f, err);
     for (size_t i = 0; i < opts->n_lists; i++) pk_input_deinit(&f.lists[i].in);
     free(f.lists);
-    pk_unfinished_deinit(&f.unfinished);
-    pk_map_deinit(&f.unfinished_inputs);
-    if (ok && inputs->files.count == 0)
+    pk_unfinished_deinit(&unfinished);
+    // An earlier search may have taken all that this one found.
+    if (ok && inputs->files.count == 0 && !f.has_repeats)
         return pk_fail(err, PK_ERR_ARGUMENT,
                        "no input files; name profiles, a directory that holds some, or a list of them");
     return ok;

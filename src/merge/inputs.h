@@ -5,6 +5,7 @@
 #include "base/arena.h"
 #include "base/error.h"
 #include "base/vec.h"
+#include "merge/unfinished.h"
 #include "profkit/pipeline.h"
 
 /* A zeroed struct is empty. */
@@ -15,6 +16,8 @@ struct pk_inputs {
     const char *total; /* the path of the file that is also the output, or NULL */
     bool holds_lock;   /* on the output, as that is one of the files */
     int lock_fd;
+    /* Optional. With it, several searches list a directory once, and take a killed run's file once. */
+    struct pk_unfinished *unfinished;
 };
 
 /* Finds the inputs that the options and `named` give. If the output is one of them, it waits for its lock. */

@@ -37,4 +37,8 @@ bool pk_os_walk(const char *root, pk_os_visit_fn *visit, void *context, struct p
 /* The same in the order in which the file system lists each directory. */
 bool pk_os_walk_unsorted(const char *root, pk_os_visit_fn *visit, void *context, struct pk_error *err);
 
+/* Gives `take` each name in one directory, in no order and without examining any. Returns false if `take`
+ * does, or with errno set. */
+bool pk_os_list_names(const char *directory, bool (*take)(void *context, const char *name), void *context);
+
 #endif

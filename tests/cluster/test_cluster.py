@@ -128,6 +128,13 @@ def assert_as_one_merge(merge, *arguments, **options):
     return many
 
 
+def test_a_killed_runs_file_counts_once(merge):
+    Path("in").mkdir()
+    for name, count in ("a", 1), ("app.profkit-1_0", 20), ("app", 300), ("killed.profkit-1_0", 4000):
+        Path(f"in/{name}.profraw").write_bytes(raw_profile([Function("f", 1, [count])]))
+    assert "\n4321\n" in assert_as_one_merge(merge, "--text", "in").out
+
+
 @pytest.mark.parametrize(
     ("program", "seed", "flags"),
     [

@@ -187,7 +187,10 @@ def test_reports_find_the_counts_of_a_killed_run():
     assert "overlap: 100.000%" in profkit("overlap", "app.profraw", "app.profraw").out
     assert "Ordered 0 functions" in profkit("order", "app.profraw").out
     Path("app.profkit-8_1.profraw").write_bytes(raw_profile([Function("f", 1, [5])]))
-    assert "in several files" in profkit("show", "app.profraw", status=1).err
+    assert "Function count: 10" in profkit("show", "--function=f", "app.profraw").out
+    Path("app.profraw").write_bytes(raw_profile([Function("f", 1, [100])]))
+    assert "Function count: 110" in profkit("show", "--function=f", "app.profraw").out
+    assert "would replace the input" in profkit("show", "app.profraw", "-o", "app.profraw", status=1).err
     assert "No such file" in profkit("show", "absent/app.profraw", status=1).err
 
 

@@ -255,10 +255,12 @@ def test_a_killed_runs_file_stands_for_the_name_that_it_would_have_got():
     assert "d/other.profraw: cannot open: No such file" in profkit("merge", "d/other.profraw", status=1).err
     for command in (["show", "--all-functions", "--counts"], ["top"], ["export", "--format=csv"]):
         assert "300" in profkit(*command, "d/app2.profraw").out
-        assert "several files" in profkit(*command, "d/app.profraw", status=1).err
-    # A file that exists stands for itself, or merging each file of a directory in turn would count some twice.
-    Path("d/app.profraw").touch()
-    assert profkit("merge", "--dump-input-file-list", "d/app.profraw").out == "1,d/app.profraw\n"
+        assert "21" in profkit(*command, "d/app.profraw").out
+    finished = save("d/app.profraw", "instr", f=4000)
+    assert last_count(finished) == last_count(first, finished, second) == last_count(finished, f"./{first}") == 4021
+    # The pieces of a directory's listing must add up to the directory.
+    Path("list").write_text(f"{finished}\n")
+    assert last_count("--input-files=list") == 4000
 
 
 @either_kind

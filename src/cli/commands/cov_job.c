@@ -156,6 +156,7 @@ void cli_cov_deinit(struct cli_cov_job *job) {
     pk_cov_mappings_close(job->mappings);
     pk_vec_deinit(&job->binaries);
     pk_vec_deinit(&job->profiles);
+    pk_unfinished_deinit(&job->unfinished);
     pk_vec_deinit(&job->sources);
     pk_arena_deinit(&job->arena);
 }
@@ -177,7 +178,7 @@ static bool add_profile_file(struct cli_cov_job *job, const char *path, struct p
 /* They are the files that `profkit merge` would take. */
 bool cli_cov_add_profile(struct cli_cov_job *job, const char *path, struct pk_error *err) {
     struct pk_merge_opts opts = {.size = sizeof opts, .warn = cli_print_warning, .kind = PK_PROFILE_INSTR};
-    struct pk_inputs inputs = {0};
+    struct pk_inputs inputs = {.unfinished = &job->unfinished};
     bool ok = pk_inputs_find(&inputs, &(struct pk_merge_input){.path = path}, 1, &opts, err);
     if (!ok && err->code == PK_ERR_ARGUMENT) pk_error_prefix(err, "%s", path);
     for (size_t i = 0; ok && i < inputs.files.count; i++)

@@ -4,6 +4,7 @@
 #define PK_CLI_COMMANDS_COV_JOB_H
 
 #include "cli/commands/cov_flags.h"
+#include "merge/unfinished.h"
 #include "os/clock.h"
 #include "profkit/coverage_lines.h"
 
@@ -11,6 +12,7 @@ struct cli_cov_job {
     const struct cli_args *args;
     PK_VEC(struct pk_cov_binary) binaries;
     PK_VEC(struct pk_merge_input) profiles;
+    struct pk_unfinished unfinished;
     cli_strings sources; /* files, with their directories expanded */
 
     struct pk_cov_mappings_opts mappings_opts;

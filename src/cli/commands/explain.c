@@ -55,6 +55,7 @@ static bool open_profiles(struct cli_explanation *job, const struct explain_flag
                                    .warn = cli_print_warning};
     for (size_t i = 0; i < job->args->operands.count; i++) {
         struct cli_operand operand;
+        if (!cli_explain_spares(job->args, job->args->operands.items[i], err)) return false;
         if (!cli_find_operand(&operand, job->args->operands.items[i], err)) return false;
         if (!cli_explain_spares(job->args, operand.path, err)) return false;
         job->profiles[i] = pk_profile_open(operand.path, &opts, err);

@@ -40,6 +40,7 @@ static bool show_profile(struct cli_show *show, struct cli_operand *operand, str
     if (cli_given(show->args, "debug-info")) return cli_show_debug_info(show, err);
     if (show->args->operands.count != 1)
         return pk_fail(err, PK_ERR_ARGUMENT, "show takes one profile, not %zu", show->args->operands.count);
+    if (!cli_report_spares(flags->output, show->args->operands.items[0], err)) return false;
     if (!cli_find_operand(operand, show->args->operands.items[0], err)) return false;
     show->path = operand->path;
     if (!cli_report_spares(flags->output, show->path, err)) return false;

@@ -34,8 +34,8 @@ struct cli_operand {
     char stand_in[PK_OS_PATH_BYTES];
 };
 
-/* show_operand.c. While a program runs, and after it is killed, the file of the given name is absent or
- * empty, and the counts lie in a file beside it. This takes that one. */
+/* show_operand.c. While a program runs, and after it is killed, its counts lie in files beside that of the
+ * given name. This takes the only file, or the sum of them all. */
 bool cli_find_operand(struct cli_operand *operand, const char *path, struct pk_error *err);
 
 /* show_instr.c */

@@ -4,15 +4,39 @@
 #include <stdio.h>
 
 #include "merge/unfinished.h"
+#include "os/pipe.h"
+#include "profkit/pipeline.h"
 
-static bool take_only_file(struct cli_operand *operand, const struct pk_unfinished_file *file,
-                           struct pk_error *err) {
-    if (file->next)
+/* The sum is a file with no name, which lasts until the command ends. */
+static bool take_sum(struct cli_operand *operand, struct pk_error *err) {
+    int scratch = pk_os_open_scratch();
+    snprintf(operand->stand_in, sizeof operand->stand_in, "/dev/fd/%d", scratch);
+    if (scratch < 0 || pk_os_descriptor_named(operand->stand_in) != scratch)
         return pk_fail(err, PK_ERR_AMBIGUOUS,
-                       "%s: its runs have not finished, and their counts are in several files, such as %s; "
+                       "%s: not all its runs have finished, so its counts are in several files; "
                        "`profkit merge` of this name adds them up",
-                       operand->path, file->path);
-    snprintf(operand->stand_in, sizeof operand->stand_in, "%s", file->path);
+                       operand->path);
+    struct pk_merge_opts opts = {.size = sizeof opts,
+                                 .warn = cli_print_warning,
+                                 .kind = PK_PROFILE_INSTR,
+                                 .output = operand->stand_in};
+    pk_merge *merge = pk_merge_open(&(struct pk_merge_input){.path = operand->path}, 1, &opts, err);
+    if (!merge) return false;
+    bool ok = pk_merge_run(merge, err);
+    if (ok) ok = pk_merge_write(merge, err);
+    pk_merge_close(merge);
+    return ok;
+}
+
+static bool take_unfinished(struct cli_operand *operand, const struct pk_unfinished_file *first,
+                            struct pk_error *err) {
+    struct pk_os_status status;
+    bool has_finished_part = pk_os_status(operand->path, &status) && status.size_bytes;
+    if (has_finished_part || first->next) {
+        if (!take_sum(operand, err)) return false;
+    } else {
+        snprintf(operand->stand_in, sizeof operand->stand_in, "%s", first->path);
+    }
     operand->path = operand->stand_in;
     return true;
 }
@@ -21,14 +45,12 @@ bool cli_find_operand(struct cli_operand *operand, const char *path, struct pk_e
     operand->path = path;
     struct pk_os_status status;
     if (strcmp(path, "-") == 0) return true;
-    if (pk_os_status(path, &status) && (status.size_bytes || status.kind != PK_OS_REGULAR)) return true;
+    if (pk_os_status(path, &status) && status.kind != PK_OS_REGULAR) return true;
 
     struct pk_unfinished found = {0};
-    struct pk_arena arena = {0};
     uint64_t first;
-    bool ok = pk_unfinished_find(&found, path, &arena, &first, err);
-    if (ok && first) ok = take_only_file(operand, &found.files.items[first - 1], err);
+    bool ok = pk_unfinished_find(&found, path, &first, err);
+    if (ok && first) ok = take_unfinished(operand, &found.files.items[first - 1], err);
     pk_unfinished_deinit(&found);
-    pk_arena_deinit(&arena);
     return ok;
 }

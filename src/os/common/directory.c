@@ -98,3 +98,15 @@ bool pk_os_walk(const char *root, pk_os_visit_fn *visit, void *context, struct p
 bool pk_os_walk_unsorted(const char *root, pk_os_visit_fn *visit, void *context, struct pk_error *err) {
     return walk_from(&(struct walk){visit, context, false, err}, root);
 }
+
+bool pk_os_list_names(const char *directory, bool (*take)(void *context, const char *name), void *context) {
+    struct pk_listing children;
+    if (!pk_native_list(directory, false, &children)) return false;
+    bool ok = true;
+    for (size_t i = 0; i < children.count; i++) {
+        if (ok) ok = take(context, pk_native_listed_name(children.entries[i]));
+        free(children.entries[i]);
+    }
+    free(children.entries);
+    return ok;
+}
