@@ -95,6 +95,18 @@ static size_t no_demand(size_t record) {
     return 0;
 }
 
+/* Making or checking a file reads all the records. Each fork would then copy their page table entries, which
+ * for a large program costs more than all else that a child does. Pages that nobody has written to come back
+ * on demand. */
+static void unmap_unchanged_records(void) {
+    size_t page = pk_rt_page_size();
+    struct pk_rt_span records = pk_rt_module.records;
+    size_t skipped = -(uintptr_t)records.start % page;
+    if (records.size <= skipped) return;
+    size_t size = pk_rt_first_touched(records.start + skipped, records.size - skipped);
+    if (size) madvise(records.start + skipped, size, MADV_DONTNEED);
+}
+
 bool pk_rt_output_prepare_spare(const struct pk_rt_name *name, unsigned n_forks) {
     // A child has no use for the parent's view, and each mapping makes a fork slower.
     if (claim.view.start && !claim.skips_children && pk_rt_tables_are_wiped_by_fork())
@@ -106,6 +118,7 @@ bool pk_rt_output_prepare_spare(const struct pk_rt_name *name, unsigned n_forks)
         close(spare.fd);
         spare.fd = -1;
         pk_rt_claim_lend(&spare);
+        unmap_unchanged_records();
     }
     FOR_EACH_REGION(region) {
         pk_rt_region_prepare_child(region, spare.view.start + offset_of(region), spare.is_fresh);

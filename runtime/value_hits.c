@@ -156,6 +156,13 @@ static inline struct pk_rt_entry *find_entry(const struct pk_rt_site *site, uint
     return table ? pk_rt_table_find(table, value) : NULL;
 }
 
+/* Returns the entry's new count. */
+static inline uint64_t count_as_owner(struct pk_rt_entry *entry) {
+    uint64_t count = entry->by_owner + 1;
+    __atomic_store_n(&entry->by_owner, count, __ATOMIC_RELAXED);
+    return count + __atomic_load_n(&entry->by_others, __ATOMIC_RELAXED);
+}
+
 __attribute__((always_inline)) static inline void count_hit(uint64_t value, const void *record,
                                                             uint32_t site) {
     const struct pk_rt_value_index *index = &pk_rt_value_index;
@@ -169,11 +176,11 @@ __attribute__((always_inline)) static inline void count_hit(uint64_t value, cons
         return;
     }
     uint64_t count;
-    if (likely(entry->owner == pk_rt_this_thread())) {
-        count = entry->by_owner + 1;
-        __atomic_store_n(&entry->by_owner, count, __ATOMIC_RELAXED);
-        count += __atomic_load_n(&entry->by_others, __ATOMIC_RELAXED);
-        if (*index->is_single_threaded) *entry->mirror = count;
+    if (likely(*index->is_single_threaded)) {
+        count = count_as_owner(entry);
+        *entry->mirror = count;
+    } else if (likely(entry->owner == pk_rt_this_thread())) {
+        count = count_as_owner(entry);
     } else {
         count = __atomic_add_fetch(&entry->by_others, 1, __ATOMIC_RELAXED);
         count += __atomic_load_n(&entry->by_owner, __ATOMIC_RELAXED);
