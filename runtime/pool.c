@@ -140,9 +140,10 @@ static void empty_file(const char *path) {
 
 void pk_rt_pool_empty(const struct pk_rt_name *name) {
     if (!pk_rt_name_expand(name, other.path)) return;
-    empty_file(other.path);
+    bool was_used = access(other.path, F_OK) == 0;
+    if (was_used) empty_file(other.path);
     // A directory of %p files can be huge, and only a process with the same id could have left a slot.
-    if (!name->has_pid) delete_temporary_slots(other.path);
+    if (!name->has_pid || was_used) delete_temporary_slots(other.path);
 }
 
 /* A file system without locks may be why the caller is here, so only contention is a failure. */

@@ -35,7 +35,8 @@ bool pk_rt_sandbox_is_announced(void) {
 }
 
 bool pk_rt_sandbox_is_entered(void) {
-    if (pk_rt_sandbox_is_announced() || seccomp_mode() != first_seccomp_mode) return true;
+    if (pk_rt_sandbox_is_announced()) return true;
+    if (!pk_rt_process_has_harmless_filter() && seccomp_mode() != first_seccomp_mode) return true;
     struct stat root = {0};
     stat("/", &root);
     return root.st_dev != first_root.st_dev || root.st_ino != first_root.st_ino;

@@ -95,7 +95,11 @@ static bool rescue(const void *address) {
     return !pk_rt_tables_are_orphaned() && pk_rt_output_rescue(address);
 }
 
-static struct pk_rt_member member = {.before_filter = before_filter, .rescue = rescue};
+static struct pk_rt_member member = {.before_filter = before_filter,
+                                     .rescue = rescue,
+                                     .before_fork = before_fork,
+                                     .after_fork_in_parent = after_fork_in_parent,
+                                     .after_fork_in_child = after_fork_in_child};
 
 static void start(void) {
     state = INERT;

@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import signal
 import socket
 import struct
@@ -102,6 +103,12 @@ def test_a_child_that_skips_the_fork_handlers_writes_private_counters_as_with_th
     play(build(flags=FRONT_END), script, "ours", env={"PROFKIT_RT_AT_EXIT": 1})
     play(build(flags=FRONT_END, runtime=()), script, "stock", env={"IS_LLVM": 1})
     assert read("ours").count() == read("stock").count() == 112
+
+
+def test_a_child_of_the_clone_system_call_has_its_own_counters():
+    child = f"work 10 call 1 1 5 dlopen {library()} 2 {KILL}"
+    play(build(), f"work 1 dlopen {library()} 1 syscall-fork {child} end wait work 100")
+    assert (read().count(), read().count("library_work"), read().calls()) == (111, 3, {"target_001": 5})
 
 
 def test_a_child_of_vfork_may_write_the_profile():
@@ -217,12 +224,26 @@ def in_sandbox(program, script, **options):
     assert result.returncode == 0
 
 
-@pytest.mark.parametrize("sandbox", ["chroot jail", "forbid-files"])
+@pytest.mark.parametrize("sandbox", ["chroot jail", "forbid-files", "forbid-writable-files"])
 def test_a_sandbox_entered_after_start_up(sandbox):
     Path("jail").mkdir()
     script = f"work 1 {sandbox} work 10 call 0 3 5 write fork work 100 end wait dump work 7 reset work 1000"
     in_sandbox(build(flags=IR + API), script)
     assert (read().count(), sum(read().calls().values()), files("jail")) == (1111, 15, [])
+
+
+@pytest.mark.parametrize("env", [{}, {"AS_LIBSECCOMP": 1}], ids=["prctl", "seccomp"])
+@pytest.mark.parametrize("sandbox", ["no-new-privs", "forbid-sockets"])
+def test_children_in_a_sandbox_that_allows_files_have_their_own_counters(sandbox, env):
+    """Only such a child can drop its own counts, or keep a call's target."""
+    children = f"fork work 7 reset work 3000000 call 0 1 1 {KILL} end " * 4
+    in_sandbox(build(flags=IR + API), f"work 1 {sandbox} {children} wait", env=env)
+    assert (files(), read().count(), read().calls()) == ([Path("out/p.profraw")], 12_000_001, {"target_000": 4})
+
+
+def test_a_filter_that_libseccomp_would_install():
+    in_sandbox(build(), "work 1 forbid-all-but-fork fork work 10 end wait", env={"AS_LIBSECCOMP": 1})
+    assert read("out/p.profraw").count() == 11
 
 
 def test_a_sandbox_that_allows_no_system_call():
@@ -285,6 +306,26 @@ def test_profkit_finds_a_killed_run_by_its_plain_name():
     play(build(), f"work 5 dlopen {library()} 7 {KILL}", status=-9)
     profile = Profile(profkit("merge", "--text", "out/p.profraw").out)
     assert (profile.count(), profile.count("library_work")) == (5, 7)
+
+
+def test_the_plain_name_has_the_killed_relatives_of_the_last_run():
+    def counts():
+        profile = Profile(profkit("merge", "--text", "out/p.profraw").out)
+        return profile.count(), "library_work" in profile and profile.count("library_work")
+
+    play(build(), f"work 1 fork work 10 dlopen {library()} 7 {KILL} end wait")
+    assert counts() == (11, 7)
+    play(build(), "work 5")
+    assert counts() == (5, False)
+
+
+def test_coverage_takes_a_killed_relatives_file_once():
+    program, plugin = build(flags=FRONT_END), library(FRONT_END)
+    play(program, f"fork dlopen {plugin} 7 {KILL} end wait")
+    slot, plain = files()
+    for profiles in [plain], [slot, plain], [plain, slot], ["out"]:
+        report = profkit("cov", "export", "--format=lcov", plugin, *(f"--instr-profile={path}" for path in profiles))
+        assert re.search(r"FNDA:7,.*library_work", report.out)
 
 
 def test_continuous_mode_counts_into_the_name_itself():

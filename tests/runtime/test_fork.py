@@ -39,6 +39,14 @@ def test_each_way_to_fork(name, how, monkeypatch):
             check_marks(program, "forks.c", case, "finished")
 
 
+@pytest.mark.parametrize("link", [(), ("-static",)], ids=["dynamic", "static"])
+def test_a_fork_by_the_system_call(link):
+    Path("raw.h").write_text("#include <sys/syscall.h>\n#include <unistd.h>\n#define fork() (int)syscall(SYS_fork)\n")
+    program = build("forks.c", (*FRONT_END, "-D_GNU_SOURCE=", f"-include{Path('raw.h').resolve()}"), link=link)
+    play(program, "inlined")
+    check_marks(program, "forks.c", "inlined", "finished")
+
+
 @pytest.mark.parametrize("release", [13, *CLANG_RELEASES])
 def test_a_fork_in_a_library(release):
     library = build("forks.c", (*FRONT_END, "-O1"), release, ("-shared",))

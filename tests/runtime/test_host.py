@@ -65,6 +65,15 @@ def test_a_library_outlives_its_pool_file():
     assert (host.returncode, read().count("library_work")) == (0, 7)
 
 
+def test_a_host_without_the_runtime_outlives_its_librarys_pool_file():
+    host = build(flags=(), runtime=())
+    with paused(host, f"dlopen {library()} 1 pause dlopen {library()} 7", POOL) as process:
+        for path in files():
+            path.write_bytes(b"")
+    assert (process.returncode, read().count("library_work")) == (0, 7)
+    play(host, f"dlopen {library()} 1 dlclose bus-error", POOL, -signal.SIGBUS)
+
+
 def test_the_hosts_own_bus_errors_still_end_it():
     play(build(), f"raise {signal.SIGBUS.value}", POOL, -signal.SIGBUS)
     play(build(), "bus-error", POOL, -signal.SIGBUS)
@@ -132,7 +141,7 @@ def test_a_fork_under_a_filter_that_allows_nothing_else(name, flags):
     if status == UNAVAILABLE:
         pytest.skip("this system does not allow the sandbox")
     assert (status, read().count(), read().count("library_work")) == (0, 111, 1)
-    assert name == POOL or read(name).count() == 111
+    assert name == POOL or Profile(profdata("merge", "--text", name).out).count() == 111
 
 
 def test_valgrind_has_nothing_to_say():

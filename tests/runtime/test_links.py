@@ -277,11 +277,13 @@ def test_weak_declarations_and_weak_stubs_reach_the_runtime(linker, is_library, 
     assert not re.search(r"libclang_rt\.profile\S*\(", Path("map").read_text())
 
 
-def test_the_archive_needs_only_libc_and_exports_only_prctl():
+def test_the_archive_needs_only_libc_and_exports_only_prctl_and_syscall():
     run("gcc", "-shared", "-nodefaultlibs", "-Wl,-z,defs,--whole-archive", ARCHIVE, "-Wl,--no-whole-archive", "-lc")
     exported = run("nm", "-D", "--defined-only", "--format=just-symbols", "a.out").out.split()
-    assert [name for name in exported if not name.startswith(("__start_", "__stop_"))] == ["prctl"]
-    assert all(name.startswith(("__llvm", "pk_rt_", "profkit_rt_", "prctl")) for name in defined_symbols(ARCHIVE))
+    assert [name for name in exported if not name.startswith(("__start_", "__stop_"))] == ["prctl", "syscall"]
+    assert all(
+        name.startswith(("__llvm", "pk_rt_", "profkit_rt_", "prctl", "syscall")) for name in defined_symbols(ARCHIVE)
+    )
     used = set(run("nm", "-u", "--format=just-symbols", ARCHIVE).out.split())
     assert "mmap" in used
     assert not used & {"abort", "exit", "__assert_fail", "malloc"}

@@ -5,6 +5,7 @@
 #endif
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
@@ -230,6 +231,10 @@ static void do_fork(void) {
 }
 
 static void do_raw_fork(void) {
+    if (_Fork()) skip_past_end();
+}
+
+static void do_syscall_fork(void) {
     if (syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0)) skip_past_end();
 }
 
@@ -313,11 +318,33 @@ static void do_chroot(void) {
     BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_##call, 0, 1), BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_##action)
 #define LOAD_CALL BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr))
 
+static void do_no_new_privs(void) {
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0) _exit(UNAVAILABLE);
+}
+
 static void install_filter(struct sock_filter *filter, size_t size) {
     struct sock_fprog rules = {(unsigned short)(size / sizeof *filter), filter};
-    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
-        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &rules) != 0)
-        _exit(UNAVAILABLE);
+    do_no_new_privs();
+    long result = getenv("AS_LIBSECCOMP") ? syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &rules)
+                                          : prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &rules);
+    if (result != 0) _exit(UNAVAILABLE);
+}
+
+static void do_forbid_sockets(void) {
+    struct sock_filter filter[] = {LOAD_CALL, IF_CALL(socket, KILL_PROCESS),
+                                   BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+    install_filter(filter, sizeof filter);
+}
+
+/* The verdict depends on an argument. */
+static void do_forbid_writable_files(void) {
+    struct sock_filter filter[] = {LOAD_CALL,
+                                   BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_openat, 0, 3),
+                                   BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[2])),
+                                   BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, O_ACCMODE, 0, 1),
+                                   BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+                                   BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+    install_filter(filter, sizeof filter);
 }
 
 static void do_forbid_files(void) {
@@ -395,6 +422,7 @@ static const struct {
                 {"spin", do_spin},
                 {"fork", do_fork},
                 {"raw-fork", do_raw_fork},
+                {"syscall-fork", do_syscall_fork},
                 {"end", do_end},
                 {"wait", do_wait},
                 {"raise", do_raise}, /* SIGNAL */
@@ -411,6 +439,9 @@ static const struct {
                 {"chdir", do_chdir}, /* DIRECTORY */
                 {"close-all", do_close_all},
                 {"chroot", do_chroot}, /* DIRECTORY */
+                {"no-new-privs", do_no_new_privs},
+                {"forbid-sockets", do_forbid_sockets},
+                {"forbid-writable-files", do_forbid_writable_files},
                 {"forbid-files", do_forbid_files},
                 {"forbid-all", do_forbid_all},
                 {"dlopen", do_dlopen}, /* LIBRARY N */
