@@ -94,7 +94,7 @@ def test_timestamps_are_no_counters(new_flags):
     stale = count(old)
     assert [row["function"] for row in as_json("check", stale, f"--binary={new}")["stale"]] == ["main"]
     match(stale, old, new)
-    assert records("matched")["main"] == records(count(new))["main"]
+    assert overlap(counters(count(new)), counters("matched")) > 0.97
 
 
 def test_an_edited_function_that_never_ran_stays_cold():

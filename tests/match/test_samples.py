@@ -102,6 +102,15 @@ def test_an_inlinee_whose_call_is_gone_becomes_a_function():
     ]
 
 
+def test_much_new_code_gets_the_average_count():
+    Path("stale").write_text(CALLERS_SAMPLES)
+    added = "".join(f"    if (sink == {n}) puts(__func__);\n" for n in range(3))
+    text = "int puts(const char *);\n" + CALLER.replace("    sink = x * 9;", added + "    sink = x * 9;")
+    match("stale", build("old", CALLER, *LINES), build("new", text, *LINES))
+    found = samples("matched")
+    assert [found["outer", f"{line}:"] for line in (4, 5, 6, 7)] == [1000] * 4
+
+
 def test_another_binarys_functions_stay():
     Path("stale").write_text(CALLERS_SAMPLES + "library:50:1\n 7: 50\n")
     old, new = build("old", CALLER, *LINES), build("new", CALLER.replace("    leaf(x);", "\n    leaf(x);"), *LINES)

@@ -52,6 +52,21 @@ static bool copy_counts(const struct copier *c, const pk_sample_function *part, 
     return true;
 }
 
+/* Without counts, the compiler would take a large stretch of new code for cold. It gets the average of the
+ * function's old code instead. */
+static bool guess_new_code(const struct copier *c, const pk_sample_function *part, const struct pk_plan *plan,
+                           pk_sample_function *to) {
+    uint64_t sum = 0;
+    if (!to || plan->fate != PK_FATE_MAPPED || !plan->n_new_sites) return true;
+    for (PK_SAMPLE_EACH(line, pk_sample_lines(part))) pk_match_add_weight(&sum, line->count);
+    uint64_t guess = sum / PK_MAX(pk_sample_lines(part).count, 1);
+    for (uint32_t i = 0; guess && i < plan->n_new_sites; i++) {
+        if (pk_sample_look_up(to, PK_SAMPLE_LINES, plan->new_sites[i], 0)) continue;
+        if (!pk_sample_count_line(c->result, to, plan->new_sites[i], guess)) return false;
+    }
+    return true;
+}
+
 static bool copy_part(const struct copier *c, const pk_sample_function *part, struct destination to,
                       uint64_t *total);
 
@@ -92,6 +107,7 @@ static bool copy_part(const struct copier *c, const pk_sample_function *part, st
     if (checksum && plan.new && plan.fate == PK_FATE_MAPPED) checksum = plan.new->checksum;
     if (pk_plan_renames(&plan)) to.outcome = PK_MAX(to.outcome, PK_MATCH_MOVED);
     if (!copy_counts(c, part, &plan, to, tallied->weights)) return false;
+    if (!guess_new_code(c, part, &plan, to.function)) return false;
 
     *total = pk_sample_function_total(part);
     for (PK_SAMPLE_EACH(call, pk_sample_inlinees(part))) {

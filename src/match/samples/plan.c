@@ -233,6 +233,26 @@ static bool is_mostly_placed(const struct pk_plan *plan) {
     return 100 * placed >= LEAST_PLACED_PERCENT * all;
 }
 
+/* The compiler infers the counts of a little new code from what surrounds it. */
+static bool list_new_sites(const struct planner *p, struct pk_arena *lasting) {
+    enum {
+        LEAST_NEW_PERCENT = 30
+    };
+    const struct lines *lines = &p->new_lines;
+    uint64_t *sites = pk_arena_array(lasting, uint64_t, p->plan->new->n_places);
+    if (!sites) return false;
+    uint32_t count = 0;
+    for (uint32_t line = 0; line < lines->pieces.count; line++) {
+        if (lines->pieces.items[line].partner != PK_NO_ID) continue;
+        for (const struct pk_place *place = lines->firsts[line]; place < lines->firsts[line + 1]; place++)
+            sites[count++] = place->site;
+    }
+    p->plan->new_sites = sites;
+    if (100 * (uint64_t)count >= LEAST_NEW_PERCENT * (uint64_t)p->plan->new->n_places)
+        p->plan->n_new_sites = count;
+    return true;
+}
+
 static bool plan_sites(struct planner *p, struct pk_arena *lasting) {
     struct pk_plan *plan = p->plan;
     bool uses_probes = p->source->uses_probes;
@@ -251,7 +271,7 @@ static bool plan_sites(struct planner *p, struct pk_arena *lasting) {
     if (!uses_probes && !is_better_moved(p)) return true;
     if (!move_profiled_places(p, lasting)) return false;
     plan->fate = is_mostly_placed(plan) ? PK_FATE_MAPPED : PK_FATE_UNSURE;
-    return true;
+    return plan->fate == PK_FATE_MAPPED && has_old_binary(p) ? list_new_sites(p, lasting) : true;
 }
 
 bool pk_plan_sites(struct pk_plans *plans, struct pk_plan *plan) {

@@ -21,7 +21,10 @@ struct pk_plan {
     enum pk_fate fate;
     const struct pk_outline *profiled, *old, *new; /* the last two may be NULL */
     struct pk_move *moves;                         /* one for each place of `profiled` */
-    uint64_t weights[PK_MATCH_OUTCOMES];           /* filled as the profile is rewritten */
+    /* Where much of the function is new, the sites of that code. */
+    const uint64_t *new_sites;
+    uint32_t n_new_sites;
+    uint64_t weights[PK_MATCH_OUTCOMES]; /* filled as the profile is rewritten */
 };
 
 struct pk_plans {
