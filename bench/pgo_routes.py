@@ -126,8 +126,9 @@ def in_one_command(name: str) -> tuple[Path, Path]:
 
 def instructions(binary: Path, files: Words) -> float:
     def count(result: Path) -> None:
-        stripped = result.with_name("stripped")  # valgrind 3.19 gives up on clang's DWARF 5
-        run("objcopy", "--strip-debug", binary, stripped)
+        # valgrind 3.19 gives up on clang's DWARF 5, and GNU's objcopy breaks what BOLT has written.
+        stripped = result.with_name("stripped")
+        run("llvm-objcopy-22", "--strip-debug", binary, stripped)
         run("valgrind", "--tool=cachegrind", "--cache-sim=no", f"--cachegrind-out-file={result}", stripped, "1", *files)
         result.write_text(result.read_text().rsplit("summary:", 1)[1])
 

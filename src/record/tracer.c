@@ -26,10 +26,11 @@ enum {
     MAX_STOPS_PER_TICK = 4,
     MAX_IDLE_CHECKS_PER_TICK = 16,
     /* A thread runs this many times as long as a sample held it up, and the recorder rests this many times as
-     * long as it works. Together they bound the slowdown at any frequency, with any number of threads.
-     * Whoever asks for a frequency gets the shorter rest. */
-    DEFAULT_REST_PER_WORK = 7,
-    MIN_REST_PER_WORK = 3,
+     * long as it works. Together they bound the slowdown at any frequency, with any number of threads. */
+    REST_PER_WORK = 3,
+    /* The recorder's, unless a frequency is asked for. On a busy machine a thread is mostly held up by
+     * waiting for a processor, so a longer rest for that would only lose samples. */
+    DEFAULT_REST_PER_WORK = 8,
     MAX_REST_NS = 100000000,
     /* Once alarms take the samples, ticks only look for threads that have none yet, which is not urgent. */
     SEARCH_EVERY_NS = 1000000,
@@ -181,8 +182,12 @@ static uint64_t draw_period_ns(struct pk_tracer *tracer) {
     return tracer->period_ns / 2 + pk_random_below(&tracer->random, tracer->period_ns);
 }
 
-static uint64_t rest_after_ns(const struct pk_tracer *tracer, uint64_t work_ns) {
-    uint64_t rest_per_work = tracer->options->frequency ? MIN_REST_PER_WORK : DEFAULT_REST_PER_WORK;
+static uint64_t rest_after_hold_ns(uint64_t hold_ns) {
+    return PK_MIN(REST_PER_WORK * hold_ns, MAX_REST_NS);
+}
+
+static uint64_t rest_after_work_ns(const struct pk_tracer *tracer, uint64_t work_ns) {
+    uint64_t rest_per_work = tracer->options->frequency ? REST_PER_WORK : DEFAULT_REST_PER_WORK;
     return PK_MIN(rest_per_work * work_ns, MAX_REST_NS);
 }
 
@@ -245,7 +250,7 @@ void pk_tracer_tick(struct pk_tracer *tracer, uint64_t now_ns) {
         n_stops++;
     }
     uint64_t work_ns = tracer->work_since_tick_ns + own_processor_time_ns() - busy_ns;
-    uint64_t rest_ns = rest_after_ns(tracer, work_ns), period_ns = draw_period_ns(tracer);
+    uint64_t rest_ns = rest_after_work_ns(tracer, work_ns), period_ns = draw_period_ns(tracer);
     tracer->work_since_tick_ns = 0;
     if (tracer->has_alarms) period_ns = PK_MAX(period_ns, SEARCH_EVERY_NS);
     tracer->earliest_tick_ns = now_ns + PK_MAX(period_ns, rest_ns);
@@ -329,10 +334,10 @@ static bool handle_interruption(struct pk_tracer *tracer, struct thread *thread)
 static void plan_next_alarm(struct pk_tracer *tracer, struct thread *thread, uint64_t rang_at_ns,
                             uint64_t work_ns) {
     uint64_t now_ns = (uint64_t)pk_os_now_ns(), period_ns = draw_period_ns(tracer);
-    uint64_t rest_ns = rest_after_ns(tracer, now_ns - rang_at_ns);
+    uint64_t rest_ns = rest_after_hold_ns(now_ns - rang_at_ns);
     thread->alarm.is_set = false;
     thread->was_running = true;
-    thread->alarm_delay_ns = PK_MAX(period_ns, rest_after_ns(tracer, work_ns));
+    thread->alarm_delay_ns = PK_MAX(period_ns, rest_after_work_ns(tracer, work_ns));
     if (rest_ns <= thread->alarm_delay_ns + tracer->period_ns)
         set_alarm(tracer, thread, PK_MAX(thread->alarm_delay_ns, rest_ns));
     else
@@ -377,10 +382,10 @@ bool pk_is_job_stop(int wait_status, bool is_traced) {
     return !is_traced || (wait_status >> 16 == PTRACE_EVENT_STOP && WSTOPSIG(wait_status) != SIGTRAP);
 }
 
-static void start_rest(const struct pk_tracer *tracer, struct thread *thread) {
+static void start_rest(struct thread *thread) {
     if (!thread->asked_at_ns) return;
     uint64_t now_ns = (uint64_t)pk_os_now_ns();
-    thread->rest_until_ns = now_ns + rest_after_ns(tracer, now_ns - thread->asked_at_ns);
+    thread->rest_until_ns = now_ns + rest_after_hold_ns(now_ns - thread->asked_at_ns);
     thread->asked_at_ns = 0; // a stop of any kind answers the request
 }
 
@@ -434,7 +439,7 @@ bool pk_tracer_handle(struct pk_tracer *tracer, pid_t tid, int wait_status) {
     else
         ptrace(is_repairing ? PTRACE_SYSCALL : PTRACE_CONT, tid, NULL, (long)stop.passed_on);
     if (!thread) return false;
-    start_rest(tracer, thread);
+    start_rest(thread);
     want_tick_for(tracer, thread);
     return ok;
 }

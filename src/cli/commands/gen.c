@@ -110,7 +110,7 @@ static bool add_inputs(pk_gen *gen, const struct cli_gen_flags *flags, struct pk
 static void warn_of_few_samples(const struct pk_gen_account *account, const struct cli_args *args,
                                 const struct cli_gen_flags *flags) {
     enum {
-        MIN_HOT_COUNT = 3
+        MIN_HOT_COUNT = 5
     };
     bool goes_by_density = cli_given(args, "profile-density-threshold") ||
                            cli_given(args, "profile-density-cutoff-hot") ||

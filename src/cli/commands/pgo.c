@@ -212,6 +212,7 @@ static void print_result(struct pgo *pgo, const struct pgo_speedup *speedup) {
         print_word(pgo_short_path(pgo->linked.items[i]));
     if (pgo->linked.count > MAX_LISTED) printf(" and %zu more", pgo->linked.count - MAX_LISTED);
     putchar('\n');
+    if (pgo->flags->layout) puts("To strip what was laid out, use llvm-strip: GNU strip breaks it.");
     if (pgo->flags->measure) print_speedup(speedup);
 }
 

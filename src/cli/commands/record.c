@@ -25,7 +25,7 @@ static const struct cli_flag record_flags[] = {
          .help =
              "Record call stacks too, for context-sensitive profiles; build with -fno-omit-frame-pointer"),
     FLAG("frequency", UINT, options.frequency, .alias = "F", .value_name = "N",
-         .help = "Samples per second of a running thread (default: in software, as many as take an eighth of "
+         .help = "Samples per second of a running thread (default: in software, as many as take a ninth of "
                  "the time, up to 1000; else 4000)"),
     FLAG("depth", UINT, options.depth, .value_name = "N",
          .help = "Branches in each sample made in software (default: 1024)"),
