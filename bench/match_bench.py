@@ -9,6 +9,7 @@ import json
 import os
 import statistics
 import subprocess
+import threading
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ RECORDED_SECONDS = 1.5
 TIMED_RUNS = 15
 TIMED_RUN_SECONDS = 0.06
 LEAST_GAIN = 0.02  # a share of less is noise
+MEASURING = threading.Lock()  # the harness measures one command at a time
 LINES = ("-gline-tables-only", "-fdebug-info-for-profiling")
 PROBES = ("-gline-tables-only", "-fpseudo-probe-for-profiling")
 SALVAGE = {True: ("-mllvm", "-salvage-stale-profile"), False: ("-mllvm", "-salvage-stale-profile=false")}
@@ -70,7 +72,8 @@ def input_of(pair: Pair, is_training: bool) -> Path:
 
 
 def rounds_for(seconds: float, program: Path, given: Path) -> str:
-    return str(max(1, round(5 * seconds / run_once([program, "5", given]).cpu_seconds)))
+    with MEASURING:
+        return str(max(1, round(3 * seconds / run_once([program, "3", given]).cpu_seconds)))
 
 
 def train(release: Release, kind: str, given: Path) -> Path:
@@ -94,9 +97,7 @@ def instructions(program: Path, given: Path) -> float:
     if not counts.exists():
         tool = ["valgrind", "--tool=cachegrind", "--cache-sim=no", "--log-file=/dev/null"]
         output_of("objcopy", "--strip-debug", program, stripped)  # valgrind 3.19 gives up on clang's DWARF 5
-        output_of(
-            *tool, f"--cachegrind-out-file={counts}", stripped, "1" if "js" in program.parent.name else "5", given
-        )
+        output_of(*tool, f"--cachegrind-out-file={counts}", stripped, "1", given)
     return float(counts.read_text().rsplit("summary:", 1)[1])
 
 
