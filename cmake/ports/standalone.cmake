@@ -58,6 +58,10 @@ function(_profkit_bundle package)
 endfunction()
 
 _profkit_bundle(libdeflate SOURCES lib/*.c lib/*/*.c INCLUDES .)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64" AND NOT WIN32)
+  # With a newer clang than it knows, it would leave out its kernels for BMI2 and AVX2.
+  target_compile_options(bundled_libdeflate PRIVATE -U__clang__ -fgnuc-version=12)
+endif()
 _profkit_bundle(libiberty SOURCES libiberty/cp-demangle.c libiberty/rust-demangle.c INCLUDES include
   DEFINITIONS HAVE_STDLIB_H HAVE_STRING_H HAVE_LIMITS_H HAVE_DECL_BASENAME=1)
 add_compile_definitions(YAML_DECLARE_STATIC)

@@ -243,7 +243,13 @@ static int compare_paths(const void *left, const void *right) {
 static uint32_t intern_absolute(struct pk_interner *interner, const char *directory, const char *path,
                                 struct pk_buffer *scratch) {
     struct pk_str text = pk_str_of(path);
-    text = pk_cov_join_path(scratch, pk_cov_path_is_absolute(text) ? PK_STR("") : pk_str_of(directory), text);
+    struct pk_str start = pk_str_of(directory);
+    if (pk_cov_path_is_absolute(text)) {
+        // On Windows, "/a" is on the current drive.
+        bool takes_drive = pk_os_has_drive(start.ptr, start.len) && pk_cov_path_needs_directory(text, start);
+        start.len = takes_drive ? strlen("C:/") : 0;
+    }
+    text = pk_cov_join_path(scratch, start, text);
     return scratch->failure ? PK_NO_ID : pk_intern(interner, text);
 }
 

@@ -37,6 +37,15 @@ def write_project(*lines):
         file.write("\n".join(lines))
 
 
+def commit_the_working_tree(repository):
+    for name in run("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=ROOT).out.split("\0"):
+        if (ROOT / name).is_file() and not name.startswith("tests/"):
+            (repository / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, repository / name)
+    for command in ("init -b main", "add .", "-c user.name=test -c user.email= commit --no-gpg-sign -m tree"):
+        run("git", *command.split(), cwd=repository)
+
+
 def commands(program):
     return re.findall(r"(?m)^  ([\w-]+) ", run(program, "--help").out)
 
@@ -47,7 +56,7 @@ def listed_flags(program, command, request="--help"):
 
 
 def check_main_job(prefix):
-    """PGO of a program that is killed, with only what is under the prefix and a compiler."""
+    """A merge, PGO and a coverage report, with only what is under the prefix and a compiler."""
     env = environment(prefix)
     assert Path(shell("profkit flags --archive", env=env).out.strip()).is_relative_to(prefix)
     sources = f"{PROJECT}/app.c {PROJECT}/work.c {PROJECT}/generated.c"
@@ -57,3 +66,10 @@ def check_main_job(prefix):
     use = f"-O1 -fprofile-use=app.profdata -mllvm -disable-preinline -Werror -S -emit-llvm {PROJECT}/work.c"
     assert '"function_entry_count", i64 1000}' in shell(f"clang {use} -o -", env=env).out
     assert "--perfdata" in run(prefix / "libexec/profkit/llvm-profgen", "--help").out
+
+    shell(f"clang {sources} $(profkit flags --coverage) -o covered", env=env)
+    assert "FNDA:1000,work\n" in shell("profkit cov run --format=lcov -- ./covered train", env=env).out
+    Path("pgo").mkdir()
+    shell(f"profkit pgo --build='clang -O2 {sources} -o app' --train='./app train'", env=env, cwd="pgo")
+    (profile,) = Path("pgo").glob("*.profdata")
+    assert "1000" in run(prefix / "bin/profkit", "show", "--function=work", "--counts", profile).out

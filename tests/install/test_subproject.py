@@ -1,10 +1,9 @@
 """profkit inside another CMake project, fetched from a local git URL and compiled by clang."""
 
 import re
-import shutil
 from pathlib import Path
 
-from install.installing import recipe, write_project
+from install.installing import commit_the_working_tree, recipe, write_project
 from support import FIXTURES, ROOT, run
 
 (FETCH,) = recipe("library.md", "The library in a CMake project", "cmake")
@@ -22,15 +21,6 @@ add_executable(hottest {ROOT}/examples/hottest.c)
 target_link_libraries(hottest profkit::static)
 profkit_add_pgo(pgo TARGETS app COMMAND app train)
 """
-
-
-def commit_the_working_tree(repository):
-    for name in run("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=ROOT).out.split("\0"):
-        if (ROOT / name).is_file() and not name.startswith("tests/"):
-            (repository / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(ROOT / name, repository / name)
-    for command in ("init -b main", "add .", "-c user.name=test -c user.email= commit --no-gpg-sign -m tree"):
-        run("git", *command.split(), cwd=repository)
 
 
 def configure(*lines):

@@ -331,11 +331,13 @@ bool pk_partition_order(struct pk_partition_item *items, uint32_t n_items, uint3
                         struct pk_arena *lists, unsigned n_threads) {
     n_threads = pk_thread_count(n_threads, PK_MIN(n_items / 256, 1U << SHARED_DEPTH));
     struct pk_arena arena = {0};
-    struct partition *p = aligned_alloc(_Alignof(struct partition), sizeof *p);
-    if (!p) return false;
+    // Windows has no aligned_alloc.
+    void *room = malloc(sizeof(struct partition) + _Alignof(struct partition));
+    if (!room) return false;
+    struct partition *p = (struct partition *)pk_round_up((uintptr_t)room, _Alignof(struct partition));
     bool ok = init_partition(p, n_items, n_groups, n_threads, &arena);
     if (ok) ok = order_whole(p, items, n_items, n_groups, lists, n_threads);
-    free(p);
+    free(room);
     pk_arena_deinit(&arena);
     return ok;
 }

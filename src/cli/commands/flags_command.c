@@ -3,6 +3,7 @@
 
 #include "cli/commands/pgo_recipe.h"
 #include "os/file.h"
+#include "os/path.h"
 #include "os/system.h"
 
 #include <stdio.h>
@@ -83,6 +84,7 @@ static bool find_archive_directory(char directory[PK_OS_PATH_BYTES], struct pk_e
  * the opposite. No spelling of such a character suits both. To rustc, a colon renames a library, and to
  * -Wl a comma ends an argument. */
 static const char *first_unsafe_character(const char *path) {
+    if (pk_os_has_drive(path, strlen(path))) path += strlen("C:");
     return strpbrk(path, " \t\n\r\"'\\$`*?[]#;&|<>(){}:,");
 }
 

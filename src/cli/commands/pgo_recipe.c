@@ -4,6 +4,7 @@
 
 #include "base/str.h"
 #include "os/file.h"
+#include "os/path.h"
 
 /* The same flags go to compiling and to linking, each of which leaves some unused. A program that the
  * training did not run has a `main` that the profile does not fit. -Werror must fail on neither. */
@@ -102,7 +103,7 @@ const char *pgo_hand_counts(const struct pgo_recipe *recipe, enum pgo_stage stag
 
 const char *pgo_absolute_path(const char *path, struct pk_arena *arena, struct pk_error *err) {
     char directory[PK_OS_PATH_BYTES];
-    if (*path == '/') return path;
+    if (pk_os_is_absolute(path)) return path;
     if (!pk_os_real_path(".", directory)) {
         pk_error_from_errno(err, ".", "resolve");
         return NULL;

@@ -7,6 +7,7 @@
 
 enum {
     BLOCK_BYTES = 16,
+    STRIDE_BYTES = 64,
     PAGE_BYTES = 4096, // or a divisor of the real size
 };
 
@@ -14,7 +15,7 @@ typedef uint8_t block __attribute__((vector_size(BLOCK_BYTES), aligned(1), may_a
 
 /* A mask has MASK_BITS bits for each byte of a comparison, the first byte's lowest. */
 #ifdef __x86_64__
-#include <emmintrin.h>
+#include <immintrin.h>
 #define MASK_BITS 1
 #define FULL_MASK UINT64_C(0xffff)
 #define mask_of(comparison) ((uint64_t)(unsigned)_mm_movemask_epi8((__m128i)(comparison)))
@@ -65,20 +66,44 @@ void *memrchr(const void *bytes, int wanted, size_t size) {
     return NULL;
 }
 
-static inline bool are_four_blocks_equal(const uint8_t *left, const uint8_t *right) {
-    const block *a = (const block *)left, *b = (const block *)right;
-    return mask_of(((a[0] ^ b[0]) | (a[1] ^ b[1]) | (a[2] ^ b[2]) | (a[3] ^ b[3])) == 0) == FULL_MASK;
+/* These return how many bytes surely agree, in whole strides. */
+#ifdef __x86_64__
+__attribute__((target("avx2"))) static size_t agreeing_bytes_avx2(const uint8_t *left, const uint8_t *right,
+                                                                  size_t size) {
+    size_t at = 0;
+    for (; size - at >= STRIDE_BYTES; at += STRIDE_BYTES) {
+        const __m256i_u *a = (const __m256i_u *)(left + at), *b = (const __m256i_u *)(right + at);
+        __m256i changed = (a[0] ^ b[0]) | (a[1] ^ b[1]);
+        if (!_mm256_testz_si256(changed, changed)) break;
+    }
+    return at;
+}
+#endif
+
+static size_t agreeing_bytes(const uint8_t *left, const uint8_t *right, size_t size) {
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx2")) return agreeing_bytes_avx2(left, right, size);
+#endif
+    size_t at = 0;
+    for (; size - at >= STRIDE_BYTES; at += STRIDE_BYTES) {
+        const block *a = (const block *)(left + at), *b = (const block *)(right + at);
+        if (mask_of(((a[0] ^ b[0]) | (a[1] ^ b[1]) | (a[2] ^ b[2]) | (a[3] ^ b[3])) == 0) != FULL_MASK) break;
+    }
+    return at;
 }
 
 int memcmp(const void *left, const void *right, size_t size) {
     const uint8_t *a = left, *b = right;
-    size_t at = 0;
-    while (size - at >= 4 * BLOCK_BYTES && are_four_blocks_equal(a + at, b + at)) at += 4 * BLOCK_BYTES;
-    for (; at < size; at += BLOCK_BYTES) {
-        if (size - at < BLOCK_BYTES && !(stays_in_page(a + at) && stays_in_page(b + at))) break;
+    size_t at = size >= STRIDE_BYTES ? agreeing_bytes(a, b, size) : 0;
+    // With whole blocks only, the last of which may overlap the one before.
+    for (size_t last = size - BLOCK_BYTES; size >= BLOCK_BYTES; at += BLOCK_BYTES) {
+        if (at > last) at = last;
         uint64_t found = differences(a + at, b + at);
-        if (!found) continue;
-        at += first_in(found);
+        if (found) return a[at + first_in(found)] - b[at + first_in(found)];
+        if (at == last) return 0;
+    }
+    if (size > 0 && stays_in_page(a) && stays_in_page(b)) {
+        at = first_in(differences(a, b) | UINT64_C(1) << size * MASK_BITS);
         return at < size ? a[at] - b[at] : 0;
     }
     for (; at < size; at++)

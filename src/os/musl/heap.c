@@ -1,7 +1,5 @@
-/* The static program's malloc. mimalloc serves the smaller blocks, from huge pages at first, for the reason
- * that glibc/heap.c gives. A large block is a mapping of its own, as in glibc: it then grows without a copy,
- * and its memory goes back to the system when it is freed. */
-#include <errno.h>
+/* The static program's malloc is mimalloc. Its first segment gets huge pages, for the reason that
+ * glibc/heap.c gives. */
 #include <mimalloc.h>
 #include <sys/mman.h>
 
@@ -11,9 +9,6 @@
 enum {
     SEGMENT_BYTES = 32 << 20,    // mimalloc's unit, and its alignment
     SMALL_PAGES_BYTES = 2 << 20, // a tiny job should not pay for clearing a huge page
-    OWN_MAPPING_BYTES = 4 << 20,
-    HEADER_BYTES = 64,
-    PAGE_BYTES = 4096, // or a divisor of the real size
 };
 
 void *pk_os_prepare_heap(void) {
@@ -21,6 +16,7 @@ void *pk_os_prepare_heap(void) {
     if (mapping == MAP_FAILED) return NULL;
     char *segment = (char *)pk_round_up((uintptr_t)mapping, SEGMENT_BYTES);
     madvise(segment + SMALL_PAGES_BYTES, SEGMENT_BYTES - SMALL_PAGES_BYTES, MADV_HUGEPAGE);
+    // "Large" keeps mimalloc from giving parts of it back, which would split the huge pages.
     bool is_committed = true, is_large = true, is_zero = true;
     mi_manage_os_memory(segment, SEGMENT_BYTES, is_committed, is_large, is_zero, -1);
     mi_option_set(mi_option_eager_commit_delay, 0);

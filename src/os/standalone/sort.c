@@ -17,6 +17,7 @@ struct sort {
 };
 
 static inline int order_of(const struct sort *sort, const void *a, const void *b) {
+    // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): callers give one of the two
     return sort->compare ? sort->compare(a, b) : sort->compare_with(a, b, sort->context);
 }
 
