@@ -19,8 +19,8 @@ FORMATS = [
 CONFORMANCE = ["conformance/test_own_cases.py", "coverage/test_oracle.py"]
 # These measure or run the machine's own build.
 LEFT_OUT = ["memory_follows", "example_program"]
-# These reach the program through a link, whose name Wine does not pass on.
-LEFT_OUT_UNDER_WINE = ["link"]
+# Wine does not pass on the name of a link. llvm-cov's suite expects Linux's paths, and its order of a folder's files.
+LEFT_OUT_UNDER_WINE = ["link", "the_conformance_suite"]
 
 
 def check_suite(port, file):
