@@ -27,6 +27,7 @@ unsigned long process(const unsigned char *contents, size_t size) {
 }
 """
 MUJS_DRIVER = """
+#include <stddef.h>
 #include "mujs.h"
 
 /* The driver's buffer has zeros after the file. */
@@ -55,6 +56,7 @@ unsigned long process(const unsigned char *contents, size_t size) {
 }
 """
 MD4C_DRIVER = """
+#include <stddef.h>
 #include "md4c-html.h"
 
 static void count_output(const MD_CHAR *text, MD_SIZE size, void *total) {
