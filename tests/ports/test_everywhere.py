@@ -1,6 +1,9 @@
 """What every single-file build must do. It needs only Python and the fixtures, so real Windows and macOS run it too."""
 
+import base64
+import gzip
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -102,7 +105,8 @@ def test_top_diff_and_report_need_no_library(profkit):
     assert "shop::total(int)" in ranking and "shop::run" in ranking
     assert "shop::run" in profkit("diff", "a", "b").out
     profkit("report", "a", "-o", "a.html")
-    assert "shop::total" in Path("a.html").read_text(encoding="utf-8")
+    packed = re.findall(r"H4sI[A-Za-z0-9+/=]+", Path("a.html").read_text(encoding="utf-8"))
+    assert b"shop::total" in b"".join(gzip.decompress(base64.b64decode(part)) for part in packed)
 
 
 @every_port
