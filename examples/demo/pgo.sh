@@ -4,6 +4,6 @@ set -euo pipefail
 cp -r /usr/share/cargo/registry/lua52-sys-*/lua/src/. .
 cp "$(dirname "$0")"/../../bench/sampling/{train,measure}.lua .
 
-build="make -s lua CC=${CLANG:-clang} MYCFLAGS=-w"
+build="make -s lua CC=${CLANG:-clang} MYCFLAGS=\"-w -DLUA_USE_POSIX\""
 echo "\$ profkit pgo --build='$build' --train='./lua train.lua' --measure='./lua measure.lua'"
 "$PROFKIT" pgo --build="$build" --train='./lua train.lua' --measure='./lua measure.lua'

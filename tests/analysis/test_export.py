@@ -79,7 +79,8 @@ def test_csv():
 
 def test_csv_names_stay_text():
     rows = csv_rows(save("p", instr_text(dict.fromkeys(AWKWARD_NAMES, [1]))))
-    assert [row["function"] for row in rows] == [name.replace("=1+1", "'=1+1") for name in AWKWARD_NAMES]
+    harmless = {"=1+1": "'=1+1", "bell\a\x1b[2J": r"bell\x07\x1b[2J"}  # for a spreadsheet, and for a terminal
+    assert [row["function"] for row in rows] == [harmless.get(name, name) for name in AWKWARD_NAMES]
     assert rows[0]["entry_count"] == ""
 
 

@@ -309,7 +309,8 @@ def test_the_library_stops_when_cancelled(workshop, build, call_stacks):
 def test_every_format_in_the_help_can_be_written(workshop):
     outputs = {}
     for name in re.search(r"--format=(\w+\|[\w|]+)", profkit("gen", "--help").out)[1].split("|"):
-        outputs[name] = profkit("gen", *workshop.inputs("c"), f"--format={name}", "-o", "-").stdout
+        build = "c-block-map" if name == "propeller" else "c"
+        outputs[name] = profkit("gen", *workshop.inputs(build), f"--format={name}", "-o", "-").stdout
     assert len(set(outputs.values())) == len(outputs) >= 5
     assert outputs["unsymbolized"] == gen(*workshop.inputs("c"), "--skip-symbolization").stdout
 

@@ -1,5 +1,6 @@
 """Fitted counts: those of lines, as the compiler will read them. Each program's true counts are known."""
 
+import csv
 import json
 import re
 from pathlib import Path
@@ -109,6 +110,20 @@ def test_the_second_inlinee_of_a_line_keeps_its_counts_and_is_not_counted_twice(
 
     (fitted, weight), (unfitted, true_weight) = entry_count_and_weight(), entry_count_and_weight("--fit-counts=0")
     assert unfitted <= 0 and fitted > 100 and weight == true_weight
+
+
+def test_gccs_format_keeps_the_mark_of_a_copy():
+    write(f"static unsigned f(unsigned x) {{\nreturn x * 9 ^ x >> 3;\n}}\n{WORK}return f(x) + n;\n}}\n")
+    gcc(12, "app.c", "-o", "app")
+    record(50_000_000)
+
+    def weight_of_f(*flags):
+        profkit("gen", "--binary=app", "--perfdata=recording", "-o", "first", *flags)
+        profkit("merge", "first", "-o", "merged")
+        rows = csv.DictReader(profkit("export", "merged", "--format=csv").out.splitlines())
+        return next(int(row["weight"]) for row in rows if row["function"] == "f")
+
+    assert weight_of_f() == pytest.approx(weight_of_f("--fit-counts=0"), rel=0.1)
 
 
 def test_rust_gets_no_copies_of_inlinees(workshop):

@@ -311,7 +311,7 @@ def test_a_killed_recorder_leaves_the_program_running_and_a_usable_file(start, s
     Path("told").touch()
     assert recorder.stdout.read() == "done\n"
     assert "slow" in head_counts(profile(subject))
-    assert " slow" in run("perf", "script", "-i", "app.data", "-F", "ip,sym").out
+    assert "/slow+0x0/" in run("perf", "script", "-i", "app.data", "-F", "brstacksym").out
 
 
 @pytest.mark.parametrize(("command", "status"), [("./absent", 127), ("/dev/null", 126)])
@@ -337,7 +337,7 @@ def test_a_full_disk_does_not_stop_the_command(subject):
 def test_recording_into_a_pipe(subject):
     run("bash", "-c", f"{PROFKIT} record --method=software -o >(cat >app.data) {subject} work; wait $!")
     assert "slow" in head_counts(profile(subject))
-    assert " slow" in run("perf", "script", "-i", "app.data", "-F", "ip,sym").out
+    assert "/slow+0x0/" in run("perf", "script", "-i", "app.data", "-F", "brstacksym").out
 
 
 def test_instructions_that_cannot_be_followed_are_reported(subject):

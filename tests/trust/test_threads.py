@@ -84,9 +84,10 @@ def test_every_parallel_loop_is_free_of_races(inputs):
     assert loops_run == loops_in_the_source(), "add a command that runs each new loop on several threads"
 
 
-def test_the_only_other_thread_is_that_of_the_progress_line():
-    starters = {path.name for path in (ROOT / "src").rglob("*.c") if "pthread_create(" in path.read_text()}
-    assert starters == {"parallel.c", "progress.c"}
+def test_the_only_other_threads_are_the_progress_lines_and_the_build_tracers():
+    sources = [path for path in (ROOT / "src").rglob("*.c") if ROOT / "src" / "os" not in path.parents]
+    starters = {path.name for path in sources if re.search(r"(pthread_create|pk_os_thread_start)\(", path.read_text())}
+    assert starters == {"parallel.c", "progress.c", "intercept.c"}
 
 
 def test_the_progress_line_is_free_of_races(inputs):

@@ -169,7 +169,10 @@ static const char *copy_path(struct cli_cov_job *job, const char *path) {
 
 static bool add_profile_file(struct cli_cov_job *job, const char *path, struct pk_error *err) {
     struct pk_os_status status;
-    bool is_file = pk_os_status(path, &status) && status.kind == PK_OS_REGULAR;
+    bool exists = pk_os_status(path, &status);
+    if (!exists) pk_error_from_errno(err, path, "open");
+    if (!exists && pk_error_is_machines(err)) return false;
+    bool is_file = exists && status.kind == PK_OS_REGULAR;
     job->profile_time_ns = PK_MAX(job->profile_time_ns, is_file ? status.modified_ns : pk_os_calendar_ns());
     struct pk_merge_input input = {.path = copy_path(job, path)};
     return (input.path && pk_vec_push(&job->profiles, input)) || pk_fail_nomem(err);

@@ -141,7 +141,7 @@ static bool put_clusters(struct writer *w, struct pk_error *err) {
                    program->object->path);
 }
 
-/* Both files are complete before either appears. */
+/* The clusters appear last, so that a build system that finds them can count on the order too. */
 static bool write_files(struct writer *w, struct pk_output *clusters, const struct pk_gen_write_opts *opts,
                         struct pk_error *err) {
     if (!opts->symbol_order_path) return pk_output_commit(clusters, err);
@@ -149,8 +149,8 @@ static bool write_files(struct writer *w, struct pk_output *clusters, const stru
     if (!pk_output_open(&symbols, opts->symbol_order_path, err)) return false;
     bool ok =
         pk_put_symbol_order(&symbols.buf, &w->traffic, w->hot_sizes, opts->linker) || pk_fail_nomem(err);
-    if (ok) ok = pk_output_commit(clusters, err);
     if (ok) ok = pk_output_commit(&symbols, err);
+    if (ok) ok = pk_output_commit(clusters, err);
     pk_output_discard(&symbols);
     return ok;
 }

@@ -1,6 +1,6 @@
 /* GCC's AutoFDO format. A word is a little-endian u32, and a counter a u64.
  *
- *     header:     magic, version, 0
+ *     header:     magic, version, a stamp that gcc and LLVM skip
  *     summary:    from version 3: tag; counters for the total, the largest count, the largest head count,
  *                 the counts, the functions and n; n x {cutoff, counter least count, counter counts}
  *     names:      tag, length, from version 3 {n, n x file name}, n, n x {string, from version 3 its file}
@@ -23,6 +23,8 @@
 #define PK_GCOV_TAG_FUNCTIONS 0xac000000u
 #define PK_GCOV_TAG_MODULES 0xae000000u
 #define PK_GCOV_TAG_WORKING_SET 0xaf000000u
+/* profkit's own stamp: every inlinee is a copy, as sample/copies.h describes. Otherwise it is 0. */
+#define PK_GCOV_STAMP_COPIES 0x79706f63u
 #define PK_GCOV_NO_FILE UINT32_MAX
 
 enum {

@@ -1,4 +1,5 @@
 /* Reads GCC's AutoFDO format, which gcc.h describes. */
+#include "sample/copies.h"
 #include "sample/formats/binary.h"
 #include "sample/formats/gcc.h"
 
@@ -7,6 +8,7 @@ struct reader {
     struct pk_sample_stage *stage;
     struct pk_sample_worker *worker;
     uint32_t version;
+    bool has_copies;
     size_t n_names;
     uint32_t *numbers;
     uint64_t *first_times; /* by index; they go to the profile once the file has proved sound */
@@ -143,6 +145,7 @@ static bool read_function(struct reader *reader, struct pk_sample_piece *piece) 
     if (reader->has_samples[index]) *function = (pk_sample_function){.name = function->name};
     reader->has_samples[index] |= function->total > 0;
     function->head = head;
+    if (reader->has_copies) pk_sample_mark_copies(function);
     if (!reader->first_times[index]) reader->first_times[index] = time;
     return pk_sample_emit(piece, reader->worker, function) || out_of_memory(reader);
 }
@@ -166,7 +169,7 @@ bool pk_sample_read_gcc(struct pk_sample_stage *stage, struct pk_error *err) {
     struct reader reader = {.c = pk_cursor_over(bytes.ptr, bytes.len, err), .stage = stage};
     pk_cursor_u32(&reader.c, "the header");
     reader.version = stage->file->gcov_version = pk_cursor_u32(&reader.c, "the header");
-    pk_cursor_u32(&reader.c, "the header");
+    reader.has_copies = pk_cursor_u32(&reader.c, "the header") == PK_GCOV_STAMP_COPIES;
     if (pk_gcov_has_files(reader.version)) skip_summary(&reader.c);
     if (!read_names(&reader)) return false;
     if (!pk_sample_add_piece(stage, 0, 0, err)) return false;

@@ -182,6 +182,17 @@ static bool put_working_set(struct pk_buffer *out, const struct pk_sample_order 
     return true;
 }
 
+static uint32_t stamp_of(const struct pk_sample_order *order) {
+    bool has_copies = false;
+    for (size_t i = 0; i < order->n_functions; i++) {
+        for (PK_SAMPLE_EACH(call, order->hottest_first[i]->inlinees)) {
+            if (!pk_sample_is_copy(call->inlinee)) return 0;
+            has_copies = true;
+        }
+    }
+    return has_copies ? PK_GCOV_STAMP_COPIES : 0;
+}
+
 bool pk_sample_write_gcc(const struct pk_sample_writer *writer, struct pk_buffer *out, struct pk_error *err) {
     const struct pk_sample_order *order = &writer->order;
     uint32_t version = writer->opts.gcov_version;
@@ -190,7 +201,7 @@ bool pk_sample_write_gcc(const struct pk_sample_writer *writer, struct pk_buffer
     if (!check(order, version, err)) return false;
     pk_put_le32(out, PK_GCOV_MAGIC);
     pk_put_le32(out, version);
-    pk_put_le32(out, 0);
+    pk_put_le32(out, stamp_of(order));
     if (pk_gcov_has_files(version) && !put_summary(out, order, err)) return false;
     struct layout layout = {version, has_dotted_name(order)};
     struct pk_arena scratch = {0};
