@@ -70,11 +70,12 @@ static bool add_functions(struct builder *b) {
     for (size_t i = 0; i < b->model->n_functions; i++) {
         struct pk_change change =
             diff ? diff->changes.items[i] : (struct pk_change){.after = &b->profile->functions.items[i]};
+        bool has_vanished = diff && !change.after;
+        uint64_t hash = (has_vanished ? change.before : change.after)->name_hash;
         double share = pk_function_share(change.after, b->profile);
         double old_share = pk_function_share(change.before, b->old);
         struct pk_html_item item = {
             .symbol = pk_change_name(&change), .change = change, .importance = PK_MAX(share, old_share)};
-        uint64_t hash = (change.after ? change.after : change.before)->name_hash;
         if (find_or_add_item(b, &b->functions, hash, item) == PK_NO_ID) return false;
     }
     return true;
@@ -102,6 +103,14 @@ static void cut_long_name(struct pk_buffer *name) {
     pk_put_text(name, "...");
 }
 
+/* rustc puts a codegen unit, such as "app.dccd12dc05365b78-cgu.0;", where clang puts a static function's
+ * file. It tells a reader nothing, and would push the name out of its column. */
+static struct pk_str without_codegen_unit(struct pk_str name, struct pk_str symbol) {
+    struct pk_str prefix = pk_symbol_split(symbol).prefix;
+    if (!pk_str_contains(prefix, PK_STR("-cgu.")) || !pk_str_starts_with(name, prefix)) return name;
+    return pk_str_slice(name, prefix.len, name.len);
+}
+
 void pk_html_item_names(const struct pk_html_model *model, const struct pk_html_item *item,
                         struct pk_buffer *full, struct pk_buffer *brief) {
     full->size = brief->size = 0;
@@ -113,7 +122,7 @@ void pk_html_item_names(const struct pk_html_model *model, const struct pk_html_
     } else {
         pk_put_name(full, item->symbol, item->role != PK_HTML_SCOPE && !model->request->opts.keep_mangled);
     }
-    pk_put_brief(brief, pk_buffer_str(full));
+    pk_put_brief(brief, without_codegen_unit(pk_buffer_str(full), item->symbol));
     cut_long_name(full);
     cut_long_name(brief);
 }

@@ -198,6 +198,16 @@ def test_a_name_is_found_as_the_table_shows_it(page):
         assert page.functions() == [name]
 
 
+def test_a_rust_name_is_shown_without_its_codegen_unit(page):
+    unit = "app.dccd12dc05365b78-cgu.0;"
+    page.open(save("p", instr_text({f"{unit}_ZN3app3sum17h4df0f8566d743d81E": [2], "a.c;half": [1]})))
+    assert page.functions() == ["app::sum", "a.c;half"]
+    page.click("app::sum")
+    assert page.texts("#details .names dd")[0] == f"{unit}app::sum"
+    page.click("In the flame graph")
+    assert page.frames() == ["all", "app", "sum"]
+
+
 def test_names_stay_text_and_counts_exact(page):
     page.open(save("<b>p", instr_text(dict.fromkeys(AWKWARD_NAMES, [2**60 + 1]))))
     assert page.functions() == AWKWARD_NAMES
@@ -426,6 +436,12 @@ def test_the_chosen_file_and_line_follow_the_address(page, flags):
     page.click("Source: work.c:2401")
     page.history("refresh")
     assert page.chosen_line() == "int work(int n) {"
+    page.browser.execute_script("arguments[0].scrollTop = 0", page.find("#source .scroll"))
+    page.click("Source: work.c:2401")
+    assert page.chosen_line() == "int work(int n) {"
+    page.find("select").send_keys(Keys.ESCAPE)
+    page.wait()
+    assert page.opened() == ""
     page.click("Earlier lines")
     assert "int idle0(int n) {" not in page.source() and "int idle200(int n) {" in page.source()
 

@@ -29,7 +29,8 @@ function matcher(query) {
 /* Calls `actions[key]` when that key is pressed, unless the user is typing or holds a modifier. */
 function onKeys(actions) {
   document.addEventListener("keydown", (event) => {
-    if (event.target.matches("input, select") || event.ctrlKey || event.metaKey || event.altKey) return;
+    const isTyping = event.target.matches(event.key === "Escape" ? "input" : "input, select");
+    if (isTyping || event.ctrlKey || event.metaKey || event.altKey) return;
     if (!Object.hasOwn(actions, event.key)) return;
     event.preventDefault();
     actions[event.key]();

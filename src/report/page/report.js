@@ -12,7 +12,7 @@ function showSummary() {
     ["Hot functions", formatCount(report.n_hot)],
     ["Hot from a count of", formatCount(report.hot_count)],
   ];
-  if (report.old) figures.push(["Weight that moved", formatShare(report.old.distance)]);
+  if (report.old) figures.push(["Moved or has a new hash", formatShare(report.old.distance)]);
   for (const [term, figure] of figures)
     byId("summary").append(element("div", "", element("dt", "", term), element("dd", "", figure)));
 

@@ -12,10 +12,18 @@ class SourceView {
     this.chooser.addEventListener("change", () => go({ file: this.files[this.chooser.selectedIndex].path, line: "" }));
     this.chooser.hidden = this.scroller.hidden = this.files.length === 0;
     this.rows = new Map(); // by line number
+    document.addEventListener("click", (event) => this.noteClick(event.target.closest("a")));
+  }
+
+  /* A link to a line scrolls to it again, even if that leaves the address as it is. */
+  noteClick(clicked) {
+    if (!changesOfLinks.get(clicked)?.line) return;
+    this.target = null;
+    if (clicked.href === location.href) dispatchEvent(new Event("hashchange"));
   }
 
   async draw({ state, item, isNewTab }) {
-    if (isNewTab) this.target = null; // so that a link to the same line scrolls to it again
+    if (isNewTab) this.target = null; // so that coming back shows the chosen line
     const named = this.files.findIndex((file) => file.path === state.file);
     const index = named >= 0 ? named : Math.max(0, this.files.findIndex((file) => file.has_text));
     const isMissing = named < 0 && state.file !== "";
