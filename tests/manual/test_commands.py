@@ -21,7 +21,7 @@ HERE = Path(__file__).parent
 
 # What the reader of each `##` section already has; "" is the top of a page. The section must make the rest itself.
 GIVEN = {
-    "README.md": {"": "app.c old.profdata new.profdata"},
+    "README.md": {"": "unoptimised/. profiles old.profdata new.profdata"},
     "docs/coverage.md": {
         "": "uncovered/.",
         "Reporting on profiles that you have": "covered/.",
