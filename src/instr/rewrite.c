@@ -89,3 +89,7 @@ bool pk_instr_rewrite(pk_instr_profile *profile, const struct pk_instr_change *c
     if (!ok) return false;
     return link_records(profile) || pk_fail_nomem(err);
 }
+
+void pk_instr_retarget(pk_instr_profile *profile, uint32_t raw_version, const struct pk_evidence *evidence) {
+    if (!(profile->flags & PK_INSTR_IR)) pk_origin_retarget(&profile->origin, raw_version, evidence);
+}

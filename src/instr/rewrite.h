@@ -2,6 +2,7 @@
 #ifndef PK_INSTR_REWRITE_H
 #define PK_INSTR_REWRITE_H
 
+#include "instr/formats/evidence.h"
 #include "profkit/instr.h"
 
 #define PK_NO_SITE UINT32_MAX
@@ -22,5 +23,8 @@ struct pk_instr_change {
  * failure the profile is fit only to be closed. */
 bool pk_instr_rewrite(pk_instr_profile *profile, const struct pk_instr_change *changes, size_t n_changes,
                       struct pk_error *err);
+
+/* Has the profile written for the compiler of a build with this raw version and these functions. */
+void pk_instr_retarget(pk_instr_profile *profile, uint32_t raw_version, const struct pk_evidence *evidence);
 
 #endif

@@ -5,6 +5,7 @@
 #include "base/md5.h"
 #include "base/parallel.h"
 #include "instr/instr.h"
+#include "profkit/match.h"
 #include "profkit/repair.h"
 #include "sample/inner.h"
 
@@ -24,6 +25,7 @@ bool pk_instr_subtract(pk_instr_profile *profile, const pk_instr_profile *baseli
     for (size_t i = 0; i < pk_instr_record_count(baseline); i++) {
         const pk_instr_record *from = pk_instr_record_at(baseline, i);
         if (pk_instr_record_sum(from) == 0) continue;
+        if (pk_str_equal(pk_instr_record_name(from), PK_STR(PK_MATCH_MARK))) continue;
         if (!subtract_record(profile, from)) ++*n_unmatched;
     }
     return true;

@@ -103,6 +103,23 @@ def test_an_edited_function_that_never_ran_stays_cold():
     assert records("matched")["unused"] == records(count(new))["unused"]
 
 
+@pytest.mark.parametrize("compiler", ["clang-16", "clang-19", "clang-22"])
+def test_the_first_large_function_gets_the_version_that_its_hash_needs(compiler):
+    """Small functions hash alike in every release, so their profile does not tell which one it is for."""
+    text = SMALL.replace("if (x % 7) sink = 3;", "")
+    edited = text.replace("/* EDIT */", "if (sink == -99) abort(); if (sink == -7) rand(); if (sink > 1e9) exit(1);")
+    old, new = build("old", text, *FRONT_END, compiler=compiler), build("new", edited, *FRONT_END, compiler=compiler)
+    assert match(count(old), old, new)["inferred_weight"]
+    assert not complaints("matched", FRONT_END, compiler)
+
+
+def test_an_old_binary_that_was_not_profiled_is_named():
+    old, new = build("old", SMALL, *IR), build("new", SMALL.replace("/* EDIT */", "if (sink == -99) abort();"), *IR)
+    command = ["match", count(old), f"--binary={new}", "-o", "matched"]
+    assert "new/app: 1 of its functions differ" in profkit(*command, f"--old-binary={new}").err
+    assert profkit(*command, f"--old-binary={old}").err == ""
+
+
 def test_a_rewritten_function_is_left_as_it_was():
     body = 'for (char *p = getenv("A"); p && *p; p++) switch (*p) { case 1: free(p); case 7: srand(x); } return 0;'
     text = SMALL.replace("if (x % 3) sink++; if (x % 5) sink--; if (x % 7) sink = 3; return x;", body)
@@ -156,7 +173,10 @@ def test_cov_refuses_matched_counts_even_after_a_merge():
     old, new = versions(5, [*FRONT_END, "-fcoverage-mapping"])
     match(count(old), old, new)
     profdata("merge", "--sparse", "matched", count(new), "-o", "mixed")
-    for profile in ("matched", "mixed"):
+    profkit("merge", "--function=step", "matched", "-o", "chosen")
+    profkit("merge", "--no-function=^_", "matched", "-o", "trimmed")
+    profkit("merge", "--sparse", "mixed", "--subtract=matched", "-o", "less")
+    for profile in ("matched", "mixed", "chosen", "trimmed", "less"):
         error = profkit("cov", "report", new, f"-instr-profile={profile}", status=1).err
         assert f"{profile}: has counts that were matched" in error
     profkit("cov", "report", new, f"-instr-profile={new}.profdata")

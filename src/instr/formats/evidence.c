@@ -82,6 +82,15 @@ bool pk_origin_add(struct pk_origin *origin, enum pk_filetype type, uint32_t ver
     return pk_origin_join(origin, &input, err);
 }
 
+void pk_origin_retarget(struct pk_origin *origin, uint32_t raw_version, const struct pk_evidence *evidence) {
+    // An older build's hashes tell nothing, and the profile may have been written for a named release.
+    if (raw_version < RAW_OF_CLANG_19_TO_22) return;
+    uint8_t wanted = wanted_version(origin, PK_FILE_INSTR_RAW, raw_version, evidence);
+    if (!wanted) return;
+    origin->oldest_wanted = origin->newest_wanted = wanted;
+    origin->may_be_clang_10_to_12 = false;
+}
+
 bool pk_origin_join(struct pk_origin *origin, const struct pk_origin *other, struct pk_error *err) {
     lower(&origin->readable_version, other->readable_version);
     lower(&origin->oldest_wanted, other->oldest_wanted);

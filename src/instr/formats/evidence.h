@@ -40,7 +40,9 @@ static inline void pk_evidence_add(struct pk_evidence *evidence, struct pk_str n
 /* Fails if the input's bitmaps cannot be combined with earlier ones. */
 bool pk_origin_add(struct pk_origin *origin, enum pk_filetype type, uint32_t version, uint64_t flags,
                    const struct pk_evidence *evidence, struct pk_error *err);
-/* The same for all the inputs that `other` has seen. */
+/* For front-end records that now have another build's hashes: what that build shows outranks the inputs. */
+void pk_origin_retarget(struct pk_origin *origin, uint32_t raw_version, const struct pk_evidence *evidence);
+/* pk_origin_add for all the inputs that `other` has seen. */
 bool pk_origin_join(struct pk_origin *origin, const struct pk_origin *other, struct pk_error *err);
 
 #endif

@@ -4,6 +4,7 @@
 #include "instr/merging/conflicts.h"
 #include "instr/merging/rename_references.h"
 #include "names/renames.h"
+#include "profkit/match.h"
 
 bool pk_accumulator_init(struct pk_accumulator *acc, const struct pk_merge_input *inputs,
                          const struct pk_instr_merge_opts *opts, struct pk_error *err) {
@@ -41,6 +42,8 @@ bool pk_accumulator_admit(struct pk_accumulator *acc, uint64_t flags, bool has_r
 
 static bool passes_filter(struct pk_accumulator *acc, struct pk_name *name) {
     if (name->filter_verdict == PK_NAME_UNJUDGED) {
+        // It is no function, and without it the estimates that stay would pass for measured counts.
+        if (pk_str_equal(pk_name_text(name), PK_STR(PK_MATCH_MARK))) return true;
         name->filter_verdict =
             pk_filter_passes(&acc->filter, pk_name_text(name)) ? PK_NAME_KEPT : PK_NAME_DROPPED;
         acc->n_names++;

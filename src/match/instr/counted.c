@@ -18,8 +18,10 @@ static bool locate_all(struct pk_counted_build *build, uint64_t flags, struct pk
     const struct pk_section *section = pk_object_section(build->object, PK_SECTION_PROFILE_DATA);
     struct pk_str records;
     if (!pk_object_section_data(build->object, section, &records, err)) return false;
-    const struct pk_raw_format *format =
-        pk_raw_format_of(pk_raw_guess_version(records, map->dialect, map->counters_bytes));
+    unsigned layout = pk_raw_guess_version(records, map->dialect, map->counters_bytes);
+    const struct pk_raw_format *format = pk_raw_format_of(layout);
+    // Versions share layouts, so the one beside the build's flags is better, where it has that.
+    build->raw_version = (uint32_t)flags ? (uint32_t)flags : layout;
     bool has_records =
         format && map->dialect.is_64_bit && records.len == build->n_functions * format->record64.size;
     // Front ends profile no vtables, and in raw version 9 that count's place holds the size of the bitmap.

@@ -33,6 +33,7 @@ struct pk_counted_build {
     struct pk_counter_map map;
     struct pk_counted *functions;
     size_t n_functions;
+    uint32_t raw_version;  /* 0 if it is not known */
     struct pk_map by_name; /* to an index plus one */
     struct pk_arena arena;
 };

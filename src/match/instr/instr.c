@@ -227,6 +227,29 @@ static bool add_mark(struct matcher *m) {
     return pk_vec_push(&m->changes, mark);
 }
 
+/* A front-end profile's version tells clang how to hash, and the old functions may have left that open. */
+static void write_for_new_build(const struct matcher *m) {
+    struct pk_evidence evidence = {0};
+    for (size_t i = 0; i < m->new.n_functions; i++)
+        pk_evidence_add(&evidence, m->new.functions[i].name, m->new.functions[i].hash, false);
+    pk_instr_retarget(m->profile, m->new.raw_version, &evidence);
+}
+
+static void warn_of_other_build(const struct matcher *m) {
+    size_t n_misfits = 0;
+    for (size_t i = 0; m->old.object && i < m->stale.count; i++) {
+        const struct stale *stale = &m->stale.items[i];
+        if (stale->old || !pk_instr_record_sum(stale->record)) continue;
+        n_misfits += pk_counted_find(&m->old, pk_instr_record_name_hash(stale->record)) != NULL;
+    }
+    if (n_misfits)
+        pk_warn(
+            pk_job_warner(&m->request->job), PK_ERR_LOSS,
+            "%s: %s of its functions differ from the profile's, so no counts are inferred for them; the old "
+            "binary is the one that was profiled",
+            m->request->old_binary, pk_grouped(n_misfits).text);
+}
+
 static void warn_of_limits(const struct matcher *m) {
     const char *limit = NULL;
     if (!m->old.object)
@@ -256,6 +279,7 @@ static bool run(struct matcher *m, struct pk_error *err) {
     if (!pair_namesakes(m)) return pk_fail_nomem(err);
     if (can_read_code(m) && !find_hosts(m, err)) return false;
     if (!pair_strays(m)) return pk_fail_nomem(err);
+    warn_of_other_build(m);
     warn_of_limits(m);
     for (size_t i = 0; i < m->stale.count; i++) {
         if (!pk_job_advance(&request->job, i, m->stale.count, err)) return false;
@@ -263,6 +287,7 @@ static bool run(struct matcher *m, struct pk_error *err) {
     }
     if (!m->changes.count) return true;
     if (!add_mark(m)) return pk_fail_nomem(err);
+    write_for_new_build(m);
     return pk_instr_rewrite(m->profile, m->changes.items, m->changes.count, err);
 }
 
