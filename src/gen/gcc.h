@@ -4,8 +4,6 @@
 
 #include "profkit/gen.h"
 
-struct pk_build;
-
 struct pk_gcc_rules {
     unsigned first_release;
     unsigned gcov_version;       /* the only one that it reads */
@@ -27,8 +25,5 @@ static inline uint32_t pk_gcc_multiplicity(const struct pk_gcc_rules *rules, uin
     uint32_t multiplicity = rules->numbers_copies ? discriminator >> 8 & 0x7f : 0;
     return multiplicity ? multiplicity : 1;
 }
-
-/* Gives a head count of 1 to each function that must have been entered, though no sample saw that. */
-bool pk_gcc_add_unseen_entries(struct pk_build *build);
 
 #endif

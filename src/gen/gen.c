@@ -12,6 +12,7 @@
 #include "gen/finish.h"
 #include "gen/formats.h"
 #include "gen/gcc.h"
+#include "gen/gcc_entries.h"
 #include "gen/line_counts.h"
 #include "gen/probe_counts.h"
 #include "gen/unsymbolized.h"
