@@ -1,6 +1,7 @@
 #include "instr/rewrite.h"
 
 #include "base/sort.h"
+#include "instr/formats/evidence.h"
 #include "instr/model/profile.h"
 
 static bool change_counts(pk_instr_profile *profile, struct pk_instr_record *record,
@@ -90,6 +91,11 @@ bool pk_instr_rewrite(pk_instr_profile *profile, const struct pk_instr_change *c
     return link_records(profile) || pk_fail_nomem(err);
 }
 
-void pk_instr_retarget(pk_instr_profile *profile, uint32_t raw_version, const struct pk_evidence *evidence) {
-    if (!(profile->flags & PK_INSTR_IR)) pk_origin_retarget(&profile->origin, raw_version, evidence);
+void pk_instr_retarget(pk_instr_profile *profile, uint32_t raw_version,
+                       const struct pk_instr_hashed *functions, size_t n_functions) {
+    if (profile->flags & PK_INSTR_IR) return;
+    struct pk_evidence evidence = {0};
+    for (size_t i = 0; i < n_functions; i++)
+        pk_evidence_add(&evidence, functions[i].name, functions[i].hash, false);
+    pk_origin_retarget(&profile->origin, raw_version, &evidence);
 }

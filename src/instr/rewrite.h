@@ -2,7 +2,6 @@
 #ifndef PK_INSTR_REWRITE_H
 #define PK_INSTR_REWRITE_H
 
-#include "instr/formats/evidence.h"
 #include "profkit/instr.h"
 
 #define PK_NO_SITE UINT32_MAX
@@ -24,7 +23,13 @@ struct pk_instr_change {
 bool pk_instr_rewrite(pk_instr_profile *profile, const struct pk_instr_change *changes, size_t n_changes,
                       struct pk_error *err);
 
+struct pk_instr_hashed {
+    struct pk_str name;
+    uint64_t hash;
+};
+
 /* Has the profile written for the compiler of a build with this raw version and these functions. */
-void pk_instr_retarget(pk_instr_profile *profile, uint32_t raw_version, const struct pk_evidence *evidence);
+void pk_instr_retarget(pk_instr_profile *profile, uint32_t raw_version,
+                       const struct pk_instr_hashed *functions, size_t n_functions);
 
 #endif

@@ -228,11 +228,13 @@ static bool add_mark(struct matcher *m) {
 }
 
 /* A front-end profile's version tells clang how to hash, and the old functions may have left that open. */
-static void write_for_new_build(const struct matcher *m) {
-    struct pk_evidence evidence = {0};
+static bool write_for_new_build(struct matcher *m) {
+    struct pk_instr_hashed *functions = pk_arena_array(&m->arena, struct pk_instr_hashed, m->new.n_functions);
+    if (!functions) return false;
     for (size_t i = 0; i < m->new.n_functions; i++)
-        pk_evidence_add(&evidence, m->new.functions[i].name, m->new.functions[i].hash, false);
-    pk_instr_retarget(m->profile, m->new.raw_version, &evidence);
+        functions[i] = (struct pk_instr_hashed){m->new.functions[i].name, m->new.functions[i].hash};
+    pk_instr_retarget(m->profile, m->new.raw_version, functions, m->new.n_functions);
+    return true;
 }
 
 static void warn_of_other_build(const struct matcher *m) {
@@ -286,8 +288,7 @@ static bool run(struct matcher *m, struct pk_error *err) {
         if (!carry_over(m, &m->stale.items[i], err)) return false;
     }
     if (!m->changes.count) return true;
-    if (!add_mark(m)) return pk_fail_nomem(err);
-    write_for_new_build(m);
+    if (!add_mark(m) || !write_for_new_build(m)) return pk_fail_nomem(err);
     return pk_instr_rewrite(m->profile, m->changes.items, m->changes.count, err);
 }
 
