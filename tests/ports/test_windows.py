@@ -77,6 +77,8 @@ def test_wildcards(port):
     assert inputs("*.profraw") == inputs("?.PROFRAW") == ["a.profraw", "b.profraw"]
     assert inputs(rf"{FOLDER}\*\x.prof*") == [rf"{FOLDER}\1\x.profraw", rf"{FOLDER}\2\x.profraw"]
     assert inputs(native("c.*")) == [native("c.txt")]
+    assert inputs("*.*")[:3] == ["a.profraw", "b.profraw", "c.txt"]
+    assert "*.pro: cannot open" in port("merge", "*.pro", "-o", "out", status=1).err  # only short names fit
     assert "*.none: cannot open: No such file" in port("merge", "*.none", "-o", "out", status=1).err
 
 
@@ -186,6 +188,10 @@ def test_a_command_gets_its_words_and_gives_its_status(port, peer):
     assert result.out.split("\n")[:-1] == [*words, "kept"]
     assert n_runs(port, "out") == 1
     assert "absent: cannot run" in port("cov", "run", "--", "absent", status=127).err
+
+
+def test_a_word_that_cmd_would_change_is_refused(port):
+    assert "a batch file cannot be given" in port("cov", "run", "--", "tests.BAT", "%PATH%", status=126).err
 
 
 def test_a_demangler_of_the_users(port, peer):

@@ -56,6 +56,28 @@ static int compare_names(const void *a, const void *b) {
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
+/* The system matches a file's hidden short name too, so that "*.pro" would take "a.profraw". As for the
+ * system, a final ".*" also fits a name with no dot. */
+static bool fits(const wchar_t *name, const wchar_t *pattern) {
+    const wchar_t *after_star = NULL, *retry = NULL;
+    while (*name) {
+        if (*pattern == L'*') {
+            after_star = ++pattern;
+            retry = name;
+        } else if (*pattern == L'?' || CompareStringOrdinal(name, 1, pattern, 1, TRUE) == CSTR_EQUAL) {
+            name++;
+            pattern++;
+        } else if (after_star) {
+            pattern = after_star;
+            name = ++retry;
+        } else {
+            return false;
+        }
+    }
+    pattern += wcsspn(pattern, L"*");
+    return !*pattern || wcscmp(pattern, L".*") == 0;
+}
+
 /* The pattern may have wildcards in its last part. */
 static bool list_matches(const char *pattern, bool is_sorted, struct pk_listing *listing) {
     *listing = (struct pk_listing){0};
@@ -65,8 +87,11 @@ static bool list_matches(const char *pattern, bool is_sorted, struct pk_listing 
     HANDLE search = FindFirstFileExW(wide.text, FindExInfoBasic, &found, FindExSearchNameMatch, NULL,
                                      FIND_FIRST_EX_LARGE_FETCH);
     if (search == INVALID_HANDLE_VALUE) return GetLastError() == ERROR_FILE_NOT_FOUND || pk_win32_fail();
-    bool ok = add_name(listing, found.cFileName);
-    while (ok && FindNextFileW(search, &found)) ok = add_name(listing, found.cFileName);
+    const wchar_t *last_part = wcsrchr(wide.text, L'\\') + 1;
+    bool ok = true;
+    do
+        if (fits(found.cFileName, last_part)) ok = add_name(listing, found.cFileName);
+    while (ok && FindNextFileW(search, &found));
     if (ok && GetLastError() != ERROR_NO_MORE_FILES) ok = pk_win32_fail();
     FindClose(search);
     if (!ok)

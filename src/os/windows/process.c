@@ -40,10 +40,32 @@ static void hold_back_stop_requests(void) {
 
 /* ---- Starting ---- */
 
+/* The system hands these to cmd.exe, which reads their words by rules of its own. It ignores final dots and
+ * spaces. */
+static bool is_batch_file(const char *program) {
+    size_t length = strlen(program);
+    while (length && strchr(". ", program[length - 1])) length--;
+    if (length < strlen(".bat")) return false;
+    const char *suffix = program + length - strlen(".bat");
+    return _strnicmp(suffix, ".bat", strlen(".bat")) == 0 || _strnicmp(suffix, ".cmd", strlen(".cmd")) == 0;
+}
+
+static bool check_batch_words(const struct pk_os_command *command, struct pk_error *err) {
+    for (size_t i = 0; is_batch_file(command->words[0]) && i < command->n_words; i++)
+        if (strpbrk(command->words[i], "\"%\r\n"))
+            return pk_fail(err, PK_ERR_ARGUMENT,
+                           "%s: a batch file cannot be given a quote, a %% or a line break unchanged; put "
+                           "'%s' in the file",
+                           command->words[0],
+                           pk_excerpt((struct pk_str){command->words[i], strlen(command->words[i])}).text);
+    return true;
+}
+
 /* Quotes a word so that the C library's start-up gives it back. Backslashes are special only before a quote.
  */
-static char *append_word(char *end, const char *word, bool is_program) {
-    bool needs_quotes = !*word || strpbrk(word, " \t\n\v\"");
+static char *append_word(char *end, const char *word, bool is_program, bool is_for_batch) {
+    bool needs_quotes =
+        !*word || strpbrk(word, " \t\n\v\"") || (is_for_batch && strpbrk(word, "&|<>^(),;=!"));
     size_t n_backslashes = 0;
     if (needs_quotes) *end++ = '"';
     for (const char *c = word; *c; c++) {
@@ -63,7 +85,7 @@ static wchar_t *make_command_line(const struct pk_os_command *command) {
     if (!line) return NULL;
     for (size_t i = 0; i < command->n_words; i++) {
         if (i > 0) *end++ = ' ';
-        end = append_word(end, command->words[i], i == 0);
+        end = append_word(end, command->words[i], i == 0, is_batch_file(command->words[0]));
     }
     wchar_t *wide = pk_win32_widen(line);
     free(line);
@@ -126,6 +148,10 @@ static bool start(struct pk_os_supervisor *supervisor, const struct pk_os_comman
     if (command->n_words == 0) {
         supervisor->status = NOT_FOUND_STATUS;
         return pk_fail(err, PK_ERR_ARGUMENT, "no command given");
+    }
+    if (!check_batch_words(command, err)) {
+        supervisor->status = NOT_RUNNABLE_STATUS;
+        return false;
     }
     if (output == PK_OS_STDOUT && command->prints_to_stderr) output = PK_OS_STDERR;
     wchar_t *line = make_command_line(command), *environment = make_environment(command);
