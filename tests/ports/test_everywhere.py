@@ -129,7 +129,8 @@ def test_a_command_says_what_the_build_lacks(profkit):
 
 @each(WINDOWS, MACOS, ARM)
 def test_recording_says_where_it_works(port):
-    assert "Linux on x86-64" in port("record", "true", status=1).err
+    refusal = port("record", "true", status=1).err
+    assert "Linux on x86-64" in refusal and ("with perf" in refusal) == (port.name == ARM)
     assert "Linux on x86-64" in port("pgo", "--build=make", "--train=true", status=1).err
 
 

@@ -6,6 +6,7 @@
 #include "cli/commands/commands.h"
 #include "cli/signals.h"
 #include "os/file.h"
+#include "os/system.h"
 #include "record/record.h"
 
 struct record_flags {
@@ -119,6 +120,9 @@ static int run_record(const struct cli_args *args) {
 
 static int run_record(const struct cli_args *args) {
     (void)args;
+    if (!PK_OS_IS_LINUX)
+        return cli_error("recording needs Linux on x86-64; here, use an instrumented build: 'profkit flags "
+                         "--pgo=train' prints its flags");
     return cli_error(
         "recording needs Linux on x86-64; record with perf here, and give its file to 'profkit gen'");
 }
