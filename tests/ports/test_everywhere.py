@@ -137,6 +137,7 @@ def test_recording_says_where_it_works(port):
 @each(WINDOWS, MACOS)
 def test_what_stays_on_linux_says_so(port):
     assert "runtime needs Linux" in port("flags", status=1).err
+    assert port("flags", "--coverage").out == "-fprofile-instr-generate -fcoverage-mapping\n"
     assert "needs Linux" in port("merge", "--watch=.", "--remove-inputs", "-o", "out", status=1).err
     assert "-fprofile-generate" in port("flags", "--pgo=train").out
 

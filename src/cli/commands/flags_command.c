@@ -140,6 +140,10 @@ static int print_step_flags(const struct cli_args *args, const struct compiler_f
     return ok ? 0 : cli_fail(&err);
 }
 
+static const char *coverage_flags(const struct compiler_flags *flags) {
+    return flags->rustc ? "-Cinstrument-coverage" : "-fprofile-instr-generate -fcoverage-mapping";
+}
+
 static int run_flags(const struct cli_args *args) {
     const struct compiler_flags *flags = cli_values(args, &compiler_group);
     if (args->operands.count) return cli_error("flags takes no operands; use --clang or --rustc");
@@ -151,6 +155,10 @@ static int run_flags(const struct cli_args *args) {
         return cli_error("--gcc, --method and --profile need --pgo=train or --pgo=use");
     if (flags->archive && flags->coverage)
         return cli_error("--archive prints only a path, and takes no --coverage");
+    if (flags->coverage && !PK_OS_IS_LINUX) { // the compiler's own runtime serves
+        puts(coverage_flags(flags));
+        return 0;
+    }
     struct pk_error err;
     unsigned release;
     char directory[PK_OS_PATH_BYTES];
@@ -163,9 +171,7 @@ static int run_flags(const struct cli_args *args) {
                          " in the build yourself",
                          directory);
 
-    if (flags->coverage)
-        fputs(flags->rustc ? "-Cinstrument-coverage " : "-fprofile-instr-generate -fcoverage-mapping ",
-              stdout);
+    if (flags->coverage) printf("%s ", coverage_flags(flags));
     if (flags->archive)
         printf("%s/" ARCHIVE_NAME, directory);
     else if (flags->rustc)
