@@ -121,6 +121,21 @@ def test_a_cmake_project_outside_the_current_directory(generator, cc, is_configu
     assert "Building" not in run("cmake", "--build", "../out").out
 
 
+def test_cmake_installs_the_last_build():
+    write_project()
+    Path("CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.15)\nproject(app C)\nset(CMAKE_C_FLAGS -O2)\n"
+        "add_library(churn SHARED churn.c)\n"
+        "add_executable(app main.c)\ntarget_link_libraries(app churn)\ninstall(TARGETS churn DESTINATION lib)\n"
+    )
+    run(
+        "cmake", "-B", "out", "-G", "Ninja", f"-DCMAKE_C_COMPILER={compiler('gcc')}", "-DCMAKE_INSTALL_PREFIX=installed"
+    )
+    pgo("--build=ninja -C out install", "--train=out/app 9; touch -r out/libchurn.so trained")
+    assert Path("out/libchurn.so").stat().st_mtime - Path("trained").stat().st_mtime >= 1  # CMake's resolution
+    assert not is_instrumented("installed/lib/libchurn.so")
+
+
 def write_cargo_project():
     if not shutil.which("cargo"):
         pytest.skip("Cargo is not installed")
@@ -145,7 +160,9 @@ def test_a_cargo_project_with_flags_of_its_own():
     write_cargo_project()
     run(*CARGO)
     app = "target/release/app"
-    result = pgo(f"--build={' '.join(CARGO)}", f"--train={app}", f"--measure={app}", "--runs=6")
+    measure = "--measure=cargo run --release --offline"
+    result = pgo(f"--build={' '.join(CARGO)}", f"--train={app}", measure, "--runs=6")
+    assert "Compiling" not in result.err.partition(": measuring")[2] and "script" not in result.out
     (code,) = Path("target/release/deps").glob("churn-*.ll")
     assert '!"function_entry_count", i64 1}' in code.read_text() and not is_instrumented(app)
     assert "build_script" not in profkit("show", "--all-functions", "pgo.profdata").out
@@ -244,6 +261,12 @@ def test_noise_is_not_called_a_speedup():
     assert "No speed-up" in pgo("--build=make", TRAIN, f"--measure={measure}", "--runs=6", "--method=instr").out
 
 
+def test_measuring_with_a_command_that_builds_is_refused():
+    write_project()
+    result = pgo("--build=make", TRAIN, "--measure=make -B && ./app", status=1)
+    assert "the optimised build is lost" in result.err and "Built with it" not in result.out
+
+
 def test_measuring_another_program_is_refused():
     write_project()
     result = pgo("--build=clang-22 -O2 main.c churn.c -o app", TRAIN, "--measure=ls", status=1)
@@ -265,6 +288,7 @@ def test_measuring_another_program_is_refused():
         (["--build=gcc -O2 -s main.c churn.c -o app", TRAIN, "--method=lines"], "the build strips its programs"),
         (["--build=test -e app || make", TRAIN, "--method=instr"], "building with the profile: the build ignored"),
         (["--build=make", TRAIN, "-o", "tmp"], "this is no regular file"),
+        (["--build=exit 3", TRAIN, "-o", "missing/profile"], "missing: there is no such directory"),
         (["--build=make", TRAIN, "--runs=9"], "--runs needs --measure"),
         (["--build=make", "-j8"], "unknown"),
         (["--build=make"], "--build and --train are needed"),
@@ -307,6 +331,31 @@ def test_an_interrupted_build_leaves_nothing_behind():
     assert not list(Path().glob("profkit-*"))
     run("make")
     assert not is_instrumented("app")
+
+
+def test_a_closed_pipe_leaves_nothing_behind():
+    write_project()
+    command = [PROFKIT, "pgo", "--build=make -s", "--train=read line; ./app 9 >/dev/null"]
+    pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, **pipes, env=os.environ | {"TMPDIR": os.getcwd()}) as process:
+        assert b"== Step 2: training\n" in process.stderr
+        process.stderr.close()
+        process.stdin.close()
+        assert process.wait(60) == -signal.SIGPIPE
+    assert not list(Path().glob("profkit-*"))
+    run("make")
+    assert not is_instrumented("app")
+
+
+def test_gccs_profile_does_not_replace_coverage_data():
+    write_project("gcc")
+    Path("coverage").mkdir()
+    for name in "main.gcda", "main.gcno":
+        Path("coverage", name).write_text("mine")
+    assert "needs a directory of its own" in pgo("--build=make", TRAIN, "-o", ".", status=1).err
+    assert Path("coverage/main.gcda").read_text() == "mine"
+    for _ in range(2):
+        pgo("--build=make", TRAIN, "-o", "own/")
 
 
 def test_a_daemon_of_the_build_is_released():

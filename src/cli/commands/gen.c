@@ -109,14 +109,11 @@ static bool add_inputs(pk_gen *gen, const struct cli_gen_flags *flags, struct pk
  * lack samples. What the compiler needs is to tell hot code from warm, and which way its branches go. */
 static void warn_of_few_samples(const struct pk_gen_account *account, const struct cli_args *args,
                                 const struct cli_gen_flags *flags) {
-    enum {
-        MIN_HOT_COUNT = 5
-    };
     bool goes_by_density = cli_given(args, "profile-density-threshold") ||
                            cli_given(args, "profile-density-cutoff-hot") ||
                            strstr(args->program, "llvm-profgen");
     double have = goes_by_density ? account->density : (double)account->hot_count;
-    double wanted = goes_by_density ? flags->density_threshold : MIN_HOT_COUNT;
+    double wanted = goes_by_density ? flags->density_threshold : CLI_MIN_HOT_COUNT;
     if (have > 0 && have < wanted)
         cli_warning("the samples are too few: the compiler would do better with %.1f times as many; record a "
                     "longer run, or sample more often",

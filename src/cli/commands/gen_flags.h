@@ -5,6 +5,10 @@
 #include "cli/cli.h"
 #include "profkit/gen.h"
 
+enum {
+    CLI_MIN_HOT_COUNT = 5 /* below it, a longer recording would give a better profile */
+};
+
 struct cli_gen_flags {
     struct pk_gen_opts opts;
     const char *binary, *output, *sample_profile, *data_accesses, *symbol_order;

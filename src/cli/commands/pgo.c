@@ -5,6 +5,7 @@
 
 #include "base/str.h"
 #include "cli/commands/commands.h"
+#include "cli/signals.h"
 #include "os/directory.h"
 #include "os/signals.h"
 
@@ -43,8 +44,18 @@ const char *pgo_text(struct pgo *pgo, const char *format, ...) {
     return text ? text : "";
 }
 
+bool pgo_is_asked_to_stop(void *unused) {
+    (void)unused;
+    return cli_deferred_signal() != 0;
+}
+
+static bool may_go_on(struct pk_error *err) {
+    if (!cli_deferred_signal()) return true;
+    return pk_fail(err, PK_ERR_CANCELLED, "stopped by signal %d", cli_deferred_signal());
+}
+
 bool pgo_check_exit(const struct pgo *pgo, const char *command, struct pk_error *err) {
-    if (pgo->exit.status == 0) return true;
+    if (pgo->exit.status == 0) return may_go_on(err);
     return pk_fail(err, PK_ERR_ARGUMENT, "'%s' ended with status %d", command, pgo->exit.status);
 }
 
@@ -118,7 +129,8 @@ static bool run_steps(struct pgo *pgo, struct pgo_speedup *speedup, struct pk_er
     for (const struct step *step = steps; step < steps + PK_COUNT_OF(steps); step++) {
         if (!is_needed(pgo, step)) continue;
         fprintf(stderr, "== Step %u: %s\n", ++number, step->name);
-        bool ok = run_step(pgo, step, speedup, err);
+        bool ok = may_go_on(err);
+        if (ok) ok = run_step(pgo, step, speedup, err);
         if (pgo->is_out_of_memory) ok = pk_fail_nomem(err);
         if (ok) continue;
         pk_error_prefix(err, "step %u, %s", number, step->name);
@@ -237,8 +249,20 @@ static bool check_flags(const struct cli_args *args, const struct pgo_flags *fla
     return true;
 }
 
+/* Finding this out when the profile is written would waste the training. */
+static bool check_output_directory(struct pgo *pgo, struct pk_error *err) {
+    struct pk_str output = pk_str_of(pgo->flags->output), directory, name;
+    while (output.len > 1 && output.ptr[output.len - 1] == '/') output.len--;
+    if (!pk_str_cut_last(output, '/', &directory, &name)) return true;
+    if (pk_os_exists(pgo_text(pgo, "%.*s/.", PK_STR_ARGS(directory)))) return true;
+    return pk_fail(err, PK_ERR_ARGUMENT,
+                   "%.*s: there is no such directory; make it, or give another --output",
+                   PK_STR_ARGS(directory));
+}
+
 static bool prepare(struct pgo *pgo, struct pk_error *err) {
     char made[PK_OS_PATH_BYTES], real[PK_OS_PATH_BYTES];
+    if (pgo->flags->output && !check_output_directory(pgo, err)) return false;
     if (pgo->flags->layout && !pgo_find_bolt(pgo, err)) return false;
     if (pgo->flags->compiler && !pgo_choose_recipe(pgo, pgo->flags->compiler, err)) return false;
     if (!pk_os_make_temporary_directory(made) || !pk_os_real_path(made, real))
@@ -267,6 +291,8 @@ static int run_pgo(const struct cli_args *args) {
     struct pgo_speedup speedup = {0};
     struct pk_error err;
     if (!check_flags(args, pgo.flags, &err)) return cli_fail(&err);
+    // Ending at once would leave a build for training, or one without the profile, as up to date.
+    cli_defer_signals();
     bool ok = prepare(&pgo, &err);
     if (ok) ok = run_steps(&pgo, &speedup, &err);
     if (ok) print_result(&pgo, &speedup);
@@ -276,7 +302,9 @@ static int run_pgo(const struct cli_args *args) {
         fputs("What was built for training is marked out of date, so the next build replaces it.\n", stderr);
     }
     release(&pgo);
+    cli_catch_signals();
     if (pgo.exit.was_interrupted) pk_os_die_by_signal(pgo.exit.status - PK_OS_SIGNAL_STATUS);
+    if (cli_deferred_signal()) pk_os_die_by_signal(cli_deferred_signal());
     return ok ? 0 : 1;
 }
 

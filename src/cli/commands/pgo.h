@@ -39,6 +39,7 @@ struct pgo {
     struct pk_interner outputs;            /* of the compilers' commands */
     struct pk_interner trees;              /* the directories that Make, Ninja and Cargo work in */
     bool holds_training_build;
+    bool has_installed; /* with CMake */
     cli_strings linked; /* the programs and shared libraries of the last build */
 
     /* While a build runs. */
@@ -51,7 +52,9 @@ struct pgo {
 /* pgo.c */
 /* Like sprintf, into the arena. When memory is out it gives "", which names no file, and the step fails. */
 PK_PRINTF(2) const char *pgo_text(struct pgo *pgo, const char *format, ...);
-/* Fails unless the last command succeeded. */
+/* A pk_cancel_fn. */
+bool pgo_is_asked_to_stop(void *unused);
+/* Fails unless the last command succeeded, and no signal has asked this process to stop. */
 bool pgo_check_exit(const struct pgo *pgo, const char *command, struct pk_error *err);
 
 /* pgo_tools.c: what a program that the build starts is about to do. */
@@ -60,6 +63,7 @@ enum pgo_tool {
     PGO_COMPILER,
     PGO_BUILD_SYSTEM, /* Make or Ninja */
     PGO_CARGO,
+    PGO_CMAKE,
     PGO_CCACHE,
     PGO_REMOTE_TOOL, /* it has a server run the compiler, or has a cache that cannot be turned off */
 };
@@ -68,9 +72,10 @@ struct pgo_job {
     enum pgo_tool tool;
     enum pgo_compiler compiler;
     bool compiles, links, optimises; /* all false if it only answers a question or tests the compiler */
-    const char *output;              /* absolute, or NULL if that is not one known file */
-    size_t end_of_flags;             /* where more can go among the command's words */
-    cli_strings trees;               /* directories in which the build system keeps what it has made */
+    bool installs;
+    const char *output;  /* absolute, or NULL if that is not one known file */
+    size_t end_of_flags; /* where more can go among the command's words */
+    cli_strings trees;   /* directories in which the build system keeps what it has made */
 };
 
 /* The strings live in `arena`, and the caller frees `trees`. */

@@ -5,6 +5,7 @@
 #include "base/str.h"
 #include "cli/commands/pgo.h"
 #include "os/clock.h"
+#include "os/directory.h"
 #include "os/file.h"
 
 enum {
@@ -20,12 +21,27 @@ struct build {
     const char *remote_tool;
 };
 
-static bool check_profile_path(const struct pgo *pgo, struct pk_error *err) {
+static enum pk_os_step refuse_other_file(void *context, const struct pk_os_entry *entry,
+                                         struct pk_error *err) {
+    const struct pgo *pgo = context;
+    if (entry->name[0] == '.') return PK_OS_SKIP;
+    if (entry->status.kind == PK_OS_DIRECTORY || pgo_ends_with(entry->name, ".gcda")) return PK_OS_CONTINUE;
+    pk_error_set(err, PK_ERR_ARGUMENT,
+                 "%s: holds other files, such as %s, but gcc's profile needs a directory of its own; give "
+                 "another --output",
+                 pgo_short_path(pgo->paths.profile), pk_excerpt(pk_str_of(entry->name)).text);
+    return PK_OS_FAIL;
+}
+
+static bool check_profile_path(struct pgo *pgo, struct pk_error *err) {
     const char *path = pgo->paths.profile;
     bool wants_directory = pgo->recipe->source == PGO_GCDA_FILES;
     struct pk_os_status status;
-    if (!pk_os_status(path, &status) || status.kind == (wants_directory ? PK_OS_DIRECTORY : PK_OS_REGULAR))
-        return true;
+    if (!pk_os_status(path, &status)) return true;
+    if (!wants_directory && status.kind == PK_OS_REGULAR) return true;
+    // Every .gcda file in it will be removed, so it must not be one where coverage data could lie.
+    if (wants_directory && status.kind == PK_OS_DIRECTORY)
+        return pk_os_walk(path, refuse_other_file, pgo, err);
     return pk_fail(err, PK_ERR_ARGUMENT, "%s: this is no %s, which %s's profile is; give another --output",
                    pgo_short_path(path), wants_directory ? "directory" : "regular file",
                    pgo_compiler_name(pgo->recipe->compiler));
@@ -77,6 +93,7 @@ static bool handle_job(struct build *build, const struct pk_exec *exec, const st
                        struct pk_exec_edit *edit, struct pk_error *err) {
     for (size_t i = 0; i < job->trees.count; i++)
         if (!pgo_outdate_tree(build->pgo, job->trees.items[i], err)) return false;
+    build->pgo->has_installed |= job->installs;
     // A cache would answer from before the flags, and keep what they made for later builds.
     if (job->tool == PGO_CCACHE) edit->setting = "CCACHE_DISABLE=1";
     if (job->tool == PGO_REMOTE_TOOL && !build->remote_tool)
@@ -108,6 +125,8 @@ static bool run_build(struct build *build, struct pk_error *err) {
         .n_settings = 1,
         .prints_to_stderr = true,
     };
+    // CMake does not install a file whose date is within a second of the installed one's.
+    if (pgo->has_installed) pk_os_sleep_ms(PK_MS_PER_SECOND);
     bool ok = pgo_outdate_known(pgo, err);
     // Afterwards, a file is this build's exactly if it is not older than last_build_ns.
     pgo->last_build_ns = pk_os_calendar_ns();
@@ -159,9 +178,10 @@ static bool check_build(const struct build *build, struct pk_error *err) {
         return pk_fail(
             err, PK_ERR_ARGUMENT, "the build does not optimise, so a profile cannot help it; use %s",
             chosen == PGO_RUSTC ? "cargo's --release" : "-O2, or CMake's -DCMAKE_BUILD_TYPE=Release");
+    bool is_for_training = build->stage == PGO_TRAIN || build->stage == PGO_RETRAIN;
     fprintf(stderr, "%s ran %zu time%s to compile%s%s.\n", pgo_compiler_name(chosen),
             build->n_compiled[chosen], build->n_compiled[chosen] == 1 ? "" : "s",
-            build->flags.count ? ", for " : "", build->flags.count ? pgo->recipe->title : "");
+            is_for_training ? ", for " : "", is_for_training ? pgo->recipe->title : "");
     warn_of_old_outputs(pgo);
     if (build->stage != PGO_TRAIN) return true;
     for (enum pgo_compiler other = PGO_CLANG; other < PGO_N_COMPILERS; other++)

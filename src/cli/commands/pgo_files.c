@@ -167,9 +167,16 @@ void pgo_abandon_outputs(struct pgo *pgo) {
 
 /* ---- Finding what was linked ---- */
 
+static bool is_cargos_build_script(const struct pk_os_entry *file) {
+    struct pk_str name = pk_str_of(file->name);
+    return pk_str_starts_with(name, PK_STR("build-script-")) ||
+           pk_str_starts_with(name, PK_STR("build_script_"));
+}
+
 static bool note_if_linked(struct pgo *pgo, const struct pk_os_entry *file, struct pk_error *err) {
     if (pgo_ends_with(file->name, ".o") || !is_binary(file->path)) return true;
     if (strstr(file->path, "/CMakeFiles/")) return true; // its tests of the compiler
+    if (is_cargos_build_script(file)) return true;
     for (size_t i = 0; i < pgo->linked.count; i++)
         if (strcmp(pgo->linked.items[i], file->path) == 0) return true;
     struct pk_object *object = pk_object_open(file->path, NULL, err);

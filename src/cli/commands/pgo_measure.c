@@ -29,6 +29,7 @@ bool pgo_keep_plain_build(struct pgo *pgo, struct pk_error *err) {
 /* Both builds of a file, under names beside it. At any time, one of them is at `path` instead. */
 struct pair {
     const char *path, *plain, *optimised;
+    int64_t modified_ns; /* of both, or a command such as `cargo run` would build again */
     bool is_plain;
 };
 
@@ -41,12 +42,16 @@ struct trial {
 
 static bool add_pair(struct trial *trial, const struct pgo_plain_copy *plain, struct pk_error *err) {
     struct pgo *pgo = trial->pgo;
-    if (!pk_os_exists(plain->path)) return true;
+    struct pk_os_status status;
+    if (!pk_os_status(plain->path, &status)) return true;
     struct pair pair = {.path = plain->path,
                         .plain = pgo_text(pgo, "%s.profkit-plain", plain->path),
-                        .optimised = pgo_text(pgo, "%s.profkit-optimised", plain->path)};
+                        .optimised = pgo_text(pgo, "%s.profkit-optimised", plain->path),
+                        .modified_ns = status.modified_ns};
     if (!pk_vec_push(&trial->pairs, pair)) return pk_fail_nomem(err);
-    return pk_os_copy_file(plain->copy, pair.plain) || pk_fail_errno(err, pair.plain, "write");
+    if (pk_os_copy_file(plain->copy, pair.plain) && pk_os_set_modified(pair.plain, pair.modified_ns))
+        return true;
+    return pk_fail_errno(err, pair.plain, "write");
 }
 
 static bool put_in_place(struct pair *pair, bool is_plain, struct pk_error *err) {
@@ -69,6 +74,21 @@ static struct pk_os_command command_of(const struct trial *trial, const char *wo
     return (struct pk_os_command){.words = words, .n_words = 3};
 }
 
+static bool check_run(const struct trial *trial, struct pk_error *err) {
+    const char *command = trial->pgo->flags->measure;
+    if (!pgo_check_exit(trial->pgo, command, err)) return false;
+    for (size_t i = 0; i < trial->pairs.count; i++) {
+        const struct pair *pair = &trial->pairs.items[i];
+        struct pk_os_status status;
+        if (pk_os_status(pair->path, &status) && status.modified_ns == pair->modified_ns) continue;
+        return pk_fail(err, PK_ERR_ARGUMENT,
+                       "'%s' has built or removed %s, so the optimised build is lost; measure with a command "
+                       "that only runs it",
+                       command, pgo_short_path(pair->path));
+    }
+    return true;
+}
+
 static bool time_run(struct trial *trial, bool is_plain, double *seconds, struct pk_error *err) {
     for (size_t i = 0; i < trial->pairs.count; i++)
         if (!put_in_place(&trial->pairs.items[i], is_plain, err)) return false;
@@ -77,7 +97,7 @@ static bool time_run(struct trial *trial, bool is_plain, double *seconds, struct
     int64_t start_ns = pk_os_now_ns();
     if (!pk_os_run(&command, &trial->pgo->exit, err)) return false;
     *seconds = (double)(pk_os_now_ns() - start_ns) / (double)PK_NS_PER_SECOND;
-    return pgo_check_exit(trial->pgo, trial->pgo->flags->measure, err);
+    return check_run(trial, err);
 }
 
 static bool note_program(void *context, const struct pk_exec *exec, struct pk_exec_edit *edit,
@@ -99,7 +119,7 @@ static bool rehearse(struct trial *trial, struct pk_error *err) {
     const char *words[3];
     struct pk_os_command command = command_of(trial, words);
     if (!pk_intercept(&command, note_program, trial, &pgo->exit, err)) return false;
-    if (!pgo_check_exit(pgo, pgo->flags->measure, err)) return false;
+    if (!check_run(trial, err)) return false;
     if (trial->uses_build) return true;
     return pk_fail(err, PK_ERR_ARGUMENT,
                    "'%s' runs no program that the build made; name one where it is built",

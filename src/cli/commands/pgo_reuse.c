@@ -37,7 +37,10 @@ bool pgo_keep_trained(struct pgo *pgo, struct pk_error *err) {
 
 static bool match_binary(const char *profile, const char *binary, const char *trained, const char *output,
                          struct pk_error *err) {
-    struct pk_match_opts opts = {.size = sizeof opts, .warn = cli_print_warning, .old_binary = trained};
+    struct pk_match_opts opts = {.size = sizeof opts,
+                                 .warn = cli_print_warning,
+                                 .cancel = pgo_is_asked_to_stop,
+                                 .old_binary = trained};
     pk_match *match = pk_match_open(profile, binary, &opts, err);
     if (!match) return false;
     const struct pk_match_totals *totals = pk_match_get_totals(match);

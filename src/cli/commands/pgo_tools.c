@@ -13,6 +13,7 @@ static const struct tool {
     {"rustc", PGO_COMPILER, PGO_RUSTC},
     {"make gmake bmake ninja samu", PGO_BUILD_SYSTEM, PGO_NO_COMPILER},
     {"cargo", PGO_CARGO, PGO_NO_COMPILER},
+    {"cmake", PGO_CMAKE, PGO_NO_COMPILER},
     {"ccache", PGO_CCACHE, PGO_NO_COMPILER},
     {"sccache distcc icecc buildcache bazel bazelisk buck2", PGO_REMOTE_TOOL, PGO_NO_COMPILER},
 };
@@ -203,6 +204,12 @@ static bool examine_cargo(const struct command *command, struct pgo_job *job) {
 static bool examine_command(const struct command *command, struct pgo_job *job) {
     if (job->tool == PGO_BUILD_SYSTEM) return examine_build_system(command, job);
     if (job->tool == PGO_CARGO) return examine_cargo(command, job);
+    if (job->tool == PGO_CMAKE) {
+        const char *script = last_value(command, "-P");
+        job->installs =
+            has_flag(command, "--install") || (script && pgo_ends_with(script, "cmake_install.cmake"));
+        return true;
+    }
     job->end_of_flags = find_end_of_flags(command->exec);
     return job->compiler == PGO_RUSTC ? examine_rustc(command, job) : examine_c_compiler(command, job);
 }
@@ -213,7 +220,7 @@ bool pgo_examine(const struct pk_exec *exec, struct pgo_job *job, struct pk_aren
     for (size_t i = 0; i < PK_COUNT_OF(tools); i++)
         if (is_one_of(bare_name(exec->path), tools[i].names))
             *job = (struct pgo_job){.tool = tools[i].tool, .compiler = tools[i].compiler};
-    if (job->tool != PGO_COMPILER && job->tool != PGO_BUILD_SYSTEM && job->tool != PGO_CARGO) return true;
+    if (job->tool == PGO_OTHER_TOOL || job->tool == PGO_CCACHE || job->tool == PGO_REMOTE_TOOL) return true;
     struct command command = {.exec = exec, .arena = arena};
     bool ok = expand_words(&command, err);
     if (ok && !examine_command(&command, job)) ok = pk_fail_nomem(err);

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "base/str.h"
+#include "cli/commands/gen_flags.h"
 #include "cli/commands/pgo.h"
 #include "object/object.h"
 #include "os/copy.h"
@@ -9,7 +10,8 @@
 #include "profkit/gen.h"
 #include "profkit/pipeline.h"
 
-#define WRONG_PROGRAM_ADVICE "it must run a program that the build makes, and not an installed copy"
+#define WRONG_PROGRAM_ADVICE                                                                                 \
+    "it must run a program that the build makes, and not an installed copy or one that it compiles itself"
 
 static bool is_sampled(const struct pgo *pgo) {
     return pgo->recipe->source == PGO_BRANCHES || pgo->recipe->source == PGO_BRANCHES_AND_CALLS;
@@ -44,6 +46,7 @@ bool pgo_train(struct pgo *pgo, enum pgo_stage stage, struct pk_error *err) {
 static bool merge_into_profile(const struct pgo *pgo, const cli_strings *inputs, struct pk_error *err) {
     struct pk_merge_opts opts = {.size = sizeof opts,
                                  .warn = cli_print_warning,
+                                 .cancel = pgo_is_asked_to_stop,
                                  .paths = inputs->items,
                                  .n_paths = inputs->count,
                                  .failure_mode = PK_FAIL_IF_ALL,
@@ -115,10 +118,14 @@ static bool is_new_build(const char *path, struct pk_interner *seen) {
     return is_new;
 }
 
-/* Adds the binary's profile to `profiles`, unless it did not run. */
-static bool convert_samples(struct pgo *pgo, const char *binary, cli_strings *profiles,
+/* Adds the binary's profile to `profiles`, unless it did not run, and raises `*hot_count` to that profile's.
+ */
+static bool convert_samples(struct pgo *pgo, const char *binary, cli_strings *profiles, uint64_t *hot_count,
                             struct pk_error *err) {
-    struct pk_gen_opts opts = {.size = sizeof opts, .compiler = PK_GEN_FOR_BUILDER, .fit_counts = {true, 1}};
+    struct pk_gen_opts opts = {.size = sizeof opts,
+                               .cancel = pgo_is_asked_to_stop,
+                               .compiler = PK_GEN_FOR_BUILDER,
+                               .fit_counts = {true, 1}};
     pk_gen *gen = pk_gen_open(binary, &opts, err);
     if (!gen) return false;
     const char *profile = pgo_text(pgo, "%s/%zu.afdo", pgo->paths.counts, profiles->count);
@@ -128,6 +135,7 @@ static bool convert_samples(struct pgo *pgo, const char *binary, cli_strings *pr
         const struct pk_gen_account *account = pk_gen_get_account(gen);
         fprintf(stderr, "%s: %s samples\n", pk_excerpt(pk_str_of(pgo_short_path(binary))).text,
                 pk_grouped(account->n_used).text);
+        *hot_count = PK_MAX(*hot_count, account->hot_count);
         ok = pk_vec_push(profiles, profile) || pk_fail_nomem(err);
     } else {
         // It has no samples, or other builds of the same name have them.
@@ -139,10 +147,11 @@ static bool convert_samples(struct pgo *pgo, const char *binary, cli_strings *pr
 
 static bool convert_recording(struct pgo *pgo, cli_strings *profiles, struct pk_error *err) {
     struct pk_interner seen = {0};
+    uint64_t hot_count = 0;
     bool ok = true;
     for (size_t i = 0; ok && i < pgo->linked.count; i++)
         if (is_new_build(pgo->linked.items[i], &seen))
-            ok = convert_samples(pgo, pgo->linked.items[i], profiles, err);
+            ok = convert_samples(pgo, pgo->linked.items[i], profiles, &hot_count, err);
     bool has_debug_information = seen.strings.count > 0;
     pk_interner_deinit(&seen);
     if (!ok) return false;
@@ -153,6 +162,8 @@ static bool convert_recording(struct pgo *pgo, cli_strings *profiles, struct pk_
     if (profiles->count == 0)
         return pk_fail(err, PK_ERR_LOSS, "'%s' left no samples: " WRONG_PROGRAM_ADVICE ", for some seconds",
                        pgo->flags->train);
+    if (hot_count < CLI_MIN_HOT_COUNT)
+        cli_warning("the samples are too few; train for longer, or use --method=instr");
     return merge_into_profile(pgo, profiles, err);
 }
 
