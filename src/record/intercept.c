@@ -91,7 +91,7 @@ static void release_strings(struct string_list *list) {
 static bool read_table(int memory, uint64_t address, const struct pk_exec *exec, struct pk_buffer *table) {
     size_t first_pair = 1 + exec->n_words + 1 + exec->n_settings + 1;
     for (size_t offset = first_pair * 8;; offset += 16) {
-        while (table->size < offset + 16)
+        while (!table->bytes || table->size < offset + 16)
             if (read_chunk(memory, address + table->size, table) <= 0) return false;
         if (pk_load64(table->bytes + offset, false) != 0) continue;
         table->size = offset + 16;
@@ -248,7 +248,7 @@ static bool start(struct tracer *tracer, const struct pk_os_command *command, co
     if (tracer->command == 0) become_command(command, gate, mask);
     int failure = tracer->command < 0 ? errno : pthread_create(thread, NULL, trace, tracer);
     pk_os_close(gate[0]);
-    if (!failure) return true;
+    if (tracer->command > 0 && !failure) return true;
     if (tracer->command > 0) {
         kill(tracer->command, SIGKILL);
         waitpid(tracer->command, NULL, 0);

@@ -14,6 +14,7 @@
 static void save(const char *path, const char *text) {
     FILE *file = fopen(path, "w");
     assert_non_null(file);
+    if (!file) return; // the analyser does not know that a failed assertion leaves
     fputs(text, file);
     assert_int_equal(fclose(file), 0);
 }
@@ -32,6 +33,7 @@ static uint64_t count_of_f(const pk_instr_profile *profile) {
 }
 
 static void paths_weights_memory_and_a_list_are_merged_in_order(void **state) {
+    (void)state;
     mkdir("runs", 0777);
     save("runs/b", RUN(1));
     save("runs/a", RUN(10));
@@ -67,6 +69,7 @@ static void paths_weights_memory_and_a_list_are_merged_in_order(void **state) {
 }
 
 static void a_shard_keeps_each_content_with_its_path(void **state) {
+    (void)state;
     const struct pk_merge_input inputs[] = {{"d", 1}, {"a", 1}, {"c", 1}, {"b", 1}};
     const struct pk_str contents[] = {STR(RUN(4000)), STR(RUN(1)), STR(RUN(300)), STR(RUN(20))};
     pk_merge *merge = run(inputs, 4, (struct pk_merge_opts){.contents = contents, .shard = 1, .n_shards = 2});
@@ -75,6 +78,7 @@ static void a_shard_keeps_each_content_with_its_path(void **state) {
 }
 
 static void samples_in_memory_are_detected_and_go_through_the_steps(void **state) {
+    (void)state;
     const struct pk_merge_input inputs[] = {{"long", 1}, {"junk", 1}, {"short", 1}};
     const struct pk_str contents[] = {STR("f:10:0\n 1: 10\ng:90:0\n 1: 90\n"), STR("?\n"),
                                       STR("f:1:0\n 1: 1\n")};
@@ -137,6 +141,7 @@ static bool merge_until_cancelled(const char *text, int cancel_at) {
 }
 
 static void cancelling_at_any_moment_writes_nothing(void **state) {
+    (void)state;
     const char *const texts[] = {RUN(1), "f:1:0\n 1: 1\n"};
     for (size_t i = 0; i < 2; i++) {
         int cancel_at = 1;
@@ -146,6 +151,7 @@ static void cancelling_at_any_moment_writes_nothing(void **state) {
 }
 
 static void a_watched_directory_is_emptied_and_merged(void **state) {
+    (void)state;
     struct pk_merge_opts opts = {.size = sizeof opts, .watch = "watched/runs", .remove_inputs = true};
     struct pk_error err;
     pk_merge *merge = pk_merge_open(NULL, 0, &opts, &err);
@@ -165,6 +171,7 @@ static void a_watched_directory_is_emptied_and_merged(void **state) {
 }
 
 static void options_that_cannot_work_are_refused_without_naming_a_flag(void **state) {
+    (void)state;
     const struct pk_merge_opts mistakes[] = {
         {.kind = 9},
         {.failure_mode = 9},
