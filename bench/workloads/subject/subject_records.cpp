@@ -52,6 +52,7 @@ template <class T, int K> struct Pass : Visitor<T> {
 
 template <class T> uint64_t sorting(Rng &r, int n) {
     std::vector<T> v;
+    // NOLINTNEXTLINE(performance-inefficient-vector-operation): growing is code that the profile should have
     for (int i = 0; i < n; i++) v.push_back(T::make(r));
     if (r() % 2)
         std::sort(v.begin(), v.end());
