@@ -122,6 +122,15 @@ static int lowest_free_descriptor(void) {
     return fd;
 }
 
+/* The sanitizer's thread that watches memory opens a file for a moment now and then. A leak stays. */
+static bool is_free_again(int descriptor) {
+    for (int tries = 0; tries < 1000; tries++) {
+        if (lowest_free_descriptor() <= descriptor) return true;
+        usleep(1000);
+    }
+    return false;
+}
+
 void fuzz_run(const struct fuzz_target *target, struct pk_str bytes, bool is_thorough) {
     struct fuzz_input input = {.bytes = bytes, .path = files[IN].path};
     struct pk_input parsed = {0};
@@ -134,5 +143,5 @@ void fuzz_run(const struct fuzz_target *target, struct pk_str bytes, bool is_tho
     if (input.is_parsed) input.parsed = contents_of(OUT, &parsed);
     (is_thorough ? run_all_steps : run_one_step)(target, &input);
     pk_input_deinit(&parsed);
-    fuzz_require(lowest_free_descriptor() == free_descriptor, "every file was closed");
+    fuzz_require(is_free_again(free_descriptor), "every file was closed");
 }

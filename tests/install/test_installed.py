@@ -41,7 +41,7 @@ def test_the_manuals_ways_to_stand_in_for_llvm(prefix):
     shell(by_number, env=env)
     run("bin/llvm-profdata-19", "merge", FIXTURES / "instr/clang-19/fe.profraw", "-o", "out")
     assert Path("out").read_bytes() == (FIXTURES / "instr/clang-19/fe.profdata").read_bytes()
-    assert shell("bin/llvm-profdata-19 flags").out.startswith(str(prefix))
+    assert shell("bin/llvm-profdata-19 flags --archive").out.startswith(str(prefix))
 
 
 @pytest.mark.parametrize("compiler", ["gcc -xc -std=c11", "clang-22 -xc++ -std=c++11", "g++ -xc++ -std=c++11"])
@@ -65,7 +65,7 @@ def test_pkg_config_links_the_shared_library(prefix):
     env = pkg_config_environment(prefix)
     shell(*recipe("library.md", "pkg-config"), env=env)
     assert HOT in run("./hottest", SAMPLES, env=env).out
-    assert re.search(r"required from libprofkit\.so\.0:\n.* PROFKIT_0\.1", run("objdump", "-p", "hottest").out)
+    assert re.search(r"required from libprofkit\.so\.1:\n.* PROFKIT_1\n", run("objdump", "-p", "hottest").out)
 
 
 def test_pkg_config_names_all_that_the_whole_archive_needs(prefix):

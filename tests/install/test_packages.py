@@ -71,7 +71,7 @@ def test_the_deb_names_the_package_of_every_library_that_is_linked_or_loaded(pac
     (library,) = prefix.rglob("libprofkit.so")
     sonames = set(re.findall(r"NEEDED +(\S+)", run("objdump", "-p", library).out))
     sonames |= set(re.findall(r"(?m)^lib\w+\.so\.\d+$", run("strings", prefix / "bin/profkit").out))
-    assert {"libz.so.1", "libdw.so.1", "libdebuginfod.so.1"} < sonames
+    assert {"libdeflate.so.0", "libdw.so.1", "libdebuginfod.so.1"} < sonames
     sonames.add(Path(run("gcc", "-print-file-name=libZydis.so").out.strip()).readlink().name)
 
     named = set(re.findall(r"[\w.+-]+", run("dpkg-deb", "-f", packages["deb"], "Depends", "Recommends").out))

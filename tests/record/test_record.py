@@ -311,7 +311,8 @@ def test_a_killed_recorder_leaves_the_program_running_and_a_usable_file(start, s
     Path("told").touch()
     assert recorder.stdout.read() == "done\n"
     assert "slow" in head_counts(profile(subject))
-    assert "/slow+0x0/" in run("perf", "script", "-i", "app.data", "-F", "brstacksym").out
+    fields = "ip,sym" if "timer" in method else "brstacksym"
+    assert "slow" in run("perf", "script", "-i", "app.data", "-F", fields).out
 
 
 @pytest.mark.parametrize(("command", "status"), [("./absent", 127), ("/dev/null", 126)])

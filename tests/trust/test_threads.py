@@ -28,6 +28,7 @@ COMMANDS = [
     "merge flat-1 flat-2 --normalize --subtract=out/md5 -o out/result",
     "merge context-1 context-2 -o out/contexts",
     "merge out/contexts context-1 --text -o out/result",
+    "match c.afdo --old-binary=c --binary=c-split -o out/result",
     "report flat-1 flat-2 -o out/report.html",
     "cov show many-1 -object=many-2 -instr-profile=many.profraw -exclusion-comments -format=html -o out/pages",
     "cov export many-1 -object=many-2 -instr-profile=many.profraw",

@@ -7,7 +7,7 @@
 
 struct match_flags {
     const char *binary, *old_binary, *output, *architecture;
-    unsigned limit;
+    unsigned limit, n_threads;
     bool text, keep_mangled;
 };
 
@@ -24,6 +24,8 @@ static const struct cli_flag match_flags[] = {
          .help = "The architecture to read from a universal binary"),
     FLAG("limit", UINT, limit, .alias = "n", .value_name = "N",
          .help = "List N of the functions that changed (default 20); 0 lists all"),
+    FLAG("num-threads", UINT, n_threads, .alias = "j", .value_name = "N",
+         .help = "Use N threads; the default is one for each processor. The result is the same for any N"),
     FLAG("no-demangle", BOOL, keep_mangled, .help = "Show C++ and Rust names as they are in the profile"),
 };
 static const struct match_flags match_defaults = {.limit = 20};
@@ -48,6 +50,7 @@ static bool print_report(const struct cli_args *args, const pk_match *match, str
 static bool match_profile(const struct cli_args *args, struct pk_error *err) {
     const struct match_flags *flags = cli_values(args, &match_group);
     struct pk_match_opts opts = {.size = sizeof opts,
+                                 .n_threads = flags->n_threads,
                                  .warn = cli_print_warning,
                                  .old_binary = flags->old_binary,
                                  .architecture = flags->architecture,
