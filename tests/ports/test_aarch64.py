@@ -38,7 +38,7 @@ def test_unit(name):
 def test_the_kernels_use_vector_instructions():
     for function, instruction in {
         "neon_add_saturating": r"uqadd\s+v\d+\.2d",
-        "advance_neon": r"add\s+v\d+\.4s",
+        "advance_neon_pass": r"add\s+v\d+\.4s",
     }.items():
         code = run("aarch64-linux-gnu-objdump", f"--disassemble={function}", CROSS_BUILD / "profkit").out
         assert re.search(instruction, code)
