@@ -49,9 +49,10 @@ def write_project(cc="clang-22", flags="", launcher=""):
 
 
 def pgo(*arguments, env=None, **options):
-    Path("tmp").mkdir(exist_ok=True)
-    result = profkit("pgo", *arguments, env={"TMPDIR": Path("tmp").resolve()} | (env or {}), **options)
-    assert not [*Path("tmp").glob("profkit-*"), *Path().rglob("*.profkit-*")]
+    # Hidden, or Cargo would take its files for the package's, and build again once they are gone.
+    Path(".tmp").mkdir(exist_ok=True)
+    result = profkit("pgo", *arguments, env={"TMPDIR": Path(".tmp").resolve()} | (env or {}), **options)
+    assert not [*Path(".tmp").glob("profkit-*"), *Path().rglob("*.profkit-*")]
     return result
 
 
@@ -287,7 +288,7 @@ def test_measuring_another_program_is_refused():
         (["--build=gcc -O2 main.c churn.c", TRAIN, "--method=probes"], "with gcc, --method can only be instr or lines"),
         (["--build=gcc -O2 -s main.c churn.c -o app", TRAIN, "--method=lines"], "the build strips its programs"),
         (["--build=test -e app || make", TRAIN, "--method=instr"], "building with the profile: the build ignored"),
-        (["--build=make", TRAIN, "-o", "tmp"], "this is no regular file"),
+        (["--build=make", TRAIN, "-o", ".tmp"], "this is no regular file"),
         (["--build=exit 3", TRAIN, "-o", "missing/profile"], "missing: there is no such directory"),
         (["--build=make", TRAIN, "--runs=9"], "--runs needs --measure"),
         (["--build=make", "-j8"], "unknown"),
