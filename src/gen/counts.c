@@ -120,6 +120,18 @@ static bool may_have_repeat(const uint64_t *items, size_t n, size_t period) {
     return false;
 }
 
+size_t pk_spans_seek(const pk_spans *spans, uint64_t address) {
+    size_t low = 0, high = spans->count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (spans->items[middle].end <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
 /* Wherever `period` items repeat the `period` before them, drops the repeat. */
 static size_t drop_repeats(uint64_t *items, size_t n, size_t period) {
     size_t n_kept = period, n_matching = 0;

@@ -69,6 +69,8 @@ typedef PK_VEC(struct pk_span) pk_spans;
 /* Replaces `spans`, which may overlap, with rising ones that do not and that cover the same addresses. False
  * when memory is out. */
 bool pk_spans_flatten(pk_spans *spans);
+/* The index of the first of the flattened spans that ends after the address, or their number. */
+size_t pk_spans_seek(const pk_spans *spans, uint64_t address);
 /* Appends the ranges. */
 bool pk_spans_add_ranges(pk_spans *spans, struct pk_counted_slice ranges);
 

@@ -2,17 +2,9 @@
 
 /* The largest count of the addresses in [start, end). */
 static uint64_t count_between(const pk_spans *spans, uint64_t start, uint64_t end) {
-    size_t low = 0, high = spans->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (spans->items[middle].end <= start)
-            low = middle + 1;
-        else
-            high = middle;
-    }
     uint64_t count = 0;
-    for (; low < spans->count && spans->items[low].start < end; low++)
-        count = PK_MAX(count, spans->items[low].count);
+    for (size_t i = pk_spans_seek(spans, start); i < spans->count && spans->items[i].start < end; i++)
+        count = PK_MAX(count, spans->items[i].count);
     return count;
 }
 

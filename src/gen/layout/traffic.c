@@ -68,21 +68,8 @@ void pk_traffic_deinit(struct pk_traffic *traffic) {
     pk_map_deinit(&traffic->jumped_to);
 }
 
-/* The index of the first span that ends after the address. */
-static size_t seek_span(const pk_spans *spans, uint64_t address) {
-    size_t low = 0, high = spans->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (spans->items[middle].end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 uint64_t pk_traffic_runs(const struct pk_traffic *traffic, uint64_t address) {
-    size_t index = seek_span(&traffic->runs, address);
+    size_t index = pk_spans_seek(&traffic->runs, address);
     bool is_covered = index < traffic->runs.count && traffic->runs.items[index].start <= address;
     return is_covered ? traffic->runs.items[index].count : 0;
 }
@@ -94,7 +81,7 @@ uint64_t pk_traffic_falls(const struct pk_traffic *traffic, uint64_t address) {
 
 double pk_traffic_heat(const struct pk_traffic *traffic, uint64_t start, uint64_t end) {
     double heat = 0;
-    for (size_t i = seek_span(&traffic->runs, start); i < traffic->runs.count; i++) {
+    for (size_t i = pk_spans_seek(&traffic->runs, start); i < traffic->runs.count; i++) {
         struct pk_span span = traffic->runs.items[i];
         if (span.start >= end) break;
         heat += (double)span.count * (double)(PK_MIN(span.end, end) - PK_MAX(span.start, start));
