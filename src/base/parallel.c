@@ -13,8 +13,14 @@ struct loop {
     pk_step_fn *step;
     void *context;
     size_t n_steps;
+    unsigned n_threads;
     atomic_size_t next_step;
-    atomic_uint next_worker;
+};
+
+struct worker {
+    struct loop *loop;
+    unsigned number;
+    struct pk_os_thread thread;
 };
 
 unsigned pk_thread_count(unsigned requested, size_t n_steps) {
@@ -32,21 +38,29 @@ static void run_steps(struct loop *loop, unsigned worker) {
     }
 }
 
+/* Starting a thread takes tens of microseconds, so each worker starts two more, while steps are left. */
 static void run_worker(void *argument) {
-    struct loop *loop = argument;
-    run_steps(loop, atomic_fetch_add(&loop->next_worker, 1));
+    const struct worker *self = argument;
+    struct loop *loop = self->loop;
+    struct worker started[2];
+    unsigned n_started = 0;
+    for (unsigned number = 2 * self->number + 1; n_started < 2 && number < loop->n_threads; number++) {
+        if (atomic_load_explicit(&loop->next_step, memory_order_relaxed) >= loop->n_steps) break;
+        struct worker *worker = &started[n_started];
+        *worker = (struct worker){loop, number, {.run = run_worker, .context = worker}};
+        if (!pk_os_thread_start(&worker->thread)) break;
+        n_started++;
+    }
+    run_steps(loop, self->number);
+    while (n_started) pk_os_thread_join(&started[--n_started].thread);
 }
 
 void pk_parallel_for(unsigned n_threads, size_t n_steps, pk_step_fn *step, void *context) {
-    struct loop loop = {.step = step, .context = context, .n_steps = n_steps, .next_worker = 1};
-    struct pk_os_thread threads[MAX_THREADS];
-    unsigned n_wanted = pk_thread_count(n_threads, n_steps) - 1, n_started = 0;
-    for (; n_started < n_wanted; n_started++) {
-        threads[n_started] = (struct pk_os_thread){.run = run_worker, .context = &loop};
-        if (!pk_os_thread_start(&threads[n_started])) break;
-    }
-    run_steps(&loop, 0);
-    while (n_started) pk_os_thread_join(&threads[--n_started]);
+    struct loop loop = {.step = step,
+                        .context = context,
+                        .n_steps = n_steps,
+                        .n_threads = pk_thread_count(n_threads, n_steps)};
+    run_worker(&(struct worker){.loop = &loop});
 }
 
 struct ordered_loop {

@@ -6,6 +6,7 @@
 
 #include "base/num.h"
 #include "os/memory.h"
+#include "os/thread.h"
 
 #if defined(__GLIBC__) && !defined(PK_SANITIZED)
 #include <malloc.h>
@@ -14,9 +15,13 @@ enum {
     SMALL_PAGES_BYTES = 256 << 10, // a tiny job should not pay for clearing a huge page
     HUGE_PAGES_BYTES = 32 << 20,
     OWN_MAPPING_BYTES = 4 << 20, // from here on, growing by mremap saves more than reuse does
+    /* Only the first arena has huge pages, and the others grow a system call at a time. But an arena has one
+     * lock. */
+    PROCESSORS_PER_ARENA = 4,
 };
 
 void *pk_os_prepare_heap(void) {
+    mallopt(M_ARENA_MAX, (int)(pk_os_processor_count() + PROCESSORS_PER_ARENA - 1) / PROCESSORS_PER_ARENA);
     mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_BYTES);
     mallopt(M_TRIM_THRESHOLD, 2 * HUGE_PAGES_BYTES);
     mallopt(M_TOP_PAD, SMALL_PAGES_BYTES + PK_HUGE_PAGE_BYTES + HUGE_PAGES_BYTES);

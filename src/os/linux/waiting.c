@@ -9,7 +9,25 @@
 _Static_assert(sizeof(pthread_mutex_t) <= sizeof(struct pk_os_mutex), "a mutex fits");
 _Static_assert(sizeof(pthread_cond_t) <= sizeof(struct pk_os_condition), "a condition variable fits");
 
+enum {
+    TRIES_BEFORE_SLEEP = 64,
+    PAUSES_PER_TRY = 16,
+};
+
+static void pause_processor(void) {
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("isb");
+#endif
+}
+
+/* Most locks are held for less time than it takes to put a thread to sleep and wake it. */
 void pk_os_lock(struct pk_os_mutex *mutex) {
+    for (int attempt = 0; attempt < TRIES_BEFORE_SLEEP; attempt++) {
+        if (pthread_mutex_trylock((pthread_mutex_t *)mutex) == 0) return;
+        for (int i = 0; i < PAUSES_PER_TRY; i++) pause_processor();
+    }
     pthread_mutex_lock((pthread_mutex_t *)mutex);
 }
 
