@@ -8,14 +8,20 @@
 #include "os/file.h"
 #include "os/text.h"
 
-/* Large enough that system calls are rare, small enough to stay in the cache. */
 enum {
-    FLUSH_BYTES = 256 << 10
+    FLUSH_BYTES = 256 << 10, // large enough that system calls are rare, small enough to stay in the cache
+    /* Writes that end at a multiple of this let the kernel cache the file in large pages, which saves a fifth
+     * of their cost. */
+    BLOCK_BYTES = 64 << 10,
+    SAVED_BYTES = 1 << 20,
 };
 
 static void write_to_file(struct pk_buffer *buf, const uint8_t *bytes, size_t size) {
+    uint64_t n_saved = buf->flushed_bytes / SAVED_BYTES;
     buf->flushed_bytes += size;
     if (!buf->failure && !pk_os_write_all(buf->fd, bytes, size)) buf->failure = errno;
+    if (buf->saves_early && buf->flushed_bytes / SAVED_BYTES > n_saved)
+        pk_os_start_saving(buf->fd, buf->flushed_bytes / SAVED_BYTES * SAVED_BYTES);
 }
 
 /* A terminal's text stays in the buffer until the commit has escaped it. */
@@ -31,8 +37,16 @@ void pk_buffer_flush(struct pk_buffer *buf) {
     buf->n_safe_bytes = 0;
 }
 
+static void flush_whole_blocks(struct pk_buffer *buf) {
+    size_t n_kept = pk_buffer_position(buf) % BLOCK_BYTES;
+    if (n_kept >= buf->size) return;
+    write_to_file(buf, buf->bytes, buf->size - n_kept);
+    memmove(buf->bytes, buf->bytes + buf->size - n_kept, n_kept);
+    buf->size = n_kept;
+}
+
 uint8_t *pk_buffer_make_room(struct pk_buffer *buf, size_t size) {
-    if (is_streamed(buf) && buf->capacity >= FLUSH_BYTES) pk_buffer_flush(buf);
+    if (is_streamed(buf) && buf->capacity >= FLUSH_BYTES) flush_whole_blocks(buf);
     if (buf->failure) return NULL;
     if (buf->capacity - buf->size <= size) {
         size_t capacity = PK_MAX(PK_MAX(2 * buf->capacity, buf->size + size + 1), 256);
@@ -47,16 +61,26 @@ uint8_t *pk_buffer_make_room(struct pk_buffer *buf, size_t size) {
     return buf->bytes + buf->size;
 }
 
-void pk_put_large(struct pk_buffer *buf, const void *bytes, size_t size) {
-    if (is_streamed(buf) && size >= FLUSH_BYTES / 4) {
-        pk_buffer_flush(buf);
-        write_to_file(buf, bytes, size);
-        return;
-    }
-    uint8_t *room = pk_buffer_make_room(buf, size);
+static void append(struct pk_buffer *buf, const uint8_t *bytes, size_t size) {
+    uint8_t *room = pk_buffer_room(buf, size);
     if (!room) return;
     memcpy(room, bytes, size);
     buf->size += size;
+}
+
+/* Whole blocks go straight to the file. */
+void pk_put_large(struct pk_buffer *buf, const void *bytes, size_t size) {
+    const uint8_t *next = bytes;
+    if (is_streamed(buf) && size >= 2 * BLOCK_BYTES) {
+        size_t n_to_block = -pk_buffer_position(buf) % BLOCK_BYTES;
+        size_t n_in_blocks = (size - n_to_block) / BLOCK_BYTES * BLOCK_BYTES;
+        append(buf, next, n_to_block);
+        pk_buffer_flush(buf);
+        write_to_file(buf, next + n_to_block, n_in_blocks);
+        next += n_to_block + n_in_blocks;
+        size -= n_to_block + n_in_blocks;
+    }
+    append(buf, next, size);
 }
 
 void pk_put_repeated(struct pk_buffer *buf, char c, size_t n) {

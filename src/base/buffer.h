@@ -14,6 +14,7 @@ struct pk_buffer {
     int failure; /* an errno value, or 0 */
     bool has_file;
     int fd;
+    bool saves_early;     /* with pk_os_start_saving, as the file grows */
     bool is_for_terminal; /* see base/terminal.h */
     size_t n_safe_bytes;  /* for a terminal: this many of `bytes` need no more escaping */
 };

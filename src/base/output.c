@@ -6,6 +6,10 @@
 #include "os/file.h"
 #include "os/terminal.h"
 
+enum {
+    MIN_EXPECTED_BYTES = 1 << 20 // for less, the advice costs more than it saves
+};
+
 bool pk_output_is_temporary_name(const char *name) {
     return pk_os_is_draft_name(name);
 }
@@ -28,7 +32,13 @@ bool pk_output_open(struct pk_output *out, const char *path, struct pk_error *er
         return false;
     }
     write_to(out, out->replacement.fd, !out->replacement.destination);
+    out->buf.saves_early = out->replacement.has_older && !out->replacement.must_copy;
     return true;
+}
+
+void pk_output_expect(struct pk_output *out, uint64_t size_bytes) {
+    if (out->replacement.destination && size_bytes >= MIN_EXPECTED_BYTES)
+        pk_os_expect_size(out->buf.fd, size_bytes);
 }
 
 static bool publish(struct pk_output *out) {
@@ -36,6 +46,8 @@ static bool publish(struct pk_output *out) {
     pk_buffer_flush(&out->buf);
     errno = out->buf.failure;
     if (errno) return false;
+    if (out->buf.saves_early && out->buf.flushed_bytes >= MIN_EXPECTED_BYTES)
+        pk_os_start_saving(out->buf.fd, out->buf.flushed_bytes);
     out->replacement.is_durable |= out->is_durable;
     return !out->has_replacement || pk_os_replacement_commit(&out->replacement);
 }

@@ -18,6 +18,8 @@ struct pk_output {
 
 /* Errors of these two name the path. */
 bool pk_output_open(struct pk_output *out, const char *path, struct pk_error *err);
+/* Advice, before the first write: the output will have exactly this size. */
+void pk_output_expect(struct pk_output *out, uint64_t size_bytes);
 /* Publishes the file and closes the output, whatever the result. */
 bool pk_output_commit(struct pk_output *out, struct pk_error *err);
 /* Closes the output and drops what was written. Harmless after a commit or a failed open. */

@@ -91,6 +91,11 @@ bool pk_os_remove(const char *path);
 
 /* Advice: starts reading a regular file of at most `max_bytes` into the system's cache. */
 void pk_os_prefetch(const char *path, uint64_t max_bytes);
+/* Advice for a file that is being written, taken only on file systems where it is known to save time. The
+ * first tells its final size. The second starts writing its first `size_bytes` to the disk, and is for a file
+ * that will be renamed over another. */
+void pk_os_expect_size(int fd, uint64_t size_bytes);
+void pk_os_start_saving(int fd, uint64_t size_bytes);
 /* A number that grows whenever this process has had to read from a disk. */
 uint64_t pk_os_disk_reads(void);
 

@@ -16,6 +16,7 @@ struct pk_os_replacement {
     char *destination; /* the path with links followed; NULL for a pipe or a device, which is written directly
                         */
     char *draft_path;  /* NULL while the draft has no name */
+    bool has_older;    /* a regular file had the name when this was opened */
     bool must_copy;    /* a rename will not do; after the commit, whether it made a copy */
     /* The commit returns only once a power cut would not undo it. It is set for a file that is under
      * pk_os_lock_for_update, which holds the only copy of its counts. */

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/statfs.h>
 #include <sys/syscall.h>
 #include <sys/xattr.h>
 #include <unistd.h>
@@ -34,6 +35,22 @@ bool pk_os_exchange(const char *a, const char *b) {
 
 void pk_posix_start_reading(int fd, uint64_t size_bytes) {
     posix_fadvise(fd, 0, (off_t)size_bytes, POSIX_FADV_WILLNEED);
+}
+
+static bool is_on_ext4(int fd) {
+    struct statfs system;
+    return fstatfs(fd, &system) == 0 && system.f_type == 0xef53;
+}
+
+/* ext4 otherwise accounts for each block as it is written. On btrfs this would turn compression off. */
+void pk_os_expect_size(int fd, uint64_t size_bytes) {
+    if (is_on_ext4(fd)) fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, (off_t)size_bytes);
+}
+
+/* ext4 starts these writes itself in a rename over another file (auto_da_alloc), though not for blocks that
+ * were set aside. Freeing the older file may then have to wait behind all of them. */
+void pk_os_start_saving(int fd, uint64_t size_bytes) {
+    if (is_on_ext4(fd)) sync_file_range(fd, 0, (off_t)size_bytes, SYNC_FILE_RANGE_WRITE);
 }
 
 /* It needs the file system's support, and /proc to get its name later. */

@@ -48,6 +48,14 @@ void pk_posix_start_reading(int fd, uint64_t size_bytes) {
     fcntl(fd, F_RDADVISE, &(struct radvisory){.ra_count = (int)PK_MIN(size_bytes, INT_MAX)});
 }
 
+void pk_os_expect_size(int fd, uint64_t size_bytes) {
+    (void)fd, (void)size_bytes;
+}
+
+void pk_os_start_saving(int fd, uint64_t size_bytes) {
+    (void)fd, (void)size_bytes;
+}
+
 /* A file cannot get its first name later, so every draft has one from the start. */
 int pk_posix_open_nameless(const char *directory) {
     (void)directory;

@@ -83,6 +83,7 @@ static bool imitate(const struct pk_os_replacement *file, const struct stat *old
 
 static bool open_over(struct pk_os_replacement *file, const char *path, const struct stat *old) {
     if (access(path, W_OK) != 0) return false;
+    file->has_older = true;
     file->is_durable = pk_posix_may_be_locked_for_update(path);
     if (open_draft(file, path)) {
         file->must_copy = !imitate(file, old);

@@ -223,6 +223,14 @@ void pk_os_prefetch(const char *path, uint64_t max_bytes) {
     (void)path, (void)max_bytes;
 }
 
+void pk_os_expect_size(int fd, uint64_t size_bytes) {
+    (void)fd, (void)size_bytes;
+}
+
+void pk_os_start_saving(int fd, uint64_t size_bytes) {
+    (void)fd, (void)size_bytes;
+}
+
 uint64_t pk_os_disk_reads(void) {
     return 0;
 }
