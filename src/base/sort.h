@@ -17,7 +17,7 @@ size_t pk_keyed_seek(const struct pk_keyed *items, size_t n, uint64_t key);
 bool pk_sort_strings(const struct pk_str *strings, size_t n, uint32_t *order);
 
 /* Cuts that order at each of the rising `ranks`, and says which part each string is in, counting from 0. It
- * sorts only as far as it must. */
+ * sorts only as far as it must, on one thread. base/divide.h is faster for many strings. */
 bool pk_divide_strings(const struct pk_str *strings, size_t n, const size_t *ranks, size_t n_ranks,
                        uint8_t *parts);
 

@@ -10,6 +10,7 @@
 #include "instr/formats/read.h"
 #include "instr/merging/raw_merge.h"
 #include "instr/merging/resume.h"
+#include "instr/model/name_sections.h"
 #include "instr/running_sum.h"
 #include "memprof/memprof.h"
 #include "os/clock.h"
@@ -64,6 +65,9 @@ struct merge {
     size_t n_jobs;
     struct pk_error *err;
 
+    struct pk_os_mutex first_read; /* guards the next one */
+    bool has_read_records;
+
     struct pk_os_mutex lock; /* guards the rest, and each job's `ready` */
     struct pk_os_condition progress;
     size_t n_added;
@@ -74,8 +78,19 @@ static bool is_heap_profile(enum pk_filetype type) {
     return type == PK_FILE_MEMPROF_RAW || type == PK_FILE_MEMPROF_YAML;
 }
 
-static enum job_kind read_input(const struct merge *merge, struct worker *worker, size_t index,
-                                struct job *job) {
+/* The first such input is read alone. Others most likely have the same names, and would only hash them again
+ * and contend for the table. */
+static bool read_records(struct merge *merge, struct job *job) {
+    pk_os_lock(&merge->first_read);
+    bool is_first = !merge->has_read_records;
+    merge->has_read_records = true;
+    if (!is_first) pk_os_unlock(&merge->first_read);
+    bool ok = pk_instr_file_read(job->file, job->in, job->file->type, &job->err);
+    if (is_first) pk_os_unlock(&merge->first_read);
+    return ok;
+}
+
+static enum job_kind read_input(struct merge *merge, struct worker *worker, size_t index, struct job *job) {
     const struct pk_merge_input *input = &merge->acc.inputs[index];
     struct pk_str content = merge->contents ? merge->contents[index] : (struct pk_str){0};
     enum pk_filetype type;
@@ -93,7 +108,7 @@ static enum job_kind read_input(const struct merge *merge, struct worker *worker
     pk_instr_file_reset(job->file);
     job->file->type = type;
     if (is_heap_profile(type)) return JOB_RECORDS;
-    return pk_instr_file_read(job->file, &worker->in, type, &job->err) ? JOB_RECORDS : JOB_BAD;
+    return read_records(merge, job) ? JOB_RECORDS : JOB_BAD;
 }
 
 /* An input with both counters and a heap profile is added whole or not at all. */
@@ -167,7 +182,7 @@ static bool add_job(struct merge *merge, struct job *job, size_t index) {
     }
     pk_loss_count(merge->loss, job->size_bytes, outcome == PK_ADDED ? NULL : &job->err, warner);
     pk_raw_remainder_clear(&job->remainder, &merge->layouts);
-    pk_raw_add_sums(acc, &merge->layouts, false);
+    pk_raw_add_evicted_sums(acc, &merge->layouts);
     return pk_job_advance(&merge->caller, index + 1, merge->n_inputs, merge->err);
 }
 
@@ -212,13 +227,13 @@ static void take_input(void *context, size_t index, unsigned worker) {
     job->ready = true;
     add_ready_jobs(merge);
     pk_os_unlock(&merge->lock);
+    // No later input can be added until those names are known.
+    pk_name_table_help(merge->layouts.names);
 }
 
 static void init_worker(struct merge *merge, struct worker *worker) {
-    struct pk_name_table *names = &merge->acc.profile->names;
-    worker->raw =
-        (struct pk_raw_worker){.cache = &merge->layouts, .names = names, .correlator = merge->correlator};
-    worker->resolver.table = names;
+    worker->raw = (struct pk_raw_worker){.cache = &merge->layouts, .correlator = merge->correlator};
+    worker->resolver.table = merge->layouts.names;
     worker->file.resolver = &worker->resolver;
     worker->file.correlator = merge->correlator;
     worker->file.impossible_counts = merge->impossible_counts;
@@ -233,6 +248,10 @@ static void deinit_worker(struct worker *worker) {
 
 static bool run(struct merge *merge, unsigned n_threads) {
     size_t n_inputs = merge->n_inputs;
+    merge->layouts.names = &merge->acc.profile->names;
+    // With fewer inputs than threads, the rest help with the inputs' names.
+    merge->layouts.names->n_spare_threads =
+        pk_thread_count(merge->caller.n_threads, SIZE_MAX) / n_threads - 1;
     merge->n_jobs = n_threads == 1 ? 1 : PK_MIN(n_inputs, (size_t)n_threads * JOBS_PER_THREAD);
     merge->jobs = calloc(merge->n_jobs, sizeof *merge->jobs);
     merge->workers = calloc(n_threads, sizeof *merge->workers);
@@ -242,7 +261,7 @@ static bool run(struct merge *merge, unsigned n_threads) {
         for (size_t i = 0; i < merge->n_jobs; i++)
             pk_raw_remainder_clear(&merge->jobs[i].remainder, &merge->layouts);
         for (unsigned i = 0; i < n_threads; i++) deinit_worker(&merge->workers[i]);
-        pk_raw_add_sums(&merge->acc, &merge->layouts, true);
+        pk_raw_add_all_sums(&merge->acc, &merge->layouts, merge->caller.n_threads);
     } else {
         merge->failed = !pk_fail_nomem(merge->err);
     }
@@ -274,8 +293,6 @@ pk_instr_profile *pk_instr_merge_more(const struct pk_instalment *earlier,
         pk_instr_close(earlier->sum);
         return NULL;
     }
-    // With fewer inputs than threads, the rest help with the inputs' names.
-    merge.acc.profile->names.n_spare_threads = pk_thread_count(opts->n_threads, SIZE_MAX) / n_threads - 1;
     bool ok = true;
     if (earlier->sum) ok = pk_accumulator_resume(&merge.acc, earlier->sum, earlier->sum_name, err);
     if (ok) ok = run(&merge, n_threads);

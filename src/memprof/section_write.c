@@ -61,10 +61,11 @@ static bool write_table(struct writer *w, const struct table *table, uint64_t *i
     if (!hashes) return false;
     for (size_t i = 0; i < table->n_items; i++) hashes[i] = (uint32_t)table->key(w, i);
     struct pk_bucket_order chains;
-    uint64_t *offsets = pk_bucket_order_init(&chains, hashes, NULL, table->n_items)
+    uint64_t *offsets = pk_bucket_order_init(&chains, hashes, NULL, table->n_items, 1)
                             ? pk_arena_array(&w->arena, uint64_t, chains.n_buckets)
                             : NULL;
     if (offsets) {
+        pk_bucket_order_settle(&chains, 0, chains.n_buckets);
         write_buckets(w, table, &chains, offsets);
         pk_put_repeated(w->out, 0, -position(w) % 8);
         *index_offset = position(w);

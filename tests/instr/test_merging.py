@@ -210,6 +210,24 @@ def test_a_large_output_is_the_same_on_any_number_of_threads():
     profdata("merge", name, "-o", "theirs")
     for threads in (1, 4):
         assert profkit("merge", "--llvm-version=22", "-j", threads, name).stdout == Path("theirs").read_bytes()
+        profkit("merge", "--llvm-version=22", "-j", threads, name, "-o", "ours")  # first new, then replaced
+        assert Path("ours").read_bytes() == Path("theirs").read_bytes()
+
+
+def test_threads_that_help_with_one_anothers_names_give_the_serial_bytes():
+    """The programs share some chunks of names, and one file has a damaged copy of a shared chunk."""
+    common = [Function(f"common{n}", 1, [n]) for n in range(500)]
+    programs = [common[: 100 * p] + [Function(f"own{p}_{n}", 1, [n]) for n in range(1500)] for p in range(1, 6)]
+    damaged = bytearray(raw_profile(programs[0]))
+    damaged[damaged.index(name_chunks(common[:50], 50)) + 20] ^= 0xFF
+    files = write_files([raw_profile(program) for program in programs] * 2 + [bytes(damaged)] * 2)
+    serial = profkit("merge", "--llvm-version=22", "--failure-mode=all", "-j", 1, *reversed(files))
+    assert serial.err.count("damaged") == 2
+    profdata("merge", "-j", 1, *files[:-2], "-o", "theirs")
+    assert serial.stdout == Path("theirs").read_bytes()
+    for threads in (3, 8, 32):
+        shared = profkit("merge", "--llvm-version=22", "--failure-mode=all", "-j", threads, *reversed(files))
+        assert (shared.stdout, shared.err) == (serial.stdout, serial.err)
 
 
 @pytest.mark.parametrize("library", ["libprofkit.a", "libprofkit.so"])

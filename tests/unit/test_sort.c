@@ -1,3 +1,4 @@
+#include "base/divide.h"
 #include "base/sort.h"
 #include "base/str.h"
 #include "unit.h"
@@ -48,10 +49,40 @@ static void strings_with_shared_prefixes_and_nuls_are_sorted_stably(void **state
     }
 }
 
+/* In some rounds the strings at even steps, which make the sample, are unlike the rest. */
+static void many_strings_are_divided_as_sorting_would(void **state) {
+    (void)state;
+    enum {
+        N = 8192,
+        N_RANKS = 6
+    };
+    static uint8_t text[N][3], parts[N];
+    static struct pk_str strings[N];
+    static uint32_t order[N];
+    uint64_t seed = 5;
+    for (unsigned round = 0; round < 24; round++) {
+        for (size_t i = 0; i < N; i++) {
+            for (size_t j = 0; j < 3; j++) text[i][j] = (uint8_t)(next_random(&seed) % (1 + round));
+            if (round % 3 == 0 && i % 8 == 0) text[i][0] = round % 2 ? 0 : 255;
+            strings[i] = (struct pk_str){(const char *)text[i], 1 + next_random(&seed) % 3};
+        }
+        size_t ranks[N_RANKS];
+        for (size_t i = 0, rank = 0; i < N_RANKS; i++)
+            ranks[i] = rank += next_random(&seed) % (N >> (round % 4 + 1));
+        assert_true(pk_divide_many_strings(strings, N, ranks, N_RANKS, parts, 1 + round % 2));
+        assert_true(pk_sort_strings(strings, N, order));
+        for (size_t i = 0, part = 0; i < N; i++) {
+            while (part < N_RANKS && ranks[part] <= i) part++;
+            assert_int_equal(parts[order[i]], part);
+        }
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(keys_are_sorted_stably),
         cmocka_unit_test(strings_with_shared_prefixes_and_nuls_are_sorted_stably),
+        cmocka_unit_test(many_strings_are_divided_as_sorting_would),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -15,24 +15,33 @@
 enum {
     SUMMARY_BYTES = 8 * (2 + PK_INDEXED_SUMMARY_FIELDS + 3 * PK_N_DEFAULT_CUTOFFS),
     PREFETCH_DISTANCE = 8,
+    NAMES_PER_STEP = 1024,
+    MIN_NAMES_PER_THREAD = 2048,
     BUCKETS_PER_PIECE = 2048,
-    MAX_THREADS = 4, // more would only wait for the file
+    MAX_WRITING_THREADS = 4, // more would only wait for the file
+};
+
+/* What one thread has found of its share of the records. */
+struct measures {
+    struct pk_instr_summary summaries[2]; /* of the ordinary and the context-sensitive records */
+    uint64_t items_size;
 };
 
 /* One thread's run of buckets, on a cache line of its own. */
 struct piece {
     _Alignas(64) struct pk_buffer bytes;
+    PK_VEC(const struct pk_instr_record *) heads; /* in file order */
 };
 
 struct plan {
     const struct pk_instr_writer *w;
     uint64_t flags;
-    struct pk_instr_summary summaries[2]; /* of the ordinary and the context-sensitive records */
-    uint64_t items_size;
-    struct pk_bucket_order order;
-    const struct pk_instr_record **items; /* the heads in that order; NULL if memory ran out */
     unsigned n_threads;
-    struct piece pieces[MAX_THREADS];
+    struct measures *measures; /* by thread; the first gets the total */
+    struct pk_str *names;      /* these two are by head */
+    uint32_t *hashes;
+    struct pk_bucket_order order;
+    struct piece pieces[MAX_WRITING_THREADS];
     struct pk_buffer sections[PK_INDEXED_SECTIONS];
 };
 
@@ -100,14 +109,15 @@ static void write_item(struct pk_buffer *out, const struct pk_instr_writer *w,
 
 /* Items lie all over memory, so ask for each record early, and then for what it points to. Left to itself,
  * gcc would drop the call as having no effect. */
-static PK_ALWAYS_INLINE void prefetch_after(const struct plan *plan, size_t item) {
-    if (item + 2 * PREFETCH_DISTANCE >= plan->w->heads.count) return;
-    const struct pk_instr_record *later = plan->items[item + 2 * PREFETCH_DISTANCE];
+static PK_ALWAYS_INLINE void prefetch_after(const struct pk_instr_record *const *heads, size_t n_left) {
+    if (n_left <= 2 * PREFETCH_DISTANCE) return;
+    const struct pk_instr_record *later = heads[2 * PREFETCH_DISTANCE];
     __builtin_prefetch(later);
     __builtin_prefetch(&later->next);
-    const struct pk_instr_record *soon = plan->items[item + PREFETCH_DISTANCE];
+    const struct pk_instr_record *soon = heads[PREFETCH_DISTANCE];
     __builtin_prefetch(soon->counters);
     __builtin_prefetch(soon->counters + soon->n_counters - 1);
+    __builtin_prefetch(soon->extras);
     for (size_t quarter = 0; quarter <= 4; quarter++)
         __builtin_prefetch(soon->name.ptr + soon->name.len * quarter / 4);
 }
@@ -120,79 +130,97 @@ static uint8_t *index_entry(const struct plan *plan, size_t bucket) {
     return plan->sections[PK_SECTION_BUCKET_INDEX].bytes + 16 + 8 * bucket;
 }
 
-/* Leaves each bucket's offset within the piece in the index. */
+static bool list_heads(struct plan *plan, size_t piece, struct piece *to) {
+    size_t first_bucket = piece * BUCKETS_PER_PIECE, end_bucket = end_of_piece(plan, piece);
+    pk_bucket_order_settle(&plan->order, first_bucket, end_bucket);
+    size_t first = plan->order.starts[first_bucket], n = plan->order.starts[end_bucket] - first;
+    to->heads.count = 0;
+    if (!pk_vec_reserve(&to->heads, n)) return false;
+    for (size_t i = 0; i < n; i++) to->heads.items[i] = plan->w->heads.items[plan->order.items[first + i]];
+    to->heads.count = n;
+    return true;
+}
+
+/* Leaves each bucket's offset within the piece in the index. It goes by items, as a loop for each bucket
+ * would be mispredicted for most. */
 static void make_piece(void *context, size_t piece, unsigned worker) {
     struct plan *plan = context;
-    struct pk_buffer *out = &plan->pieces[worker].bytes;
+    struct piece *made = &plan->pieces[worker];
+    struct pk_buffer *out = &made->bytes;
     out->size = 0;
-    for (size_t bucket = piece * BUCKETS_PER_PIECE; bucket < end_of_piece(plan, piece); bucket++) {
-        uint32_t start = plan->order.starts[bucket], end = plan->order.starts[bucket + 1];
-        if (start == end) continue;
-        if (end - start > UINT16_MAX) out->failure = EOVERFLOW;
-        pk_store_le64(index_entry(plan, bucket), out->size);
-        pk_put_le16(out, (uint16_t)(end - start));
-        for (uint32_t item = start; item < end; item++) {
-            prefetch_after(plan, item);
-            write_item(out, plan->w, plan->items[item]);
-        }
+    if (!list_heads(plan, piece, made)) out->failure = ENOMEM;
+    const uint32_t *starts = plan->order.starts;
+    size_t bucket_offset = 0, first_item = starts[piece * BUCKETS_PER_PIECE];
+    for (size_t i = 0; i < made->heads.count; i++) {
+        prefetch_after(made->heads.items + i, made->heads.count - i);
+        const struct pk_instr_record *head = made->heads.items[i];
+        size_t bucket = head->name_hash & (plan->order.n_buckets - 1);
+        uint32_t n_in_bucket = starts[bucket + 1] - starts[bucket];
+        if (n_in_bucket > UINT16_MAX) out->failure = EOVERFLOW;
+        uint8_t *room = pk_buffer_room(out, 2);
+        if (!room) return;
+        size_t if_first = -(size_t)(first_item + i == starts[bucket]);
+        bucket_offset += (out->size - bucket_offset) & if_first;
+        pk_store_le64(index_entry(plan, bucket), bucket_offset);
+        pk_store_le16(room, (uint16_t)n_in_bucket);
+        out->size += 2 & if_first;
+        write_item(out, plan->w, head);
     }
 }
 
 static void write_piece(void *context, size_t piece, unsigned worker) {
     struct plan *plan = context;
     struct pk_buffer *out = plan->w->out, *made = &plan->pieces[worker].bytes;
-    for (size_t bucket = piece * BUCKETS_PER_PIECE; bucket < end_of_piece(plan, piece); bucket++) {
-        uint64_t start =
-            plan->order.starts[bucket] < plan->order.starts[bucket + 1] ? pk_buffer_position(out) : 0;
-        pk_store_le64(index_entry(plan, bucket), start + pk_load_le64(index_entry(plan, bucket)));
+    const uint32_t *starts = plan->order.starts;
+    uint64_t piece_offset = pk_buffer_position(out);
+    uint8_t *entry = index_entry(plan, piece * BUCKETS_PER_PIECE);
+    for (size_t bucket = piece * BUCKETS_PER_PIECE, end = end_of_piece(plan, piece); bucket < end; bucket++) {
+        uint64_t if_used = -(uint64_t)(starts[bucket] < starts[bucket + 1]);
+        pk_store_le64(entry, pk_load_le64(entry) + (piece_offset & if_used));
+        entry += 8;
     }
     if (made->failure) out->failure = made->failure;
     pk_put_str(out, pk_buffer_str(made));
 }
 
-static void order_items(struct plan *plan) {
+static void measure_items(void *context, size_t step, unsigned worker) {
+    struct plan *plan = context;
     const struct pk_instr_writer *w = plan->w;
-    struct pk_str *names = pk_instr_written_names(w);
-    uint32_t *hashes = calloc(w->heads.count + 1, sizeof *hashes);
-    for (size_t i = 0; hashes && i < w->heads.count; i++) hashes[i] = (uint32_t)w->heads.items[i]->name_hash;
-    bool ok = names && hashes && pk_bucket_order_init(&plan->order, hashes, names, w->heads.count);
-    free(names);
-    free(hashes);
-    if (ok) plan->items = malloc((w->heads.count + 1) * sizeof *plan->items);
-    for (size_t i = 0; plan->items && i < w->heads.count; i++)
-        plan->items[i] = w->heads.items[plan->order.items[i]];
-}
-
-static void measure_items(struct plan *plan) {
-    const struct pk_instr_writer *w = plan->w;
+    struct measures *measures = &plan->measures[worker];
     uint64_t size = 0;
-    for (size_t i = 0; i < w->heads.count; i++) {
+    for (size_t i = step * NAMES_PER_STEP; i < PK_MIN((step + 1) * NAMES_PER_STEP, w->heads.count); i++) {
         const struct pk_instr_record *head = w->heads.items[i];
+        plan->names[i] = head->name;
+        plan->hashes[i] = (uint32_t)head->name_hash;
         size += PK_INDEXED_ITEM_HEADER_BYTES + head->name.len + data_size(w, head);
         // As in LLVM, the hash's bit decides even in a front-end profile, whose second summary is never
         // written.
         for (const struct pk_instr_record *record = head; record; record = pk_record_next(w->profile, record))
-            pk_instr_summary_add(&plan->summaries[pk_record_is_context_sensitive(record)], record, true);
+            pk_instr_summary_add(&measures->summaries[pk_record_is_context_sensitive(record)], record, true);
     }
-    plan->items_size = size;
+    measures->items_size += size;
 }
 
-static void order_or_measure(void *context, size_t step, unsigned worker) {
-    (void)worker;
-    struct plan *plan = context;
-    if (step == 0)
-        order_items(plan);
-    else
-        measure_items(plan);
+static void add_measures(struct measures *total, const struct measures *part) {
+    total->items_size += part->items_size;
+    for (size_t i = 0; i < PK_COUNT_OF(total->summaries); i++)
+        pk_instr_summary_merge(&total->summaries[i], &part->summaries[i]);
 }
 
 static bool plan_buckets(struct plan *plan) {
-    pk_parallel_for(plan->n_threads, 2, order_or_measure, plan);
+    size_t n = plan->w->heads.count;
+    plan->names = malloc((n + 1) * sizeof *plan->names);
+    plan->hashes = malloc((n + 1) * sizeof *plan->hashes);
+    if (!plan->names || !plan->hashes) return false;
+    pk_parallel_for(plan->n_threads, (n + NAMES_PER_STEP - 1) / NAMES_PER_STEP, measure_items, plan);
+    for (unsigned i = 1; i < plan->n_threads; i++) add_measures(plan->measures, &plan->measures[i]);
+    if (!pk_bucket_order_init(&plan->order, plan->hashes, plan->names, n, plan->n_threads)) return false;
+
     struct pk_buffer *index = &plan->sections[PK_SECTION_BUCKET_INDEX];
     pk_put_le64(index, plan->order.n_buckets);
-    pk_put_le64(index, plan->w->heads.count);
+    pk_put_le64(index, n);
     pk_put_repeated(index, 0, 8 * plan->order.n_buckets);
-    return plan->items != NULL;
+    return true;
 }
 
 static int compare_strings(const void *a, const void *b) {
@@ -303,7 +331,7 @@ static bool write_file(struct plan *plan) {
     size_t n_summaries = plan->flags & PK_INSTR_CONTEXT_SENSITIVE ? 2 : 1;
     uint64_t offsets[PK_INDEXED_SECTIONS];
     uint64_t next = pk_round_up(PK_INDEXED_FIXED_HEADER_BYTES + 8 * n_offsets + SUMMARY_BYTES * n_summaries +
-                                    2 * plan->order.n_buckets_used + plan->items_size,
+                                    2 * plan->order.n_buckets_used + plan->measures->items_size,
                                 8);
     for (size_t i = 0; i < PK_INDEXED_SECTIONS; i++) {
         if (file_order[i] == PK_SECTION_MEMPROF && !plan_memprof(plan, next)) return false;
@@ -312,30 +340,44 @@ static bool write_file(struct plan *plan) {
         next += size;
     }
 
+    pk_output_expect(plan->w->output, next);
     pk_put_le64(out, PK_INDEXED_MAGIC);
     pk_put_le64(out, plan->flags | plan->w->version);
     pk_put_le64(out, plan->w->opts->intermediate ? pk_intermediate_mark(&plan->w->profile->origin) : 0);
     pk_put_le64(out, 0); // the hash type: MD5
     for (size_t i = 0; i < n_offsets; i++) pk_put_le64(out, offsets[i]);
     for (size_t i = 0; i < n_summaries; i++)
-        if (!write_summary(out, &plan->summaries[i])) return false;
-    pk_parallel_in_order(plan->n_threads, (plan->order.n_buckets + BUCKETS_PER_PIECE - 1) / BUCKETS_PER_PIECE,
-                         make_piece, write_piece, plan);
+        if (!write_summary(out, &plan->measures->summaries[i])) return false;
+    size_t n_pieces = (plan->order.n_buckets + BUCKETS_PER_PIECE - 1) / BUCKETS_PER_PIECE;
+    unsigned n_threads = PK_MIN(plan->n_threads, MAX_WRITING_THREADS);
+    pk_parallel_in_order(n_threads, n_pieces, make_piece, write_piece, plan);
     pk_put_repeated(out, 0, -pk_buffer_position(out) % 8);
     for (size_t i = 0; i < PK_INDEXED_SECTIONS; i++)
         pk_put_str(out, pk_buffer_str(&plan->sections[file_order[i]]));
     return true;
 }
 
+static void deinit_plan(struct plan *plan) {
+    for (unsigned i = 0; plan->measures && i < plan->n_threads; i++) {
+        pk_histogram_deinit(&plan->measures[i].summaries[0].counts);
+        pk_histogram_deinit(&plan->measures[i].summaries[1].counts);
+    }
+    for (size_t i = 0; i < PK_INDEXED_SECTIONS; i++) pk_buffer_deinit(&plan->sections[i]);
+    for (size_t i = 0; i < MAX_WRITING_THREADS; i++) {
+        pk_buffer_deinit(&plan->pieces[i].bytes);
+        pk_vec_deinit(&plan->pieces[i].heads);
+    }
+    pk_bucket_order_deinit(&plan->order);
+    free(plan->measures);
+    free(plan->names);
+    free(plan->hashes);
+}
+
 bool pk_indexed_write(const struct pk_instr_writer *w, struct pk_error *err) {
     struct plan plan = {.w = w};
-    plan.n_threads =
-        pk_thread_count(w->opts->n_threads, PK_MIN(w->heads.count / BUCKETS_PER_PIECE, MAX_THREADS));
-    bool ok = plan_file(&plan) && write_file(&plan);
-    for (size_t i = 0; i < PK_COUNT_OF(plan.summaries); i++) pk_histogram_deinit(&plan.summaries[i].counts);
-    for (size_t i = 0; i < PK_INDEXED_SECTIONS; i++) pk_buffer_deinit(&plan.sections[i]);
-    for (size_t i = 0; i < MAX_THREADS; i++) pk_buffer_deinit(&plan.pieces[i].bytes);
-    pk_bucket_order_deinit(&plan.order);
-    free(plan.items);
+    plan.n_threads = pk_thread_count(w->opts->n_threads, w->heads.count / MIN_NAMES_PER_THREAD);
+    plan.measures = calloc(plan.n_threads, sizeof *plan.measures);
+    bool ok = plan.measures && plan_file(&plan) && write_file(&plan);
+    deinit_plan(&plan);
     return ok || pk_fail_nomem(err);
 }

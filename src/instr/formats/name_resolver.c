@@ -23,6 +23,8 @@ static bool assign_known(struct pk_name_resolver *resolver, pk_instr_records *re
     struct pk_name *known[PK_RESOLVER_BATCH];
     pk_os_lock(&table->lock);
     bool ok = pk_map_reserve(&table->by_hash, records->capacity);
+    for (size_t i = 0; i < resolver->n_pending; i++)
+        pk_map_prefetch(&table->by_hash, records->items[resolver->pending[i]].name_hash);
     for (size_t i = 0; i < resolver->n_pending; i++) {
         known[i] = pk_name_table_find(table, records->items[resolver->pending[i]].name_hash);
         __builtin_prefetch(known[i]);
@@ -48,6 +50,7 @@ static bool assign_known(struct pk_name_resolver *resolver, pk_instr_records *re
 
 static bool assign_new(struct pk_name_resolver *resolver, pk_instr_records *records,
                        const struct pk_str *texts, struct pk_error *err) {
+    if (resolver->n_pending == 0) return true;
     uint64_t hashes[PK_RESOLVER_BATCH];
     pk_md5_many(pk_cpu_level(), texts, resolver->n_pending, hashes);
     for (size_t i = 0; i < resolver->n_pending; i++)
@@ -56,9 +59,7 @@ static bool assign_new(struct pk_name_resolver *resolver, pk_instr_records *reco
                            pk_excerpt(texts[i]).text);
 
     struct pk_name *names[PK_RESOLVER_BATCH];
-    pk_os_lock(&resolver->table->lock);
     bool ok = pk_name_table_add_all(resolver->table, texts, hashes, resolver->n_pending, names, err);
-    pk_os_unlock(&resolver->table->lock);
     for (size_t i = 0; ok && i < resolver->n_pending; i++)
         assign(resolver, records, resolver->pending[i], names[i]);
     return ok;

@@ -3,6 +3,7 @@
 #include "base/name_chunks.h"
 #include "base/str.h"
 #include "instr/formats/file.h"
+#include "instr/model/name_sections.h"
 #include "os/memory.h"
 
 enum {

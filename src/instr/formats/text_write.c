@@ -107,7 +107,8 @@ static void write_header(const struct pk_instr_writer *w, struct pk_namer namer)
 }
 
 static bool rank_by_name(const struct pk_instr_writer *w, uint32_t *order) {
-    struct pk_str *names = pk_instr_written_names(w);
+    struct pk_str *names = calloc(w->heads.count + 1, sizeof *names);
+    for (size_t i = 0; names && i < w->heads.count; i++) names[i] = w->heads.items[i]->name;
     bool ok = names && pk_sort_strings(names, w->heads.count, order);
     free(names);
     return ok;

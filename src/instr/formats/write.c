@@ -79,10 +79,12 @@ static bool write_profile(struct pk_instr_writer *w, const char *path, struct pk
 
     struct pk_output output;
     if (!pk_output_open(&output, path, err)) return false;
+    w->output = &output;
     w->out = &output.buf;
     bool ok = w->opts->text ? pk_instr_text_write(w, err) : pk_indexed_write(w, err);
     if (ok) ok = pk_output_commit(&output, err);
     pk_output_discard(&output);
+    w->output = NULL;
     w->out = NULL;
     return ok;
 }

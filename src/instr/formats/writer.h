@@ -2,7 +2,7 @@
 #ifndef PK_INSTR_FORMATS_WRITER_H
 #define PK_INSTR_FORMATS_WRITER_H
 
-#include "base/buffer.h"
+#include "base/output.h"
 #include "instr/model/profile.h"
 
 struct pk_instr_writer {
@@ -12,18 +12,12 @@ struct pk_instr_writer {
     uint32_t version;
     /* The first record of each name to be written, in the profile's order. */
     PK_VEC(const struct pk_instr_record *) heads;
-    struct pk_buffer *out;
+    struct pk_output *output;
+    struct pk_buffer *out; /* the output's */
 };
 
 /* Both leave a failure to write in the buffer. */
 bool pk_indexed_write(const struct pk_instr_writer *w, struct pk_error *err);
 bool pk_instr_text_write(const struct pk_instr_writer *w, struct pk_error *err);
-
-/* The name of each head, from malloc, or NULL. */
-static inline struct pk_str *pk_instr_written_names(const struct pk_instr_writer *w) {
-    struct pk_str *names = calloc(w->heads.count + 1, sizeof *names);
-    for (size_t i = 0; names && i < w->heads.count; i++) names[i] = w->heads.items[i]->name;
-    return names;
-}
 
 #endif

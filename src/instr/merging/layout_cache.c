@@ -1,5 +1,6 @@
 #include "instr/merging/layout_cache.h"
 
+#include "instr/model/name_sections.h"
 #include "os/memory.h"
 
 /* The budget keeps memory from following the number of binaries. Losing a layout costs only time. */
@@ -62,13 +63,12 @@ static void announce(struct pk_layout_cache *cache, struct pk_cached_layout *cac
 }
 
 bool pk_layout_cache_load(struct pk_layout_cache *cache, struct pk_cached_layout *cached,
-                          const struct pk_raw_header *header, struct pk_input *in,
-                          struct pk_name_table *names, struct pk_error *err) {
+                          const struct pk_raw_header *header, struct pk_input *in, struct pk_error *err) {
     bool ok = pk_raw_layout_load(&cached->layout, header, in, err);
     announce(cache, cached, ok ? PK_LAYOUT_NAMING : PK_LAYOUT_BAD,
              sizeof *cached + cached->layout.size_bytes);
     if (!ok) return false;
-    ok = pk_raw_layout_find_names(&cached->layout, names, err);
+    ok = pk_raw_layout_find_names(&cached->layout, cache->names, err);
     if (!ok) cached->fault = *err;
     announce(cache, cached, ok ? PK_LAYOUT_READY : PK_LAYOUT_BAD, header->n_records * sizeof *cached->claims);
     return ok;
@@ -88,6 +88,7 @@ bool pk_layout_cache_await_records(struct pk_layout_cache *cache, struct pk_cach
 }
 
 bool pk_layout_cache_await_names(struct pk_layout_cache *cache, struct pk_cached_layout *cached) {
+    pk_name_table_help(cache->names);
     return await_state_after(cache, cached, PK_LAYOUT_NAMING) == PK_LAYOUT_READY;
 }
 

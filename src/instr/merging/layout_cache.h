@@ -47,13 +47,14 @@ struct pk_cached_layout {
     struct pk_raw_sums sums[]; /* room for one for each worker, but made only as they add at the same time */
 };
 
-/* Zero it and set `n_workers`. */
+/* Zero it and set the first two. */
 struct pk_layout_cache {
+    unsigned n_workers;
+    struct pk_name_table *names;
     struct pk_os_mutex lock;
     struct pk_os_condition state_changed;
     struct pk_cached_layout *newest; /* by last use */
     size_t n_layouts, size_bytes, largest_bytes;
-    unsigned n_workers;
 };
 
 enum {
@@ -73,10 +74,10 @@ bool pk_layout_cache_find(struct pk_layout_cache *cache, uint64_t key, struct pk
 struct pk_cached_layout *pk_layout_cache_add(struct pk_layout_cache *cache, uint64_t key);
 /* Loads it from the module and finds its names, telling waiting threads after each. */
 bool pk_layout_cache_load(struct pk_layout_cache *cache, struct pk_cached_layout *cached,
-                          const struct pk_raw_header *header, struct pk_input *in,
-                          struct pk_name_table *names, struct pk_error *err);
+                          const struct pk_raw_header *header, struct pk_input *in, struct pk_error *err);
 
-/* These wait for the thread that loads the layout, and return whether it got that far. */
+/* These wait for the thread that loads the layout, and return whether it got that far. The second helps it.
+ */
 bool pk_layout_cache_await_records(struct pk_layout_cache *cache, struct pk_cached_layout *cached);
 bool pk_layout_cache_await_names(struct pk_layout_cache *cache, struct pk_cached_layout *cached);
 

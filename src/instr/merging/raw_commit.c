@@ -20,6 +20,13 @@ static bool claim_record(struct pk_accumulator *acc, const struct pk_raw_layout 
     return true;
 }
 
+/* Asks for a later name, and for the first record of a nearer one. */
+static PK_ALWAYS_INLINE void prefetch_claim(const pk_instr_profile *profile, struct pk_name *const *names) {
+    __builtin_prefetch(&names[PREFETCH_DISTANCE]->first_record);
+    uint32_t first_record = names[PREFETCH_DISTANCE / 2]->first_record;
+    if (first_record) __builtin_prefetch(&profile->records.items[first_record - 1].hash);
+}
+
 /* The first file of a layout finds each function's record in the profile. Later files reuse that. */
 static bool claim_records(struct pk_accumulator *acc, struct pk_cached_layout *cached, struct pk_error *err) {
     const struct pk_raw_layout *layout = &cached->layout;
@@ -35,8 +42,7 @@ static bool claim_records(struct pk_accumulator *acc, struct pk_cached_layout *c
     struct pk_evidence evidence = {0};
     for (size_t i = 0; i < header->n_records; i++) {
         struct pk_raw_function f = pk_raw_layout_function(layout, i);
-        if (i + PREFETCH_DISTANCE < header->n_records)
-            __builtin_prefetch(layout->names[i + PREFETCH_DISTANCE]);
+        if (i + PREFETCH_DISTANCE < header->n_records) prefetch_claim(profile, layout->names + i);
         if (!claim_record(acc, layout, i, &f, &cached->claims[i], err)) return false;
         if (!(header->flags & PK_INSTR_IR))
             pk_evidence_add(&evidence, pk_name_text(layout->names[i]), f.hash, f.bitmap_size > 0);
@@ -152,42 +158,4 @@ enum pk_outcome pk_raw_add_remainder(struct pk_accumulator *acc, struct pk_layou
     if (add_trace(acc, &remainder->timestamps)) return PK_ADDED;
     (void)pk_fail_nomem(err);
     return PK_FAILED;
-}
-
-/* Leaves the total in the first of the sums. */
-static const struct pk_raw_sums *total_of(struct pk_cached_layout *cached, unsigned n_workers) {
-    const struct pk_raw_header *header = &cached->layout.header;
-    struct pk_raw_sums *total = NULL;
-    for (struct pk_raw_sums *sums = cached->sums; sums < cached->sums + n_workers; sums++) {
-        if (!sums->counters) continue;
-        if (total)
-            pk_raw_sums_add(total, sums->counters, sums->bitmaps, header);
-        else
-            total = sums;
-    }
-    return total;
-}
-
-static void add_total(struct pk_accumulator *acc, const struct pk_cached_layout *cached,
-                      const struct pk_raw_sums *total) {
-    for (size_t i = 0; i < cached->layout.header.n_records; i++) {
-        struct pk_claim claim = cached->claims[i];
-        if (!pk_claim_takes_counters(claim)) continue;
-        struct pk_raw_function f = pk_raw_layout_function(&cached->layout, i);
-        struct pk_instr_record *record = pk_claimed(acc, claim);
-        record->last_input = PK_MAX(record->last_input, cached->last_input);
-        pk_record_add_counters(record, total->counters + f.first_counter, 1);
-        if (!record->extras) continue;
-        record->extras->uniform = NULL;
-        if (pk_claim_takes_extras(claim))
-            pk_record_add_bitmap_bits(record, total->bitmaps + f.first_bitmap_byte);
-    }
-}
-
-void pk_raw_add_sums(struct pk_accumulator *acc, struct pk_layout_cache *cache, bool all) {
-    for (struct pk_cached_layout *cached; (cached = pk_layout_cache_evict(cache, all));) {
-        const struct pk_raw_sums *total = cached->claims ? total_of(cached, cache->n_workers) : NULL;
-        if (total) add_total(acc, cached, total);
-        pk_cached_layout_free(cached, cache->n_workers);
-    }
 }

@@ -19,10 +19,9 @@ struct pk_raw_remainder {
     pk_raw_timestamps timestamps;
 };
 
-/* One thread's memory. Zero it and set the first three. */
+/* One thread's memory. Zero it and set the first two. */
 struct pk_raw_worker {
     struct pk_layout_cache *cache;
-    struct pk_name_table *names;
     pk_correlator *correlator;           /* or NULL */
     PK_VEC(struct pk_raw_counts) counts; /* by module */
     struct pk_raw_targets targets;
@@ -43,8 +42,9 @@ enum pk_raw_result pk_raw_sum_file(struct pk_raw_worker *worker, struct pk_input
  * lost. */
 enum pk_outcome pk_raw_add_remainder(struct pk_accumulator *acc, struct pk_layout_cache *cache,
                                      struct pk_raw_remainder *remainder, struct pk_error *err);
-/* Adds the sums of the layouts that the cache gives up: all, or enough to meet its budget. */
-void pk_raw_add_sums(struct pk_accumulator *acc, struct pk_layout_cache *cache, bool all);
+/* These add the sums of the layouts that the cache gives up: enough to meet its budget, or at the end all. */
+void pk_raw_add_evicted_sums(struct pk_accumulator *acc, struct pk_layout_cache *cache);
+void pk_raw_add_all_sums(struct pk_accumulator *acc, struct pk_layout_cache *cache, unsigned n_threads);
 
 void pk_raw_remainder_clear(struct pk_raw_remainder *remainder, struct pk_layout_cache *cache);
 void pk_raw_worker_deinit(struct pk_raw_worker *worker);

@@ -52,7 +52,7 @@ static bool find_layout(struct module_reader *r, struct pk_cached_layout **cache
 
     if (!*cached) *cached = pk_layout_cache_add(worker->cache, key);
     if (!*cached) return pk_fail_nomem(r->err);
-    if (!pk_layout_cache_load(worker->cache, *cached, &r->header, r->in, worker->names, r->err)) return false;
+    if (!pk_layout_cache_load(worker->cache, *cached, &r->header, r->in, r->err)) return false;
     pk_raw_layout_own_addresses(&(*cached)->layout, worker->targets.addresses.items);
     return pk_raw_counts_read(r->counts, &r->header, r->in, r->err);
 }

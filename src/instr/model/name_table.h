@@ -1,11 +1,10 @@
-/* Every function name that a merge has met, by its MD5.
- *
- * Inflating and hashing names is most of the cost of reading a raw profile, and programs that link the same
- * object file hold the same compressed chunk, so the table remembers each chunk's names too. */
+/* Every function name that a merge has met, by its MD5. */
 #ifndef PK_INSTR_MODEL_NAME_TABLE_H
 #define PK_INSTR_MODEL_NAME_TABLE_H
 
-#include "base/cursor.h"
+#include <stdatomic.h>
+
+#include "base/error.h"
 #include "base/map.h"
 #include "instr/model/record.h"
 #include "os/thread.h"
@@ -31,11 +30,15 @@ struct pk_name {
 struct pk_name_table {
     struct pk_os_mutex lock;
     struct pk_map by_hash;
+    struct pk_arena arena;
+    /* The rest is for name_sections.c. */
     struct pk_map chunks; /* by the hash of their bytes */
     size_t chunk_bytes;
+    _Atomic(struct pk_known_chunk *) first_queued; /* changed only under the lock */
+    struct pk_known_chunk *last_queued;
+    struct pk_os_condition chunk_done;
     uint32_t n_sections;
     unsigned n_spare_threads; /* that each pk_name_table_resolve may start */
-    struct pk_arena arena;
 };
 
 static inline struct pk_str pk_name_text(const struct pk_name *name) {
@@ -51,20 +54,18 @@ static inline const struct pk_name *pk_name_in_slot(const struct pk_name_table *
     return (const struct pk_name *)(uintptr_t)table->by_hash.slots[slot].value;
 }
 
-/* While other threads use the table, these three need its lock held. */
+/* While other threads use the table, these two need its lock held. */
 static inline struct pk_name *pk_name_table_find(const struct pk_name_table *table, uint64_t hash) {
     return (struct pk_name *)(uintptr_t)pk_map_get(&table->by_hash, hash);
 }
 /* `hash` must be the text's. Fails if another name has it. */
 struct pk_name *pk_name_table_add(struct pk_name_table *table, struct pk_str text, uint64_t hash,
                                   struct pk_error *err);
+
+/* Adds many. It takes the lock itself, but copies and compares the texts without it, so if
+ * another thread adds the same name meanwhile, a copy is wasted. */
 bool pk_name_table_add_all(struct pk_name_table *table, const struct pk_str *texts, const uint64_t *hashes,
                            size_t n, struct pk_name **names, struct pk_error *err);
-
-/* Adds the names of a raw profile's section, and finds the one for each of n hashes, which lie `stride` bytes
- * apart in the section's byte order. One that the section lacks is NULL. It takes the lock itself. */
-bool pk_name_table_resolve(struct pk_name_table *table, struct pk_cursor section, const uint8_t *hashes,
-                           size_t stride, size_t n, struct pk_name **names);
 
 void pk_name_table_deinit(struct pk_name_table *table);
 

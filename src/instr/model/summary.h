@@ -46,4 +46,12 @@ static inline struct pk_record_totals pk_instr_summary_add(struct pk_instr_summa
     return totals;
 }
 
+static inline void pk_instr_summary_merge(struct pk_instr_summary *summary,
+                                          const struct pk_instr_summary *other) {
+    summary->n_functions += other->n_functions;
+    summary->max_first_count = PK_MAX(summary->max_first_count, other->max_first_count);
+    summary->max_other_count = PK_MAX(summary->max_other_count, other->max_other_count);
+    pk_histogram_merge(&summary->counts, &other->counts);
+}
+
 #endif
