@@ -86,7 +86,7 @@ const char *__llvm_profile_get_filename(void) {
     pk_rt_leave(visit);
     // The allocator may be instrumented, so it is called without the lock.
     const char *copy = *path ? strdup(path) : NULL;
-    errno = visit.saved_errno;
+    errno = visit.host.saved_errno;
     return copy ? copy : "";
 }
 

@@ -5,14 +5,14 @@
  * There the file's note names its user instead, and the lock only guards the reading and writing of that. */
 #include "claim.h"
 
-#include "process.h"
-#include "sandbox.h"
+#include "process/bus_error.h"
+#include "process/identity.h"
+#include "process/sandbox.h"
 #include "snapshot.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/fs.h>
-#include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/vfs.h>
@@ -31,28 +31,7 @@ static void identify_file_system(struct pk_rt_claim *claim) {
     // XFS shares blocks with a file's copies, and an overlay may lie on any of the others.
     claim->may_copy_on_write =
         type == BTRFS || type == ZFS || type == BCACHEFS || type == XFS || type == OVERLAYFS;
-    if (claim->may_copy_on_write) pk_rt_process_guard_mappings();
-}
-
-static struct stat pid_namespace;
-
-static void find_pid_namespace(void) {
-    // Without /proc, a new namespace must still differ from the parent's.
-    if (stat("/proc/self/ns/pid", &pid_namespace) != 0) pid_namespace.st_ino++;
-}
-
-/* A process id, and in the upper half the namespace in which it has a meaning. */
-static uint64_t this_user(void) {
-    if (!pid_namespace.st_ino) find_pid_namespace();
-    return (uint64_t)pid_namespace.st_ino << 32 | (uint32_t)getpid();
-}
-
-/* A wrong yes costs only another file, so a process in another namespace counts as alive. */
-static bool is_alive(uint64_t user) {
-    if (!user) return false;
-    if (user >> 32 != this_user() >> 32) return true;
-    pid_t pid = (pid_t)(user & INT32_MAX);
-    return pid && (kill(pid, 0) == 0 || errno != ESRCH);
+    if (claim->may_copy_on_write) pk_rt_bus_errors_expect();
 }
 
 static bool map_file(struct pk_rt_claim *claim, uint64_t size) {
@@ -116,7 +95,7 @@ static enum content examine(const struct pk_rt_claim *claim) {
     const struct pk_rt_note *note = pk_rt_segment_note(&profile);
     uint64_t end = note ? note->size : pk_rt_profile_end(&profile, view.size);
     if (end < profile.values_at || end > view.size) return DAMAGE;
-    if (note && claim->is_on_overlay && is_alive(note->user)) return USED_SEGMENT;
+    if (note && claim->is_on_overlay && pk_rt_identity_is_alive(note->user)) return USED_SEGMENT;
     // A kill leaves zeros at the end of a file that was growing, and an empty profile in one that was new.
     if (!is_zero_from(view, end)) return SEVERAL_PROFILES;
     if (!profile.n_records && !profile.shape.counters_size) return NOTHING;
@@ -133,7 +112,7 @@ static bool delete_damaged_file(const struct pk_rt_claim *claim) {
 static void begin_use(struct pk_rt_claim *claim) {
     struct pk_rt_note *note = pk_rt_note_of(claim->view);
     claim->n_claims = note->n_claims;
-    note->user = claim->is_on_overlay ? this_user() : 0;
+    note->user = claim->is_on_overlay ? pk_rt_identity(pk_rt_process) : 0;
 }
 
 /* Reserved blocks are no use where each write takes new ones. Btrfs can be told otherwise for an empty file.
@@ -145,9 +124,10 @@ static void ask_for_writes_in_place(int fd) {
     ioctl(fd, FS_IOC_SETFLAGS, &flags);
 }
 
-static enum pk_rt_outcome fill_empty_file(struct pk_rt_claim *claim, pk_rt_demand *demand) {
-    if (claim->may_copy_on_write) ask_for_writes_in_place(claim->fd);
-    uint64_t size = pk_rt_layout_is_consistent() ? pk_rt_segment_create(claim->fd, demand) : 0;
+static enum pk_rt_outcome fill_empty_file(struct pk_rt_claim *claim, pk_rt_demand *demand, bool is_named) {
+    // Many filters forbid some uses of ioctl.
+    if (claim->may_copy_on_write && !pk_rt_process->has_filter) ask_for_writes_in_place(claim->fd);
+    uint64_t size = pk_rt_layout_is_consistent() ? pk_rt_segment_create(claim->fd, demand, is_named) : 0;
     if (!size || !map_file(claim, size)) {
         pk_rt_cut(claim->fd, 0);
         return give_up(claim, PK_RT_FAILED);
@@ -164,7 +144,7 @@ static enum pk_rt_outcome make_file_unseen(struct pk_rt_claim *claim, pk_rt_dema
     if (!pk_rt_try_file_lock(claim->fd, PK_RT_IN_USE) || fstat(claim->fd, &claim->file) != 0)
         return give_up(claim, PK_RT_FAILED);
     identify_file_system(claim);
-    if (fill_empty_file(claim, demand) != PK_RT_DONE) return PK_RT_FAILED;
+    if (fill_empty_file(claim, demand, false) != PK_RT_DONE) return PK_RT_FAILED;
     char unnamed[32];
     snprintf(unnamed, sizeof unnamed, "/proc/self/fd/%d", claim->fd);
     if (linkat(AT_FDCWD, unnamed, AT_FDCWD, claim->path, AT_SYMLINK_FOLLOW) == 0) return PK_RT_DONE;
@@ -177,7 +157,7 @@ static enum pk_rt_outcome make_file(struct pk_rt_claim *claim, pk_rt_demand *dem
     if (outcome != PK_RT_ABSENT) return outcome;
     outcome = open_idle_file(claim, O_CREAT);
     if (outcome != PK_RT_DONE) return outcome;
-    return claim->view.size ? give_up(claim, PK_RT_UNAVAILABLE) : fill_empty_file(claim, demand);
+    return claim->view.size ? give_up(claim, PK_RT_UNAVAILABLE) : fill_empty_file(claim, demand, true);
 }
 
 static enum pk_rt_outcome replace_damaged_file(struct pk_rt_claim *claim, pk_rt_demand *demand) {
@@ -212,7 +192,7 @@ enum pk_rt_outcome pk_rt_claim_take(struct pk_rt_claim *claim, pk_rt_demand *dem
     case NOTHING:
         unmap_file(claim);
         pk_rt_cut(claim->fd, 0);
-        return fill_empty_file(claim, demand);
+        return fill_empty_file(claim, demand, true);
     default: return give_up(claim, PK_RT_UNAVAILABLE);
     }
 }
@@ -251,36 +231,39 @@ static bool is_as_claimed(const struct pk_rt_claim *claim) {
 }
 
 /* The lock is the lender's and the borrower's at once, so the note has to say whether the borrower lives. */
-static bool take_back(struct pk_rt_claim *claim) {
+static bool take_back(struct pk_rt_claim *claim, struct pk_rt_fork *fork) {
     if (!is_as_claimed(claim)) return false;
     struct pk_rt_note *note = pk_rt_note_of(claim->view);
-    if (is_alive(note->user)) return false;
+    uint64_t borrower = note->user;
+    if (borrower != fork->ended_child && pk_rt_identity_is_alive(borrower)) return false;
+    fork->ended_child = borrower;
     // The borrower may have been killed while it changed the value data.
     if (note->generation != claim->generation && !pk_rt_segment_is_intact(claim->view, false)) return false;
-    claim->is_fresh = false;
+    PK_RT_UPDATE(claim->is_fresh, false);
     return true;
 }
 
-bool pk_rt_claim_lend(struct pk_rt_claim *claim) {
+bool pk_rt_claim_lend(struct pk_rt_claim *claim, struct pk_rt_fork *fork) {
     int fd = -1;
     bool is_free = !claim->is_lent;
     if (claim->is_lent && !(pk_rt_module.version_word & PK_RT_TEMPORAL)) {
         fd = claim->is_on_overlay ? pk_rt_claim_reopen(claim) : -1;
         bool is_locked = !claim->is_on_overlay || (fd >= 0 && pk_rt_try_file_lock(fd, PK_RT_IN_USE));
-        is_free = is_locked && take_back(claim);
+        is_free = is_locked && take_back(claim, fork);
     }
     if (is_free) {
-        claim->is_lent = true;
-        claim->generation = pk_rt_note_of(claim->view)->generation;
-        pk_rt_note_of(claim->view)->user = this_user(); // until the child signs
+        struct pk_rt_note *note = pk_rt_note_of(claim->view);
+        PK_RT_UPDATE(claim->is_lent, true);
+        PK_RT_UPDATE(claim->generation, note->generation);
+        if (!fork->parent) fork->parent = pk_rt_identity(pk_rt_process);
+        note->user = fork->parent; // until the child signs
     }
     if (fd >= 0) close(fd);
     return is_free;
 }
 
 void pk_rt_claim_sign(struct pk_rt_claim *claim) {
-    if (getppid() == 0) find_pid_namespace(); // the parent is in another
-    pk_rt_note_of(claim->view)->user = this_user();
+    pk_rt_note_of(claim->view)->user = pk_rt_identity_of_child(pk_rt_process);
 }
 
 bool pk_rt_claim_is_lost(const struct pk_rt_claim *claim) {

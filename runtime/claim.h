@@ -2,6 +2,7 @@
 #ifndef PK_RT_CLAIM_H
 #define PK_RT_CLAIM_H
 
+#include "process/process.h"
 #include "segment.h"
 
 #include <limits.h>
@@ -39,7 +40,7 @@ bool pk_rt_claim_is_held(struct pk_rt_claim *claim);
 /* A process can keep a claim for its children, and lend it to one at a time: a child then has a file without
  * opening one. Lending fails if the last borrower is alive, or the file has changed. The child signs for it.
  */
-bool pk_rt_claim_lend(struct pk_rt_claim *claim);
+bool pk_rt_claim_lend(struct pk_rt_claim *claim, struct pk_rt_fork *fork);
 void pk_rt_claim_sign(struct pk_rt_claim *claim);
 
 /* Whether the claimed file has been deleted, renamed or replaced; and whether it was written over. */

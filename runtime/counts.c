@@ -14,7 +14,7 @@
 #include "counts.h"
 
 #include "core/interface.h"
-#include "sandbox.h"
+#include "process/sandbox.h"
 
 #include <sys/mman.h>
 
@@ -119,14 +119,31 @@ static void add_saved(const struct pk_rt_region *region, uint8_t *to) {
     }
 }
 
+/* `base` and `saved` have whole pages, so that they can be given back. */
+static size_t shares_size(const struct pk_rt_region *region) {
+    return 2 * pk_rt_round_up(region->size, pk_rt_page_size());
+}
+
+static size_t memory_size(const struct pk_rt_region *region) {
+    return shares_size(region) + 2 * pk_rt_sparse_room(region->size) + pk_rt_page_size();
+}
+
+/* One mapping, which starts with `base`, holds all of a region's arrays. */
+static bool allocate_arrays(struct pk_rt_region *region) {
+    region->base = pk_rt_pages_new(memory_size(region));
+    if (!region->base) return false;
+    region->saved = region->base + shares_size(region) / 2;
+    uint8_t *histories = region->base + shares_size(region);
+    region->history.lines = (void *)histories;
+    region->childs_history.lines = (void *)(histories + pk_rt_sparse_room(region->size));
+    return true;
+}
+
 static bool start_region(struct pk_rt_region *region, struct pk_rt_span section, intptr_t *bias) {
     region->live = section.start;
     region->size = section.size;
     if (!section.size) return true;
-    region->base = pk_rt_pages_new(section.size);
-    region->saved = pk_rt_pages_new(section.size);
-    if (!region->base || !region->saved || !pk_rt_sparse_init(&region->history, section.size)) return false;
-    if (!pk_rt_sparse_init(&region->childs_history, section.size)) return false;
+    if (!allocate_arrays(region)) return false;
 
     size_t window_size = pk_rt_round_up(section.size, pk_rt_page_size());
     uint8_t *window = bias != &pk_rt_no_bias ? pk_rt_pages_new(window_size) : NULL;
@@ -143,10 +160,9 @@ static bool start_region(struct pk_rt_region *region, struct pk_rt_span section,
     if (!window && !pk_rt_layout_can_remap(section)) return true;
     region->window_size = window_size;
     if (window || window_size == section.size) return true;
-    region->neighbours = pk_rt_pages_new(window_size - section.size);
-    if (region->neighbours)
-        memcpy(region->neighbours, section.start + section.size, window_size - section.size);
-    return region->neighbours != NULL;
+    region->neighbours = region->base + memory_size(region) - pk_rt_page_size();
+    memcpy(region->neighbours, section.start + section.size, window_size - section.size);
+    return true;
 }
 
 bool pk_rt_counts_start(void) {
@@ -162,15 +178,9 @@ void pk_rt_counts_stop(void) {
     for (struct pk_rt_region *region = pk_rt_regions; region < pk_rt_regions + PK_RT_N_REGIONS; region++) {
         // A section goes away with its library. A window would hold its file forever, yet cannot be
         // unmapped: this may be the end of the process, with other threads still counting.
-        int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED;
-        if (region->is_relocated &&
-            mmap(region->live, region->window_size, PROT_READ | PROT_WRITE, flags, -1, 0) == MAP_FAILED)
+        if (region->is_relocated && !pk_rt_pages_replace(region->live, region->window_size))
             pk_rt_note("an unloaded library still holds its profile");
-        pk_rt_pages_free(region->neighbours, region->window_size - region->size);
-        pk_rt_pages_free(region->base, region->size);
-        pk_rt_pages_free(region->saved, region->size);
-        pk_rt_sparse_deinit(&region->history);
-        pk_rt_sparse_deinit(&region->childs_history);
+        pk_rt_pages_free(region->base, memory_size(region));
         *region = (struct pk_rt_region){0};
     }
 }
@@ -195,10 +205,15 @@ static void send_ahead(struct pk_rt_region *region, uint8_t *pages, uint8_t *sen
     }
 }
 
+static void copy_neighbours(const struct pk_rt_region *region, uint8_t *pages) {
+    size_t size = region->window_size - region->size;
+    if (region->neighbours && memcmp(pages + region->size, region->neighbours, size) != 0)
+        memcpy(pages + region->size, region->neighbours, size);
+}
+
 static bool move_over_live(struct pk_rt_region *region, uint8_t *pages) {
     size_t size = region->window_size;
-    if (region->neighbours && memcmp(pages + region->size, region->neighbours, size - region->size) != 0)
-        memcpy(pages + region->size, region->neighbours, size - region->size);
+    copy_neighbours(region, pages);
     return mremap(pages, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, region->live) != MAP_FAILED;
 }
 
@@ -253,11 +268,9 @@ static void stop_mapping(struct pk_rt_region *region) {
 }
 
 /* In a forked child, whose parent has looked through the file already. */
-static bool map_prepared_file(struct pk_rt_region *region, uint8_t *stored) {
-    size_t size = region->window_size;
-    if (region->neighbours) memcpy(stored + region->size, region->neighbours, size - region->size);
-    // An old size of 0 makes a second mapping of the same pages.
-    if (mremap(stored, 0, size, MREMAP_MAYMOVE | MREMAP_FIXED, region->live) == MAP_FAILED) return false;
+static bool map_prepared_file(struct pk_rt_region *region, const struct pk_rt_backing *backing) {
+    if (!backing->is_in_place && !pk_rt_pages_alias(backing->stored, region->window_size, region->live))
+        return false;
     clear(region, region->base);
     struct pk_rt_sparse unused = region->history;
     region->history = region->childs_history;
@@ -287,7 +300,7 @@ static bool start_mapping(struct pk_rt_region *region, const struct pk_rt_backin
     if (!region->window_size || !backing->may_map) return false;
     bool has_saved = region->is_exposed && next_used(region, region->saved, 0, 0) < region->size;
     if (region->is_exposed && (has_saved || !backing->is_fresh)) return false;
-    bool is_mapped = backing->fd < 0 ? map_prepared_file(region, backing->stored) : map_file(region, backing);
+    bool is_mapped = backing->fd < 0 ? map_prepared_file(region, backing) : map_file(region, backing);
     if (!is_mapped) return false;
     region->is_mapped = true;
     region->has_history = !backing->is_fresh;
@@ -295,9 +308,9 @@ static bool start_mapping(struct pk_rt_region *region, const struct pk_rt_backin
 }
 
 void pk_rt_region_prepare_child(struct pk_rt_region *region, uint8_t *stored, bool is_fresh) {
-    region->childs_history.n_lines = 0;
-    if (region->window_size && !is_fresh)
-        pk_rt_sparse_pack(&region->childs_history, stored, region->size, region->blank);
+    if (!region->window_size) return;
+    copy_neighbours(region, stored);
+    pk_rt_sparse_pack(&region->childs_history, stored, is_fresh ? 0 : region->size, region->blank);
 }
 
 void pk_rt_region_attach(struct pk_rt_region *region, const struct pk_rt_backing *backing) {

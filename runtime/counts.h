@@ -50,6 +50,7 @@ struct pk_rt_backing {
     uint64_t file_offset;
     bool is_fresh; /* nobody has counted into it */
     bool may_map;
+    bool is_in_place; /* the fork handlers have mapped it over `live` already */
 };
 
 /* Before a fork: notes what the child's file holds, which is cheaper where its pages are mapped already. */

@@ -1,7 +1,7 @@
 /* See output.h. */
 #include "output.h"
 
-#include "process.h"
+#include "process/bus_error.h"
 #include "snapshot.h"
 #include "values.h"
 
@@ -62,13 +62,14 @@ static void move_claim(struct pk_rt_claim *to, struct pk_rt_claim *from) {
     *from = (struct pk_rt_claim){.path = unused_path};
 }
 
-static void switch_to(struct pk_rt_claim *target, bool may_map) {
+static void switch_to(struct pk_rt_claim *target, bool may_map, bool is_in_place) {
     FOR_EACH_REGION(region) {
         struct pk_rt_backing backing = {.stored = target->view.start + offset_of(region),
                                         .fd = target->fd,
                                         .file_offset = offset_of(region),
                                         .is_fresh = target->is_fresh,
-                                        .may_map = may_map};
+                                        .may_map = may_map,
+                                        .is_in_place = is_in_place};
         pk_rt_region_attach(region, &backing);
     }
     if (target->fd >= 0) close(target->fd);
@@ -82,9 +83,9 @@ static void switch_to(struct pk_rt_claim *target, bool may_map) {
 }
 
 bool pk_rt_output_attach(const struct pk_rt_name *name, enum pk_rt_slot_choice choice, bool may_map) {
-    if (!pk_rt_pool_claim(&next, name, choice, 0, pk_rt_values_demand)) return false;
-    if (name->n_lasting_slots) pk_rt_process_guard_mappings(); // the user knows such a file by its name
-    switch_to(&next, may_map);
+    if (!pk_rt_pool_claim(&next, name, choice, pk_rt_values_demand)) return false;
+    if (name->n_lasting_slots) pk_rt_bus_errors_expect(); // the user knows such a file by its name
+    switch_to(&next, may_map, false);
     return true;
 }
 
@@ -107,17 +108,17 @@ static void unmap_unchanged_records(void) {
     if (size) madvise(records.start + skipped, size, MADV_DONTNEED);
 }
 
-bool pk_rt_output_prepare_spare(const struct pk_rt_name *name, unsigned n_forks) {
+bool pk_rt_output_prepare_spare(const struct pk_rt_name *name, struct pk_rt_fork *fork) {
     // A child has no use for the parent's view, and each mapping makes a fork slower.
-    if (claim.view.start && !claim.skips_children && pk_rt_tables_are_wiped_by_fork())
+    if (claim.view.start && !claim.skips_children && pk_rt_process->is_wiped_by_fork)
         claim.skips_children = madvise(claim.view.start, claim.view.size, MADV_DONTFORK) == 0;
     if (health != HEALTHY) pk_rt_output_drop_spare();
-    if (!spare.view.start || !pk_rt_claim_lend(&spare)) {
+    if (!spare.view.start || !pk_rt_claim_lend(&spare, fork)) {
         pk_rt_output_drop_spare();
-        if (!pk_rt_pool_claim(&spare, name, PK_RT_CHILD_SLOT, n_forks, no_demand)) return false;
+        if (!pk_rt_pool_claim(&spare, name, PK_RT_CHILD_SLOT, no_demand)) return false;
         close(spare.fd);
         spare.fd = -1;
-        pk_rt_claim_lend(&spare);
+        pk_rt_claim_lend(&spare, fork);
         unmap_unchanged_records();
     }
     FOR_EACH_REGION(region) {
@@ -126,9 +127,21 @@ bool pk_rt_output_prepare_spare(const struct pk_rt_name *name, unsigned n_forks)
     return true;
 }
 
-void pk_rt_output_take_spare(void) {
-    pk_rt_claim_sign(&spare);
-    switch_to(&spare, true);
+void pk_rt_output_describe_spare(struct pk_rt_handover *handover) {
+    if (!pk_rt_process->is_wiped_by_fork) return; // nothing would tell the module to catch up
+    for (size_t i = 0; i < PK_RT_N_REGIONS; i++) {
+        const struct pk_rt_region *region = &pk_rt_regions[i];
+        if (region->size && (!region->is_mapped || region->is_exposed)) return;
+        handover->windows[i].file_pages = spare.view.start + offset_of(region);
+        handover->windows[i].live = region->live;
+        handover->windows[i].size = region->window_size;
+    }
+    handover->user = &pk_rt_note_of(spare.view)->user;
+}
+
+void pk_rt_output_take_spare(bool is_handed_over) {
+    if (!is_handed_over) pk_rt_claim_sign(&spare);
+    switch_to(&spare, true, is_handed_over);
 }
 
 void pk_rt_output_drop_spare(void) {

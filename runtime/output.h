@@ -31,9 +31,11 @@ void pk_rt_output_abandon(void);
 
 /* Before a fork: has a slot ready for the child, the last child's if that has ended. Fails as
  * pk_rt_pool_claim. */
-bool pk_rt_output_prepare_spare(const struct pk_rt_name *name, unsigned n_forks);
-/* In the child, after pk_rt_output_disown. */
-void pk_rt_output_take_spare(void);
+bool pk_rt_output_prepare_spare(const struct pk_rt_name *name, struct pk_rt_fork *fork);
+/* Leaves `user` unset if a child needs more than that slot's pages in place of the parent's. */
+void pk_rt_output_describe_spare(struct pk_rt_handover *handover);
+/* In the child, after pk_rt_output_disown. After a handover it touches no page of the file. */
+void pk_rt_output_take_spare(bool is_handed_over);
 /* Lets others, and this process's own sweep, have that slot once its child has ended. */
 void pk_rt_output_drop_spare(void);
 /* In a forked child: forgets the parent's counts and claim. Mapped counters stay shared with the parent. */

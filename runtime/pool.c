@@ -34,18 +34,26 @@ static unsigned n_child_slots(void) {
 /* The last child got no slot, so for the next ones only a few are tried, each time others. */
 static bool is_crowded;
 
+/* By this process and its ancestors, but for those that went on in an earlier child's slot. */
+static unsigned n_children;
+
+void pk_rt_pool_expect_child(void) {
+    n_children++;
+}
+
 /* Returns false when there is no more to try. */
-static bool choose_slot(const struct pk_rt_name *name, enum pk_rt_slot_choice choice, unsigned n_forks,
-                        unsigned attempt, unsigned *slot) {
+static bool choose_slot(const struct pk_rt_name *name, enum pk_rt_slot_choice choice, unsigned attempt,
+                        unsigned *slot) {
+    unsigned childs_number = (unsigned)pk_rt_max(n_children, FIRST_CHILD_SLOTS);
     *slot = attempt;
     if (choice == PK_RT_LASTING_SLOT) return attempt < pk_rt_min(name->n_lasting_slots, FIRST_SLOTS);
     if (choice == PK_RT_CHILD_SLOT && is_crowded) {
-        *slot = (2 * n_forks + attempt) % n_child_slots();
+        *slot = (2 * childs_number + attempt) % n_child_slots();
         return attempt < 2;
     }
     if (choice == PK_RT_CHILD_SLOT) {
         if (attempt < FIRST_CHILD_SLOTS) return true;
-        unsigned number = n_forks + attempt - 2 * FIRST_CHILD_SLOTS;
+        unsigned number = childs_number + attempt - 2 * FIRST_CHILD_SLOTS;
         *slot = FIRST_CHILD_SLOTS + number % (n_child_slots() - FIRST_CHILD_SLOTS);
         return attempt < n_child_slots();
     }
@@ -58,9 +66,9 @@ static bool choose_slot(const struct pk_rt_name *name, enum pk_rt_slot_choice ch
 }
 
 bool pk_rt_pool_claim(struct pk_rt_claim *claim, const struct pk_rt_name *name, enum pk_rt_slot_choice choice,
-                      unsigned n_forks, pk_rt_demand *demand) {
-    n_forks = (unsigned)pk_rt_max(n_forks, FIRST_CHILD_SLOTS);
-    for (unsigned attempt = 0; choose_slot(name, choice, n_forks, attempt, &claim->slot); attempt++) {
+                      pk_rt_demand *demand) {
+    n_children += choice == PK_RT_CHILD_SLOT;
+    for (unsigned attempt = 0; choose_slot(name, choice, attempt, &claim->slot); attempt++) {
         if (!pk_rt_name_slot(name, claim->slot, claim->path)) return false;
         enum pk_rt_outcome outcome = pk_rt_claim_take(claim, demand, choice == PK_RT_CHILD_SLOT);
         if (outcome == PK_RT_UNAVAILABLE) continue;
@@ -82,13 +90,14 @@ void pk_rt_pool_absorb(const struct pk_rt_name *name, unsigned slot) {
 
 /* Listing the directory would cost as much as it is large, so this stops at a run of absent slots. A file
  * that is missed is still a valid profile. */
-void pk_rt_pool_sweep(const struct pk_rt_name *name, unsigned n_forks) {
+void pk_rt_pool_sweep(const struct pk_rt_name *name, unsigned first) {
     enum {
         LONGEST_GAP = 2,
         LONGEST_GAP_AMONG_CHILDREN = 512
     };
-    unsigned longest_gap = (unsigned)pk_rt_min(LONGEST_GAP + (uint64_t)n_forks, LONGEST_GAP_AMONG_CHILDREN);
-    for (unsigned slot = name->is_packed ? 0 : name->n_lasting_slots, gap = 0; gap < longest_gap; slot++) {
+    unsigned longest_gap =
+        (unsigned)pk_rt_min(LONGEST_GAP + (uint64_t)n_children, LONGEST_GAP_AMONG_CHILDREN);
+    for (unsigned slot = first, gap = 0; gap < longest_gap; slot++) {
         enum pk_rt_outcome outcome = absorb(name, slot);
         if (outcome == PK_RT_FAILED) return;
         gap = outcome == PK_RT_ABSENT ? gap + 1 : 0;
@@ -98,6 +107,13 @@ void pk_rt_pool_sweep(const struct pk_rt_name *name, unsigned n_forks) {
 
 bool pk_rt_pool_is_held(const struct pk_rt_name *name, unsigned slot) {
     return pk_rt_name_slot(name, slot, other.path) && pk_rt_claim_is_held(&other);
+}
+
+bool pk_rt_pool_has_directory(const struct pk_rt_name *name) {
+    char *slash = pk_rt_name_expand(name, other.path) ? strrchr(other.path, '/') : NULL;
+    if (!slash) return false;
+    slash[1] = '\0';
+    return access(other.path, F_OK) == 0;
 }
 
 /* opendir would call malloc, which may be the program's own and instrumented. */

@@ -13,14 +13,17 @@ enum pk_rt_slot_choice {
     PK_RT_CHILD_SLOT, /* one of the limited number that forked children get */
 };
 
-/* False with errno set: EAGAIN if all the slots that were tried are in use. `n_forks` is how many times this
- * process and its ancestors have forked. */
+/* False with errno set: EAGAIN if all the slots that were tried are in use. */
 bool pk_rt_pool_claim(struct pk_rt_claim *claim, const struct pk_rt_name *name, enum pk_rt_slot_choice choice,
-                      unsigned n_forks, pk_rt_demand *demand);
-/* Adds the counts of the idle temporary slots to this process's, and deletes their files. */
-void pk_rt_pool_sweep(const struct pk_rt_name *name, unsigned n_forks);
+                      pk_rt_demand *demand);
+/* For a child that will choose its slot only when it exits. */
+void pk_rt_pool_expect_child(void);
+/* Adds the counts of the idle slots from `first` on to this process's, and deletes their files. */
+void pk_rt_pool_sweep(const struct pk_rt_name *name, unsigned first);
 void pk_rt_pool_absorb(const struct pk_rt_name *name, unsigned slot);
 bool pk_rt_pool_is_held(const struct pk_rt_name *name, unsigned slot);
+/* Whether the directory of the slots exists. */
+bool pk_rt_pool_has_directory(const struct pk_rt_name *name);
 
 /* For a name without %m: drops what earlier runs left, including what running ones have counted so far. */
 void pk_rt_pool_empty(const struct pk_rt_name *name);

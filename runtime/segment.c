@@ -49,12 +49,13 @@ static bool extend(int fd, uint64_t from, uint64_t to) {
     return pk_rt_segment_reserve(fd, from, to - from);
 }
 
-uint64_t pk_rt_segment_create(int fd, pk_rt_demand *demand) {
+uint64_t pk_rt_segment_create(int fd, pk_rt_demand *demand, bool is_named) {
     struct pk_rt_shape shape = pk_rt_segment_shape();
     struct pk_rt_area_plan plan = pk_rt_area_plan((struct pk_rt_view){0}, demand);
     uint64_t size = shape.symbols_at + plan.size;
     struct pk_rt_file_sink file = pk_rt_file_sink(fd, 0);
-    if (!pk_rt_snapshot_open_gap(&file, size)) return 0;
+    if (is_named ? !pk_rt_snapshot_open_gap(&file, size) : !pk_rt_may_write_up_to(size)) return 0;
+    file.sink.position = pk_rt_module.format->header.size;
     // Writing zeros reserves blocks too, without placing them: a small file is often deleted before it needs
     // any.
     bool is_large = size >= PK_RT_LARGE_SEGMENT;
@@ -69,9 +70,11 @@ uint64_t pk_rt_segment_create(int fd, pk_rt_demand *demand) {
         pk_rt_sink_fill_to(sink, shape.counters_at, 0);
         pk_rt_sink_fill_to(sink, shape.counters_at + pk_rt_module.counters.size, 0xff);
     }
-    if (!is_large) pk_rt_sink_fill_to(sink, shape.symbols_at, 0);
-    pk_rt_sink_flush(&file);
-    sink->position = shape.symbols_at;
+    if (is_large) {
+        pk_rt_sink_flush(&file);
+        sink->position = shape.symbols_at;
+    }
+    pk_rt_sink_fill_to(sink, shape.symbols_at, 0);
     shape.symbols_at = pk_rt_area_put(sink, &plan, size);
     return pk_rt_snapshot_close_gap(&file, shape) ? size : 0;
 }

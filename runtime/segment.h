@@ -19,8 +19,9 @@ struct pk_rt_shape pk_rt_segment_shape(void);
 /* The note of any module's profile, or NULL if another runtime wrote it. */
 const struct pk_rt_note *pk_rt_segment_note(const struct pk_rt_profile *profile);
 
-/* Makes an empty file a blank segment, and returns its size. The file is valid throughout. 0 on failure. */
-uint64_t pk_rt_segment_create(int fd, pk_rt_demand *demand);
+/* Makes an empty file a blank segment, and returns its size. A file that `is_named` is valid throughout. 0 on
+ * failure. */
+uint64_t pk_rt_segment_create(int fd, pk_rt_demand *demand, bool is_named);
 
 /* Also completes what a killed process left half done. */
 bool pk_rt_segment_is_intact(struct pk_rt_view view, bool checks_records);

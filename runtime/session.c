@@ -9,8 +9,8 @@
 #include "core/interface.h"
 #include "fork/frames.h"
 #include "output.h"
-#include "process.h"
-#include "sandbox.h"
+#include "process/bus_error.h"
+#include "process/sandbox.h"
 #include "snapshot.h"
 #include "values.h"
 
@@ -43,8 +43,6 @@ PK_RT_HOT static struct {
     bool is_at_exit;   /* ...and no file is to be claimed before then */
     bool is_suspended;
 
-    unsigned n_forks; /* by this process and its ancestors */
-    unsigned n_forks_at_birth;
     bool has_ancestor;    /* one that had a slot under this name when it forked */
     unsigned their_slot;  /* the oldest such ancestor's */
     enum child_plan plan; /* during a fork */
@@ -56,6 +54,10 @@ static struct pk_rt_name file_name; /* a way to open `session.file` again */
 
 static bool is_stream(void) {
     return session.file ? !session.file_is_shared : session.name_is_stream;
+}
+
+static bool is_in_sandbox(void) {
+    return pk_rt_sandbox_level() != PK_RT_FREE;
 }
 
 static bool counts_into_file(void) {
@@ -85,8 +87,14 @@ static void drop_inheritance(void) {
     session.inheritance = NULL;
 }
 
-static enum child_plan plan_for_child(bool counts_add_up) {
-    if (pk_rt_sandbox_is_entered()) return SHARES_COUNTERS;
+/* In a new root, the runtime makes no directory: the user would not look there. */
+static bool may_make_files(enum pk_rt_confinement level) {
+    if (level == PK_RT_RESTRICTED) return pk_rt_pool_has_directory(&profile_name);
+    return level == PK_RT_FREE;
+}
+
+static enum child_plan plan_for_child(struct pk_rt_fork *fork, bool counts_add_up) {
+    if (!may_make_files(pk_rt_sandbox_level_in(&fork->surroundings))) return SHARES_COUNTERS;
     if (!counts_add_up) {
         session.inheritance = pk_rt_pages_new(pk_rt_module.counters.size);
         if (!session.inheritance) return SHARES_COUNTERS;
@@ -94,18 +102,17 @@ static enum child_plan plan_for_child(bool counts_add_up) {
         return INHERITS_EVERYTHING;
     }
     if (!should_be_attached() || session.file) return COUNTS_IN_MEMORY;
-    if (pk_rt_output_prepare_spare(&profile_name, session.n_forks)) return TAKES_SPARE;
+    if (pk_rt_output_prepare_spare(&profile_name, fork)) return TAKES_SPARE;
     return errno == EAGAIN ? COUNTS_IN_MEMORY : SHARES_COUNTERS;
 }
 
-static void become_child(enum child_plan plan) {
+static void become_child(enum child_plan plan, bool is_handed_over) {
     if (!session.has_ancestor && pk_rt_output_claim()) {
         session.has_ancestor = true;
         session.their_slot = pk_rt_output_claim()->slot;
     }
-    session.n_forks_at_birth = session.n_forks;
     pk_rt_output_disown();
-    if (plan == TAKES_SPARE) pk_rt_output_take_spare();
+    if (plan == TAKES_SPARE) pk_rt_output_take_spare(is_handed_over);
     pk_rt_output_drop_spare();
     if (plan == COUNTS_IN_MEMORY || plan == INHERITS_EVERYTHING) pk_rt_output_detach(false);
     if (plan == INHERITS_EVERYTHING) {
@@ -116,32 +123,34 @@ static void become_child(enum child_plan plan) {
     pk_rt_frames_enter_child(pk_rt_regions[PK_RT_COUNTERS].is_mapped);
 }
 
-void pk_rt_session_before_fork(void) {
-    session.n_forks++;
-    session.plan = plan_for_child(pk_rt_frames_mark());
+void pk_rt_session_before_fork(struct pk_rt_fork *fork, struct pk_rt_seat *seat) {
+    enum child_plan plan = plan_for_child(fork, pk_rt_frames_mark(seat->is_on_stack));
+    PK_RT_UPDATE(session.plan, plan);
+    if (plan == INHERITS_EVERYTHING || !should_be_attached()) pk_rt_pool_expect_child();
+    if (plan == TAKES_SPARE && pk_rt_frames_are_idle()) pk_rt_output_describe_spare(&seat->handover);
 }
 
 void pk_rt_session_in_parent(void) {
     drop_inheritance();
 }
 
-void pk_rt_session_in_child(void) {
-    become_child(session.plan);
+void pk_rt_session_in_child(bool is_handed_over) {
+    become_child(session.plan, is_handed_over);
 }
 
 void pk_rt_session_in_unannounced_child(void) {
     pk_rt_output_drop_spare(); // which the parent may lend to another
     // In private counters, this child's counts cannot be told from those that it inherited.
-    become_child(plan_for_child(pk_rt_regions[PK_RT_COUNTERS].is_mapped));
+    become_child(plan_for_child(&(struct pk_rt_fork){0}, pk_rt_regions[PK_RT_COUNTERS].is_mapped), false);
 }
 
-/* The exit will not be able to move counts to the name's own file, so the executable's slot becomes that
+/* The exit may not be able to move counts to the name's own file, so the executable's slot becomes that
  * file. */
-void pk_rt_session_before_filter(void) {
+void pk_rt_session_before_sandbox(void) {
     pk_rt_frames_reserve();
     bool is_temporary = pk_rt_output_claim() && !session.file && !profile_name.n_lasting_slots;
-    if (!is_temporary || pk_rt_is_library() || pk_rt_sandbox_is_entered()) return;
-    if (pk_rt_output_rename(&profile_name)) pk_rt_process_guard_mappings();
+    if (!is_temporary || pk_rt_is_library() || is_in_sandbox()) return;
+    if (pk_rt_output_rename(&profile_name)) pk_rt_bus_errors_expect();
 }
 
 void pk_rt_session_start(void) {
@@ -208,7 +217,7 @@ void pk_rt_session_set_file(FILE *file, bool merge) {
     if (session.file_is_shared)
         snprintf(file_name.pattern, sizeof file_name.pattern, "/proc/self/fd/%d", fileno(file));
     file_name.n_lasting_slots = 1;
-    if (session.file_is_shared && pk_rt_sandbox_is_entered())
+    if (session.file_is_shared && is_in_sandbox())
         pk_rt_output_detach(false);
     else
         follow_target();
@@ -246,6 +255,10 @@ static bool has_living_ancestor(void) {
     return session.has_ancestor && pk_rt_pool_is_held(&profile_name, session.their_slot);
 }
 
+static void sweep_temporary_slots(void) {
+    pk_rt_pool_sweep(&profile_name, profile_name.is_packed ? 0 : profile_name.n_lasting_slots);
+}
+
 /* Gathers the counts of idle temporary slots, and of this process's own, in a lasting one. */
 static void tidy_slots(void) {
     unsigned slot = pk_rt_output_claim()->slot;
@@ -253,7 +266,7 @@ static void tidy_slots(void) {
         if (!attach(PK_RT_LASTING_SLOT, counts_into_file())) return;
         pk_rt_pool_absorb(&profile_name, slot);
     }
-    pk_rt_pool_sweep(&profile_name, session.n_forks);
+    sweep_temporary_slots();
 }
 
 /* False if no slot can be had. */
@@ -280,7 +293,7 @@ static bool save_packed(enum occasion occasion, bool has_ancestor) {
     const struct pk_rt_claim *claim = pk_rt_output_claim();
     if (claim && !can_leave_slot()) return save_in_slot(occasion, false);
     bool sweeps = occasion != WRITE && !has_ancestor;
-    if (sweeps) pk_rt_pool_sweep(&profile_name, session.n_forks);
+    if (sweeps) sweep_temporary_slots();
     if (claim && sweeps && occasion == EXIT && pk_rt_output_hand_over(&profile_name)) return true;
     unsigned slot = claim ? claim->slot : 0;
     pk_rt_output_detach(has_ancestor || occasion == WRITE);
@@ -299,8 +312,7 @@ static bool save_by_name(enum occasion occasion) {
     const struct pk_rt_claim *claim = pk_rt_output_claim();
     // A child that has had no children, and counts into a file that stays, has nothing to gather.
     bool is_in_place = claim && !name->is_packed && claim->slot < name->n_lasting_slots;
-    if (is_in_place && claim->is_lent && session.n_forks == session.n_forks_at_birth)
-        return save_in_slot(occasion, false);
+    if (is_in_place && claim->is_lent && !pk_rt_process->has_children) return save_in_slot(occasion, false);
     bool has_ancestor = occasion != WRITE && has_living_ancestor();
     if (occasion != WRITE) pk_rt_output_drop_spare();
     // Files with %p or %m in their name are found by a glob, which finds the slots as well.
@@ -326,10 +338,22 @@ static bool save_to_program_file(void) {
     return is_written;
 }
 
+/* The counts stay in the claimed file, which may be out of reach by name. Those of children join them, since
+ * in a new root any other file is hard to find. */
+static void save_in_sandbox(enum occasion occasion, enum pk_rt_confinement level) {
+    bool gathers = occasion != WRITE && pk_rt_process->has_children && !session.file;
+    if (gathers && may_make_files(level)) {
+        pk_rt_output_drop_spare();
+        pk_rt_pool_sweep(&profile_name, 0);
+    }
+    pk_rt_output_commit(false, occasion == EXIT);
+}
+
 static bool try_to_save(enum occasion occasion) {
-    bool is_confined = pk_rt_sandbox_is_entered();
+    enum pk_rt_confinement level = pk_rt_sandbox_level();
+    bool is_confined = level != PK_RT_FREE;
     if (is_confined && pk_rt_output_claim()) {
-        pk_rt_output_commit(false, occasion == EXIT);
+        save_in_sandbox(occasion, level);
         return true;
     }
     pk_rt_output_recover(true);
@@ -373,7 +397,7 @@ void pk_rt_session_suspend(void) {
     if (profile_name.is_continuous || session.is_suspended) return;
     session.is_suspended = true;
     // Inside a sandbox, a file that is given up cannot be had again.
-    if (pk_rt_output_claim() && pk_rt_sandbox_is_entered())
+    if (pk_rt_output_claim() && is_in_sandbox())
         pk_rt_output_pause();
     else
         pk_rt_output_detach(false);

@@ -4,6 +4,7 @@
 #define PK_RT_SESSION_H
 
 #include "name.h"
+#include "process/process.h"
 
 #include <stdio.h>
 
@@ -38,11 +39,11 @@ void pk_rt_session_reset(void);
 
 void pk_rt_session_start(void);
 void pk_rt_session_finish(void);
-/* The last moment before a seccomp filter. */
-void pk_rt_session_before_filter(void);
-void pk_rt_session_before_fork(void);
+/* These are the functions of struct pk_rt_member. */
+void pk_rt_session_before_sandbox(void);
+void pk_rt_session_before_fork(struct pk_rt_fork *fork, struct pk_rt_seat *seat);
 void pk_rt_session_in_parent(void);
-void pk_rt_session_in_child(void);
+void pk_rt_session_in_child(bool is_handed_over);
 /* For a child that skipped the fork handlers, as after a raw clone, when it first calls the runtime. */
 void pk_rt_session_in_unannounced_child(void);
 

@@ -16,30 +16,25 @@ struct pk_rt_line {
     uint8_t bytes[LINE_SIZE];
 };
 
-bool pk_rt_sparse_init(struct pk_rt_sparse *sparse, size_t size) {
-    *sparse = (struct pk_rt_sparse){.capacity = pk_rt_round_up(size, GROUP_SIZE) / LINE_SIZE};
-    sparse->lines = pk_rt_pages_new(sparse->capacity * sizeof *sparse->lines);
-    return sparse->lines != NULL;
+size_t pk_rt_sparse_room(size_t size) {
+    return pk_rt_round_up(size, GROUP_SIZE) / LINE_SIZE * sizeof(struct pk_rt_line);
 }
 
-void pk_rt_sparse_deinit(struct pk_rt_sparse *sparse) {
-    pk_rt_pages_free(sparse->lines, sparse->capacity * sizeof *sparse->lines);
-    *sparse = (struct pk_rt_sparse){0};
+static void update_line(struct pk_rt_line *line, size_t offset, const uint8_t *bytes) {
+    PK_RT_UPDATE(line->offset, offset);
+    if (memcmp(line->bytes, bytes, LINE_SIZE) != 0) memcpy(line->bytes, bytes, LINE_SIZE);
 }
 
-/* Testing a group at once is faster where most are blank. */
-static void pack_group(struct pk_rt_sparse *sparse, const uint8_t *group, size_t offset, uint8_t blank) {
-    if (pk_rt_is_blank(group, GROUP_SIZE, blank)) return;
-    for (size_t at = 0; at < GROUP_SIZE; at += LINE_SIZE) {
-        if (pk_rt_is_blank(group + at, LINE_SIZE, blank)) continue;
-        struct pk_rt_line *line = &sparse->lines[sparse->n_lines++];
-        line->offset = offset + at;
-        memcpy(line->bytes, group + at, LINE_SIZE);
+void pk_rt_sparse_pack(struct pk_rt_sparse *sparse, const uint8_t *pages, size_t size, uint8_t blank) {
+    size_t n_lines = 0;
+    for (size_t group = 0; group < size; group += GROUP_SIZE) {
+        if (pk_rt_is_blank(pages + group, GROUP_SIZE, blank)) continue; // faster where most are
+        for (size_t at = group; at < group + GROUP_SIZE; at += LINE_SIZE) {
+            if (pk_rt_is_blank(pages + at, LINE_SIZE, blank)) continue;
+            update_line(&sparse->lines[n_lines++], at, pages + at);
+        }
     }
-}
-
-void pk_rt_sparse_pack(struct pk_rt_sparse *sparse, uint8_t *pages, size_t size, uint8_t blank) {
-    for (size_t at = 0; at < size; at += GROUP_SIZE) pack_group(sparse, pages + at, at, blank);
+    PK_RT_UPDATE(sparse->n_lines, n_lines);
 }
 
 void pk_rt_sparse_unpack(struct pk_rt_sparse *sparse, uint8_t *array, size_t size, uint8_t blank) {

@@ -10,14 +10,13 @@
 /* The parts of an array that are not blank, packed together. */
 struct pk_rt_sparse {
     struct pk_rt_line *lines;
-    size_t n_lines, capacity;
+    size_t n_lines;
 };
 
-/* For an array of `size` bytes. False if there is no memory. */
-bool pk_rt_sparse_init(struct pk_rt_sparse *sparse, size_t size);
-void pk_rt_sparse_deinit(struct pk_rt_sparse *sparse);
-/* Fills it from a mapping. */
-void pk_rt_sparse_pack(struct pk_rt_sparse *sparse, uint8_t *pages, size_t size, uint8_t blank);
+/* The bytes that `lines` needs for an array of `size` bytes. */
+size_t pk_rt_sparse_room(size_t size);
+/* Fills it from a mapping. It writes only what has changed; see PK_RT_UPDATE. */
+void pk_rt_sparse_pack(struct pk_rt_sparse *sparse, const uint8_t *pages, size_t size, uint8_t blank);
 /* Empties it into a zeroed array, each byte XORed with `blank`. */
 void pk_rt_sparse_unpack(struct pk_rt_sparse *sparse, uint8_t *array, size_t size, uint8_t blank);
 

@@ -16,6 +16,24 @@
 #include <time.h>
 #include <unistd.h>
 
+/* MemorySanitizer checks the arguments of the C library, and sees what this code has written as
+ * uninitialised. */
+extern void __msan_scoped_disable_interceptor_checks(void) __attribute__((weak, visibility("default")));
+extern void __msan_scoped_enable_interceptor_checks(void) __attribute__((weak, visibility("default")));
+
+struct pk_rt_host_state pk_rt_host_save(void) {
+    struct pk_rt_host_state host = {.saved_errno = errno};
+    if (__msan_scoped_disable_interceptor_checks) __msan_scoped_disable_interceptor_checks();
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &host.cancel_state);
+    return host;
+}
+
+void pk_rt_host_restore(struct pk_rt_host_state host) {
+    pthread_setcancelstate(host.cancel_state, NULL);
+    if (__msan_scoped_enable_interceptor_checks) __msan_scoped_enable_interceptor_checks();
+    errno = host.saved_errno;
+}
+
 static void say(const char *level, const char *format, va_list arguments) {
     int saved_errno = errno;
     char line[1024];
@@ -68,6 +86,15 @@ void *pk_rt_pages_new(size_t size) {
 
 void pk_rt_pages_free(void *pages, size_t size) {
     if (pages) munmap(pages, size ? size : 1);
+}
+
+bool pk_rt_pages_replace(void *pages, size_t size) {
+    int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED;
+    return mmap(pages, size, PROT_READ | PROT_WRITE, flags, -1, 0) != MAP_FAILED;
+}
+
+bool pk_rt_pages_alias(void *pages, size_t size, void *place) {
+    return mremap(pages, 0, size, MREMAP_MAYMOVE | MREMAP_FIXED, place) != MAP_FAILED;
 }
 
 size_t pk_rt_copy_readable(void *to, const void *from, size_t size) {

@@ -16,6 +16,24 @@
  * processes, for every module, so they are kept together and apart from the large buffers. */
 #define PK_RT_HOT __attribute__((section(".data.pk_rt_hot")))
 
+/* Stores only a change. Before a fork, that spares a module those faults altogether. */
+#define PK_RT_UPDATE(variable, value)                                                                        \
+    do {                                                                                                     \
+        if ((variable) != (value)) *(volatile __typeof__(variable) *)&(variable) = (value);                  \
+    } while (0)
+
+/* A macro's value as a string, for the assembler. */
+#define PK_RT_TEXT(macro) PK_RT_QUOTE(macro)
+#define PK_RT_QUOTE(text) #text
+
+/* Between these two, the runtime may call the C library without the host noticing. */
+struct pk_rt_host_state {
+    int saved_errno, cancel_state;
+};
+
+struct pk_rt_host_state pk_rt_host_save(void);
+void pk_rt_host_restore(struct pk_rt_host_state host);
+
 #define PK_RT_PRINTF __attribute__((format(printf, 1, 2)))
 
 /* One line on standard error: always, or only under LLVM_PROFILE_VERBOSE. */
@@ -31,6 +49,10 @@ size_t pk_rt_page_size(void);
 /* Zeroed memory that costs nothing until it is touched, or NULL. */
 void *pk_rt_pages_new(size_t size);
 void pk_rt_pages_free(void *pages, size_t size);
+/* Puts zeroed memory in the place of whatever is there. */
+bool pk_rt_pages_replace(void *pages, size_t size);
+/* Maps the pages of a shared mapping a second time, at `place`. */
+bool pk_rt_pages_alias(void *pages, size_t size, void *place);
 /* Copies up to the first page that would raise a signal. Returns how many bytes that was. */
 size_t pk_rt_copy_readable(void *to, const void *from, size_t size);
 

@@ -2,6 +2,7 @@
  * first saw the value, no atomic instruction either. */
 #include "core/interface.h"
 #include "values.h"
+#include "visit.h"
 
 #include <errno.h>
 
@@ -127,7 +128,7 @@ __attribute__((noinline)) static void count_slowly(uint64_t value, const void *r
         return;
     }
     bool is_counting = __atomic_load_n(&pk_rt_value_index.records_size, __ATOMIC_ACQUIRE);
-    if (!is_counting || pk_rt_tables_are_orphaned()) return;
+    if (!is_counting || !pk_rt_follow_handover()) return;
     int saved_errno = errno;
     if (pk_rt_holds_lock(&pk_rt_state_lock))
         put_off(&own_backlog, hit);

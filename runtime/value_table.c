@@ -28,13 +28,12 @@ struct arena {
 static struct pk_rt_span chunks[MAX_CHUNKS];
 PK_RT_HOT static size_t n_chunks, used_in_last_chunk;
 PK_RT_HOT static struct arena *arena;
-static bool is_wiped_by_fork; /* before Linux 4.14, only the fork handler protects a child */
 static uint32_t max_values = PK_RT_MAX_SITE_ENTRIES - 1;
 
 static bool add_chunk(size_t size) {
     uint8_t *pages = n_chunks < MAX_CHUNKS ? pk_rt_pages_new(size) : NULL;
     if (!pages) return false;
-    is_wiped_by_fork = madvise(pages, size, MADV_WIPEONFORK) == 0;
+    madvise(pages, size, MADV_WIPEONFORK);
     chunks[n_chunks++] = (struct pk_rt_span){pages, size};
     used_in_last_chunk = 0;
     return true;
@@ -59,7 +58,17 @@ static void begin_arena(void) {
     pk_rt_value_index.functions = allocate(index_size());
 }
 
+/* Each mapping makes every fork slower, so a module without value sites gets none. But to be sure of that in
+ * a large one would cost more. */
+static bool may_have_sites(void) {
+    enum {
+        MOST_RECORDS_TO_CHECK = 4096
+    };
+    return pk_rt_module.n_records > MOST_RECORDS_TO_CHECK || pk_rt_module_totals()->n_sites;
+}
+
 bool pk_rt_tables_start(void) {
+    if (!may_have_sites()) return true;
     uint64_t limit = pk_rt_number(getenv("LLVM_VP_MAX_NUM_VALS_PER_SITE"));
     if (limit) max_values = (uint32_t)pk_rt_min(limit, max_values);
     if (!add_chunk(index_size() + FIRST_CHUNK_SIZE)) return false;
@@ -70,8 +79,12 @@ bool pk_rt_tables_start(void) {
     return true;
 }
 
-void pk_rt_tables_stop(void) {
+void pk_rt_tables_ignore_hits(void) {
     __atomic_store_n(&pk_rt_value_index.records_size, 0, __ATOMIC_RELEASE);
+}
+
+void pk_rt_tables_stop(void) {
+    pk_rt_tables_ignore_hits();
     arena = NULL;
     // Another thread may be in the middle of a hit. That is safe with zeros, but not with a hole.
     for (; n_chunks; n_chunks--) {
@@ -90,15 +103,6 @@ void pk_rt_tables_disown(void) {
     if (__atomic_exchange_n(&arena->is_ours, false, __ATOMIC_RELAXED))
         memset(chunks[0].start, 0, chunks[0].size);
     begin_arena();
-}
-
-bool pk_rt_tables_are_wiped_by_fork(void) {
-    return is_wiped_by_fork;
-}
-
-bool pk_rt_tables_are_orphaned(void) {
-    const struct arena *current = __atomic_load_n(&arena, __ATOMIC_RELAXED);
-    return current && !current->is_ours;
 }
 
 struct pk_rt_function *pk_rt_functions(void) {

@@ -61,13 +61,11 @@ struct pk_rt_value_index {
 extern struct pk_rt_value_index pk_rt_value_index;
 
 bool pk_rt_tables_start(void);
+void pk_rt_tables_ignore_hits(void);
+/* The same, and frees their memory. */
 void pk_rt_tables_stop(void);
 /* In a forked child: forgets the parent's values. */
 void pk_rt_tables_disown(void);
-/* Whether this is a child that was created without running the fork handlers. */
-bool pk_rt_tables_are_orphaned(void);
-/* If not, a child cannot tell that, and its value hits go on into its parent's file. */
-bool pk_rt_tables_are_wiped_by_fork(void);
 
 /* The functions that have been hit. */
 struct pk_rt_function *pk_rt_functions(void);

@@ -4,117 +4,126 @@
 #include "address.h"
 #include "core/interface.h"
 #include "fork/frames.h"
+#include "fork/handlers.h"
+#include "fork/imports.h"
 #include "output.h"
-#include "process.h"
+#include "process/bus_error.h"
+#include "process/calls.h"
 #include "session.h"
 #include "values.h"
-
-#include <errno.h>
-#include <pthread.h>
 
 static enum {
     UNSTARTED,
     RUNNING,
     INERT
 } state;
-PK_RT_HOT static bool is_locked_for_fork;
+static bool takes_part_in_fork;
 
-/* MemorySanitizer checks the arguments of the C library, and sees what this code has written as
- * uninitialised. */
-extern void __msan_scoped_disable_interceptor_checks(void) __attribute__((weak, visibility("default")));
-extern void __msan_scoped_enable_interceptor_checks(void) __attribute__((weak, visibility("default")));
-
-static struct pk_rt_visit begin_visit(void) {
-    struct pk_rt_visit visit = {.saved_errno = errno};
-    if (__msan_scoped_disable_interceptor_checks) __msan_scoped_disable_interceptor_checks();
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &visit.cancel_state);
-    return visit;
+static bool is_running(void) {
+    return __atomic_load_n(&state, __ATOMIC_ACQUIRE) == RUNNING;
 }
 
-static void end_visit(struct pk_rt_visit visit) {
-    pthread_setcancelstate(visit.cancel_state, NULL);
-    if (__msan_scoped_enable_interceptor_checks) __msan_scoped_enable_interceptor_checks();
-    errno = visit.saved_errno;
-}
-
-/* Held during a visit and across a fork. Holding the state lock across a fork could deadlock: a value hit
- * may wait for it inside an allocator whose own fork handler is yet to run. So a child may inherit value
- * tables in mid-change, which it throws away in any case. */
-PK_RT_HOT static struct pk_rt_lock visit_lock;
-
-static bool lock_visit(void) {
-    return !pk_rt_holds_lock(&pk_rt_state_lock) && pk_rt_lock(&visit_lock);
-}
-
-/* A child may have inherited them from threads that it lacks. */
-static void break_locks(void) {
+/* A fork holds the process's lock, but not this one. That could deadlock: a value hit may wait for it inside
+ * an allocator whose own fork handler is yet to run. So a child may inherit it from a thread that it lacks,
+ * with value tables in mid-change, which it throws away in any case. */
+static void seize_state(void) {
     pk_rt_unlock(&pk_rt_state_lock);
-    pk_rt_unlock(&visit_lock);
+    pk_rt_lock(&pk_rt_state_lock);
 }
 
-static void before_fork(void) {
-    struct pk_rt_visit visit = begin_visit();
-    if (pk_rt_tables_are_orphaned()) break_locks();
-    if (lock_visit()) {
-        is_locked_for_fork = true;
-        if (state == RUNNING) pk_rt_session_before_fork();
+static void release_state(void) {
+    pk_rt_values_catch_up();
+    pk_rt_unlock(&pk_rt_state_lock);
+}
+
+static bool has_handover(void) {
+    return pk_rt_process->own->has_handovers && pk_rt_seat->handover.user;
+}
+
+static bool is_adopted(void) {
+    return __atomic_load_n(&pk_rt_adoption()->is_done, __ATOMIC_ACQUIRE);
+}
+
+/* Makes the module's state that of this process, if it is still the parent's. False if this very thread was
+ * interrupted while doing so. */
+static bool follow_fork(void) {
+    if (is_adopted()) return true;
+    struct pk_rt_adoption *adoption = pk_rt_adoption();
+    if (!pk_rt_lock(&adoption->lock)) return false;
+    if (!adoption->is_done) {
+        struct pk_rt_host_state host = pk_rt_host_save();
+        seize_state();
+        if (has_handover())
+            pk_rt_session_in_child(true);
+        else
+            pk_rt_session_in_unannounced_child();
+        __atomic_store_n(&adoption->is_done, true, __ATOMIC_RELEASE);
+        release_state();
+        pk_rt_host_restore(host);
     }
-    end_visit(visit);
-}
-
-static bool was_locked_for_fork(void) {
-    if (!pk_rt_holds_lock(&visit_lock) || !is_locked_for_fork) return false;
-    is_locked_for_fork = false;
+    pk_rt_unlock(&adoption->lock);
     return true;
 }
 
+/* A child that skipped the fork handlers would have to open files, which is too much for these callers. */
+bool pk_rt_follow_handover(void) {
+    if (!pk_rt_seat || is_adopted()) return true;
+    return is_running() && has_handover() && follow_fork();
+}
+
+static void before_fork(struct pk_rt_fork *fork, struct pk_rt_seat *seat) {
+    // A signal handler may fork while its thread is inside the runtime.
+    bool is_ready = is_running() && !pk_rt_holds_lock(&pk_rt_state_lock) && follow_fork();
+    PK_RT_UPDATE(takes_part_in_fork, is_ready);
+    seat->handover.user = NULL;
+    if (is_ready) pk_rt_session_before_fork(fork, seat);
+}
+
 static void after_fork_in_parent(void) {
-    if (!was_locked_for_fork()) return;
-    pk_rt_session_in_parent();
-    pk_rt_unlock(&visit_lock);
+    if (takes_part_in_fork) pk_rt_session_in_parent();
 }
 
 static void after_fork_in_child(void) {
-    if (!was_locked_for_fork()) return;
-    struct pk_rt_visit visit = begin_visit();
-    pk_rt_unlock(&pk_rt_state_lock);
-    pk_rt_lock(&pk_rt_state_lock);
-    if (state == RUNNING) pk_rt_session_in_child();
-    pk_rt_leave(visit);
+    if (!takes_part_in_fork) return;
+    seize_state();
+    pk_rt_session_in_child(false);
+    pk_rt_adoption()->is_done = true;
+    release_state();
 }
 
-static void before_filter(void) {
+static void before_sandbox(void) {
     struct pk_rt_visit visit = pk_rt_enter();
     if (!visit.is_open) return;
-    pk_rt_session_before_filter();
+    pk_rt_session_before_sandbox();
     pk_rt_leave(visit);
 }
 
-/* A child that skipped the fork handlers may lack mappings that its parent's state names. */
 static bool rescue(const void *address) {
-    return !pk_rt_tables_are_orphaned() && pk_rt_output_rescue(address);
+    return pk_rt_follow_handover() && pk_rt_output_rescue(address);
 }
 
-static struct pk_rt_member member = {.before_filter = before_filter,
-                                     .rescue = rescue,
-                                     .before_fork = before_fork,
-                                     .after_fork_in_parent = after_fork_in_parent,
-                                     .after_fork_in_child = after_fork_in_child};
+static const struct pk_rt_member member = {.before_sandbox = before_sandbox,
+                                           .rescue = rescue,
+                                           .before_fork = before_fork,
+                                           .after_fork_in_parent = after_fork_in_parent,
+                                           .after_fork_in_child = after_fork_in_child,
+                                           .handle_forks = pk_rt_fork_register,
+                                           .handle_bus_errors = pk_rt_bus_errors_handle};
 
-static void start(void) {
-    state = INERT;
-    if (!pk_rt_layout_start() || !pk_rt_module.counters.size) return;
+static bool start(void) {
+    pk_rt_calls_start();
+    if (!pk_rt_layout_start() || !pk_rt_module.counters.size) return false;
     if (!pk_rt_counts_start() || !pk_rt_tables_start() ||
-        pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child) != 0) {
+        !pk_rt_process_join(&member, pk_rt_frames_are_followed())) {
         pk_rt_warn("no profile will be written: out of memory");
-        return;
+        return false;
     }
-    pk_rt_process_join(&member);
+    pk_rt_imports_redirect();
     pk_rt_session_start();
-    state = RUNNING;
+    return true;
 }
 
-/* With the visit locked, only a value hit can hold the state, and the host may never resume its thread. */
+/* With the process locked, only a value hit can hold the state, and the host may never resume its thread. */
 static bool lock_state(void) {
     enum {
         PATIENCE_MS = 5000
@@ -124,38 +133,37 @@ static bool lock_state(void) {
     return false;
 }
 
+static void start_once(void) {
+    if (__atomic_load_n(&state, __ATOMIC_ACQUIRE) != UNSTARTED || !lock_state()) return;
+    if (state == UNSTARTED) __atomic_store_n(&state, start() ? RUNNING : INERT, __ATOMIC_RELEASE);
+    pk_rt_unlock(&pk_rt_state_lock);
+}
+
 static bool take_locks(void) {
-    if (!lock_visit()) return false;
-    if (lock_state()) return true;
-    pk_rt_unlock(&visit_lock);
+    if (pk_rt_holds_lock(&pk_rt_state_lock)) return false;
+    start_once();
+    if (!is_running() || !follow_fork() || !pk_rt_lock(&pk_rt_process->own->lock)) return false;
+    if (is_running() && lock_state()) return true;
+    pk_rt_unlock(&pk_rt_process->own->lock);
     return false;
 }
 
 struct pk_rt_visit pk_rt_enter(void) {
-    struct pk_rt_visit visit = begin_visit();
-    bool is_new_child = pk_rt_tables_are_orphaned(); // one that skipped the fork handlers
-    if (is_new_child) break_locks();
-    if (!take_locks()) {
-        end_visit(visit);
-        return visit;
-    }
-    if (state == UNSTARTED) start();
-    visit.is_open = state == RUNNING;
+    struct pk_rt_visit visit = {.host = pk_rt_host_save()};
+    visit.is_open = take_locks();
     if (!visit.is_open) {
-        pk_rt_leave(visit);
+        pk_rt_host_restore(visit.host);
         return visit;
     }
-    if (is_new_child) pk_rt_session_in_unannounced_child();
     pk_rt_output_recover(false);
     pk_rt_values_catch_up();
     return visit;
 }
 
 void pk_rt_leave(struct pk_rt_visit visit) {
-    pk_rt_values_catch_up();
-    pk_rt_unlock(&pk_rt_state_lock);
-    pk_rt_unlock(&visit_lock);
-    end_visit(visit);
+    release_state();
+    pk_rt_unlock(&pk_rt_process->own->lock);
+    pk_rt_host_restore(visit.host);
 }
 
 /* Priority 101 is the first that is not reserved: ahead of the program's constructors, and after its
@@ -165,20 +173,25 @@ __attribute__((constructor(101))) static void at_load(void) {
     if (visit.is_open) pk_rt_leave(visit);
 }
 
-/* Runs at exit and at dlclose. At exit a module keeps its mappings, so that whatever runs later is still
- * counted. */
-__attribute__((destructor(101))) static void at_unload(void) {
+/* The C library drops a module's fork handlers after the destructors that have no priority. */
+__attribute__((destructor)) static void before_unload(void) {
+    struct pk_rt_host_state host = pk_rt_host_save();
+    if (pk_rt_seat) pk_rt_process_step_down();
+    pk_rt_host_restore(host);
+}
+
+/* At exit a module keeps its mappings, so that whatever runs later is still counted. */
+static void finish(bool is_exiting) {
     // A child that skipped the fork handlers has counted into its parent's file, if there is one.
-    if (pk_rt_tables_are_orphaned() && pk_rt_regions[PK_RT_COUNTERS].is_mapped) {
-        pk_rt_process_leave(&member);
+    if (!is_adopted() && !has_handover() && pk_rt_regions[PK_RT_COUNTERS].is_mapped) {
+        pk_rt_tables_ignore_hits();
         return;
     }
     struct pk_rt_visit visit = pk_rt_enter();
     if (!visit.is_open) return;
     pk_rt_session_finish();
-    state = INERT;
-    if (!pk_rt_process_is_exiting()) {
-        pk_rt_process_leave(&member);
+    __atomic_store_n(&state, INERT, __ATOMIC_RELEASE);
+    if (!is_exiting) {
         pk_rt_frames_stop();
         pk_rt_output_abandon();
         pk_rt_tables_stop();
@@ -186,6 +199,17 @@ __attribute__((destructor(101))) static void at_unload(void) {
         pk_rt_address_stop();
     }
     pk_rt_leave(visit);
+}
+
+/* Runs at exit and at dlclose. */
+__attribute__((destructor(101))) static void at_unload(void) {
+    if (!pk_rt_seat) return;
+    struct pk_rt_host_state host = pk_rt_host_save();
+    bool is_exiting = pk_rt_process_is_exiting();
+    finish(is_exiting);
+    __atomic_store_n(&state, INERT, __ATOMIC_RELEASE);
+    if (!is_exiting) pk_rt_process_leave();
+    pk_rt_host_restore(host);
 }
 
 void __llvm_profile_initialize(void) {

@@ -2,7 +2,7 @@
 #ifndef PK_RT_VISIT_H
 #define PK_RT_VISIT_H
 
-#include <stdbool.h>
+#include "support.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -10,11 +10,15 @@
  * and hold off cancellation. Leave only if `is_open`. */
 struct pk_rt_visit {
     bool is_open; /* false if there is nothing to profile, or the lock cannot be had */
-    int saved_errno, cancel_state;
+    struct pk_rt_host_state host;
 };
 
 struct pk_rt_visit pk_rt_enter(void);
 void pk_rt_leave(struct pk_rt_visit visit);
+
+/* For a value hit or a signal, which may be the first that the module hears of a fork. False if the module's
+ * state is not this process's. */
+bool pk_rt_follow_handover(void);
 
 /* A symbol by which to pull in api.c. */
 extern const char pk_rt_file_functions;

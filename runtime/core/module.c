@@ -48,16 +48,25 @@ static void find_sections(struct pk_rt_module *module) {
 }
 
 #if __STDC_HOSTED__
-static void find_build_id(struct pk_rt_span notes, size_t alignment) {
+static bool has_name(const ElfW(Nhdr) * note, const char *name) {
+    const char *found = (const char *)(note + 1);
+    for (size_t i = 0; i < note->n_namesz && found[i] == name[i]; i++)
+        if (!name[i]) return true;
+    return false;
+}
+
+struct pk_rt_span pk_rt_find_note(struct pk_rt_span notes, uint64_t alignment, const char *name,
+                                  uint32_t type) {
+    if (alignment != 8) alignment = 4;
     for (size_t at = 0; at + sizeof(ElfW(Nhdr)) <= notes.size;) {
         const ElfW(Nhdr) *note = (const void *)(notes.start + at);
         size_t description = pk_rt_round_up(at + sizeof *note + note->n_namesz, alignment);
-        if (description + note->n_descsz > notes.size) return;
-        bool is_gnu = note->n_namesz == 4 && pk_rt_load32(note + 1) == pk_rt_load32("GNU");
-        if (is_gnu && note->n_type == NT_GNU_BUILD_ID)
-            pk_rt_module.build_id = (struct pk_rt_span){notes.start + description, note->n_descsz};
+        if (description + note->n_descsz > notes.size) break;
+        if (note->n_type == type && has_name(note, name))
+            return (struct pk_rt_span){notes.start + description, note->n_descsz};
         at = pk_rt_round_up(description + note->n_descsz, alignment);
     }
+    return (struct pk_rt_span){0};
 }
 
 static void read_program_headers(struct pk_rt_module *module) {
@@ -68,9 +77,11 @@ static void read_program_headers(struct pk_rt_module *module) {
     module->image.start = (uint8_t *)start;
     for (const ElfW(Phdr) *header = first; header < end; header++)
         if (header->p_type == PT_LOAD && header->p_offset == 0) bias = start - header->p_vaddr;
+    module->bias = bias;
     for (const ElfW(Phdr) *header = first; header < end; header++) {
         struct pk_rt_span span = {(uint8_t *)(bias + header->p_vaddr), header->p_memsz};
-        if (header->p_type == PT_NOTE) find_build_id(span, header->p_align == 8 ? 8 : 4);
+        if (header->p_type == PT_NOTE && !module->build_id.size)
+            module->build_id = pk_rt_find_note(span, header->p_align, "GNU", NT_GNU_BUILD_ID);
         if (header->p_type != PT_LOAD) continue;
         module->image.size = pk_rt_max(module->image.size, (uintptr_t)span.start + span.size - start);
         if ((header->p_flags & PF_X) && (header->p_flags & PF_R)) module->code = span;

@@ -38,12 +38,17 @@ struct pk_rt_module {
     size_t n_records;
     struct pk_rt_span records, counters, bitmap, names, vtables, vtable_names, value_nodes, value_lists;
     struct pk_rt_span image, code, build_id; /* all loaded segments; the executable one */
+    uintptr_t bias;                          /* what the loader has added to the file's addresses */
 };
 
 extern struct pk_rt_module pk_rt_module;
 
 /* Whether the address of an optional symbol is that of a real one. */
 bool pk_rt_is_linked(const void *symbol);
+
+/* The description of a note in a PT_NOTE segment, or an empty span. Hosted only. */
+struct pk_rt_span pk_rt_find_note(struct pk_rt_span notes, uint64_t alignment, const char *name,
+                                  uint32_t type);
 
 /* Finds the sections and their layout, from a sample of the records. False if no layout fits; one is set even
  * then. `is_llvm_18` is asked if the records fit both LLVM 18 and later releases. */

@@ -15,14 +15,14 @@
 
 #include "../address.h"
 #include "../counts.h"
-#include "../sandbox.h"
+#include "../process/sandbox.h"
 #include "../value_table.h"
 #include "unwind.h"
 
 #include <sys/mman.h>
 
 /* Other instrumentation derives no line counts, and is best served by counting each event once. */
-static bool counts_must_add_up(void) {
+bool pk_rt_frames_are_followed(void) {
     return !(pk_rt_module.version_word & (PK_RT_IR_LEVEL | PK_RT_BYTE_COUNTERS));
 }
 
@@ -30,8 +30,6 @@ static bool counts_must_add_up(void) {
 
 #define N_SITES 1024
 #define STUB_SIZE 16
-#define AS_TEXT(number) #number
-#define TEXT(macro) AS_TEXT(macro)
 
 enum {
     MOST_OPEN_FUNCTIONS = 256,
@@ -107,7 +105,7 @@ __asm__(".pushsection .text.pk_rt_stubs,\"ax\",@progbits\n"
         ".fill 16, 1, 0xcc\n" // unwinders look at the byte before a return address
         ".hidden pk_rt_stubs\n.globl pk_rt_stubs\npk_rt_stubs:\n"
         ".set .Lsite, 0\n"
-        ".rept " TEXT(N_SITES) "\n"
+        ".rept " PK_RT_TEXT(N_SITES) "\n"
         "call pk_rt_stub_body\n"
         ".fill 3, 1, 0xcc\n"
         ".quad pk_rt_return_addresses + 8 * .Lsite - .\n"
@@ -168,7 +166,7 @@ static size_t state_size(void) {
 }
 
 void pk_rt_frames_reserve(void) {
-    if (state || !counts_must_add_up()) return;
+    if (state || !pk_rt_frames_are_followed()) return;
     void *shared = mmap(NULL, sizeof *tickets, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (shared == MAP_FAILED) return;
     tickets = shared;
@@ -185,7 +183,6 @@ static struct open_function {
 } open_functions[MOST_OPEN_FUNCTIONS];
 PK_RT_HOT static size_t n_open_functions;
 PK_RT_HOT static struct site *site_of_next_frame;
-PK_RT_HOT static bool is_in_handler; /* most libraries have no frames but those of the fork handler */
 
 static uint64_t mix(uint64_t key, uint64_t word) {
     key = (key + word) * UINT64_C(0x9e3779b97f4a7c15);
@@ -199,9 +196,7 @@ static void note_frame(const struct pk_rt_frame *frame) {
     }
     struct site *site = site_of_next_frame;
     site_of_next_frame = NULL;
-    bool is_local = pk_rt_address_is_local(frame->address);
-    is_in_handler &= is_local;
-    if (!is_local || is_in_handler) return;
+    if (!pk_rt_address_is_local(frame->address)) return;
     size_t i = 0, n_known = pk_rt_min(n_open_functions, MOST_OPEN_FUNCTIONS);
     while (i < n_known && open_functions[i].frame.function != frame->function) i++;
     if (i == n_known) n_open_functions++;
@@ -393,13 +388,16 @@ static bool has_shadow_stack(void) {
     return pointer != 0;
 }
 
-bool pk_rt_frames_mark(void) {
-    if (!counts_must_add_up()) return true;
+bool pk_rt_frames_are_idle(void) {
+    return !state;
+}
+
+bool pk_rt_frames_mark(bool is_on_stack) {
+    if (!pk_rt_frames_are_followed()) return true;
     for (size_t i = 0; state && i < state->n_sites; i++) state->sites[i].is_on_stack = false;
+    if (!is_on_stack) return true;
     n_open_functions = 0;
-    is_in_handler = pk_rt_is_library();
     if (!pk_rt_unwind(note_frame)) return false;
-    if (!n_open_functions) return true;
     if (n_open_functions > MOST_OPEN_FUNCTIONS || has_shadow_stack()) return false;
     if (!pk_rt_sandbox_is_announced()) pk_rt_frames_reserve();
     if (!state) return false;
@@ -461,8 +459,13 @@ void pk_rt_frames_stop(void) {
 void pk_rt_frames_reserve(void) {
 }
 
-bool pk_rt_frames_mark(void) {
-    return !counts_must_add_up();
+bool pk_rt_frames_are_idle(void) {
+    return true;
+}
+
+bool pk_rt_frames_mark(bool is_on_stack) {
+    (void)is_on_stack;
+    return !pk_rt_frames_are_followed();
 }
 
 void pk_rt_frames_enter_child(bool is_durable) {

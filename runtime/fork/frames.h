@@ -6,10 +6,14 @@
 
 #pragma GCC visibility push(hidden)
 
+/* Whether this module's kind of instrumentation needs any of this. */
+bool pk_rt_frames_are_followed(void);
+/* Whether no fork has found a function of this module open, so that a child has nothing to do. */
+bool pk_rt_frames_are_idle(void);
 /* Gets the memory that marking needs, ahead of a sandbox. */
 void pk_rt_frames_reserve(void);
 /* Before a fork. False if the counters will add up only in a child that inherits them all. */
-bool pk_rt_frames_mark(void);
+bool pk_rt_frames_mark(bool is_on_stack);
 /* In the child. `is_durable` if its counts are kept however it ends. */
 void pk_rt_frames_enter_child(bool is_durable);
 /* Before the last write. */

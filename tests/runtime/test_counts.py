@@ -17,7 +17,6 @@ from runtime.helpers import (
     KILL,
     MCDC,
     PROGRAMS,
-    UNAVAILABLE,
     Profile,
     build,
     compiled,
@@ -105,9 +104,11 @@ def test_a_child_that_skips_the_fork_handlers_writes_private_counters_as_with_th
     assert read("ours").count() == read("stock").count() == 112
 
 
-def test_a_child_of_the_clone_system_call_has_its_own_counters():
+@pytest.mark.parametrize("link", [(), ("-Wl,-z,now,-z,relro,--hash-style=sysv",)], ids=["lazy", "protected"])
+@pytest.mark.parametrize("fork", ["syscall-fork", "plain-fork", "clone-fork"])
+def test_a_child_of_the_other_ways_to_fork_has_its_own_counters(fork, link):
     child = f"work 10 call 1 1 5 dlopen {library()} 2 {KILL}"
-    play(build(), f"work 1 dlopen {library()} 1 syscall-fork {child} end wait work 100")
+    play(build(link=link), f"work 1 dlopen {library()} 1 {fork} {child} end wait work 100")
     assert (read().count(), read().count("library_work"), read().calls()) == (111, 3, {"target_001": 5})
 
 
@@ -215,40 +216,6 @@ def test_changing_directory_and_closing_descriptors():
     Path("elsewhere").mkdir()
     play(build(), "work 1 chdir elsewhere close-all work 10 call 0 200 1 fork work 100 end wait", "out/%p")
     assert (read().count(), len(read().calls()), files("elsewhere")) == (111, 200, [])
-
-
-def in_sandbox(program, script, **options):
-    result = play(program, script, status=None, **options)
-    if result.returncode == UNAVAILABLE:
-        pytest.skip("this system does not allow the sandbox")
-    assert result.returncode == 0
-
-
-@pytest.mark.parametrize("sandbox", ["chroot jail", "forbid-files", "forbid-writable-files"])
-def test_a_sandbox_entered_after_start_up(sandbox):
-    Path("jail").mkdir()
-    script = f"work 1 {sandbox} work 10 call 0 3 5 write fork work 100 end wait dump work 7 reset work 1000"
-    in_sandbox(build(flags=IR + API), script)
-    assert (read().count(), sum(read().calls().values()), files("jail")) == (1111, 15, [])
-
-
-@pytest.mark.parametrize("env", [{}, {"AS_LIBSECCOMP": 1}], ids=["prctl", "seccomp"])
-@pytest.mark.parametrize("sandbox", ["no-new-privs", "forbid-sockets"])
-def test_children_in_a_sandbox_that_allows_files_have_their_own_counters(sandbox, env):
-    """Only such a child can drop its own counts, or keep a call's target."""
-    children = f"fork work 7 reset work 3000000 call 0 1 1 {KILL} end " * 4
-    in_sandbox(build(flags=IR + API), f"work 1 {sandbox} {children} wait", env=env)
-    assert (files(), read().count(), read().calls()) == ([Path("out/p.profraw")], 12_000_001, {"target_000": 4})
-
-
-def test_a_filter_that_libseccomp_would_install():
-    in_sandbox(build(), "work 1 forbid-all-but-fork fork work 10 end wait", env={"AS_LIBSECCOMP": 1})
-    assert read("out/p.profraw").count() == 11
-
-
-def test_a_sandbox_that_allows_no_system_call():
-    in_sandbox(build(), "work 1 forbid-all work 10 call 0 3 5", env={"PROFKIT_RT_SANDBOX": 1})
-    assert (read().count(), sum(read().calls().values())) == (11, 15)
 
 
 def test_patterns():

@@ -2,6 +2,7 @@
 
 import random
 import re
+import shutil
 import struct
 from pathlib import Path
 
@@ -45,6 +46,24 @@ def test_a_fork_by_the_system_call(link):
     program = build("forks.c", (*FRONT_END, "-D_GNU_SOURCE=", f"-include{Path('raw.h').resolve()}"), link=link)
     play(program, "inlined")
     check_marks(program, "forks.c", "inlined", "finished")
+
+
+@pytest.mark.parametrize(
+    ("flags", "link"), [((), ()), (("-fno-plt",), ("-fuse-ld=lld",)), (("-fno-pic",), ("-no-pie", "-fuse-ld=gold"))]
+)
+def test_a_fork_without_the_handlers(flags, link):
+    program = build("forks.c", (*FRONT_END, "-D_GNU_SOURCE", "-Dfork=_Fork", *flags), link=link)
+    play(program, "inlined")
+    check_marks(program, "forks.c", "inlined", "finished")
+
+
+@pytest.mark.parametrize("fork", ["fork", "_Fork"])
+def test_a_fork_in_one_of_several_libraries(fork):
+    forker = build("forks.c", (*FRONT_END, "-D_GNU_SOURCE", f"-Dfork={fork}"), link=("-shared",))
+    shutil.copy(build("library.c", FRONT_END, link=("-shared",)), "bystander.so")
+    run("gcc", "-Wl,--no-as-needed", forker, Path("bystander.so").resolve())
+    play("./a.out", "recursive")
+    check_marks(forker, "forks.c", "recursive", "finished")
 
 
 @pytest.mark.parametrize("release", [13, *CLANG_RELEASES])

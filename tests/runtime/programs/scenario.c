@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/filter.h>
+#include <linux/landlock.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
 #include <sched.h>
@@ -230,8 +231,24 @@ static void do_fork(void) {
     if (child) skip_past_end();
 }
 
+/* No library takes part in this one. */
 static void do_raw_fork(void) {
+    long result = SYS_fork;
+    __asm__ volatile("syscall" : "+a"(result) : : "rcx", "r11", "memory");
+    if (result) skip_past_end();
+}
+
+static void do_plain_fork(void) {
     if (_Fork()) skip_past_end();
+}
+
+static int run_commands(void *nothing);
+
+/* The child has another stack. */
+static void do_clone_fork(void) {
+    static char stack[1 << 18];
+    require(clone(run_commands, stack + sizeof stack, SIGCHLD, NULL) > 0, "clone");
+    skip_past_end();
 }
 
 static void do_syscall_fork(void) {
@@ -347,6 +364,31 @@ static void do_forbid_writable_files(void) {
     install_filter(filter, sizeof filter);
 }
 
+static void do_refuse_rare_calls(void) {
+    struct sock_filter filter[] = {LOAD_CALL, IF_CALL(ioctl, KILL_PROCESS), IF_CALL(fchmod, ERRNO | EPERM),
+                                   IF_CALL(linkat, ERRNO | ENOSYS),
+                                   BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+    install_filter(filter, sizeof filter);
+}
+
+static void do_refuse_files(void) {
+    struct sock_filter filter[] = {LOAD_CALL, IF_CALL(openat, ERRNO | EACCES),
+                                   BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+    install_filter(filter, sizeof filter);
+}
+
+/* Allows changes to files only under one directory. */
+static void do_landlock(void) {
+    uint64_t changes =
+        LANDLOCK_ACCESS_FS_WRITE_FILE | LANDLOCK_ACCESS_FS_MAKE_REG | LANDLOCK_ACCESS_FS_REMOVE_FILE;
+    struct landlock_path_beneath_attr rule = {changes, open(word(), O_PATH)};
+    long rules = syscall(SYS_landlock_create_ruleset, &changes, sizeof changes, 0);
+    if (rules < 0) _exit(UNAVAILABLE);
+    do_no_new_privs();
+    require(syscall(SYS_landlock_add_rule, rules, LANDLOCK_RULE_PATH_BENEATH, &rule, 0) == 0, "rule");
+    require(syscall(SYS_landlock_restrict_self, rules, 0) == 0, "landlock");
+}
+
 static void do_forbid_files(void) {
     struct sock_filter filter[] = {LOAD_CALL, IF_CALL(openat, KILL_PROCESS), IF_CALL(utimensat, KILL_PROCESS),
                                    IF_CALL(ftruncate, KILL_PROCESS),
@@ -382,6 +424,12 @@ static void do_dlopen(void) {
 
 static void do_dlclose(void) {
     dlclose(library);
+}
+
+static void do_unload(void) {
+    void *loaded = dlopen(word(), RTLD_NOW | RTLD_NOLOAD);
+    require(loaded && dlclose(loaded) == 0 && dlclose(loaded) == 0, "unload");
+    errno = MARK;
 }
 
 /* The number of memory mappings, descriptors and signal handlers. */
@@ -422,6 +470,8 @@ static const struct {
                 {"spin", do_spin},
                 {"fork", do_fork},
                 {"raw-fork", do_raw_fork},
+                {"plain-fork", do_plain_fork},
+                {"clone-fork", do_clone_fork},
                 {"syscall-fork", do_syscall_fork},
                 {"end", do_end},
                 {"wait", do_wait},
@@ -442,20 +492,23 @@ static const struct {
                 {"no-new-privs", do_no_new_privs},
                 {"forbid-sockets", do_forbid_sockets},
                 {"forbid-writable-files", do_forbid_writable_files},
+                {"refuse-rare-calls", do_refuse_rare_calls},
+                {"refuse-files", do_refuse_files},
+                {"landlock", do_landlock}, /* DIRECTORY */
                 {"forbid-files", do_forbid_files},
                 {"forbid-all", do_forbid_all},
                 {"dlopen", do_dlopen}, /* LIBRARY N */
                 {"dlclose", do_dlclose},
+                {"unload", do_unload}, /* LIBRARY, which dlopen has named once */
                 {"census", do_census},
 #ifdef USE_API
                 API_COMMANDS
 #endif
 };
 
-int main(int argc, char **argv) {
-    require(argc > 0 && (errno == 0 || getenv("IS_LLVM")), "errno at the start");
-    program = argv[0];
-    for (next_word = argv + 1; *next_word;) {
+static int run_commands(void *nothing) {
+    (void)nothing;
+    while (*next_word) {
         const char *name = word();
         size_t i = 0;
         while (strcmp(commands[i].name, name) != 0) require(++i < sizeof commands / sizeof *commands, name);
@@ -464,4 +517,11 @@ int main(int argc, char **argv) {
         require(errno == MARK, "errno has changed");
     }
     return 0;
+}
+
+int main(int argc, char **argv) {
+    require(argc > 0 && (errno == 0 || getenv("IS_LLVM")), "errno at the start");
+    program = argv[0];
+    next_word = argv + 1;
+    return run_commands(NULL);
 }

@@ -4,8 +4,7 @@
 
 #if defined(__x86_64__) && defined(__LP64__)
 
-#include "core/basics.h"
-
+#include <errno.h>
 #include <linux/audit.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -13,15 +12,16 @@
 
 /* Through glibc or musl, at a fork, a write or an exit. */
 static const uint16_t runtime_calls[] = {
-    SYS_access,      SYS_chmod,      SYS_clock_gettime, SYS_clock_nanosleep, SYS_close,
-    SYS_fallocate,   SYS_fchmod,     SYS_fcntl,         SYS_fstat,           SYS_fstatfs,
-    SYS_ftruncate,   SYS_getcwd,     SYS_getdents64,    SYS_geteuid,         SYS_getpid,
-    SYS_getppid,     SYS_ioctl,      SYS_kill,          SYS_linkat,          SYS_lstat,
-    SYS_madvise,     SYS_mkdir,      SYS_mmap,          SYS_mremap,          SYS_munmap,
-    SYS_nanosleep,   SYS_newfstatat, SYS_open,          SYS_openat,          SYS_prctl,
-    SYS_pread64,     SYS_prlimit64,  SYS_pwrite64,      SYS_renameat2,       SYS_rt_sigaction,
-    SYS_sched_yield, SYS_stat,       SYS_unlink,        SYS_unlinkat,        SYS_utimensat,
-    SYS_write};
+    SYS_access,       SYS_chmod,       SYS_clock_gettime, SYS_clock_nanosleep,
+    SYS_close,        SYS_fallocate,   SYS_fchmod,        SYS_fcntl,
+    SYS_fstat,        SYS_fstatfs,     SYS_ftruncate,     SYS_getcwd,
+    SYS_getdents64,   SYS_geteuid,     SYS_getpid,        SYS_getppid,
+    SYS_kill,         SYS_linkat,      SYS_lstat,         SYS_madvise,
+    SYS_mkdir,        SYS_mmap,        SYS_mremap,        SYS_munmap,
+    SYS_nanosleep,    SYS_newfstatat,  SYS_open,          SYS_openat,
+    SYS_pread64,      SYS_prlimit64,   SYS_pwrite64,      SYS_renameat2,
+    SYS_rt_sigaction, SYS_sched_yield, SYS_stat,          SYS_unlink,
+    SYS_unlinkat,     SYS_utimensat,   SYS_write};
 
 /* What the accumulator may hold when an instruction is reached. */
 enum {
@@ -55,45 +55,46 @@ static uint8_t held_if(struct sock_filter test, bool outcome, uint8_t held, uint
     return held;
 }
 
-static bool is_permission(struct sock_filter verdict) {
-    uint32_t action = verdict.k & SECCOMP_RET_ACTION_FULL;
-    return BPF_RVAL(verdict.code) == BPF_K && (action == SECCOMP_RET_ALLOW || action == SECCOMP_RET_LOG);
+/* Another error than these would mislead the runtime, as ENOENT or EINTR. */
+static enum pk_rt_confinement level_of(struct sock_filter verdict) {
+    if (BPF_RVAL(verdict.code) != BPF_K) return PK_RT_CONFINED;
+    uint32_t action = verdict.k & SECCOMP_RET_ACTION_FULL, error = verdict.k & SECCOMP_RET_DATA;
+    if (action == SECCOMP_RET_ALLOW || action == SECCOMP_RET_LOG) return PK_RT_FREE;
+    bool is_refusal = action == SECCOMP_RET_ERRNO && (error == EPERM || error == EACCES || error == ENOSYS);
+    return is_refusal ? PK_RT_RESTRICTED : PK_RT_CONFINED;
 }
 
-static bool allows(const struct sock_fprog *program, uint32_t call) {
+static enum pk_rt_confinement worst_verdict(const struct sock_fprog *program, uint32_t call) {
+    enum pk_rt_confinement worst = PK_RT_FREE;
     uint8_t reached[BPF_MAXINSNS + UINT8_MAX + 1] = {ANYTHING}; // with room for a jump past the end
     for (size_t at = 0; at < program->len; at++) {
         struct sock_filter step = program->filter[at];
         uint8_t held = reached[at], *next = &reached[at + 1];
         if (!held) continue;
         if (BPF_CLASS(step.code) == BPF_RET) {
-            if (!is_permission(step)) return false;
+            if (level_of(step) > worst) worst = level_of(step);
         } else if (BPF_CLASS(step.code) != BPF_JMP) {
             *next |= held_after(step, held);
         } else if (BPF_OP(step.code) == BPF_JA) {
-            if (step.k >= program->len - at) return false;
+            if (step.k >= program->len - at) return PK_RT_CONFINED;
             next[step.k] |= held;
         } else {
             next[step.jt] |= held_if(step, true, held, call);
             next[step.jf] |= held_if(step, false, held, call);
         }
     }
-    return true;
+    return worst;
 }
 
-bool pk_rt_filter_is_harmless(const void *program) {
+enum pk_rt_confinement pk_rt_filter_level(const void *program) {
     const struct sock_fprog *rules = program;
-    if (!rules->filter || rules->len > BPF_MAXINSNS) return false;
-    for (size_t i = 0; i < sizeof runtime_calls / sizeof *runtime_calls; i++)
-        if (!allows(rules, runtime_calls[i])) return false;
-    return true;
-}
-
-#else
-
-bool pk_rt_filter_is_harmless(const void *program) {
-    (void)program;
-    return false;
+    if (!rules->filter || rules->len > BPF_MAXINSNS) return PK_RT_CONFINED;
+    enum pk_rt_confinement worst = PK_RT_FREE;
+    for (size_t i = 0; i < sizeof runtime_calls / sizeof *runtime_calls; i++) {
+        enum pk_rt_confinement level = worst_verdict(rules, runtime_calls[i]);
+        if (level > worst) worst = level;
+    }
+    return worst;
 }
 
 #endif

@@ -1,0 +1,17 @@
+/* Surviving a mapped file that is truncated, or that runs out of disk. */
+#ifndef PK_RT_BUS_ERROR_H
+#define PK_RT_BUS_ERROR_H
+
+#include "process.h"
+
+#pragma GCC visibility push(hidden)
+
+/* From now on some module handles SIGBUS, unless the host does. */
+void pk_rt_bus_errors_expect(void);
+/* Makes that this module, if the signal has no handler. */
+void pk_rt_bus_errors_handle(void);
+/* Before this module is unloaded. `next` may be NULL. */
+void pk_rt_bus_errors_pass_on(const struct pk_rt_member *next);
+
+#pragma GCC visibility pop
+#endif

@@ -1,0 +1,145 @@
+/* The modules find each other through an ELF note. A symbol would not do: libraries that were loaded with
+ * RTLD_LOCAL do not see each other's. The shared state is a mapping of its own, since any module may be
+ * unloaded. A module whose note a linker script has dropped still finds the others, or else stays alone. */
+#include "process.h"
+
+#include "bus_error.h"
+
+#include <link.h>
+#include <sys/mman.h>
+
+struct pk_rt_process *pk_rt_process;
+struct pk_rt_seat *pk_rt_seat;
+
+/* The process, for as long as this module has a seat in it. */
+__attribute__((visibility("hidden"))) struct pk_rt_process *pk_rt_anchor;
+
+#define NOTE_NAME "profkit"
+#if __SIZEOF_POINTER__ == 8
+#define POINTER_SIZED ".quad"
+#else
+#define POINTER_SIZED ".long"
+#endif
+
+/* The note holds the distance to the anchor, which needs no relocation when the module is loaded. */
+// clang-format off
+__asm__(".pushsection .note.profkit,\"a\",%note\n"
+        ".balign 4\n"
+        ".long 8, " PK_RT_TEXT(__SIZEOF_POINTER__) ", " PK_RT_TEXT(PK_RT_PROTOCOL) "\n"
+        ".asciz \"" NOTE_NAME "\"\n"
+        POINTER_SIZED " pk_rt_anchor - .\n"
+        ".popsection");
+// clang-format on
+
+static int search_module(struct dl_phdr_info *module, size_t size, void *result) {
+    (void)size;
+    struct pk_rt_process **found = result;
+    for (const ElfW(Phdr) *header = module->dlpi_phdr; header < module->dlpi_phdr + module->dlpi_phnum;
+         header++) {
+        if (header->p_type != PT_NOTE) continue;
+        struct pk_rt_span notes = {(uint8_t *)(module->dlpi_addr + header->p_vaddr), header->p_memsz};
+        struct pk_rt_span note = pk_rt_find_note(notes, header->p_align, NOTE_NAME, PK_RT_PROTOCOL);
+        if (note.size != sizeof(uintptr_t)) continue;
+        *found = *(struct pk_rt_process **)((uintptr_t)note.start + pk_rt_load_pointer(note.start));
+    }
+    return *found != NULL;
+}
+
+struct pk_rt_process *pk_rt_process_find(void) {
+    struct pk_rt_process *found = pk_rt_anchor;
+    if (!found) dl_iterate_phdr(search_module, (void *)&found);
+    return found;
+}
+
+static size_t wiped_size(void) {
+    return pk_rt_round_up(sizeof(struct pk_rt_wiped), pk_rt_page_size());
+}
+
+static size_t mapping_size(void) {
+    return wiped_size() + sizeof(struct pk_rt_process);
+}
+
+static struct pk_rt_process *new_process(void) {
+    uint8_t *pages = pk_rt_pages_new(mapping_size());
+    if (!pages) return NULL;
+    struct pk_rt_process *process = (void *)(pages + wiped_size());
+    process->is_wiped_by_fork = madvise(pages, wiped_size(), MADV_WIPEONFORK) == 0;
+    process->own = (void *)pages;
+    return process;
+}
+
+/* NULL if all are taken. */
+static struct pk_rt_seat *take_seat(struct pk_rt_process *process, struct pk_rt_seat taken) {
+    bool is_locked = pk_rt_lock(&process->own->lock); // a fork handler may load a library
+    struct pk_rt_seat *seat = process->seats, *end = seat + process->n_seats;
+    while (seat < end && seat->member) seat++;
+    bool has_room = seat < process->seats + PK_RT_MOST_SEATS;
+    if (has_room) *seat = taken;
+    if (has_room && seat == end) __atomic_store_n(&process->n_seats, process->n_seats + 1, __ATOMIC_RELEASE);
+    if (is_locked) pk_rt_unlock(&process->own->lock);
+    return has_room ? seat : NULL;
+}
+
+bool pk_rt_process_join(const struct pk_rt_member *member, bool follows_frames) {
+    struct pk_rt_seat seat = {
+        .member = member, .image = pk_rt_module.image, .follows_frames = follows_frames};
+    struct pk_rt_process *process = pk_rt_process_find();
+    struct pk_rt_seat *taken = process ? take_seat(process, seat) : NULL;
+    if (!taken) {
+        process = new_process();
+        if (!process) return false;
+        taken = take_seat(process, seat);
+    }
+    pk_rt_anchor = pk_rt_process = process;
+    pk_rt_seat = taken;
+    pk_rt_adoption()->is_done = true;
+    if (pk_rt_process->fork_handler) return true;
+    pk_rt_process->fork_handler = member;
+    return member->handle_forks();
+}
+
+/* The newest, since at exit the libraries that dlopen has loaded end in the order of their loading. */
+static const struct pk_rt_member *successor(void) {
+    const struct pk_rt_member *newest = NULL;
+    PK_RT_FOR_EACH_SEAT(seat, pk_rt_process) {
+        if (!seat->is_leaving) newest = seat->member;
+    }
+    return newest;
+}
+
+void pk_rt_process_step_down(void) {
+    pk_rt_seat->is_leaving = true;
+    if (pk_rt_process->fork_handler != pk_rt_seat->member) return;
+    // Registering may need memory, and a confined child shares its parent's counters in any case.
+    const struct pk_rt_member *next = pk_rt_process->confinement == PK_RT_CONFINED ? NULL : successor();
+    pk_rt_process->fork_handler = next && next->handle_forks() ? next : NULL;
+}
+
+bool pk_rt_process_is_exiting(void) {
+    // The executable's destructors run before its libraries'.
+    if (!pk_rt_is_library()) pk_rt_process->is_exiting = true;
+    return pk_rt_process->is_exiting;
+}
+
+/* This may be the end of the process, with other threads still on their way to the lock. They are safe with
+ * zeros, but not with a hole. */
+static void free_process(void) {
+    if (*pk_rt_single_thread_flag())
+        pk_rt_pages_free(pk_rt_process->own, mapping_size());
+    else
+        pk_rt_pages_replace(pk_rt_process->own, mapping_size());
+}
+
+void pk_rt_process_leave(void) {
+    struct pk_rt_process *process = pk_rt_process;
+    bool is_locked = pk_rt_lock(&process->own->lock);
+    pk_rt_seat->is_leaving = true;
+    if (process->bus_error_handler == pk_rt_seat->member) pk_rt_bus_errors_pass_on(successor());
+    __atomic_store_n(&pk_rt_seat->member, NULL, __ATOMIC_RELEASE);
+    pk_rt_anchor = NULL;
+    while (process->n_seats && !process->seats[process->n_seats - 1].member) process->n_seats--;
+    bool is_last = process->n_seats == 0;
+    if (!is_locked) return;
+    pk_rt_unlock(&process->own->lock);
+    if (is_last && process->confinement != PK_RT_CONFINED) free_process();
+}
