@@ -335,7 +335,8 @@ void pk_rt_region_commit(struct pk_rt_region *region, bool is_final) {
     region->has_shares |= !is_final;
     FOR_EACH_USED(at, region, region->live, region->blank) {
         uint64_t unsaved = unsaved_at(region, region->live, at);
-        if (!region->is_mapped) add(region, region->stored + at, unsaved);
+        // A page that is read before it is written takes two faults.
+        if (!region->is_mapped) add_atomically(region, region->stored + at, unsaved);
         if (is_final) continue;
         add_plain(region, region->base + at, unsaved);
         add_plain(region, region->saved + at, unsaved);
