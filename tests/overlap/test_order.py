@@ -46,6 +46,17 @@ def test_the_order_is_llvms_for_any_number_of_threads():
         assert profkit("order", "-j", n_threads, "traces").out == expected
 
 
+def test_the_order_of_unrelated_traces_is_llvms():
+    """Neighbours share few groups here, which is worked on in another form."""
+    rng = random.Random(3)
+    names = [f"f{n}" for n in range(900)]
+    traces = "".join(f"1\n{','.join(rng.choices(names, k=rng.randint(1, 90)))},\n" for _ in range(60))
+    Path("traces").write_text(
+        f":ir\n:temporal_prof_traces\n60\n60\n{traces}" + "".join(f"{n}\n1\n1\n1\n" for n in names)
+    )
+    assert profkit("order", "traces").out == profdata("order", "traces").out
+
+
 def test_a_file_that_is_no_instrumentation_profile_is_refused():
     Path("samples").write_text("main:1:1\n 1: 1\n")
     assert profdata("order", "samples").out.startswith("# Ordered 0 functions")

@@ -1,43 +1,13 @@
 /* Which items of a range are in which groups. Items go in blocks of 16, with a bit for each, and a block
  * lists the groups that have a member in it. Neighbours share most of their groups, so one vector addition
- * does the work of several, while each item's sum keeps the order of its terms. */
+ * does the work of several, while each item's sum keeps the order of its terms. Where
+ * neighbours share too little for that, each item lists its own groups instead. */
 #ifndef PK_ANALYSIS_LLVM_MEMBERSHIPS_H
 #define PK_ANALYSIS_LLVM_MEMBERSHIPS_H
 
+#include "analysis/llvm/groups.h"
 #include "base/arena.h"
 #include "base/cpu.h"
-
-enum {
-    PK_BLOCK_ITEMS = 16
-};
-
-struct pk_partition_item {
-    uint32_t *groups; /* rising numbers */
-    uint32_t n_groups;
-    uint32_t id;
-};
-
-/* A set of the items of one block. An array of them is a set of the items of a range. */
-typedef uint16_t pk_item_bits;
-
-struct pk_block_members {
-    uint32_t group;
-    uint8_t low_items, high_items;
-};
-
-/* It has only the groups that a move can change: those with more than one of the items, but not all. A zeroed
- * struct is empty. */
-struct pk_memberships {
-    uint32_t n_items, n_groups;
-    uint32_t *group_sizes;
-    struct pk_block_members *members; /* by block, then by group */
-    size_t *block_starts;             /* in `members`, and then their end */
-};
-
-/* What one member of a group gains by leaving the left side, and the right. */
-struct pk_gains {
-    float leaving[2];
-};
 
 /* What is looked up about eight items at a time. */
 struct pk_bit_tables {
@@ -64,9 +34,11 @@ void pk_bit_tables_init(struct pk_bit_tables *tables);
 /* These three return false when memory is out. Release the memberships even then. */
 bool pk_block_maker_init(struct pk_block_maker *maker, const struct pk_bit_tables *tables, uint32_t n_groups,
                          struct pk_arena *arena);
-bool pk_memberships_of_items(struct pk_memberships *made, struct pk_block_maker *maker,
-                             const struct pk_partition_item *items, uint32_t n_items, uint32_t n_groups);
-/* Of the `n_items` chosen items, of which each group has as many as `group_sizes` says. */
+/* It overwrites the array of groups. */
+bool pk_memberships_of_groups(struct pk_memberships *made, struct pk_partition_group *groups,
+                              uint32_t n_groups, uint32_t n_items);
+/* Of the `n_items` chosen items, of which each group has as many as `group_sizes` says. If no group is kept,
+ * the result is of no other use. */
 bool pk_memberships_of_part(struct pk_memberships *made, struct pk_block_maker *maker,
                             const struct pk_memberships *whole, const pk_item_bits *chosen, uint32_t n_items,
                             const uint32_t *group_sizes);
@@ -75,8 +47,8 @@ void pk_memberships_deinit(struct pk_memberships *m);
 /* Turns each group's count of its members in the set `before` into that of those in `now`. */
 void pk_memberships_recount(enum pk_cpu_level level, const struct pk_memberships *m,
                             const pk_item_bits *before, const pk_item_bits *now, uint32_t *counts);
-/* Adds up what each item gains by leaving its side, over its groups in rising order. It fills whole blocks.
- */
+/* Adds up what each item gains by leaving its side, over its groups in rising order. It may fill whole
+ * blocks. */
 void pk_memberships_sum(enum pk_cpu_level level, const struct pk_memberships *m,
                         const struct pk_bit_tables *tables, const pk_item_bits *on_right,
                         const struct pk_gains *group_gains, float *item_gains);

@@ -13,25 +13,14 @@
 #include "instr/scan.h"
 
 enum {
-    FUNCTIONS_PER_PAGE = 32 // a profile does not know their sizes
-};
-
-/* A function's first appearance in a trace. */
-struct sighting {
-    uint32_t function;
-    uint32_t group; /* the trace's first group that it is in; it is in all the later ones too */
+    FUNCTIONS_PER_PAGE = 32, // a profile does not know their sizes
+    PREFETCH_DISTANCE = 16,
 };
 
 struct function {
-    uint64_t name_hash, earliest_step;
-    size_t last_trace; /* plus one */
-    uint32_t item;     /* its number in the partitioning */
-};
-
-/* Where a trace's sightings and groups are. */
-struct trace_span {
-    size_t end_of_sightings;
-    uint32_t first_group, end_of_groups;
+    uint64_t name_hash;
+    uint32_t earliest_step;
+    uint32_t last_trace; /* plus one, among the traces that are not empty */
 };
 
 struct job {
@@ -40,11 +29,13 @@ struct job {
     uint64_t n_steps;            /* of the first traces */
     PK_VEC(struct function) functions;
     struct pk_map numbers; /* for a name hash, the index of its function, plus one */
-    PK_VEC(struct sighting) sightings;
-    struct trace_span *spans;
-    PK_VEC(uint32_t) group_sizes;
+    /* The functions of each trace, without repeats: first their indexes, and then their items. */
+    uint32_t *sightings;
+    size_t n_sightings;
+    uint32_t n_scanned;
+    PK_VEC(struct pk_partition_group) groups;
     struct pk_arena arena;
-    struct pk_arena lists; /* of each item's groups */
+    struct pk_arena lists; /* of the sightings */
 };
 
 static struct function *function_for(struct job *job, uint64_t name_hash) {
@@ -53,31 +44,29 @@ static struct function *function_for(struct job *job, uint64_t name_hash) {
     if (!number) return NULL;
     if (!*number) {
         job->functions.items[job->functions.count++] =
-            (struct function){.name_hash = name_hash, .earliest_step = UINT64_MAX};
+            (struct function){.name_hash = name_hash, .earliest_step = UINT32_MAX};
         *number = job->functions.count;
     }
     return &job->functions.items[*number - 1];
 }
 
-static bool scan_trace(struct job *job, size_t index) {
-    struct pk_instr_calls trace = pk_instr_scan_trace(job->scan, index);
-    job->spans[index].first_group = (uint32_t)job->group_sizes.count;
-    uint32_t n_seen = 0;
-    for (size_t step = 0; step < trace.length; step++) {
-        bool opens_group = (step & (step - 1)) == 0;
+static bool scan_trace(struct job *job, struct pk_instr_calls trace) {
+    uint32_t *seen = job->sightings + job->n_sightings, n_seen = 0;
+    uint32_t trace_number = job->n_scanned += trace.length > 0;
+    for (uint32_t step = 0; step < trace.length; step++) {
+        if (step + PREFETCH_DISTANCE < trace.length)
+            pk_map_prefetch(&job->numbers, trace.name_hashes[step + PREFETCH_DISTANCE]);
         struct function *function = function_for(job, trace.name_hashes[step]);
         if (!function) return false;
-        if (opens_group && !pk_vec_push(&job->group_sizes, n_seen)) return false;
-        if (function->last_trace == index + 1) continue;
-        function->last_trace = index + 1;
+        seen[n_seen] = (uint32_t)(function - job->functions.items);
+        n_seen += function->last_trace != trace_number;
+        function->last_trace = trace_number;
         function->earliest_step = PK_MIN(function->earliest_step, step);
-        uint32_t group = (uint32_t)job->group_sizes.count - 1;
-        job->group_sizes.items[group] = ++n_seen;
-        job->sightings.items[job->sightings.count++] =
-            (struct sighting){(uint32_t)(function - job->functions.items), group};
+        bool closes_group = (step & (step + 1)) == 0 || step + 1 == trace.length;
+        if (closes_group && !pk_vec_push(&job->groups, (struct pk_partition_group){seen, n_seen}))
+            return false;
     }
-    job->spans[index].end_of_sightings = job->sightings.count;
-    job->spans[index].end_of_groups = (uint32_t)job->group_sizes.count;
+    job->n_sightings += n_seen;
     return true;
 }
 
@@ -91,63 +80,40 @@ static struct pk_keyed *number_items(struct job *job) {
     if (!pk_sort_keyed(sorted, n)) return NULL;
     for (size_t i = 0; i < n; i++) sorted[i].key = job->functions.items[sorted[i].value].earliest_step;
     if (!pk_sort_keyed(sorted, n)) return NULL;
-    for (size_t i = 0; i < n; i++) job->functions.items[sorted[i].value].item = (uint32_t)i;
+    uint32_t *items = pk_arena_array(&job->arena, uint32_t, n);
+    if (!items) return NULL;
+    for (size_t i = 0; i < n; i++) items[sorted[i].value] = (uint32_t)i;
+    for (size_t i = 0; i < job->n_sightings; i++) job->sightings[i] = items[job->sightings[i]];
     return sorted;
 }
 
-/* Counts each item's groups, or once it has room for them, lists them. A group of one function, or of more
- * than half of them, says little about where they belong, and is left out. */
-static void join_groups(const struct job *job, struct pk_partition_item *items) {
-    const uint32_t *sizes = job->group_sizes.items;
-    for (size_t t = 0, s = 0; t < job->n_training; t++) {
-        uint32_t first = job->spans[t].first_group, end = job->spans[t].end_of_groups;
-        while (first < end && sizes[first] < 2) first++;
-        while (first < end && sizes[end - 1] > job->functions.count / 2) end--;
-        for (; s < job->spans[t].end_of_sightings; s++) {
-            struct sighting sighting = job->sightings.items[s];
-            struct pk_partition_item *item = &items[job->functions.items[sighting.function].item];
-            uint32_t from = PK_MIN(PK_MAX(sighting.group, first), end), n_before = item->n_groups;
-            for (uint32_t i = 0; item->groups && i < end - from; i++) item->groups[n_before + i] = from + i;
-            item->n_groups = n_before + (end - from);
-        }
-    }
-}
-
-static struct pk_partition_item *make_items(struct job *job) {
-    struct pk_partition_item *items =
-        pk_arena_array(&job->arena, struct pk_partition_item, job->functions.count);
-    if (!items) return NULL;
-    join_groups(job, items);
-    size_t n_listed = 0;
-    for (uint32_t i = 0; i < job->functions.count; i++) n_listed += items[i].n_groups;
-    uint32_t *next = pk_arena_array(&job->lists, uint32_t, n_listed);
-    if (!next) return NULL;
-    for (uint32_t i = 0; i < job->functions.count; i++) {
-        uint32_t n_groups = items[i].n_groups;
-        items[i] = (struct pk_partition_item){.groups = next, .id = i};
-        next += n_groups;
-    }
-    join_groups(job, items);
-    return items;
+/* A group of more than half of the functions says little about where they belong. */
+static void drop_large_groups(struct job *job) {
+    size_t n_kept = 0;
+    for (size_t g = 0; g < job->groups.count; g++)
+        if (job->groups.items[g].n_items <= job->functions.count / 2)
+            job->groups.items[n_kept++] = job->groups.items[g];
+    job->groups.count = n_kept;
 }
 
 /* Afterwards `job->numbers` leads to the functions of the order. */
 static bool arrange(struct job *job, pk_order *order, unsigned n_threads) {
-    job->spans = pk_arena_array(&job->arena, struct trace_span, job->n_training);
-    if (!job->spans || !pk_vec_reserve(&job->sightings, job->n_steps)) return false;
+    job->sightings = pk_arena_array(&job->lists, uint32_t, job->n_steps);
+    if (!job->sightings) return false;
     for (size_t t = 0; t < job->n_training; t++)
-        if (!scan_trace(job, t)) return false;
+        if (!scan_trace(job, pk_instr_scan_trace(job->scan, t))) return false;
+    drop_large_groups(job);
     size_t n = order->n_functions = job->functions.count;
     const struct pk_keyed *by_item = number_items(job);
     if (!by_item) return false;
-    struct pk_partition_item *items = make_items(job);
-    pk_vec_deinit(&job->sightings);
+    uint32_t *items = pk_arena_array(&job->arena, uint32_t, n);
     order->functions = pk_arena_array(&order->arena, struct pk_order_function, n);
     if (!items || !order->functions) return false;
-    if (!pk_partition_order(items, (uint32_t)n, (uint32_t)job->group_sizes.count, &job->lists, n_threads))
+    if (!pk_partition_order(items, (uint32_t)n, job->groups.items, (uint32_t)job->groups.count, &job->lists,
+                            n_threads))
         return false;
     for (size_t i = 0; i < n; i++) {
-        uint64_t name_hash = job->functions.items[by_item[items[i].id].value].name_hash;
+        uint64_t name_hash = job->functions.items[by_item[items[i]].value].name_hash;
         order->functions[i] = (struct pk_order_function){PK_STR(""), PK_STR(""), name_hash};
         if (!pk_map_put(&job->numbers, name_hash, i + 1)) return false;
     }
@@ -228,8 +194,7 @@ pk_order *pk_order_open(const char *path, const struct pk_order_opts *given_opts
     pk_instr_scan_close(job.scan);
     pk_vec_deinit(&job.functions);
     pk_map_deinit(&job.numbers);
-    pk_vec_deinit(&job.sightings);
-    pk_vec_deinit(&job.group_sizes);
+    pk_vec_deinit(&job.groups);
     pk_arena_deinit(&job.arena);
     pk_arena_deinit(&job.lists);
     if (ok) return order;

@@ -34,7 +34,7 @@ enum side {
 /* Its number seeds its random draws: the whole is 1, and the halves of n are 2n and 2n + 1. One without
  * groups is settled. */
 struct range {
-    struct pk_partition_item *items;
+    uint32_t *items;
     struct pk_memberships groups;
     uint32_t number;
 };
@@ -50,7 +50,7 @@ struct worker {
     struct pk_keyed *ranking;       /* each value is a position */
     PK_VEC(uint32_t) moves;         /* positions: the plans of one range, end to end */
     pk_item_bits *planned_on_right; /* a copy of `on_right` for each of those */
-    struct pk_partition_item *spare;
+    uint32_t *spare;
     struct pk_block_maker maker;
     struct pk_random random;
     bool out_of_memory;
@@ -170,10 +170,11 @@ static void plan_moves(const struct partition *p, struct worker *w, const struct
 
 /* ---- Bisecting a range ---- */
 
+/* Without a branch, which would be mispredicted for each skip. */
 static bool try_move(struct worker *w, uint32_t position) {
-    if ((float)pk_random_next(&w->random) * 0x1p-32F <= SKIP_CHANCE) return false;
-    change_side(w, position);
-    return true;
+    bool moves = (float)pk_random_next(&w->random) * 0x1p-32F > SKIP_CHANCE;
+    w->on_right[position / PK_BLOCK_ITEMS] ^= (unsigned)moves << position % PK_BLOCK_ITEMS;
+    return moves;
 }
 
 /* The plan that was made for the sides as they are now, or `n_plans`. */
@@ -290,7 +291,7 @@ static bool init_worker(struct worker *w, const struct partition *p, uint32_t n_
     w->misplaced = pk_arena_array(arena, uint32_t, n_items);
     w->arranged = pk_arena_array(arena, uint32_t, n_items);
     w->ranking = pk_arena_array(arena, struct pk_keyed, n_items);
-    w->spare = pk_arena_array(arena, struct pk_partition_item, n_items);
+    w->spare = pk_arena_array(arena, uint32_t, n_items);
     if (!w->item_gains || !w->misplaced || !w->arranged || !w->ranking || !w->spare) return false;
     return pk_block_maker_init(&w->maker, &p->bit_tables, n_groups, arena);
 }
@@ -312,11 +313,13 @@ static bool init_partition(struct partition *p, uint32_t n_items, uint32_t n_gro
     return true;
 }
 
-static bool order_whole(struct partition *p, struct pk_partition_item *items, uint32_t n_items,
-                        uint32_t n_groups, struct pk_arena *lists, unsigned n_threads) {
+static bool order_whole(struct partition *p, uint32_t *items, uint32_t n_items,
+                        struct pk_partition_group *groups, uint32_t n_groups, struct pk_arena *lists,
+                        unsigned n_threads) {
     struct range *whole = &p->ranges[1];
     *whole = (struct range){.items = items, .number = 1};
-    bool ok = pk_memberships_of_items(&whole->groups, &p->workers[0].maker, items, n_items, n_groups);
+    for (uint32_t i = 0; i < n_items; i++) items[i] = i;
+    bool ok = pk_memberships_of_groups(&whole->groups, groups, n_groups, n_items);
     pk_arena_deinit(lists);
     if (ok) pk_parallel_for(n_threads, N_SHARED_RANGES, take_range, p);
     pk_memberships_deinit(&whole->groups);
@@ -327,8 +330,8 @@ static bool order_whole(struct partition *p, struct pk_partition_item *items, ui
     return ok;
 }
 
-bool pk_partition_order(struct pk_partition_item *items, uint32_t n_items, uint32_t n_groups,
-                        struct pk_arena *lists, unsigned n_threads) {
+bool pk_partition_order(uint32_t *items, uint32_t n_items, struct pk_partition_group *groups,
+                        uint32_t n_groups, struct pk_arena *lists, unsigned n_threads) {
     n_threads = pk_thread_count(n_threads, PK_MIN(n_items / 256, 1U << SHARED_DEPTH));
     struct pk_arena arena = {0};
     // Windows has no aligned_alloc.
@@ -336,7 +339,7 @@ bool pk_partition_order(struct pk_partition_item *items, uint32_t n_items, uint3
     if (!room) return false;
     struct partition *p = (struct partition *)pk_round_up((uintptr_t)room, _Alignof(struct partition));
     bool ok = init_partition(p, n_items, n_groups, n_threads, &arena);
-    if (ok) ok = order_whole(p, items, n_items, n_groups, lists, n_threads);
+    if (ok) ok = order_whole(p, items, n_items, groups, n_groups, lists, n_threads);
     free(room);
     pk_arena_deinit(&arena);
     return ok;

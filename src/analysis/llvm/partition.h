@@ -7,10 +7,11 @@
 /* Items and groups must each be fewer. */
 #define PK_PARTITION_MAX (UINT32_C(1) << 31)
 
-/* Rearranges the items. Their order on entry is the first guess, and decides ties. The result is the same for
- * any `n_threads`, where 0 is one for each processor. It releases `lists`, which holds the items' groups, as
- * soon as it has read them. False when memory is out. */
-bool pk_partition_order(struct pk_partition_item *items, uint32_t n_items, uint32_t n_groups,
-                        struct pk_arena *lists, unsigned n_threads);
+/* Fills `items` with the numbers below `n_items`, in their new order. The rising order is the first guess,
+ * and decides ties. The result is the same for any `n_threads`, where 0 is one for each processor. It
+ * overwrites `groups`, and releases `lists`, which holds the groups' items, as soon as it has read them.
+ * False when memory is out. */
+bool pk_partition_order(uint32_t *items, uint32_t n_items, struct pk_partition_group *groups,
+                        uint32_t n_groups, struct pk_arena *lists, unsigned n_threads);
 
 #endif
