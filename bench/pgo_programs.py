@@ -21,6 +21,7 @@ SOURCES = ROOT / "bench" / "sampling"
 FONTS = Path("/usr/share/fonts/truetype/dejavu")
 CRATES = Path("/usr/share/cargo/registry")
 LUA = next(CRATES.glob("lua52-sys-*"), CRATES / "lua52-sys") / "lua" / "src"
+SQLITE = scratch("pgo") / "sources" / "sqlite3"
 NEWEST_GCC = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "profkit" / "gcc-16" / "bin"
 
 Words = Sequence[str | Path]
@@ -55,8 +56,11 @@ def scripts(suffix: str) -> tuple[Words, Words]:
 
 LUA_LIBRARY = sorted(path for path in LUA.glob("*.c") if path.stem not in ("lua", "luac"))
 
+# Lua seeds its hashes with the time and with addresses, which moves its count of instructions by 1%.
+FIXED_SEED = "-Dluai_makeseed()=0; return 0"
+
 PROGRAMS = {
-    "lua": Program([SOURCES / "run_lua.c", f"-I{LUA}", *LUA_LIBRARY], *scripts("lua")),
+    "lua": Program([SOURCES / "run_lua.c", FIXED_SEED, f"-I{LUA}", *LUA_LIBRARY], *scripts("lua")),
     "stb-image": Program(stb("decode_image.c", "stb_image"), ["1.png", "1.jpg"], ["2.png", "2.jpg"]),
     "nlohmann-json": Program([SOURCES / "rewrite_json.cpp"], ["1.json"], ["2.json"]),
     "roxmltree": Program([SOURCES / "read_xml.rs", "xmlparser", "roxmltree"], ["1.xml"], ["2.xml"]),
@@ -65,6 +69,7 @@ PROGRAMS = {
     ),
     "cpptoml": Program([SOURCES / "read_toml.cpp"], ["1.toml"], ["2.toml"]),
     "json-rust": Program([SOURCES / "rewrite_json.rs", "json"], ["1.json"], ["2.json"]),
+    "sqlite": Program([SOURCES / "run_sql.c", f"-I{SQLITE}", SQLITE / "sqlite3.c"], *scripts("sql")),
     "stb-truetype": Program(
         stb("draw_font.c", "stb_truetype"), [FONTS / "DejaVuSerif.ttf"], [FONTS / "DejaVuSans-Bold.ttf"]
     ),
@@ -114,10 +119,19 @@ def compiler_version(compiler: str) -> str:
     return run(COMPILERS[compiler][0], "--version")
 
 
+def make_sqlite() -> None:
+    """Debian has its source only as a source package, from which SQLite's own build makes one C file."""
+    run(ROOT / "cmake" / "ports" / "fetch-sources.sh", SQLITE.parent, SQLITE.name)
+    run("./configure", "--disable-tcl", cwd=SQLITE)
+    run("make", "sqlite3.c", cwd=SQLITE)
+
+
 @cache
 def workshop(name: str) -> Path:
     """Profiles name files by their paths, so all builds of a program are made from one copy of its drivers."""
     program = PROGRAMS[name]
+    if name == "sqlite" and not (SQLITE / "sqlite3.c").exists():
+        make_sqlite()
     drivers = [Path(program.sources[0]), *sorted(SOURCES.glob("driver.*"))]
 
     def copy_drivers(directory: Path) -> None:

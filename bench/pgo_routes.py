@@ -16,9 +16,10 @@ TIMED_SECONDS = 0.05
 SLOWED_SECONDS = 0.5
 N_TURNS = 21
 
-# For the other compilers they are -g and -fauto-profile.
+# For the other compilers it is -g.
 DEBUG_FLAGS = {"rustc": "-Cdebuginfo=1"}
 USE_FLAGS = {"clang": "-fprofile-sample-use={}", "rustc": "-Zprofile-sample-use={}"}
+GCC_USE_FLAGS = ["-fauto-profile={}", "-fno-unroll-loops"]  # those of `profkit flags`
 
 
 def shell(words: Words) -> str:
@@ -96,11 +97,11 @@ def record(name: str, binary: Path, *flags: str) -> Path:
 
 
 def sampled(name: str, compiler: str) -> Path:
-    """From a recording of the plain build, with no flag but the one that names the profile."""
+    """From a recording of the plain build, by the manual's recipe. For LLVM, that only names the profile."""
     binary, profile = plain(name, compiler), scratch("pgo") / f"{name}-{compiler}.afdo"
     run(PROFKIT, "gen", f"--binary={binary}", f"--perfdata={record(name, binary)}", "-o", profile)
-    use = USE_FLAGS.get(compiler, "-fauto-profile={}")
-    return build(name, compiler, DEBUG_FLAGS.get(compiler, "-g"), use, profile=profile)
+    use = [USE_FLAGS[compiler]] if compiler in USE_FLAGS else GCC_USE_FLAGS
+    return build(name, compiler, DEBUG_FLAGS.get(compiler, "-g"), *use, profile=profile)
 
 
 def in_one_command(name: str) -> tuple[Path, Path]:
@@ -116,7 +117,7 @@ def in_one_command(name: str) -> tuple[Path, Path]:
         run(PROFKIT, "pgo", "--layout", *flags, cwd=workshop(name))
         (workshop(name) / "program").replace(directory / "laid-out")
 
-    recipe = sources_of("cli/commands/pgo_recipe.c", "cli/commands/pgo_layout.c", "gen/layout/bolt.c")
+    recipe = sources_of("cli/commands/pgo_recipe.c", "cli/commands/pgo_bolt.c", "gen/layout/bolt.c")
     directory = cached("pgo", training_key(name, plain(name, "clang"), *recipe), optimise)
     return directory / "picked", directory / "laid-out"
 

@@ -20,6 +20,7 @@ typedef struct pk_order pk_order;
 enum pk_linker {
     PK_LINKER_LLD,  /**< --symbol-ordering-file */
     PK_LINKER_GOLD, /**< --section-ordering-file */
+    PK_LINKER_BFD,  /**< GNU ld: a script for -T, which adds to the usual one */
 };
 
 struct pk_order_opts {

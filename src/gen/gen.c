@@ -321,7 +321,7 @@ bool pk_gen_write(pk_gen *gen, const char *path, const struct pk_gen_write_opts 
     if (!pk_opts_copy(&opts, sizeof opts, given, err)) return false;
     if (opts.symbol_order_path && strcmp(gen->format->name, "propeller") != 0)
         return pk_fail(err, PK_ERR_ARGUMENT, "only the format 'propeller' has a second file, of symbols");
-    if ((unsigned)opts.linker > PK_LINKER_GOLD)
+    if ((unsigned)opts.linker > PK_LINKER_BFD)
         return pk_fail(err, PK_ERR_ARGUMENT, "there is no linker %u", (unsigned)opts.linker);
     if (gen->format->write_counts) {
         if (opts.profile_to_refine)

@@ -6,6 +6,7 @@
 #include "base/num.h"
 #include "gen/fit/fit.h"
 #include "gen/gcc.h"
+#include "gen/gcc_inline.h"
 
 /* Where the compiler that reads the profile will look for the frame's count. */
 static uint64_t site_of(const struct pk_build *build, struct pk_program_frame frame) {
@@ -129,6 +130,30 @@ static bool add_ranges(struct pk_build *build, pk_sample_function *function, uin
     return true;
 }
 
+/* clang adds discriminators to a build that reads a profile, and rustc does not. */
+static bool will_get_discriminators(const struct pk_build *build) {
+    return build->fit.is_used && !build->gen->gcc && !build->fit.has_discriminators && !build->fit.has_rust;
+}
+
+/* `source` is the frame of the branch. */
+static bool count_target(struct pk_build *build, pk_sample_function *function, uint32_t source,
+                         const struct pk_counted *branch, uint32_t name) {
+    struct pk_program_frame frame = pk_program_frame(build->program, source);
+    uint64_t site = site_of(build, frame);
+    uint32_t discriminator = 0;
+    bool is_loop_line = pk_map_get(&build->fit.loop_line_numbers, source);
+    if (will_get_discriminators(build) && !is_loop_line &&
+        !pk_fit_call_discriminator(build, branch->from, source, &discriminator))
+        return false;
+    if (discriminator) {
+        site = pk_sample_site(frame.line, discriminator);
+        if (!pk_sample_count_line(build->profile, function, site, branch->count))
+            return pk_fail_nomem(build->err);
+    }
+    return pk_sample_count_target(build->profile, function, site, name, branch->count) ||
+           pk_fail_nomem(build->err);
+}
+
 /* `caller` is the root for a call that has no context. */
 static bool add_call(struct pk_build *build, struct pk_sample_context *caller,
                      const struct pk_counted *branch) {
@@ -146,8 +171,7 @@ static bool add_call(struct pk_build *build, struct pk_sample_context *caller,
         struct pk_program_frame frame = pk_program_frame(build->program, source);
         if (!has_contexts) function = enter_frame(build, frame, 0);
         if (!function) return pk_fail_nomem(build->err);
-        if (!pk_sample_count_target(profile, function, site_of(build, frame), name, branch->count))
-            return pk_fail_nomem(build->err);
+        if (!count_target(build, function, source, branch, name)) return false;
         /* The whole discriminator, as in llvm-profgen 22, although the callee's lines go by the base. */
         if (has_contexts) callee_site = pk_sample_site(frame.line, frame.discriminator);
     }
@@ -239,8 +263,7 @@ static bool can_fit(const struct pk_build *build) {
  * inlined most small functions before the profile is read, and its programs get slower from more counts. */
 static bool loses_inlinees(const struct pk_build *build) {
     const struct pk_gcc_rules *gcc = build->gen->gcc;
-    if (gcc) return !gcc->keeps_lost_inlinees;
-    return !build->fit.has_discriminators && !build->fit.has_rust;
+    return gcc ? !gcc->keeps_lost_inlinees : will_get_discriminators(build);
 }
 
 /* gcc takes a block without counted lines as never run, and a call that was inlined has no line. */
@@ -267,5 +290,7 @@ bool pk_build_from_lines(struct pk_build *build) {
         if (!add_context(build, context)) return false;
     if (!(counts->has_contexts ? infer_calls(build) : add_vtable_loads(build))) return false;
     pk_build_reconcile(build);
-    return build->fit.is_used && loses_inlinees(build) ? keep_inlinees(build) : true;
+    if (!build->fit.is_used) return true;
+    if (loses_inlinees(build) && !keep_inlinees(build)) return false;
+    return build->gen->gcc ? pk_gcc_inline_hot_calls(build) : true;
 }

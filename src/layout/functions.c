@@ -95,10 +95,19 @@ bool pk_layout_functions(struct pk_layout_graph *calls, uint32_t *order) {
 bool pk_layout_can_name(struct pk_str symbol) {
     for (size_t i = 0; i < symbol.len; i++) {
         char c = symbol.ptr[i];
-        // gold takes a line with one of *?[ as a pattern, and # starts a comment.
-        if ((unsigned char)c <= ' ' || strchr("*?[\\#", c)) return false;
+        // gold takes a line with one of *?[ as a pattern, # starts a comment, and a script quotes names.
+        if ((unsigned char)c <= ' ' || strchr("*?[\\#\"", c)) return false;
     }
     return symbol.len > 0;
+}
+
+/* With INSERT, GNU ld keeps its usual script, which places all that this one does not. */
+void pk_put_order_start(struct pk_buffer *out, enum pk_linker linker) {
+    if (linker == PK_LINKER_BFD) pk_put_text(out, "SECTIONS { .text.ordered : {\n");
+}
+
+void pk_put_order_end(struct pk_buffer *out, enum pk_linker linker) {
+    if (linker == PK_LINKER_BFD) pk_put_text(out, "} } INSERT BEFORE .text;\n");
 }
 
 void pk_put_ordered_function(struct pk_buffer *out, enum pk_linker linker, struct pk_str symbol) {
@@ -107,9 +116,11 @@ void pk_put_ordered_function(struct pk_buffer *out, enum pk_linker linker, struc
         pk_put_char(out, '\n');
         return;
     }
-    /* gold orders sections, and a function's section may have another prefix in the next build. Not
+    if (!pk_layout_can_name(symbol)) return;
+    /* The others order sections, and a function's section may have another prefix in the next build. Not
      * .text.unlikely, which is where gcc puts the cold part of a hot function. */
     static const char *const prefixes[] = {".text.", ".text.hot.", ".text.startup."};
     for (size_t i = 0; i < PK_COUNT_OF(prefixes); i++)
-        pk_printf(out, "%s%.*s\n", prefixes[i], PK_STR_ARGS(symbol));
+        pk_printf(out, linker == PK_LINKER_BFD ? "*(\"%s%.*s\")\n" : "%s%.*s\n", prefixes[i],
+                  PK_STR_ARGS(symbol));
 }

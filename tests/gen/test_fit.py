@@ -181,3 +181,77 @@ def test_code_that_never_ran_does_not_make_the_samples_too_few():
         return "samples are too few" in run(*program, *flags).err
 
     assert warns(2, PROFKIT, "gen") and not warns(500, PROFKIT, "gen") and warns(500, "./llvm-profgen")
+
+
+def test_the_outer_loop_of_a_line_has_started_although_other_code_was_moved_into_it():
+    loops = '_Pragma("nounroll") for (int i = 0; i < n; i++) _Pragma("nounroll") for (int j = 0; j < 3; j++)'
+    write(f"#define MIX(x) x = x * 7 ^ x >> 3\n{WORK}unsigned step = 0;\n{loops} MIX(x) + step;\nreturn x;\n}}\n")
+    # The line table puts a statement of the outer loop on the line before.
+    source = Path("app.c").read_text().replace("i++) ", 'i++) {\n#line 3\n__asm__ volatile("nop");\n#line 4\n')
+    Path("app.c").write_text(source.replace("+ step;", "+ step; }"))
+    clang()
+    record(2_000_000)
+    gen()
+    runs = runs_per_call()
+    assert [runs["2"], runs["2.1"], runs["2.3"]] == pytest.approx([1, TURNS + 1, TURNS * 4], rel=0.15)
+
+
+def test_clang_promotes_an_indirect_call_that_is_the_second_of_its_line():
+    write(
+        "typedef unsigned step_fn(unsigned);\nunsigned triple(unsigned x) { return x * 3; }\n"
+        "step_fn *volatile chosen = triple;\nstatic step_fn *choice(void) {\nreturn chosen;\n}\n"
+        f"{WORK}return choice()(x) + n;\n}}\n"
+    )
+    clang()
+    record(50_000_000)
+
+    def is_promoted(*flags):
+        gen(*flags)
+        remarks = clang("-fprofile-sample-use=profile", "-Rpass=pgo-icall-prom|sample-profile", output="tuned").err
+        return "Promote indirect call to triple" in remarks
+
+    assert is_promoted() and not is_promoted("--fit-counts=0")
+
+
+def test_rust_keeps_the_counts_of_its_instructions(workshop):
+    def lines(*flags):
+        text = profkit("gen", *workshop.inputs("rust"), "--format=text", "-o", "-", *flags).out
+        return re.findall(r"(?m)^ +[\d.]+: \d+$", text)
+
+    assert lines() == lines("--fit-counts=0") != []
+
+
+def write_chain_of_calls():
+    """Each callee is too large for gcc's own taste."""
+    body = "".join(f"x = x * {2 * i + 3} ^ x >> {i % 7 + 1};\n" for i in range(30))
+    callees = {"inner": "x", "outer": "inner(x) + 1", "rare": "x + 2"}
+    source = "".join(f"unsigned {name}(unsigned x) {{\n{body}return {end};\n}}\n" for name, end in callees.items())
+    write(f"{source}{WORK}if (n == 0)\nreturn rare(x) + rare(n) + inner(n);\nreturn outer(x) + 1;\n}}\n")
+
+
+@pytest.mark.parametrize("release", [12, 14, 16])
+def test_gcc_inlines_the_hot_calls(release):
+    write_chain_of_calls()
+    gcc(release, "app.c", "-o", "app")
+    record(3_000_000)
+
+    def calls(*flags):
+        gen(*flags)
+        gcc(release, "-fauto-profile=profile", "app.c", "-o", "tuned")
+        code = run("llvm-objdump-22", "-d", "--disassemble-symbols=work,work.cold", "tuned").out
+        return re.findall(r"call.*<(\w+)>", code)
+
+    assert "outer" in calls("--fit-counts=0")
+    assert "outer" not in calls() and "rare" in calls()
+
+
+def test_inlining_for_gcc_16_moves_counts_and_adds_none():
+    write_chain_of_calls()
+    gcc(16, "app.c", "-o", "app")
+    record(3_000_000)
+
+    def weight(*flags):
+        gen(*flags)
+        return json.loads(profkit("top", "profile", "--json").out)["weight"]
+
+    assert weight() == pytest.approx(weight("--fit-counts=0"), rel=0.1)

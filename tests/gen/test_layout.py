@@ -205,6 +205,24 @@ def test_gold_takes_the_order_too(source):
     assert by_address("ordered", RAN) == symbols != by_address("app", RAN)
 
 
+@pytest.mark.parametrize("source", ["recording", "samples"])
+@pytest.mark.parametrize("linker", ["bfd", "mold"])
+def test_gnu_ld_takes_a_script_and_mold_what_it_has_ordered(source, linker):
+    run(f"ld.{linker}", "--version")
+    build("-g", compiler="gcc")
+    Path("app.order").write_text(order_from(source, "--linker=bfd"))
+    symbols = re.findall(r'"\.text\.hot\.(.+)"', Path("app.order").read_text())
+    assert sorted(symbols) == sorted(RAN)
+    if linker == "bfd":
+        build("-Wl,-T,app.order", compiler="gcc", output="ordered")
+    else:
+        run("gcc", "-O2", "-ffunction-sections", "-c", "misled.c", "other.c")
+        run("ld.bfd", "-r", "--force-group-allocation", "-T", "app.order", "misled.o", "other.o", "-o", "ordered.o")
+        run("gcc", "-fuse-ld=mold", "ordered.o", "-o", "ordered")
+    assert by_address("ordered", RAN) == symbols != by_address("app", RAN)
+    run("./ordered", 10)
+
+
 def test_an_order_has_only_the_binarys_symbols():
     build()
     Path("app.txt").write_text("gone:900:1\n 1: 900 leaf:900\nleaf:100:900\n 1: 100\n")

@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import PROFKIT, profkit, run
+from support import BUILD, OWN_PROFILE, PROFKIT, profkit, run
 
 LIBRARY = """
 static long step(long x) { return x % 1000 == 7 ? x / 3 + 1 : x * 5 + 3; }
@@ -48,10 +48,12 @@ def write_project(cc="clang-22", flags="", launcher=""):
     Path("Makefile").write_text(MAKEFILE.format(cc=f"{launcher} {compiler(cc)}", flags=flags))
 
 
-def pgo(*arguments, env=None, **options):
+def pgo(*arguments, env=None, program=PROFKIT, **options):
     # Hidden, or Cargo would take its files for the package's, and build again once they are gone.
     Path(".tmp").mkdir(exist_ok=True)
-    result = profkit("pgo", *arguments, env={"TMPDIR": Path(".tmp").resolve()} | (env or {}), **options)
+    result = run(
+        program, "pgo", *arguments, env=OWN_PROFILE | {"TMPDIR": Path(".tmp").resolve()} | (env or {}), **options
+    )
     assert not [*Path(".tmp").glob("profkit-*"), *Path().rglob("*.profkit-*")]
     return result
 
@@ -220,7 +222,31 @@ def test_the_compiler_can_be_chosen():
     assert has_hot_code("churn.o")
 
 
+@pytest.mark.parametrize("cc", ["clang-22", "gcc"])
+def test_lto_reaches_into_a_static_library(cc):
+    write_project(cc)
+    Path("Makefile").write_text(
+        f"CC = {compiler(cc)}\nCFLAGS = -O2 -Werror\napp: main.o churn.o\n"
+        "\tar rc libchurn.a churn.o\n\t$(CC) main.o libchurn.a -o $@\n"
+    )
+    hot_calls = "for (long i = 0; i < 99999; i++) argc += !churn(i % 3);"
+    Path("main.c").write_text(MAIN.replace("{ return", f"{{ {hot_calls} return"))
+    pgo("--build=make", TRAIN)
+    expected = run("./app", "999").out
+    n_calls = run("objdump", "-d", "app").out.count("<churn>\n")
+    assert "-flto" in pgo("--build=make", TRAIN, "--lto").out
+    assert run("objdump", "-d", "app").out.count("<churn>\n") < n_calls and run("./app", "999").out == expected
+    assert "<churn>:" in run("objdump", "-d", "libchurn.a").out
+
+
 # ---- Layout ----
+
+LONG_TRAIN = "--train=if grep -q 'TracerPid:.0' /proc/self/status; then ./app 100000; else ./app 600000000; fi"
+
+
+def lay_out(train=LONG_TRAIN, **options):
+    """The sanitized recorder would take too few samples."""
+    return pgo("--build=make", train, "--layout", program=BUILD / "profkit", **options)
 
 
 @pytest.mark.parametrize("cc", ["clang-22", "gcc"])
@@ -229,15 +255,61 @@ def test_layout_rewrites_what_ran(cc):
     write_project(cc, flags="-g" if cc == "gcc" else "")
     run("make")
     expected = run("./app", "999").out
-    result = pgo("--build=make", "--train=./app 30000000", "--layout")
+    result = lay_out()
     assert "Laid out libchurn.so" in result.err and "--emit-relocs" in result.out
     assert b".note.bolt_info" in Path("libchurn.so").read_bytes() and run("./app", "999").out == expected
     run("make", "--question")
 
 
-def test_layout_without_bolt_builds_nothing():
-    result = pgo("--build=: >built", TRAIN, "--layout", env={"PATH": "/nonexistent"}, status=1)
-    assert "--layout needs llvm-bolt" in result.err and not Path("built").exists()
+def test_a_layout_that_breaks_the_training_is_undone():
+    run("llvm-bolt-22", "--version")
+    write_project()
+    result = lay_out(f"{LONG_TRAIN} && ! grep -q bolt_info libchurn.so", status=1)
+    assert "the layout is undone" in result.err and "Laid out" not in result.err
+    assert b"bolt_info" not in Path("libchurn.so").read_bytes() and has_hot_code("churn.o")
+    run("./app", "999")
+    run("make", "--question")
+
+
+def test_a_short_recording_lays_nothing_out():
+    write_project()
+    result = pgo("--build=make", "--train=./app 50000000", "--layout", status=1)
+    assert "left too few samples" in result.err and b"bolt_info" not in Path("libchurn.so").read_bytes()
+
+
+def path_without_bolt():
+    Path(".bin").mkdir()
+    for name in "make", "as", "ld", "ld.bfd", "ld.gold", "ld.lld", "ld.mold":
+        if shutil.which(name):
+            Path(".bin", name).symlink_to(shutil.which(name))
+    return {"PATH": Path(".bin").resolve()}
+
+
+# The profile makes both functions hot, but only the order puts the callee behind its caller.
+CALLEE_FIRST = LIBRARY.replace("static", '__attribute__((noinline, visibility("hidden")))')
+
+
+@pytest.mark.parametrize(("cc", "linker"), [("gcc", "bfd"), ("clang-22", "bfd"), ("gcc", "gold"), ("gcc", "lld")])
+def test_without_bolt_the_linker_orders_the_functions(cc, linker):
+    run(f"ld.{linker}", "--version")
+    write_project(cc, flags="-fno-toplevel-reorder" if cc == "gcc" else "")
+    Path("churn.c").write_text(CALLEE_FIRST)
+    Path("Makefile").write_text(Path("Makefile").read_text().replace("-o $@", f"-fuse-ld={linker} -o $@"))
+    run("make")
+    expected = run("./app", "999").out
+    assert re.findall(r"(?m) (churn|step)$", run("nm", "-n", "libchurn.so").out) == ["step", "churn"]
+    result = lay_out(env=path_without_bolt())
+    assert re.findall(r"(?m) (churn|step)$", run("nm", "-n", "libchurn.so").out) == ["churn", "step"]
+    assert f"--linker={linker}" in result.out and run("./app", "999").out == expected
+    run("make", "--question")
+
+
+def test_without_bolt_mold_is_refused():
+    run("ld.mold", "--version")
+    write_project("gcc")
+    Path("Makefile").write_text(Path("Makefile").read_text().replace("-o $@", "-fuse-ld=mold -o $@"))
+    result = lay_out(env=path_without_bolt(), status=1)
+    assert "mold takes no order" in result.err and has_hot_code("churn.o")
 
 
 # ---- Measuring ----
@@ -288,6 +360,8 @@ def test_measuring_another_program_is_refused():
         (["--build=gcc -O2 main.c churn.c", TRAIN, "--method=probes"], "with gcc, --method can only be instr or lines"),
         (["--build=gcc -O2 -s main.c churn.c -o app", TRAIN, "--method=lines"], "the build strips its programs"),
         (["--build=test -e app || make", TRAIN, "--method=instr"], "building with the profile: the build ignored"),
+        (["--build=make", TRAIN, "--lto", "--compiler=rustc"], "set lto in the profile of Cargo.toml"),
+        (["--build=make && ! grep -q llvm.lto main.o", TRAIN, "--lto"], "with --lto, which not every project"),
         (["--build=make", TRAIN, "-o", ".tmp"], "this is no regular file"),
         (["--build=exit 3", TRAIN, "-o", "missing/profile"], "missing: there is no such directory"),
         (["--build=make", TRAIN, "--runs=9"], "--runs needs --measure"),

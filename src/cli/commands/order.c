@@ -56,11 +56,15 @@ static bool write_order(const struct cli_args *args, struct pk_buffer *out, stru
             out, "# Warning: Mach-O may prefix symbols with \"_\" depending on the linkage and this output "
                  "does not take that into account. Some post-processing may be required before passing to "
                  "the linker via -order_file.\n");
+    enum pk_linker linker = (enum pk_linker)flags->linker;
+    pk_put_order_start(out, linker);
     const struct pk_order_function *function;
     for (size_t i = 0; (function = pk_order_function_at(order, i)); i++) {
-        if (function->file.len) pk_printf(out, "# %.*s\n", PK_STR_ARGS(function->file));
-        pk_put_ordered_function(out, (enum pk_linker)flags->linker, function->symbol);
+        if (function->file.len && linker != PK_LINKER_BFD)
+            pk_printf(out, "# %.*s\n", PK_STR_ARGS(function->file));
+        pk_put_ordered_function(out, linker, function->symbol);
     }
+    pk_put_order_end(out, linker);
     pk_order_close(order);
     return true;
 }

@@ -25,9 +25,13 @@ static const struct cli_flag pgo_flags[] = {
          .help =
              "The best for the compiler; instrumentation, plain or context-sensitive; or sampling by line "
              "or by pseudo-probe"),
+    FLAG("lto", BOOL, lto,
+         .help =
+             "Also optimise across files when linking, with clang 18 or later or with gcc; that can break "
+             "code which counts on its files being compiled apart"),
     FLAG("layout", BOOL, layout,
-         .help = "Also record the optimised build, and have llvm-bolt rearrange its code; large programs "
-                 "gain most"),
+         .help = "Also record the optimised build, and have llvm-bolt rearrange its code, or else the linker "
+                 "its functions; large programs gain most"),
     FLAG("compiler", CHOICE, compiler, .value_name = PGO_COMPILER_WORDS,
          .help = "Whose code to optimise, if the build uses several (default: the first that it runs)"),
     FLAG("output", STRING, output, .alias = "o", .value_name = "PATH",
@@ -191,7 +195,14 @@ static void print_recipe(struct pgo *pgo) {
         print_flags(pgo, stage, paths);
         if (stage != PGO_USE) print_training(pgo, stage, paths);
     }
-    if (!pgo->flags->layout) return;
+    if (pgo->order.path) {
+        printf("  for a new order, train that under 'profkit record', then: profkit gen --binary=PROGRAM "
+               "--perfdata=perf.data --format=order --linker=%s -o",
+               pgo->order.linker);
+        print_word(pgo_short_path(pgo->order.path));
+        putchar('\n');
+    }
+    if (!pgo->bolt) return;
     puts("  train under 'profkit record', then: profkit gen --binary=PROGRAM --perfdata=perf.data "
          "--format=bolt "
          "-o PROGRAM.fdata");
@@ -224,7 +235,7 @@ static void print_result(struct pgo *pgo, const struct pgo_speedup *speedup) {
         print_word(pgo_short_path(pgo->linked.items[i]));
     if (pgo->linked.count > MAX_LISTED) printf(" and %zu more", pgo->linked.count - MAX_LISTED);
     putchar('\n');
-    if (pgo->flags->layout) puts("To strip what was laid out, use llvm-strip: GNU strip breaks it.");
+    if (pgo->bolt) puts("To strip what was laid out, use llvm-strip: GNU strip breaks it.");
     if (pgo->flags->measure) print_speedup(speedup);
 }
 
@@ -263,7 +274,7 @@ static bool check_output_directory(struct pgo *pgo, struct pk_error *err) {
 static bool prepare(struct pgo *pgo, struct pk_error *err) {
     char made[PK_OS_PATH_BYTES], real[PK_OS_PATH_BYTES];
     if (pgo->flags->output && !check_output_directory(pgo, err)) return false;
-    if (pgo->flags->layout && !pgo_find_bolt(pgo, err)) return false;
+    if (pgo->flags->layout) pgo->bolt = pgo_find_bolt(pgo);
     if (pgo->flags->compiler && !pgo_choose_recipe(pgo, pgo->flags->compiler, err)) return false;
     if (!pk_os_make_temporary_directory(made) || !pk_os_real_path(made, real))
         return pk_fail_errno(err, NULL, "make a temporary directory");

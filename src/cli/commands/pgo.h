@@ -11,7 +11,7 @@ struct pgo_flags {
     enum pgo_method method;
     enum pgo_compiler compiler;
     unsigned n_runs;
-    bool layout, skips_training;
+    bool lto, layout, skips_training;
 };
 
 struct pgo_backdated_file {
@@ -24,6 +24,11 @@ struct pgo_plain_copy {
     const char *path, *copy;
 };
 
+/* An order of functions, which the last build's linker gets where there is no BOLT. */
+struct pgo_order {
+    const char *path, *linker, *flag;
+};
+
 struct pgo {
     const struct pgo_flags *flags;
     struct pk_arena arena;
@@ -31,8 +36,9 @@ struct pgo {
     const char *scratch;             /* a temporary directory */
     struct pgo_paths paths;          /* both absolute; `profile` is set with `recipe` */
     const struct pgo_recipe *recipe; /* NULL until a build has started a compiler */
-    const char *bolt;                /* the program, with --layout */
-    struct pk_os_exit exit;          /* of the last command */
+    const char *bolt;                /* the program, with --layout, if it is installed */
+    struct pgo_order order;
+    struct pk_os_exit exit; /* of the last command */
 
     /* What the builds have made. */
     int64_t first_build_ns, last_build_ns; /* their starts, as in a file's `modified_ns` */
@@ -104,13 +110,14 @@ const char *pgo_short_path(const char *path);
 
 /* pgo_build.c */
 bool pgo_build(struct pgo *pgo, enum pgo_stage stage, struct pk_error *err);
-/* The recipe's flags, and those that a layout needs. False when memory is out. */
+/* The recipe's flags, and those that LTO and a layout need. False when memory is out. */
 bool pgo_list_build_flags(struct pgo *pgo, enum pgo_stage stage, struct pgo_paths paths, cli_strings *flags);
 /* Sets `recipe` and the profile's path. */
 bool pgo_choose_recipe(struct pgo *pgo, enum pgo_compiler compiler, struct pk_error *err);
 
 /* pgo_train.c */
-/* The build with the profile is always recorded, as that is for its layout. */
+/* The build with the profile is always recorded, as that is for its layout. PGO_PLAIN only runs the
+ * command. */
 bool pgo_train(struct pgo *pgo, enum pgo_stage stage, struct pk_error *err);
 const char *pgo_recording_path(struct pgo *pgo);
 bool pgo_make_profile(struct pgo *pgo, enum pgo_stage stage, struct pk_error *err);
@@ -121,9 +128,21 @@ bool pgo_keep_trained(struct pgo *pgo, struct pk_error *err);
 bool pgo_match_profile(struct pgo *pgo, struct pk_error *err);
 
 /* pgo_layout.c */
-#define PGO_BOLT_FLAGS "-reorder-blocks=ext-tsp -reorder-functions=cdsort -split-functions -split-all-cold"
-bool pgo_find_bolt(struct pgo *pgo, struct pk_error *err);
 bool pgo_lay_out(struct pgo *pgo, struct pk_error *err);
+
+/* pgo_bolt.c */
+#define PGO_BOLT_FLAGS "-reorder-blocks=ext-tsp -reorder-functions=cdsort -split-functions -split-all-cold"
+
+/* A linked file, and what `gen` wrote for its layout. */
+struct pgo_layout_file {
+    const char *path, *counts;
+};
+typedef PK_VEC(struct pgo_layout_file) pgo_layout_files;
+
+/* NULL if it is not in PATH. */
+const char *pgo_find_bolt(struct pgo *pgo);
+/* On failure, all the files are as before. */
+bool pgo_rewrite_with_bolt(struct pgo *pgo, const pgo_layout_files *files, struct pk_error *err);
 
 /* pgo_measure.c */
 enum {

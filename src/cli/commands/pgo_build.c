@@ -50,6 +50,9 @@ static bool check_profile_path(struct pgo *pgo, struct pk_error *err) {
 bool pgo_choose_recipe(struct pgo *pgo, enum pgo_compiler compiler, struct pk_error *err) {
     const struct pgo_recipe *recipe = pgo_find_recipe(compiler, pgo->flags->method, err);
     if (!recipe) return false;
+    if (pgo->flags->lto && compiler == PGO_RUSTC)
+        return pk_fail(err, PK_ERR_UNSUPPORTED,
+                       "--lto is for clang and gcc; for rustc, set lto in the profile of Cargo.toml");
     const char *output = pgo->flags->output ? pgo->flags->output : recipe->default_profile;
     pgo->paths.profile = pgo_absolute_path(output, &pgo->arena, err);
     if (!pgo->paths.profile) return false;
@@ -59,13 +62,29 @@ bool pgo_choose_recipe(struct pgo *pgo, enum pgo_compiler compiler, struct pk_er
     return false;
 }
 
-bool pgo_list_build_flags(struct pgo *pgo, enum pgo_stage stage, struct pgo_paths paths, cli_strings *flags) {
-    if (!pgo_list_flags(pgo->recipe, stage, paths, flags, &pgo->arena)) return false;
-    if (stage != PGO_USE || !pgo->flags->layout) return true;
-    // BOLT moves functions only if their relocations are kept, and cannot follow those that gcc has split.
+/* Fat objects hold machine code too, so the project's ar, nm and other compilers can still read them. */
+static bool add_lto_flags(const struct pgo *pgo, cli_strings *flags) {
+    if (!pk_vec_push(flags, pgo->recipe->compiler == PGO_GCC ? "-flto=auto" : "-flto=thin")) return false;
+    return pk_vec_push(flags, "-ffat-lto-objects");
+}
+
+static bool add_layout_flags(const struct pgo *pgo, cli_strings *flags) {
     enum pgo_compiler compiler = pgo->recipe->compiler;
+    if (!pgo->bolt) {
+        // A linker moves sections. rustc gives each function its own anyway.
+        if (compiler != PGO_RUSTC && !pk_vec_push(flags, "-ffunction-sections")) return false;
+        return !pgo->order.flag || pk_vec_push(flags, pgo->order.flag);
+    }
+    // BOLT moves functions only if their relocations are kept, and cannot follow those that gcc has split.
     if (compiler == PGO_GCC && !pk_vec_push(flags, "-fno-reorder-blocks-and-partition")) return false;
     return pk_vec_push(flags, compiler == PGO_RUSTC ? "-Clink-arg=-Wl,--emit-relocs" : "-Wl,--emit-relocs");
+}
+
+bool pgo_list_build_flags(struct pgo *pgo, enum pgo_stage stage, struct pgo_paths paths, cli_strings *flags) {
+    if (!pgo_list_flags(pgo->recipe, stage, paths, flags, &pgo->arena)) return false;
+    if (stage != PGO_USE) return true;
+    if (pgo->flags->lto && !add_lto_flags(pgo, flags)) return false;
+    return !pgo->flags->layout || add_layout_flags(pgo, flags);
 }
 
 /* One compiler gets the flags. Two would need two runtimes in a link that only one of them makes. */
@@ -196,6 +215,8 @@ static bool check_build(const struct build *build, struct pk_error *err) {
 bool pgo_build(struct pgo *pgo, enum pgo_stage stage, struct pk_error *err) {
     struct build build = {.pgo = pgo, .stage = stage};
     bool ok = run_build(&build, err);
+    if (!ok && stage == PGO_USE && pgo->flags->lto && pgo->exit.status != 0)
+        pk_error_prefix(err, "with --lto, which not every project can take");
     if (ok) ok = check_build(&build, err);
     if (ok && stage == PGO_USE) pgo->holds_training_build = false;
     if (ok) ok = pgo_find_linked(pgo, err);

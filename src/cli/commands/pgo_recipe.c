@@ -52,12 +52,13 @@ static const struct pgo_recipe recipes[] = {
      {[PGO_TRAIN] = "-fprofile-generate={counts}",
       [PGO_USE] =
           "-fprofile-use={profile} -fprofile-partial-training -fprofile-correction -Wno-missing-profile"}},
+    // -fauto-profile turns unrolling on, but gcc 12 does not trust samples to say that a loop is short.
     {PGO_GCC,
      PGO_LINES,
      "sampling by line",
      PGO_BRANCHES,
      "pgo.afdo",
-     {[PGO_TRAIN] = "-g", [PGO_USE] = "-g -fauto-profile={profile}"}},
+     {[PGO_TRAIN] = "-g", [PGO_USE] = "-g -fauto-profile={profile} -fno-unroll-loops"}},
     {PGO_RUSTC,
      PGO_INSTR,
      "instrumentation",

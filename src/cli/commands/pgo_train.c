@@ -29,7 +29,8 @@ bool pgo_train(struct pgo *pgo, enum pgo_stage stage, struct pk_error *err) {
     const char *call_stacks = needs_calls ? "-g=true" : "-g=false";
     const char *recorded[] = {profkit,   "record", call_stacks,      "-o", pgo_recording_path(pgo), "--",
                               "/bin/sh", "-c",     pgo->flags->train};
-    size_t n_words = is_sampled(pgo) || stage == PGO_USE ? PK_COUNT_OF(recorded) : 3;
+    bool is_recorded = stage == PGO_USE || (stage != PGO_PLAIN && is_sampled(pgo));
+    size_t n_words = is_recorded ? PK_COUNT_OF(recorded) : 3;
     // With %m, each program adds to one file of its own, however often it runs.
     const char *setting = pgo_text(pgo, "LLVM_PROFILE_FILE=%s/%%m.profraw", pgo->paths.counts);
     struct pk_os_command command = {

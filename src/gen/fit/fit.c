@@ -90,6 +90,11 @@ static bool fit_function(struct pk_build *build, struct pk_shape *shape, const s
     if (!pk_shape_build(shape, build, parts, n_parts)) return false;
     bool is_discriminated = has_discriminators(build->program, shape);
     build->fit.has_discriminators |= is_discriminated;
+    build->fit.has_rust |= shape->is_rust;
+    // rustc infers no flow, but subtracts counts, and does so again after it has optimised. A loop whose
+    // lines differ by 1 then seems to turn twice, and is not vectorised. With equal counts it keeps its own
+    // guess.
+    if (shape->is_rust) return true;
     const struct pk_gcc_rules *gcc = build->gen->gcc;
     // gcc 12 has one count for all blocks of a line, so it cannot be told how often a loop starts.
     bool reads_loop_lines = !gcc || gcc->discriminator_mask;

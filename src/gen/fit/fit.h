@@ -9,6 +9,11 @@
 /* Fills the build's `fit` from its spans. */
 bool pk_fit_counts(struct pk_build *build);
 
+/* indirect_calls.c. The discriminator that clang is likely to give the call at the address, in a program that
+ * has none. `site` is the call's frame. 0 for a direct call. */
+bool pk_fit_call_discriminator(struct pk_build *build, uint64_t address, uint32_t site,
+                               uint32_t *discriminator);
+
 struct pk_shape;
 /* loop_lines.c. False when memory is out. */
 bool pk_fit_loop_lines(struct pk_build *build, const struct pk_shape *shape, bool has_discriminators);

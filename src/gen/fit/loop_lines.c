@@ -86,6 +86,11 @@ static void note_piece(const struct pk_program *program, const struct pk_shape *
     loop->is_rotated |= tests_after_body(shape, piece->block);
 }
 
+/* As in `do ... while`, whose line has a block that runs once in each turn. */
+static bool is_tested_on_last_line(const struct pk_program *program, const struct loop *loop) {
+    return loop->has_other_lines && pk_program_frame(program, loop->head).line == loop->last_line;
+}
+
 static void describe_loops(const struct pk_program *program, const struct pk_shape *shape,
                            struct loop *loops) {
     const struct pk_piece *pieces = shape->pieces.items;
@@ -97,6 +102,13 @@ static void describe_loops(const struct pk_program *program, const struct pk_sha
         struct loop *loop = &loops[shape->nesting[pieces[i].block].loop];
         if (loop->has_pieces && loop->common != PK_NO_ID) note_piece(program, shape, loop, &pieces[i]);
     }
+    // Around a loop that is all on one line, one with the same first line has only moved code from others.
+    for (uint32_t inner = 1; inner < shape->graph.blocks.count; inner++) {
+        struct loop *outer = &loops[shape->nesting[inner].outer_loop];
+        if (loops[inner].head_leaves && outer->has_pieces && outer->head == loops[inner].head &&
+            is_tested_on_last_line(program, outer))
+            outer->has_other_lines = false;
+    }
     // The block before a loop stands for the source's, as it also runs when the loop takes no turn.
     const struct pk_block *blocks = shape->graph.blocks.items;
     for (size_t i = 0; i < shape->edges.count; i++) {
@@ -104,11 +116,6 @@ static void describe_loops(const struct pk_program *program, const struct pk_sha
         if (!pk_dominates(&shape->nesting[to], &shape->nesting[from]))
             loops[to].n_starts += blocks[from].count;
     }
-}
-
-/* As in `do ... while`, whose line has a block that runs once in each turn. */
-static bool is_tested_on_last_line(const struct pk_program *program, const struct loop *loop) {
-    return loop->has_other_lines && pk_program_frame(program, loop->head).line == loop->last_line;
 }
 
 static bool keep_loop(struct pk_fit *fit, const struct pk_shape *shape, const struct loop *loops,

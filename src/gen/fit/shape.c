@@ -113,7 +113,7 @@ static bool add_pieces(struct pk_shape *shape, struct pk_build *build, uint32_t 
         if (!pk_dwarf_symbolize(program->dwarf, address, &stack, build->err)) return false;
         uint64_t end = PK_MIN(PK_MAX(stack.end, address + 1), block->last + 1);
         if (piece.frame != PK_NO_ID && stack.depth && stack.frames[0].line) {
-            build->fit.has_rust |= is_rust_file(stack.frames[0].file);
+            shape->is_rust |= is_rust_file(stack.frames[0].file);
             piece.column = stack.frames[0].column;
             piece.source_line = pk_source_line_key(&stack.frames[0]);
             piece.count = PK_MAX(count_between(&build->spans, address, end), PK_MIN(block->count, 1));
@@ -130,6 +130,7 @@ bool pk_shape_build(struct pk_shape *shape, struct pk_build *build, const struct
                     size_t n_parts) {
     struct pk_graph *graph = &shape->graph;
     shape->edges.count = shape->pieces.count = 0;
+    shape->is_rust = false;
     if (!pk_graph_build(graph, build->program, parts, n_parts)) return pk_fail_nomem(build->err);
     for (size_t i = PK_FIRST_BLOCK; i < graph->blocks.count; i++) {
         struct pk_block *block = &graph->blocks.items[i];

@@ -28,6 +28,7 @@ struct pk_shape {
     struct pk_nested_block *nesting;
     uint32_t *by_rank, n_ranked; /* the blocks that can be reached; each comes after those that lead to it */
     PK_VEC(struct pk_piece) pieces; /* by address; none for a block that nothing reaches */
+    bool is_rust;
 };
 
 /* Replaces the shape. `parts` are as for pk_graph_build, and the counts are those of the build's spans. */

@@ -41,11 +41,13 @@ bool pk_put_symbol_order(struct pk_buffer *out, const struct pk_traffic *traffic
     if (ok) ok = add_functions(&calls, traffic, hot_sizes);
     if (ok) ok = add_calls(&calls, traffic);
     if (ok) ok = pk_layout_functions(&calls, order);
+    pk_put_order_start(out, linker);
     for (size_t i = 0; ok && i < calls.nodes.count; i++) {
         struct pk_str symbol = pk_program_name(traffic->program, order[i]);
         bool has_run = calls.nodes.items[order[i]].heat > 0;
         if (has_run && pk_layout_can_name(symbol)) pk_put_ordered_function(out, linker, symbol);
     }
+    pk_put_order_end(out, linker);
     pk_layout_graph_deinit(&calls);
     free(order);
     return ok;
