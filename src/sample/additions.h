@@ -13,9 +13,10 @@ struct pk_sample_addition {
 
 typedef PK_VEC(struct pk_sample_addition) pk_sample_additions;
 
-/* pk_sample_combine for each, which adds to its `*mishaps`. No two may have the same `to`. Prefetch hints
- * keep the distance that they had first. Empties the queue. */
-void pk_sample_combine_all(const pk_sample_profile *profile, struct pk_arena *arena,
+/* pk_sample_combine for each, which adds to its `*mishaps`. No two may have the same `to`. `with_hints` is
+ * the profile if it has prefetch hints, which keep the distance that they had first; else NULL. Empties the
+ * queue. */
+void pk_sample_combine_all(const pk_sample_profile *with_hints, struct pk_arena *arena,
                            pk_sample_additions *queue, uint64_t weight);
 
 #endif

@@ -205,7 +205,7 @@ unsigned pk_sample_combine(struct pk_arena *arena, pk_sample_function *to, const
     return mishaps_of(&adder);
 }
 
-void pk_sample_combine_all(const pk_sample_profile *profile, struct pk_arena *arena,
+void pk_sample_combine_all(const pk_sample_profile *with_hints, struct pk_arena *arena,
                            pk_sample_additions *queue, uint64_t weight) {
     for (size_t i = 0; i < queue->count; i++) {
         const struct pk_sample_addition *next = &queue->items[i];
@@ -219,7 +219,7 @@ void pk_sample_combine_all(const pk_sample_profile *profile, struct pk_arena *ar
                               .weight = weight,
                               .queue = queue,
                               .queued_mishaps = next->mishaps,
-                              .with_hints = profile->has_hints ? profile : NULL};
+                              .with_hints = with_hints};
         add_function(&adder, next->to, next->from);
         *adder.queued_mishaps |= mishaps_of(&adder);
     }
@@ -286,7 +286,7 @@ unsigned pk_sample_renumber(struct pk_arena *arena, pk_sample_function *function
         struct pk_sample_entries entries = function->lists[list];
         bool is_sorted = true;
         for (PK_SAMPLE_EACH(entry, entries)) {
-            entry->name = numbers[entry->name - first];
+            if (entry->name >= first) entry->name = numbers[entry->name - first];
             is_sorted &= entry == entries.items || is_before(entry - 1, entry);
             if (list != PK_SAMPLE_INLINEES) continue;
             entry->inlinee->name = entry->name;

@@ -74,7 +74,8 @@ uint32_t pk_sample_intern_md5(pk_sample_profile *profile, uint64_t md5) {
     return pk_sample_intern(profile, (struct pk_str){(const char *)digits, n_digits});
 }
 
-/* A call's key follows from its path alone, so it is known before any node of the path is fetched. */
+/* Until subtrees are moved, a call's key follows from its path alone, so it is known before any node of the
+ * path is fetched. */
 static uint64_t call_key(uint32_t parent_path_hash, uint64_t site, uint32_t name) {
     return ((uint64_t)parent_path_hash << 32 | name) + (site ^ site >> 29) * 0xbf58476d1ce4e5b9;
 }
@@ -120,6 +121,24 @@ struct pk_sample_context *pk_sample_child(pk_sample_profile *profile, struct pk_
                                         .path_hash = path_hash_of(call_key(parent->path_hash, site, name))};
     parent->first_child = profile->contexts.items[profile->contexts.count++] = child;
     return child;
+}
+
+bool pk_sample_link(pk_sample_profile *profile, struct pk_sample_context *parent,
+                    struct pk_sample_context *child) {
+    uint64_t key = call_key(parent->path_hash, child->site, child->name);
+    while (pk_map_get(&profile->children, key)) key++;
+    if (!pk_map_put(&profile->children, key, (uintptr_t)child)) return false;
+    child->parent = parent;
+    child->next_sibling = parent->first_child;
+    parent->first_child = child;
+    return true;
+}
+
+struct pk_sample_context *pk_sample_unlink_children(struct pk_sample_context *node) {
+    struct pk_sample_context *first = node->first_child;
+    node->first_child = NULL;
+    node->path_hash++; // its calls have other keys from now on
+    return first;
 }
 
 bool pk_sample_follow_steps(pk_sample_profile *profile, struct pk_sample_step *steps, size_t n_steps) {

@@ -36,11 +36,12 @@ struct pk_sample_context {
     pk_sample_function *function; /* NULL if this stack has no samples of its own */
     uint64_t site;
     uint32_t name;
-    uint32_t depth;       /* frames; the root has 0 */
-    uint32_t number;      /* in the profile's `contexts`, so that side tables can be arrays */
-    uint32_t last_commit; /* while files are read: the last that had this context */
-    uint32_t path_hash;   /* of the sites and names that lead here; the root has 0 */
+    uint32_t depth;     /* frames; the root has 0 */
+    uint32_t number;    /* in the profile's `contexts`, so that side tables can be arrays */
+    uint32_t path_hash; /* of the sites and names that led here when it was made; the root has 0 */
 };
+
+typedef PK_VEC(struct pk_sample_context *) pk_sample_contexts;
 
 /* LLVM visits the children of a node by this rising key. */
 static inline uint64_t pk_sample_visiting_key(uint64_t site, uint64_t name_md5) {
@@ -59,8 +60,8 @@ struct pk_sample_profile {
     unsigned traits;
     pk_sample_functions functions; /* all but inlinees */
     struct pk_sample_context *root;
-    PK_VEC(struct pk_sample_context *) contexts; /* the root first, and parents before children */
-    struct pk_map children;                      /* finds a context by parent, site and name */
+    pk_sample_contexts contexts; /* the root first, and parents before children */
+    struct pk_map children;      /* finds a context by parent, site and name */
     struct pk_interner names;
     bool has_hints;                          /* some name is that of a prefetch hint */
     struct pk_interner symbols;              /* the symbol list */
@@ -89,6 +90,12 @@ uint32_t pk_sample_add_name(pk_sample_profile *profile, struct pk_str name, bool
 struct pk_sample_context *pk_sample_context_suffix(pk_sample_profile *profile,
                                                    const struct pk_sample_context *context,
                                                    uint32_t n_frames);
+
+/* Makes `child` one of the parent's, which has none of its site and name. Its depth and number stay. */
+bool pk_sample_link(pk_sample_profile *profile, struct pk_sample_context *parent,
+                    struct pk_sample_context *child);
+/* Returns the first of the children, which can no longer be found from the node. */
+struct pk_sample_context *pk_sample_unlink_children(struct pk_sample_context *node);
 
 /* A frame of a call stack that is to be found in the trie. */
 struct pk_sample_step {
@@ -155,7 +162,7 @@ unsigned pk_sample_combine_counts(struct pk_arena *arena, pk_sample_function *to
                                   struct pk_sample_entries from);
 /* Restores the order of a list, and adds up entries that have the same site and name. */
 unsigned pk_sample_normalize(struct pk_arena *arena, pk_sample_function *function, enum pk_sample_list list);
-/* Gives each name, of which none is below `first`, the number `numbers[name - first]`, in the function's
+/* Gives each name from `first` on the number `numbers[name - first]`, in the function's
  * lists and inlinees. */
 unsigned pk_sample_renumber(struct pk_arena *arena, pk_sample_function *function, uint32_t first,
                             const uint32_t *numbers);
@@ -171,8 +178,9 @@ bool pk_sample_report(const pk_sample_profile *profile, const char *path, const 
 bool pk_sample_settle(pk_sample_profile *profile, struct pk_sample_context *context,
                       pk_sample_function *function, struct pk_error *err);
 /* Moves the functions at and under `from` to the same places under `to`, which must not be under `from`. This
- * is how a call that is not inlined gives its samples to the base profile. */
+ * is how a call that is not inlined gives its samples to the base profile. Nodes may get other numbers. Those
+ * that get another parent are appended to `grafted`, unless that is NULL. */
 bool pk_sample_move_subtree(pk_sample_profile *profile, struct pk_sample_context *from,
-                            struct pk_sample_context *to, struct pk_error *err);
+                            struct pk_sample_context *to, pk_sample_contexts *grafted, struct pk_error *err);
 
 #endif

@@ -4,6 +4,7 @@
 #include "base/num.h"
 #include "base/str.h"
 #include "profkit/contexts.h"
+#include "sample/inner.h"
 #include "unit.h"
 
 static pk_sample_profile *read_profile(const char *text) {
@@ -90,6 +91,92 @@ static void promoting_recursion_loses_nothing(void **state) {
     assert_int_equal(pk_sample_function_count(profile), 1);
     pk_context_tracker_close(tracker);
     pk_sample_close(profile);
+}
+
+enum {
+    N_PATHS = 60,
+    MAX_PATH_FRAMES = 7,
+};
+
+/* A context as its functions' initials. Every call is on line 1. */
+struct path {
+    char initials[MAX_PATH_FRAMES + 1];
+    uint64_t total;
+};
+
+static size_t frames_of(const char *initials, struct pk_sample_frame *frames) {
+    size_t n = strlen(initials);
+    for (size_t i = 0; i < n; i++)
+        frames[i] = (struct pk_sample_frame){{initials + i, 1}, {.line = i + 1 < n}};
+    return n;
+}
+
+static const pk_sample_function *function_at_path(const pk_sample_profile *profile, const char *initials) {
+    struct pk_sample_frame frames[MAX_PATH_FRAMES];
+    return pk_sample_find(profile, frames, frames_of(initials, frames));
+}
+
+static uint64_t total_at_path(const struct path *paths, const char *initials) {
+    uint64_t total = 0;
+    for (size_t i = 0; i < N_PATHS; i++)
+        if (strcmp(paths[i].initials, initials) == 0) total += paths[i].total;
+    return total;
+}
+
+static void assert_paths(const pk_sample_profile *profile, const pk_context_tracker *tracker,
+                         const struct path *paths) {
+    for (size_t i = 0; i < N_PATHS; i++) {
+        const char *initials = paths[i].initials;
+        const pk_sample_function *function = function_at_path(profile, initials);
+        assert_non_null(function);
+        assert_int_equal(pk_sample_function_total(function), total_at_path(paths, initials));
+        assert_int_equal(pk_sample_function_frames(profile, function, NULL, 0), strlen(initials));
+        uint64_t hottest = 0;
+        for (size_t j = 0; j < N_PATHS; j++) {
+            const char *other = paths[j].initials;
+            if (strlen(other) == strlen(initials) + 1 && strncmp(other, initials, strlen(initials)) == 0)
+                hottest = PK_MAX(hottest, total_at_path(paths, other));
+        }
+        const pk_sample_function *callee =
+            pk_context_callee(tracker, function, (struct pk_sample_location){.line = 1}, PK_STR(""));
+        assert_int_equal(callee ? pk_sample_function_total(callee) : 0, hottest);
+    }
+    for (size_t number = 1; number < pk_sample_context_count(profile); number++) {
+        const struct pk_sample_context *node = pk_sample_context_at(profile, number);
+        assert_int_equal(pk_sample_context_number(node), number);
+        assert_true(pk_sample_context_number(pk_sample_context_parent(node)) < number);
+    }
+}
+
+static void promoting_cuts_the_callers_off_a_subtree(void **state) {
+    (void)state;
+    struct pk_error err;
+    for (uint64_t round = 1, seed = 1; round <= 20; round++) {
+        pk_sample_profile *profile = pk_sample_create(PK_SAMPLE_CONTEXTS, &err);
+        struct path paths[N_PATHS] = {0};
+        for (struct path *path = paths; path < paths + N_PATHS; path++) {
+            for (size_t i = 1 + next_random(&seed) % MAX_PATH_FRAMES; i-- > 0;)
+                path->initials[i] = (char)('a' + next_random(&seed) % (1 + round % 3));
+            path->total = 1 + next_random(&seed) % 1000;
+            struct pk_sample_frame frames[MAX_PATH_FRAMES];
+            size_t n_frames = frames_of(path->initials, frames);
+            pk_sample_add_totals(pk_sample_add_function(profile, frames, n_frames, &err), path->total, 0);
+        }
+        pk_context_tracker *tracker = pk_context_tracker_open(profile, &err);
+        for (int step = 0; step < 25; step++) {
+            const struct path chosen = paths[next_random(&seed) % N_PATHS];
+            size_t n_frames = strlen(chosen.initials);
+            assert_non_null(pk_context_promote(tracker, function_at_path(profile, chosen.initials), &err));
+            for (struct path *path = paths; path < paths + N_PATHS; path++) {
+                const char *kept = path->initials + n_frames - 1;
+                if (strncmp(path->initials, chosen.initials, n_frames) == 0)
+                    memmove(path->initials, kept, strlen(kept) + 1);
+            }
+            assert_paths(profile, tracker, paths);
+        }
+        pk_context_tracker_close(tracker);
+        pk_sample_close(profile);
+    }
 }
 
 static void tracker_needs_contexts(void **state) {
@@ -179,6 +266,7 @@ int main(void) {
         cmocka_unit_test(finds_callees),
         cmocka_unit_test(promotes_what_is_not_inlined),
         cmocka_unit_test(promoting_recursion_loses_nothing),
+        cmocka_unit_test(promoting_cuts_the_callers_off_a_subtree),
         cmocka_unit_test(tracker_needs_contexts),
         cmocka_unit_test(heavy_calls_order_a_cycle),
         cmocka_unit_test(calls_point_forward_except_in_cycles),

@@ -60,18 +60,21 @@ struct pk_sample_metadata {
     uint32_t attributes;
 };
 
-/* The tables of the file being read. They live in the stage's arena. */
+/* The tables of the file being read, as they stand at some section. They live in the input's arena. */
 struct pk_sample_tables {
-    struct pk_sample_stage *stage;
+    struct pk_sample_input *input;
     size_t n_names;
-    struct pk_str *texts; /* either these, which borrow from the file, */
-    uint64_t *md5s;       /* or these */
-    uint32_t *numbers;    /* in the profile. When functions are selected, PK_NO_ID until one needs the name */
+    struct pk_str *texts;          /* borrowed from the file; NULL if it has MD5s */
+    struct pk_fingerprint *prints; /* of the names; NULL for texts while functions are selected */
+    uint32_t
+        *numbers; /* in the profile; PK_NO_ID until learned or, while selecting, until a function needs it */
     size_t n_contexts;
-    struct pk_sample_context **contexts; /* NULL for one that is not selected */
-    size_t first_piece;                  /* earlier pieces were read with other tables */
-    bool *has_base; /* by number: whether the file has a function of that name. NULL if unknown */
+    uint32_t *contexts; /* their numbers; PK_NO_ID until learned, and the root's if not selected */
+    struct pk_sample_context_entry *context_entries;
+    size_t first_piece; /* earlier pieces were read with other tables */
+    bool *has_base;     /* by index: whether the file has a function of that name. NULL if unknown */
     struct pk_sample_metadata *metadata; /* by context, if that section was read ahead; else NULL */
+    uint32_t discriminator_mask;
     bool has_contexts, has_vtables;
 };
 
@@ -82,12 +85,15 @@ static inline size_t pk_sample_title_count(const struct pk_sample_tables *tables
 
 void pk_sample_read_header(struct pk_cursor *c);
 void pk_sample_read_summary(struct pk_cursor *c, struct pk_sample_file *file);
+/* Reading a table is part of the survey. It looks up what the profile has already, and learning adds the
+ * rest. */
 void pk_sample_read_names(struct pk_cursor *c, enum pk_name_encoding encoding,
                           struct pk_sample_tables *tables);
-void pk_sample_read_contexts(struct pk_cursor *c, struct pk_sample_tables *tables);
-/* LLVM 13 has no table of contexts, but spells them out among the names. */
-void pk_sample_contexts_from_names(struct pk_cursor *c, struct pk_sample_tables *tables);
-/* Gives a name that has no number yet one. PK_NO_ID when memory is out. */
+bool pk_sample_learn_names(const struct pk_sample_tables *tables, struct pk_error *err);
+/* The length of a table whose entries take a byte at least. */
+size_t pk_sample_read_length(struct pk_cursor *c, const char *what);
+bool pk_sample_is_wanted_name(const struct pk_sample_tables *tables, size_t index);
+/* In turn: gives a name that has no number yet one. PK_NO_ID when memory is out. */
 uint32_t pk_sample_table_number(const struct pk_sample_tables *tables, size_t index);
 /* Whether the function that has this index for its name or context is to be loaded. */
 bool pk_sample_table_is_wanted(const struct pk_sample_tables *tables, size_t index);
@@ -134,6 +140,14 @@ static inline uint64_t pk_sample_read_site(struct pk_cursor *c, uint32_t discrim
     return pk_sample_site((uint32_t)line, (uint32_t)discriminator & discriminator_mask);
 }
 
+/* ---- contexts_read.c. Both steps take a cursor over the whole section. ---- */
+
+void pk_sample_read_contexts(struct pk_cursor *c, struct pk_sample_tables *tables);
+void pk_sample_learn_contexts(struct pk_cursor *c, const struct pk_sample_tables *tables);
+/* LLVM 13 has no table of contexts, but spells them out among the names. */
+void pk_sample_expect_spelled_contexts(struct pk_cursor *c, struct pk_sample_tables *tables);
+void pk_sample_learn_spelled_contexts(struct pk_cursor *c, const struct pk_sample_tables *tables);
+
 /* ---- binary_read.c ---- */
 
 /* Stages the functions that fill `c`, whose errors go to the piece. */
@@ -142,8 +156,9 @@ bool pk_sample_read_functions(struct pk_cursor *c, const struct pk_sample_tables
 
 /* ---- metadata_read.c ---- */
 
-/* Gives the staged functions their checksums and attributes. */
-void pk_sample_read_metadata(struct pk_cursor *c, uint64_t flags, const struct pk_sample_tables *tables);
+/* Gives the staged functions of the pieces before `end_piece` their checksums and attributes. */
+void pk_sample_read_metadata(struct pk_cursor *c, uint64_t flags, const struct pk_sample_tables *tables,
+                             size_t end_piece);
 /* In a file with contexts, this does instead. It fills `tables->metadata` before the functions are read. */
 void pk_sample_read_metadata_ahead(struct pk_cursor *c, uint64_t flags, struct pk_sample_tables *tables);
 
@@ -155,9 +170,7 @@ struct pk_sample_encoder {
 };
 
 void pk_sample_put_header(struct pk_buffer *out, uint8_t magic_byte);
-/* Fills `*summary` with what it wrote. */
-bool pk_sample_put_summary(struct pk_buffer *out, const struct pk_sample_writer *writer,
-                           struct pk_sample_summary *summary, struct pk_error *err);
+void pk_sample_put_summary(struct pk_buffer *out, const struct pk_sample_summary *summary);
 /* The strings of the name table, without its count. */
 void pk_sample_put_names(struct pk_buffer *out, const struct pk_sample_order *order);
 /* `offsets` is as for pk_sample_print_job. */

@@ -9,6 +9,7 @@ struct parser {
     uint64_t
         next_site; /* the lines of the function are in order so far if the next has this site or a later */
     bool has_sorted_lines;
+    const bool *has_base; /* that of the tables, until an inlinee without a base is met */
 };
 
 static PK_COLD bool out_of_memory(struct parser *parser) {
@@ -117,8 +118,7 @@ static bool read_lines(struct parser *parser, pk_sample_function *function) {
         }
     }
     if (!parser->has_sorted_lines)
-        parser->worker->next.mishaps |=
-            pk_sample_normalize(&parser->worker->for_input, function, PK_SAMPLE_LINES);
+        parser->worker->next.mishaps |= pk_sample_normalize(parser->worker->spill, function, PK_SAMPLE_LINES);
     return true;
 }
 
@@ -146,6 +146,7 @@ static bool read_body(struct parser *parser, uint32_t name, uint32_t level, pk_s
         uint64_t site = pk_sample_read_site(c, parser->discriminator_mask);
         pk_sample_function *inlinee;
         if (!read_name(parser, "an inlinee's name", &name)) return false;
+        if (level == 0 && parser->has_base && !parser->has_base[name]) parser->has_base = NULL;
         if (!read_body(parser, name, level + 1, &inlinee)) return false;
         if (!number_name(parser, &inlinee->name)) return false;
         if (!pk_sample_push_inlinee(parser->worker, site, inlinee)) return out_of_memory(parser);
@@ -173,23 +174,18 @@ static bool place_function(struct parser *parser, pk_sample_function *function, 
     struct pk_sample_staged *next = &parser->worker->next;
     next->table_index = index;
     if (!tables->has_contexts) return number_name(parser, &function->name);
-    next->context = tables->contexts[index] ? tables->contexts[index] : tables->stage->profile->root;
+    next->context = tables->contexts[index];
     if (!tables->metadata) return true;
     function->checksum = tables->metadata[index].checksum;
     function->attributes = tables->metadata[index].attributes;
     return true;
 }
 
-static bool has_baseless_inlinee(const pk_sample_function *function, const bool *has_base) {
-    for (PK_SAMPLE_EACH(call, function->inlinees))
-        if (!has_base[call->name]) return true;
-    return false;
-}
-
 bool pk_sample_read_functions(struct pk_cursor *c, const struct pk_sample_tables *tables,
                               struct pk_sample_piece *piece, struct pk_sample_worker *worker) {
-    struct parser parser = {*c, tables, worker, .discriminator_mask = tables->stage->discriminator_mask};
+    struct parser parser = {*c, tables, worker, .discriminator_mask = tables->discriminator_mask};
     parser.c.err = &piece->err;
+    parser.has_base = tables->has_base;
     while (pk_cursor_left(&parser.c)) {
         uint64_t head = pk_sample_read_count(&parser.c, "a head count");
         pk_sample_function *function;
@@ -198,10 +194,9 @@ bool pk_sample_read_functions(struct pk_cursor *c, const struct pk_sample_tables
         if (!read_body(&parser, index, 0, &function)) return false;
         if (!place_function(&parser, function, index)) return false;
         function->head = head;
-        if (tables->has_base && tables->stage->may_hide_copies)
-            piece->has_baseless_inlinee |= has_baseless_inlinee(function, tables->has_base);
         if (!pk_sample_emit(piece, worker, function)) return out_of_memory(&parser);
     }
+    piece->has_baseless_inlinee = parser.has_base != tables->has_base;
     return true;
 }
 
@@ -210,9 +205,8 @@ struct raw_file {
     struct pk_cursor functions;
 };
 
-static bool parse_raw_functions(void *context, struct pk_sample_piece *piece,
-                                struct pk_sample_worker *worker) {
-    struct raw_file *file = context;
+static bool parse_raw_functions(struct pk_sample_piece *piece, struct pk_sample_worker *worker) {
+    struct raw_file *file = piece->input->state;
     return pk_sample_read_functions(&file->functions, &file->tables, piece, worker);
 }
 
@@ -229,27 +223,35 @@ static struct pk_cursor take_compact_functions(struct pk_cursor *c) {
 }
 
 /* Nothing else marks the end of a raw file, so one that is cut between two functions would pass for whole. */
-static bool check_function_count(const struct pk_sample_stage *stage, struct pk_error *err) {
-    uint64_t n_read = stage->pieces.items[0].functions.count, n_stated = stage->file->summary.n_functions;
+static bool check_function_count(struct pk_sample_input *input, struct pk_error *err) {
+    uint64_t n_read = input->pieces.items[0].functions.count, n_stated = input->file.summary.n_functions;
     if (n_read >= n_stated) return true;
-    return pk_fail_at(err, PK_ERR_TRUNCATED, stage->in.size,
+    return pk_fail_at(err, PK_ERR_TRUNCATED, input->in.size,
                       "truncated: the file ends after %s of %s functions; write or copy it again",
                       pk_grouped(n_read).text, pk_grouped(n_stated).text);
 }
 
-bool pk_sample_read_binary(struct pk_sample_stage *stage, struct pk_error *err) {
+static bool survey(struct pk_sample_input *input, struct pk_error *err) {
     struct pk_str bytes;
-    if (!pk_input_all(&stage->in, &bytes, err)) return false;
-    bool is_compact = stage->file->type == PK_FILE_SAMPLE_COMPACT;
+    if (!pk_input_all(&input->in, &bytes, err)) return false;
+    struct raw_file *file = input->state = pk_arena_array(&input->tables, struct raw_file, 1);
+    if (!file) return pk_fail_nomem(err);
+    file->tables = (struct pk_sample_tables){.input = input, .discriminator_mask = input->discriminator_mask};
+    bool is_compact = input->file.type == PK_FILE_SAMPLE_COMPACT;
     struct pk_cursor c = pk_cursor_over(bytes.ptr, bytes.len, err);
-    struct raw_file file = {.tables = {.stage = stage}};
-    stage->may_hide_copies = true;
+    input->may_hide_copies = true;
     pk_sample_read_header(&c);
-    pk_sample_read_summary(&c, stage->file);
-    pk_sample_read_names(&c, is_compact ? PK_NAMES_AS_ULEB_MD5 : PK_NAMES_AS_TEXT, &file.tables);
-    file.functions = is_compact ? take_compact_functions(&c) : c;
+    pk_sample_read_summary(&c, &input->file);
+    pk_sample_read_names(&c, is_compact ? PK_NAMES_AS_ULEB_MD5 : PK_NAMES_AS_TEXT, &file->tables);
+    file->functions = is_compact ? take_compact_functions(&c) : c;
     if (c.failed) return false;
-    if (!pk_sample_add_piece(stage, 0, 0, err)) return false;
-    if (!pk_sample_parse_pieces(stage, 0, 1, parse_raw_functions, &file, err)) return false;
-    return check_function_count(stage, err);
+    return pk_sample_cut_piece(input, NULL, 0, 0, err);
 }
+
+static bool learn(struct pk_sample_input *input, struct pk_error *err) {
+    const struct raw_file *file = input->state;
+    return pk_sample_learn_names(&file->tables, err);
+}
+
+const struct pk_sample_reader pk_sample_binary_reader = {
+    .survey = survey, .learn = learn, .parse = parse_raw_functions, .settle = check_function_count};

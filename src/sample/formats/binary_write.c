@@ -1,17 +1,16 @@
 /* Writes the parts that the binary formats share, and the raw format; binary.h has their layout. */
 #include "sample/formats/binary.h"
 
+enum {
+    NAMES_AHEAD = 8
+};
+
 void pk_sample_put_header(struct pk_buffer *out, uint8_t magic_byte) {
     pk_put_uleb(out, PK_SAMPLE_MAGIC(magic_byte));
     pk_put_uleb(out, PK_SAMPLE_VERSION);
 }
 
-bool pk_sample_put_summary(struct pk_buffer *out, const struct pk_sample_writer *writer,
-                           struct pk_sample_summary *summary, struct pk_error *err) {
-    if (!pk_sample_summarize_at(writer->profile, writer->order.hottest_first, writer->order.n_functions,
-                                writer->opts.summarize_by_context, pk_default_cutoffs, PK_N_DEFAULT_CUTOFFS,
-                                writer->opts.n_threads, summary, err))
-        return false;
+void pk_sample_put_summary(struct pk_buffer *out, const struct pk_sample_summary *summary) {
     pk_put_uleb(out, summary->total);
     pk_put_uleb(out, summary->max_count);
     pk_put_uleb(out, summary->max_head);
@@ -23,12 +22,14 @@ bool pk_sample_put_summary(struct pk_buffer *out, const struct pk_sample_writer 
         pk_put_uleb(out, summary->cutoffs[i].min_count);
         pk_put_uleb(out, summary->cutoffs[i].n_counts);
     }
-    return true;
 }
 
 void pk_sample_put_names(struct pk_buffer *out, const struct pk_sample_order *order) {
     // The interner has a NUL after each.
-    for (size_t i = 0; i < order->n_names; i++) pk_put(out, order->names[i].ptr, order->names[i].len + 1);
+    for (size_t i = 0; i < order->n_names; i++) {
+        if (i + NAMES_AHEAD < order->n_names) __builtin_prefetch(order->names[i + NAMES_AHEAD].ptr);
+        pk_put(out, order->names[i].ptr, order->names[i].len + 1);
+    }
 }
 
 static void put_named_counts(const struct pk_sample_printer *printer, struct pk_sample_entries run) {
@@ -110,10 +111,10 @@ void pk_sample_put_functions(struct pk_buffer *out, const struct pk_sample_encod
 
 bool pk_sample_write_binary(const struct pk_sample_writer *writer, struct pk_buffer *out,
                             struct pk_error *err) {
+    (void)err;
     const struct pk_sample_order *order = &writer->order;
     pk_sample_put_header(out, PK_SAMPLE_RAW_BYTE);
-    struct pk_sample_summary summary;
-    if (!pk_sample_put_summary(out, writer, &summary, err)) return false;
+    pk_sample_put_summary(out, &writer->summary);
     pk_put_uleb(out, order->n_names);
     pk_sample_put_names(out, order);
     pk_sample_put_functions(out, &(struct pk_sample_encoder){.writer = writer}, order->hottest_first,

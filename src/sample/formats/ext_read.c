@@ -27,15 +27,17 @@ struct content {
     size_t packed_size;
     uint8_t *bytes; /* NULL for functions that are still in the file: threads fetch their own pieces */
     uint64_t size;
+    struct pk_sample_tables tables; /* as they are after this section */
+    size_t end_piece;               /* of those cut so far */
+    bool is_cut;                    /* by a table of offsets */
     bool failed;
     struct pk_error err;
 };
 
 struct reader {
-    struct pk_sample_stage *stage;
+    struct pk_sample_input *input;
     struct pk_sample_tables tables;
     struct content *contents;
-    const struct content *current;
     PK_VEC(struct pk_keyed) offsets; /* of the next functions, with whether each is wanted */
     bool reads_metadata_ahead;
 };
@@ -78,10 +80,10 @@ static bool fail_in_section(struct pk_error *err, const struct content *content)
     return false;
 }
 
-static bool read_section_table(struct pk_sample_stage *stage, struct pk_error *err) {
+static bool read_section_table(struct pk_sample_input *input, struct pk_error *err) {
     uint8_t bytes[MAX_SECTIONS * ROW_BYTES + HEADER_BYTES];
-    struct pk_cursor c = pk_cursor_over(bytes, PK_MIN(sizeof bytes, stage->in.size), err);
-    if (!pk_input_copy(&stage->in, 0, c.size, bytes, "the header", err)) return false;
+    struct pk_cursor c = pk_cursor_over(bytes, PK_MIN(sizeof bytes, input->in.size), err);
+    if (!pk_input_copy(&input->in, 0, c.size, bytes, "the header", err)) return false;
     const char *what = "the table of sections";
     pk_sample_read_header(&c);
     uint64_t n_sections = pk_cursor_u64(&c, what);
@@ -97,17 +99,17 @@ static bool read_section_table(struct pk_sample_stage *stage, struct pk_error *e
         section.size = pk_cursor_u64(&c, what);
         if (c.failed || !check_flags(&c, &section)) return false;
         if (section.size &&
-            (section.offset > stage->in.size || section.size > stage->in.size - section.offset)) {
+            (section.offset > input->in.size || section.size > input->in.size - section.offset)) {
             bool overflowed;
-            pk_error_truncated(err, section.offset, stage->in.size,
+            pk_error_truncated(err, section.offset, input->in.size,
                                pk_add_saturating(section.offset, section.size, &overflowed),
                                section_name(section.type) ? section_name(section.type)
                                                           : "an unknown section");
             return false;
         }
-        if ((n_bytes += section.size) > stage->in.size)
+        if ((n_bytes += section.size) > input->in.size)
             return pk_cursor_fail(&c, PK_ERR_MALFORMED, "damaged: the sections overlap");
-        if (!pk_vec_push(&stage->file->sections, section)) return pk_fail_nomem(err);
+        if (!pk_vec_push(&input->file.sections, section)) return pk_fail_nomem(err);
     }
     return !c.failed;
 }
@@ -169,30 +171,30 @@ static void inflate_step(void *context, size_t step, unsigned worker) {
 }
 
 static bool fetch_all(struct reader *reader, struct pk_error *err) {
-    struct pk_sample_stage *stage = reader->stage;
-    size_t n_sections = stage->file->sections.count;
-    reader->contents = pk_arena_array(&stage->tables, struct content, n_sections);
+    struct pk_sample_input *input = reader->input;
+    size_t n_sections = input->file.sections.count;
+    reader->contents = pk_arena_array(&input->tables, struct content, n_sections);
     if (!reader->contents) return pk_fail_nomem(err);
     uint64_t n_bytes = 0;
     for (size_t i = 0; i < n_sections; i++) {
         struct content *content = &reader->contents[i];
-        content->section = stage->file->sections.items[i];
-        if (!measure(&stage->in, content, err)) return false;
+        content->section = input->file.sections.items[i];
+        if (!measure(&input->in, content, err)) return false;
         if (!is_left_in_file(content)) n_bytes += content->size + content->packed_size;
     }
-    if (!pk_check_inflation(n_bytes, stage->in.size, err)) return false;
-    uint8_t *room = pk_sample_stage_room(stage, n_bytes);
+    if (!pk_check_inflation(n_bytes, input->in.size, err)) return false;
+    uint8_t *room = pk_sample_input_room(input, n_bytes);
     if (!room) return pk_fail_nomem(err);
     for (size_t i = 0; i < n_sections; i++)
-        if (!fetch(&stage->in, &reader->contents[i], &room, err)) return false;
+        if (!fetch(&input->in, &reader->contents[i], &room, err)) return false;
     return true;
 }
 
 static bool inflate_all(struct reader *reader, struct pk_error *err) {
-    struct pk_sample_stage *stage = reader->stage;
-    size_t n_sections = stage->file->sections.count, n_large = 0;
+    struct pk_sample_input *input = reader->input;
+    size_t n_sections = input->file.sections.count, n_large = 0;
     for (size_t i = 0; i < n_sections; i++) n_large += reader->contents[i].packed_size > BINARY_PIECE_BYTES;
-    pk_parallel_for(pk_thread_count(stage->n_workers, n_large), n_sections, inflate_step, reader->contents);
+    pk_parallel_for(pk_thread_count(input->n_threads, n_large), n_sections, inflate_step, reader->contents);
     for (size_t i = 0; i < n_sections; i++) {
         const struct content *content = &reader->contents[i];
         if (!content->failed) continue;
@@ -205,24 +207,29 @@ static bool inflate_all(struct reader *reader, struct pk_error *err) {
 }
 
 static void read_summary(struct pk_cursor *c, uint64_t flags, struct reader *reader) {
-    struct pk_sample_stage *stage = reader->stage;
-    pk_sample_read_summary(c, stage->file);
-    bool is_kind_known = stage->pieces.count || reader->tables.has_contexts;
+    struct pk_sample_input *input = reader->input;
+    pk_sample_read_summary(c, &input->file);
+    bool is_kind_known = input->pieces.count || reader->tables.has_contexts;
     if (is_kind_known && reader->tables.has_contexts != ((flags & PK_SUMMARY_CONTEXTS) != 0))
         pk_cursor_set_error(c, PK_ERR_MALFORMED, "damaged: only some of the functions have contexts");
     reader->tables.has_contexts = flags & PK_SUMMARY_CONTEXTS;
     reader->tables.has_vtables = flags & PK_SUMMARY_VTABLES;
-    if (flags & PK_SUMMARY_CONTEXTS) stage->traits |= PK_SAMPLE_CONTEXTS;
-    if (flags & PK_SUMMARY_PARTIAL) stage->traits |= PK_SAMPLE_PARTIAL;
-    if (flags & PK_SUMMARY_PREINLINED) stage->traits |= PK_SAMPLE_PREINLINED;
-    if (flags & (PK_SUMMARY_CONTEXTS | PK_SUMMARY_PREINLINED)) stage->may_hide_copies = false;
-    if (flags & PK_SUMMARY_FLOW_SENSITIVE) pk_sample_stage_flow_sensitive(stage);
+    input->has_contexts = reader->tables.has_contexts;
+    if (flags & PK_SUMMARY_PARTIAL) input->traits |= PK_SAMPLE_PARTIAL;
+    if (flags & PK_SUMMARY_PREINLINED) input->traits |= PK_SAMPLE_PREINLINED;
+    if (flags & (PK_SUMMARY_CONTEXTS | PK_SUMMARY_PREINLINED)) input->may_hide_copies = false;
+    if (flags & PK_SUMMARY_FLOW_SENSITIVE) pk_sample_input_flow_sensitive(input);
+    reader->tables.discriminator_mask = input->discriminator_mask;
 }
 
 static bool has_context_table(const struct pk_sample_file *file) {
     for (size_t i = 0; i < file->sections.count; i++)
         if (file->sections.items[i].type == PK_SECTION_CONTEXTS) return true;
     return false;
+}
+
+static bool spells_contexts(const struct pk_sample_tables *tables) {
+    return tables->has_contexts && !has_context_table(&tables->input->file);
 }
 
 /* An intermediate spells MD5s as numbers, ahead of the names. */
@@ -238,27 +245,26 @@ static void read_names(struct pk_cursor *c, uint64_t flags, struct reader *reade
     if (flags & PK_NAMES_INDEXED) encoding = PK_NAMES_AS_INDEXED_MD5;
     pk_sample_read_names(c, encoding, &reader->tables);
     if (flags & PK_NAMES_UNIQUE_SUFFIX && has_md5s(&reader->tables))
-        reader->stage->traits |= PK_SAMPLE_UNIQUE_MD5S;
-    if (!c->failed && reader->tables.has_contexts && !has_context_table(reader->stage->file))
-        pk_sample_contexts_from_names(c, &reader->tables);
+        reader->input->traits |= PK_SAMPLE_UNIQUE_MD5S;
+    if (!c->failed && spells_contexts(&reader->tables)) pk_sample_expect_spelled_contexts(c, &reader->tables);
 }
 
 static void read_offsets(struct pk_cursor *c, struct reader *reader) {
     struct pk_sample_tables *tables = &reader->tables;
-    struct pk_sample_stage *stage = reader->stage;
+    struct pk_sample_input *input = reader->input;
     reader->offsets.count = 0;
     uint64_t n = pk_cursor_uleb(c, "the offsets");
     // A table of all functions lets the first inlinee without a base show that the file hides no copies.
     tables->has_base = NULL;
-    if (stage->adds_early && stage->may_hide_copies && n == stage->file->summary.n_functions) {
-        tables->has_base = pk_arena_array(&stage->tables, bool, pk_sample_name_count(stage->profile));
+    if (input->adds_early && input->may_hide_copies && n == input->file.summary.n_functions) {
+        tables->has_base = pk_arena_array(&input->tables, bool, pk_sample_title_count(tables));
         if (!tables->has_base) pk_sample_cursor_nomem(c);
     }
     for (; n; n--) {
         size_t index = pk_sample_read_index(c, pk_sample_title_count(tables), "a function");
         uint64_t offset = pk_sample_read_count(c, "an offset");
         if (c->failed) return;
-        if (tables->has_base) tables->has_base[tables->numbers[index]] = true;
+        if (tables->has_base) tables->has_base[index] = true;
         if (!pk_vec_push(&reader->offsets,
                          (struct pk_keyed){offset, pk_sample_table_is_wanted(tables, index)}))
             pk_sample_cursor_nomem(c);
@@ -274,17 +280,16 @@ static void read_indexed_offsets(struct pk_cursor *c, struct reader *reader) {
     }
 }
 
-static bool parse_piece(void *context, struct pk_sample_piece *piece, struct pk_sample_worker *worker) {
-    const struct reader *reader = context;
-    const struct content *content = reader->current;
+static bool parse_piece(struct pk_sample_piece *piece, struct pk_sample_worker *worker) {
+    const struct content *content = piece->part;
     uint64_t size = piece->end - piece->begin;
     uint8_t *bytes = content->bytes ? content->bytes + piece->begin : pk_buffer_room(&worker->bytes, size);
     if (!bytes) return pk_fail_nomem(&piece->err);
-    if (!content->bytes && !pk_input_copy(&reader->stage->in, content->section.offset + piece->begin, size,
+    if (!content->bytes && !pk_input_copy(&piece->input->in, content->section.offset + piece->begin, size,
                                           bytes, "the functions", &piece->err))
         return false;
     struct pk_cursor c = cursor_over(content, bytes, piece->begin, piece->end, &piece->err);
-    return pk_sample_read_functions(&c, &reader->tables, piece, worker);
+    return pk_sample_read_functions(&c, &content->tables, piece, worker);
 }
 
 static bool sort_offsets(struct reader *reader) {
@@ -295,13 +300,10 @@ static bool sort_offsets(struct reader *reader) {
     return true;
 }
 
-/* Makes a piece of each run of wanted functions, of a bounded size. False if the table is of no use. */
-static bool cut_pieces(struct reader *reader, struct pk_error *err) {
+/* Makes a piece of each run of wanted functions, of a bounded size. */
+static bool cut_by_offsets(struct reader *reader, const struct content *content, struct pk_error *err) {
     size_t n_offsets = reader->offsets.count;
     const struct pk_keyed *offsets = reader->offsets.items;
-    uint64_t size = reader->current->size;
-    if (n_offsets == 0 || !sort_offsets(reader) || offsets[0].key != 0 || offsets[n_offsets - 1].key >= size)
-        return false;
     for (size_t i = 0; i < n_offsets;) {
         if (!offsets[i].value) {
             i++;
@@ -309,28 +311,40 @@ static bool cut_pieces(struct reader *reader, struct pk_error *err) {
         }
         uint64_t begin = offsets[i].key;
         while (i < n_offsets && offsets[i].value && offsets[i].key - begin < BINARY_PIECE_BYTES) i++;
-        if (!pk_sample_add_piece(reader->stage, begin, i < n_offsets ? offsets[i].key : size, err))
-            return false;
+        uint64_t end = i < n_offsets ? offsets[i].key : content->size;
+        if (!pk_sample_cut_piece(reader->input, content, begin, end, err)) return false;
     }
     return true;
 }
 
-static bool read_functions(struct reader *reader, struct pk_error *err) {
-    struct pk_sample_stage *stage = reader->stage;
-    size_t first = stage->pieces.count;
-    // While selecting, names are interned as they are met, which only one thread may do.
-    unsigned n_threads = pk_sample_is_selecting(stage) ? 1 : stage->n_workers;
-    bool is_cut = cut_pieces(reader, err);
+static bool cut_functions(struct reader *reader, struct content *content, struct pk_error *err) {
+    if (!sort_offsets(reader)) return pk_fail_nomem(err);
+    size_t n_offsets = reader->offsets.count;
+    const struct pk_keyed *offsets = reader->offsets.items;
+    content->is_cut = n_offsets && offsets[0].key == 0 && offsets[n_offsets - 1].key < content->size;
+    bool ok = content->is_cut ? cut_by_offsets(reader, content, err)
+                              : pk_sample_cut_piece(reader->input, content, 0, content->size, err);
     reader->offsets.count = 0;
-    if (is_cut && pk_sample_parse_pieces(stage, first, n_threads, parse_piece, reader, err)) return true;
-    // Samples that were read but cannot be added are no fault of the table.
-    if (is_cut && (!pk_loss_blames_input(err) || err->code == PK_ERR_INCOMPATIBLE)) return false;
-    // Pieces that were added early must not count twice. They parsed, so a function starts where they end.
-    uint64_t begin = stage->n_added > first ? stage->pieces.items[stage->n_added - 1].end : 0;
-    first = PK_MAX(first, stage->n_added);
-    pk_sample_drop_pieces(stage, first);
-    if (!pk_sample_add_piece(stage, begin, reader->current->size, err)) return false;
-    return pk_sample_parse_pieces(stage, first, 1, parse_piece, reader, err);
+    return ok;
+}
+
+/* Lets a piece that did not parse take the place of all its section's pieces that have not claimed. Those
+ * that have claimed did parse, so a function starts where they end. */
+static bool parse_without_offsets(struct pk_sample_piece *piece, struct pk_sample_worker *worker) {
+    const struct content *content = piece->part;
+    struct pk_sample_input *input = piece->input;
+    if (!content->is_cut || !pk_loss_blames_input(&piece->err)) return fail_in_section(&piece->err, content);
+    piece->begin = 0;
+    piece->end = content->size;
+    for (struct pk_sample_piece *earlier = input->pieces.items; earlier < piece; earlier++) {
+        if (earlier->part != content) continue;
+        if (earlier < input->pieces.items + input->n_claimed)
+            piece->begin = earlier->end;
+        else
+            pk_sample_void_piece(earlier);
+    }
+    input->n_void = content->end_piece;
+    return pk_sample_parse_piece(piece, worker) || fail_in_section(&piece->err, content);
 }
 
 static void read_symbols(struct pk_cursor *c, struct pk_buffer *symbols) {
@@ -352,10 +366,16 @@ static void read_md5_symbols(struct pk_cursor *c, struct pk_buffer *symbols) {
     if (symbols->failure) pk_sample_cursor_nomem(c);
 }
 
-static bool read_section(struct reader *reader, const struct content *content, struct pk_error *err) {
+static bool check_all_read(struct pk_cursor *c) {
+    if (pk_cursor_left(c))
+        pk_cursor_set_error(c, PK_ERR_MALFORMED, "damaged: %s bytes are left over",
+                            pk_grouped(pk_cursor_left(c)).text);
+    return !c->failed;
+}
+
+static bool read_section(struct reader *reader, struct content *content, struct pk_error *err) {
     uint64_t flags = content->section.flags;
-    reader->current = content;
-    if (content->section.type == PK_SECTION_FUNCTIONS) return read_functions(reader, err);
+    if (content->section.type == PK_SECTION_FUNCTIONS) return cut_functions(reader, content, err);
     struct pk_cursor c = cursor_over(content, content->bytes, 0, content->size, err);
     switch (content->section.type) {
     case PK_SECTION_SUMMARY: read_summary(&c, flags, reader); break;
@@ -365,17 +385,12 @@ static bool read_section(struct reader *reader, const struct content *content, s
         (flags & PK_OFFSETS_INDEXED ? read_indexed_offsets : read_offsets)(&c, reader);
         break;
     case PK_SECTION_METADATA:
-        if (reader->reads_metadata_ahead)
-            pk_sample_read_metadata_ahead(&c, flags, &reader->tables);
-        else
-            pk_sample_read_metadata(&c, flags, &reader->tables);
+        if (!reader->reads_metadata_ahead) return true;
+        pk_sample_read_metadata_ahead(&c, flags, &reader->tables);
         break;
-    default: (flags & PK_SYMBOLS_MD5 ? read_md5_symbols : read_symbols)(&c, &reader->stage->symbols); break;
+    default: (flags & PK_SYMBOLS_MD5 ? read_md5_symbols : read_symbols)(&c, &reader->input->symbols); break;
     }
-    if (pk_cursor_left(&c))
-        pk_cursor_set_error(&c, PK_ERR_MALFORMED, "damaged: %s bytes are left over",
-                            pk_grouped(pk_cursor_left(&c)).text);
-    return !c.failed;
+    return check_all_read(&c);
 }
 
 /* Metadata comes last, and goes into functions that are still staged. That of contexts needs only their
@@ -390,7 +405,7 @@ static void move_metadata_ahead(struct reader *reader) {
         METADATA_AT = 6
     };
     struct content *contents = reader->contents;
-    if (reader->stage->file->sections.count != PK_COUNT_OF(usual)) return;
+    if (reader->input->file.sections.count != PK_COUNT_OF(usual)) return;
     for (size_t i = 0; i < PK_COUNT_OF(usual); i++)
         if (contents[i].section.type != usual[i]) return;
     if (!contents[0].size || !(contents[0].section.flags & PK_SUMMARY_CONTEXTS)) return;
@@ -401,29 +416,68 @@ static void move_metadata_ahead(struct reader *reader) {
 }
 
 static bool read_sections(struct reader *reader, struct pk_error *err) {
-    struct pk_sample_stage *stage = reader->stage;
-    if (!read_section_table(stage, err)) return false;
+    struct pk_sample_input *input = reader->input;
+    if (!read_section_table(input, err)) return false;
     if (!fetch_all(reader, err)) return false;
     if (!inflate_all(reader, err)) return false;
     move_metadata_ahead(reader);
-    for (size_t i = 0; i < stage->file->sections.count; i++) {
+    for (size_t i = 0; i < input->file.sections.count; i++) {
         const struct content *content = &reader->contents[i];
         if (content->section.type != PK_SECTION_METADATA) continue;
-        if (content->section.flags & PK_METADATA_CHECKSUMS) stage->traits |= PK_SAMPLE_PROBES;
-        if (content->size && !reader->reads_metadata_ahead) stage->adds_early = false;
+        if (content->section.flags & PK_METADATA_CHECKSUMS) input->traits |= PK_SAMPLE_PROBES;
+        if (content->size && !reader->reads_metadata_ahead) input->adds_early = false;
     }
-    for (size_t i = 0; i < stage->file->sections.count; i++) {
-        const struct content *content = &reader->contents[i];
+    for (size_t i = 0; i < input->file.sections.count; i++) {
+        struct content *content = &reader->contents[i];
         if (!content->size || !section_name(content->section.type)) continue;
         if (!read_section(reader, content, err)) return fail_in_section(err, content);
+        content->tables = reader->tables;
+        content->end_piece = input->pieces.count;
     }
     return true;
 }
 
-bool pk_sample_read_extbinary(struct pk_sample_stage *stage, struct pk_error *err) {
-    struct reader reader = {.stage = stage, .tables = {.stage = stage}};
-    stage->may_hide_copies = true;
-    bool ok = read_sections(&reader, err);
-    pk_vec_deinit(&reader.offsets);
+static bool survey(struct pk_sample_input *input, struct pk_error *err) {
+    struct reader *reader = input->state = pk_arena_array(&input->tables, struct reader, 1);
+    if (!reader) return pk_fail_nomem(err);
+    reader->input = input;
+    reader->tables =
+        (struct pk_sample_tables){.input = input, .discriminator_mask = input->discriminator_mask};
+    input->may_hide_copies = true;
+    bool ok = read_sections(reader, err);
+    pk_vec_deinit(&reader->offsets);
     return ok;
 }
+
+static bool learn_section(const struct content *content, struct pk_error *err) {
+    struct pk_cursor c = cursor_over(content, content->bytes, 0, content->size, err);
+    if (content->section.type == PK_SECTION_CONTEXTS) pk_sample_learn_contexts(&c, &content->tables);
+    if (content->section.type != PK_SECTION_NAMES) return !c.failed;
+    if (!pk_sample_learn_names(&content->tables, err)) return false;
+    if (spells_contexts(&content->tables)) pk_sample_learn_spelled_contexts(&c, &content->tables);
+    return !c.failed;
+}
+
+static bool learn(struct pk_sample_input *input, struct pk_error *err) {
+    const struct reader *reader = input->state;
+    for (size_t i = 0; i < input->file.sections.count; i++) {
+        const struct content *content = &reader->contents[i];
+        if (content->size && !learn_section(content, err)) return fail_in_section(err, content);
+    }
+    return true;
+}
+
+static bool read_late_metadata(struct pk_sample_input *input, struct pk_error *err) {
+    const struct reader *reader = input->state;
+    for (size_t i = 0; !reader->reads_metadata_ahead && i < input->file.sections.count; i++) {
+        const struct content *content = &reader->contents[i];
+        if (content->section.type != PK_SECTION_METADATA || !content->size) continue;
+        struct pk_cursor c = cursor_over(content, content->bytes, 0, content->size, err);
+        pk_sample_read_metadata(&c, content->section.flags, &content->tables, content->end_piece);
+        if (!check_all_read(&c)) return fail_in_section(err, content);
+    }
+    return true;
+}
+
+const struct pk_sample_reader pk_sample_extbinary_reader = {survey, learn, parse_piece, parse_without_offsets,
+                                                            read_late_metadata};

@@ -42,7 +42,7 @@ struct file {
     const struct pk_sample_writer *writer;
     const struct pk_sample_order *order;
     unsigned traits, release;
-    bool has_contexts, has_copies;
+    bool has_contexts;
     bool spells_contexts; /* among the names, for LLVM 13 */
     struct section {
         bool is_present;
@@ -62,17 +62,13 @@ static bool is_preinlined(const struct file *file) {
     return file->traits & PK_SAMPLE_PREINLINED && file->release >= PK_SINCE_INLINEE_METADATA;
 }
 
-static bool make_summary(struct file *file, struct pk_error *err) {
+static void make_summary(struct file *file) {
     uint64_t flags = (file->traits & PK_SAMPLE_PARTIAL ? PK_SUMMARY_PARTIAL : 0) |
                      (file->has_contexts ? PK_SUMMARY_CONTEXTS : 0) |
                      (file->traits & PK_SAMPLE_FLOW_SENSITIVE ? PK_SUMMARY_FLOW_SENSITIVE : 0) |
                      (is_preinlined(file) ? PK_SUMMARY_PREINLINED : 0) |
                      (file->writer->opts.vtables ? PK_SUMMARY_VTABLES : 0);
-    struct pk_sample_summary summary;
-    if (!pk_sample_put_summary(start_section(file, SUMMARY, flags), file->writer, &summary, err))
-        return false;
-    file->has_copies = summary.n_copies > 0;
-    return true;
+    pk_sample_put_summary(start_section(file, SUMMARY, flags), &file->writer->summary);
 }
 
 static void make_md5_names(struct file *file) {
@@ -100,7 +96,10 @@ static void make_text_names(struct file *file) {
         pk_sample_put_context(out, order->profile, order->by_context[i]);
         pk_put(out, "]", sizeof "]");
     }
-    pk_sample_put_names(out, order);
+    // With room for all at once, the buffer is neither copied nor twice too large.
+    size_t size = order->n_names;
+    for (size_t i = 0; i < order->n_names; i++) size += order->names[i].len;
+    if (pk_buffer_room(out, size)) pk_sample_put_names(out, order);
 }
 
 /* The flag keeps the compiler from dropping the suffix before it looks a function up. */
@@ -200,7 +199,7 @@ static void put_metadata(const struct pk_sample_printer *printer, const pk_sampl
 static void make_metadata(struct file *file) {
     if (file->release < PK_SINCE_PROBES) return;
     bool has_attributes = file->has_contexts || is_preinlined(file) || file->writer->opts.intermediate;
-    if (!has_attributes && file->has_copies && file->release >= PK_SINCE_INLINEE_METADATA) {
+    if (!has_attributes && file->writer->summary.n_copies && file->release >= PK_SINCE_INLINEE_METADATA) {
         if (!pk_sample_must_store_copies(file->order->hottest_first, file->order->n_functions,
                                          &has_attributes))
             file->sections[METADATA].bytes.failure = ENOMEM;
@@ -266,17 +265,15 @@ bool pk_sample_write_extbinary(const struct pk_sample_writer *writer, struct pk_
     file.spells_contexts = file.has_contexts && file.release < PK_SINCE_CONTEXT_TABLE;
     if (file.spells_contexts) file.encoder.first_name = (uint32_t)writer->order.n_functions;
 
-    bool ok = make_summary(&file, err);
-    if (ok) {
-        make_names(&file);
-        make_contexts(&file);
-        make_functions(&file, false);
-        if (writer->opts.split_layout) make_functions(&file, true);
-        pk_sample_put_symbols(start_section(&file, SYMBOLS, 0), writer->profile, '\0');
-        make_metadata(&file);
-        if (writer->opts.compress) pk_parallel_for(writer->opts.n_threads, N_PARTS, compress_section, &file);
-        ok = put_file(&file, out, err);
-    }
+    make_summary(&file);
+    make_names(&file);
+    make_contexts(&file);
+    make_functions(&file, false);
+    if (writer->opts.split_layout) make_functions(&file, true);
+    pk_sample_put_symbols(start_section(&file, SYMBOLS, 0), writer->profile, '\0');
+    make_metadata(&file);
+    if (writer->opts.compress) pk_parallel_for(writer->opts.n_threads, N_PARTS, compress_section, &file);
+    bool ok = put_file(&file, out, err);
     for (int part = 0; part < N_PARTS; part++) pk_buffer_deinit(&file.sections[part].bytes);
     pk_arena_deinit(&file.arena);
     return ok;

@@ -20,4 +20,9 @@ struct pk_sample_file {
     struct pk_sample_summary summary; /* as stored */
 };
 
+static inline void pk_sample_file_deinit(struct pk_sample_file *file) {
+    pk_vec_deinit(&file->sections);
+    *file = (struct pk_sample_file){0};
+}
+
 #endif

@@ -5,7 +5,7 @@
 
 struct reader {
     struct pk_cursor c;
-    struct pk_sample_stage *stage;
+    struct pk_sample_input *input;
     struct pk_sample_worker *worker;
     uint32_t version;
     bool has_copies;
@@ -48,7 +48,7 @@ static uint32_t read_length(struct pk_cursor *c, const char *what) {
 
 static bool read_names(struct reader *reader) {
     struct pk_cursor *c = &reader->c;
-    struct pk_arena *arena = &reader->stage->tables;
+    struct pk_arena *arena = &reader->input->tables;
     const char *what = "the names";
     bool has_files = pk_gcov_has_files(reader->version);
     read_tag(c, PK_GCOV_TAG_NAMES, what);
@@ -69,8 +69,8 @@ static bool read_names(struct reader *reader) {
         if (file != PK_GCOV_NO_FILE && file >= n_files)
             pk_sample_bad_index(c, file, n_files, "a name's file");
         if (c->failed) return false;
-        reader->numbers[i] =
-            pk_sample_intern_in_file(reader->stage->profile, name, file < n_files ? files[file] : PK_STR(""));
+        reader->numbers[i] = pk_sample_intern_in_file(reader->input->stage->profile, name,
+                                                      file < n_files ? files[file] : PK_STR(""));
         if (reader->numbers[i] == PK_NO_ID) return out_of_memory(reader);
     }
     return !c->failed;
@@ -83,7 +83,7 @@ static bool check_index(struct reader *reader, uint64_t index, const char *what)
 
 static uint64_t read_site(struct reader *reader) {
     uint32_t word = pk_cursor_u32(&reader->c, "a location");
-    return pk_sample_site(word >> 16, word & PK_GCOV_MAX_FIELD & reader->stage->discriminator_mask);
+    return pk_sample_site(word >> 16, word & PK_GCOV_MAX_FIELD & reader->input->discriminator_mask);
 }
 
 static void add_to_total(struct reader *reader, pk_sample_function *function, uint64_t count) {
@@ -150,8 +150,8 @@ static bool read_function(struct reader *reader, struct pk_sample_piece *piece) 
     return pk_sample_emit(piece, reader->worker, function) || out_of_memory(reader);
 }
 
-static bool parse_functions(void *context, struct pk_sample_piece *piece, struct pk_sample_worker *worker) {
-    struct reader *reader = context;
+static bool parse_functions(struct pk_sample_piece *piece, struct pk_sample_worker *worker) {
+    struct reader *reader = piece->input->state;
     struct pk_cursor *c = &reader->c;
     const char *what = "the functions";
     c->err = &piece->err;
@@ -163,19 +163,33 @@ static bool parse_functions(void *context, struct pk_sample_piece *piece, struct
     return !c->failed;
 }
 
-bool pk_sample_read_gcc(struct pk_sample_stage *stage, struct pk_error *err) {
+static bool survey(struct pk_sample_input *input, struct pk_error *err) {
     struct pk_str bytes;
-    if (!pk_input_all(&stage->in, &bytes, err)) return false;
-    struct reader reader = {.c = pk_cursor_over(bytes.ptr, bytes.len, err), .stage = stage};
-    pk_cursor_u32(&reader.c, "the header");
-    reader.version = stage->file->gcov_version = pk_cursor_u32(&reader.c, "the header");
-    reader.has_copies = pk_cursor_u32(&reader.c, "the header") == PK_GCOV_STAMP_COPIES;
-    if (pk_gcov_has_files(reader.version)) skip_summary(&reader.c);
-    if (!read_names(&reader)) return false;
-    if (!pk_sample_add_piece(stage, 0, 0, err)) return false;
-    if (!pk_sample_parse_pieces(stage, 0, 1, parse_functions, &reader, err)) return false;
-    for (size_t i = 0; i < reader.n_names; i++)
-        if (!pk_sample_note_time(stage->profile, reader.numbers[i], reader.first_times[i]))
+    if (!pk_input_all(&input->in, &bytes, err)) return false;
+    struct reader *reader = input->state = pk_arena_array(&input->tables, struct reader, 1);
+    if (!reader) return pk_fail_nomem(err);
+    *reader = (struct reader){.c = pk_cursor_over(bytes.ptr, bytes.len, err), .input = input};
+    pk_cursor_u32(&reader->c, "the header");
+    reader->version = input->file.gcov_version = pk_cursor_u32(&reader->c, "the header");
+    reader->has_copies = pk_cursor_u32(&reader->c, "the header") == PK_GCOV_STAMP_COPIES;
+    if (pk_gcov_has_files(reader->version)) skip_summary(&reader->c);
+    if (reader->c.failed) return false;
+    return pk_sample_cut_piece(input, NULL, 0, 0, err);
+}
+
+static bool learn(struct pk_sample_input *input, struct pk_error *err) {
+    struct reader *reader = input->state;
+    reader->c.err = err;
+    return read_names(reader);
+}
+
+static bool note_times(struct pk_sample_input *input, struct pk_error *err) {
+    const struct reader *reader = input->state;
+    for (size_t i = 0; i < reader->n_names; i++)
+        if (!pk_sample_note_time(input->stage->profile, reader->numbers[i], reader->first_times[i]))
             return pk_fail_nomem(err);
     return true;
 }
+
+const struct pk_sample_reader pk_sample_gcc_reader = {
+    .survey = survey, .learn = learn, .parse = parse_functions, .settle = note_times};

@@ -5,17 +5,18 @@
 struct metadata {
     const struct pk_sample_tables *tables;
     uint64_t flags;
+    size_t end_piece; /* those from here on come after the section */
     bool has_inlinees;
     pk_sample_function **staged; /* by their index in the tables; NULL in a trial */
 };
 
 static bool index_staged(struct metadata *metadata) {
-    struct pk_sample_stage *stage = metadata->tables->stage;
+    struct pk_sample_input *input = metadata->tables->input;
     size_t n_titles = pk_sample_title_count(metadata->tables);
-    metadata->staged = pk_arena_array(&stage->tables, pk_sample_function *, n_titles);
+    metadata->staged = pk_arena_array(&input->tables, pk_sample_function *, n_titles);
     if (!metadata->staged) return false;
-    for (size_t i = metadata->tables->first_piece; i < stage->pieces.count; i++) {
-        const struct pk_sample_piece *piece = &stage->pieces.items[i];
+    for (size_t i = metadata->tables->first_piece; i < metadata->end_piece; i++) {
+        const struct pk_sample_piece *piece = &input->pieces.items[i];
         for (size_t j = 0; j < piece->functions.count; j++) {
             size_t index = piece->functions.items[j].table_index;
             if (index < n_titles && !metadata->staged[index])
@@ -55,7 +56,7 @@ static void read_entry(struct pk_cursor *c, const struct metadata *metadata, pk_
     }
     for (uint64_t n = metadata->has_inlinees ? pk_cursor_uleb(c, "a number of inlinees") : 0; n && !c->failed;
          n--) {
-        uint64_t site = pk_sample_read_site(c, metadata->tables->stage->discriminator_mask);
+        uint64_t site = pk_sample_read_site(c, metadata->tables->discriminator_mask);
         uint32_t name = read_name(c, metadata->tables);
         const struct pk_sample_entry *call =
             function ? pk_sample_look_up(function, PK_SAMPLE_INLINEES, site, name) : NULL;
@@ -72,7 +73,7 @@ static bool read_entries(struct pk_cursor *c, const struct metadata *metadata) {
  * layout never had that table, so there the bytes must tell. */
 static bool has_inlinee_entries(struct pk_cursor c, struct metadata trial) {
     if (trial.tables->has_contexts) return false;
-    const struct pk_sample_file *file = trial.tables->stage->file;
+    const struct pk_sample_file *file = &trial.tables->input->file;
     bool is_split = false;
     for (size_t i = 0; i < file->sections.count; i++) {
         if (file->sections.items[i].type == PK_SECTION_CONTEXTS) return true;
@@ -82,8 +83,9 @@ static bool has_inlinee_entries(struct pk_cursor c, struct metadata trial) {
     return is_split && read_entries(&c, &trial);
 }
 
-void pk_sample_read_metadata(struct pk_cursor *c, uint64_t flags, const struct pk_sample_tables *tables) {
-    struct metadata metadata = {.tables = tables, .flags = flags};
+void pk_sample_read_metadata(struct pk_cursor *c, uint64_t flags, const struct pk_sample_tables *tables,
+                             size_t end_piece) {
+    struct metadata metadata = {tables, flags, .end_piece = end_piece};
     metadata.has_inlinees = has_inlinee_entries(*c, metadata);
     if (index_staged(&metadata))
         read_entries(c, &metadata);
@@ -92,7 +94,7 @@ void pk_sample_read_metadata(struct pk_cursor *c, uint64_t flags, const struct p
 }
 
 void pk_sample_read_metadata_ahead(struct pk_cursor *c, uint64_t flags, struct pk_sample_tables *tables) {
-    tables->metadata = pk_arena_array(&tables->stage->tables, struct pk_sample_metadata, tables->n_contexts);
+    tables->metadata = pk_arena_array(&tables->input->tables, struct pk_sample_metadata, tables->n_contexts);
     if (!tables->metadata) {
         pk_sample_cursor_nomem(c);
         return;

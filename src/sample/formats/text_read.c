@@ -30,16 +30,12 @@ struct open_function {
 
 struct parser {
     const struct pk_sample_stage *stage;
+    uint32_t discriminator_mask;
     struct pk_sample_piece *piece;
     struct pk_sample_worker *worker;
     PK_VEC(struct open_function) stack;
     PK_VEC(struct pk_sample_spelled) titles; /* of the functions, if they have contexts */
     struct pk_str line;                      /* for messages */
-};
-
-struct reader {
-    struct pk_sample_stage *stage;
-    bool has_contexts; /* as the first function has */
 };
 
 static bool fits_in_64_bits(struct pk_str digits) {
@@ -117,25 +113,66 @@ static PK_COLD bool too_deep(struct parser *parser) {
                    PK_SAMPLE_MAX_DEPTH);
 }
 
+/* `*name` gets an index in the worker's names. They are looked up when their function ends, as their slots of
+ * the table are in the cache by then. */
 static PK_ALWAYS_INLINE bool take_name(struct parser *parser, struct pk_str text, uint32_t *name) {
+    struct pk_sample_worker *worker = parser->worker;
     if (text.len == 0) return expected(parser, "a name that is not empty");
-    *name = pk_sample_stage_name(parser->stage, parser->worker, text);
-    return *name != PK_NO_ID || out_of_memory(parser);
+    if (worker->names.count == PK_NO_ID || !pk_vec_reserve(&worker->names, 1)) return out_of_memory(parser);
+    *name = (uint32_t)worker->names.count++;
+    struct pk_sample_spelled *spelled = &worker->names.items[*name];
+    spelled->text = text;
+    spelled->print = pk_fingerprint_of(text);
+    pk_fingerprint_prefetch(&parser->stage->name_numbers, spelled->print);
+    return true;
+}
+
+/* A new name gets another number each time, and adding the piece makes them one. */
+static OUT_OF_LINE bool number_new_name(struct parser *parser, struct pk_sample_spelled spelled,
+                                        uint32_t *name) {
+    struct pk_sample_piece *piece = parser->piece;
+    if (piece->new_names.count >= PK_NO_ID - PK_SAMPLE_FIRST_NEW_NAME) return out_of_memory(parser);
+    *name = PK_SAMPLE_FIRST_NEW_NAME + (uint32_t)piece->new_names.count;
+    parser->worker->next.has_new_names = true;
+    spelled.text = pk_arena_copy_str(&piece->spill, spelled.text);
+    return (spelled.text.ptr && pk_vec_push(&piece->new_names, spelled)) || out_of_memory(parser);
+}
+
+/* Turns what take_name gave into a number. */
+static PK_ALWAYS_INLINE bool number_name(struct parser *parser, uint32_t *name) {
+    const struct pk_sample_spelled *spelled = &parser->worker->names.items[*name];
+    *name = pk_fingerprint_find(&parser->stage->name_numbers, spelled->print);
+    return *name != PK_NO_ID || number_new_name(parser, *spelled, name);
+}
+
+static PK_ALWAYS_INLINE bool number_names(struct parser *parser, const struct open_function *open,
+                                          enum pk_sample_list list) {
+    for (size_t i = open->marks.at[list]; i < parser->worker->open[list].count; i++)
+        if (!number_name(parser, &parser->worker->open[list].items[i].name)) return false;
+    return true;
 }
 
 static pk_sample_function *innermost(const struct parser *parser) {
     return parser->stack.items[parser->stack.count - 1].function;
 }
 
+static bool close_innermost(struct parser *parser) {
+    struct pk_sample_worker *worker = parser->worker;
+    const struct open_function *open = &parser->stack.items[--parser->stack.count];
+    bool is_inlinee = parser->stack.count > 0, has_name = is_inlinee || !parser->piece->input->has_contexts;
+    if (has_name && !number_name(parser, &open->function->name)) return false;
+    if (!number_names(parser, open, PK_SAMPLE_TARGETS)) return false;
+    if (!number_names(parser, open, PK_SAMPLE_VTABLES)) return false;
+    if (!pk_sample_close_function(worker, open->function, &open->marks)) return out_of_memory(parser);
+    if (is_inlinee)
+        return pk_sample_push_inlinee(worker, open->site, open->function) || out_of_memory(parser);
+    worker->names.count = 0;
+    return pk_sample_emit(parser->piece, worker, open->function) || out_of_memory(parser);
+}
+
 static bool close_down_to(struct parser *parser, size_t depth) {
-    while (parser->stack.count > depth) {
-        const struct open_function *open = &parser->stack.items[--parser->stack.count];
-        if (!pk_sample_close_function(parser->worker, open->function, &open->marks))
-            return out_of_memory(parser);
-        bool closed = parser->stack.count ? pk_sample_push_inlinee(parser->worker, open->site, open->function)
-                                          : pk_sample_emit(parser->piece, parser->worker, open->function);
-        if (!closed) return out_of_memory(parser);
-    }
+    while (parser->stack.count > depth)
+        if (!close_innermost(parser)) return false;
     return true;
 }
 
@@ -167,7 +204,7 @@ static bool add_new_context(struct parser *parser, size_t function, struct pk_sa
     uint64_t call;
     for (unsigned depth = 0; pk_sample_next_frame(&rest, &name, &call); depth++) {
         if (depth == PK_SAMPLE_MAX_DEPTH) return too_deep(parser);
-        if (!take_name(parser, name, &frame.name)) return false;
+        if (!take_name(parser, name, &frame.name) || !number_name(parser, &frame.name)) return false;
         if (!pk_vec_push(&piece->steps, frame)) return out_of_memory(parser);
         frame = (struct pk_sample_step){.site = call, .caller = (uint32_t)piece->steps.count - 1};
     }
@@ -182,7 +219,7 @@ static bool find_contexts(struct parser *parser, const char *end) {
         struct pk_sample_spelled title = parser->titles.items[i];
         uint32_t number = pk_fingerprint_find(&stage->context_numbers, title.print);
         if (number != PK_NO_ID) {
-            parser->piece->functions.items[i].context = stage->profile->contexts.items[number];
+            parser->piece->functions.items[i].context = number;
             continue;
         }
         parser->line = (struct pk_str){title.text.ptr, (size_t)(end - title.text.ptr)};
@@ -267,7 +304,7 @@ static inline bool take_site(struct parser *parser, const char **at, uint64_t *s
     if (!ok || **at != ':' || (line | discriminator) > UINT32_MAX)
         return expected(parser, "'LINE:' or 'LINE.DISCRIMINATOR:', with numbers below 2^32");
     for (++*at; **at == ' ';) ++*at;
-    *site = pk_sample_site((uint32_t)line, (uint32_t)discriminator & parser->stage->discriminator_mask);
+    *site = pk_sample_site((uint32_t)line, (uint32_t)discriminator & parser->discriminator_mask);
     return true;
 }
 
@@ -314,7 +351,7 @@ static OUT_OF_LINE const char *take_plain_lines(struct parser *parser, const cha
         if (*next == '.') {
             next++;
             if (!take_short_number(&next, &discriminator)) break;
-            discriminator &= parser->stage->discriminator_mask;
+            discriminator &= parser->discriminator_mask;
         }
         if (memcmp(next, ": ", 2) != 0 || !pk_is_digit(next[2])) break;
         struct pk_digits count = pk_peek_digits(next + 2);
@@ -416,14 +453,14 @@ static bool fetch_piece(const struct pk_input *in, struct pk_sample_piece *piece
     return true;
 }
 
-static bool parse_piece(void *context, struct pk_sample_piece *piece, struct pk_sample_worker *worker) {
-    const struct reader *reader = context;
+static bool parse_piece(struct pk_sample_piece *piece, struct pk_sample_worker *worker) {
+    const struct pk_sample_input *input = piece->input;
     struct pk_str text;
     uint64_t origin;
-    bool is_first = piece == reader->stage->pieces.items;
-    if (!fetch_piece(&reader->stage->in, piece, is_first, &worker->bytes, &text, &origin)) return false;
-    struct parser parser = {.stage = reader->stage, .piece = piece, .worker = worker, .line = text};
-    bool ok = check_characters(&parser, text) && parse_lines(&parser, text, reader->has_contexts);
+    bool is_first = piece->begin == 0;
+    if (!fetch_piece(&input->in, piece, is_first, &worker->bytes, &text, &origin)) return false;
+    struct parser parser = {input->stage, input->discriminator_mask, piece, worker, .line = text};
+    bool ok = check_characters(&parser, text) && parse_lines(&parser, text, input->has_contexts);
     if (ok) ok = find_contexts(&parser, text.ptr + text.len);
     if (!ok) piece->err.offset = origin + (uint64_t)(parser.line.ptr - text.ptr);
     pk_vec_deinit(&parser.stack);
@@ -432,15 +469,17 @@ static bool parse_piece(void *context, struct pk_sample_piece *piece, struct pk_
 }
 
 /* Turns the offset of a parser's error into a line number. */
-static bool fail_at_line(struct pk_input *in, struct pk_error *err) {
+static bool fail_at_line(struct pk_sample_piece *piece, struct pk_sample_worker *worker) {
+    const struct pk_input *in = &piece->input->in;
+    struct pk_error *err = &piece->err;
     if (err->code != PK_ERR_MALFORMED && err->code != PK_ERR_LIMIT) return false;
     uint64_t line = 1;
     bool is_unended = true;
     for (uint64_t at = 0; at < in->size && is_unended; at += PK_SAMPLE_PIECE_BYTES) {
-        size_t size = PK_MIN(in->size - at, PK_SAMPLE_PIECE_BYTES);
-        const uint8_t *bytes = pk_input_view(in, at, size, "the text", err);
-        if (!bytes) return false;
-        for (size_t i = 0; i < size && is_unended; i++) {
+        worker->bytes.size = 0;
+        if (!append_bytes(in, at, PK_SAMPLE_PIECE_BYTES, &worker->bytes, err)) return false;
+        const uint8_t *bytes = worker->bytes.bytes;
+        for (size_t i = 0; i < worker->bytes.size && is_unended; i++) {
             is_unended = bytes[i] != '\n' || at + i < err->offset;
             line += bytes[i] == '\n' && is_unended;
         }
@@ -450,8 +489,8 @@ static bool fail_at_line(struct pk_input *in, struct pk_error *err) {
 }
 
 /* Looks at the first line that is neither blank nor a comment. */
-static bool survey(struct reader *reader, struct pk_error *err) {
-    struct pk_input *in = &reader->stage->in;
+static bool find_kind(struct pk_sample_input *input, struct pk_error *err) {
+    struct pk_input *in = &input->in;
     for (uint64_t size = FIRST_OVERRUN_BYTES;; size *= 2) {
         struct pk_str head = {.len = PK_MIN(in->size, size)}, line = {0};
         head.ptr = (const char *)pk_input_view(in, 0, head.len, "the text", err);
@@ -459,18 +498,19 @@ static bool survey(struct reader *reader, struct pk_error *err) {
         struct pk_lines lines;
         if (!pk_lines_init(&lines, head, err)) return false;
         bool is_found = pk_lines_next_entry(&lines, &line);
-        reader->has_contexts = is_found && line.ptr[0] == '[';
+        input->has_contexts = is_found && line.ptr[0] == '[';
         if (lines.rest.len || head.len == in->size) return true; // else the line may go on after the head
     }
 }
 
-bool pk_sample_read_text(struct pk_sample_stage *stage, struct pk_error *err) {
-    struct reader reader = {.stage = stage};
-    uint64_t size = stage->in.size;
-    if (!survey(&reader, err)) return false;
-    if (reader.has_contexts) stage->traits |= PK_SAMPLE_CONTEXTS;
+static bool survey(struct pk_sample_input *input, struct pk_error *err) {
+    uint64_t size = input->in.size;
+    if (!find_kind(input, err)) return false;
     for (uint64_t at = 0; at < size; at += PK_SAMPLE_PIECE_BYTES)
-        if (!pk_sample_add_piece(stage, at, PK_MIN(at + PK_SAMPLE_PIECE_BYTES, size), err)) return false;
-    if (pk_sample_parse_pieces(stage, 0, stage->n_workers, parse_piece, &reader, err)) return true;
-    return fail_at_line(&stage->in, err);
+        if (!pk_sample_cut_piece(input, NULL, at, PK_MIN(at + PK_SAMPLE_PIECE_BYTES, size), err))
+            return false;
+    return true;
 }
+
+const struct pk_sample_reader pk_sample_text_reader = {
+    .survey = survey, .parse = parse_piece, .recover = fail_at_line};

@@ -5,6 +5,7 @@
 
 #include "base/job.h"
 #include "base/output.h"
+#include "base/parallel.h"
 #include "base/sort.h"
 
 static const struct format {
@@ -76,14 +77,50 @@ static bool check_release(const struct pk_sample_writer *writer, struct pk_error
     return true;
 }
 
+/* Ordering and summarising each have parts that only one thread can do, so they run side by side. */
+enum task {
+    ORDER,
+    SUMMARIZE,
+    N_TASKS
+};
+
+struct choice {
+    struct pk_sample_writer *writer;
+    pk_sample_function *const *functions;
+    size_t n_functions;
+    unsigned n_threads[N_TASKS];
+    bool has_failed[N_TASKS]; /* for lack of memory */
+};
+
+static void run_task(void *context, size_t task, unsigned worker) {
+    (void)worker;
+    struct choice *choice = context;
+    struct pk_sample_writer *writer = choice->writer;
+    const struct pk_sample_write_opts *opts = &writer->opts;
+    bool with_vtables = opts->vtables || opts->format == PK_SAMPLE_TEXT;
+    struct pk_error ignored;
+    if (task == ORDER)
+        choice->has_failed[task] =
+            !pk_sample_order_init(&writer->order, writer->profile, choice->functions, choice->n_functions,
+                                  with_vtables, choice->n_threads[task], &ignored);
+    else
+        choice->has_failed[task] = !pk_sample_summarize_at(
+            writer->profile, choice->functions, choice->n_functions, opts->summarize_by_context,
+            pk_default_cutoffs, PK_N_DEFAULT_CUTOFFS, choice->n_threads[task], &writer->summary, &ignored);
+}
+
 static bool choose_functions(struct pk_sample_writer *writer, pk_sample_function *const *functions,
                              size_t n_functions, struct pk_error *err) {
     struct pk_sample_order before = writer->order; // `functions` may be its own
-    bool with_vtables = writer->opts.vtables || writer->opts.format == PK_SAMPLE_TEXT;
-    bool ok = pk_sample_order_init(&writer->order, writer->profile, functions, n_functions, with_vtables,
-                                   writer->opts.n_threads, err);
+    bool has_summary = writer->opts.format == PK_SAMPLE_EXTBINARY || writer->opts.format == PK_SAMPLE_BINARY;
+    unsigned n_threads = pk_thread_count(writer->opts.n_threads, pk_sample_step_count(n_functions));
+    unsigned half = PK_MAX(n_threads / 2, 1);
+    struct choice choice = {writer, functions, n_functions,
+                            .n_threads = {has_summary ? half : n_threads, n_threads - n_threads / 2}};
+    pk_parallel_for(n_threads, has_summary ? N_TASKS : 1, run_task, &choice);
+    writer->order.n_threads = n_threads;
     pk_sample_order_deinit(&before);
-    return ok;
+    return !(choice.has_failed[ORDER] || choice.has_failed[SUMMARIZE]) || pk_fail_nomem(err);
 }
 
 static bool prepare(struct pk_sample_writer *writer, struct pk_error *err) {

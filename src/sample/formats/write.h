@@ -5,11 +5,13 @@
 #include "sample/formats/order.h"
 #include "sample/formats/releases.h"
 #include "sample/model.h"
+#include "sample/summary.h"
 
 struct pk_sample_writer {
     const pk_sample_profile *profile;
     struct pk_sample_write_opts opts; /* with the defaults filled in */
     struct pk_sample_order order;     /* of the functions to write */
+    struct pk_sample_summary summary; /* of them, for LLVM's binary formats */
 };
 
 /* Each appends a whole file. A failure of `out` is for the caller to find. */

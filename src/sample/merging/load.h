@@ -10,6 +10,5 @@ pk_sample_profile *pk_sample_load(const char *path, const struct pk_sample_read_
 /* Computes the summary from the file's profile, unless the file stores one. */
 bool pk_sample_file_summarize(struct pk_sample_file *file, const pk_sample_profile *profile, bool by_context,
                               struct pk_error *err);
-void pk_sample_file_deinit(struct pk_sample_file *file);
 
 #endif

@@ -1,17 +1,27 @@
-/* One input on its way into a profile.
+/* Inputs on their way into a profile.
  *
- * A reader cuts its file into pieces of whole functions, and threads parse these into scratch memory. Only
- * when all of the file has proved sound are the pieces added to the profile, again in parallel. So a damaged
- * input adds no samples, and memory holds the result and one input however many there are. Where damage would
- * fail the whole merge, there is no need to wait: pieces are added early, while they are in the cache.
+ * An input goes through these steps. Those "in turn" run one at a time and in the order of the inputs and
+ * their pieces. Only they use the profile's names and trie, so the result does not depend on the threads. The
+ * others run on any thread, beside steps of the same and other inputs. schedule.c decides what runs when.
  *
- * While threads parse, the profile's names and trie are only read. Pieces are parsed in waves, and after each
- * wave one thread adds the names and contexts that were new, in the order of the file. So nothing depends on
- * the threads. */
+ *     survey             read the file's tables, and cut it into pieces of whole functions
+ *     learn    in turn   add the names and contexts of those tables that are new
+ *     for each piece:
+ *       parse            make its functions, in scratch memory
+ *       place  in turn   add its new names and contexts, and claim the functions that it will be added to
+ *       add              add it to them, once earlier pieces that claimed one of them have been added
+ *       report in turn   warn of what went wrong
+ *     settle   in turn   after the last piece is placed: see whether the input is usable
+ *     retire   in turn   after the last piece is reported: count the input, and give its memory to a later
+ * one
+ *
+ * A damaged input must add no samples, so its pieces claim nothing until it is settled. Where damage would
+ * fail the whole merge, there is no need to wait: pieces are added early, while they are in the cache. */
 #ifndef PK_SAMPLE_MERGING_STAGE_H
 #define PK_SAMPLE_MERGING_STAGE_H
 
 #include "base/job.h"
+#include "os/thread.h"
 #include "sample/additions.h"
 #include "sample/formats/file.h"
 #include "sample/merging/fingerprint.h"
@@ -21,17 +31,19 @@ enum {
     PK_SAMPLE_PIECE_BYTES = 128 << 10 /* with what is made of it, this stays in the cache */
 };
 
-/* The names in a piece of text are numbered from here as they are met, until the commit. */
+/* Names in a piece of text that the profile may lack are numbered from here, until the piece is added. */
 #define PK_SAMPLE_FIRST_NEW_NAME ((uint32_t)1 << 31)
 
 /* A function that is no inlinee. */
 struct pk_sample_staged {
     pk_sample_function *function;
-    struct pk_sample_context *context;
-    pk_sample_function *sum; /* the profile's function, from the commit on */
-    uint32_t table_index;    /* by which a binary file refers to it */
+    pk_sample_function *sum; /* the profile's function, once it is claimed */
+    /* Its number; the root's if it is not selected. Without contexts, its name until it is claimed. */
+    uint32_t context;
+    uint32_t table_index; /* by which a binary file refers to it */
     uint8_t mishaps;
-    bool is_repeat; /* an earlier function of this input has the same context */
+    bool has_new_names;
+    bool is_repeat; /* an earlier function of this piece has the same context */
 };
 
 struct pk_sample_spelled {
@@ -39,97 +51,148 @@ struct pk_sample_spelled {
     struct pk_str text;
 };
 
-struct pk_sample_new_name {
-    struct pk_sample_spelled name;
-    uint32_t *final_number;
-};
-
 /* A staged function whose context must be looked for in the trie, or added to it. */
 struct pk_sample_new_context {
     size_t function, last_step;  /* indexes in the piece */
-    struct pk_fingerprint title; /* of its text, or zero */
+    struct pk_fingerprint title; /* of its text */
 };
 
 struct pk_sample_piece {
+    struct pk_sample_input *input;
+    const void *part;    /* of the file, if its reader needs to know */
     uint64_t begin, end; /* bytes, as the reader counts them */
+
+    /* What parsing makes. */
     PK_VEC(struct pk_sample_staged) functions;
-    PK_VEC(struct pk_sample_new_name) new_names; /* these three until the end of the wave */
+    PK_VEC(struct pk_sample_spelled) new_names;
     PK_VEC(struct pk_sample_new_context) new_contexts;
-    PK_VEC(struct pk_sample_step) steps; /* the frames of the new contexts */
-    uint32_t *final_numbers;             /* of the names in a piece of text; else NULL */
-    uint64_t n_lines;                    /* of its functions, without those of inlinees */
+    PK_VEC(struct pk_sample_step) steps;
+    struct pk_sample_block *blocks;
+    struct pk_arena spill; /* for what does not go into a block */
+    uint64_t n_lines;      /* of the functions, without those of inlinees */
     unsigned traits;
     bool has_inlinees, failed;
     bool has_baseless_inlinee; /* the file has no function of its name */
+
+    /* What placing finds. */
+    uint32_t *final_numbers; /* of the new names */
+    size_t n_awaited;        /* it can be added once that many pieces of all inputs have been reported */
+    bool may_have_hints;
+
+    /* For the schedule. */
+    bool is_parsed, is_placed, is_claimed, is_added;
+    struct pk_sample_piece *next_of_worker;
+
     struct pk_error err;
 };
 
 /* What one thread keeps from piece to piece. */
 struct pk_sample_worker {
-    /* Staged functions go into blocks that serve every input, without being cleared or given back. */
-    PK_VEC(char *) blocks;
-    size_t n_blocks_used, block_left;
+    struct pk_sample_piece *piece; /* being parsed */
+    struct pk_arena *spill;        /* that piece's, or `kept` */
+    /* Staged functions go into blocks that serve piece after piece, without being cleared or given back. */
     char *block_next;
+    size_t block_left;
+    struct pk_sample_block *free_blocks;
     struct pk_arena block_memory;
-    struct pk_arena for_input, for_wave; /* reset after each */
-    struct pk_arena kept;                /* what is added to the profile */
+    struct pk_arena kept; /* what is added to the profile */
     struct pk_buffer bytes;
     pk_sample_additions additions;
     /* The entries of the functions being read, the innermost last. */
     PK_VEC(struct pk_sample_entry) open[PK_SAMPLE_N_LISTS];
-    PK_VEC(struct pk_sample_spelled) names; /* of the piece of text being read */
+    PK_VEC(struct pk_sample_spelled) names; /* of the function of text being read */
     struct pk_sample_staged next;
     bool met_vtables;
     char own_cache_line[64];
 };
 
+/* A function of the profile, and the last piece that claimed it, counting from 1. */
+struct pk_sample_claim {
+    pk_sample_function *sum;
+    size_t piece;
+};
+
+/* What all inputs share. */
 struct pk_sample_stage {
-    pk_sample_profile *profile; /* readers may add names and empty contexts, but not while threads run */
     const struct pk_sample_read_opts *opts;
-    struct pk_job job; /* hears of each wave of pieces */
-    struct pk_input in;
     struct pk_sample_worker *workers;
     unsigned n_workers;
     struct pk_interner wanted_names; /* from opts->names */
     struct pk_map wanted_md5s;
     uint64_t wanted_lengths; /* a bit for each, modulo 64: this spares hashing most names */
-    /* Short cuts to what earlier functions and inputs had: names by their text and by their MD5, contexts by
-     * their text, and contexts with one frame by its name. */
+    /* The numbers of the profile's names and contexts, for any step to look up. */
     struct pk_fingerprint_table name_numbers, context_numbers;
-    struct pk_map md5_numbers;
-    PK_VEC(struct pk_sample_context *) bases;
-    uint32_t n_commits;
 
-    /* Of the current input. */
-    PK_VEC(struct pk_sample_piece) pieces;
-    size_t n_added; /* the functions of that many pieces are in the profile, and no longer staged */
+    /* The rest is for steps in turn, which hold the lock. */
+    struct pk_os_mutex turn;
+    pk_sample_profile *profile;
+    size_t n_md5_names;                    /* among `name_numbers` */
+    PK_VEC(uint32_t) bases;                /* by name: the number of the context with that one frame, or 0 */
+    PK_VEC(struct pk_sample_claim) claims; /* by context */
+    size_t n_claimed;                      /* pieces */
+    const char *first_path;                /* of the first usable input that had functions */
+    struct pk_job job;
+    struct pk_merge_loss *loss;  /* of a merge; */
+    struct pk_sample_file *file; /* else this gets what the one file says of itself */
+};
+
+/* One input, or room for the next. */
+struct pk_sample_input {
+    struct pk_sample_stage *stage;
+    const struct pk_sample_reader *reader;
+    void *state; /* the reader's own */
+    struct pk_input in;
+    struct pk_sample_file file;
     uint64_t weight;
-    bool adds_early;      /* after each wave. A reader that goes back to its functions clears this */
-    bool may_hide_copies; /* see copies.h. They are marked before they are added, so nothing is added early */
+    unsigned n_threads; /* that the survey may use */
+    PK_VEC(struct pk_sample_piece) pieces;
     struct pk_arena tables;
     uint8_t *room;
     size_t room_size;
-    struct pk_sample_file *file;
     struct pk_buffer symbols; /* each ends in a NUL */
     uint32_t discriminator_mask;
+    bool has_contexts;
+    bool moves;          /* its functions become the profile's own, without being copied */
+    bool parses_in_turn; /* as part of placing, so that its parser may add names */
+
+    /* After the survey, these are for steps in turn. */
     unsigned traits;
+    bool adds_early;      /* a reader that goes back to its functions clears this */
+    bool may_hide_copies; /* see copies.h. They are marked before they are added, so nothing is added early */
+    size_t n_claimed;     /* pieces */
+    size_t n_void;        /* pieces before this that are yet to be placed count for nothing */
+    bool has_functions;
+    bool is_lost;
+    struct pk_error err; /* why */
 };
+
+/* What a format does in each step. Errors do not name the file. All but `survey` and `parse` may be NULL. */
+struct pk_sample_reader {
+    bool (*survey)(struct pk_sample_input *input, struct pk_error *err);
+    /* A reader that has this brings no new names or contexts with its pieces, unless it parses in turn. */
+    bool (*learn)(struct pk_sample_input *input, struct pk_error *err);
+    bool (*parse)(struct pk_sample_piece *piece, struct pk_sample_worker *worker);
+    /* In turn, for a piece that failed: parses it in another way, or completes its error and fails. */
+    bool (*recover)(struct pk_sample_piece *piece, struct pk_sample_worker *worker);
+    bool (*settle)(struct pk_sample_input *input, struct pk_error *err);
+};
+
+/* In formats/. The binary reader is for raw and compact files. */
+extern const struct pk_sample_reader pk_sample_text_reader, pk_sample_binary_reader,
+    pk_sample_extbinary_reader, pk_sample_gcc_reader;
 
 /* ---- stage.c ---- */
 
 bool pk_sample_stage_init(struct pk_sample_stage *stage, pk_sample_profile *profile,
                           const struct pk_sample_read_opts *opts, struct pk_error *err);
-/* Forgets the pieces from `first` on. */
-void pk_sample_drop_pieces(struct pk_sample_stage *stage, size_t first);
-/* Forgets the input before. */
-void pk_sample_stage_begin(struct pk_sample_stage *stage);
-/* Lets the next pieces use the memory of all functions staged so far. */
-void pk_sample_stage_reuse_scratch(struct pk_sample_stage *stage);
 /* Hands the memory of what was added over to the profile. */
 void pk_sample_stage_deinit(struct pk_sample_stage *stage);
-
+/* Forgets the input that was there before, but keeps its memory. */
+void pk_sample_input_reset(struct pk_sample_input *input);
+void pk_sample_input_deinit(struct pk_sample_input *input);
 /* Memory, not cleared, until the next call. NULL when there is none. */
-uint8_t *pk_sample_stage_room(struct pk_sample_stage *stage, uint64_t size);
+uint8_t *pk_sample_input_room(struct pk_sample_input *input, uint64_t size);
+void pk_sample_input_flow_sensitive(struct pk_sample_input *input);
 
 static inline bool pk_sample_is_selecting(const struct pk_sample_stage *stage) {
     return stage->opts->names != NULL;
@@ -137,25 +200,47 @@ static inline bool pk_sample_is_selecting(const struct pk_sample_stage *stage) {
 /* Whether the options' names select this name or MD5. */
 bool pk_sample_is_wanted(const struct pk_sample_stage *stage, struct pk_str name);
 bool pk_sample_is_wanted_md5(const struct pk_sample_stage *stage, uint64_t md5);
-void pk_sample_stage_flow_sensitive(struct pk_sample_stage *stage);
+
+/* ---- inputs.c: the steps of a whole input. One that proves unusable is marked as lost. ---- */
+
+/* The first part of the survey. */
+void pk_sample_open_input(struct pk_sample_input *input, const struct pk_merge_input *inputs, size_t index);
+void pk_sample_survey(struct pk_sample_input *input);
+void pk_sample_learn(struct pk_sample_input *input);
+void pk_sample_settle_input(struct pk_sample_input *input);
+/* Fails if the reading cannot go on. */
+bool pk_sample_retire(struct pk_sample_input *input, size_t n_inputs, struct pk_error *err);
+
+/* ---- commit.c: the steps of a parsed piece ---- */
+
+/* These intern a name, and remember its fingerprint for the next time. PK_NO_ID when memory is out. */
+uint32_t pk_sample_learn_name(struct pk_sample_stage *stage, struct pk_sample_spelled name);
+uint32_t pk_sample_learn_md5(struct pk_sample_stage *stage, uint64_t md5);
+
+void pk_sample_place_piece(struct pk_sample_piece *piece, struct pk_sample_worker *worker);
+/* Claims for the pieces before `end`, as far as they have not yet. */
+void pk_sample_claim_pieces(struct pk_sample_input *input, size_t end);
+void pk_sample_add_piece(struct pk_sample_piece *piece, struct pk_sample_worker *worker);
+/* Fails if the reading cannot go on. */
+bool pk_sample_report_piece(struct pk_sample_piece *piece, struct pk_error *err);
+
+/* ---- schedule.c ---- */
+
+/* Takes all the inputs through all steps. */
+bool pk_sample_read_inputs(struct pk_sample_stage *stage, const struct pk_merge_input *inputs,
+                           size_t n_inputs, struct pk_error *err);
 
 /* ---- pieces.c ---- */
 
-/* These intern a name, and remember its fingerprint or MD5 for the next time. PK_NO_ID when memory is out. */
-uint32_t pk_sample_learn_name(struct pk_sample_stage *stage, struct pk_str name, struct pk_fingerprint print);
-uint32_t pk_sample_learn_md5(struct pk_sample_stage *stage, uint64_t md5);
-bool pk_sample_add_piece(struct pk_sample_stage *stage, uint64_t begin, uint64_t end, struct pk_error *err);
-typedef bool pk_sample_parse_fn(void *context, struct pk_sample_piece *piece,
-                                struct pk_sample_worker *worker);
-/* Starting a thread takes about a tenth as long as a piece, and gives it memory of its own. So beyond two,
- * each thread must have several pieces. */
-static inline unsigned pk_sample_threads_for_pieces(unsigned n_threads, size_t n_pieces) {
-    return (unsigned)PK_MIN(n_threads, PK_MAX(n_pieces / 4, 2));
-}
-
-/* Parses the pieces from `first` on. The error is that of the first to fail. */
-bool pk_sample_parse_pieces(struct pk_sample_stage *stage, size_t first, unsigned n_threads,
-                            pk_sample_parse_fn *parse, void *context, struct pk_error *err);
+bool pk_sample_cut_piece(struct pk_sample_input *input, const void *part, uint64_t begin, uint64_t end,
+                         struct pk_error *err);
+/* Drops what an earlier attempt made. Returns whether the piece is sound. */
+bool pk_sample_parse_piece(struct pk_sample_piece *piece, struct pk_sample_worker *worker);
+/* Drops the piece's functions, and what was noted of them. */
+void pk_sample_void_piece(struct pk_sample_piece *piece);
+/* Lets the worker's next pieces use the memory of this one's functions. */
+void pk_sample_recycle_piece(struct pk_sample_piece *piece, struct pk_sample_worker *worker);
+void pk_sample_piece_deinit(struct pk_sample_piece *piece);
 
 /* For parsers, which fail only when memory is out. Open a function, push its entries in any order with its
  * inlinees opened and closed in between, and close it. Emit one that is no inlinee. In a profile
@@ -166,9 +251,6 @@ void *pk_sample_scratch_from_next_block(struct pk_sample_worker *worker, size_t 
 /* Not cleared. `size` is a multiple of 8. */
 static inline void *pk_sample_scratch(struct pk_sample_worker *worker, size_t size) {
     if (size > worker->block_left) return pk_sample_scratch_from_next_block(worker, size);
-    // The blocks have left the cache since the input before.
-    for (size_t ahead = 0; ahead < 3; ahead++)
-        __builtin_prefetch((const void *)((uintptr_t)worker->block_next + 1024 + 64 * ahead), 1);
     worker->block_left -= size;
     worker->block_next += size;
     return worker->block_next - size;
@@ -218,32 +300,5 @@ static inline bool pk_sample_close_function(struct pk_sample_worker *worker, pk_
 
 bool pk_sample_emit(struct pk_sample_piece *piece, struct pk_sample_worker *worker,
                     pk_sample_function *function);
-
-/* A number for a name in a piece of text, or PK_NO_ID. A name gets another each time, and the commit makes
- * them one. It is looked up when the piece ends, as its slot of the table is in the cache by then. */
-static inline uint32_t pk_sample_stage_name(const struct pk_sample_stage *stage,
-                                            struct pk_sample_worker *worker, struct pk_str text) {
-    size_t index = worker->names.count;
-    if (index >= PK_NO_ID - PK_SAMPLE_FIRST_NEW_NAME || !pk_vec_reserve(&worker->names, 1)) return PK_NO_ID;
-    struct pk_sample_spelled *name = &worker->names.items[worker->names.count++];
-    name->text = text;
-    name->print = pk_fingerprint_of(text);
-    pk_fingerprint_prefetch(&stage->name_numbers, name->print);
-    return PK_SAMPLE_FIRST_NEW_NAME + (uint32_t)index;
-}
-
-/* ---- commit.c ---- */
-
-/* Adds the pieces before `end` to the profile, as far as they are not yet. */
-bool pk_sample_commit_pieces(struct pk_sample_stage *stage, size_t end, struct pk_error *err);
-/* Adds the remaining pieces, the traits and the symbols. */
-bool pk_sample_commit(struct pk_sample_stage *stage, struct pk_error *err);
-
-/* ---- The readers, in formats/. Errors do not name the file. ---- */
-
-bool pk_sample_read_text(struct pk_sample_stage *stage, struct pk_error *err);
-bool pk_sample_read_binary(struct pk_sample_stage *stage, struct pk_error *err); /* raw and compact */
-bool pk_sample_read_extbinary(struct pk_sample_stage *stage, struct pk_error *err);
-bool pk_sample_read_gcc(struct pk_sample_stage *stage, struct pk_error *err);
 
 #endif

@@ -10,9 +10,11 @@ struct pk_context_tracker {
     uint64_t *md5s;                  /* by name */
     PK_VEC(struct pk_keyed) by_name; /* a name, and a function of that name; shallow ones first */
     struct pk_map inlined;           /* a set of functions */
-    /* The contexts that are called from one site form a chain of their numbers, which ends with 0. */
+    /* The contexts that are called from one site form a chain. A link is a place in `chained`, plus one. */
+    bool has_chains;
+    pk_sample_contexts chained; /* one is listed again when it gets another caller */
     struct pk_map last_at_site;
-    PK_VEC(uint32_t) earlier_at_site; /* by number; contexts past its end are in no chain yet */
+    PK_VEC(size_t) earlier_at_site; /* for each of `chained`; those past its end are in no chain yet */
 };
 
 bool pk_context_add_children(const pk_context_tracker *tracker, const struct pk_sample_context *node,
@@ -66,25 +68,33 @@ void pk_context_tracker_close(pk_context_tracker *tracker) {
     pk_vec_deinit(&tracker->by_name);
     pk_map_deinit(&tracker->inlined);
     pk_map_deinit(&tracker->last_at_site);
+    pk_vec_deinit(&tracker->chained);
     pk_vec_deinit(&tracker->earlier_at_site);
     free(tracker);
 }
 
 /* Sites whose keys collide share a chain. */
 static uint64_t key_of_site(const struct pk_sample_context *caller, uint64_t site) {
-    const uint64_t parts[] = {caller ? caller->number : 0, site};
+    const uint64_t parts[] = {(uintptr_t)caller, site};
     return pk_hash_bytes(parts, sizeof parts);
 }
 
 /* Few users ask for a site's hottest callee, so the chains are made only then. False when memory is out. */
 static bool chain_new_contexts(pk_context_tracker *tracker) {
-    const pk_sample_profile *profile = tracker->profile;
-    while (tracker->earlier_at_site.count < profile->contexts.count) {
-        const struct pk_sample_context *node = profile->contexts.items[tracker->earlier_at_site.count];
+    const pk_sample_contexts *all = &tracker->profile->contexts;
+    if (!tracker->has_chains) {
+        if (!pk_vec_reserve(&tracker->chained, all->count)) return false;
+        for (size_t i = 0; i < all->count; i++)
+            tracker->chained.items[tracker->chained.count++] = all->items[i];
+        tracker->has_chains = true;
+    }
+    while (tracker->earlier_at_site.count < tracker->chained.count) {
+        size_t next = tracker->earlier_at_site.count;
+        const struct pk_sample_context *node = tracker->chained.items[next];
         uint64_t key = key_of_site(node->parent, node->site);
-        uint32_t earlier = (uint32_t)pk_map_get(&tracker->last_at_site, key);
+        size_t earlier = (size_t)pk_map_get(&tracker->last_at_site, key);
         if (!pk_vec_reserve(&tracker->earlier_at_site, 1)) return false;
-        if (node->number && !pk_map_put(&tracker->last_at_site, key, node->number)) return false;
+        if (!pk_map_put(&tracker->last_at_site, key, next + 1)) return false;
         tracker->earlier_at_site.items[tracker->earlier_at_site.count++] = earlier;
     }
     return true;
@@ -106,9 +116,9 @@ static const pk_sample_function *hottest_callee(pk_context_tracker *tracker,
             if (child->site == site && is_hotter(tracker, child->function, best)) best = child->function;
         return best;
     }
-    uint64_t number = pk_map_get(&tracker->last_at_site, key_of_site(caller, site));
-    for (; number; number = tracker->earlier_at_site.items[number]) {
-        const struct pk_sample_context *child = tracker->profile->contexts.items[number];
+    size_t link = (size_t)pk_map_get(&tracker->last_at_site, key_of_site(caller, site));
+    for (; link; link = tracker->earlier_at_site.items[link - 1]) {
+        const struct pk_sample_context *child = tracker->chained.items[link - 1];
         if (child->parent != caller || child->site != site) continue;
         if (is_hotter(tracker, child->function, best)) best = child->function;
     }
@@ -163,7 +173,8 @@ const pk_sample_function *pk_context_promote(pk_context_tracker *tracker, const 
         (void)pk_fail_nomem(err);
         return NULL;
     }
-    return base == from || pk_sample_move_subtree(profile, from, base, err) ? base->function : NULL;
+    pk_sample_contexts *grafted = tracker->has_chains ? &tracker->chained : NULL;
+    return base == from || pk_sample_move_subtree(profile, from, base, grafted, err) ? base->function : NULL;
 }
 
 bool pk_context_promote_all(pk_context_tracker *tracker, struct pk_str name, const pk_sample_function **base,
