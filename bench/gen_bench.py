@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 import perf_text
-from harness import PROFKIT, ROOT, Row, Suite, comparison, measure, require, run_once, scratch
+from harness import PROFKIT, ROOT, Row, Suite, comparison, measure_in_turns, require, run_once, scratch, thread_gain
 
 SOURCES = ROOT / "bench" / "sampling"
 RECORDING_BYTES = 200_000_000
@@ -64,9 +64,11 @@ def measure_workload(name: str) -> Row:
     flags, call_stacks = WORKLOADS[name]
     program = build(flags)
     recording = record(name, program, call_stacks)
-    ours, theirs, text = (scratch("gen") / file for file in ("ours.txt", "theirs.txt", "script.txt"))
+    ours, threaded, theirs, text = (scratch("gen") / f"{file}.txt" for file in ("ours", "threaded", "theirs", "script"))
     common = [f"--binary={program}", "--format=text"]
-    our_cost = measure(quietly(PROFKIT, "gen", "--fit-counts=0", *common, f"--perfdata={recording}", "-o", ours))
+    gen = quietly(PROFKIT, "gen", "--fit-counts=0", *common, f"--perfdata={recording}")
+    one_thread, two_threads = measure_in_turns([[*gen, "-j", "1", "-o", ours], [*gen, "-j", "2", "-o", threaded]])
+    require(ours.read_bytes() == threaded.read_bytes(), f"{name}: the output depends on the number of threads")
     their_cost = run_once(quietly("llvm-profgen-22", *common, f"--perfdata={recording}", "-o", theirs))
     if call_stacks:
         # Through perf 6.1 the peer misreads call stacks. That only saves it work, but its result is no oracle.
@@ -74,7 +76,11 @@ def measure_workload(name: str) -> Row:
         run_once(quietly("llvm-profgen-22", *common, f"--perfscript={text}", "-o", theirs))
         text.unlink()
     require(ours.read_bytes() == theirs.read_bytes(), f"{name}: {ours} and {theirs} differ")
-    return {"recording": f"{recording.stat().st_size / 1e6:.0f} MB", **comparison(our_cost, their_cost, GOALS[name])}
+    return {
+        "recording": f"{recording.stat().st_size / 1e6:.0f} MB",
+        **comparison(one_thread, their_cost, GOALS[name]),
+        **thread_gain(one_thread, two_threads),
+    }
 
 
 SUITE = Suite("Making a sample profile from a recording", list(WORKLOADS), measure_workload)

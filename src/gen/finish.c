@@ -4,12 +4,21 @@
 #include "gen/formats.h"
 #include "gen/preinline.h"
 
-static bool find_thresholds(const struct pk_build *build, struct pk_sample_thresholds *thresholds) {
+static bool summarize(const struct pk_build *build, struct pk_sample_summary *summary) {
+    const pk_sample_functions *functions = pk_sample_functions_of(build->profile);
+    return pk_sample_summarize_at(build->profile, functions->items, functions->count, false,
+                                  pk_default_cutoffs, PK_N_DEFAULT_CUTOFFS, build->gen->opts.n_threads,
+                                  summary, build->err);
+}
+
+static bool find_thresholds(const struct pk_build *build, struct pk_sample_summary *summary,
+                            struct pk_sample_thresholds *thresholds) {
     const struct pk_gen_opts *opts = &build->gen->opts;
-    if (!pk_sample_compute_thresholds(
-            build->profile, (unsigned)pk_setting_or(opts->hot_cutoff, PK_CUTOFF_HOT),
-            (unsigned)pk_setting_or(opts->cold_cutoff, PK_CUTOFF_COLD), thresholds, build->err))
-        return false;
+    uint64_t hot = pk_setting_or(opts->hot_cutoff, PK_CUTOFF_HOT);
+    uint64_t cold = pk_setting_or(opts->cold_cutoff, PK_CUTOFF_COLD);
+    if (!summarize(build, summary)) return false;
+    if (!pk_sample_summary_threshold(summary, hot, &thresholds->hot, build->err)) return false;
+    if (!pk_sample_summary_threshold(summary, cold, &thresholds->cold, build->err)) return false;
     thresholds->hot = pk_setting_or(opts->hot_count, thresholds->hot);
     thresholds->cold = pk_setting_or(opts->cold_count, thresholds->cold);
     return true;
@@ -17,9 +26,10 @@ static bool find_thresholds(const struct pk_build *build, struct pk_sample_thres
 
 static bool finish_contexts(struct pk_build *build) {
     const struct pk_gen_opts *opts = &build->gen->opts;
+    struct pk_sample_summary summary;
     struct pk_sample_thresholds thresholds;
-    if (!find_thresholds(build, &thresholds)) return false;
-    if (!opts->no_preinliner && !pk_preinline(build, thresholds.cold)) return false;
+    if (!find_thresholds(build, &summary, &thresholds)) return false;
+    if (!opts->no_preinliner && !pk_preinline(build, &summary, thresholds.cold)) return false;
     /* What the pre-inliner chose stays, however cold, unless merging is asked for. */
     struct pk_sample_trim_opts trim = {.size = sizeof trim,
                                        .cold_count = thresholds.hot,
@@ -35,8 +45,9 @@ static bool finish_contexts(struct pk_build *build) {
 static bool finish_plain(struct pk_build *build) {
     pk_sample_profile *profile = build->profile;
     if (!build->gen->opts.trim_cold) return true;
+    struct pk_sample_summary summary;
     struct pk_sample_thresholds thresholds;
-    if (!find_thresholds(build, &thresholds)) return false;
+    if (!find_thresholds(build, &summary, &thresholds)) return false;
     struct pk_sample_trim_opts trim = {.size = sizeof trim, .cold_count = thresholds.cold, .trim = true};
     return pk_sample_trim_cold(profile, &trim, build->err);
 }

@@ -7,7 +7,6 @@
  * call, the larger the callee may be. */
 #include "gen/preinline.h"
 
-#include "base/cutoffs.h"
 #include "base/num.h"
 #include "gen/sizes.h"
 
@@ -128,10 +127,6 @@ static bool inline_into(struct preinliner *p, struct pk_str name, struct pk_erro
 static bool inline_top_down(struct preinliner *p, struct pk_build *build) {
     pk_sample_profile *profile = build->profile;
     struct pk_error *err = build->err;
-    struct pk_sample_thresholds thresholds;
-    if (!pk_sample_compute_thresholds(profile, HOTTEST_CUTOFF, PK_CUTOFF_COLD, &thresholds, err))
-        return false;
-    p->hottest_count = thresholds.hot;
     if (!p->opts->sizes_from_lines) {
         p->sizes = pk_sizes_measure(build);
         if (!p->sizes) return false;
@@ -150,8 +145,9 @@ static bool inline_top_down(struct preinliner *p, struct pk_build *build) {
     return true;
 }
 
-bool pk_preinline(struct pk_build *build, uint64_t cold_count) {
+bool pk_preinline(struct pk_build *build, const struct pk_sample_summary *summary, uint64_t cold_count) {
     struct preinliner p = {.opts = &build->gen->opts, .cold_count = cold_count};
+    if (!pk_sample_summary_threshold(summary, HOTTEST_CUTOFF, &p.hottest_count, build->err)) return false;
     bool ok = inline_top_down(&p, build);
     pk_call_graph_close(p.graph);
     pk_context_tracker_close(p.tracker);

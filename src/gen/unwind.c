@@ -31,14 +31,14 @@ static inline bool add_waiting(struct pk_unwound_counts *counts, struct pk_map_s
     return true;
 }
 
-/* `owner` is a stack or a context. False when memory is out, as it already is if either number is PK_NO_ID.
+/* False when memory is out, as it already is if either number is PK_NO_ID.
  */
-static inline bool add_count(struct pk_unwound_counts *counts, uint32_t owner, uint32_t number,
+static inline bool add_count(struct pk_unwound_counts *counts, uint32_t context, uint32_t number,
                              uint64_t count) {
-    if (owner == PK_NO_ID || number == PK_NO_ID) return false;
+    if (context == PK_NO_ID || number == PK_NO_ID) return false;
     struct pk_map_slot *oldest = &counts->waiting[counts->n_added++ % PK_COUNT_OF(counts->waiting)];
     if (!add_waiting(counts, oldest)) return false;
-    *oldest = (struct pk_map_slot){(uint64_t)owner << 32 | number, count};
+    *oldest = (struct pk_map_slot){(uint64_t)context << 32 | number, count};
     pk_map_prefetch(&counts->sums, oldest->key);
     return true;
 }
@@ -116,15 +116,33 @@ static inline uint32_t undo_step(struct pk_unwinder *u, uint32_t stack, const st
     return effect->pops && top->call == effect->call ? top->parent : stack;
 }
 
+/* Goes back through the sample first, and asks for the slot of each count. They are in the cache by the end.
+ */
 static bool count_steps(struct pk_unwinder *u, uint32_t stack, uint64_t count) {
     const uint32_t *numbers = u->steps->of_sample.items;
-    for (size_t i = 0; i < u->steps->of_sample.count && stack != PK_NO_ID; i++) {
-        const struct pk_step_effect *effect = &u->effects.items[numbers[i]];
+    size_t n_steps = u->steps->of_sample.count;
+    struct pk_map *sums = &u->steps_by_stack;
+    u->scratch.count = 0;
+    if (!pk_vec_reserve(&u->scratch, n_steps) || !pk_map_reserve(sums, sums->count + n_steps)) return false;
+    // In local variables, since a store to a count might change anything else as far as the compiler knows.
+    struct pk_map map = *sums;
+    uint64_t *keys = u->scratch.items;
+    const struct pk_step_effect *effects = u->effects.items;
+    for (size_t i = 0; i < n_steps && stack != PK_NO_ID; i++) {
+        const struct pk_step_effect *effect = &effects[numbers[i]];
         if (effect->loses_stack) stack = LOST_STACK;
-        if (!add_count(&u->steps_by_stack, stack, numbers[i], count)) return false;
+        keys[i] = (uint64_t)stack << 32 | numbers[i];
+        pk_map_prefetch(&map, keys[i]);
         stack = undo_step(u, stack, effect);
     }
-    return stack != PK_NO_ID;
+    if (stack == PK_NO_ID) return false;
+    for (size_t i = 0; i < n_steps; i++) {
+        struct pk_map_slot *slot = pk_map_probe(&map, keys[i]);
+        map.count += !slot->value;
+        *slot = (struct pk_map_slot){keys[i], slot->value + count};
+    }
+    sums->count = map.count;
+    return true;
 }
 
 static void reverse(uint64_t *items, size_t n) {
@@ -267,8 +285,8 @@ static bool fold_step(struct pk_unwinder *u, struct pk_map *known, struct pk_map
 }
 
 static bool fold(struct pk_unwinder *u, struct pk_error *err) {
-    struct pk_map known = {0}, *sums = &u->steps_by_stack.sums;
-    bool ok = complete_sums(&u->steps_by_stack) || pk_fail_nomem(err);
+    struct pk_map known = {0}, *sums = &u->steps_by_stack;
+    bool ok = true;
     for (size_t i = 0; ok && i < sums->capacity; i++)
         if (sums->slots[i].value) ok = fold_step(u, &known, sums->slots[i], err);
     pk_map_deinit(&known);
@@ -293,7 +311,7 @@ bool pk_unwind(struct pk_unwinder *unwinder, const struct pk_perf_sample *sample
     if (!count_steps(unwinder, stack, sample->count)) return pk_fail_nomem(err);
 
     /* The limit grows with the result, so that a program with many contexts is not folded again and again. */
-    size_t n_unfolded = unwinder->steps_by_stack.sums.count + unwinder->nodes.count;
+    size_t n_unfolded = unwinder->steps_by_stack.count + unwinder->nodes.count;
     if (n_unfolded < PK_MAX(MAX_UNFOLDED_COUNTS, unwinder->ranges_by_context.sums.count)) return true;
     return fold(unwinder, err);
 }
@@ -320,7 +338,7 @@ bool pk_unwinder_finish(struct pk_unwinder *unwinder, struct pk_error *err) {
 }
 
 void pk_unwinder_deinit(struct pk_unwinder *unwinder) {
-    pk_map_deinit(&unwinder->steps_by_stack.sums);
+    pk_map_deinit(&unwinder->steps_by_stack);
     pk_map_deinit(&unwinder->ranges_by_context.sums);
     pk_map_deinit(&unwinder->branches_by_context.sums);
     pk_vec_deinit(&unwinder->nodes);

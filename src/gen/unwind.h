@@ -11,7 +11,7 @@ struct pk_stack_node {
     uint32_t context; /* scratch for folding */
 };
 
-/* Counts whose keys are a stack or context << 32 | the number of a step or edge. The map is larger than the
+/* Counts whose keys are a context << 32 | the number of an edge. The map is larger than the
  * cache, so each count waits for a few others while its slot is fetched. */
 struct pk_unwound_counts {
     struct pk_map sums;
@@ -25,7 +25,8 @@ struct pk_unwinder {
     const struct pk_gen_opts *opts;
     struct pk_counts *counts;
     struct pk_steps *steps;
-    struct pk_unwound_counts steps_by_stack, ranges_by_context, branches_by_context;
+    struct pk_map steps_by_stack; /* counts, whose keys are a stack << 32 | the number of a step */
+    struct pk_unwound_counts ranges_by_context, branches_by_context;
     PK_VEC(struct pk_stack_node) nodes;
     struct pk_map children;                /* from a node and a call to a node */
     PK_VEC(struct pk_step_effect) effects; /* by step */

@@ -131,6 +131,7 @@ static bool write_profile(pk_gen *gen, const struct cli_args *args, const struct
                           unsigned release, struct pk_error *err) {
     struct pk_gen_write_opts opts = {
         .size = sizeof opts,
+        .n_threads = flags->opts.n_threads,
         .profile_to_refine = flags->sample_profile,
         .llvm_release = release,
         .gcov_version = cli_given(args, "gcov-version") ? (unsigned)flags->gcov_version + 1 : 0,

@@ -21,6 +21,8 @@ static const struct cli_flag gen_flags[] = {
     FLAG("llvm-sample-profile", STRING, sample_profile, .value_name = "FILE",
          .help = "A sample profile of the binary, to be only pre-inlined, trimmed and nested"),
     FLAG("output", STRING, output, .alias = "o", .value_name = "FILE", .help = "Write the profile here"),
+    FLAG("num-threads", UINT, opts.n_threads, .alias = "j", .value_name = "N",
+         .help = "Use N threads; the default is one for each processor. The profile is the same for any N"),
     FLAG("format", CHOICE, format, .value_name = PK_GEN_FORMAT_NAMES,
          .help = "The profile's format (default gcc for a binary that gcc built, else extbinary)"),
     FLAG("symbol-order", STRING, symbol_order, .value_name = "FILE",

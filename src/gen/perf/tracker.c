@@ -210,10 +210,15 @@ static inline uint64_t translate(struct translation *t, uint64_t address) {
     return address + t->recent.bias;
 }
 
-/* Without a branch, which would be mispredicted whenever the program enters or leaves a library. */
-static inline uint64_t translate_by(struct pk_perf_window window, uint64_t address) {
-    bool is_outside = address - window.start >= window.end - window.start;
-    return (address + window.bias) | (is_outside * PK_PERF_OUTSIDE);
+typedef uint64_t address_pair __attribute__((vector_size(16)));
+
+/* Both addresses at once, and without a test, which would be mispredicted whenever the program enters or
+ * leaves a library. An address is outside if its distance from either end of the window is negative. */
+static inline void translate_by(struct pk_perf_window window, struct pk_perf_branch *branch) {
+    address_pair pair = {branch->from, branch->to};
+    address_pair is_outside = ((pair - window.start) | (window.end - 1 - pair)) >> 63;
+    pair = (pair + window.bias) | -is_outside; // all ones is PK_PERF_OUTSIDE
+    *branch = (struct pk_perf_branch){pair[0], pair[1]};
 }
 
 static void translate_branches(struct translation *t, struct pk_perf_branch *branches, size_t n) {
@@ -222,9 +227,7 @@ static void translate_branches(struct translation *t, struct pk_perf_branch *bra
     bool has_one_window = t->space && t->space->count == 1;
     for (; i < n && !(has_one_window && has_been_inside(t)); i++)
         branches[i] = (struct pk_perf_branch){translate(t, branches[i].from), translate(t, branches[i].to)};
-    for (struct pk_perf_window window = t->recent; i < n; i++)
-        branches[i] = (struct pk_perf_branch){translate_by(window, branches[i].from),
-                                              translate_by(window, branches[i].to)};
+    for (struct pk_perf_window window = t->recent; i < n; i++) translate_by(window, &branches[i]);
 }
 
 bool pk_perf_track_sample(struct pk_perf_tracker *tracker, uint32_t pid, uint64_t ip, uint64_t count,
