@@ -17,7 +17,7 @@ PREFIX = "pgo-"
 # Instrumented PGO gains under 5% on stb-truetype, so it is in neither half. No route may make it slower.
 HALVES = {
     "tuning-half": ["lua", "stb-image", "nlohmann-json", "roxmltree"],
-    "held-out-half": ["duktape", "cpptoml", "json-rust"],
+    "held-out-half": ["duktape", "cpptoml", "sqlite", "json-rust"],
 }
 INSTRUMENTED = "instrumented"
 GOALS = {
@@ -39,6 +39,8 @@ class Speedup(NamedTuple):
 def compilers_of(name: str) -> list[str]:
     if PROGRAMS[name].language == "rs":
         return ["rustc"]
+    if name == "sqlite":  # each of its builds takes about a minute
+        return ["clang"]
     # The newest gcc comes from conda-forge, which not every machine has.
     return ["clang", "gcc-12", *(["gcc-16"] if Path(COMPILERS["gcc-16"][1]).exists() else [])]
 
@@ -49,6 +51,7 @@ def speedups(name: str, compiler: str) -> Mapping[str, Speedup]:
     binaries = {"plain": plain(name, compiler), INSTRUMENTED: instrumented(name, compiler)}
     if compiler == "clang":
         binaries["profkit pgo"], binaries["with layout"] = in_one_command(name)
+        binaries["with LTO"], binaries["with both"] = in_one_command(name, "--lto")
     binaries["sampled"] = sampled(name, compiler)
     files = PROGRAMS[name].measured
     seconds = times(binaries, files)

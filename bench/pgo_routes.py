@@ -13,7 +13,8 @@ from pgo_programs import PROGRAMS, Words, build, build_commands, cached, digest,
 TRAINING_ROUNDS = "3"
 RECORDED_SECONDS = 3
 TIMED_SECONDS = 0.05
-SLOWED_SECONDS = 0.5
+SLOWED_SECONDS = 0.3
+N_SLOWED_TURNS = 7
 N_TURNS = 21
 
 # For the other compilers it is -g.
@@ -104,7 +105,7 @@ def sampled(name: str, compiler: str) -> Path:
     return build(name, compiler, DEBUG_FLAGS.get(compiler, "-g"), *use, profile=profile)
 
 
-def in_one_command(name: str) -> tuple[Path, Path]:
+def in_one_command(name: str, *options: str) -> tuple[Path, Path]:
     """What `profkit pgo --layout` makes with clang: before its last stage, and after it."""
 
     def optimise(directory: Path) -> None:
@@ -114,11 +115,11 @@ def in_one_command(name: str) -> tuple[Path, Path]:
         training = ["./program", *lasting(RECORDED_SECONDS / 2, plain(name, "clang"), files)]
         building = f"{shell(compiling)} && {shell(['cp', 'program', directory / 'picked'])}"
         flags = [f"--build={building}", f"--train={shell(training)}", f"--output={directory / 'profile'}"]
-        run(PROFKIT, "pgo", "--layout", *flags, cwd=workshop(name))
+        run(PROFKIT, "pgo", "--layout", *options, *flags, cwd=workshop(name))
         (workshop(name) / "program").replace(directory / "laid-out")
 
     recipe = sources_of("cli/commands/pgo_recipe.c", "cli/commands/pgo_bolt.c", "gen/layout/bolt.c")
-    directory = cached("pgo", training_key(name, plain(name, "clang"), *recipe), optimise)
+    directory = cached("pgo", training_key(name, plain(name, "clang"), options, *recipe), optimise)
     return directory / "picked", directory / "laid-out"
 
 
@@ -150,4 +151,4 @@ def slowdown(name: str, compiler: str) -> float:
     binary = plain(name, compiler)
     command: Words = [binary, *lasting(SLOWED_SECONDS, binary, PROGRAMS[name].training)]
     recorder: Words = [PROFKIT, "record", "--method=software", "-o", scratch("pgo") / "slowdown.data", "--"]
-    return statistics.median(wall_seconds(*recorder, *command) / wall_seconds(*command) for _ in range(3))
+    return statistics.median(wall_seconds(*recorder, *command) / wall_seconds(*command) for _ in range(N_SLOWED_TURNS))

@@ -31,6 +31,7 @@ struct pk_lookahead {
     PK_VEC(struct pk_x86_step) steps;
     struct pk_map step_by_address;
     uint64_t sample_number;
+    size_t last_step; /* its index */
 
     uint64_t rip;
     uint64_t rbp_at_branch, rsp_at_branch;
@@ -81,22 +82,40 @@ static struct pk_x86_step *decode_step(struct pk_lookahead *l) {
     return &l->steps.items[l->steps.count - 1];
 }
 
-static bool is_still_there(struct pk_lookahead *l, const struct pk_x86_step *step) {
+static bool is_current(struct pk_lookahead *l, const struct pk_x86_step *step) {
+    if (step->checked_in_sample == l->sample_number) return true;
     uint8_t code[PK_MAX_INSTRUCTION_BYTES];
     if (!pk_shadow_read(l->memory, l->rip, code, step->length)) return false;
     return memcmp(code, step->bytes, step->length) == 0;
 }
 
 /* NULL if there is no code to read. */
-static const struct pk_x86_step *fetch_step(struct pk_lookahead *l, bool *code_changed) {
+static struct pk_x86_step *look_up_step(struct pk_lookahead *l, bool *code_changed) {
     uint64_t number = pk_map_get(&l->step_by_address, l->rip);
     struct pk_x86_step *step = number ? &l->steps.items[number - 1] : NULL;
-    if (step && step->checked_in_sample == l->sample_number) return step;
-    if (!step || !is_still_there(l, step)) {
-        *code_changed |= step != NULL;
-        step = decode_step(l);
+    if (step && is_current(l, step)) return step;
+    *code_changed |= step != NULL;
+    return decode_step(l);
+}
+
+/* The program has pushed the table of steps out of the caches, and looking each one up there would take half
+ * of a sample's time. So the step before remembers where it led. */
+static const struct pk_x86_step *fetch_step(struct pk_lookahead *l, bool *code_changed) {
+    size_t last = l->last_step;
+    bool has_branched = false;
+    struct pk_x86_step *step = NULL;
+    if (last < l->steps.count) {
+        const struct pk_x86_step *before = &l->steps.items[last];
+        has_branched = l->rip != before->address + before->length;
+        step = &l->steps.items[before->successors[has_branched]];
     }
-    if (step) step->checked_in_sample = l->sample_number;
+    if (!step || step->address != l->rip || !is_current(l, step)) step = look_up_step(l, code_changed);
+    if (!step) return NULL;
+    step->checked_in_sample = l->sample_number;
+    l->last_step = (size_t)(step - l->steps.items);
+    // Decoding may have emptied the list, and so the step before may be another by now. That is only a bad
+    // guess.
+    if (last < l->steps.count) l->steps.items[last].successors[has_branched] = (uint32_t)l->last_step;
     return step;
 }
 

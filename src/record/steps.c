@@ -233,6 +233,7 @@ struct pk_x86_step pk_x86_step_decode(const struct pk_decoder *decoder, struct p
         ZYAN_SUCCESS(d.zydis->decode_full(&d.zydis->decoder, code, size, &d.instruction, d.operands));
     struct pk_x86_step step = {
         .operand = {.base = PK_NO_REGISTER, .index = PK_NO_REGISTER},
+        .address = address,
         .length = is_valid ? d.instruction.length : (uint8_t)size,
     };
     memcpy(step.bytes, code, step.length);

@@ -46,7 +46,9 @@ struct pk_operand {
 struct pk_x86_step {
     struct pk_operand operand;
     pk_stub_fn *stub;
+    uint64_t address;
     uint64_t checked_in_sample; /* when its bytes were last seen to be the same */
+    uint32_t successors[2];     /* the lookahead's guesses: the steps that last followed it and its branch */
     uint8_t bytes[PK_MAX_INSTRUCTION_BYTES], length;
     uint8_t kind;
     uint8_t destination; /* a register, for LEA, POP and GATHER */

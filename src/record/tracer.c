@@ -30,7 +30,7 @@ enum {
     REST_PER_WORK = 3,
     /* The recorder's, unless a frequency is asked for. On a busy machine a thread is mostly held up by
      * waiting for a processor, so a longer rest for that would only lose samples. */
-    DEFAULT_REST_PER_WORK = 8,
+    DEFAULT_REST_PER_WORK = 10,
     MAX_REST_NS = 100000000,
     /* Once alarms take the samples, ticks only look for threads that have none yet, which is not urgent. */
     SEARCH_EVERY_NS = 1000000,
