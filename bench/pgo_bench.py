@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from harness import Row, Suite
 from pgo_programs import COMPILERS, PROGRAMS
-from pgo_routes import in_one_command, instructions, instrumented, plain, sampled, slowdown, times
+from pgo_routes import in_one_command, instructions, instrumented, plain, sampled, slowdown, times, with_gccs_counts
 
 PREFIX = "pgo-"
 # Instrumented PGO gains under 5% on stb-truetype, so it is in neither half. No route may make it slower.
@@ -52,6 +52,8 @@ def speedups(name: str, compiler: str) -> Mapping[str, Speedup]:
     if compiler == "clang":
         binaries["profkit pgo"], binaries["with layout"] = in_one_command(name)
         binaries["with LTO"], binaries["with both"] = in_one_command(name, "--lto")
+    elif compiler != "rustc":
+        binaries["profkit pgo"] = with_gccs_counts(name, compiler)
     binaries["sampled"] = sampled(name, compiler)
     files = PROGRAMS[name].measured
     seconds = times(binaries, files)

@@ -20,7 +20,6 @@ N_TURNS = 21
 # For the other compilers it is -g.
 DEBUG_FLAGS = {"rustc": "-Cdebuginfo=1"}
 USE_FLAGS = {"clang": "-fprofile-sample-use={}", "rustc": "-Zprofile-sample-use={}"}
-GCC_USE_FLAGS = ["-fauto-profile={}", "-fno-unroll-loops"]  # those of `profkit flags`
 
 
 def shell(words: Words) -> str:
@@ -85,6 +84,17 @@ def sources_of(*patterns: str) -> list[Path]:
     return sorted(path for pattern in patterns for path in (ROOT / "src").glob(pattern))
 
 
+def recipe(*options: str) -> list[str]:
+    """What `profkit flags` prints for the build with a profile, with {} for that."""
+    return run(PROFKIT, "flags", "--pgo=use", "--profile=/profile", *options).replace("=/profile", "={}").split()
+
+
+def with_gccs_counts(name: str, compiler: str) -> Path:
+    """What `profkit pgo` makes with gcc, from the training that `instrumented` has done anyway."""
+    profile = count_with_gcc(name, build(name, compiler, "-fprofile-generate=/counts"))
+    return build(name, compiler, *recipe("--gcc"), profile=profile)
+
+
 def plain(name: str, compiler: str) -> Path:
     return build(name, compiler, DEBUG_FLAGS.get(compiler, "-g"))
 
@@ -101,8 +111,9 @@ def sampled(name: str, compiler: str) -> Path:
     """From a recording of the plain build, by the manual's recipe. For LLVM, that only names the profile."""
     binary, profile = plain(name, compiler), scratch("pgo") / f"{name}-{compiler}.afdo"
     run(PROFKIT, "gen", f"--binary={binary}", f"--perfdata={record(name, binary)}", "-o", profile)
-    use = [USE_FLAGS[compiler]] if compiler in USE_FLAGS else GCC_USE_FLAGS
-    return build(name, compiler, DEBUG_FLAGS.get(compiler, "-g"), *use, profile=profile)
+    if compiler not in USE_FLAGS:
+        return build(name, compiler, *recipe("--gcc", "--method=lines"), profile=profile)
+    return build(name, compiler, DEBUG_FLAGS.get(compiler, "-g"), USE_FLAGS[compiler], profile=profile)
 
 
 def in_one_command(name: str, *options: str) -> tuple[Path, Path]:
@@ -118,8 +129,8 @@ def in_one_command(name: str, *options: str) -> tuple[Path, Path]:
         run(PROFKIT, "pgo", "--layout", *options, *flags, cwd=workshop(name))
         (workshop(name) / "program").replace(directory / "laid-out")
 
-    recipe = sources_of("cli/commands/pgo_recipe.c", "cli/commands/pgo_bolt.c", "gen/layout/bolt.c")
-    directory = cached("pgo", training_key(name, plain(name, "clang"), options, *recipe), optimise)
+    layout = sources_of("cli/commands/pgo_bolt.c", "gen/layout/bolt.c")
+    directory = cached("pgo", training_key(name, plain(name, "clang"), options, recipe(), *layout), optimise)
     return directory / "picked", directory / "laid-out"
 
 

@@ -11,6 +11,13 @@
 #define CLANG_QUIET " -Wno-unused-command-line-argument -Wno-backend-plugin"
 #define CLANG_LINES "-g -fdebug-info-for-profiling"
 #define CLANG_PROBES "-g -fpseudo-probe-for-profiling"
+/* Once gcc 12 has counted the sizes of a memset, it may use `rep stos`, which starts far more slowly than the
+ * C library's code. Only gcc for x86 knows the flag. */
+#ifdef __x86_64__
+#define GCC_CALLS_MEMSET " -mstringop-strategy=libcall"
+#else
+#define GCC_CALLS_MEMSET ""
+#endif
 
 /* A compiler's first row is its default. */
 static const struct pgo_recipe recipes[] = {
@@ -50,8 +57,8 @@ static const struct pgo_recipe recipes[] = {
      PGO_GCDA_FILES,
      "pgo.gcda",
      {[PGO_TRAIN] = "-fprofile-generate={counts}",
-      [PGO_USE] =
-          "-fprofile-use={profile} -fprofile-partial-training -fprofile-correction -Wno-missing-profile"}},
+      [PGO_USE] = "-fprofile-use={profile} -fprofile-partial-training -fprofile-correction "
+                  "-Wno-missing-profile" GCC_CALLS_MEMSET}},
     // -fauto-profile turns unrolling on, but gcc 12 does not trust samples to say that a loop is short.
     {PGO_GCC,
      PGO_LINES,
