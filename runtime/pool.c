@@ -57,7 +57,7 @@ static bool choose_slot(const struct pk_rt_name *name, enum pk_rt_slot_choice ch
         *slot = FIRST_CHILD_SLOTS + number % (n_child_slots() - FIRST_CHILD_SLOTS);
         return attempt < n_child_slots();
     }
-    if (is_crowded) attempt += FIRST_SLOTS; // living relatives have those
+    if (is_crowded) *slot += n_child_slots(); // living relatives have those
     if (attempt < FIRST_SLOTS) return true;
     unsigned n_doublings = (attempt - FIRST_SLOTS) / TRIES_PER_RANGE;
     if (n_doublings >= MOST_DOUBLINGS) return false;
