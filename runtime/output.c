@@ -127,8 +127,11 @@ bool pk_rt_output_prepare_spare(const struct pk_rt_name *name, struct pk_rt_fork
     return true;
 }
 
+bool pk_rt_output_has_spare(void) {
+    return spare.view.start != NULL;
+}
+
 void pk_rt_output_describe_spare(struct pk_rt_handover *handover) {
-    if (!pk_rt_process->is_wiped_by_fork) return; // nothing would tell the module to catch up
     for (size_t i = 0; i < PK_RT_N_REGIONS; i++) {
         const struct pk_rt_region *region = &pk_rt_regions[i];
         if (region->size && (!region->is_mapped || region->is_exposed)) return;

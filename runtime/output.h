@@ -32,6 +32,7 @@ void pk_rt_output_abandon(void);
 /* Before a fork: has a slot ready for the child, the last child's if that has ended. Fails as
  * pk_rt_pool_claim. */
 bool pk_rt_output_prepare_spare(const struct pk_rt_name *name, struct pk_rt_fork *fork);
+bool pk_rt_output_has_spare(void);
 /* Leaves `user` unset if a child needs more than that slot's pages in place of the parent's. */
 void pk_rt_output_describe_spare(struct pk_rt_handover *handover);
 /* In the child, after pk_rt_output_disown. After a handover it touches no page of the file. */

@@ -24,7 +24,7 @@
 #define STARTED_VARIABLE "__LLVM_PROFILE_RT_INIT_ONCE"
 
 enum child_plan {
-    TAKES_SPARE,      /* a slot of its own, which the parent has claimed */
+    TAKES_SPARE = 0,  /* a slot of its own, which the parent has claimed */
     COUNTS_IN_MEMORY, /* from zero, as when it has too many living relatives to get a slot */
     SHARES_COUNTERS,  /* with its parent: no file can be made, as in a sandbox */
     /* What LLVM's runtime always does, for when the stack cannot be walked. The counters add up, but what ran
@@ -135,7 +135,9 @@ void pk_rt_session_in_parent(void) {
 }
 
 void pk_rt_session_in_child(bool is_handed_over) {
-    become_child(session.plan, is_handed_over);
+    // A visit during the fork may have dropped the spare, or may have been the module's first.
+    bool is_void = session.plan == TAKES_SPARE && !pk_rt_output_has_spare();
+    become_child(is_void ? plan_for_child(&(struct pk_rt_fork){0}, true) : session.plan, is_handed_over);
 }
 
 void pk_rt_session_in_unannounced_child(void) {

@@ -37,43 +37,51 @@ static void release_state(void) {
 }
 
 static bool has_handover(void) {
-    return pk_rt_process->own->has_handovers && pk_rt_seat->handover.user;
+    return pk_rt_process->own.has_handovers && pk_rt_seat->handover.user;
 }
 
 static bool is_adopted(void) {
-    return __atomic_load_n(&pk_rt_adoption()->is_done, __ATOMIC_ACQUIRE);
+    return __atomic_load_n(&pk_rt_presence()->is_adopted, __ATOMIC_ACQUIRE);
 }
 
 /* Makes the module's state that of this process, if it is still the parent's. False if this very thread was
  * interrupted while doing so. */
 static bool follow_fork(void) {
     if (is_adopted()) return true;
-    struct pk_rt_adoption *adoption = pk_rt_adoption();
-    if (!pk_rt_lock(&adoption->lock)) return false;
-    if (!adoption->is_done) {
+    struct pk_rt_presence *presence = pk_rt_presence();
+    if (!pk_rt_lock(&presence->adoption_lock)) return false;
+    if (!presence->is_adopted) {
         struct pk_rt_host_state host = pk_rt_host_save();
         seize_state();
         if (has_handover())
             pk_rt_session_in_child(true);
         else
             pk_rt_session_in_unannounced_child();
-        __atomic_store_n(&adoption->is_done, true, __ATOMIC_RELEASE);
+        __atomic_store_n(&presence->is_adopted, true, __ATOMIC_RELEASE);
         release_state();
         pk_rt_host_restore(host);
     }
-    pk_rt_unlock(&adoption->lock);
+    pk_rt_unlock(&presence->adoption_lock);
     return true;
 }
 
 /* A child that skipped the fork handlers would have to open files, which is too much for these callers. */
 bool pk_rt_follow_handover(void) {
     if (!pk_rt_seat || is_adopted()) return true;
-    return is_running() && has_handover() && follow_fork();
+    if (!is_running() || !pk_rt_fork_catch_up()) return false;
+    return is_adopted() || (has_handover() && follow_fork());
+}
+
+/* Whether this thread has interrupted the runtime. A new thread in a child may have the name of one that held
+ * the lock in the parent. */
+static bool is_inside(void) {
+    if (is_running()) pk_rt_follow_handover();
+    return pk_rt_holds_lock(&pk_rt_state_lock);
 }
 
 static void before_fork(struct pk_rt_fork *fork, struct pk_rt_seat *seat) {
     // A signal handler may fork while its thread is inside the runtime.
-    bool is_ready = is_running() && !pk_rt_holds_lock(&pk_rt_state_lock) && follow_fork();
+    bool is_ready = is_running() && !is_inside() && follow_fork();
     PK_RT_UPDATE(takes_part_in_fork, is_ready);
     seat->handover.user = NULL;
     if (is_ready) pk_rt_session_before_fork(fork, seat);
@@ -87,7 +95,7 @@ static void after_fork_in_child(void) {
     if (!takes_part_in_fork) return;
     seize_state();
     pk_rt_session_in_child(false);
-    pk_rt_adoption()->is_done = true;
+    pk_rt_presence()->is_adopted = true;
     release_state();
 }
 
@@ -140,11 +148,11 @@ static void start_once(void) {
 }
 
 static bool take_locks(void) {
-    if (pk_rt_holds_lock(&pk_rt_state_lock)) return false;
+    if (is_inside()) return false;
     start_once();
-    if (!is_running() || !follow_fork() || !pk_rt_lock(&pk_rt_process->own->lock)) return false;
-    if (is_running() && lock_state()) return true;
-    pk_rt_unlock(&pk_rt_process->own->lock);
+    if (!is_running() || !pk_rt_fork_catch_up() || !pk_rt_process_lock(pk_rt_process)) return false;
+    if (is_running() && follow_fork() && lock_state()) return true;
+    pk_rt_unlock(&pk_rt_process->own.lock);
     return false;
 }
 
@@ -155,14 +163,18 @@ struct pk_rt_visit pk_rt_enter(void) {
         pk_rt_host_restore(visit.host);
         return visit;
     }
+    // If a fork is in progress, this visit may undo what was prepared for the child, or be cut in two.
+    pk_rt_seat->handover.user = NULL;
+    takes_part_in_fork = false;
     pk_rt_output_recover(false);
     pk_rt_values_catch_up();
     return visit;
 }
 
 void pk_rt_leave(struct pk_rt_visit visit) {
+    takes_part_in_fork = is_running();
     release_state();
-    pk_rt_unlock(&pk_rt_process->own->lock);
+    pk_rt_unlock(&pk_rt_process->own.lock);
     pk_rt_host_restore(visit.host);
 }
 
@@ -182,6 +194,7 @@ __attribute__((destructor)) static void before_unload(void) {
 
 /* At exit a module keeps its mappings, so that whatever runs later is still counted. */
 static void finish(bool is_exiting) {
+    if (!is_running()) return; // the child of a fork that came while another thread loaded this library
     // A child that skipped the fork handlers has counted into its parent's file, if there is one.
     if (!is_adopted() && !has_handover() && pk_rt_regions[PK_RT_COUNTERS].is_mapped) {
         pk_rt_tables_ignore_hits();
@@ -206,6 +219,8 @@ __attribute__((destructor(101))) static void at_unload(void) {
     if (!pk_rt_seat) return;
     struct pk_rt_host_state host = pk_rt_host_save();
     bool is_exiting = pk_rt_process_is_exiting();
+    pk_rt_fork_catch_up();
+    pk_rt_fork_retire();
     finish(is_exiting);
     __atomic_store_n(&state, INERT, __ATOMIC_RELEASE);
     if (!is_exiting) pk_rt_process_leave();

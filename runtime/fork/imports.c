@@ -110,12 +110,38 @@ static void redirect_in(const struct linkage *linkage, int table_tag, int size_t
     }
 }
 
+/* In an executable, the default may be its own stub, which jumps through the entry. */
+static void *find_definition(const char *name) {
+    return pk_rt_find_symbol(pk_rt_is_library() ? RTLD_DEFAULT : RTLD_NEXT, name);
+}
+
+static bool has_address(const struct dl_phdr_info *module, const void *address) {
+    for (size_t i = 0; i < module->dlpi_phnum; i++) {
+        const Elf64_Phdr *header = &module->dlpi_phdr[i];
+        uintptr_t offset = (uintptr_t)address - module->dlpi_addr - header->p_vaddr;
+        if (header->p_type == PT_LOAD && offset < header->p_memsz) return true;
+    }
+    return false;
+}
+
+static int has_both(struct dl_phdr_info *module, size_t size, void *context) {
+    (void)size;
+    void *const *addresses = context;
+    return has_address(module, addresses[0]) && has_address(module, addresses[1]);
+}
+
+/* A program is free to call something of its own "clone". The C library is known by a name that only it has.
+ */
+static bool is_in_c_library(void *address) {
+    void *addresses[] = {address, find_definition("__errno_location")};
+    return dl_iterate_phdr(has_both, (void *)addresses) != 0;
+}
+
 /* `real` points at a function pointer. */
 static void redirect(const struct linkage *linkage, const char *name, void *real, uintptr_t function) {
     size_t symbol = find_import(linkage, name);
-    // In an executable, the default may be its own stub, which jumps through the entry.
-    void *found = symbol ? pk_rt_find_symbol(pk_rt_is_library() ? RTLD_DEFAULT : RTLD_NEXT, name) : NULL;
-    if (!found) return;
+    void *found = symbol ? find_definition(name) : NULL;
+    if (!found || !is_in_c_library(found)) return;
     memcpy(real, (const void *)&found, sizeof found);
     redirect_in(linkage, DT_JMPREL, DT_PLTRELSZ, symbol, function);
     redirect_in(linkage, DT_RELA, DT_RELASZ, symbol, function);

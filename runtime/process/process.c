@@ -51,32 +51,50 @@ struct pk_rt_process *pk_rt_process_find(void) {
     return found;
 }
 
-static size_t wiped_size(void) {
-    return pk_rt_round_up(sizeof(struct pk_rt_wiped), pk_rt_page_size());
-}
-
-static size_t mapping_size(void) {
-    return wiped_size() + sizeof(struct pk_rt_process);
-}
+_Static_assert(sizeof(struct pk_rt_wiped) <= sizeof pk_rt_process->own_pages, "a part would not be wiped");
 
 static struct pk_rt_process *new_process(void) {
-    uint8_t *pages = pk_rt_pages_new(mapping_size());
-    if (!pages) return NULL;
-    struct pk_rt_process *process = (void *)(pages + wiped_size());
-    process->is_wiped_by_fork = madvise(pages, wiped_size(), MADV_WIPEONFORK) == 0;
-    process->own = (void *)pages;
+    struct pk_rt_process *process = pk_rt_pages_new(sizeof *process);
+    if (!process) return NULL;
+    process->is_wiped_by_fork = madvise(process, sizeof process->own_pages, MADV_WIPEONFORK) == 0;
     return process;
+}
+
+static bool must_wait_for_fork(const struct pk_rt_process *process) {
+    const struct pk_rt_wiped *own = &process->own;
+    return process->forking_thread && !own->is_fork_stalled && !pk_rt_holds_lock(&own->fork_lock);
+}
+
+bool pk_rt_process_lock(struct pk_rt_process *process) {
+    enum {
+        PATIENCE_MS = 100
+    };
+    struct pk_rt_wiped *own = &process->own;
+    if (!pk_rt_lock(&own->lock)) return false;
+    while (must_wait_for_fork(process)) {
+        unsigned awaited = process->n_forks;
+        pk_rt_unlock(&own->lock);
+        bool is_between_forks = pk_rt_lock_within(&own->fork_lock, PATIENCE_MS);
+        pk_rt_lock(&own->lock);
+        if (is_between_forks) {
+            process->forking_thread = 0; // a child that skipped the handlers may have its parent's
+            pk_rt_unlock(&own->fork_lock);
+        } else if (process->n_forks == awaited) {
+            own->is_fork_stalled = true;
+        }
+    }
+    return true;
 }
 
 /* NULL if all are taken. */
 static struct pk_rt_seat *take_seat(struct pk_rt_process *process, struct pk_rt_seat taken) {
-    bool is_locked = pk_rt_lock(&process->own->lock); // a fork handler may load a library
+    bool is_locked = pk_rt_process_lock(process);
     struct pk_rt_seat *seat = process->seats, *end = seat + process->n_seats;
     while (seat < end && seat->member) seat++;
     bool has_room = seat < process->seats + PK_RT_MOST_SEATS;
     if (has_room) *seat = taken;
     if (has_room && seat == end) __atomic_store_n(&process->n_seats, process->n_seats + 1, __ATOMIC_RELEASE);
-    if (is_locked) pk_rt_unlock(&process->own->lock);
+    if (is_locked) pk_rt_unlock(&process->own.lock);
     return has_room ? seat : NULL;
 }
 
@@ -92,7 +110,7 @@ bool pk_rt_process_join(const struct pk_rt_member *member, bool follows_frames) 
     }
     pk_rt_anchor = pk_rt_process = process;
     pk_rt_seat = taken;
-    pk_rt_adoption()->is_done = true;
+    pk_rt_presence()->is_adopted = true;
     if (pk_rt_process->fork_handler) return true;
     pk_rt_process->fork_handler = member;
     return member->handle_forks();
@@ -109,37 +127,39 @@ static const struct pk_rt_member *successor(void) {
 
 void pk_rt_process_step_down(void) {
     pk_rt_seat->is_leaving = true;
-    if (pk_rt_process->fork_handler != pk_rt_seat->member) return;
+    if (pk_rt_process->fork_handler != pk_rt_seat->member || !pk_rt_is_library()) return;
     // Registering may need memory, and a confined child shares its parent's counters in any case.
     const struct pk_rt_member *next = pk_rt_process->confinement == PK_RT_CONFINED ? NULL : successor();
     pk_rt_process->fork_handler = next && next->handle_forks() ? next : NULL;
 }
 
 bool pk_rt_process_is_exiting(void) {
-    // The executable's destructors run before its libraries'.
-    if (!pk_rt_is_library()) pk_rt_process->is_exiting = true;
-    return pk_rt_process->is_exiting;
+    // The executable's destructors run before its libraries', and only a library that is loaded later can go.
+    if (pk_rt_is_library()) return pk_rt_seat->is_exiting;
+    PK_RT_FOR_EACH_SEAT(seat, pk_rt_process) seat->is_exiting = true;
+    return true;
 }
 
 /* This may be the end of the process, with other threads still on their way to the lock. They are safe with
  * zeros, but not with a hole. */
 static void free_process(void) {
     if (*pk_rt_single_thread_flag())
-        pk_rt_pages_free(pk_rt_process->own, mapping_size());
+        pk_rt_pages_free(pk_rt_process, sizeof *pk_rt_process);
     else
-        pk_rt_pages_replace(pk_rt_process->own, mapping_size());
+        pk_rt_pages_replace(pk_rt_process, sizeof *pk_rt_process);
 }
 
 void pk_rt_process_leave(void) {
     struct pk_rt_process *process = pk_rt_process;
-    bool is_locked = pk_rt_lock(&process->own->lock);
+    bool is_locked = pk_rt_process_lock(process);
     pk_rt_seat->is_leaving = true;
     if (process->bus_error_handler == pk_rt_seat->member) pk_rt_bus_errors_pass_on(successor());
     __atomic_store_n(&pk_rt_seat->member, NULL, __ATOMIC_RELEASE);
+    pk_rt_seat->handover.user = NULL;
     pk_rt_anchor = NULL;
     while (process->n_seats && !process->seats[process->n_seats - 1].member) process->n_seats--;
     bool is_last = process->n_seats == 0;
     if (!is_locked) return;
-    pk_rt_unlock(&process->own->lock);
+    pk_rt_unlock(&process->own.lock);
     if (is_last && process->confinement != PK_RT_CONFINED) free_process();
 }

@@ -10,7 +10,7 @@
 
 /* Modules that were linked at different times share all the types in this file. Change this number with any
  * of them: modules with different numbers keep apart. */
-#define PK_RT_PROTOCOL 1
+#define PK_RT_PROTOCOL 2
 
 /* In rising order. */
 enum pk_rt_confinement {
@@ -61,6 +61,7 @@ struct pk_rt_seat {
     struct pk_rt_span image;
     bool follows_frames, is_on_stack; /* see fork/frames.h; the second holds during a fork */
     bool is_leaving;
+    bool is_exiting; /* known to stay loaded until the process ends */
     struct pk_rt_handover handover;
 };
 
@@ -68,27 +69,33 @@ enum {
     PK_RT_MOST_SEATS = 4096
 };
 
-/* A module's state is the parent's until the module has adopted it in the child. */
-struct pk_rt_adoption {
-    bool is_done;
-    struct pk_rt_lock lock;
+/* What a module has done in this very process. */
+struct pk_rt_presence {
+    bool is_adopted; /* until then, its state is the parent's */
+    unsigned n_running_handlers;
+    struct pk_rt_lock adoption_lock;
 };
 
 /* A child finds this zeroed, even one that skips the fork handlers. */
 struct pk_rt_wiped {
-    struct pk_rt_lock lock; /* held during a visit to any module, and across a fork */
-    bool has_handovers;     /* this process is the child that the seats' handovers were made for */
-    struct pk_rt_adoption adoptions[PK_RT_MOST_SEATS];
+    struct pk_rt_lock lock;      /* held during a visit to any module, and inside a fork handler */
+    struct pk_rt_lock fork_lock; /* held from the first fork handler to the last */
+    bool is_fork_stalled;
+    bool has_handovers; /* this process is the child that the seats' handovers were made for */
+    struct pk_rt_presence presences[PK_RT_MOST_SEATS];
 };
 
+/* All zeros are a valid state, with no module. */
 struct pk_rt_process {
-    struct pk_rt_wiped *own;
+    union {
+        struct pk_rt_wiped own;
+        uint8_t own_pages[128 * 1024]; /* whole ones, of any size */
+    };
     bool is_wiped_by_fork; /* before Linux 4.14, only the fork handlers protect a child */
     enum pk_rt_confinement confinement;
     bool has_filter; /* one that has been read, whatever it allows */
-    bool is_exiting;
     bool has_children;
-    uintptr_t forking_thread; /* the one that holds the lock for a fork, or 0 */
+    uintptr_t forking_thread; /* the one that is between the fork handlers, or 0 */
     unsigned n_forks;         /* by this process and its ancestors */
     uint32_t pid_namespace;
     const struct pk_rt_member *fork_handler, *bus_error_handler;
@@ -105,10 +112,13 @@ extern struct pk_rt_seat *pk_rt_seat;
          (seat)++)                                                                                           \
         if ((seat)->member)
 
-static inline struct pk_rt_adoption *pk_rt_adoption(void) {
-    return &pk_rt_process->own->adoptions[pk_rt_seat - pk_rt_process->seats];
+static inline struct pk_rt_presence *pk_rt_presence(void) {
+    return &pk_rt_process->own.presences[pk_rt_seat - pk_rt_process->seats];
 }
 
+/* Takes `own.lock`, and fails as pk_rt_lock. It waits for a fork in progress, but not for long: one of the
+ * host's own fork handlers may be waiting for the caller. So `forking_thread` may be set afterwards. */
+bool pk_rt_process_lock(struct pk_rt_process *process);
 /* For code that may run in a module which has not joined. NULL if no module has. */
 struct pk_rt_process *pk_rt_process_find(void);
 /* False if there is no memory. */

@@ -1,10 +1,11 @@
 """Several instrumented modules in one process, whose fork and signal handlers are those of one of them."""
 
+import errno
 import shutil
 from pathlib import Path
 
 import pytest
-from runtime.helpers import API, FRONT_END, IR, KILL, build, files, paused, play, read
+from runtime.helpers import API, ARCHIVE, FRONT_END, IR, KILL, build, files, paused, play, read
 from support import run
 
 POOL = "out/%m"
@@ -83,3 +84,62 @@ def test_threads_may_be_the_first_to_enter_the_runtime_in_a_child():
     keeper = "fork start-threads 8 0 4 1000 join-threads end wait "
     play(build(flags=(*IR, *API, "-fprofile-update=atomic")), (child + keeper) * 10)
     assert read().calls() == {"target_000": 80_050, "target_001": 80_000, "target_002": 80_000, "target_003": 80_000}
+
+
+@pytest.mark.parametrize("when", ["before", "elsewhere", "parent", "child"])
+@pytest.mark.parametrize("call", ["write", "dump in-library library_reset", "write in-library library_rename"])
+@pytest.mark.parametrize("first", ["{handler} {load}", "{load} {handler} unload ./a.so"], ids=["host", "unload"])
+def test_the_hosts_fork_handlers_may_call_the_runtime(first, call, when):
+    """They run between the runtime's if they are older, or if another library has taken those over since."""
+    make_libraries(IR + API)
+    start = first.format(handler=f"at-fork {when} {use('b', 10)} in-library library_{call} end", load=use("ab", 1))
+    child = f"fork {use('b', 7)} in-library library_reset {use('b', 100)} {KILL} end wait"
+    play(bare_host(), f"{start} {child} {child} {use('b', 1000)}", POOL)
+    profile, expected = read(), 1222 if when == "child" else 1212
+    assert sum(profile.calls("library_dispatch").values()) == profile.count("library_work") == expected
+
+
+@pytest.mark.parametrize("when", ["before", "elsewhere"])
+def test_a_library_is_loaded_while_a_fork_handler_waits(when):
+    make_libraries(IR)
+    child = f"fork {use('ab', 100)} {KILL} end wait"
+    play(bare_host(), f"at-fork {when} {use('b', 10)} end {use('a', 1)} {child} {child}", POOL)
+    assert sum(read().calls("library_dispatch").values()) == read().count("library_work") == 411
+
+
+@pytest.mark.parametrize("name", "ab")
+def test_a_library_is_unloaded_while_a_fork_handler_waits(name):
+    make_libraries(IR)
+    child = f"fork {use('c', 100)} {KILL} end wait"
+    play(bare_host(), f"at-fork elsewhere unload ./{name}.so end {use('abc', 1)} {child} {child}", POOL)
+    assert read().count("library_work") == 203
+
+
+@pytest.mark.parametrize("has_runtime", [False, True])
+def test_an_exit_while_other_threads_fork(has_runtime):
+    make_libraries(IR)
+    host, script = (build(), "") if has_runtime else (bare_host(), use("a", 1))
+    for _ in range(20):
+        play(host, f"{script} start-spawner start-spawner work 300000", POOL)
+    assert read().count("work" if has_runtime else "library_work") == (6_000_000 if has_runtime else 20)
+
+
+def test_a_library_comes_and_goes_while_other_threads_fork():
+    make_libraries(IR)
+    play(bare_host(), "start-spawner start-spawner " + f"{use('a', 1)} dlclose " * 20, POOL)
+    assert read().count("library_work") == 20
+
+
+@pytest.mark.parametrize("error", [0, errno.EINVAL])
+def test_a_system_that_does_not_wipe_pages_at_a_fork(error):
+    child = f"fork call 0 1 10 fork call 0 1 100 end wait {KILL} end wait"
+    play(build(), f"fail-madvise {error} exec call 0 1 1 {child} {child} call 0 1 1000", POOL)
+    assert (read().count("dispatch"), read().calls()) == (1221, {"target_000": 1221})
+
+
+def test_a_programs_own_function_called_clone():
+    Path("own.c").write_text("long clone(long a, long b, long c) { return (a + b + c) << 40; }")
+    Path("user.c").write_text("long clone(long, long, long); int main(void) { return clone(1, 2, 0) != 3L << 40; }")
+    run("gcc", "-shared", "-fno-builtin", "own.c", "-o", "own.so")
+    run("clang-22", *IR, "user.c", "./own.so", ARCHIVE)
+    play("./a.out")

@@ -24,3 +24,28 @@ void library_run(long n) {
         library_dispatch();
     }
 }
+
+#ifdef USE_API
+int __llvm_profile_write_file(void);
+int __llvm_profile_dump(void);
+void __llvm_profile_reset_counters(void);
+void __llvm_profile_set_filename(const char *pattern);
+
+int library_write(void) {
+    return __llvm_profile_write_file();
+}
+
+int library_dump(void) {
+    return __llvm_profile_dump();
+}
+
+int library_reset(void) {
+    __llvm_profile_reset_counters();
+    return 0;
+}
+
+int library_rename(void) {
+    __llvm_profile_set_filename("out/renamed-%m");
+    return 0;
+}
+#endif

@@ -242,6 +242,7 @@ static void do_plain_fork(void) {
     if (_Fork()) skip_past_end();
 }
 
+static void run_command(void);
 static int run_commands(void *nothing);
 
 /* The child has another stack. */
@@ -253,6 +254,59 @@ static void do_clone_fork(void) {
 
 static void do_syscall_fork(void) {
     if (syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0)) skip_past_end();
+}
+
+/* The program's own fork handlers. Each runs its commands once. */
+static char **before_words, **parent_words, **child_words, **elsewhere_words;
+
+static void *run_once(void *handler_words) {
+    char ***words = handler_words, **resume_at = next_word;
+    next_word = *words;
+    *words = NULL;
+    while (next_word && strcmp(*next_word, "end") != 0) run_command();
+    next_word = resume_at;
+    return NULL;
+}
+
+/* Waiting for another thread is what a handler does when it takes a lock. */
+static void before_fork(void) {
+    run_once((void *)&before_words);
+    if (!elsewhere_words) return;
+    pthread_t thread;
+    require(pthread_create(&thread, NULL, run_once, (void *)&elsewhere_words) == 0, "thread");
+    pthread_join(thread, NULL);
+}
+
+static void in_parent(void) {
+    run_once((void *)&parent_words);
+}
+
+static void in_child(void) {
+    run_once((void *)&child_words);
+}
+
+static void do_at_fork(void) {
+    const char *when = word();
+    if (strcmp(when, "before") == 0) before_words = next_word;
+    if (strcmp(when, "parent") == 0) parent_words = next_word;
+    if (strcmp(when, "child") == 0) child_words = next_word;
+    if (strcmp(when, "elsewhere") == 0) elsewhere_words = next_word;
+    require(pthread_atfork(before_fork, in_parent, in_child) == 0, "atfork");
+    skip_past_end();
+}
+
+static void *fork_forever(void *nothing) {
+    for (;;) {
+        pid_t child = fork();
+        if (child == 0) _exit(0);
+        waitpid(child, NULL, 0);
+    }
+    return nothing;
+}
+
+static void do_start_spawner(void) {
+    pthread_t thread;
+    require(pthread_create(&thread, NULL, fork_forever, NULL) == 0, "thread");
 }
 
 static void do_end(void) {
@@ -371,6 +425,14 @@ static void do_refuse_rare_calls(void) {
     install_filter(filter, sizeof filter);
 }
 
+/* As an old kernel, or with 0 as an emulator that only pretends. */
+static void do_fail_madvise(void) {
+    uint32_t error = (uint32_t)number();
+    struct sock_filter filter[] = {LOAD_CALL, IF_CALL(madvise, ERRNO | error),
+                                   BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+    install_filter(filter, sizeof filter);
+}
+
 static void do_refuse_files(void) {
     struct sock_filter filter[] = {LOAD_CALL, IF_CALL(openat, ERRNO | EACCES),
                                    BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
@@ -419,6 +481,12 @@ static void do_dlopen(void) {
     library = dlopen(word(), RTLD_NOW);
     require(library != NULL, "dlopen");
     ((void (*)(long))dlsym(library, "library_run"))(number());
+    errno = MARK;
+}
+
+static void do_in_library(void) {
+    int (*function)(void) = (int (*)(void))dlsym(library, word());
+    require(function && function() == 0, "a library's function");
     errno = MARK;
 }
 
@@ -473,6 +541,8 @@ static const struct {
                 {"plain-fork", do_plain_fork},
                 {"clone-fork", do_clone_fork},
                 {"syscall-fork", do_syscall_fork},
+                {"at-fork", do_at_fork}, /* before|parent|child|elsewhere COMMANDS... end */
+                {"start-spawner", do_start_spawner},
                 {"end", do_end},
                 {"wait", do_wait},
                 {"raise", do_raise}, /* SIGNAL */
@@ -493,11 +563,13 @@ static const struct {
                 {"forbid-sockets", do_forbid_sockets},
                 {"forbid-writable-files", do_forbid_writable_files},
                 {"refuse-rare-calls", do_refuse_rare_calls},
+                {"fail-madvise", do_fail_madvise}, /* ERRNO */
                 {"refuse-files", do_refuse_files},
                 {"landlock", do_landlock}, /* DIRECTORY */
                 {"forbid-files", do_forbid_files},
                 {"forbid-all", do_forbid_all},
-                {"dlopen", do_dlopen}, /* LIBRARY N */
+                {"dlopen", do_dlopen},         /* LIBRARY N */
+                {"in-library", do_in_library}, /* FUNCTION, of the one that dlopen has named last */
                 {"dlclose", do_dlclose},
                 {"unload", do_unload}, /* LIBRARY, which dlopen has named once */
                 {"census", do_census},
@@ -506,16 +578,18 @@ static const struct {
 #endif
 };
 
+static void run_command(void) {
+    const char *name = word();
+    size_t i = 0;
+    while (strcmp(commands[i].name, name) != 0) require(++i < sizeof commands / sizeof *commands, name);
+    errno = MARK;
+    commands[i].run();
+    require(errno == MARK, "errno has changed");
+}
+
 static int run_commands(void *nothing) {
     (void)nothing;
-    while (*next_word) {
-        const char *name = word();
-        size_t i = 0;
-        while (strcmp(commands[i].name, name) != 0) require(++i < sizeof commands / sizeof *commands, name);
-        errno = MARK;
-        commands[i].run();
-        require(errno == MARK, "errno has changed");
-    }
+    while (*next_word) run_command();
     return 0;
 }
 
