@@ -11,6 +11,7 @@
 
 enum {
     MAX_KEPT_TEXT_BYTES = 1 << 20, /* files with macros are shown again and again, so some text is kept */
+    MAX_KEPT_PART_BYTES = 1 << 20,
 };
 
 struct loop {
@@ -59,6 +60,10 @@ static bool pass_on(struct loop *loop, struct pk_cov_worker *worker, size_t step
         return false;
     }
     if (loop->writer->out) pk_put_part(loop->writer->out, &worker->part);
+    if (worker->part.capacity > MAX_KEPT_PART_BYTES) {
+        pk_buffer_deinit(&worker->part);
+        worker->part.is_for_terminal = loop->writer->out && loop->writer->out->is_for_terminal;
+    }
     if (!pass_on_warnings(loop, worker)) return false;
     return pk_job_advance(&loop->writer->job, step + 1, loop->n_steps, loop->err);
 }
