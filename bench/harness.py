@@ -75,15 +75,21 @@ def median(costs: Sequence[Cost]) -> Cost:
 
 
 def measure_in_turns(
-    commands: Sequence[Command], cwd: Path | None = None, env: Mapping[str, str] | None = None, seconds: float = 2.0
+    commands: Sequence[Command],
+    cwd: Path | None = None,
+    env: Mapping[str, str] | None = None,
+    seconds: float = 2.0,
+    new_files: Sequence[Path] = (),
 ) -> list[Cost]:
     """The medians of as many rounds as fit in `seconds` a command, at least one and at most 200.
 
-    Taking turns puts the machine's slow spells on all the commands alike.
+    Taking turns puts the machine's slow spells on all the commands alike. `new_files` are removed before each round.
     """
     rounds: list[list[Cost]] = []
     deadline = time.monotonic() + seconds * len(commands)
     while not rounds or (time.monotonic() < deadline and len(rounds) < 200):
+        for file in new_files:
+            file.unlink(missing_ok=True)
         rounds.append([run_once(command, cwd, env) for command in commands])
     return [median(costs) for costs in zip(*rounds, strict=True)]
 

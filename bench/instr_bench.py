@@ -65,14 +65,20 @@ def measure_merge(name: str) -> Row:
     measure(read_only, directory, seconds=0)
     largest = max(inputs, key=lambda file: (directory / file).stat().st_size)
     flags = [flag for flag in arguments if flag == "-sparse"]
-    floor, one_file, one_thread, two_threads = measure_in_turns(
+    # Replacing an output waits for the disk to free the older one, which no thread can help with.
+    new_files = [scratch(name) / f"new-{n_threads}.profdata" for n_threads in (1, 2)]
+    floor, one_file, one_thread, two_threads, one_to_new, two_to_new = measure_in_turns(
         [
             read_only,
             [PROFKIT, "merge", *flags, largest, "-j", "1", "-o", scratch(name) / "one.profdata"],
             [*command, "-j", "1", "-o", ours],
             [*command, "-j", "2", "-o", threaded],
+            [*command, "-j", "1", "-o", new_files[0]],
+            [*command, "-j", "2", "-o", new_files[1]],
         ],
         directory,
+        seconds=1.5,
+        new_files=new_files,
     )
     require(ours.read_bytes() == threaded.read_bytes(), f"{name}: the output depends on the number of threads")
     over_limit = (one_thread.cpu_seconds - one_file.cpu_seconds) / floor.cpu_seconds
@@ -80,7 +86,8 @@ def measure_merge(name: str) -> Row:
         **comparison(one_thread, peer, MERGE_GOALS[name]),
         "limit": f"{peer.cpu_seconds / floor.cpu_seconds:.0f}x",
         "over the limit": f"{over_limit:.2f}x" if len(inputs) > 1 else "",
-        **thread_gain(one_thread, two_threads),
+        **thread_gain(one_to_new, two_to_new),
+        "-j 2: speed-up, replacing": f"{one_thread.wall_seconds / two_threads.wall_seconds:.2f}x",
         "-j 2: wall ratio": f"{threaded_peer.wall_seconds / two_threads.wall_seconds:.1f}x",
         "-j 2: memory": f"{two_threads.peak_megabytes / peer.peak_megabytes:.0%}",
         "output": agreement(ours, theirs),
