@@ -125,11 +125,13 @@ static enum pk_outcome add_records(struct merge *merge, struct job *job) {
         pk_warn(acc->warner, PK_ERR_LOSS, "%s: its heap profile is left out", acc->inputs[acc->input].path);
     if (!has_heap || !merge->memprof) return pk_accumulator_add_file(acc, file, &job->err);
 
+    enum pk_outcome outcome = PK_ADDED;
     if (!pk_heap_read(merge->memprof, job->in, file->type, file->memprof_offset, &job->err))
-        return PK_REFUSED;
-    enum pk_outcome outcome = has_counters ? pk_accumulator_add_file(acc, file, &job->err) : PK_ADDED;
-    if (outcome != PK_ADDED) return outcome;
-    return pk_heap_commit(merge->memprof, &job->err) ? PK_ADDED : PK_FAILED;
+        outcome = PK_REFUSED;
+    if (outcome == PK_ADDED && has_counters) outcome = pk_accumulator_add_file(acc, file, &job->err);
+    if (outcome == PK_ADDED && !pk_heap_commit(merge->memprof, &job->err)) outcome = PK_FAILED;
+    pk_input_deinit(job->in); // or each thread would keep room for a whole heap profile
+    return outcome;
 }
 
 /* Whether a running program may be changing the file. profkit's runtime holds a lock on the file that it

@@ -5,6 +5,7 @@
 #include "base/job.h"
 #include "base/lines.h"
 #include "base/num.h"
+#include "base/parallel.h"
 #include "merge/places.h"
 #include "os/lock.h"
 #include "os/replacement.h"
@@ -15,6 +16,22 @@
 struct list {
     struct pk_input in;
     struct pk_lines lines;
+};
+
+/* A path that was given. Asking for its status costs a twentieth of merging a small file, so threads do that
+ * for a batch at a time. */
+struct given {
+    struct pk_merge_input input;
+    struct pk_str content;
+    uint64_t line; /* in a list, or 0 */
+    bool has_status;
+    struct pk_os_status status;
+};
+
+enum {
+    PATHS_PER_STEP = 128,
+    STEPS_PER_THREAD = 8, // in a batch
+    MAX_THREADS = 16,
 };
 
 struct finder {
@@ -31,6 +48,8 @@ struct finder {
     bool reads_stdin, reads_output;
     bool is_in_list, has_repeats;
     struct pk_unfinished *unfinished;
+    PK_VEC(struct given) batch;
+    unsigned n_threads;
 };
 
 enum {
@@ -122,16 +141,16 @@ static bool claim_stdin(bool *is_claimed, struct pk_error *err) {
     return true;
 }
 
-static bool add_input(struct finder *f, struct pk_merge_input input, struct pk_str content,
-                      struct pk_error *err) {
+static bool add_input(struct finder *f, const struct given *given, struct pk_error *err) {
+    struct pk_merge_input input = given->input;
     f->weight = PK_MAX(input.weight, 1);
-    if (content.ptr) return add_file(f, input.path, content, err);
+    if (given->content.ptr) return add_file(f, input.path, given->content, err);
     if (strcmp(input.path, "-") == 0) {
         if (!claim_stdin(&f->reads_stdin, err)) return false;
         return add_file(f, "-", (struct pk_str){0}, err);
     }
-    struct pk_os_status status;
-    if (!pk_os_status(input.path, &status))
+    struct pk_os_status status = given->status;
+    if (!given->has_status && !pk_os_status(input.path, &status)) // again, for errno
         return errno == ENOENT ? add_unfinished(f, input.path, true, err)
                                : pk_fail_errno(err, input.path, "open");
     if (status.kind == PK_OS_DIRECTORY) return add_directory(f, input.path, err);
@@ -143,6 +162,33 @@ static bool add_input(struct finder *f, struct pk_merge_input input, struct pk_s
     return add_unfinished(f, input.path, false, err);
 }
 
+static void examine_some(void *context, size_t step, unsigned worker) {
+    (void)worker;
+    const struct finder *f = context;
+    for (size_t i = step * PATHS_PER_STEP; i < PK_MIN((step + 1) * PATHS_PER_STEP, f->batch.count); i++) {
+        struct given *given = &f->batch.items[i];
+        given->has_status = !given->content.ptr && pk_os_status(given->input.path, &given->status);
+    }
+}
+
+static bool add_batch(struct finder *f, struct pk_error *err) {
+    size_t n = f->batch.count;
+    pk_parallel_for(f->n_threads, (n + PATHS_PER_STEP - 1) / PATHS_PER_STEP, examine_some, f);
+    f->batch.count = 0;
+    for (size_t i = 0; i < n; i++) {
+        if (add_input(f, &f->batch.items[i], err)) continue;
+        if (f->batch.items[i].line) pk_error_at_line(err, f->batch.items[i].line);
+        return false;
+    }
+    return true;
+}
+
+/* Call add_batch after the last. */
+static bool give(struct finder *f, struct given given, struct pk_error *err) {
+    if (!pk_vec_push(&f->batch, given)) return pk_fail_nomem(err);
+    return f->batch.count < (size_t)f->n_threads * STEPS_PER_THREAD * PATHS_PER_STEP || add_batch(f, err);
+}
+
 bool pk_parse_weighted(struct pk_str entry, uint64_t *weight, struct pk_str *path, struct pk_error *err) {
     struct pk_str number;
     bool has_weight = pk_str_cut(entry, ',', &number, path) && pk_str_to_u64(pk_str_trim(number), 10, weight);
@@ -152,24 +198,28 @@ bool pk_parse_weighted(struct pk_str entry, uint64_t *weight, struct pk_str *pat
 }
 
 /* A line that does not start with something like a number and a comma is all path, such as "a,b.profraw". */
-static bool add_line(struct finder *f, struct pk_str line, struct pk_error *err) {
+static bool parse_line(struct finder *f, struct pk_str line, struct pk_merge_input *input,
+                       struct pk_error *err) {
     struct pk_str number, path = line, rest;
-    struct pk_merge_input input = {0};
     bool has_weight =
         pk_str_cut(line, ',', &number, &rest) && strspn(line.ptr, "0123456789+-. \t") >= number.len;
-    if (has_weight && !pk_parse_weighted(line, &input.weight, &path, err)) return false;
-    input.path = pk_arena_copy_str(&f->inputs->paths, pk_str_trim(path)).ptr;
-    if (!input.path) return pk_fail_nomem(err);
-    return add_input(f, input, (struct pk_str){0}, err);
+    if (has_weight && !pk_parse_weighted(line, &input->weight, &path, err)) return false;
+    input->path = pk_arena_copy_str(&f->inputs->paths, pk_str_trim(path)).ptr;
+    return input->path || pk_fail_nomem(err);
 }
 
 static bool add_lines(struct finder *f, struct pk_lines lines, struct pk_error *err) {
     for (struct pk_str line; pk_lines_next_entry(&lines, &line);) {
-        if (add_line(f, line, err)) continue;
-        pk_error_at_line(err, lines.number);
-        return false;
+        struct given given = {.line = lines.number};
+        struct pk_error fault;
+        if (!parse_line(f, line, &given.input, &fault)) {
+            pk_error_at_line(&fault, lines.number);
+            if (add_batch(f, err)) *err = fault; // an earlier line's fault comes first
+            return false;
+        }
+        if (!give(f, given, err)) return false;
     }
-    return true;
+    return add_batch(f, err);
 }
 
 /* It can be called again, and then replaces the files that it found. */
@@ -184,10 +234,12 @@ static bool add_all(struct finder *f, struct pk_error *err) {
     f->reads_stdin = f->has_list_on_stdin;
 
     for (size_t i = 0; i < opts->n_paths; i++)
-        if (!add_input(f, (struct pk_merge_input){opts->paths[i], 1}, (struct pk_str){0}, err)) return false;
-    for (size_t i = 0; i < f->n_named; i++)
-        if (!add_input(f, f->named[i], opts->contents ? opts->contents[i] : (struct pk_str){0}, err))
-            return false;
+        if (!give(f, (struct given){.input = {opts->paths[i], 1}}, err)) return false;
+    for (size_t i = 0; i < f->n_named; i++) {
+        struct pk_str content = opts->contents ? opts->contents[i] : (struct pk_str){0};
+        if (!give(f, (struct given){.input = f->named[i], .content = content}, err)) return false;
+    }
+    if (!add_batch(f, err)) return false;
     f->is_in_list = true;
     for (size_t i = 0; i < opts->n_lists; i++)
         if (!add_lines(f, f->lists[i].lines, err)) return pk_fail_in(err, opts->lists[i]);
@@ -255,6 +307,7 @@ bool pk_inputs_find(struct pk_inputs *inputs, const struct pk_merge_input *named
                        .n_named = n_named,
                        .opts = opts,
                        .job = pk_job_of(opts),
+                       .n_threads = pk_thread_count(opts->n_threads, MAX_THREADS),
                        .loss_report = pk_output_status(opts->loss_report)};
     f.lists = calloc(opts->n_lists + 1, sizeof *f.lists);
     if (!f.lists) return pk_fail_nomem(err);
@@ -262,6 +315,7 @@ bool pk_inputs_find(struct pk_inputs *inputs, const struct pk_merge_input *named
     if (ok) ok = add_all_and_lock(&f, err);
     for (size_t i = 0; i < opts->n_lists; i++) pk_input_deinit(&f.lists[i].in);
     free(f.lists);
+    pk_vec_deinit(&f.batch);
     pk_unfinished_deinit(&unfinished);
     // An earlier search may have taken all that this one found.
     if (ok && inputs->files.count == 0 && !f.has_repeats)

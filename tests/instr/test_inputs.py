@@ -81,6 +81,15 @@ def test_a_loop_of_directories_is_refused():
     assert "a link leads back to its parent" in profkit("merge", "d", "-o", "out", status=1).err
 
 
+@pytest.mark.parametrize("faults", [["absent", "0,in"], ["0,in", "absent"]])
+def test_a_long_list_reports_its_first_fault_on_any_number_of_threads(faults):
+    Path("in").write_text("f\n1\n1\n1\n")
+    Path("list").write_text("in\n" * 2500 + "\n".join(faults))
+    serial, shared = (profkit("merge", "-j", threads, "-f", "list", status=1) for threads in (1, 3))
+    assert "2501" in serial.err.replace(",", "") and faults[0] in serial.err
+    assert shared.err == serial.err
+
+
 def test_a_file_name_in_a_list_may_have_a_comma():
     shutil.copyfile(RAW, "x,y")
     Path("list").write_text("x,y\n3,x,y\n")

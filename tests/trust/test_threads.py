@@ -16,6 +16,7 @@ THREADS = ROOT / "build-threads/tests/trust/threads"
 COMMANDS = [
     "merge raw -o out/indexed",
     "merge raw instr/ir.profraw out/indexed instr/ir.proftext runs --text -o out/text",
+    "merge -f long-list -o out/result",
     "merge long-names -o out/result",
     "merge raw cut --failure-mode=all --itanium-remapping-file=rules runs -o out/result",
     "merge debug-info.profraw debug-info.profraw debug-info.profraw --debug-info=debug-info -o out/result",
@@ -48,6 +49,7 @@ def make_large_inputs():
         for copy in range(3):
             Path(f"raw/{copy}-{n}").write_bytes(raw_profile(functions, flags=IR, base=0x10000 * (copy + 1)))
     Path("long-names").write_bytes(raw_profile([Function(f"{rng.getrandbits(400):x}", 1, [1]) for _ in range(1000)]))
+    Path("long-list").write_text("runs/1\n" * 300)
     Path("cut").write_bytes(Path("raw/0-0").read_bytes()[:-8])
     for seed in (1, 2):
         functions = [f"{rng.getrandbits(160):x}:{n}:1\n 1: 2 g{n}:1\n 2: h:1\n  1: {n}\n" for n in range(5000)]

@@ -93,12 +93,16 @@ bool pk_layout_cache_await_names(struct pk_layout_cache *cache, struct pk_cached
 }
 
 struct pk_raw_sums *pk_layout_cache_borrow_sums(struct pk_layout_cache *cache,
-                                                struct pk_cached_layout *cached) {
+                                                struct pk_cached_layout *cached, const void *borrower) {
     const struct pk_raw_header *header = &cached->layout.header;
     pk_os_lock(&cache->lock);
     struct pk_raw_sums *sums = cached->sums;
     while (sums->is_lent) sums++;
+    for (struct pk_raw_sums *other = sums; other < cached->sums + cache->n_workers && other->last_borrower;
+         other++)
+        if (other->last_borrower == borrower) sums = other;
     sums->is_lent = true;
+    sums->last_borrower = borrower;
     if (!sums->counters) grow_locked(cache, cached, sums_size(header));
     pk_os_unlock(&cache->lock);
     if (!sums->counters && !(sums->counters = pk_pages_alloc(sums_size(header)))) {

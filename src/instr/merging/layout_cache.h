@@ -9,7 +9,8 @@
 struct pk_raw_sums {
     uint64_t *counters;
     uint8_t *bitmaps;
-    bool is_lent; /* the cache's lock guards this */
+    bool is_lent; /* the cache's lock guards these two */
+    const void *last_borrower;
 };
 
 static inline void pk_raw_sums_add(struct pk_raw_sums *sums, const uint64_t *counters, const uint8_t *bitmaps,
@@ -81,9 +82,10 @@ bool pk_layout_cache_load(struct pk_layout_cache *cache, struct pk_cached_layout
 bool pk_layout_cache_await_records(struct pk_layout_cache *cache, struct pk_cached_layout *cached);
 bool pk_layout_cache_await_names(struct pk_layout_cache *cache, struct pk_cached_layout *cached);
 
-/* Lends sums that no other thread has. NULL when memory is out. */
+/* Lends sums that no other thread has: if it can, those that are still in the borrower's cache. NULL when
+ * memory is out. */
 struct pk_raw_sums *pk_layout_cache_borrow_sums(struct pk_layout_cache *cache,
-                                                struct pk_cached_layout *cached);
+                                                struct pk_cached_layout *cached, const void *borrower);
 void pk_layout_cache_return_sums(struct pk_layout_cache *cache, struct pk_raw_sums *sums);
 /* `was_used` moves it to the front. */
 void pk_layout_cache_release(struct pk_layout_cache *cache, struct pk_cached_layout *cached, bool was_used);

@@ -25,6 +25,7 @@ struct pk_raw_worker {
     pk_correlator *correlator;           /* or NULL */
     PK_VEC(struct pk_raw_counts) counts; /* by module */
     struct pk_raw_targets targets;
+    size_t n_last_sites, n_last_values;
 };
 
 enum pk_raw_result {

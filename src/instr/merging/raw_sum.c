@@ -103,9 +103,19 @@ static bool can_leave_names(const struct pk_raw_remainder *remainder, const stru
     return known->records.offset == header->records.offset && known->names.offset == header->names.offset;
 }
 
+/* For a little more than the file before had, which saves growing step by step. */
+static bool make_room_for_sites(struct pk_flat_sites *sites, const struct pk_raw_worker *worker) {
+    if (!pk_vec_reserve(&sites->sizes, worker->n_last_sites + worker->n_last_sites / 8)) return false;
+    return pk_vec_reserve(&sites->values, worker->n_last_values + worker->n_last_values / 8);
+}
+
 enum pk_raw_result pk_raw_sum_file(struct pk_raw_worker *worker, struct pk_input *in, uint64_t weight,
                                    struct pk_raw_remainder *remainder, struct pk_error *err) {
     struct module_reader r = {.worker = worker, .in = in, .err = err};
+    if (!make_room_for_sites(&remainder->sites, worker)) {
+        (void)pk_fail_nomem(err);
+        return PK_RAW_BAD;
+    }
     bool is_sound = true;
     for (uint64_t offset = 0; is_sound && offset < in->size;) {
         is_sound = pk_raw_header_read(&r.header, in, offset, worker->correlator, err);
@@ -117,10 +127,12 @@ enum pk_raw_result pk_raw_sum_file(struct pk_raw_worker *worker, struct pk_input
     for (size_t i = 0; !can_leave_names(remainder, &r.header, is_sound) && i < remainder->modules.count; i++)
         if (!pk_layout_cache_await_names(worker->cache, remainder->modules.items[i])) return PK_RAW_UNSUITED;
     if (!is_sound) return PK_RAW_BAD;
+    worker->n_last_sites = remainder->sites.sizes.count;
+    worker->n_last_values = remainder->sites.values.count;
 
     for (size_t i = 0; i < remainder->modules.count; i++) {
         struct pk_cached_layout *cached = remainder->modules.items[i];
-        struct pk_raw_sums *sums = pk_layout_cache_borrow_sums(worker->cache, cached);
+        struct pk_raw_sums *sums = pk_layout_cache_borrow_sums(worker->cache, cached, worker);
         if (!sums) {
             (void)pk_fail_nomem(err); // which fails the whole merge
             return PK_RAW_BAD;
