@@ -62,7 +62,7 @@ static void move_claim(struct pk_rt_claim *to, struct pk_rt_claim *from) {
     *from = (struct pk_rt_claim){.path = unused_path};
 }
 
-static void switch_to(struct pk_rt_claim *target, bool may_map, bool is_in_place) {
+static void attach_regions(const struct pk_rt_claim *target, bool may_map, bool is_in_place) {
     FOR_EACH_REGION(region) {
         struct pk_rt_backing backing = {.stored = target->view.start + offset_of(region),
                                         .fd = target->fd,
@@ -73,6 +73,10 @@ static void switch_to(struct pk_rt_claim *target, bool may_map, bool is_in_place
         pk_rt_region_attach(region, &backing);
     }
     if (target->fd >= 0) close(target->fd);
+}
+
+static void switch_to(struct pk_rt_claim *target, bool may_map, bool is_in_place) {
+    attach_regions(target, may_map, is_in_place);
     pk_rt_values_attach(target->view);
     release(false);
     move_claim(&claim, target);
@@ -145,6 +149,11 @@ void pk_rt_output_describe_spare(struct pk_rt_handover *handover) {
 void pk_rt_output_take_spare(bool is_handed_over) {
     if (!is_handed_over) pk_rt_claim_sign(&spare);
     switch_to(&spare, true, is_handed_over);
+    const struct pk_rt_region *counters = &pk_rt_regions[PK_RT_COUNTERS];
+    if (counters->is_mapped || !counters->window_size || counters->is_exposed) return;
+    // Valgrind and QEMU cannot map pages a second time without a descriptor.
+    claim.fd = pk_rt_claim_reopen(&claim);
+    attach_regions(&claim, true, false);
 }
 
 void pk_rt_output_drop_spare(void) {

@@ -282,11 +282,20 @@ static bool save_in_slot(enum occasion occasion, bool tidies) {
     return true;
 }
 
-/* After setuid, for one, counts that left their slot would have nowhere to go. */
-static bool can_leave_slot(void) {
-    int fd = pk_rt_claim_reopen(pk_rt_output_claim());
+/* For a descriptor that was opened only to see whether it can be. */
+static bool has_opened(int fd) {
     if (fd >= 0) close(fd);
-    return fd >= 0 || access(pk_rt_session_path(true), W_OK) == 0;
+    return fd >= 0;
+}
+
+static bool can_reopen_slot(void) {
+    return has_opened(pk_rt_claim_reopen(pk_rt_output_claim()));
+}
+
+/* After setuid, for one, counts that left their slot might have nowhere to go. */
+static bool can_leave_slot(void) {
+    if (can_reopen_slot()) return true;
+    return has_opened(pk_rt_open(pk_rt_session_path(true), O_WRONLY | O_CREAT | O_NONBLOCK));
 }
 
 /* Moves the counts from their slot to the name's own file. A child leaves the blank slot to the next child.
@@ -348,7 +357,7 @@ static void save_in_sandbox(enum occasion occasion, enum pk_rt_confinement level
         pk_rt_output_drop_spare();
         pk_rt_pool_sweep(&profile_name, 0);
     }
-    pk_rt_output_commit(false, occasion == EXIT);
+    pk_rt_output_commit(level == PK_RT_RESTRICTED && can_reopen_slot(), occasion == EXIT);
 }
 
 static bool try_to_save(enum occasion occasion) {

@@ -153,6 +153,13 @@ def test_valgrind_has_nothing_to_say():
     assert {line: count for line, count in line_counts(program).items() if line in expected} == expected
 
 
+@pytest.mark.skipif(not shutil.which("valgrind"), reason="needs valgrind")
+def test_a_killed_child_under_valgrind():
+    child = f"fork work 10 call 0 1 1 {KILL} end wait"
+    play("valgrind", f"-q --tool=none {build()} work 1 {child} {child}", "out/%m")
+    assert (read().count(), read().calls()) == (21, {"target_000": 2})
+
+
 def test_under_memory_sanitizer():
     program = build("sanitized.c", (*FRONT_END, "-fsanitize=memory"))
     for name in POOL, "out/plain":

@@ -1,9 +1,10 @@
 """Programs that shut themselves in after they have started."""
 
+import tempfile
 from pathlib import Path
 
 import pytest
-from runtime.helpers import API, IR, KILL, UNAVAILABLE, build, files, play, read
+from runtime.helpers import API, IR, KILL, UNAVAILABLE, build, files, many_sites, play, read
 
 CHILDREN = f"fork work 7 reset work 3000000 call 0 1 1 {KILL} end " * 4
 
@@ -48,3 +49,19 @@ def test_a_filter_that_libseccomp_would_install():
 def test_a_sandbox_that_allows_no_system_call():
     in_sandbox(build(), "work 1 forbid-all work 10 call 0 3 5", env={"PROFKIT_RT_SANDBOX": 1})
     assert (read().count(), sum(read().calls().values())) == (11, 15)
+
+
+@pytest.mark.parametrize("sandbox", ["landlock out", "refuse-rare-calls"])
+def test_the_file_grows_for_call_targets_in_a_sandbox_that_allows_it(sandbox):
+    in_sandbox(build(link=(many_sites(),)), f"{sandbox} call 0 20 1 fork call 20 20 1 end wait")
+    assert list(read().calls().values()) == [1] * 40
+
+
+@pytest.mark.parametrize("command", ["setuid", "seteuid"])
+@pytest.mark.parametrize("is_writable", [True, False])
+def test_a_program_that_becomes_another_user(command, is_writable):
+    with tempfile.TemporaryDirectory() as directory:  # that user cannot reach the test's own
+        Path(directory).chmod(0o777 if is_writable else 0o755)
+        in_sandbox(build(), f"work 1 {command} 65534 work 10", name=f"{directory}/p")
+        assert read(*files(directory)).count() == 11
+        assert not is_writable or read(f"{directory}/p").count() == 11

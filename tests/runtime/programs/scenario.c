@@ -385,6 +385,14 @@ static void do_chroot(void) {
         _exit(UNAVAILABLE);
 }
 
+static void do_setuid(void) {
+    if (setuid((uid_t)number()) != 0) _exit(UNAVAILABLE);
+}
+
+static void do_seteuid(void) {
+    if (seteuid((uid_t)number()) != 0) _exit(UNAVAILABLE);
+}
+
 #define IF_CALL(call, action)                                                                                \
     BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_##call, 0, 1), BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_##action)
 #define LOAD_CALL BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr))
@@ -558,7 +566,9 @@ static const struct {
                 {"pause", do_pause},
                 {"chdir", do_chdir}, /* DIRECTORY */
                 {"close-all", do_close_all},
-                {"chroot", do_chroot}, /* DIRECTORY */
+                {"chroot", do_chroot},   /* DIRECTORY */
+                {"setuid", do_setuid},   /* USER */
+                {"seteuid", do_seteuid}, /* USER */
                 {"no-new-privs", do_no_new_privs},
                 {"forbid-sockets", do_forbid_sockets},
                 {"forbid-writable-files", do_forbid_writable_files},
