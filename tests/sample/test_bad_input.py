@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from sample.profiles import (
     FUNCTIONS_SECTION,
+    METADATA_SECTION,
     NAMES_SECTION,
     OFFSETS_SECTION,
     SAMPLES,
@@ -137,6 +138,24 @@ def test_an_unknown_section_is_skipped():
     struct.pack_into("<Q", data, section(data, OFFSETS_SECTION)[2], 77)
     assert text_of(save("odd", data)) == text_of(FLAT)
     assert "Function: twice: 50, 50" in profkit("show", "--function=twice", "odd").out
+
+
+def test_metadata_cannot_take_quadratic_time():
+    """One function is there many times with one inlinee, and its metadata speaks of many."""
+    inlinees = "".join(f" {line}: g:1\n" for line in range(1, 1000))
+    data = bytearray(convert(save("long.txt", f"f:1:1\n{inlinees} !CFGChecksum: 1\n"), "long"))
+    short = convert(save("short.txt", "f:1:1\n 1: g:1\n !CFGChecksum: 1\n"), "short")
+    offset, size, _ = section(short, FUNCTIONS_SECTION)
+    struct.pack_into("<2Q", data, section(data, FUNCTIONS_SECTION)[2] + 16, len(data), 1000 * size)
+    said = refusal(save("bad", data + short[offset : offset + size] * 1000))
+    assert "a function is repeated, and its metadata does not fit it" in said
+
+
+def test_two_sections_of_metadata_are_refused():
+    data = bytearray(convert(save("in.txt", "f:1:1\n 1: 1\n !CFGChecksum: 1\n"), "good"))
+    offset, size, row = section(data, METADATA_SECTION)
+    struct.pack_into("<4Q", data, row - 32, *struct.unpack_from("<2Q", data, row), len(data), size)
+    assert "more than one" in refusal(save("bad", data + data[offset : offset + size]))
 
 
 def nested(depth):

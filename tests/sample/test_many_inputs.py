@@ -4,7 +4,7 @@ import random
 
 import pytest
 from sample.profiles import as_text, convert, merged, random_profile, save
-from support import profkit
+from support import PROFKIT, profkit, run
 
 THREADS = (1, 2, 9)
 
@@ -32,6 +32,13 @@ def test_inputs_of_every_size_and_format_add_up(contexts, mode):
     chosen = [(rng.choice([1, 1, 3]), *file) for file in rng.sample(files * 2, 2 * len(files))]
     result = merge_on_any_threads(f"--failure-mode={mode}", *(f"--weighted-input={w},{name}" for w, name, _ in chosen))
     assert result.out == as_text(merged(*((weight, profile) for weight, _, profile in chosen)), contexts)
+
+
+def test_one_spare_descriptor_is_enough():
+    inputs = [save("in.txt", as_text(random_profile(1, 300)))] * 12
+    merge = [PROFKIT, "merge", "--text", "-j", 9, *inputs]
+    limited = run("sh", "-c", 'ulimit -n 4 && exec "$@"', "sh", *merge, env={"ASAN_OPTIONS": "detect_leaks=0"})
+    assert limited.out == run(*merge).out
 
 
 def test_the_first_checksum_and_hint_win_and_warnings_keep_their_order():

@@ -55,9 +55,16 @@ enum pk_name_encoding {
     PK_NAMES_AS_INDEXED_MD5,
 };
 
-struct pk_sample_metadata {
+struct pk_sample_metadata_entry {
     uint64_t checksum;
     uint32_t attributes;
+    size_t inlinees_position; /* in the section; 0 if it says nothing of them */
+};
+
+struct pk_sample_metadata {
+    struct pk_cursor section;
+    uint64_t flags;
+    struct pk_sample_metadata_entry *entries; /* by the index of a function; NULL if there is no section */
 };
 
 /* The tables of the file being read, as they stand at some section. They live in the input's arena. */
@@ -71,9 +78,8 @@ struct pk_sample_tables {
     size_t n_contexts;
     uint32_t *contexts; /* their numbers; PK_NO_ID until learned, and the root's if not selected */
     struct pk_sample_context_entry *context_entries;
-    size_t first_piece; /* earlier pieces were read with other tables */
-    bool *has_base;     /* by index: whether the file has a function of that name. NULL if unknown */
-    struct pk_sample_metadata *metadata; /* by context, if that section was read ahead; else NULL */
+    bool *has_base; /* by index: whether the file has a function of that name. NULL if unknown */
+    struct pk_sample_metadata metadata;
     uint32_t discriminator_mask;
     bool has_contexts, has_vtables;
 };
@@ -156,11 +162,12 @@ bool pk_sample_read_functions(struct pk_cursor *c, const struct pk_sample_tables
 
 /* ---- metadata_read.c ---- */
 
-/* Gives the staged functions of the pieces before `end_piece` their checksums and attributes. */
-void pk_sample_read_metadata(struct pk_cursor *c, uint64_t flags, const struct pk_sample_tables *tables,
-                             size_t end_piece);
-/* In a file with contexts, this does instead. It fills `tables->metadata` before the functions are read. */
-void pk_sample_read_metadata_ahead(struct pk_cursor *c, uint64_t flags, struct pk_sample_tables *tables);
+struct pk_sample_metadata pk_sample_index_metadata(struct pk_cursor *c, uint64_t flags,
+                                                   const struct pk_sample_tables *tables);
+/* Gives a staged function and its inlinees their checksums and attributes. Returns the bytes read for that.
+ */
+size_t pk_sample_apply_metadata(const struct pk_sample_tables *tables, size_t index,
+                                pk_sample_function *function);
 
 /* ---- binary_write.c ---- */
 

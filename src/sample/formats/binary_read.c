@@ -9,6 +9,7 @@ struct parser {
     uint64_t
         next_site; /* the lines of the function are in order so far if the next has this site or a later */
     bool has_sorted_lines;
+    uint64_t metadata_bytes;
     const bool *has_base; /* that of the tables, until an inlinee without a base is met */
 };
 
@@ -160,25 +161,31 @@ static bool read_body(struct parser *parser, uint32_t name, uint32_t level, pk_s
 /* The index of a function's name or context. */
 static bool read_title(struct parser *parser, uint32_t *index) {
     const struct pk_sample_tables *tables = parser->tables;
-    if (!tables->has_contexts) return read_name(parser, "a function", index);
-    *index = (uint32_t)pk_sample_read_index(&parser->c, tables->n_contexts, "a function");
+    *index = (uint32_t)pk_sample_read_index(&parser->c, pk_sample_title_count(tables), "a function");
     if (parser->c.failed) return false;
-    __builtin_prefetch(&tables->contexts[*index]);
-    if (tables->metadata) __builtin_prefetch(&tables->metadata[*index]);
+    __builtin_prefetch(tables->has_contexts ? &tables->contexts[*index] : &tables->numbers[*index]);
+    if (tables->metadata.entries) __builtin_prefetch(&tables->metadata.entries[*index]);
     return true;
 }
 
-/* Gives the function its name, or else its context, which is the root if it is not selected. */
+/* Gives the function its name or context, and its metadata. */
 static bool place_function(struct parser *parser, pk_sample_function *function, uint32_t index) {
+    enum {
+        MAX_METADATA_RATIO = 8 /* an inlinee's metadata has at most so many times the bytes of its body */
+    };
     const struct pk_sample_tables *tables = parser->tables;
-    struct pk_sample_staged *next = &parser->worker->next;
-    next->table_index = index;
-    if (!tables->has_contexts) return number_name(parser, &function->name);
-    next->context = tables->contexts[index];
-    if (!tables->metadata) return true;
-    function->checksum = tables->metadata[index].checksum;
-    function->attributes = tables->metadata[index].attributes;
-    return true;
+    if (tables->has_contexts)
+        parser->worker->next.context = tables->contexts[index];
+    else if (!number_name(parser, &function->name))
+        return false;
+    if (!tables->metadata.entries) return true;
+    // A long entry that is read for many short functions of one name would take quadratic time.
+    parser->metadata_bytes += pk_sample_apply_metadata(tables, index, function);
+    if (parser->metadata_bytes <=
+        tables->metadata.section.size + MAX_METADATA_RATIO * (uint64_t)parser->c.pos)
+        return true;
+    return pk_cursor_fail(&parser->c, PK_ERR_MALFORMED,
+                          "damaged: a function is repeated, and its metadata does not fit it");
 }
 
 bool pk_sample_read_functions(struct pk_cursor *c, const struct pk_sample_tables *tables,

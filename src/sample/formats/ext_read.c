@@ -39,7 +39,6 @@ struct reader {
     struct pk_sample_tables tables;
     struct content *contents;
     PK_VEC(struct pk_keyed) offsets; /* of the next functions, with whether each is wanted */
-    bool reads_metadata_ahead;
 };
 
 static const struct section_kind {
@@ -366,11 +365,19 @@ static void read_md5_symbols(struct pk_cursor *c, struct pk_buffer *symbols) {
     if (symbols->failure) pk_sample_cursor_nomem(c);
 }
 
-static bool check_all_read(struct pk_cursor *c) {
-    if (pk_cursor_left(c))
-        pk_cursor_set_error(c, PK_ERR_MALFORMED, "damaged: %s bytes are left over",
-                            pk_grouped(pk_cursor_left(c)).text);
-    return !c->failed;
+/* It is for the functions before it that have the same tables. */
+static void read_metadata(struct pk_cursor *c, const struct content *own, struct reader *reader) {
+    const struct pk_sample_tables *tables = &reader->tables;
+    struct pk_sample_metadata metadata = pk_sample_index_metadata(c, own->section.flags, tables);
+    for (struct content *content = reader->contents; content < own; content++) {
+        struct pk_sample_tables *theirs = &content->tables;
+        if (theirs->numbers != tables->numbers || theirs->contexts != tables->contexts) continue;
+        if (theirs->has_contexts != tables->has_contexts || content->section.type != PK_SECTION_FUNCTIONS)
+            continue;
+        if (theirs->metadata.entries)
+            pk_sample_unknown_layout(c, "there is more than one for the same functions");
+        theirs->metadata = metadata;
+    }
 }
 
 static bool read_section(struct reader *reader, struct content *content, struct pk_error *err) {
@@ -384,35 +391,13 @@ static bool read_section(struct reader *reader, struct content *content, struct 
     case PK_SECTION_OFFSETS:
         (flags & PK_OFFSETS_INDEXED ? read_indexed_offsets : read_offsets)(&c, reader);
         break;
-    case PK_SECTION_METADATA:
-        if (!reader->reads_metadata_ahead) return true;
-        pk_sample_read_metadata_ahead(&c, flags, &reader->tables);
-        break;
+    case PK_SECTION_METADATA: read_metadata(&c, content, reader); break;
     default: (flags & PK_SYMBOLS_MD5 ? read_md5_symbols : read_symbols)(&c, &reader->input->symbols); break;
     }
-    return check_all_read(&c);
-}
-
-/* Metadata comes last, and goes into functions that are still staged. That of contexts needs only their
- * table, so in the usual layout it is moved before the functions, which can then be added as they are read.
- */
-static void move_metadata_ahead(struct reader *reader) {
-    static const enum pk_section_type usual[] = {
-        PK_SECTION_SUMMARY,   PK_SECTION_NAMES,   PK_SECTION_CONTEXTS, PK_SECTION_OFFSETS,
-        PK_SECTION_FUNCTIONS, PK_SECTION_SYMBOLS, PK_SECTION_METADATA};
-    enum {
-        FUNCTIONS_AT = 4,
-        METADATA_AT = 6
-    };
-    struct content *contents = reader->contents;
-    if (reader->input->file.sections.count != PK_COUNT_OF(usual)) return;
-    for (size_t i = 0; i < PK_COUNT_OF(usual); i++)
-        if (contents[i].section.type != usual[i]) return;
-    if (!contents[0].size || !(contents[0].section.flags & PK_SUMMARY_CONTEXTS)) return;
-    struct content functions = contents[FUNCTIONS_AT];
-    contents[FUNCTIONS_AT] = contents[METADATA_AT];
-    contents[METADATA_AT] = functions;
-    reader->reads_metadata_ahead = true;
+    if (pk_cursor_left(&c))
+        pk_cursor_set_error(&c, PK_ERR_MALFORMED, "damaged: %s bytes are left over",
+                            pk_grouped(pk_cursor_left(&c)).text);
+    return !c.failed;
 }
 
 static bool read_sections(struct reader *reader, struct pk_error *err) {
@@ -420,15 +405,10 @@ static bool read_sections(struct reader *reader, struct pk_error *err) {
     if (!read_section_table(input, err)) return false;
     if (!fetch_all(reader, err)) return false;
     if (!inflate_all(reader, err)) return false;
-    move_metadata_ahead(reader);
-    for (size_t i = 0; i < input->file.sections.count; i++) {
-        const struct content *content = &reader->contents[i];
-        if (content->section.type != PK_SECTION_METADATA) continue;
-        if (content->section.flags & PK_METADATA_CHECKSUMS) input->traits |= PK_SAMPLE_PROBES;
-        if (content->size && !reader->reads_metadata_ahead) input->adds_early = false;
-    }
     for (size_t i = 0; i < input->file.sections.count; i++) {
         struct content *content = &reader->contents[i];
+        if (content->section.type == PK_SECTION_METADATA && content->section.flags & PK_METADATA_CHECKSUMS)
+            input->traits |= PK_SAMPLE_PROBES;
         if (!content->size || !section_name(content->section.type)) continue;
         if (!read_section(reader, content, err)) return fail_in_section(err, content);
         content->tables = reader->tables;
@@ -467,17 +447,5 @@ static bool learn(struct pk_sample_input *input, struct pk_error *err) {
     return true;
 }
 
-static bool read_late_metadata(struct pk_sample_input *input, struct pk_error *err) {
-    const struct reader *reader = input->state;
-    for (size_t i = 0; !reader->reads_metadata_ahead && i < input->file.sections.count; i++) {
-        const struct content *content = &reader->contents[i];
-        if (content->section.type != PK_SECTION_METADATA || !content->size) continue;
-        struct pk_cursor c = cursor_over(content, content->bytes, 0, content->size, err);
-        pk_sample_read_metadata(&c, content->section.flags, &content->tables, content->end_piece);
-        if (!check_all_read(&c)) return fail_in_section(err, content);
-    }
-    return true;
-}
-
-const struct pk_sample_reader pk_sample_extbinary_reader = {survey, learn, parse_piece, parse_without_offsets,
-                                                            read_late_metadata};
+const struct pk_sample_reader pk_sample_extbinary_reader = {
+    .survey = survey, .learn = learn, .parse = parse_piece, .recover = parse_without_offsets};

@@ -48,8 +48,9 @@ struct file {
         bool is_present;
         uint64_t flags, offset;
         struct pk_buffer bytes;
+        char own_cache_line[64];
     } sections[N_PARTS];
-    struct pk_arena arena;
+    struct pk_arena tables_arena, bodies_arena;
 };
 
 static struct pk_buffer *start_section(struct file *file, enum part part, uint64_t flags) {
@@ -75,7 +76,7 @@ static void make_md5_names(struct file *file) {
     const struct pk_sample_order *order = file->order;
     bool is_fixed = file->release >= PK_SINCE_FIXED_MD5;
     struct pk_buffer *out = start_section(file, NAMES, PK_NAMES_MD5 | (is_fixed ? PK_NAMES_FIXED_MD5 : 0));
-    uint64_t *md5s = pk_arena_array(&file->arena, uint64_t, order->n_names);
+    uint64_t *md5s = pk_arena_array(&file->tables_arena, uint64_t, order->n_names);
     if (!md5s) {
         out->failure = ENOMEM;
         return;
@@ -165,8 +166,8 @@ static void make_functions(struct file *file, bool is_flat) {
     struct pk_buffer *table =
         start_section(file, is_flat ? FLAT_OFFSETS : OFFSETS, flags | (is_ordered ? PK_OFFSETS_ORDERED : 0));
     pk_sample_function **functions =
-        pk_arena_array(&file->arena, pk_sample_function *, file->order->n_functions);
-    uint64_t *offsets = pk_arena_array(&file->arena, uint64_t, file->order->profile->functions.count);
+        pk_arena_array(&file->bodies_arena, pk_sample_function *, file->order->n_functions);
+    uint64_t *offsets = pk_arena_array(&file->bodies_arena, uint64_t, file->order->profile->functions.count);
     if (!functions || !offsets) {
         out->failure = ENOMEM;
         return;
@@ -210,12 +211,7 @@ static void make_metadata(struct file *file) {
     if (flags) print_by_context(file, put_metadata, out);
 }
 
-static void compress_section(void *context, size_t step, unsigned worker) {
-    (void)worker;
-    // The largest go first, so that the threads finish together.
-    static const enum part by_size[N_PARTS] = {FUNCTIONS, FLAT_FUNCTIONS, NAMES,        SYMBOLS, CONTEXTS,
-                                               METADATA,  OFFSETS,        FLAT_OFFSETS, SUMMARY};
-    struct pk_buffer *bytes = &((struct file *)context)->sections[by_size[step]].bytes;
+static void compress_section(struct pk_buffer *bytes) {
     if (bytes->size == 0 || bytes->failure) return;
     struct pk_buffer stream = {0};
     pk_put_deflated(&stream, pk_buffer_str(bytes), DEFLATE_LEVEL);
@@ -226,6 +222,36 @@ static void compress_section(void *context, size_t step, unsigned worker) {
     pk_put(bytes, stream.bytes, stream.size);
     if (stream.failure) bytes->failure = stream.failure;
     pk_buffer_deinit(&stream);
+}
+
+/* Two threads can each make and compress one of these groups of sections. */
+enum group {
+    TABLES,
+    BODIES,
+    N_GROUPS
+};
+
+static enum group group_of(enum part part) {
+    return part_types[part] == PK_SECTION_FUNCTIONS || part_types[part] == PK_SECTION_OFFSETS ? BODIES
+                                                                                              : TABLES;
+}
+
+static void make_group(void *context, size_t group, unsigned worker) {
+    (void)worker;
+    struct file *file = context;
+    const struct pk_sample_writer *writer = file->writer;
+    if (group == BODIES) {
+        make_functions(file, false);
+        if (writer->opts.split_layout) make_functions(file, true);
+    } else {
+        make_summary(file);
+        make_names(file);
+        make_contexts(file);
+        pk_sample_put_symbols(start_section(file, SYMBOLS, 0), writer->profile, '\0');
+        make_metadata(file);
+    }
+    for (int part = 0; writer->opts.compress && part < N_PARTS; part++)
+        if (group_of(part) == group) compress_section(&file->sections[part].bytes);
 }
 
 static bool put_file(struct file *file, struct pk_buffer *out, struct pk_error *err) {
@@ -256,25 +282,24 @@ static bool put_file(struct file *file, struct pk_buffer *out, struct pk_error *
 
 bool pk_sample_write_extbinary(const struct pk_sample_writer *writer, struct pk_buffer *out,
                                struct pk_error *err) {
-    struct file file = {.encoder = {.writer = writer},
-                        .writer = writer,
-                        .order = &writer->order,
+    struct pk_sample_writer shared = *writer;
+    struct file file = {.encoder = {.writer = &shared},
+                        .writer = &shared,
+                        .order = &shared.order,
                         .traits = writer->profile->traits,
                         .release = writer->opts.llvm_release,
                         .has_contexts = writer->profile->traits & PK_SAMPLE_CONTEXTS};
     file.spells_contexts = file.has_contexts && file.release < PK_SINCE_CONTEXT_TABLE;
     if (file.spells_contexts) file.encoder.first_name = (uint32_t)writer->order.n_functions;
 
-    make_summary(&file);
-    make_names(&file);
-    make_contexts(&file);
-    make_functions(&file, false);
-    if (writer->opts.split_layout) make_functions(&file, true);
-    pk_sample_put_symbols(start_section(&file, SYMBOLS, 0), writer->profile, '\0');
-    make_metadata(&file);
-    if (writer->opts.compress) pk_parallel_for(writer->opts.n_threads, N_PARTS, compress_section, &file);
+    // Otherwise the tables are little work, and all threads do better to print the bodies.
+    bool are_alike = writer->opts.compress || file.has_contexts;
+    unsigned n_side_by_side = are_alike ? pk_thread_count(writer->order.n_threads, N_GROUPS) : 1;
+    shared.order.n_threads /= n_side_by_side;
+    pk_parallel_for(n_side_by_side, N_GROUPS, make_group, &file);
     bool ok = put_file(&file, out, err);
     for (int part = 0; part < N_PARTS; part++) pk_buffer_deinit(&file.sections[part].bytes);
-    pk_arena_deinit(&file.arena);
+    pk_arena_deinit(&file.tables_arena);
+    pk_arena_deinit(&file.bodies_arena);
     return ok;
 }

@@ -114,7 +114,6 @@ void pk_sample_read_names(struct pk_cursor *c, enum pk_name_encoding encoding,
     input->parses_in_turn = is_lazy;
     tables->n_names = 0;
     tables->has_base = NULL;
-    tables->first_piece = input->pieces.count;
     tables->texts = has_texts ? pk_arena_array(&input->tables, struct pk_str, n_names) : NULL;
     tables->prints = has_prints ? pk_arena_array(&input->tables, struct pk_fingerprint, n_names) : NULL;
     tables->numbers = pk_arena_array(&input->tables, uint32_t, n_names);

@@ -120,11 +120,12 @@ static bool claim_sums(struct pk_sample_stage *stage, struct pk_sample_piece *pi
         struct pk_sample_claim *claim = &stage->claims.items[staged[i].context];
         if (!claim->sum) claim->sum = start_sum(piece->input, &staged[i]);
         if (!claim->sum) return false;
-        staged[i].sum = claim->sum;
-        staged[i].is_repeat = claim->piece == stage->n_claimed;
-        if (!staged[i].is_repeat) piece->n_awaited = PK_MAX(piece->n_awaited, claim->piece);
+        struct pk_sample_staged *kept = &staged[n_kept++];
+        *kept = staged[i];
+        kept->sum = claim->sum;
+        kept->is_repeat = claim->piece == stage->n_claimed;
+        if (!kept->is_repeat) piece->n_awaited = PK_MAX(piece->n_awaited, claim->piece);
         claim->piece = stage->n_claimed;
-        staged[n_kept++] = staged[i];
     }
     piece->functions.count = n_kept;
     piece->may_have_hints = stage->profile->has_hints;

@@ -103,9 +103,10 @@ bool pk_sample_emit(struct pk_sample_piece *piece, struct pk_sample_worker *work
                     pk_sample_function *function) {
     piece->n_lines += function->lines.count;
     piece->has_inlinees |= function->inlinees.count > 0;
-    worker->next.function = function;
-    if (!piece->input->has_contexts) worker->next.context = function->name;
     if (!pk_vec_push(&piece->functions, worker->next)) return false;
+    struct pk_sample_staged *staged = &piece->functions.items[piece->functions.count - 1];
+    staged->function = function;
+    if (!piece->input->has_contexts) staged->context = function->name;
     worker->next = (struct pk_sample_staged){0};
     return true;
 }

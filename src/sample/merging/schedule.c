@@ -10,6 +10,7 @@ enum {
     MAX_OPEN_INPUTS = 32,
     MAX_OPEN_BYTES = 256 << 20,
     BYTES_PER_THREAD = 64 << 10, /* of input; less is not worth starting a thread for */
+    OPENING_BYTES = 4 << 10,     /* opening an input takes about as long as reading this much */
 };
 
 /* A piece, or the end of an input. */
@@ -33,6 +34,7 @@ struct schedule {
     struct pk_sample_stage *stage;
     const struct pk_merge_input *inputs;
     size_t n_inputs;
+    size_t first, end;  /* the inputs of this run; the first is open already */
     struct slot *slots; /* inputs take them in rotation */
     size_t n_slots;
     struct pk_error *err;
@@ -43,11 +45,12 @@ struct schedule {
     size_t n_started, n_learned; /* inputs */
     struct position to_parse, to_place, to_report;
     size_t n_reported; /* pieces */
-    bool is_turn_taken, has_failed;
+    size_t max_open;
+    bool is_opening, is_turn_taken, has_failed;
 };
 
 static struct slot *slot_of(const struct schedule *s, size_t input) {
-    return &s->slots[input % s->n_slots];
+    return &s->slots[(input - s->first) % s->n_slots];
 }
 
 static struct pk_sample_input *input_at(const struct schedule *s, size_t input) {
@@ -157,12 +160,27 @@ static bool add(struct schedule *s, struct pk_sample_worker *worker, struct back
     return true;
 }
 
-static bool survey(struct schedule *s) {
-    if (s->n_started == s->n_inputs || s->n_started - s->to_report.input == s->n_slots) return false;
-    size_t index = s->n_started++;
-    struct slot *slot = slot_of(s, index);
+/* Inputs are opened one at a time. So when descriptors run out, earlier ones have them, and will give them
+ * back. */
+static bool open_next(struct schedule *s, struct pk_sample_input *input, size_t n_open) {
+    s->is_opening = true;
     pk_os_unlock(&s->lock);
-    if (index) pk_sample_open_input(&slot->input, s->inputs, index);
+    pk_sample_open_input(input, s->inputs, s->n_started);
+    pk_os_lock(&s->lock);
+    s->is_opening = false;
+    pk_os_wake_all(&s->change);
+    bool must_wait = n_open && input->is_lost && !input->in.is_open && pk_error_is_machines(&input->err);
+    if (must_wait) s->max_open = n_open;
+    return !must_wait;
+}
+
+static bool survey(struct schedule *s) {
+    size_t n_open = s->n_started - s->to_report.input;
+    if (s->is_opening || s->n_started == s->end || n_open >= s->max_open) return false;
+    struct slot *slot = slot_of(s, s->n_started);
+    if (s->n_started > s->first && !open_next(s, &slot->input, n_open)) return true;
+    s->n_started++;
+    pk_os_unlock(&s->lock);
     pk_sample_survey(&slot->input);
     pk_os_lock(&s->lock);
     slot->is_surveyed = true;
@@ -211,7 +229,7 @@ static void work(void *context, size_t step, unsigned worker) {
     struct schedule *s = context;
     struct backlog backlog = {0};
     pk_os_lock(&s->lock);
-    while (!s->has_failed && s->to_report.input < s->n_inputs) {
+    while (!s->has_failed && s->to_report.input < s->end) {
         if (run_step(s, &s->stage->workers[worker], &backlog))
             pk_os_wake_all(&s->change);
         else
@@ -220,30 +238,39 @@ static void work(void *context, size_t step, unsigned worker) {
     pk_os_unlock(&s->lock);
 }
 
+/* Reads the next input alone while all so far are small, so that a small job starts no thread. Otherwise
+ * reads all the rest, and takes them to be of the same size. */
+static void run_next(struct schedule *s, size_t max_slots, uint64_t *bytes_so_far) {
+    unsigned n_workers = s->stage->n_workers;
+    s->first = s->end;
+    struct slot *slot = slot_of(s, s->first);
+    struct pk_sample_input *input = &slot->input;
+    pk_sample_open_input(input, s->inputs, s->first);
+    uint64_t size = input->in.size + OPENING_BYTES;
+    *bytes_so_far += size;
+    s->end = *bytes_so_far < BYTES_PER_THREAD ? s->first + 1 : s->n_inputs;
+    s->max_open = s->n_slots = PK_MIN(max_slots, PK_MAX(MAX_OPEN_BYTES / size, 2));
+    size_t n_threads = (s->end - s->first) * PK_MIN(*bytes_so_far / BYTES_PER_THREAD + 1, n_workers);
+    if (s->end == s->first + 1) {
+        input->n_threads = n_workers;
+        pk_sample_survey(input);
+        slot->is_surveyed = true;
+        s->n_started++;
+        n_threads = input->parses_in_turn ? 1 : PK_MIN(n_threads, input->pieces.count);
+    }
+    n_threads = pk_thread_count(n_workers, n_threads);
+    pk_parallel_for((unsigned)n_threads, n_threads, work, s);
+}
+
 bool pk_sample_read_inputs(struct pk_sample_stage *stage, const struct pk_merge_input *inputs,
                            size_t n_inputs, struct pk_error *err) {
     if (n_inputs == 0) return true;
-    size_t max_slots =
-        stage->n_workers == 1 ? 1 : PK_MIN(PK_MIN(n_inputs, stage->n_workers + 1), MAX_OPEN_INPUTS);
-    struct schedule s = {stage, inputs, n_inputs, calloc(max_slots, sizeof *s.slots), max_slots, .err = err};
+    size_t max_slots = PK_MIN(PK_MIN(n_inputs, stage->n_workers), MAX_OPEN_INPUTS);
+    struct schedule s = {stage,        inputs,    n_inputs, .slots = calloc(max_slots, sizeof *s.slots),
+                         .n_slots = 1, .err = err};
     if (!s.slots) return pk_fail_nomem(err);
     for (size_t i = 0; i < max_slots; i++) s.slots[i].input.stage = stage;
-
-    // The first input stands for all in size.
-    struct pk_sample_input *first = input_at(&s, 0);
-    pk_sample_open_input(first, inputs, 0);
-    uint64_t size = PK_MAX(first->in.size, 1);
-    s.n_slots = PK_MIN(max_slots, PK_MAX(MAX_OPEN_BYTES / size, 2));
-    size_t n_threads = n_inputs * PK_MIN(size / BYTES_PER_THREAD + 1, stage->n_workers);
-    if (n_inputs == 1) {
-        first->n_threads = stage->n_workers;
-        pk_sample_survey(first);
-        s.slots[0].is_surveyed = true;
-        s.n_started = 1;
-        n_threads = PK_MIN(n_threads, first->parses_in_turn ? 1 : first->pieces.count);
-    }
-    n_threads = pk_thread_count(stage->n_workers, n_threads);
-    pk_parallel_for((unsigned)n_threads, n_threads, work, &s);
+    for (uint64_t n_bytes = 0; !s.has_failed && s.end < n_inputs;) run_next(&s, max_slots, &n_bytes);
     for (size_t i = 0; i < max_slots; i++) pk_sample_input_deinit(&s.slots[i].input);
     free(s.slots);
     return !s.has_failed;

@@ -40,7 +40,6 @@ struct pk_sample_staged {
     pk_sample_function *sum; /* the profile's function, once it is claimed */
     /* Its number; the root's if it is not selected. Without contexts, its name until it is claimed. */
     uint32_t context;
-    uint32_t table_index; /* by which a binary file refers to it */
     uint8_t mishaps;
     bool has_new_names;
     bool is_repeat; /* an earlier function of this piece has the same context */
@@ -157,7 +156,7 @@ struct pk_sample_input {
 
     /* After the survey, these are for steps in turn. */
     unsigned traits;
-    bool adds_early;      /* a reader that goes back to its functions clears this */
+    bool adds_early;
     bool may_hide_copies; /* see copies.h. They are marked before they are added, so nothing is added early */
     size_t n_claimed;     /* pieces */
     size_t n_void;        /* pieces before this that are yet to be placed count for nothing */
