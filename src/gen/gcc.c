@@ -18,7 +18,7 @@ enum {
 
 static const struct pk_gcc_rules releases[] = {
     {16, .gcov_version = 3, .discriminator_mask = 0xff, .numbers_copies = true,
-     .takes_absent_as_never_run = true, .keeps_lost_inlinees = true},
+     .takes_absent_as_never_run = true},
     {13, .gcov_version = 2, .discriminator_mask = 0xffff},
     {12, .gcov_version = 2},
     {1, .gcov_version = 1},

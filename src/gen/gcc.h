@@ -11,7 +11,6 @@ struct pk_gcc_rules {
     /* Higher bits of a discriminator number the copies of the code, and hold their multiplicity. */
     bool numbers_copies;
     bool takes_absent_as_never_run; /* of a function that the profile lacks */
-    bool keeps_lost_inlinees;       /* it adds one that it does not inline again to the function itself */
 };
 
 /* The release of gcc whose code has the most counts, or 0 if none has any. `*has_most` tells whether that is

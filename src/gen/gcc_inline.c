@@ -1,11 +1,10 @@
 /* clang inlines much larger functions where a profile calls them hot. gcc at -O2 hardly does, but it inlines
  * whatever the profile shows as inlined, of any size. So a hot call of a small function is written as an
- * inlinee, with the call's share of that function's counts. Callees come first, so that their sizes include
- * what they inline themselves. */
+ * inlinee, with the call's share of that function's counts. The function keeps them all, as gcc may refuse.
+ * Callees come first, so that their sizes include what they inline themselves. */
 #include "gen/gcc_inline.h"
 
 #include "base/cutoffs.h"
-#include "gen/gcc.h"
 #include "program/flow_graph.h"
 
 enum {
@@ -13,9 +12,6 @@ enum {
     HOT_CUTOFF = 999000,     /* millionths of the profile that the hot counts make up */
     MAX_CHAIN = 16,          /* of calls that are inlined into each other */
     MIN_HOT_COUNT = 2,
-    /* One in so many calls is not moved. gcc may refuse to inline the callee, and has by then decided by the
-     * callee's own counts what to inline into that. */
-    LEFT_BEHIND = 32,
 };
 
 enum state {
@@ -28,16 +24,12 @@ struct node {
     enum state state;
     bool is_called_directly;
     uint64_t size_bytes;
-    uint64_t n_inlined_calls;
 };
 
 struct inliner {
     pk_sample_profile *profile;
     struct node *nodes; /* by the profile's number for the name */
     uint64_t hot_count;
-    /* gcc 16 gives an inlinee's counts to the function itself where it cannot inline it, as from another
-     * file. For earlier releases the function keeps them, and the inlinee is a copy. */
-    bool moves_counts;
 };
 
 /* What ran keeps a count, as gcc takes 0 for never. */
@@ -46,10 +38,9 @@ static uint64_t share_of(uint64_t count, double share) {
     return PK_MAX((uint64_t)((double)count * share + 0.5), PK_MIN(count, 1));
 }
 
-static bool add_share(const struct inliner *inliner, pk_sample_function *to, const pk_sample_function *from,
+static bool add_share(pk_sample_profile *profile, pk_sample_function *to, const pk_sample_function *from,
                       double share) {
-    pk_sample_profile *profile = inliner->profile;
-    if (!inliner->moves_counts) pk_sample_add_attributes(to, PK_SAMPLE_COPIED_TO_BASE);
+    pk_sample_add_attributes(to, PK_SAMPLE_COPIED_TO_BASE);
     pk_add_total(to, share_of(pk_sample_function_total(from), share));
     for (PK_SAMPLE_EACH(line, pk_sample_lines(from)))
         if (!pk_sample_count_line(profile, to, line->site, share_of(line->count, share))) return false;
@@ -58,16 +49,9 @@ static bool add_share(const struct inliner *inliner, pk_sample_function *to, con
             return false;
     for (PK_SAMPLE_EACH(call, pk_sample_inlinees(from))) {
         pk_sample_function *inlinee = pk_sample_inlinee(profile, to, call->site, call->name);
-        if (!inlinee || !add_share(inliner, inlinee, call->inlinee, share)) return false;
+        if (!inlinee || !add_share(profile, inlinee, call->inlinee, share)) return false;
     }
     return true;
-}
-
-static void keep_share(pk_sample_function *function, double share) {
-    pk_sample_set_total(function, share_of(pk_sample_function_total(function), share));
-    for (PK_SAMPLE_EACH(line, pk_sample_lines(function))) line->count = share_of(line->count, share);
-    for (PK_SAMPLE_EACH(call, pk_sample_targets(function))) call->count = share_of(call->count, share);
-    for (PK_SAMPLE_EACH(call, pk_sample_inlinees(function))) keep_share(call->inlinee, share);
 }
 
 static bool visit(struct inliner *inliner, pk_sample_function *function, unsigned n_callers);
@@ -78,7 +62,7 @@ static bool is_small(const struct node *node) {
 
 /* `caller` is the function of `root`, or one of its inlinees. */
 static bool consider_call(struct inliner *inliner, struct node *root, pk_sample_function *caller,
-                          struct pk_sample_entry *call, unsigned n_callers) {
+                          const struct pk_sample_entry *call, unsigned n_callers) {
     struct node *node = &inliner->nodes[call->name];
     pk_sample_function *callee = pk_sample_find_base(inliner->profile, call->name);
     if (call->count < inliner->hot_count || !callee || !node->is_called_directly || !is_small(node))
@@ -90,12 +74,9 @@ static bool consider_call(struct inliner *inliner, struct node *root, pk_sample_
     if (node->state != DONE || !is_small(node)) return true;
 
     root->size_bytes += node->size_bytes;
-    uint64_t n_left = inliner->moves_counts ? call->count / LEFT_BEHIND : 0, n_inlined = call->count - n_left;
-    node->n_inlined_calls += n_inlined;
-    double share = (double)n_inlined / (double)PK_MAX(pk_sample_function_head(callee), call->count);
+    double share = (double)call->count / (double)PK_MAX(pk_sample_function_head(callee), call->count);
     pk_sample_function *inlinee = pk_sample_inlinee(inliner->profile, caller, call->site, call->name);
-    if (inliner->moves_counts) call->count = n_left;
-    return inlinee && add_share(inliner, inlinee, callee, share);
+    return inlinee && add_share(inliner->profile, inlinee, callee, share);
 }
 
 static bool consider_calls(struct inliner *inliner, struct node *root, pk_sample_function *caller,
@@ -136,15 +117,6 @@ static void describe_functions(struct inliner *inliner, const struct pk_build *b
     }
 }
 
-static void take_inlined_calls(const struct inliner *inliner, pk_sample_function *function) {
-    uint64_t n_inlined = inliner->nodes[pk_sample_name_of(function)].n_inlined_calls;
-    uint64_t n_calls = pk_sample_function_head(function);
-    if (n_inlined == 0 || n_calls == 0) return;
-    uint64_t n_left = n_calls > n_inlined ? n_calls - n_inlined : 1;
-    keep_share(function, (double)n_left / (double)n_calls);
-    pk_sample_set_head(function, n_left);
-}
-
 bool pk_gcc_inline_hot_calls(struct pk_build *build) {
     pk_sample_profile *profile = build->profile;
     struct pk_sample_thresholds thresholds;
@@ -154,15 +126,12 @@ bool pk_gcc_inline_hot_calls(struct pk_build *build) {
         .profile = profile,
         .nodes = calloc(pk_sample_name_count(profile) + 1, sizeof *inliner.nodes),
         .hot_count = PK_MAX(thresholds.hot, (uint64_t)MIN_HOT_COUNT),
-        .moves_counts = build->gen->gcc->keeps_lost_inlinees,
     };
     if (!inliner.nodes) return pk_fail_nomem(build->err);
     describe_functions(&inliner, build);
     const pk_sample_functions *functions = pk_sample_functions_of(profile);
     bool ok = true;
     for (size_t i = 0; ok && i < functions->count; i++) ok = visit(&inliner, functions->items[i], 0);
-    for (size_t i = 0; ok && inliner.moves_counts && i < functions->count; i++)
-        take_inlined_calls(&inliner, functions->items[i]);
     free(inliner.nodes);
     return ok || pk_fail_nomem(build->err);
 }

@@ -130,7 +130,7 @@ static bool add_ranges(struct pk_build *build, pk_sample_function *function, uin
     return true;
 }
 
-/* clang adds discriminators to a build that reads a profile, and rustc does not. */
+/* clang adds discriminators to a build that reads a profile. Rust code is not fitted to that. */
 static bool will_get_discriminators(const struct pk_build *build) {
     return build->fit.is_used && !build->gen->gcc && !build->fit.has_discriminators && !build->fit.has_rust;
 }
@@ -259,11 +259,11 @@ static bool can_fit(const struct pk_build *build) {
 }
 
 /* Where the compiler does not inline a call again, it loses the inlinee's counts unless it adds them to the
- * function itself. LLVM does, if it finds the call: without discriminators, only a line's first. rustc has
- * inlined most small functions before the profile is read, and its programs get slower from more counts. */
+ * function itself. LLVM does, if it finds the call: without discriminators, only a line's first. gcc 16 does
+ * so only after it has chosen what to inline into that function. rustc has inlined most small functions
+ * before the profile is read, and its programs get slower from more counts. */
 static bool loses_inlinees(const struct pk_build *build) {
-    const struct pk_gcc_rules *gcc = build->gen->gcc;
-    return gcc ? !gcc->keeps_lost_inlinees : will_get_discriminators(build);
+    return build->gen->gcc || will_get_discriminators(build);
 }
 
 /* gcc takes a block without counted lines as never run, and a call that was inlined has no line. */

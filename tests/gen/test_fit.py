@@ -245,7 +245,7 @@ def test_gcc_inlines_the_hot_calls(release):
     assert "outer" not in calls() and "rare" in calls()
 
 
-def test_inlining_for_gcc_16_moves_counts_and_adds_none():
+def test_reports_count_what_gcc_is_to_inline_once():
     write_chain_of_calls()
     gcc(16, "app.c", "-o", "app")
     record(3_000_000)
