@@ -4,7 +4,6 @@
  * rivals whose binaries it names. */
 #include "coverage/counts.h"
 
-#include "base/parallel.h"
 #include "instr/instr.h"
 #include "instr/scan.h"
 #include "os/file.h"
@@ -18,11 +17,8 @@ enum mark {
 };
 
 enum {
-    GROUP_SIZE = 32,
-    RECORDS_PER_THREAD = 4096, // in a batch; they take several times as long as starting a thread
-    RECORDS_ALONE = 512,
-    MIN_RECORDS_PER_THREAD = 512,
-    MAX_THREADS = 8, // more would wait for the one that reads
+    BATCH_SIZE = 32,
+    MAX_BATCHED_COUNTERS = 16,
 };
 
 /* A record of a profile. */
@@ -33,23 +29,16 @@ struct found {
     size_t n_counters, bitmap_size;
 };
 
-/* All that a profile's record changes belongs to its name, so threads share out the names. */
-struct share {
-    PK_VEC(struct found) batch;
-    struct pk_arena counts;
-    bool is_out_of_memory;
-};
-
 struct matcher {
     pk_cov *cov;
     const pk_cov_mappings *mappings;
     const struct pk_cov_opts *opts;
     uint8_t *marks; /* for each record */
     struct pk_arena *arena;
-    struct share shares[MAX_THREADS];
-    unsigned n_shares;
+    /* A profile's order is random, so each record would wait for memory several times if taken alone. */
+    struct found batch[BATCH_SIZE];
+    uint64_t batched_counters[BATCH_SIZE][MAX_BATCHED_COUNTERS];
     size_t n_batched;
-    struct pk_arena batched_counters;
     bool is_out_of_memory;
     uint64_t match_mark; /* the hash of PK_MATCH_MARK */
     bool has_inferred_counts;
@@ -72,15 +61,14 @@ static bool any_is_set(const uint64_t *counters, size_t n) {
     return false;
 }
 
-static void add_counts(const struct matcher *m, struct share *share, size_t index, const struct found *from) {
+static void add_counts(struct matcher *m, size_t index, const struct found *from) {
     struct pk_cov_counts *counts = &m->cov->counts[index];
     size_t n_counters = from->n_counters, bitmap_size = from->bitmap_size;
     if (!counts->counters) {
-        uint64_t *copy = pk_arena_copy(&share->counts, from->counters, n_counters, sizeof *copy);
-        uint8_t *bitmap_copy =
-            bitmap_size ? pk_arena_copy(&share->counts, from->bitmap, bitmap_size, 1) : NULL;
+        uint64_t *copy = pk_arena_copy(m->arena, from->counters, n_counters, sizeof *copy);
+        uint8_t *bitmap_copy = bitmap_size ? pk_arena_copy(m->arena, from->bitmap, bitmap_size, 1) : NULL;
         if (!copy || (bitmap_size && !bitmap_copy))
-            share->is_out_of_memory = true;
+            m->is_out_of_memory = true;
         else
             *counts = (struct pk_cov_counts){copy, bitmap_copy, (uint32_t)n_counters, (uint32_t)bitmap_size};
     } else if (counts->n_counters != n_counters || counts->bitmap_size != bitmap_size) {
@@ -94,7 +82,7 @@ static void add_counts(const struct matcher *m, struct share *share, size_t inde
 }
 
 /* If the group names none of the rivals, the counts could be any one's. */
-static void add_to_rivals(const struct matcher *m, struct share *share, const struct found *from) {
+static void add_to_rivals(struct matcher *m, const struct found *from) {
     uint64_t name_hash = from->name_hash, hash = from->hash;
     bool any_is_named = false;
     FOR_RECORDS_OF(m, name_hash, record) {
@@ -106,14 +94,14 @@ static void add_to_rivals(const struct matcher *m, struct share *share, const st
         size_t index = index_of(m, record);
         if (record->hash != hash || !(m->marks[index] & HAS_RIVAL)) continue;
         if (any_is_named && !(m->marks[index] & IS_NAMED)) continue;
-        add_counts(m, share, index, from);
+        add_counts(m, index, from);
         if (!first) first = record;
         if (first->first_path != record->first_path && any_is_set(from->counters, from->n_counters))
             m->cov->problems[index] = m->cov->problems[index_of(m, first)] = PK_COV_SHARED_COUNTS;
     }
 }
 
-static void add_found(const struct matcher *m, struct share *share, const struct found *from) {
+static void add_found(struct matcher *m, const struct found *from) {
     uint64_t name_hash = from->name_hash, hash = from->hash;
     bool is_known = false, has_rivals = false;
     FOR_RECORDS_OF(m, name_hash, record) {
@@ -124,60 +112,41 @@ static void add_found(const struct matcher *m, struct share *share, const struct
         else if (m->marks[index] & HAS_RIVAL)
             has_rivals = true;
         else
-            add_counts(m, share, index, from);
+            add_counts(m, index, from);
     }
-    if (has_rivals) add_to_rivals(m, share, from);
+    if (has_rivals) add_to_rivals(m, from);
     if (is_known) return;
     FOR_RECORDS_OF(m, name_hash, record) m->marks[index_of(m, record)] |= HAS_UNKNOWN_HASH;
 }
 
-/* A profile's order is random, so each record would wait for memory several times if taken alone. */
-static void add_group(const struct matcher *m, struct share *share, const struct found *group, size_t n) {
-    for (size_t i = 0; i < n; i++) {
-        const struct pk_cov_record *record = pk_cov_first_record(m->mappings, group[i].name_hash);
+static void add_batch(struct matcher *m) {
+    for (size_t i = 0; i < m->n_batched; i++) {
+        const struct pk_cov_record *record = pk_cov_first_record(m->mappings, m->batch[i].name_hash);
         if (!record) continue;
         __builtin_prefetch(&record->hash);
         __builtin_prefetch(&record->next);
         __builtin_prefetch(&m->cov->counts[index_of(m, record)]);
-        __builtin_prefetch(group[i].counters);
     }
-    for (size_t i = 0; i < n; i++) add_found(m, share, &group[i]);
-}
-
-static void add_share(void *context, size_t step, unsigned worker) {
-    (void)worker;
-    struct matcher *m = context;
-    struct share share = m->shares[step]; // a copy, as the shares lie side by side
-    const struct found *batch = share.batch.items;
-    for (size_t first = 0, n = share.batch.count; first < n; first += GROUP_SIZE) {
-        for (size_t i = first + GROUP_SIZE; i < PK_MIN(first + 2 * (size_t)GROUP_SIZE, n); i++)
-            pk_map_prefetch(&m->mappings->by_name, batch[i].name_hash);
-        add_group(m, &share, batch + first, PK_MIN(n - first, GROUP_SIZE));
-    }
-    share.batch.count = 0;
-    m->shares[step] = share;
-}
-
-static void add_batch(struct matcher *m) {
-    pk_parallel_for(m->n_shares, m->n_shares, add_share, m);
-    pk_arena_reset(&m->batched_counters);
+    for (size_t i = 0; i < m->n_batched; i++) add_found(m, &m->batch[i]);
     m->n_batched = 0;
 }
 
 /* Call add_batch after the last. */
 static void visit_record(struct matcher *m, const pk_instr_record *record) {
-    struct found found = {.name_hash = pk_instr_record_name_hash(record),
-                          .hash = pk_instr_record_hash(record)};
-    m->has_inferred_counts |= found.name_hash == m->match_mark;
-    const uint64_t *counters = pk_instr_record_counters(record, &found.n_counters);
-    const uint8_t *bitmap = pk_instr_record_bitmap(record, &found.bitmap_size);
-    found.counters = pk_arena_copy(&m->batched_counters, counters, found.n_counters, sizeof *counters);
-    if (bitmap) found.bitmap = pk_arena_copy(&m->batched_counters, bitmap, found.bitmap_size, 1);
-    struct share *share = &m->shares[(found.name_hash >> 32) * m->n_shares >> 32];
-    if (!found.counters || (bitmap && !found.bitmap) || !pk_vec_push(&share->batch, found))
-        m->is_out_of_memory = true;
-    size_t batch_size = m->n_shares > 1 ? (size_t)m->n_shares * RECORDS_PER_THREAD : RECORDS_ALONE;
-    if (++m->n_batched == batch_size) add_batch(m);
+    struct found *found = &m->batch[m->n_batched];
+    found->name_hash = pk_instr_record_name_hash(record);
+    found->hash = pk_instr_record_hash(record);
+    m->has_inferred_counts |= found->name_hash == m->match_mark;
+    found->counters = pk_instr_record_counters(record, &found->n_counters);
+    found->bitmap = pk_instr_record_bitmap(record, &found->bitmap_size);
+    if (found->n_counters > MAX_BATCHED_COUNTERS || found->bitmap_size) {
+        add_found(m, found);
+        return;
+    }
+    pk_map_prefetch(&m->mappings->by_name, found->name_hash);
+    found->counters =
+        memcpy(m->batched_counters[m->n_batched], found->counters, sizeof(uint64_t) * found->n_counters);
+    if (++m->n_batched == BATCH_SIZE) add_batch(m);
 }
 
 static void add_profile(struct matcher *m, const pk_instr_profile *profile) {
@@ -363,29 +332,20 @@ static bool choose_records(struct matcher *m) {
     return true;
 }
 
-static bool add_all(struct matcher *m, const struct pk_merge_input *profiles, size_t n_profiles) {
-    bool ok = find_rivals(m) ? add_files_in_groups(m, profiles, n_profiles)
-                             : add_files(m, profiles, n_profiles, m->opts->failure_mode);
-    if (ok && m->opts->profile) add_profile(m, m->opts->profile);
-    for (struct share *share = m->shares; share < m->shares + m->n_shares; share++) {
-        m->is_out_of_memory |= share->is_out_of_memory;
-        pk_vec_deinit(&share->batch);
-        pk_arena_adopt(m->arena, &share->counts);
-    }
-    pk_arena_deinit(&m->batched_counters);
-    return ok;
-}
-
 bool pk_cov_match_profiles(pk_cov *cov, const struct pk_merge_input *profiles, size_t n_profiles,
                            const struct pk_cov_opts *opts, struct pk_arena *arena, struct pk_error *err) {
     size_t n_records = cov->mappings->records.count;
     struct matcher m = {.cov = cov, .mappings = cov->mappings, .opts = opts, .arena = arena, .err = err};
-    m.n_shares = pk_thread_count(opts->n_threads, PK_MIN(n_records / MIN_RECORDS_PER_THREAD, MAX_THREADS));
     m.match_mark = pk_name_hash(PK_STR(PK_MATCH_MARK));
     m.marks = pk_arena_array(arena, uint8_t, n_records);
     cov->counts = pk_arena_array(arena, struct pk_cov_counts, n_records);
     if (!m.marks || !cov->counts) return pk_fail_nomem(err);
-    if (!add_all(&m, profiles, n_profiles)) return false;
+    if (find_rivals(&m)) {
+        if (!add_files_in_groups(&m, profiles, n_profiles)) return false;
+    } else if (!add_files(&m, profiles, n_profiles, opts->failure_mode)) {
+        return false;
+    }
+    if (opts->profile) add_profile(&m, opts->profile);
     if (m.is_out_of_memory) return pk_fail_nomem(err);
     if (m.has_inferred_counts)
         return pk_fail(err, PK_ERR_INCOMPATIBLE,

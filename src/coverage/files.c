@@ -1,6 +1,5 @@
 #include "coverage/files.h"
 
-#include "base/parallel.h"
 #include "base/sort.h"
 #include "coverage/paths.h"
 #include "coverage/patterns.h"
@@ -15,19 +14,14 @@ struct use {
 
 typedef PK_VEC(struct use) uses;
 
-static const struct pk_cov_record *record_of(const pk_cov *cov, size_t function) {
-    return &cov->mappings->records.items[cov->functions.items[function] - cov->evaluated];
-}
-
 /* It reads the paths from the records, as functions may have been evaluated without their parts. False when
  * memory is out. */
 static bool list_uses(const pk_cov *cov, uses *list) {
     uint32_t *last_user = calloc(cov->mappings->paths.strings.count + 1, sizeof *last_user);
     bool ok = last_user && pk_vec_reserve(list, cov->functions.count);
     for (uint32_t i = 0; ok && i < cov->functions.count; i++) {
-        if (i + 2 * PK_COV_PREFETCH_DISTANCE < cov->functions.count)
-            __builtin_prefetch(record_of(cov, i + 2 * PK_COV_PREFETCH_DISTANCE)->bytes);
-        const struct pk_cov_record *record = record_of(cov, i);
+        const struct pk_cov_record *record =
+            &cov->mappings->records.items[cov->functions.items[i] - cov->evaluated];
         if (record->has_one_file) {
             ok = pk_vec_push(list, (struct use){record->first_path, i});
             continue;
@@ -116,22 +110,6 @@ bool pk_cov_locate_files(pk_cov *cov, const struct pk_cov_opts *opts, struct pk_
 
 /* ---- Groups and summaries ---- */
 
-enum {
-    MIN_USES_PER_THREAD = 512
-};
-
-/* One thread's memory. */
-struct filler {
-    struct pk_arena arena;
-    PK_VEC(struct pk_keyed) keyed;
-    bool out_of_memory;
-};
-
-struct filling {
-    pk_cov *cov;
-    struct filler *fillers;
-};
-
 /* A group takes the largest total and, separately, the largest covered number of its selected members. */
 static void add_group(struct pk_cov_summary *sum, struct pk_cov_group group) {
     struct pk_cov_summary best = {0};
@@ -153,14 +131,14 @@ static void add_group(struct pk_cov_summary *sum, struct pk_cov_group group) {
     pk_cov_summary_add(sum, &best);
 }
 
-/* `keyed` has the position of each of the file's functions, and its index there. This and the next two fail
+/* `keyed` has the position of each of the file's functions, and its index there. This and the next three fail
  * only when memory is out. */
-static bool group_functions(struct pk_arena *arena, struct pk_cov_file *file, struct pk_keyed *keyed) {
+static bool group_functions(pk_cov *cov, struct pk_cov_file *file, struct pk_keyed *keyed) {
     size_t n = file->n_functions, n_groups = 0;
     if (!pk_sort_keyed(keyed, n)) return false;
     for (size_t i = 0; i < n; i++) n_groups += i == 0 || keyed[i].key != keyed[i - 1].key;
-    const struct pk_cov_function **sorted = pk_arena_array(arena, const struct pk_cov_function *, n);
-    struct pk_cov_group *groups = pk_arena_array(arena, struct pk_cov_group, n_groups);
+    const struct pk_cov_function **sorted = pk_arena_array(&cov->arena, const struct pk_cov_function *, n);
+    struct pk_cov_group *groups = pk_arena_array(&cov->arena, struct pk_cov_group, n_groups);
     if (!sorted || !groups) return false;
     for (size_t i = 0; i < n; i++) {
         sorted[i] = file->functions[keyed[i].value];
@@ -172,9 +150,9 @@ static bool group_functions(struct pk_arena *arena, struct pk_cov_file *file, st
     return true;
 }
 
-static bool fill_file(struct pk_arena *arena, struct pk_cov_source *source, struct pk_keyed *keyed) {
+static bool fill_file(pk_cov *cov, struct pk_cov_source *source, struct pk_keyed *keyed) {
     const struct pk_cov_function **own =
-        pk_arena_array(arena, const struct pk_cov_function *, source->n_users);
+        pk_arena_array(&cov->arena, const struct pk_cov_function *, source->n_users);
     if (!own) return false;
     size_t n = 0;
     for (size_t i = 0; i < source->n_users; i++) {
@@ -190,15 +168,16 @@ static bool fill_file(struct pk_arena *arena, struct pk_cov_source *source, stru
     }
     source->file.functions = own;
     source->file.n_functions = n;
-    return group_functions(arena, &source->file, keyed);
+    return group_functions(cov, &source->file, keyed);
 }
 
-static bool hand_out_users(pk_cov *cov, const uses *list) {
+static bool hand_out_users(pk_cov *cov, const uses *list, size_t *most_users) {
     for (size_t i = 0; i < list->count; i++) cov->sources[list->items[i].path].n_users++;
     for (size_t i = 0; i < cov->mappings->paths.strings.count; i++) {
         struct pk_cov_source *source = &cov->sources[i];
         source->users = pk_arena_array(&cov->arena, const struct pk_cov_function *, source->n_users);
         if (!source->users) return false;
+        *most_users = PK_MAX(*most_users, source->n_users);
         source->is_used |= source->n_users > 0;
         source->n_users = 0;
     }
@@ -209,29 +188,16 @@ static bool hand_out_users(pk_cov *cov, const uses *list) {
     return true;
 }
 
-static void fill_step(void *context, size_t step, unsigned worker) {
-    const struct filling *filling = context;
-    struct filler *filler = &filling->fillers[worker];
-    struct pk_cov_source *source = &filling->cov->sources[step];
-    if (source->n_users == 0 || filler->out_of_memory) return;
-    filler->out_of_memory = !pk_vec_reserve(&filler->keyed, source->n_users) ||
-                            !fill_file(&filler->arena, source, filler->keyed.items);
-}
-
-static bool fill_files(pk_cov *cov, unsigned n_threads) {
+static bool fill_files(pk_cov *cov) {
     uses list = {0};
-    bool ok = list_uses(cov, &list) && hand_out_users(cov, &list);
-    n_threads = pk_thread_count(n_threads, list.count / MIN_USES_PER_THREAD);
+    size_t most_users = 0;
+    bool ok = list_uses(cov, &list) && hand_out_users(cov, &list, &most_users);
     pk_vec_deinit(&list);
-    struct filling filling = {cov, ok ? calloc(n_threads, sizeof *filling.fillers) : NULL};
-    if (!filling.fillers) return false;
-    pk_parallel_for(n_threads, cov->mappings->paths.strings.count, fill_step, &filling);
-    for (struct filler *filler = filling.fillers; filler < filling.fillers + n_threads; filler++) {
-        ok &= !filler->out_of_memory;
-        pk_vec_deinit(&filler->keyed);
-        pk_arena_adopt(&cov->arena, &filler->arena);
-    }
-    free(filling.fillers);
+    struct pk_keyed *keyed = ok ? calloc(most_users + 1, sizeof *keyed) : NULL;
+    ok = keyed != NULL;
+    for (size_t i = 0; ok && i < cov->mappings->paths.strings.count; i++)
+        if (cov->sources[i].n_users) ok = fill_file(cov, &cov->sources[i], keyed);
+    free(keyed);
     return ok;
 }
 
@@ -331,7 +297,7 @@ bool pk_cov_fill_files(pk_cov *cov, const struct pk_cov_opts *opts, struct pk_er
     struct pk_cov_patterns ignored = {0};
     pk_cov_patterns_add(&ignored, opts->ignore_patterns);
     count_mismatches(cov);
-    bool ok = fill_files(cov, opts->n_threads);
+    bool ok = fill_files(cov);
     if (ok && opts->sources.count) ok = list_given_sources(cov, opts, directory, &ignored);
     bool lists_all = opts->sources.count == 0 || (cov->n_chosen == 0 && opts->falls_back_to_all_sources);
     if (ok && lists_all) ok = list_all_sources(cov, &ignored);
