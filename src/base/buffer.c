@@ -13,6 +13,7 @@ enum {
     /* Writes that end at a multiple of this let the kernel cache the file in large pages, which saves a fifth
      * of their cost. */
     BLOCK_BYTES = 64 << 10,
+    SPARE_BYTES = 4 << 10, // so that a full buffer ends just after a block, and little of it must be kept
     SAVED_BYTES = 1 << 20,
 };
 
@@ -50,6 +51,7 @@ uint8_t *pk_buffer_make_room(struct pk_buffer *buf, size_t size) {
     if (buf->failure) return NULL;
     if (buf->capacity - buf->size <= size) {
         size_t capacity = PK_MAX(PK_MAX(2 * buf->capacity, buf->size + size + 1), 256);
+        if (is_streamed(buf) && capacity >= FLUSH_BYTES) capacity = pk_round_up(capacity, BLOCK_BYTES) + SPARE_BYTES;
         uint8_t *grown = size < SIZE_MAX / 4 ? realloc(buf->bytes, capacity) : NULL;
         if (!grown) {
             buf->failure = ENOMEM;

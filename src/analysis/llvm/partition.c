@@ -54,6 +54,7 @@ struct worker {
     struct pk_block_maker maker;
     struct pk_random random;
     bool out_of_memory;
+    char gap[128]; /* keeps the next worker off these cache lines */
 };
 
 struct partition {
