@@ -3,10 +3,11 @@
  * for them in the global offset table. Hardly any module has one, and the others are left untouched. */
 #include "imports.h"
 
-#if defined(__x86_64__) && defined(__LP64__)
+#include "../process/calls.h"
+
+#ifdef PK_RT_SEES_CALLS
 
 #include "../core/module.h"
-#include "../process/calls.h"
 #include "../support.h"
 #include "handlers.h"
 
@@ -37,7 +38,7 @@ static int start_child(void *context) {
     return start->run(start->argument);
 }
 
-/* Variadic arguments are passed like any others on this processor. */
+/* Variadic arguments are passed like any others on these processors. */
 static int clone_with_handlers(int (*run)(void *), void *stack, int flags, void *argument, void *parent_id,
                                void *storage, void *child_id) {
     bool is_fork = run && !(flags & (CLONE_VM | CLONE_SETTLS));
@@ -99,12 +100,19 @@ static void set_entry(struct pk_rt_span read_only, uintptr_t *entry, uintptr_t f
     if (is_protected) mprotect(read_only.start, read_only.size, PROT_READ);
 }
 
+static bool is_table_entry(uint64_t relocation_type) {
+#ifdef __x86_64__
+    return relocation_type == R_X86_64_JUMP_SLOT || relocation_type == R_X86_64_GLOB_DAT;
+#else
+    return relocation_type == R_AARCH64_JUMP_SLOT || relocation_type == R_AARCH64_GLOB_DAT;
+#endif
+}
+
 static void redirect_in(const struct linkage *linkage, int table_tag, int size_tag, size_t symbol,
                         uintptr_t function) {
     const Elf64_Rela *relocations = table_at(linkage, linkage->tags[table_tag]);
     for (size_t i = 0; i < linkage->tags[size_tag] / sizeof *relocations; i++) {
-        uint64_t type = ELF64_R_TYPE(relocations[i].r_info);
-        bool is_entry = type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT;
+        bool is_entry = is_table_entry(ELF64_R_TYPE(relocations[i].r_info));
         if (is_entry && ELF64_R_SYM(relocations[i].r_info) == symbol)
             set_entry(linkage->read_only, (uintptr_t *)(linkage->bias + relocations[i].r_offset), function);
     }

@@ -32,7 +32,7 @@ static void announce(enum pk_rt_confinement level) {
     process->confinement = level;
 }
 
-#if defined(__x86_64__) && defined(__LP64__)
+#ifdef PK_RT_SEES_CALLS
 
 enum {
     N_WORDS = 6,
@@ -58,15 +58,28 @@ void pk_rt_calls_start(void) {
     memcpy(&next_syscall, &found, sizeof found);
 }
 
-static long pass_on(long number, const long words[N_WORDS]) {
-    if (next_syscall) return next_syscall(number, words[0], words[1], words[2], words[3], words[4], words[5]);
+static long call_kernel(long number, const long words[N_WORDS]) {
+#ifdef __x86_64__
     register long r10 __asm__("r10") = words[3], r8 __asm__("r8") = words[4], r9 __asm__("r9") = words[5];
     __asm__ volatile("syscall"
                      : "+a"(number)
                      : "D"(words[0]), "S"(words[1]), "d"(words[2]), "r"(r10), "r"(r8), "r"(r9)
                      : "rcx", "r11", "memory");
-    if (number >= 0 || number < -4095) return number;
-    errno = (int)-number;
+    return number;
+#else
+    register long x8 __asm__("x8") = number;
+    register long x0 __asm__("x0") = words[0], x1 __asm__("x1") = words[1], x2 __asm__("x2") = words[2];
+    register long x3 __asm__("x3") = words[3], x4 __asm__("x4") = words[4], x5 __asm__("x5") = words[5];
+    __asm__ volatile("svc 0" : "+r"(x0) : "r"(x1), "r"(x2), "r"(x3), "r"(x4), "r"(x5), "r"(x8) : "memory");
+    return x0;
+#endif
+}
+
+static long pass_on(long number, const long words[N_WORDS]) {
+    if (next_syscall) return next_syscall(number, words[0], words[1], words[2], words[3], words[4], words[5]);
+    long result = call_kernel(number, words);
+    if (result >= 0 || result < -4095) return result;
+    errno = (int)-result;
     return -1;
 }
 
@@ -78,7 +91,10 @@ static bool is_fork(int number, const long words[N_WORDS]) {
         CLONE3_LEAST_SIZE = 64
     };
     if (number == SYS_clone) return !(words[0] & NOT_A_COPY) && !words[1];
-    if (number != CALL_CLONE3) return number == SYS_fork;
+#ifdef SYS_fork
+    if (number == SYS_fork) return true;
+#endif
+    if (number != CALL_CLONE3) return false;
     const uint64_t *arguments = (const uint64_t *)words[0];
     if (!arguments || words[1] < CLONE3_LEAST_SIZE) return false;
     return !(arguments[0] & NOT_A_COPY) && !arguments[CLONE3_STACK];

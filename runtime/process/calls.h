@@ -2,6 +2,12 @@
 #ifndef PK_RT_CALLS_H
 #define PK_RT_CALLS_H
 
+/* On other processors, the runtime sees only prctl. */
+#if (defined(__x86_64__) || defined(__aarch64__)) && defined(__LP64__) &&                                    \
+    __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
+#define PK_RT_SEES_CALLS
+#endif
+
 #pragma GCC visibility push(hidden)
 
 void pk_rt_calls_start(void);

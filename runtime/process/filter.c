@@ -2,7 +2,9 @@
  * anything but the call's number or the architecture may go both ways. */
 #include "filter.h"
 
-#if defined(__x86_64__) && defined(__LP64__)
+#include "calls.h"
+
+#ifdef PK_RT_SEES_CALLS
 
 #include <errno.h>
 #include <linux/audit.h>
@@ -10,18 +12,22 @@
 #include <linux/seccomp.h>
 #include <sys/syscall.h>
 
+#ifdef __x86_64__
+#define THIS_ARCHITECTURE AUDIT_ARCH_X86_64
+#define PATH_CALLS SYS_access, SYS_chmod, SYS_lstat, SYS_mkdir, SYS_open, SYS_stat, SYS_unlink
+#else
+#define THIS_ARCHITECTURE AUDIT_ARCH_AARCH64
+#define PATH_CALLS SYS_faccessat, SYS_fchmodat, SYS_mkdirat
+#endif
+
 /* Through glibc or musl, at a fork, a write or an exit. */
 static const uint16_t runtime_calls[] = {
-    SYS_access,       SYS_chmod,       SYS_clock_gettime, SYS_clock_nanosleep,
-    SYS_close,        SYS_fallocate,   SYS_fchmod,        SYS_fcntl,
-    SYS_fstat,        SYS_fstatfs,     SYS_ftruncate,     SYS_getcwd,
-    SYS_getdents64,   SYS_geteuid,     SYS_getpid,        SYS_getppid,
-    SYS_kill,         SYS_linkat,      SYS_lstat,         SYS_madvise,
-    SYS_mkdir,        SYS_mmap,        SYS_mremap,        SYS_munmap,
-    SYS_nanosleep,    SYS_newfstatat,  SYS_open,          SYS_openat,
-    SYS_pread64,      SYS_prlimit64,   SYS_pwrite64,      SYS_renameat2,
-    SYS_rt_sigaction, SYS_sched_yield, SYS_stat,          SYS_unlink,
-    SYS_unlinkat,     SYS_utimensat,   SYS_write};
+    SYS_clock_gettime, SYS_clock_nanosleep, SYS_close,     SYS_fallocate,    SYS_fchmod,      SYS_fcntl,
+    SYS_fstat,         SYS_fstatfs,         SYS_ftruncate, SYS_getcwd,       SYS_getdents64,  SYS_geteuid,
+    SYS_getpid,        SYS_getppid,         SYS_kill,      SYS_linkat,       SYS_madvise,     SYS_mmap,
+    SYS_mremap,        SYS_munmap,          SYS_nanosleep, SYS_newfstatat,   SYS_openat,      SYS_pread64,
+    SYS_prlimit64,     SYS_pwrite64,        SYS_renameat2, SYS_rt_sigaction, SYS_sched_yield, SYS_unlinkat,
+    SYS_utimensat,     SYS_write,           PATH_CALLS};
 
 /* What the accumulator may hold when an instruction is reached. */
 enum {
@@ -51,7 +57,7 @@ static bool passes(struct sock_filter test, uint32_t value) {
 static uint8_t held_if(struct sock_filter test, bool outcome, uint8_t held, uint32_t call) {
     if (BPF_SRC(test.code) == BPF_X) return held;
     if (passes(test, call) != outcome) held &= (uint8_t)~NUMBER;
-    if (passes(test, AUDIT_ARCH_X86_64) != outcome) held &= (uint8_t)~ARCHITECTURE;
+    if (passes(test, THIS_ARCHITECTURE) != outcome) held &= (uint8_t)~ARCHITECTURE;
     return held;
 }
 

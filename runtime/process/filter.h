@@ -6,8 +6,8 @@
 
 #pragma GCC visibility push(hidden)
 
-/* The worst that a struct sock_fprog can do to one of the runtime's system calls, with any arguments. For
- * x86-64 only. */
+/* The worst that a struct sock_fprog can do to one of the runtime's system calls, with any arguments. Only
+ * with PK_RT_SEES_CALLS. */
 enum pk_rt_confinement pk_rt_filter_level(const void *program);
 
 #pragma GCC visibility pop

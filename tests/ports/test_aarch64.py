@@ -73,6 +73,19 @@ def test_the_runtime_keeps_the_counts_of_a_killed_program(flags, page_bytes):
     )
 
 
+def test_the_runtime_sees_filters_and_the_other_ways_to_fork():
+    source = ROOT / "tests/runtime/programs/apart.c"
+    run("clang-22", "--target=aarch64-linux-gnu", f"--sysroot={SYSROOT}", "-fprofile-generate", "-c", source)
+    link = [f"--sysroot={SYSROOT}", "-Wl,-u,__llvm_profile_runtime", "apart.o", CROSS_BUILD / "libprofkit_rt.a"]
+    run("aarch64-linux-gnu-gcc", *link, "-o", "app")
+    socket, mkdirat = 198, 34
+    for words in ["_Fork"], ["syscall"], ["fork", socket], ["fork", mkdirat]:
+        run(*QEMU, "./app", *words, env={"LLVM_PROFILE_FILE": "raw"})
+        shown = profdata("show", "--function=dispatch", "--ic-targets", "--counts", "raw").out
+        assert re.search(r"Block counts: \[1\]", shown)
+        assert ("in_child" in shown) == (mkdirat not in words)
+
+
 def test_record_says_that_it_is_not_there():
     assert "x86-64" in run(*QEMU, CROSS_BUILD / "profkit", "record", "true", status=1).err
 
