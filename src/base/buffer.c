@@ -51,7 +51,8 @@ uint8_t *pk_buffer_make_room(struct pk_buffer *buf, size_t size) {
     if (buf->failure) return NULL;
     if (buf->capacity - buf->size <= size) {
         size_t capacity = PK_MAX(PK_MAX(2 * buf->capacity, buf->size + size + 1), 256);
-        if (is_streamed(buf) && capacity >= FLUSH_BYTES) capacity = pk_round_up(capacity, BLOCK_BYTES) + SPARE_BYTES;
+        if (is_streamed(buf) && capacity >= FLUSH_BYTES)
+            capacity = pk_round_up(capacity, BLOCK_BYTES) + SPARE_BYTES;
         uint8_t *grown = size < SIZE_MAX / 4 ? realloc(buf->bytes, capacity) : NULL;
         if (!grown) {
             buf->failure = ENOMEM;
