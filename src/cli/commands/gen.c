@@ -147,8 +147,10 @@ static bool write_profile(pk_gen *gen, const struct cli_args *args, const struct
 
     const struct pk_gen_account *account = pk_gen_get_account(gen);
     if (account->gcc_release && !cli_gen_format(args, flags))
-        fprintf(stderr, "The profile is for -fauto-profile of gcc %u, which built the binary.\n",
-                account->gcc_release);
+        fprintf(
+            stderr,
+            "The profile is for -fauto-profile of gcc %u, which built the binary. Add -fno-unroll-loops.\n",
+            account->gcc_release);
     warn_of_few_samples(account, args, flags);
     report_density(account->density, flags);
     return true;
