@@ -30,6 +30,7 @@ MERGE_GOALS = {
     "plain-c": None,
     "one-raw": 15,
     "shards": 8,
+    "two-texts": None,
     "startup": 20,
 }
 SHOW_GOALS = {"lookup": 15, "show-all": 12}

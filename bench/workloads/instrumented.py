@@ -25,11 +25,11 @@ def raw_files(directory: Path, prefix: str, count: int, label: str = "") -> list
     return files
 
 
-def indexed_files(directory: Path, count: int) -> list[Path]:
+def merged_files(directory: Path, count: int, *flags: str) -> list[Path]:
     files = [directory / f"{index:03}.profdata" for index in range(count)]
     for index, file in enumerate(files):
         runs = raw_files(directory, "ir", 2, str(index))
-        profdata("merge", "-j", "1", *runs, "-o", file)
+        profdata("merge", "-j", "1", *flags, *runs, "-o", file)
         for run in runs:
             run.unlink()
     return files
@@ -75,8 +75,9 @@ WORKLOADS: Makers = {
     "rust-tests": lambda directory: merge_of(directory, raw_files(directory, "rust", 1000), "-sparse"),
     "pgo": lambda directory: merge_of(directory, raw_files(directory, "ir", 100)),
     "one-raw": lambda directory: merge_of(directory, raw_files(directory, "ir", 1)),
-    "shards": lambda directory: merge_of(directory, indexed_files(directory, 20)),
-    "overlap": lambda directory: "overlap " + " ".join(file.name for file in indexed_files(directory, 2)),
+    "shards": lambda directory: merge_of(directory, merged_files(directory, 20)),
+    "two-texts": lambda directory: merge_of(directory, merged_files(directory, 2, "--text")),
+    "overlap": lambda directory: "overlap " + " ".join(file.name for file in merged_files(directory, 2)),
     "startup": startup,
     "lookup": lookup,
     "show-all": lambda _: f"show --all-functions --counts {big_profile()}",

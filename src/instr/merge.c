@@ -66,7 +66,7 @@ struct merge {
     struct pk_error *err;
 
     struct pk_os_mutex first_read; /* guards the next one */
-    bool has_read_records;
+    bool has_read_indexed;
 
     struct pk_os_mutex lock; /* guards the rest, and each job's `ready` */
     struct pk_os_condition progress;
@@ -78,15 +78,18 @@ static bool is_heap_profile(enum pk_filetype type) {
     return type == PK_FILE_MEMPROF_RAW || type == PK_FILE_MEMPROF_YAML;
 }
 
-/* The first such input is read alone. Others most likely have the same names, and would only hash them again
- * and contend for the table. */
+/* The first indexed input is read alone. Others most likely have the same names, and would only hash them
+ * again and contend for the table. Text is mostly parsing, and raw profiles share their names' work. */
 static bool read_records(struct merge *merge, struct job *job) {
-    pk_os_lock(&merge->first_read);
-    bool is_first = !merge->has_read_records;
-    merge->has_read_records = true;
-    if (!is_first) pk_os_unlock(&merge->first_read);
+    bool is_alone = false;
+    if (job->file->type == PK_FILE_INSTR_INDEXED) {
+        pk_os_lock(&merge->first_read);
+        is_alone = !merge->has_read_indexed;
+        merge->has_read_indexed = true;
+        if (!is_alone) pk_os_unlock(&merge->first_read);
+    }
     bool ok = pk_instr_file_read(job->file, job->in, job->file->type, &job->err);
-    if (is_first) pk_os_unlock(&merge->first_read);
+    if (is_alone) pk_os_unlock(&merge->first_read);
     return ok;
 }
 
@@ -213,6 +216,12 @@ static bool await_added(struct merge *merge, size_t n_inputs) {
     return !merge->failed;
 }
 
+/* The lock is held. Whether the thread that read this input is likely to get another without a wait. */
+static bool has_more_to_read(const struct merge *merge, size_t index) {
+    size_t likely_next = index + merge->layouts.n_workers;
+    return likely_next < merge->n_inputs && likely_next < merge->n_added + merge->n_jobs;
+}
+
 static void take_input(void *context, size_t index, unsigned worker) {
     struct merge *merge = context;
     pk_os_lock(&merge->lock);
@@ -228,9 +237,10 @@ static void take_input(void *context, size_t index, unsigned worker) {
     if (kind == JOB_RECORDS) await_added(merge, index);
     job->ready = true;
     add_ready_jobs(merge);
+    bool is_busy = has_more_to_read(merge, index);
     pk_os_unlock(&merge->lock);
-    // No later input can be added until those names are known.
-    pk_name_table_help(merge->layouts.names);
+    // Helping needs room for a chunk of names, which can be megabytes, so only an idle thread does it.
+    if (!is_busy) pk_name_table_help(merge->layouts.names);
 }
 
 static void init_worker(struct merge *merge, struct worker *worker) {
