@@ -150,24 +150,23 @@ static void make_piece(void *context, size_t piece, unsigned worker) {
     out->size = 0;
     if (!list_heads(plan, piece, made)) out->failure = ENOMEM;
     const uint32_t *starts = plan->order.starts;
-    size_t bucket_offset = 0, first_item = starts[piece * BUCKETS_PER_PIECE];
+    size_t first_item = starts[piece * BUCKETS_PER_PIECE];
     for (size_t i = 0; i < made->heads.count; i++) {
         prefetch_after(made->heads.items + i, made->heads.count - i);
         const struct pk_instr_record *head = made->heads.items[i];
         size_t bucket = head->name_hash & (plan->order.n_buckets - 1);
         uint32_t n_in_bucket = starts[bucket + 1] - starts[bucket];
         if (n_in_bucket > UINT16_MAX) out->failure = EOVERFLOW;
-        uint8_t *room = pk_buffer_room(out, 2);
-        if (!room) return;
-        size_t if_first = -(size_t)(first_item + i == starts[bucket]);
-        bucket_offset += (out->size - bucket_offset) & if_first;
-        pk_store_le64(index_entry(plan, bucket), bucket_offset);
-        pk_store_le16(room, (uint16_t)n_in_bucket);
-        out->size += 2 & if_first;
+        if (first_item + i == starts[bucket]) {
+            pk_store_le64(index_entry(plan, bucket), out->size);
+            pk_put_le16(out, (uint16_t)n_in_bucket);
+        }
         write_item(out, plan->w, head);
     }
 }
 
+/* Adds the piece's offset to those of its buckets. An empty bucket keeps 0, by a mask: a branch would be
+ * mispredicted, while the other threads wait. */
 static void write_piece(void *context, size_t piece, unsigned worker) {
     struct plan *plan = context;
     struct pk_buffer *out = plan->w->out, *made = &plan->pieces[worker].bytes;

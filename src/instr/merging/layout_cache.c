@@ -92,15 +92,21 @@ bool pk_layout_cache_await_names(struct pk_layout_cache *cache, struct pk_cached
     return await_state_after(cache, cached, PK_LAYOUT_NAMING) == PK_LAYOUT_READY;
 }
 
+/* The borrower's last ones, unless another has had them since, or else the first that are free. */
+static struct pk_raw_sums *choose_sums(struct pk_cached_layout *cached, unsigned n_workers,
+                                       const void *borrower) {
+    for (unsigned i = 0; i < n_workers && cached->sums[i].last_borrower; i++)
+        if (cached->sums[i].last_borrower == borrower) return &cached->sums[i];
+    struct pk_raw_sums *sums = cached->sums;
+    while (sums->is_lent) sums++;
+    return sums;
+}
+
 struct pk_raw_sums *pk_layout_cache_borrow_sums(struct pk_layout_cache *cache,
                                                 struct pk_cached_layout *cached, const void *borrower) {
     const struct pk_raw_header *header = &cached->layout.header;
     pk_os_lock(&cache->lock);
-    struct pk_raw_sums *sums = cached->sums;
-    while (sums->is_lent) sums++;
-    for (struct pk_raw_sums *other = sums; other < cached->sums + cache->n_workers && other->last_borrower;
-         other++)
-        if (other->last_borrower == borrower) sums = other;
+    struct pk_raw_sums *sums = choose_sums(cached, cache->n_workers, borrower);
     sums->is_lent = true;
     sums->last_borrower = borrower;
     if (!sums->counters) grow_locked(cache, cached, sums_size(header));
