@@ -212,6 +212,32 @@ def test_a_large_output_is_the_same_on_any_number_of_threads():
         assert profkit("merge", "--llvm-version=22", "-j", threads, name).stdout == Path("theirs").read_bytes()
         profkit("merge", "--llvm-version=22", "-j", threads, name, "-o", "ours")  # first new, then replaced
         assert Path("ours").read_bytes() == Path("theirs").read_bytes()
+        status = Path("ours").stat()
+        assert status.st_blocks * 512 < status.st_size + 4 * status.st_blksize, "room is reserved past the end"
+
+
+@pytest.mark.parametrize("threads", [1, 4])
+@pytest.mark.parametrize("apart", ["not at all", "in chunks", "in files", "in text"])
+def test_two_names_with_one_md5_are_never_taken_for_one_function(threads, apart):
+    one = "TEXTCOLLBYfGiJUETHQ4hAcKSMd5zYpgqf1YRDhkmxHkhPWptrkoyz28wnI9V0aHeAuaKnak"  # found by Marc Stevens
+    other = one.replace("4hAc", "4hEc")
+    first, second = Function(one, 1, [5]), Function(other, 1, [7])
+    contents = {
+        "not at all": [raw_profile([first, second])],
+        "in chunks": [raw_profile([first, second], per_chunk=1)],
+        "in files": [raw_profile([first]), raw_profile([second])],
+        "in text": [raw_profile([first]), f"{other}\n1\n1\n7\n".encode()],
+    }
+    message = profkit("merge", "-j", threads, *write_files(contents[apart]), status=1).err
+    assert "have the same MD5" in message and one in message and other in message
+
+
+def test_threads_that_get_far_ahead_of_the_first_inputs_names_give_the_serial_bytes():
+    large = raw_profile([Function(f"large{n}", 1, [n]) for n in range(20000)])
+    files = write_files([large, *(raw_profile([Function(f"small{n % 7}", 1, [n])]) for n in range(300))])
+    serial = profkit("merge", "-j", 1, *files).stdout
+    for threads in (2, 3):
+        assert profkit("merge", "-j", threads, *files).stdout == serial
 
 
 def test_threads_that_help_with_one_anothers_names_give_the_serial_bytes():
