@@ -2,7 +2,6 @@
 #include "base/num.h"
 #include "gen/generator.h"
 #include "gen/perf/reader.h"
-#include "gen/relay.h"
 #include "gen/unwind.h"
 
 /* Below this many branches, the share of them that is misplaced says little. */
@@ -11,21 +10,12 @@
 struct collector {
     pk_gen *gen;
     const char *path;
-    bool has_branches, has_call_stacks; /* as the first sample with branches has */
-    bool unwinds;
-
-    /* For the thread that counts. */
     struct pk_steps steps;
     struct pk_unwinder unwinder;
+    bool has_branches, has_call_stacks; /* as the first sample with branches has */
+    bool unwinds;
     struct pk_map hits;
     uint64_t n_hits, n_hits_off_code;
-};
-
-/* For the thread that reads. */
-struct reader {
-    struct collector *collector;
-    struct pk_relay *relay;
-    bool has_branches;
     uint64_t total; /* at least any sum of the counts */
 };
 
@@ -68,25 +58,17 @@ static bool account_for(uint64_t *fate, const struct pk_perf_sample *sample) {
     return true;
 }
 
-/* What can refuse a recording is done before the relay, so that nothing after that sample is read. */
-static bool check_sample(void *context, const struct pk_perf_sample *sample, struct pk_error *err) {
-    struct reader *reader = context;
-    bool overflowed = false;
-    uint64_t n_counts = pk_mul_saturating(sample->count, sample->n_branches + 1, &overflowed);
-    reader->total = pk_add_saturating(reader->total, n_counts, &overflowed);
-    if (reader->total >= PK_COUNTS_MAX_TOTAL) return pk_fail_too_many_counts(err);
-    if (sample->count == 0) return true;
-    if (sample->n_branches && !reader->has_branches) {
-        reader->has_branches = true;
-        if (!note_first_branches(reader->collector, sample, err)) return false;
-    }
-    return pk_relay_pass(reader->relay, sample, err);
-}
-
 static bool take_sample(void *context, const struct pk_perf_sample *sample, struct pk_error *err) {
     struct collector *c = context;
     struct pk_gen_account *account = &c->gen->account;
+    bool overflowed = false;
+    c->total = pk_add_saturating(
+        c->total, pk_mul_saturating(sample->count, sample->n_branches + 1, &overflowed), &overflowed);
+    if (c->total >= PK_COUNTS_MAX_TOTAL) return pk_fail_too_many_counts(err);
+    if (sample->count == 0) return true;
     if (sample->n_branches == 0) return count_hit(c, sample, err);
+    if (!c->has_branches && !note_first_branches(c, sample, err)) return false;
+
     if (c->has_call_stacks) {
         if (sample->n_frames == 0) return account_for(&account->n_no_call_stack, sample);
         if (has_unsteady_frame(c->gen->program, sample->frames[0]))
@@ -100,13 +82,11 @@ static bool take_sample(void *context, const struct pk_perf_sample *sample, stru
 }
 
 static void pass_on_mapping(void *context, struct pk_str path, uint64_t start) {
-    const struct pk_gen_opts *opts = &((const struct reader *)context)->collector->gen->opts;
+    const struct pk_gen_opts *opts = &((const struct collector *)context)->gen->opts;
     opts->on_mapping(opts->warn_context, path, start);
 }
 
-static bool read_samples(void *context, struct pk_relay *relay, struct pk_error *err) {
-    struct collector *c = context;
-    struct reader reader = {.collector = c, .relay = relay};
+static bool read_samples(struct collector *c, struct pk_error *err) {
     pk_gen *gen = c->gen;
     const struct pk_object *elf = gen->program->object;
     struct pk_perf_segment *segments = calloc(elf->n_segments + 1, sizeof *segments);
@@ -115,9 +95,9 @@ static bool read_samples(void *context, struct pk_relay *relay, struct pk_error 
         .binary = {elf->path, elf->build_id, segments, .is_kernel = gen->opts.is_kernel},
         .has_pid = gen->opts.pid.is_set,
         .pid = (uint32_t)gen->opts.pid.value,
-        .take = check_sample,
+        .take = take_sample,
         .note_mapping = gen->opts.on_mapping ? pass_on_mapping : NULL,
-        .context = &reader,
+        .context = c,
         .job = pk_job_of(&gen->opts),
         .address_prefix = gen->opts.filter_build_id,
     };
@@ -213,7 +193,7 @@ static bool keep_hits(struct collector *c, struct pk_error *err) {
 bool pk_gen_add_recording(pk_gen *gen, const char *path, struct pk_error *err) {
     struct collector c = {.gen = gen, .path = path, .steps.code = &gen->program->code};
     c.unwinder = (struct pk_unwinder){gen->program, &gen->opts, &gen->counts, .steps = &c.steps};
-    bool ok = pk_relay_run(gen->opts.n_threads, read_samples, take_sample, &c, err);
+    bool ok = read_samples(&c, err);
     pk_steps_finish(&c.steps);
     if (ok) ok = keep_hits(&c, err);
     if (ok) ok = check_fit(&c, err);
