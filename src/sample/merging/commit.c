@@ -1,5 +1,5 @@
-/* The steps that stage.h lists for a parsed piece: placing it, adding it and reporting on it. Adding needs no
- * locks, because a piece waits for all earlier ones that have one of its functions. */
+/* The steps that stage.h lists for a parsed piece: placing it and adding it. Adding needs no locks, because a
+ * piece waits for all earlier ones that have one of its functions. */
 #include "sample/merging/stage.h"
 
 enum {
@@ -157,6 +157,13 @@ static bool place(struct pk_sample_piece *piece, struct pk_sample_worker *worker
     return learn_contexts(input->stage, piece) || pk_fail_nomem(err);
 }
 
+/* Fails if the caller has cancelled. */
+static bool tell_progress(const struct pk_sample_input *input, size_t n_placed, struct pk_error *err) {
+    struct pk_job job = input->stage->job;
+    if (input->stage->loss) job.progress = NULL; // a merge counts inputs, not their pieces
+    return pk_job_advance(&job, n_placed, input->pieces.count, err);
+}
+
 void pk_sample_place_piece(struct pk_sample_piece *piece, struct pk_sample_worker *worker) {
     struct pk_sample_input *input = piece->input;
     size_t index = (size_t)(piece - input->pieces.items);
@@ -164,6 +171,7 @@ void pk_sample_place_piece(struct pk_sample_piece *piece, struct pk_sample_worke
         pk_sample_void_piece(piece);
     else
         input->is_lost = !place(piece, worker, &input->err);
+    if (!input->is_lost) input->is_lost = !tell_progress(input, index + 1, &input->err);
     if (input->is_lost || (input->adds_early && !input->may_hide_copies))
         pk_sample_claim_pieces(input, index + 1);
 }
@@ -202,6 +210,7 @@ void pk_sample_add_piece(struct pk_sample_piece *piece, struct pk_sample_worker 
     add_functions(piece, worker);
     if (piece->may_have_hints) pk_os_unlock(turn);
 
+    // Only what there is to warn of is kept until the input retires.
     size_t n_troubled = 0;
     for (size_t i = 0; i < piece->functions.count; i++)
         if (piece->functions.items[i].mishaps)
@@ -211,7 +220,7 @@ void pk_sample_add_piece(struct pk_sample_piece *piece, struct pk_sample_worker 
     pk_sample_recycle_piece(piece, worker);
 }
 
-bool pk_sample_report_piece(struct pk_sample_piece *piece, struct pk_error *err) {
+bool pk_sample_report_piece(const struct pk_sample_piece *piece, struct pk_error *err) {
     const struct pk_sample_input *input = piece->input;
     const struct pk_sample_stage *stage = input->stage;
     for (size_t i = 0; i < piece->functions.count; i++) {
@@ -219,8 +228,5 @@ bool pk_sample_report_piece(struct pk_sample_piece *piece, struct pk_error *err)
         if (!pk_sample_report(stage->profile, input->in.path, staged->sum, staged->mishaps, err))
             return pk_fail_in(err, input->in.path);
     }
-    pk_sample_piece_deinit(piece);
-    struct pk_job job = stage->job;
-    if (stage->loss) job.progress = NULL; // a merge counts inputs, not their pieces
-    return pk_job_advance(&job, (size_t)(piece - input->pieces.items) + 1, input->pieces.count, err);
+    return true;
 }

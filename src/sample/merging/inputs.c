@@ -153,8 +153,19 @@ void pk_sample_settle_input(struct pk_sample_input *input) {
     pk_sample_claim_pieces(input, input->pieces.count);
 }
 
+/* A lost input may have added some of its pieces early. The merge then fails, and what befalls its sum from
+ * there on would be a false alarm. */
+static bool report_mishaps(const struct pk_sample_input *input, struct pk_error *err) {
+    struct pk_sample_stage *stage = input->stage;
+    stage->is_spoilt |= input->is_lost && input->adds_early && input->has_functions;
+    for (size_t i = 0; !stage->is_spoilt && i < input->pieces.count; i++)
+        if (!pk_sample_report_piece(&input->pieces.items[i], err)) return false;
+    return true;
+}
+
 bool pk_sample_retire(struct pk_sample_input *input, size_t n_inputs, struct pk_error *err) {
     struct pk_sample_stage *stage = input->stage;
+    if (!report_mishaps(input, err)) return false;
     pk_input_close(&input->in);
     if (stage->file) {
         *stage->file = input->file;

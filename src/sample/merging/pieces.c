@@ -2,7 +2,8 @@
 #include "sample/merging/stage.h"
 
 enum {
-    BLOCK_BYTES = 32 << 10
+    BLOCK_BYTES = 32 << 10,
+    MAX_OWN_FREE_BLOCKS = 16, /* enough for a piece or two */
 };
 
 struct pk_sample_block {
@@ -37,13 +38,26 @@ bool pk_sample_parse_piece(struct pk_sample_piece *piece, struct pk_sample_worke
     return !piece->failed;
 }
 
+static void push_block(struct pk_sample_block **list, struct pk_sample_block *block) {
+    block->next = *list;
+    *list = block;
+}
+
+static struct pk_sample_block *pop_block(struct pk_sample_block **list) {
+    struct pk_sample_block *block = *list;
+    *list = block->next;
+    return block;
+}
+
+/* A worker that kept all its blocks would come to hold as many as a whole input takes. */
 void pk_sample_recycle_piece(struct pk_sample_piece *piece, struct pk_sample_worker *worker) {
-    while (piece->blocks) {
-        struct pk_sample_block *block = piece->blocks;
-        piece->blocks = block->next;
-        block->next = worker->free_blocks;
-        worker->free_blocks = block;
-    }
+    for (; piece->blocks && worker->n_free_blocks < MAX_OWN_FREE_BLOCKS; worker->n_free_blocks++)
+        push_block(&worker->free_blocks, pop_block(&piece->blocks));
+    if (!piece->blocks) return;
+    struct pk_sample_stage *stage = piece->input->stage;
+    pk_os_lock(&stage->blocks_lock);
+    while (piece->blocks) push_block(&stage->free_blocks, pop_block(&piece->blocks));
+    pk_os_unlock(&stage->blocks_lock);
 }
 
 void pk_sample_piece_deinit(struct pk_sample_piece *piece) {
@@ -56,15 +70,25 @@ void pk_sample_piece_deinit(struct pk_sample_piece *piece) {
 
 /* ---- For parsers ---- */
 
+static struct pk_sample_block *take_free_block(struct pk_sample_stage *stage,
+                                               struct pk_sample_worker *worker) {
+    if (worker->n_free_blocks) {
+        worker->n_free_blocks--;
+        return pop_block(&worker->free_blocks);
+    }
+    pk_os_lock(&stage->blocks_lock);
+    struct pk_sample_block *block = stage->free_blocks
+                                        ? pop_block(&stage->free_blocks)
+                                        : pk_arena_array(&stage->block_memory, struct pk_sample_block, 1);
+    pk_os_unlock(&stage->blocks_lock);
+    return block;
+}
+
 static struct pk_sample_block *take_block(struct pk_sample_worker *worker) {
     struct pk_sample_piece *piece = worker->piece;
     if (piece->input->moves) return pk_arena_array(&worker->kept, struct pk_sample_block, 1);
-    struct pk_sample_block *block = worker->free_blocks;
-    if (!block) block = pk_arena_array(&worker->block_memory, struct pk_sample_block, 1);
-    if (!block) return NULL;
-    worker->free_blocks = block->next;
-    block->next = piece->blocks;
-    piece->blocks = block;
+    struct pk_sample_block *block = take_free_block(piece->input->stage, worker);
+    if (block) push_block(&piece->blocks, block);
     return block;
 }
 

@@ -6,11 +6,12 @@
 
 enum {
     MAX_PIECES_PER_WORKER = 4, /* that it has parsed and not added, unless they wait for their input's end */
-    /* More than two inputs are open at once only within these limits. */
-    MAX_OPEN_INPUTS = 32,
-    MAX_OPEN_BYTES = 256 << 20,
-    BYTES_PER_THREAD = 64 << 10, /* of input; less is not worth starting a thread for */
-    OPENING_BYTES = 4 << 10,     /* opening an input takes about as long as reading this much */
+    /* An open input holds its tables in memory. Two may always be open, so that one is surveyed while the
+     * other is parsed; more only within these limits. */
+    MAX_OPEN_INPUTS = 8,
+    MAX_OPEN_BYTES_PER_WORKER = 512 << 10, /* of their files */
+    BYTES_PER_THREAD = 64 << 10,           /* of input; less is not worth starting a thread for */
+    OPENING_BYTES = 4 << 10,               /* opening an input takes about as long as reading this much */
 };
 
 /* A piece, or the end of an input. */
@@ -18,8 +19,11 @@ struct position {
     size_t input, piece;
 };
 
+/* The room for an open input, whose memory later ones use again. */
 struct slot {
     struct pk_sample_input input;
+    uint64_t size; /* of its file */
+    bool is_used;
     bool is_surveyed;
     bool is_abandoned; /* it is lost, so its other pieces need not be parsed */
 };
@@ -34,23 +38,34 @@ struct schedule {
     struct pk_sample_stage *stage;
     const struct pk_merge_input *inputs;
     size_t n_inputs;
-    size_t first, end;  /* the inputs of this run; the first is open already */
-    struct slot *slots; /* inputs take them in rotation */
-    size_t n_slots;
+    size_t first, end; /* the inputs of this run; the first is open already */
+    struct slot *slots;
     struct pk_error *err;
 
     /* The lock is for all below, and for the flags of slots and pieces. It is not held during a step. */
     struct pk_os_mutex lock;
     struct pk_os_condition change;
-    size_t n_started, n_learned; /* inputs */
-    struct position to_parse, to_place, to_report;
-    size_t n_reported; /* pieces */
+    /* How far each step has come. None passes the one before it. */
+    size_t n_opened, n_learned; /* inputs */
+    struct position to_parse, to_place;
+    struct position to_add; /* the first piece that is not added. All inputs before its own are retired */
+    size_t n_added;         /* pieces before that one */
+    struct slot *open[MAX_OPEN_INPUTS]; /* a ring of the inputs that are opened and not retired */
     size_t max_open;
     bool is_opening, is_turn_taken, has_failed;
 };
 
 static struct slot *slot_of(const struct schedule *s, size_t input) {
-    return &s->slots[(input - s->first) % s->n_slots];
+    return s->open[input % MAX_OPEN_INPUTS];
+}
+
+/* Takes the first that is free, so that no more slots come to hold memory than are in use at once. */
+static struct slot *take_slot(struct schedule *s, size_t input) {
+    struct slot *slot = s->slots;
+    while (slot->is_used) slot++;
+    slot->is_used = true;
+    slot->is_surveyed = slot->is_abandoned = false;
+    return s->open[input % MAX_OPEN_INPUTS] = slot;
 }
 
 static struct pk_sample_input *input_at(const struct schedule *s, size_t input) {
@@ -75,25 +90,26 @@ static void end_turn(struct schedule *s) {
     s->is_turn_taken = false;
 }
 
+static void pass_added_pieces(struct schedule *s) {
+    if (s->to_add.input == s->n_learned) return;
+    while (piece_at(s, s->to_add) && piece_at(s, s->to_add)->is_added) {
+        s->to_add.piece++;
+        s->n_added++;
+    }
+}
+
 /* ---- Each of these runs a step if one is ready, and returns whether it did. ---- */
 
-static bool report_or_retire(struct schedule *s) {
-    if (s->to_report.input == s->n_learned) return false;
-    struct pk_sample_piece *piece = piece_at(s, s->to_report);
-    if (piece ? !piece->is_added : s->to_report.input == s->to_place.input) return false;
-    struct slot *slot = slot_of(s, s->to_report.input);
+static bool retire(struct schedule *s) {
+    if (s->to_add.input == s->to_place.input || piece_at(s, s->to_add)) return false;
+    struct slot *slot = slot_of(s, s->to_add.input);
     begin_turn(s);
-    bool ok =
-        piece ? pk_sample_report_piece(piece, s->err) : pk_sample_retire(&slot->input, s->n_inputs, s->err);
+    bool ok = pk_sample_retire(&slot->input, s->n_inputs, s->err);
     end_turn(s);
     s->has_failed = !ok;
-    if (piece) {
-        s->n_reported++;
-        s->to_report.piece++;
-    } else {
-        slot->is_surveyed = slot->is_abandoned = false;
-        s->to_report = (struct position){s->to_report.input + 1, 0};
-    }
+    slot->is_used = false;
+    s->to_add = (struct position){s->to_add.input + 1, 0};
+    pass_added_pieces(s);
     return true;
 }
 
@@ -138,7 +154,7 @@ static bool may_learn(const struct schedule *s, size_t index) {
 }
 
 static bool learn(struct schedule *s) {
-    if (s->n_learned == s->n_started) return false;
+    if (s->n_learned == s->n_opened) return false;
     struct slot *slot = slot_of(s, s->n_learned);
     if (!slot->is_surveyed || !may_learn(s, s->n_learned)) return false;
     begin_turn(s);
@@ -150,36 +166,52 @@ static bool learn(struct schedule *s) {
 
 static bool add(struct schedule *s, struct pk_sample_worker *worker, struct backlog *backlog) {
     struct pk_sample_piece *piece = backlog->first;
-    if (!piece || !piece->is_claimed || piece->n_awaited > s->n_reported) return false;
+    if (!piece || !piece->is_claimed || piece->n_awaited > s->n_added) return false;
     backlog->first = piece->next_of_worker;
     backlog->count--;
     pk_os_unlock(&s->lock);
     pk_sample_add_piece(piece, worker);
     pk_os_lock(&s->lock);
     piece->is_added = true;
+    pass_added_pieces(s);
     return true;
 }
 
+static size_t count_open(const struct schedule *s) {
+    return s->n_opened - s->to_add.input;
+}
+
+static bool may_open(const struct schedule *s) {
+    if (s->is_opening || s->n_opened == s->end || count_open(s) >= s->max_open) return false;
+    uint64_t n_bytes = 0;
+    for (size_t i = s->to_add.input; i < s->n_opened; i++) n_bytes += slot_of(s, i)->size;
+    return count_open(s) < 2 || n_bytes < (uint64_t)s->stage->n_workers * MAX_OPEN_BYTES_PER_WORKER;
+}
+
 /* Inputs are opened one at a time. So when descriptors run out, earlier ones have them, and will give them
- * back. */
-static bool open_next(struct schedule *s, struct pk_sample_input *input, size_t n_open) {
+ * back: then this fails, to be tried again with fewer open. */
+static bool open_next(struct schedule *s) {
+    size_t n_open = count_open(s);
+    struct slot *slot = take_slot(s, s->n_opened);
+    struct pk_sample_input *input = &slot->input;
     s->is_opening = true;
     pk_os_unlock(&s->lock);
-    pk_sample_open_input(input, s->inputs, s->n_started);
+    pk_sample_open_input(input, s->inputs, s->n_opened);
     pk_os_lock(&s->lock);
     s->is_opening = false;
     pk_os_wake_all(&s->change);
+    slot->size = input->in.size;
     bool must_wait = n_open && input->is_lost && !input->in.is_open && pk_error_is_machines(&input->err);
-    if (must_wait) s->max_open = n_open;
-    return !must_wait;
+    if (!must_wait) return true;
+    s->max_open = n_open;
+    slot->is_used = false;
+    return false;
 }
 
 static bool survey(struct schedule *s) {
-    size_t n_open = s->n_started - s->to_report.input;
-    if (s->is_opening || s->n_started == s->end || n_open >= s->max_open) return false;
-    struct slot *slot = slot_of(s, s->n_started);
-    if (s->n_started > s->first && !open_next(s, &slot->input, n_open)) return true;
-    s->n_started++;
+    if (!may_open(s)) return false;
+    if (s->n_opened > s->first && !open_next(s)) return true;
+    struct slot *slot = slot_of(s, s->n_opened++);
     pk_os_unlock(&s->lock);
     pk_sample_survey(&slot->input);
     pk_os_lock(&s->lock);
@@ -198,6 +230,7 @@ static struct pk_sample_piece *next_to_parse(struct schedule *s) {
 static bool parse(struct schedule *s, struct pk_sample_worker *worker, struct backlog *backlog) {
     struct pk_sample_piece *piece = next_to_parse(s), *oldest = backlog->first;
     if (!piece) return false;
+    // Pieces that wait for their input's end cannot be added until this one is parsed.
     bool is_awaited = oldest && oldest->input == piece->input && oldest->is_placed && !oldest->is_claimed;
     if (backlog->count >= MAX_PIECES_PER_WORKER && !is_awaited) return false;
     bool is_skipped = piece->input->parses_in_turn || slot_of(s, s->to_parse.input)->is_abandoned;
@@ -214,7 +247,7 @@ static bool parse(struct schedule *s, struct pk_sample_worker *worker, struct ba
 
 static bool run_step(struct schedule *s, struct pk_sample_worker *worker, struct backlog *backlog) {
     if (!s->is_turn_taken) {
-        if (report_or_retire(s)) return true;
+        if (retire(s)) return true;
         if (place_or_settle(s, worker)) return true;
     }
     if (add(s, worker, backlog)) return true;
@@ -229,7 +262,7 @@ static void work(void *context, size_t step, unsigned worker) {
     struct schedule *s = context;
     struct backlog backlog = {0};
     pk_os_lock(&s->lock);
-    while (!s->has_failed && s->to_report.input < s->end) {
+    while (!s->has_failed && s->to_add.input < s->end) {
         if (run_step(s, &s->stage->workers[worker], &backlog))
             pk_os_wake_all(&s->change);
         else
@@ -239,23 +272,22 @@ static void work(void *context, size_t step, unsigned worker) {
 }
 
 /* Reads the next input alone while all so far are small, so that a small job starts no thread. Otherwise
- * reads all the rest, and takes them to be of the same size. */
-static void run_next(struct schedule *s, size_t max_slots, uint64_t *bytes_so_far) {
+ * reads all the rest. */
+static void run_next(struct schedule *s, uint64_t *bytes_so_far) {
     unsigned n_workers = s->stage->n_workers;
     s->first = s->end;
-    struct slot *slot = slot_of(s, s->first);
+    struct slot *slot = take_slot(s, s->first);
     struct pk_sample_input *input = &slot->input;
     pk_sample_open_input(input, s->inputs, s->first);
-    uint64_t size = input->in.size + OPENING_BYTES;
-    *bytes_so_far += size;
+    slot->size = input->in.size;
+    *bytes_so_far += slot->size + OPENING_BYTES;
     s->end = *bytes_so_far < BYTES_PER_THREAD ? s->first + 1 : s->n_inputs;
-    s->max_open = s->n_slots = PK_MIN(max_slots, PK_MAX(MAX_OPEN_BYTES / size, 2));
     size_t n_threads = (s->end - s->first) * PK_MIN(*bytes_so_far / BYTES_PER_THREAD + 1, n_workers);
     if (s->end == s->first + 1) {
         input->n_threads = n_workers;
         pk_sample_survey(input);
         slot->is_surveyed = true;
-        s->n_started++;
+        s->n_opened++;
         n_threads = input->parses_in_turn ? 1 : PK_MIN(n_threads, input->pieces.count);
     }
     n_threads = pk_thread_count(n_workers, n_threads);
@@ -265,13 +297,13 @@ static void run_next(struct schedule *s, size_t max_slots, uint64_t *bytes_so_fa
 bool pk_sample_read_inputs(struct pk_sample_stage *stage, const struct pk_merge_input *inputs,
                            size_t n_inputs, struct pk_error *err) {
     if (n_inputs == 0) return true;
-    size_t max_slots = PK_MIN(PK_MIN(n_inputs, stage->n_workers), MAX_OPEN_INPUTS);
-    struct schedule s = {stage,        inputs,    n_inputs, .slots = calloc(max_slots, sizeof *s.slots),
-                         .n_slots = 1, .err = err};
+    size_t n_slots = PK_MIN(PK_MIN(n_inputs, stage->n_workers), MAX_OPEN_INPUTS);
+    struct schedule s = {
+        stage, inputs, n_inputs, .slots = calloc(n_slots, sizeof *s.slots), .err = err, .max_open = n_slots};
     if (!s.slots) return pk_fail_nomem(err);
-    for (size_t i = 0; i < max_slots; i++) s.slots[i].input.stage = stage;
-    for (uint64_t n_bytes = 0; !s.has_failed && s.end < n_inputs;) run_next(&s, max_slots, &n_bytes);
-    for (size_t i = 0; i < max_slots; i++) pk_sample_input_deinit(&s.slots[i].input);
+    for (size_t i = 0; i < n_slots; i++) s.slots[i].input.stage = stage;
+    for (uint64_t n_bytes = 0; !s.has_failed && s.end < n_inputs;) run_next(&s, &n_bytes);
+    for (size_t i = 0; i < n_slots; i++) pk_sample_input_deinit(&s.slots[i].input);
     free(s.slots);
     return !s.has_failed;
 }

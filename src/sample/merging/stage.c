@@ -7,6 +7,9 @@
 enum {
     BASE_DISCRIMINATOR_BITS = 8,
     BITS_PER_PASS = 6,
+    /* Steps in turn are a twentieth of the work or more, so further threads would only wait and take memory.
+     */
+    MAX_WORKERS = 16,
 };
 
 static bool want(struct pk_sample_stage *stage, struct pk_str name) {
@@ -18,7 +21,7 @@ static bool want(struct pk_sample_stage *stage, struct pk_str name) {
 bool pk_sample_stage_init(struct pk_sample_stage *stage, pk_sample_profile *profile,
                           const struct pk_sample_read_opts *opts, struct pk_error *err) {
     *stage = (struct pk_sample_stage){.profile = profile, .opts = opts, .job = pk_job_of(opts)};
-    unsigned n_workers = pk_thread_count(opts->n_threads, SIZE_MAX);
+    unsigned n_workers = pk_thread_count(opts->n_threads, MAX_WORKERS);
     stage->workers = calloc(n_workers, sizeof *stage->workers);
     if (!stage->workers) return pk_fail_nomem(err);
     stage->n_workers = n_workers;
@@ -37,13 +40,13 @@ void pk_sample_stage_deinit(struct pk_sample_stage *stage) {
         struct pk_sample_worker *worker = &stage->workers[i];
         pk_arena_adopt(&stage->profile->arena, &worker->kept);
         stage->profile->met_vtables |= worker->met_vtables;
-        pk_arena_deinit(&worker->block_memory);
         pk_buffer_deinit(&worker->bytes);
         for (int list = 0; list < PK_SAMPLE_N_LISTS; list++) pk_vec_deinit(&worker->open[list]);
         pk_vec_deinit(&worker->names);
         pk_vec_deinit(&worker->additions);
     }
     free(stage->workers);
+    pk_arena_deinit(&stage->block_memory);
     pk_interner_deinit(&stage->wanted_names);
     pk_map_deinit(&stage->wanted_md5s);
     pk_fingerprint_table_deinit(&stage->name_numbers);

@@ -10,10 +10,8 @@
  *       parse            make its functions, in scratch memory
  *       place  in turn   add its new names and contexts, and claim the functions that it will be added to
  *       add              add it to them, once earlier pieces that claimed one of them have been added
- *       report in turn   warn of what went wrong
  *     settle   in turn   after the last piece is placed: see whether the input is usable
- *     retire   in turn   after the last piece is reported: count the input, and give its memory to a later
- * one
+ *     retire   in turn   after the last piece is added: warn of what went wrong, and count the input
  *
  * A damaged input must add no samples, so its pieces claim nothing until it is settled. Where damage would
  * fail the whole merge, there is no need to wait: pieces are added early, while they are in the cache. */
@@ -75,7 +73,7 @@ struct pk_sample_piece {
 
     /* What placing finds. */
     uint32_t *final_numbers; /* of the new names */
-    size_t n_awaited;        /* it can be added once that many pieces of all inputs have been reported */
+    size_t n_awaited;        /* it can be added once that many first pieces of all inputs have been */
     bool may_have_hints;
 
     /* For the schedule. */
@@ -89,11 +87,11 @@ struct pk_sample_piece {
 struct pk_sample_worker {
     struct pk_sample_piece *piece; /* being parsed */
     struct pk_arena *spill;        /* that piece's, or `kept` */
-    /* Staged functions go into blocks that serve piece after piece, without being cleared or given back. */
+    /* Staged functions go into blocks that serve piece after piece, without being cleared. */
     char *block_next;
     size_t block_left;
-    struct pk_sample_block *free_blocks;
-    struct pk_arena block_memory;
+    struct pk_sample_block *free_blocks; /* a few, which are in its cache */
+    size_t n_free_blocks;
     struct pk_arena kept; /* what is added to the profile */
     struct pk_buffer bytes;
     pk_sample_additions additions;
@@ -122,6 +120,11 @@ struct pk_sample_stage {
     /* The numbers of the profile's names and contexts, for any step to look up. */
     struct pk_fingerprint_table name_numbers, context_numbers;
 
+    /* Blocks that any worker may take. */
+    struct pk_os_mutex blocks_lock;
+    struct pk_sample_block *free_blocks;
+    struct pk_arena block_memory;
+
     /* The rest is for steps in turn, which hold the lock. */
     struct pk_os_mutex turn;
     pk_sample_profile *profile;
@@ -130,6 +133,7 @@ struct pk_sample_stage {
     PK_VEC(struct pk_sample_claim) claims; /* by context */
     size_t n_claimed;                      /* pieces */
     const char *first_path;                /* of the first usable input that had functions */
+    bool is_spoilt;                        /* the profile may hold part of a lost input */
     struct pk_job job;
     struct pk_merge_loss *loss;  /* of a merge; */
     struct pk_sample_file *file; /* else this gets what the one file says of itself */
@@ -220,8 +224,8 @@ void pk_sample_place_piece(struct pk_sample_piece *piece, struct pk_sample_worke
 /* Claims for the pieces before `end`, as far as they have not yet. */
 void pk_sample_claim_pieces(struct pk_sample_input *input, size_t end);
 void pk_sample_add_piece(struct pk_sample_piece *piece, struct pk_sample_worker *worker);
-/* Fails if the reading cannot go on. */
-bool pk_sample_report_piece(struct pk_sample_piece *piece, struct pk_error *err);
+/* Warns of the mishaps of an added piece. Fails if the reading cannot go on. */
+bool pk_sample_report_piece(const struct pk_sample_piece *piece, struct pk_error *err);
 
 /* ---- schedule.c ---- */
 
@@ -237,7 +241,7 @@ bool pk_sample_cut_piece(struct pk_sample_input *input, const void *part, uint64
 bool pk_sample_parse_piece(struct pk_sample_piece *piece, struct pk_sample_worker *worker);
 /* Drops the piece's functions, and what was noted of them. */
 void pk_sample_void_piece(struct pk_sample_piece *piece);
-/* Lets the worker's next pieces use the memory of this one's functions. */
+/* Lets later pieces use the memory of this one's functions. */
 void pk_sample_recycle_piece(struct pk_sample_piece *piece, struct pk_sample_worker *worker);
 void pk_sample_piece_deinit(struct pk_sample_piece *piece);
 
