@@ -128,6 +128,15 @@ def section(extbinary, wanted_type):
     raise LookupError(wanted_type)
 
 
+def with_section(extbinary, kind, flags, content):
+    """The file with one more section, after the others."""
+    (n_sections,) = struct.unpack_from("<Q", extbinary, 10)
+    table_end = 18 + 32 * n_sections
+    rows = [*struct.iter_unpack("<4Q", extbinary[18:table_end]), (kind, flags, len(extbinary), len(content))]
+    table = b"".join(struct.pack("<4Q", kind, flags, offset + 32, size) for kind, flags, offset, size in rows)
+    return extbinary[:10] + struct.pack("<Q", len(rows)) + table + extbinary[table_end:] + content
+
+
 def inflated_sections(extbinary):
     """The type, flags and content of each section of a compressed file."""
     (n_sections,) = struct.unpack_from("<Q", extbinary, 10)

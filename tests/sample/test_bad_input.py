@@ -18,8 +18,9 @@ from sample.profiles import (
     save,
     section,
     text_of,
+    with_section,
 )
-from support import profkit
+from support import profdata, profkit
 
 FLAT = SAMPLES / "flat.txt"
 BINARY_FIXTURES = sorted(SAMPLES.glob("*-*"))
@@ -151,11 +152,29 @@ def test_metadata_cannot_take_quadratic_time():
     assert "a function is repeated, and its metadata does not fit it" in said
 
 
-def test_two_sections_of_metadata_are_refused():
-    data = bytearray(convert(save("in.txt", "f:1:1\n 1: 1\n !CFGChecksum: 1\n"), "good"))
+@pytest.mark.parametrize("is_one_section", [False, True])
+def test_later_metadata_adds_to_earlier(is_one_section):
+    def text(of_f, of_g, of_h):
+        return f"f:3:1\n 1: g:1\n  !CFGChecksum: {of_g}\n 2: h:1\n  !CFGChecksum: {of_h}\n !CFGChecksum: {of_f}\n"
+
+    data = bytearray(convert(save("in.txt", text(1, 2, 3)), "good"))
     offset, size, row = section(data, METADATA_SECTION)
-    struct.pack_into("<4Q", data, row - 32, *struct.unpack_from("<2Q", data, row), len(data), size)
-    assert "more than one" in refusal(save("bad", data + data[offset : offset + size]))
+    (flags,) = struct.unpack_from("<Q", data, row + 8)
+    f, h = 0, 2
+    later = bytes([f, 7, 1, 2, 0, h, 9, 0])  # a name, a checksum, and one inlinee at line 2 with the same
+    if is_one_section:
+        later = data[offset : offset + size] + later
+        struct.pack_into("<Q", data, row + 24, 0)
+    save("odd", with_section(data, METADATA_SECTION, flags, later))
+    assert text_of("odd") == text(7, 2, 9) == profdata("merge", "--sample", "--text", "odd").out
+
+
+def test_contexts_without_their_table_are_refused():
+    """Taking the indexes for names would give each count to another function."""
+    save("in.txt", "[main:1 @ f]:10:1\n 1: 10\n[main]:30:1\n 1: 30\n")
+    convert("in.txt", "split", "--extbinary", "--split-layout", tool=profdata)
+    profdata("merge", "--sample", "--text", "split", status=1)
+    assert "has contexts, but no table of them" in refusal("split")
 
 
 def nested(depth):

@@ -55,16 +55,11 @@ enum pk_name_encoding {
     PK_NAMES_AS_INDEXED_MD5,
 };
 
-struct pk_sample_metadata_entry {
+/* What the sections of metadata say of one function. */
+struct pk_sample_metadata {
     uint64_t checksum;
     uint32_t attributes;
-    size_t inlinees_position; /* in the section; 0 if it says nothing of them */
-};
-
-struct pk_sample_metadata {
-    struct pk_cursor section;
-    uint64_t flags;
-    struct pk_sample_metadata_entry *entries; /* by the index of a function; NULL if there is no section */
+    struct pk_sample_inlinee_list *last_list; /* NULL if they say nothing of its inlinees */
 };
 
 /* The tables of the file being read, as they stand at some section. They live in the input's arena. */
@@ -79,7 +74,8 @@ struct pk_sample_tables {
     uint32_t *contexts; /* their numbers; PK_NO_ID until learned, and the root's if not selected */
     struct pk_sample_context_entry *context_entries;
     bool *has_base; /* by index: whether the file has a function of that name. NULL if unknown */
-    struct pk_sample_metadata metadata;
+    struct pk_sample_metadata *metadata; /* by the index of a function; NULL if there is no section */
+    uint64_t metadata_bytes;             /* of those sections */
     uint32_t discriminator_mask;
     bool has_contexts, has_vtables;
 };
@@ -162,8 +158,9 @@ bool pk_sample_read_functions(struct pk_cursor *c, const struct pk_sample_tables
 
 /* ---- metadata_read.c ---- */
 
-struct pk_sample_metadata pk_sample_index_metadata(struct pk_cursor *c, uint64_t flags,
-                                                   const struct pk_sample_tables *tables);
+/* Notes a section in `metadata`, over what earlier ones said. */
+void pk_sample_index_metadata(struct pk_cursor *c, uint64_t flags, const struct pk_sample_tables *tables,
+                              struct pk_sample_metadata *metadata);
 /* Gives a staged function and its inlinees their checksums and attributes. Returns the bytes read for that.
  */
 size_t pk_sample_apply_metadata(const struct pk_sample_tables *tables, size_t index,

@@ -164,7 +164,7 @@ static bool read_title(struct parser *parser, uint32_t *index) {
     *index = (uint32_t)pk_sample_read_index(&parser->c, pk_sample_title_count(tables), "a function");
     if (parser->c.failed) return false;
     __builtin_prefetch(tables->has_contexts ? &tables->contexts[*index] : &tables->numbers[*index]);
-    if (tables->metadata.entries) __builtin_prefetch(&tables->metadata.entries[*index]);
+    if (tables->metadata) __builtin_prefetch(&tables->metadata[*index]);
     return true;
 }
 
@@ -178,11 +178,10 @@ static bool place_function(struct parser *parser, pk_sample_function *function, 
         parser->worker->next.context = tables->contexts[index];
     else if (!number_name(parser, &function->name))
         return false;
-    if (!tables->metadata.entries) return true;
+    if (!tables->metadata) return true;
     // A long entry that is read for many short functions of one name would take quadratic time.
     parser->metadata_bytes += pk_sample_apply_metadata(tables, index, function);
-    if (parser->metadata_bytes <=
-        tables->metadata.section.size + MAX_METADATA_RATIO * (uint64_t)parser->c.pos)
+    if (parser->metadata_bytes <= tables->metadata_bytes + MAX_METADATA_RATIO * (uint64_t)parser->c.pos)
         return true;
     return pk_cursor_fail(&parser->c, PK_ERR_MALFORMED,
                           "damaged: a function is repeated, and its metadata does not fit it");

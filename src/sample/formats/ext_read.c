@@ -38,6 +38,7 @@ struct reader {
     struct pk_sample_input *input;
     struct pk_sample_tables tables;
     struct content *contents;
+    uint64_t metadata_bytes;         /* of the sections so far */
     PK_VEC(struct pk_keyed) offsets; /* of the next functions, with whether each is wanted */
 };
 
@@ -248,9 +249,15 @@ static void read_names(struct pk_cursor *c, uint64_t flags, struct reader *reade
     if (!c->failed && spells_contexts(&reader->tables)) pk_sample_expect_spelled_contexts(c, &reader->tables);
 }
 
-static void read_offsets(struct pk_cursor *c, struct reader *reader) {
+static void read_offsets(struct pk_cursor *c, uint64_t flags, struct reader *reader) {
     struct pk_sample_tables *tables = &reader->tables;
     struct pk_sample_input *input = reader->input;
+    // The flag is newer than spelled contexts, so the functions' indexes are for a table that was left out.
+    if (flags & PK_OFFSETS_ORDERED && spells_contexts(tables))
+        pk_cursor_set_error(
+            c, PK_ERR_MALFORMED,
+            "damaged: the file has contexts, but no table of them; llvm-profdata leaves it out of the split "
+            "layout, so write the file again with profkit or without that layout");
     reader->offsets.count = 0;
     uint64_t n = pk_cursor_uleb(c, "the offsets");
     // A table of all functions lets the first inlinee without a base show that the file hides no copies.
@@ -365,18 +372,33 @@ static void read_md5_symbols(struct pk_cursor *c, struct pk_buffer *symbols) {
     if (symbols->failure) pk_sample_cursor_nomem(c);
 }
 
-/* It is for the functions before it that have the same tables. */
+static bool has_functions_of(const struct content *content, const struct pk_sample_tables *tables) {
+    const struct pk_sample_tables *own = &content->tables;
+    if (content->section.type != PK_SECTION_FUNCTIONS || !content->size) return false;
+    return own->numbers == tables->numbers && own->contexts == tables->contexts &&
+           own->has_contexts == tables->has_contexts;
+}
+
+/* It is for the functions before it that have the same tables, and adds to what they have from earlier ones.
+ */
 static void read_metadata(struct pk_cursor *c, const struct content *own, struct reader *reader) {
     const struct pk_sample_tables *tables = &reader->tables;
-    struct pk_sample_metadata metadata = pk_sample_index_metadata(c, own->section.flags, tables);
+    struct pk_sample_metadata *metadata = NULL;
+    for (const struct content *content = reader->contents; !metadata && content < own; content++)
+        if (has_functions_of(content, tables)) metadata = content->tables.metadata;
+    if (!metadata)
+        metadata =
+            pk_arena_array(&reader->input->tables, struct pk_sample_metadata, pk_sample_title_count(tables));
+    if (!metadata) {
+        pk_sample_cursor_nomem(c);
+        return;
+    }
+    pk_sample_index_metadata(c, own->section.flags, tables, metadata);
+    reader->metadata_bytes += own->size;
     for (struct content *content = reader->contents; content < own; content++) {
-        struct pk_sample_tables *theirs = &content->tables;
-        if (theirs->numbers != tables->numbers || theirs->contexts != tables->contexts) continue;
-        if (theirs->has_contexts != tables->has_contexts || content->section.type != PK_SECTION_FUNCTIONS)
-            continue;
-        if (theirs->metadata.entries)
-            pk_sample_unknown_layout(c, "there is more than one for the same functions");
-        theirs->metadata = metadata;
+        if (!has_functions_of(content, tables)) continue;
+        content->tables.metadata = metadata;
+        content->tables.metadata_bytes = reader->metadata_bytes;
     }
 }
 
@@ -389,7 +411,10 @@ static bool read_section(struct reader *reader, struct content *content, struct 
     case PK_SECTION_NAMES: read_names(&c, flags, reader); break;
     case PK_SECTION_CONTEXTS: pk_sample_read_contexts(&c, &reader->tables); break;
     case PK_SECTION_OFFSETS:
-        (flags & PK_OFFSETS_INDEXED ? read_indexed_offsets : read_offsets)(&c, reader);
+        if (flags & PK_OFFSETS_INDEXED)
+            read_indexed_offsets(&c, reader);
+        else
+            read_offsets(&c, flags, reader);
         break;
     case PK_SECTION_METADATA: read_metadata(&c, content, reader); break;
     default: (flags & PK_SYMBOLS_MD5 ? read_md5_symbols : read_symbols)(&c, &reader->input->symbols); break;
