@@ -5,6 +5,7 @@
  * method of Bentley and Saxe). For example, 1,800 entries are runs of 1,024, 512, 256 and 8. A new entry goes
  * into the last run, and runs merge when the length carries, as in counting. A sorted list is a valid list of
  * runs as it stands. Whoever next reads the whole list merges its runs into one. */
+#include "os/clock.h"
 #include "sample/model.h"
 
 enum {
@@ -73,15 +74,16 @@ static void merge_all_runs(const struct pk_sample_entries *list) {
     }
 }
 
-/* Threads may share a profile that none of them changes. So one of them sorts, and the others wait. */
+/* Threads may share a profile that none of them changes. So one of them sorts, and the others sleep:
+ * spinning could take the processor from that very thread. */
 void pk_sample_join_runs(const pk_sample_function *function) {
     uint8_t *state = (uint8_t *)&function->lists_in_runs;
     uint8_t lists;
     do {
-        lists = __atomic_load_n(state, __ATOMIC_ACQUIRE);
+        while ((lists = __atomic_load_n(state, __ATOMIC_ACQUIRE)) == BEING_SORTED) pk_os_sleep_ms(1);
         if (!lists) return;
-    } while (lists == BEING_SORTED || !__atomic_compare_exchange_n(state, &lists, BEING_SORTED, false,
-                                                                   __ATOMIC_ACQUIRE, __ATOMIC_ACQUIRE));
+    } while (
+        !__atomic_compare_exchange_n(state, &lists, BEING_SORTED, false, __ATOMIC_ACQUIRE, __ATOMIC_ACQUIRE));
     for (int list = 0; list < PK_SAMPLE_N_LISTS; list++)
         if (lists >> list & 1) merge_all_runs(&function->lists[list]);
     __atomic_store_n(state, 0, __ATOMIC_RELEASE);

@@ -6,6 +6,7 @@
 /* What one thread has seen. */
 struct tally {
     uint64_t n_functions, max_head, n_copies;
+    unsigned mishaps; /* in adding up contexts */
     struct pk_histogram histogram;
     char own_cache_line[64];
 };
@@ -46,6 +47,7 @@ static void tally_by_name(void *context, size_t share, unsigned worker) {
     pk_sample_functions own = {0}, sums = {0};
     pk_sample_function **by_name =
         pk_arena_array(&arena, pk_sample_function *, summing->n_names / summing->n_threads + 1);
+    unsigned mishaps = 0;
     bool ok = by_name && list_share(summing, share, &own);
     for (size_t i = 0; ok && i < own.count; i++) {
         pk_sample_prefetch_ahead(own.items + i, own.count - i);
@@ -57,8 +59,10 @@ static void tally_by_name(void *context, size_t share, unsigned worker) {
         pk_sample_sort_lists(own.items[i]);
         pk_sample_function part = *own.items[i];
         part.targets.count = part.vtables.count = 0; // they are not summarised
-        if (ok) ok = !(pk_sample_combine(&arena, *sum, &part, 1) & PK_SAMPLE_OUT_OF_MEMORY);
+        if (ok) mishaps |= pk_sample_combine(&arena, *sum, &part, 1);
+        if (mishaps & PK_SAMPLE_OUT_OF_MEMORY) ok = false;
     }
+    summing->tallies[worker].mishaps |= mishaps;
     if (ok) pk_sample_visit(sums.items, sums.count, 1, tally_function, &summing->tallies[worker]);
     if (!ok) summing->tallies[worker].histogram.out_of_memory = true;
     pk_vec_deinit(&own);
@@ -74,6 +78,8 @@ static bool add_tallies(const struct summing *summing, const uint64_t *cutoffs,
         summary->n_functions += tally->n_functions;
         summary->max_head = PK_MAX(summary->max_head, tally->max_head);
         summary->n_copies += tally->n_copies;
+        if (tally->mishaps & (PK_SAMPLE_CHECKSUM_DIFFERED | PK_SAMPLE_COPY_MIXED))
+            summary->depends_on_order = true;
         if (i > 0) pk_histogram_merge(all, &tally->histogram);
     }
     summary->total = all->total;

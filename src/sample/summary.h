@@ -13,6 +13,7 @@ struct pk_sample_summary {
     uint64_t total, max_count, n_counts; /* over all lines, those of inlinees too */
     uint64_t max_head, n_functions;
     uint64_t n_copies; /* inlinees that were left out, as their base has them too; files do not store this */
+    bool depends_on_order; /* of the functions: where contexts of one name conflict, the first one counts */
     size_t n_cutoffs;
     struct pk_cutoff cutoffs[PK_SAMPLE_MAX_CUTOFFS];
 };

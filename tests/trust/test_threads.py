@@ -32,6 +32,7 @@ COMMANDS = [
     "merge out/contexts context-1 --text -o out/result",
     "merge out/packed flat-1 sample/gcov-2.afdo cut out/md5 hints hints out/packed --failure-mode=all -o out/result",
     "merge out/contexts out/contexts sample/context-13.extbinary out/contexts --failure-mode=all -o out/result",
+    "merge callers --convert-sample-profile-layout=flat -o out/result",
     "gen --binary=c --perfscript=c.stacks -o out/result",
     "match c.afdo --old-binary=c --binary=c-split -o out/result",
     "report flat-1 flat-2 -o out/report.html",
@@ -56,6 +57,7 @@ def make_large_inputs():
         Path(f"flat-{seed}").write_text("".join(functions) + as_text(random_profile(seed, 200)))
         Path(f"context-{seed}").write_text(as_text(random_profile(seed, 1500, contexts=True), contexts=True))
     Path("hints").write_text("".join(f"{'h' * 99}{n}:1:1\n 1: 1 __prefetch_nta_0:64\n" for n in range(3000)))
+    Path("callers").write_text("".join(f"[f{n}:1 @ g{n % 4}]:9:1\n {n}: 9\n" for n in rng.sample(range(3000), 3000)))
     Path("symbols").write_text("".join(f"{rng.getrandbits(160):x}\n" for _ in range(5000)))
     for number in (1, 2):
         functions = "".join(f"int f{number}_{n}(int x) {{ return x > {n} ? 1 : 2; }}\n" for n in range(600))

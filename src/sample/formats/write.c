@@ -92,6 +92,12 @@ struct choice {
     bool has_failed[N_TASKS]; /* for lack of memory */
 };
 
+static bool summarize(struct pk_sample_writer *writer, pk_sample_function *const *functions,
+                      size_t n_functions, unsigned n_threads, struct pk_error *err) {
+    return pk_sample_summarize_at(writer->profile, functions, n_functions, writer->opts.summarize_by_context,
+                                  pk_default_cutoffs, PK_N_DEFAULT_CUTOFFS, n_threads, &writer->summary, err);
+}
+
 static void run_task(void *context, size_t task, unsigned worker) {
     (void)worker;
     struct choice *choice = context;
@@ -104,9 +110,8 @@ static void run_task(void *context, size_t task, unsigned worker) {
             !pk_sample_order_init(&writer->order, writer->profile, choice->functions, choice->n_functions,
                                   with_vtables, choice->n_threads[task], &ignored);
     else
-        choice->has_failed[task] = !pk_sample_summarize_at(
-            writer->profile, choice->functions, choice->n_functions, opts->summarize_by_context,
-            pk_default_cutoffs, PK_N_DEFAULT_CUTOFFS, choice->n_threads[task], &writer->summary, &ignored);
+        choice->has_failed[task] =
+            !summarize(writer, choice->functions, choice->n_functions, choice->n_threads[task], &ignored);
 }
 
 static bool choose_functions(struct pk_sample_writer *writer, pk_sample_function *const *functions,
@@ -120,7 +125,10 @@ static bool choose_functions(struct pk_sample_writer *writer, pk_sample_function
     pk_parallel_for(n_threads, has_summary ? N_TASKS : 1, run_task, &choice);
     writer->order.n_threads = n_threads;
     pk_sample_order_deinit(&before);
-    return !(choice.has_failed[ORDER] || choice.has_failed[SUMMARIZE]) || pk_fail_nomem(err);
+    if (choice.has_failed[ORDER] || choice.has_failed[SUMMARIZE]) return pk_fail_nomem(err);
+    if (!writer->summary.depends_on_order) return true;
+    // The hottest context must count, and not that of the first input.
+    return summarize(writer, writer->order.hottest_first, writer->order.n_functions, n_threads, err);
 }
 
 static bool prepare(struct pk_sample_writer *writer, struct pk_error *err) {
