@@ -18,6 +18,8 @@
 #else
 #define GCC_CALLS_MEMSET ""
 #endif
+/* By default, a call that the counts show as hot lets gcc inline only twice its usual size. */
+#define GCC_INLINES_HOT " --param=inline-heuristics-hint-percent=1000"
 
 /* A compiler's first row is its default. */
 static const struct pgo_recipe recipes[] = {
@@ -58,7 +60,7 @@ static const struct pgo_recipe recipes[] = {
      "pgo.gcda",
      {[PGO_TRAIN] = "-fprofile-generate={counts}",
       [PGO_USE] = "-fprofile-use={profile} -fprofile-partial-training -fprofile-correction "
-                  "-Wno-missing-profile" GCC_CALLS_MEMSET}},
+                  "-Wno-missing-profile" GCC_INLINES_HOT GCC_CALLS_MEMSET}},
     // -fauto-profile turns unrolling on, but gcc 12 does not trust samples to say that a loop is short.
     {PGO_GCC,
      PGO_LINES,
