@@ -4,6 +4,7 @@
  * rivals whose binaries it names. */
 #include "coverage/counts.h"
 
+#include "coverage/names.h"
 #include "instr/instr.h"
 #include "instr/scan.h"
 #include "os/file.h"
@@ -160,6 +161,16 @@ static void visit_entry(void *context, const struct pk_instr_entry *entry) {
     visit_record(context, entry->record);
 }
 
+struct streaming {
+    struct matcher *matcher;
+    pk_instr_scan *scan;
+};
+
+static bool stream(void *context, struct pk_error *err) {
+    const struct streaming *s = context;
+    return pk_instr_scan_visit(s->scan, &(struct pk_instr_visitor){.visit = visit_entry, .context = s->matcher}, err);
+}
+
 static bool can_read_twice(const char *path) {
     struct pk_os_status status;
     return strcmp(path, "-") != 0 && pk_os_status(path, &status) && status.kind == PK_OS_REGULAR;
@@ -174,8 +185,7 @@ static bool stream_if_indexed(struct matcher *m, const char *path, bool *is_inde
     *is_indexed = pk_instr_scan_facts(scan).type == PK_FILE_INSTR_INDEXED;
     bool ok = true;
     if (*is_indexed) {
-        ok =
-            pk_instr_scan_visit(scan, &(struct pk_instr_visitor){.visit = visit_entry, .context = m}, m->err);
+        ok = pk_cov_run_beside_names(m->cov, m->opts->n_threads, stream, &(struct streaming){m, scan}, m->err);
         m->cov->has_one_byte_counters |= (pk_instr_scan_facts(scan).flags & PK_INSTR_BYTE_COVERAGE) != 0;
     }
     add_batch(m);

@@ -110,6 +110,12 @@ bool pk_cov_locate_files(pk_cov *cov, const struct pk_cov_opts *opts, struct pk_
 
 /* ---- Groups and summaries ---- */
 
+/* What is left of the coverage's `listed` and `groups`. */
+struct room {
+    const struct pk_cov_function **listed;
+    struct pk_cov_group *groups;
+};
+
 /* A group takes the largest total and, separately, the largest covered number of its selected members. */
 static void add_group(struct pk_cov_summary *sum, struct pk_cov_group group) {
     struct pk_cov_summary best = {0};
@@ -131,29 +137,27 @@ static void add_group(struct pk_cov_summary *sum, struct pk_cov_group group) {
     pk_cov_summary_add(sum, &best);
 }
 
-/* `keyed` has the position of each of the file's functions, and its index there. This and the next three fail
- * only when memory is out. */
-static bool group_functions(pk_cov *cov, struct pk_cov_file *file, struct pk_keyed *keyed) {
-    size_t n = file->n_functions, n_groups = 0;
+/* `keyed` has the position of each of the file's functions, and its index there. This, fill_file and fill_files
+ * fail only when memory is out. */
+static bool group_functions(struct room *room, struct pk_cov_file *file, struct pk_keyed *keyed) {
+    size_t n = file->n_functions;
     if (!pk_sort_keyed(keyed, n)) return false;
-    for (size_t i = 0; i < n; i++) n_groups += i == 0 || keyed[i].key != keyed[i - 1].key;
-    const struct pk_cov_function **sorted = pk_arena_array(&cov->arena, const struct pk_cov_function *, n);
-    struct pk_cov_group *groups = pk_arena_array(&cov->arena, struct pk_cov_group, n_groups);
-    if (!sorted || !groups) return false;
+    const struct pk_cov_function **sorted = room->listed;
+    struct pk_cov_group *groups = room->groups;
     for (size_t i = 0; i < n; i++) {
         sorted[i] = file->functions[keyed[i].value];
         if (i == 0 || keyed[i].key != keyed[i - 1].key) groups[file->n_groups++].functions = &sorted[i];
         groups[file->n_groups - 1].n_functions++;
     }
     file->groups = groups;
-    for (size_t i = 0; i < n_groups; i++) add_group(&file->summary, groups[i]);
+    room->listed += n;
+    room->groups += file->n_groups;
+    for (size_t i = 0; i < file->n_groups; i++) add_group(&file->summary, groups[i]);
     return true;
 }
 
-static bool fill_file(pk_cov *cov, struct pk_cov_source *source, struct pk_keyed *keyed) {
-    const struct pk_cov_function **own =
-        pk_arena_array(&cov->arena, const struct pk_cov_function *, source->n_users);
-    if (!own) return false;
+static bool fill_file(struct room *room, struct pk_cov_source *source, struct pk_keyed *keyed) {
+    const struct pk_cov_function **own = room->listed;
     size_t n = 0;
     for (size_t i = 0; i < source->n_users; i++) {
         if (i + 2 * PK_COV_PREFETCH_DISTANCE < source->n_users) {
@@ -168,16 +172,19 @@ static bool fill_file(pk_cov *cov, struct pk_cov_source *source, struct pk_keyed
     }
     source->file.functions = own;
     source->file.n_functions = n;
-    return group_functions(cov, &source->file, keyed);
+    room->listed += n;
+    return group_functions(room, &source->file, keyed);
 }
 
-static bool hand_out_users(pk_cov *cov, const uses *list, size_t *most_users) {
+/* Returns the most that one file has. */
+static size_t hand_out_users(pk_cov *cov, const uses *list, struct room *room) {
+    size_t most_users = 0;
     for (size_t i = 0; i < list->count; i++) cov->sources[list->items[i].path].n_users++;
     for (size_t i = 0; i < cov->mappings->paths.strings.count; i++) {
         struct pk_cov_source *source = &cov->sources[i];
-        source->users = pk_arena_array(&cov->arena, const struct pk_cov_function *, source->n_users);
-        if (!source->users) return false;
-        *most_users = PK_MAX(*most_users, source->n_users);
+        source->users = room->listed;
+        room->listed += source->n_users;
+        most_users = PK_MAX(most_users, source->n_users);
         source->is_used |= source->n_users > 0;
         source->n_users = 0;
     }
@@ -185,18 +192,23 @@ static bool hand_out_users(pk_cov *cov, const uses *list, size_t *most_users) {
         struct pk_cov_source *source = &cov->sources[list->items[i].path];
         source->users[source->n_users++] = cov->functions.items[list->items[i].function];
     }
-    return true;
+    return most_users;
 }
 
 static bool fill_files(pk_cov *cov) {
     uses list = {0};
-    size_t most_users = 0;
-    bool ok = list_uses(cov, &list) && hand_out_users(cov, &list, &most_users);
+    bool ok = list_uses(cov, &list);
+    // Each function is also listed twice for the file of its body: in the binaries' order, and by position.
+    cov->listed = calloc(list.count + 2 * cov->functions.count + 1, sizeof(const struct pk_cov_function *));
+    cov->groups = calloc(cov->functions.count + 1, sizeof *cov->groups);
+    struct room room = {cov->listed, cov->groups};
+    if (!room.listed || !room.groups) ok = false;
+    size_t most_users = ok ? hand_out_users(cov, &list, &room) : 0;
     pk_vec_deinit(&list);
     struct pk_keyed *keyed = ok ? calloc(most_users + 1, sizeof *keyed) : NULL;
     ok = keyed != NULL;
     for (size_t i = 0; ok && i < cov->mappings->paths.strings.count; i++)
-        if (cov->sources[i].n_users) ok = fill_file(cov, &cov->sources[i], keyed);
+        if (cov->sources[i].n_users) ok = fill_file(&room, &cov->sources[i], keyed);
     free(keyed);
     return ok;
 }

@@ -133,7 +133,10 @@ static bool evaluate_once(const struct evaluation *e, struct worker *w, size_t i
                     pk_hash_bytes(counts->counters, sizeof(uint64_t) * counts->n_counters);
     uint32_t *remembered = &w->remembered[hash % N_REMEMBERED];
     if (*remembered && !cov->problems[index] && are_alike(cov, *remembered - 1, index)) {
-        cov->evaluated[index] = cov->evaluated[*remembered - 1];
+        struct pk_cov_function *function = &cov->evaluated[index];
+        struct pk_str name = function->name;
+        *function = cov->evaluated[*remembered - 1];
+        function->name = function->display_name = name;
         return true;
     }
     if (!evaluate(e, w, index, err)) return false;

@@ -46,6 +46,9 @@ struct pk_cov {
     const pk_cov_mappings *mappings;
     struct pk_cov_source *sources; /* by the number of the path */
     PK_VEC(const struct pk_cov_file *) files;
+    /* What the sources' lists point into, from malloc: names go to the arena while these are filled. */
+    const struct pk_cov_function **listed;
+    struct pk_cov_group *groups;
     struct pk_cov_summary totals;
     size_t n_chosen, n_mismatched; /* sources, and the sum of theirs */
 
@@ -55,7 +58,8 @@ struct pk_cov {
     struct pk_cov_counts *counts; /* only until the functions are evaluated */
 
     PK_VEC(struct pk_cov_function *) functions;
-    bool has_names, has_regions;
+    size_t n_read_chunks, n_names; /* the mappings' chunks of names, and their names that are known so far */
+    bool needs_names, has_names, has_regions;
     bool has_one_byte_counters, has_function_filter;
     struct pk_arena arena;
 };

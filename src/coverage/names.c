@@ -1,5 +1,6 @@
 #include "coverage/names.h"
 
+#include <stdatomic.h>
 #include <stdio.h>
 
 #include "base/md5.h"
@@ -10,6 +11,7 @@
 
 enum {
     MAX_LISTED = 5, /* functions in one warning */
+    MIN_RECORDS_FOR_THREADS = 1024, /* with fewer, a task is over before a thread has started */
 };
 
 struct worker {
@@ -21,6 +23,7 @@ struct worker {
 struct namer {
     pk_cov *cov;
     struct worker *workers;
+    unsigned n_workers;
     struct pk_os_mutex lock;
 };
 
@@ -37,6 +40,7 @@ static bool give_name(pk_cov *cov, struct pk_str name, uint64_t hash) {
     if (!first || cov->evaluated[first - 1].name.ptr) return true;
     name = pk_arena_copy_str(&cov->arena, name);
     if (!name.ptr) return false;
+    cov->n_names++;
     const struct pk_cov_record *record = &m->records.items[first - 1];
     for (; record; record = pk_cov_next_record(m, record)) {
         struct pk_cov_function *function = &cov->evaluated[record - m->records.items];
@@ -56,15 +60,16 @@ static PK_ALWAYS_INLINE void prefetch(const pk_cov *cov, const uint64_t *hashes)
     __builtin_prefetch(&cov->mappings->records.items[first - 1].first_path);
 }
 
+/* Steps count from the first chunk that is not read yet. */
 static bool read_chunk(void *context, size_t step, unsigned worker, struct pk_error *err) {
     struct namer *namer = context;
     struct worker *w = &namer->workers[worker];
     const pk_cov_mappings *m = namer->cov->mappings;
-    struct pk_str stored = m->name_chunks.items[step].stored;
-    struct pk_cursor c = pk_cursor_over(stored.ptr, stored.len, err);
+    const struct pk_cov_name_chunk *kept = &m->name_chunks.items[namer->cov->n_read_chunks + step];
+    struct pk_cursor c = pk_cursor_over(kept->stored.ptr, kept->stored.len, err);
     struct pk_name_chunk chunk;
     if (!pk_name_chunk_take(&c, &chunk) || !pk_name_chunk_split(&chunk, &w->text, &w->names, err))
-        return pk_fail_in(err, m->binaries.items[m->name_chunks.items[step].binary].path);
+        return pk_fail_in(err, m->binaries.items[kept->binary].path);
     if (!pk_vec_reserve(&w->hashes, w->names.count)) return pk_fail_nomem(err);
     pk_md5_many(pk_cpu_level(), w->names.items, w->names.count, w->hashes.items);
     bool ok = true;
@@ -79,9 +84,10 @@ static bool read_chunk(void *context, size_t step, unsigned worker, struct pk_er
 
 /* llvm-cov refuses the whole binary if a name is missing, but the counts do not depend on it. */
 static bool name_the_rest(pk_cov *cov) {
-    for (size_t i = 0; i < cov->mappings->records.count; i++) {
+    const pk_cov_mappings *m = cov->mappings;
+    for (size_t i = 0; cov->n_names < m->by_name.count && i < m->records.count; i++) {
         if (cov->evaluated[i].name.ptr) continue;
-        uint64_t hash = cov->mappings->records.items[i].name_hash;
+        uint64_t hash = m->records.items[i].name_hash;
         char text[32];
         snprintf(text, sizeof text, "0x%016" PRIx64, hash);
         if (!give_name(cov, pk_str_of(text), hash)) return false;
@@ -89,22 +95,73 @@ static bool name_the_rest(pk_cov *cov) {
     return true;
 }
 
-bool pk_cov_find_names(pk_cov *cov, const struct pk_job *given, struct pk_error *err) {
-    if (cov->has_names) return true;
-    size_t n_chunks = cov->mappings->name_chunks.count;
-    struct pk_job job = *given;
-    job.n_threads = pk_thread_count(job.n_threads, n_chunks);
-    struct namer namer = {.cov = cov, .workers = calloc(job.n_threads, sizeof *namer.workers)};
-    if (!namer.workers) return pk_fail_nomem(err);
-    bool ok = pk_cov_run_steps(&job, n_chunks, read_chunk, &namer, err);
-    for (struct worker *w = namer.workers; w < namer.workers + job.n_threads; w++) {
+static bool init_namer(struct namer *namer, pk_cov *cov, unsigned n_workers, struct pk_error *err) {
+    *namer = (struct namer){.cov = cov, .workers = calloc(n_workers, sizeof *namer->workers), .n_workers = n_workers};
+    return namer->workers || pk_fail_nomem(err);
+}
+
+static void deinit_namer(struct namer *namer) {
+    for (struct worker *w = namer->workers; w < namer->workers + namer->n_workers; w++) {
         pk_buffer_deinit(&w->text);
         pk_vec_deinit(&w->names);
         pk_vec_deinit(&w->hashes);
     }
-    free(namer.workers);
+    free(namer->workers);
+}
+
+static size_t n_unread_chunks(const pk_cov *cov) {
+    return cov->mappings->name_chunks.count - cov->n_read_chunks;
+}
+
+bool pk_cov_find_names(pk_cov *cov, const struct pk_job *given, struct pk_error *err) {
+    if (cov->has_names) return true;
+    size_t n_chunks = n_unread_chunks(cov);
+    struct pk_job job = *given;
+    job.n_threads = pk_thread_count(job.n_threads, n_chunks);
+    struct namer namer;
+    if (!init_namer(&namer, cov, job.n_threads, err)) return false;
+    bool ok = pk_cov_run_steps(&job, n_chunks, read_chunk, &namer, err);
+    deinit_namer(&namer);
+    cov->n_read_chunks += n_chunks;
     cov->has_names = ok && (name_the_rest(cov) || pk_fail_nomem(err));
     return cov->has_names;
+}
+
+struct beside {
+    struct namer namer;
+    pk_cov_task_fn *task;
+    void *context;
+    struct pk_error *err;
+    bool ok;
+    atomic_size_t n_taken;
+    atomic_bool is_over, has_bad_chunk;
+};
+
+static void run_task_or_read(void *context, size_t step, unsigned worker) {
+    struct beside *b = context;
+    if (step == 0) {
+        b->ok = b->task(b->context, b->err);
+        atomic_store(&b->is_over, true);
+    }
+    while (!atomic_load(&b->is_over)) {
+        size_t chunk = atomic_fetch_add(&b->n_taken, 1);
+        if (chunk >= n_unread_chunks(b->namer.cov)) return;
+        struct pk_error met_again_later;
+        if (!read_chunk(&b->namer, chunk, worker, &met_again_later)) atomic_store(&b->has_bad_chunk, true);
+    }
+}
+
+bool pk_cov_run_beside_names(pk_cov *cov, unsigned n_threads, pk_cov_task_fn *task, void *context,
+                             struct pk_error *err) {
+    size_t n_chunks = cov->needs_names ? n_unread_chunks(cov) : 0;
+    n_threads = pk_thread_count(n_threads, 1 + n_chunks);
+    if (n_threads == 1 || cov->mappings->records.count < MIN_RECORDS_FOR_THREADS) return task(context, err);
+    struct beside b = {.task = task, .context = context, .err = err};
+    if (!init_namer(&b.namer, cov, n_threads, err)) return false;
+    pk_parallel_for(n_threads, n_threads, run_task_or_read, &b);
+    deinit_namer(&b.namer);
+    if (!atomic_load(&b.has_bad_chunk)) cov->n_read_chunks += PK_MIN(atomic_load(&b.n_taken), n_chunks);
+    return b.ok;
 }
 
 static const struct warning {

@@ -240,6 +240,7 @@ static const struct pk_cov_renderer renderer = {
     .begin_frame = begin_frame,
     .end_frame = end_frame,
     .repeat_line = repeat_line,
+    .can_copy_lines = true,
 };
 
 /* All the files, one below another. */

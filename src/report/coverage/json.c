@@ -9,11 +9,13 @@
 #include <errno.h>
 
 #include "base/json.h"
+#include "base/parallel.h"
 #include "base/str.h"
 #include "report/coverage/numbers.h"
 
 enum {
-    FUNCTIONS_PER_STEP = 1024,
+    FUNCTIONS_PER_STEP = 512,
+    REGIONS_PER_STEP = 16384, /* those that expansions repeat */
     MAX_ITEM_BYTES = 256,
     FIRST_RELEASE_WITH_MCDC = 18,
     FIRST_RELEASE_WITH_VERSION_3 = 21,
@@ -22,8 +24,22 @@ enum {
     KIND_CONDITION = 6,
 };
 
+/* Among the regions of the bodies of a file's functions. */
+struct place {
+    size_t function;
+    uint32_t region;
+};
+
+/* A step's share of a file. Its expansions can be most of an export, so a file may have many steps. */
+struct piece {
+    const struct pk_cov_file *file;
+    struct place start;
+    size_t n_expansions; /* SIZE_MAX in the file's last piece */
+    bool is_first;
+};
+
 struct export {
-    const struct pk_cov_file **files; /* by path */
+    PK_VEC(struct piece) pieces; /* by path; the steps after them write the functions */
     bool has_mcdc, is_version_3;
 };
 
@@ -196,15 +212,33 @@ static void put_nested_branches(struct pk_buffer *out, const struct pk_cov_funct
     put_variable_branches(out, function->branches + part->first_branch, part->n_branches);
 }
 
+/* Finds the first expansion from `*at` on, and moves past it. The order is that of the file's view. */
+static bool next_expansion(const struct pk_cov_file *file, struct place *at, struct pk_cov_expansion *found) {
+    for (; at->function < file->n_functions; at->function++, at->region = 0) {
+        const struct pk_cov_function *function = file->functions[at->function];
+        if (function->n_parts <= 1) continue;
+        const struct pk_cov_part *body = &function->parts[function->main_part];
+        while (at->region < body->n_regions) {
+            const struct pk_cov_region *region = &function->regions[body->first_region + at->region++];
+            if (region->kind != PK_COV_EXPANSION || region->is_excluded) continue;
+            *found = (struct pk_cov_expansion){function, region};
+            return true;
+        }
+    }
+    return false;
+}
+
 /* Each expansion repeats all its function's paths and regions, so that text is made once and copied. */
-static void put_expansions(struct pk_cov_worker *worker, const struct pk_cov_view *view) {
+static void put_expansions(struct pk_cov_worker *worker, const struct piece *piece) {
     struct pk_buffer *out = worker->out, *repeated = &worker->scratch;
     struct quoted_paths paths = {0};
     size_t regions_start = 0;
-    pk_put_text(out, "\"expansions\":[");
-    for (size_t i = 0; i < view->n_expansions; i++) {
-        const struct pk_cov_function *function = view->expansions[i].function;
-        if (i == 0 || function != view->expansions[i - 1].function) {
+    const struct pk_cov_function *function = NULL;
+    struct place at = piece->start;
+    struct pk_cov_expansion expansion;
+    for (size_t i = 0; i < piece->n_expansions && next_expansion(piece->file, &at, &expansion); i++) {
+        if (function != expansion.function) {
+            function = expansion.function;
             repeated->size = 0;
             put_filenames(repeated, function, &paths);
             pk_put_text(repeated, ",\"source_region\":");
@@ -213,36 +247,22 @@ static void put_expansions(struct pk_cov_worker *worker, const struct pk_cov_vie
             put_regions(repeated, function);
             if (repeated->failure) break;
         }
+        if (i > 0 || !piece->is_first) pk_put_char(out, ',');
         pk_put_text(out, "{\"branches\":[");
-        put_nested_branches(out, function, view->expansions[i].region->expanded_part);
+        put_nested_branches(out, function, expansion.region->expanded_part);
         end_list(out);
         pk_put_char(out, ',');
         pk_put(out, repeated->bytes, regions_start);
-        put_region(out, view->expansions[i].region, function->main_part);
+        put_region(out, expansion.region, function->main_part);
         pk_put(out, repeated->bytes + regions_start, repeated->size - regions_start);
-        pk_put_text(out, "},");
+        pk_put_char(out, '}');
     }
-    end_list(out);
-    pk_put_char(out, ',');
     deinit_paths(&paths);
 }
 
-static bool write_file(struct pk_cov_worker *worker, size_t step) {
-    const struct export *export = worker->context;
-    const struct pk_cov_write_opts *opts = worker->writer->opts;
-    const struct pk_cov_file *file = export->files[step];
-    const struct pk_cov_view *view = NULL;
-    struct pk_buffer *out = worker->out;
-    pk_put_text(out, step ? ",{" : "{");
-    if (!opts->summary_only) {
-        view = pk_cov_worker_view_file(worker, file);
-        if (!view) return false;
-        pk_put_text(out, "\"branches\":[");
-        for (size_t i = 0; i < view->n_branches; i++) put_branch(out, view->branches[i]);
-        end_list(out);
-        pk_put_char(out, ',');
-        if (!opts->skip_expansions) put_expansions(worker, view);
-    }
+/* `view` is NULL for only a summary. */
+static void put_end_of_file(struct pk_buffer *out, const struct export *export, const struct pk_cov_file *file,
+                            const struct pk_cov_view *view) {
     pk_put_text(out, "\"filename\":");
     pk_put_json_string(out, pk_str_of(file->path));
     if (view && export->has_mcdc) {
@@ -258,6 +278,36 @@ static bool write_file(struct pk_cov_worker *worker, size_t step) {
     pk_put_text(out, ",\"summary\":");
     put_summary(out, export, &file->summary);
     pk_put_char(out, '}');
+}
+
+static bool has_expansions(const struct pk_cov_write_opts *opts) {
+    return !opts->summary_only && !opts->skip_expansions;
+}
+
+static bool write_piece(struct pk_cov_worker *worker, size_t step) {
+    const struct export *export = worker->context;
+    const struct pk_cov_write_opts *opts = worker->writer->opts;
+    const struct piece *piece = &export->pieces.items[step];
+    bool is_last = piece->n_expansions == SIZE_MAX;
+    struct pk_buffer *out = worker->out;
+    const struct pk_cov_view *view = NULL;
+    if (!opts->summary_only && (piece->is_first || is_last)) {
+        view = pk_cov_worker_view_file(worker, piece->file);
+        if (!view) return false;
+    }
+    if (piece->is_first) pk_put_text(out, step ? ",{" : "{");
+    if (piece->is_first && view) {
+        pk_put_text(out, "\"branches\":[");
+        for (size_t i = 0; i < view->n_branches; i++) put_branch(out, view->branches[i]);
+        end_list(out);
+        pk_put_char(out, ',');
+    }
+    if (has_expansions(opts)) {
+        if (piece->is_first) pk_put_text(out, "\"expansions\":[");
+        put_expansions(worker, piece);
+        if (is_last) pk_put_text(out, "],");
+    }
+    if (is_last) put_end_of_file(out, export, piece->file, view);
     return true;
 }
 
@@ -266,14 +316,33 @@ static int compare_paths(const void *left, const void *right) {
     return strcmp((*a)->path, (*b)->path);
 }
 
-static bool write_files(const struct pk_cov_writer *writer, struct export *export, struct pk_error *err) {
+/* This and the next fail only when memory is out. */
+static bool cut_file(struct export *export, const struct pk_cov_file *file, bool may_cut) {
+    struct piece piece = {.file = file, .is_first = true};
+    struct place at = {0};
+    size_t n_regions = 0;
+    for (struct pk_cov_expansion expansion; may_cut && next_expansion(file, &at, &expansion);) {
+        piece.n_expansions++;
+        n_regions += expansion.function->n_regions;
+        if (n_regions < REGIONS_PER_STEP) continue;
+        if (!pk_vec_push(&export->pieces, piece)) return false;
+        piece = (struct piece){.file = file, .start = at};
+        n_regions = 0;
+    }
+    piece.n_expansions = SIZE_MAX;
+    return pk_vec_push(&export->pieces, piece);
+}
+
+static bool cut_files(const struct pk_cov_writer *writer, struct export *export) {
     size_t n = pk_cov_file_count(writer->cov);
-    export->files = calloc(n + 1, sizeof(const struct pk_cov_file *));
-    if (!export->files) return pk_fail_nomem(err);
-    for (size_t i = 0; i < n; i++) export->files[i] = pk_cov_file_at(writer->cov, i);
-    qsort(export->files, n, sizeof(const struct pk_cov_file *), compare_paths);
-    bool ok = pk_cov_write_steps(writer, n, write_file, export, err);
-    free(export->files);
+    const struct pk_cov_file **files = calloc(n + 1, sizeof(const struct pk_cov_file *));
+    if (!files) return false;
+    for (size_t i = 0; i < n; i++) files[i] = pk_cov_file_at(writer->cov, i);
+    qsort(files, n, sizeof(const struct pk_cov_file *), compare_paths);
+    bool may_cut = has_expansions(writer->opts) && pk_thread_count(writer->job.n_threads, SIZE_MAX) > 1;
+    bool ok = true;
+    for (size_t i = 0; ok && i < n; i++) ok = cut_file(export, files[i], may_cut);
+    free(files);
     return ok;
 }
 
@@ -304,6 +373,7 @@ static void put_function(struct pk_buffer *out, const struct export *export,
 static bool write_functions(struct pk_cov_worker *worker, size_t step) {
     const pk_cov *cov = worker->writer->cov;
     struct quoted_paths paths = {0};
+    if (step == 0) pk_put_text(worker->out, "],\"functions\":[");
     size_t end = PK_MIN((step + 1) * FUNCTIONS_PER_STEP, pk_cov_function_count(cov));
     for (size_t i = step * FUNCTIONS_PER_STEP; i < end; i++) {
         if (i > 0) pk_put_char(worker->out, ',');
@@ -313,6 +383,12 @@ static bool write_functions(struct pk_cov_worker *worker, size_t step) {
     return true;
 }
 
+static bool write_step(struct pk_cov_worker *worker, size_t step) {
+    const struct export *export = worker->context;
+    size_t n_pieces = export->pieces.count;
+    return step < n_pieces ? write_piece(worker, step) : write_functions(worker, step - n_pieces);
+}
+
 bool pk_cov_write_json(const struct pk_cov_writer *writer, struct pk_error *err) {
     const struct pk_cov_write_opts *opts = writer->opts;
     unsigned release = opts->llvm_release ? opts->llvm_release : PK_LLVM_NEWEST;
@@ -320,12 +396,13 @@ bool pk_cov_write_json(const struct pk_cov_writer *writer, struct pk_error *err)
                             .is_version_3 = release >= FIRST_RELEASE_WITH_VERSION_3};
     struct pk_buffer *out = writer->out;
     pk_put_text(out, "{\"data\":[{\"files\":[");
-    if (!write_files(writer, &export, err)) return false;
-    if (!opts->summary_only && !opts->skip_functions) {
-        pk_put_text(out, "],\"functions\":[");
-        size_t n_steps = (pk_cov_function_count(writer->cov) + FUNCTIONS_PER_STEP - 1) / FUNCTIONS_PER_STEP;
-        if (!pk_cov_write_steps(writer, n_steps, write_functions, &export, err)) return false;
-    }
+    bool ok = cut_files(writer, &export) || pk_fail_nomem(err);
+    size_t n_steps = export.pieces.count;
+    if (!opts->summary_only && !opts->skip_functions)
+        n_steps += pk_cov_function_count(writer->cov) / FUNCTIONS_PER_STEP + 1;
+    if (ok) ok = pk_cov_write_steps(writer, n_steps, write_step, &export, err);
+    pk_vec_deinit(&export.pieces);
+    if (!ok) return false;
     pk_put_text(out, "],\"totals\":");
     put_summary(out, &export, pk_cov_totals(writer->cov));
     pk_printf(out, "}],\"type\":\"llvm.coverage.json.export\",\"version\":\"%s\"}",

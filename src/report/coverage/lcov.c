@@ -13,11 +13,20 @@
 enum {
     MAX_LINE_BYTES = 128,
     PREFETCH_DISTANCE = 8,
+    FUNCTION_LINES_PER_STEP = 2048,
+};
+
+/* A step's share of a file's FN and FNDA lines, which can be most of an export. The file's first piece also has
+ * what comes before those, and its last what comes after. */
+struct piece {
+    const struct pk_cov_file *file;
+    size_t first_line, end_line;
 };
 
 /* The format cannot quote, and a line end in a name would start a record of its own. */
-static PK_ALWAYS_INLINE uint8_t *format_name(uint8_t *to, struct pk_str name, bool is_plain) {
+static PK_ALWAYS_INLINE uint8_t *format_name(uint8_t *to, struct pk_str name) {
     if (name.len) memcpy(to, name.ptr, name.len);
+    bool is_plain = name.len == 0 || !memchr(name.ptr, '\n', name.len);
     for (size_t i = 0; !is_plain && i < name.len; i++)
         if (to[i] == '\n') to[i] = '?';
     to[name.len] = '\n';
@@ -26,15 +35,15 @@ static PK_ALWAYS_INLINE uint8_t *format_name(uint8_t *to, struct pk_str name, bo
 
 static void put_path(struct pk_buffer *out, struct pk_str path) {
     uint8_t *to = pk_buffer_room(out, MAX_LINE_BYTES + path.len);
-    if (to) pk_cov_commit_room(out, format_name(pk_cov_format_text(to, "SF:"), path, false));
+    if (to) pk_cov_commit_room(out, format_name(pk_cov_format_text(to, "SF:"), path));
 }
 
 static PK_ALWAYS_INLINE void put_function(struct pk_buffer *out, const char *key, uint64_t number,
-                                          struct pk_str name, bool is_plain) {
+                                          struct pk_str name) {
     uint8_t *to = pk_buffer_room(out, MAX_LINE_BYTES + name.len);
     if (!to) return;
     to = pk_cov_format_number(pk_cov_format_text(to, key), number, ',');
-    pk_cov_commit_room(out, format_name(to, name, is_plain));
+    pk_cov_commit_room(out, format_name(to, name));
 }
 
 /* A header's functions lie all over memory, and so do their names. */
@@ -47,17 +56,18 @@ static PK_ALWAYS_INLINE void prefetch(const struct pk_cov_function *const *funct
     __builtin_prefetch(name.ptr + name.len);
 }
 
-static void put_functions(struct pk_buffer *out, const struct pk_cov_file *file) {
-    bool are_names_plain = true;
-    for (size_t i = 0; i < file->n_functions; i++) {
+static void put_functions(struct pk_buffer *out, const struct piece *piece) {
+    const struct pk_cov_file *file = piece->file;
+    for (size_t line = piece->first_line; line < piece->end_line; line++) {
+        bool is_count = line >= file->n_functions;
+        size_t i = is_count ? line - file->n_functions : line;
         if (i + PREFETCH_DISTANCE < file->n_functions) prefetch(file->functions + i);
         const struct pk_cov_function *function = file->functions[i];
-        if (function->name.len && memchr(function->name.ptr, '\n', function->name.len))
-            are_names_plain = false;
-        put_function(out, "FN:", function->line, function->name, are_names_plain);
+        if (is_count)
+            put_function(out, "FNDA:", function->count, function->name);
+        else
+            put_function(out, "FN:", function->line, function->name);
     }
-    for (size_t i = 0; i < file->n_functions; i++)
-        put_function(out, "FNDA:", file->functions[i]->count, file->functions[i]->name, are_names_plain);
 }
 
 static void put_lines(struct pk_buffer *out, const struct pk_cov_view *view) {
@@ -101,12 +111,18 @@ static void put_tally(struct pk_buffer *out, const char *prefix, struct pk_cov_t
     pk_printf(out, "%sF:%u\n%sH:%u\n", prefix, tally.count, prefix, tally.covered);
 }
 
-static bool write_file(struct pk_cov_worker *worker, size_t step) {
+static size_t count_function_lines(const struct pk_cov_write_opts *opts, const struct pk_cov_file *file) {
+    return opts->summary_only || opts->skip_functions ? 0 : 2 * file->n_functions;
+}
+
+static bool write_piece(struct pk_cov_worker *worker, size_t step) {
     const struct pk_cov_write_opts *opts = worker->writer->opts;
-    const struct pk_cov_file *file = pk_cov_file_at(worker->writer->cov, step);
+    const struct piece *piece = (const struct piece *)worker->context + step;
+    const struct pk_cov_file *file = piece->file;
     struct pk_buffer *out = worker->out;
-    put_path(out, pk_str_of(file->path));
-    if (!opts->summary_only && !opts->skip_functions) put_functions(out, file);
+    if (piece->first_line == 0) put_path(out, pk_str_of(file->path));
+    put_functions(out, piece);
+    if (piece->end_line < count_function_lines(opts, file)) return true;
     put_tally(out, "FN", file->summary.of[PK_COV_FUNCTIONS]);
     if (!opts->summary_only) {
         const struct pk_cov_view *view = pk_cov_worker_view_file(worker, file);
@@ -121,5 +137,18 @@ static bool write_file(struct pk_cov_worker *worker, size_t step) {
 }
 
 bool pk_cov_write_lcov(const struct pk_cov_writer *writer, struct pk_error *err) {
-    return pk_cov_write_steps(writer, pk_cov_file_count(writer->cov), write_file, NULL, err);
+    PK_VEC(struct piece) pieces = {0};
+    bool ok = true;
+    for (size_t i = 0; ok && i < pk_cov_file_count(writer->cov); i++) {
+        struct piece piece = {.file = pk_cov_file_at(writer->cov, i)};
+        size_t n_lines = count_function_lines(writer->opts, piece.file);
+        do {
+            piece.first_line = piece.end_line;
+            piece.end_line = PK_MIN(piece.first_line + FUNCTION_LINES_PER_STEP, n_lines);
+            ok = pk_vec_push(&pieces, piece) || pk_fail_nomem(err);
+        } while (ok && piece.end_line < n_lines);
+    }
+    if (ok) ok = pk_cov_write_steps(writer, pieces.count, write_piece, pieces.items, err);
+    pk_vec_deinit(&pieces);
+    return ok;
 }

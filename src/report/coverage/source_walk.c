@@ -1,5 +1,6 @@
 #include "report/coverage/source_walk.h"
 
+#include "base/intern.h"
 #include "base/sort.h"
 #include "base/str.h"
 #include "report/coverage/pages.h"
@@ -19,11 +20,20 @@ typedef PK_VEC(struct pk_keyed) insets;
 enum {
     LINE_SHIFT = 34,
     KIND_SHIFT = 32,
+    MAX_REMEMBERED_BYTES = 128 << 10,
+    LINES_PER_FUNCTION = 8, /* a guess, to weigh a file's instantiations against its lines */
+};
+
+/* The text of recent instantiations' lines. Most have the same regions and counts as another. */
+struct remembered {
+    struct pk_map by_regions; /* the offset in `text`, times 2^32, plus the size */
+    struct pk_buffer text;
 };
 
 struct walk {
     const struct pk_cov_renderer *renderer;
     struct pk_cov_worker *worker;
+    struct remembered *remembered;
 };
 
 static bool add_inset(insets *list, uint32_t line, enum inset_kind kind, uint32_t column, uint64_t value) {
@@ -96,7 +106,40 @@ static bool list_insets(insets *list, const struct pk_cov_frame *frame) {
     return ok || pk_fail_nomem(frame->worker->err);
 }
 
-static bool walk_frame(const struct walk *walk, const struct pk_cov_frame *frame);
+static bool walk_lines(const struct walk *walk, const struct pk_cov_frame *frame);
+
+static bool walk_lines_of_part(const struct walk *walk, struct pk_cov_frame *frame, uint32_t part) {
+    struct pk_cov_view *view = pk_cov_worker_view(walk->worker, frame->depth);
+    if (!view || !pk_cov_view_part(view, frame->function, part, walk->worker->err)) return false;
+    frame->view = view;
+    return walk_lines(walk, frame);
+}
+
+/* Functions share their array of regions only if their mappings and counts are the same. */
+static bool copy_or_walk_lines(const struct walk *walk, struct pk_cov_frame *frame, uint32_t part) {
+    struct remembered *remembered = walk->remembered;
+    struct pk_buffer *out = walk->worker->out, *text = &remembered->text;
+    uint64_t key = (uintptr_t)frame->function->regions, place = pk_map_get(&remembered->by_regions, key);
+    if (place) {
+        pk_put(out, text->bytes + (place >> 32), (uint32_t)place);
+        return true;
+    }
+    if (text->size > MAX_REMEMBERED_BYTES) {
+        pk_map_clear(&remembered->by_regions);
+        text->size = 0;
+    }
+    size_t start = text->size;
+    walk->worker->out = text;
+    bool ok = walk_lines_of_part(walk, frame, part);
+    walk->worker->out = out;
+    if (!ok) return false;
+    if (text->failure) return pk_fail_nomem(walk->worker->err);
+    size_t size = text->size - start;
+    pk_put_str(out, pk_str_slice(pk_buffer_str(text), start, text->size));
+    if (size == 0 || size > MAX_REMEMBERED_BYTES) return true;
+    return pk_map_put(&remembered->by_regions, key, (uint64_t)start << 32 | size) ||
+           pk_fail_nomem(walk->worker->err);
+}
 
 /* `parent` may be NULL. */
 static bool walk_part(const struct walk *walk, const struct pk_cov_frame *parent, enum pk_cov_frame_kind kind,
@@ -107,11 +150,13 @@ static bool walk_part(const struct walk *walk, const struct pk_cov_frame *parent
         frame.depth = parent->depth + 1;
         frame.n_expansions = parent->n_expansions + (kind == PK_COV_FRAME_EXPANSION);
     }
-    struct pk_cov_view *view = pk_cov_worker_view(walk->worker, frame.depth);
-    if (!view || !pk_cov_view_part(view, function, part, walk->worker->err)) return false;
-    if (!pk_cov_worker_text(walk->worker, view->file, &frame.text)) return false;
-    frame.view = view;
-    return !frame.text || walk_frame(walk, &frame);
+    if (!pk_cov_worker_text(walk->worker, function->parts[part].file, &frame.text)) return false;
+    if (!frame.text) return true;
+    if (walk->renderer->begin_frame) walk->renderer->begin_frame(&frame);
+    bool may_repeat = kind == PK_COV_FRAME_INSTANTIATION && walk->renderer->can_copy_lines;
+    bool ok = may_repeat ? copy_or_walk_lines(walk, &frame, part) : walk_lines_of_part(walk, &frame, part);
+    if (ok && walk->renderer->end_frame) walk->renderer->end_frame(&frame);
+    return ok;
 }
 
 static bool walk_inset(const struct walk *walk, const struct pk_cov_frame *frame,
@@ -157,7 +202,7 @@ static bool walk_line(const struct walk *walk, const struct pk_cov_frame *frame,
 }
 
 /* A file's frame has all its lines. Others have those from their first segment to their last. */
-static bool walk_lines(const struct walk *walk, const struct pk_cov_frame *frame, const insets *list) {
+static bool walk_each_line(const struct walk *walk, const struct pk_cov_frame *frame, const insets *list) {
     struct pk_cov_line counted = {0};
     bool has_counted = pk_cov_next_line(frame->view, &counted), is_whole = frame->kind == PK_COV_FRAME_FILE;
     if (has_counted && counted.number == 0) has_counted = pk_cov_next_line(frame->view, &counted);
@@ -175,12 +220,10 @@ static bool walk_lines(const struct walk *walk, const struct pk_cov_frame *frame
     return true;
 }
 
-static bool walk_frame(const struct walk *walk, const struct pk_cov_frame *frame) {
+static bool walk_lines(const struct walk *walk, const struct pk_cov_frame *frame) {
     insets list = {0};
     bool ok = list_insets(&list, frame);
-    if (ok && walk->renderer->begin_frame) walk->renderer->begin_frame(frame);
-    if (ok) ok = walk_lines(walk, frame, &list);
-    if (ok && walk->renderer->end_frame) walk->renderer->end_frame(frame);
+    if (ok) ok = walk_each_line(walk, frame, &list);
     pk_vec_deinit(&list);
     return ok;
 }
@@ -199,7 +242,10 @@ static bool walk_page(const struct walk *walk, const struct pk_cov_file *file,
     } else {
         struct pk_cov_frame frame = {.worker = worker, .kind = PK_COV_FRAME_FILE, .text = text};
         frame.view = pk_cov_worker_view_file(worker, file);
-        if (!frame.view || !walk_frame(walk, &frame)) return false;
+        if (!frame.view) return false;
+        if (walk->renderer->begin_frame) walk->renderer->begin_frame(&frame);
+        if (!walk_lines(walk, &frame)) return false;
+        if (walk->renderer->end_frame) walk->renderer->end_frame(&frame);
     }
     if (walk->renderer->end_page) walk->renderer->end_page(worker, file);
     return true;
@@ -209,9 +255,16 @@ bool pk_cov_has_page(const struct pk_cov_writer *writer, const struct pk_cov_fil
     return !writer->traits.has_function_filter || file->summary.of[PK_COV_FUNCTIONS].count > 0;
 }
 
+/* Paths such as "a/../b" and "b" have one page. One step writes both, so that the last always wins. */
+struct namesake {
+    size_t next; /* the next such file, or 0 */
+    bool has_earlier;
+};
+
 struct pages {
     const struct pk_cov_renderer *renderer;
     void *context;
+    struct namesake *namesakes; /* by file, for a directory */
 };
 
 static bool write_page(const struct walk *walk, const struct pk_cov_file *file) {
@@ -238,16 +291,67 @@ static bool write_page(const struct walk *walk, const struct pk_cov_file *file) 
 
 static bool run_step(struct pk_cov_worker *worker, size_t step) {
     struct pages *pages = worker->context;
+    if (pages->namesakes && pages->namesakes[step].has_earlier) return true;
+    struct remembered remembered = {0};
+    struct walk walk = {pages->renderer, worker, &remembered};
     worker->context = pages->context;
-    bool ok = write_page(&(struct walk){pages->renderer, worker}, pk_cov_file_at(worker->writer->cov, step));
+    bool ok;
+    do {
+        ok = write_page(&walk, pk_cov_file_at(worker->writer->cov, step));
+        step = pages->namesakes ? pages->namesakes[step].next : 0;
+    } while (ok && step);
     worker->context = pages;
+    pk_map_deinit(&remembered.by_regions);
+    pk_buffer_deinit(&remembered.text);
     return ok;
+}
+
+/* This and the next fail only when memory is out. */
+static bool find_namesakes(const pk_cov *cov, struct namesake *namesakes) {
+    struct pk_interner names = {0};
+    struct pk_buffer name = {0};
+    size_t n = pk_cov_file_count(cov), *latest = calloc(n + 1, sizeof *latest); // by name: a file, plus one
+    bool ok = latest != NULL;
+    for (size_t i = 0; ok && i < n; i++) {
+        name.size = 0;
+        pk_cov_put_page_name(&name, pk_str_of(pk_cov_file_at(cov, i)->path), "");
+        uint32_t number = name.failure ? PK_NO_ID : pk_intern(&names, pk_buffer_str(&name));
+        ok = number != PK_NO_ID;
+        if (!ok) break;
+        namesakes[i].has_earlier = latest[number] != 0;
+        if (latest[number]) namesakes[latest[number] - 1].next = i;
+        latest[number] = i + 1;
+    }
+    free(latest);
+    pk_buffer_deinit(&name);
+    pk_interner_deinit(&names);
+    return ok;
+}
+
+/* A large page that started last would leave the other threads idle. */
+static bool order_largest_first(const pk_cov *cov, struct pk_keyed *order) {
+    size_t n = pk_cov_file_count(cov);
+    for (size_t i = 0; i < n; i++) {
+        const struct pk_cov_file *file = pk_cov_file_at(cov, i);
+        uint64_t n_lines = file->summary.of[PK_COV_LINES].count + (uint64_t)file->n_functions * LINES_PER_FUNCTION;
+        order[i] = (struct pk_keyed){~n_lines, i};
+    }
+    return pk_sort_keyed(order, n);
 }
 
 bool pk_cov_write_pages(const struct pk_cov_writer *writer, const struct pk_cov_renderer *renderer,
                         void *context, struct pk_error *err) {
-    struct pages pages = {renderer, context};
-    return pk_cov_write_steps(writer, pk_cov_file_count(writer->cov), run_step, &pages, err);
+    size_t n = pk_cov_file_count(writer->cov);
+    struct pages pages = {renderer, context, NULL};
+    if (writer->out || n == 0) return pk_cov_write_steps(writer, n, run_step, &pages, err);
+    pages.namesakes = calloc(n, sizeof *pages.namesakes);
+    struct pk_keyed *order = calloc(n, sizeof *order);
+    bool ok = pages.namesakes && order;
+    if (ok) ok = find_namesakes(writer->cov, pages.namesakes) && order_largest_first(writer->cov, order);
+    ok = ok ? pk_cov_write_steps_by(writer, order, n, run_step, &pages, err) : pk_fail_nomem(err);
+    free(pages.namesakes);
+    free(order);
+    return ok;
 }
 
 bool pk_cov_has_region_markers(const struct pk_cov_line *line) {

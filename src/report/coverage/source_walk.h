@@ -21,7 +21,7 @@ struct pk_cov_frame {
     const struct pk_cov_frame *parent;
     unsigned depth, n_expansions; /* how many frames are around it; how many of these and it are expansions */
     const struct pk_cov_function *function; /* NULL for a file */
-    const struct pk_cov_view *view;
+    const struct pk_cov_view *view; /* `begin_frame` and `end_frame` can count on it only for a file */
     const struct pk_cov_text *text;
 };
 
@@ -50,6 +50,8 @@ struct pk_cov_renderer {
     void (*repeat_line)(const struct pk_cov_frame *frame, const struct pk_cov_shown_line *line);
     /* After the last thing that follows a line, if anything does. */
     void (*end_insets)(const struct pk_cov_frame *frame);
+    /* Its text for an instantiation's lines depends only on the regions, so that it can be copied. */
+    bool can_copy_lines;
 };
 
 /* Writes a page for each file, in parallel: to the directory if there is one, else one after another. A file

@@ -6,6 +6,7 @@
 #include "base/buffer.h"
 #include "base/job.h"
 #include "base/map.h"
+#include "base/sort.h"
 #include "base/vec.h"
 #include "coverage/coverage.h"
 
@@ -47,7 +48,6 @@ struct pk_cov_worker {
     size_t text_bytes;
     struct pk_buffer part, warnings;
     struct pk_error error;
-    bool ok;
 };
 
 typedef bool pk_cov_write_step_fn(struct pk_cov_worker *worker, size_t step);
@@ -55,6 +55,9 @@ typedef bool pk_cov_write_step_fn(struct pk_cov_worker *worker, size_t step);
 /* Runs the steps on the job's threads. What they write, and their warnings, come out in order. */
 bool pk_cov_write_steps(const struct pk_cov_writer *writer, size_t n_steps, pk_cov_write_step_fn *step,
                         void *context, struct pk_error *err);
+/* The same for a writer without `out`, but the steps start in the order of the values of `order`. */
+bool pk_cov_write_steps_by(const struct pk_cov_writer *writer, const struct pk_keyed *order, size_t n_steps,
+                           pk_cov_write_step_fn *step, void *context, struct pk_error *err);
 
 /* The worker's view for one level of nesting, to be filled. NULL, with the error set, when memory is out. */
 struct pk_cov_view *pk_cov_worker_view(struct pk_cov_worker *worker, size_t level);
