@@ -18,6 +18,7 @@ from harness import (
     milliseconds,
     require,
     scratch,
+    thread_gain,
 )
 from workloads.covered import covered_workload
 
@@ -54,6 +55,15 @@ def totals(tool: Command, folder: Path) -> dict[str, dict[str, float]]:
     return dict(json.loads(text)["data"][0]["totals"])
 
 
+def second_thread(command: Command, folder: Path) -> Row:
+    """The columns for the command with `-j 2` in place of its `-j 1`."""
+    at = command.index("-j") + 1
+    threaded: Command = [*command[:at], "2", *command[at + 1 :]]
+    if "-o" not in command:
+        require(digest(command, folder) == digest(threaded, folder), "the report depends on the number of threads")
+    return thread_gain(*measure_in_turns([command, threaded], folder, seconds=1))
+
+
 def measure_job(workload: str, job: str, arguments: list[str], goal: float | None) -> Row:
     folder = covered_workload(workload)
     ours: Command = [*COV, *arguments, PROFILE, *objects_of(folder), "-j", "1"]
@@ -67,7 +77,8 @@ def measure_job(workload: str, job: str, arguments: list[str], goal: float | Non
     else:
         require(digest(ours, folder) == digest(peer, folder), f"{workload}: the {job} differs from llvm-cov's")
     peer_cost, our_cost = measure_in_turns([peer, ours], folder, seconds=4)
-    return comparison(our_cost, peer_cost, goal)
+    is_short = workload == "rust" or job == "report"
+    return {**comparison(our_cost, peer_cost, goal), **({} if is_short else second_thread(ours, folder))}
 
 
 def measure_from_raw() -> Row:
@@ -84,7 +95,7 @@ def measure_from_raw() -> Row:
         first.wall_seconds + second.wall_seconds,
         max(first.peak_megabytes, second.peak_megabytes),
     )
-    return comparison(our_cost, both, 50)
+    return {**comparison(our_cost, both, 50), **second_thread(ours, folder)}
 
 
 def measure_growth(job: str) -> Row:

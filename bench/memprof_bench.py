@@ -5,7 +5,7 @@ import random
 import subprocess
 from pathlib import Path
 
-from harness import PROFDATA, PROFKIT, Command, Row, Suite, comparison, measure, require, scratch
+from harness import PROFDATA, PROFKIT, Command, Row, Suite, comparison, measure_in_turns, require, scratch, thread_gain
 
 N_LAYERS, LAYER_WIDTH, N_RUNS = 12, 250, 8
 BUILD_FLAGS = [
@@ -15,8 +15,7 @@ BUILD_FLAGS = [
 BINARY = "--profiled-binary=program"
 WORKLOADS = {
     "memprof-raw": ["merge", BINARY, "0.memprofraw"],
-    # llvm-profdata keeps every input only if each has a thread of its own.
-    "memprof-runs": ["merge", "-j", str(N_RUNS), BINARY, *(f"{run}.memprofraw" for run in range(N_RUNS))],
+    "memprof-runs": ["merge", BINARY, *(f"{run}.memprofraw" for run in range(N_RUNS))],
     "memprof-yaml": ["merge", "heap.yaml"],
     "memprof-show": ["show", "--memory", "heap.profdata"],
     "memprof-show-raw": ["show", "--memory", BINARY, "0.memprofraw"],
@@ -69,13 +68,18 @@ def measure_workload(name: str) -> Row:
     directory = prepare()
     ours, theirs = directory / "profkit.out", directory / "llvm.out"
     arguments: Command = WORKLOADS[name]
-    peer = measure([PROFDATA, *arguments, "-o", theirs], directory)
-    cost = measure([PROFKIT, *arguments, "-o", ours], directory, {"PROFKIT_LLVM_VERSION": "22"})
+    # llvm-profdata keeps every input only if each has a thread of its own.
+    peer_threads = ["-j", str(N_RUNS)] if name == "memprof-runs" else []
+    [peer] = measure_in_turns([[PROFDATA, *arguments, *peer_threads, "-o", theirs]], directory, new_files=[theirs])
+    threaded = directory / "threaded.out"
+    commands: list[Command] = [[PROFKIT, *arguments, "-j", n, "-o", out] for n, out in (("1", ours), ("2", threaded))]
+    cost, two_threads = measure_in_turns(commands, directory, {"PROFKIT_LLVM_VERSION": "22"}, seconds=1.5, new_files=[ours, threaded])
+    require(filecmp.cmp(ours, threaded, shallow=False), f"{name}: the output depends on the number of threads")
     if name == "memprof-runs":  # llvm-profdata loses the later runs' calls
         require(count_allocations(ours) == count_allocations(theirs), f"{name}: the allocations differ from LLVM's")
     else:
         require(filecmp.cmp(ours, theirs, shallow=False), f"{name}: the output differs from LLVM's")
-    return comparison(cost, peer, 3)
+    return {**comparison(cost, peer, 3), **thread_gain(cost, two_threads)}
 
 
 SUITE = Suite("MemProf heap profiles", list(WORKLOADS), measure_workload)

@@ -49,7 +49,7 @@ def measure_report(name: str) -> Row:
     ours, theirs = (subprocess.check_output(command, cwd=directory) for command in commands)
     require(ours == theirs, f"{name}: the reports differ")
     peer = measure([PROFDATA, *arguments], directory)
-    if name != "order":
+    if name == "overlap":
         return {**comparison(measure([PROFKIT, *arguments], directory), peer, GOALS[name]), "output": "same bytes"}
     one_thread, two_threads = measure_in_turns([[PROFKIT, *arguments, "-j", n] for n in "12"], directory)
     return {**comparison(one_thread, peer, GOALS[name]), "output": "same bytes", **thread_gain(one_thread, two_threads)}

@@ -27,7 +27,8 @@ enum job_kind {
     JOB_EMPTY,
     JOB_BAD,
     JOB_RAW,
-    JOB_RECORDS /* or a heap profile */
+    JOB_HEAP_RUN,
+    JOB_RECORDS /* or a heap profile that is not raw */
 };
 
 struct job {
@@ -35,6 +36,7 @@ struct job {
     enum job_kind kind;
     uint64_t size_bytes;
     struct pk_raw_remainder remainder;
+    struct pk_heap_run *run;
     /* These two belong to the worker that read the input, which waits until the job has been added. */
     struct pk_instr_file *file;
     struct pk_input *in;
@@ -93,6 +95,21 @@ static bool read_records(struct merge *merge, struct job *job) {
     return ok;
 }
 
+/* The lock is held. False if the merge has failed. */
+static bool await_added(struct merge *merge, size_t n_inputs) {
+    while (merge->n_added < n_inputs && !merge->failed) pk_os_wait(&merge->progress, &merge->lock);
+    return !merge->failed;
+}
+
+/* Adding a run takes longer than parsing one, so parsing more than one ahead would only take memory. */
+static enum job_kind read_heap_run(struct merge *merge, struct pk_input *in, size_t index, struct job *job) {
+    pk_os_lock(&merge->lock);
+    await_added(merge, index ? index - 1 : 0);
+    pk_os_unlock(&merge->lock);
+    job->run = pk_heap_run_open(in, &job->err);
+    return job->run ? JOB_HEAP_RUN : JOB_BAD;
+}
+
 static enum job_kind read_input(struct merge *merge, struct worker *worker, size_t index, struct job *job) {
     const struct pk_merge_input *input = &merge->acc.inputs[index];
     struct pk_str content = merge->contents ? merge->contents[index] : (struct pk_str){0};
@@ -106,6 +123,7 @@ static enum job_kind read_input(struct merge *merge, struct worker *worker, size
             pk_raw_sum_file(&worker->raw, &worker->in, pk_input_weight(input), &job->remainder, &job->err);
         if (result != PK_RAW_UNSUITED) return result == PK_RAW_SUMMED ? JOB_RAW : JOB_BAD;
     }
+    if (type == PK_FILE_MEMPROF_RAW && merge->memprof) return read_heap_run(merge, &worker->in, index, job);
     job->in = &worker->in;
     job->file = &worker->file;
     pk_instr_file_reset(job->file);
@@ -129,12 +147,20 @@ static enum pk_outcome add_records(struct merge *merge, struct job *job) {
     if (!has_heap || !merge->memprof) return pk_accumulator_add_file(acc, file, &job->err);
 
     enum pk_outcome outcome = PK_ADDED;
-    if (!pk_heap_read(merge->memprof, job->in, file->type, file->memprof_offset, &job->err))
+    if (!pk_heap_read(merge->memprof, job->in, file->type, file->memprof_offset, merge->caller.n_threads, &job->err))
         outcome = PK_REFUSED;
     if (outcome == PK_ADDED && has_counters) outcome = pk_accumulator_add_file(acc, file, &job->err);
     if (outcome == PK_ADDED && !pk_heap_commit(merge->memprof, &job->err)) outcome = PK_FAILED;
     pk_input_deinit(job->in); // or each thread would keep room for a whole heap profile
     return outcome;
+}
+
+static enum pk_outcome add_heap_run(struct merge *merge, struct job *job) {
+    bool is_read = pk_heap_read_run(merge->memprof, job->run, &job->err);
+    pk_heap_run_close(job->run);
+    job->run = NULL;
+    if (!is_read) return PK_REFUSED;
+    return pk_heap_commit(merge->memprof, &job->err) ? PK_ADDED : PK_FAILED;
 }
 
 /* Whether a running program may be changing the file. profkit's runtime holds a lock on the file that it
@@ -162,6 +188,7 @@ static enum job_kind read_until_steady(struct merge *merge, struct worker *worke
 static enum pk_outcome add_by_kind(struct merge *merge, struct job *job) {
     switch (job->kind) {
     case JOB_RAW: return pk_raw_add_remainder(&merge->acc, &merge->layouts, &job->remainder, &job->err);
+    case JOB_HEAP_RUN: return add_heap_run(merge, job);
     case JOB_RECORDS: return add_records(merge, job);
     case JOB_EMPTY: return PK_ADDED;
     default: return PK_REFUSED;
@@ -208,12 +235,6 @@ static void add_ready_jobs(struct merge *merge) {
         pk_os_wake_all(&merge->progress);
     }
     merge->adding = false;
-}
-
-/* The lock is held. False if the merge has failed. */
-static bool await_added(struct merge *merge, size_t n_inputs) {
-    while (merge->n_added < n_inputs && !merge->failed) pk_os_wait(&merge->progress, &merge->lock);
-    return !merge->failed;
 }
 
 /* The lock is held. Whether the thread that read this input is likely to get another without a wait. */
@@ -270,8 +291,10 @@ static bool run(struct merge *merge, unsigned n_threads) {
     if (merge->jobs && merge->workers) {
         for (unsigned i = 0; i < n_threads; i++) init_worker(merge, &merge->workers[i]);
         pk_parallel_for(n_threads, n_inputs, take_input, merge);
-        for (size_t i = 0; i < merge->n_jobs; i++)
+        for (size_t i = 0; i < merge->n_jobs; i++) {
             pk_raw_remainder_clear(&merge->jobs[i].remainder, &merge->layouts);
+            pk_heap_run_close(merge->jobs[i].run);
+        }
         for (unsigned i = 0; i < n_threads; i++) deinit_worker(&merge->workers[i]);
         pk_raw_add_all_sums(&merge->acc, &merge->layouts, merge->caller.n_threads);
     } else {

@@ -1,7 +1,7 @@
 #include "memprof/listing.h"
 
 #include "base/yaml_write.h"
-#include "memprof/frame_texts.h"
+#include "memprof/printing.h"
 
 static void show_number(struct pk_buffer *out, const char *label, uint64_t number) {
     pk_put_text(out, label);
@@ -53,22 +53,25 @@ static void show_stats(struct pk_buffer *out, const struct pk_heap_stats *stats)
     pk_put_char(out, '\n');
 }
 
-static void show_function(struct pk_buffer *out, const pk_memprof *profile,
-                          const struct pk_frame_texts *frames, const struct pk_heap_function *function) {
-    show_number(out, "  -\n    FunctionGUID: ", function->guid);
-    if (function->allocations.count) pk_put_text(out, "    AllocSites:\n");
-    for (size_t a = 0; a < function->allocations.count; a++) {
-        struct pk_heap_stack stack = pk_heap_stack(profile, function->allocations.items[a].stack);
-        pk_put_text(out, "    -\n      Callstack:\n");
-        for (size_t i = 0; i < stack.depth; i++) pk_put_frame_text(out, frames, stack.frames[i]);
-        show_stats(out, function->allocations.items[a].stats);
-    }
-    if (function->calls.count) pk_put_text(out, "    CallSites:\n");
+static void show_head(const struct pk_heap_printer *p, const struct pk_heap_function *function) {
+    show_number(p->out, "  -\n    FunctionGUID: ", function->guid);
+    if (function->allocations.count) pk_put_text(p->out, "    AllocSites:\n");
+}
+
+static void show_allocation(const struct pk_heap_printer *p, const struct pk_heap_allocation *allocation) {
+    struct pk_heap_stack stack = pk_heap_stack(p->profile, allocation->stack);
+    pk_put_text(p->out, "    -\n      Callstack:\n");
+    for (size_t i = 0; i < stack.depth; i++) pk_heap_print_frame(p, stack.frames[i]);
+    show_stats(p->out, allocation->stats);
+}
+
+static void show_calls(const struct pk_heap_printer *p, const struct pk_heap_function *function) {
+    if (function->calls.count) pk_put_text(p->out, "    CallSites:\n");
     for (size_t c = 0; c < function->calls.count; c++) {
-        struct pk_heap_stack stack = pk_heap_stack(profile, function->calls.items[c].stack);
+        struct pk_heap_stack stack = pk_heap_stack(p->profile, function->calls.items[c].stack);
         for (size_t i = 0; i < stack.depth; i++) {
-            pk_put_text(out, "    -\n");
-            pk_put_frame_text(out, frames, stack.frames[i]);
+            pk_put_text(p->out, "    -\n");
+            pk_heap_print_frame(p, stack.frames[i]);
         }
     }
 }
@@ -94,10 +97,6 @@ bool pk_heap_list_run(struct pk_buffer *out, const pk_memprof *profile, const st
                   segment->end, segment->bias);
     }
     pk_put_text(out, "  Records:\n");
-    struct pk_frame_texts frames;
-    bool ok = pk_frame_texts_init(&frames, profile, put_frame);
-    for (size_t i = 0; ok && i < profile->functions.count; i++)
-        show_function(out, profile, &frames, &profile->functions.items[i]);
-    pk_frame_texts_deinit(&frames);
-    return ok;
+    static const struct pk_heap_style style = {put_frame, show_head, show_allocation, show_calls};
+    return pk_heap_print_functions(out, profile, &style);
 }

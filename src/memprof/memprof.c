@@ -98,22 +98,34 @@ bool pk_heap_has_inputs(const pk_memprof *profile) {
     return profile->n_inputs > 0;
 }
 
-/* `run` is filled only for a raw profile. Release it whatever the result. */
-static bool read_input(pk_memprof *profile, struct pk_input *in, enum pk_filetype type,
-                       uint64_t section_offset, struct pk_heap_run *run, struct pk_error *err) {
+struct pk_heap_run *pk_heap_run_open(struct pk_input *in, struct pk_error *err) {
+    struct pk_heap_run *run = calloc(1, sizeof *run);
+    if (!run) {
+        (void)pk_fail_nomem(err);
+        return NULL;
+    }
+    run->input = *in;
+    *in = (struct pk_input){0};
+    if (pk_heap_run_read(run, &run->input, err)) return run;
+    pk_heap_run_close(run);
+    return NULL;
+}
+
+void pk_heap_run_close(struct pk_heap_run *run) {
+    if (run) pk_heap_run_deinit(run);
+    free(run);
+}
+
+bool pk_heap_read_run(pk_memprof *profile, struct pk_heap_run *run, struct pk_error *err) {
     pk_heap_begin_input(profile);
-    if (type == PK_FILE_INSTR_INDEXED) return pk_heap_section_read(profile, in, section_offset, err);
-    if (type == PK_FILE_MEMPROF_YAML) return pk_heap_yaml_read(profile, in, err);
-    if (!pk_heap_run_read(run, in, &profile->arena, err)) return false;
     return pk_heap_stage_run(profile, run, err);
 }
 
 bool pk_heap_read(pk_memprof *profile, struct pk_input *in, enum pk_filetype type, uint64_t section_offset,
-                  struct pk_error *err) {
-    struct pk_heap_run run = {0};
-    bool ok = read_input(profile, in, type, section_offset, &run, err);
-    pk_heap_run_deinit(&run);
-    return ok;
+                  unsigned n_threads, struct pk_error *err) {
+    pk_heap_begin_input(profile);
+    if (type == PK_FILE_INSTR_INDEXED) return pk_heap_section_read(profile, in, section_offset, err);
+    return pk_heap_yaml_read(profile, in, n_threads, err);
 }
 
 bool pk_heap_commit(pk_memprof *profile, struct pk_error *err) {
@@ -130,9 +142,11 @@ static bool print(const pk_memprof *profile, const struct pk_heap_run *run, stru
 bool pk_heap_print(pk_memprof *profile, struct pk_input *in, enum pk_filetype type, uint64_t section_offset,
                    struct pk_buffer *out, struct pk_error *err) {
     struct pk_heap_run run = {.keep_histograms = true};
-    bool ok = read_input(profile, in, type, section_offset, &run, err);
+    bool is_raw = type == PK_FILE_MEMPROF_RAW;
+    bool ok = is_raw ? pk_heap_run_read(&run, in, err) : pk_heap_read(profile, in, type, section_offset, profile->opts.n_threads, err);
+    if (ok && is_raw) ok = pk_heap_read_run(profile, &run, err);
     if (ok) ok = pk_heap_commit(profile, err);
-    if (ok && !print(profile, type == PK_FILE_MEMPROF_RAW ? &run : NULL, out)) ok = pk_fail_nomem(err);
+    if (ok && !print(profile, is_raw ? &run : NULL, out)) ok = pk_fail_nomem(err);
     pk_heap_run_deinit(&run);
     return ok;
 }

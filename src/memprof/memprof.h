@@ -16,9 +16,14 @@ void pk_heap_set_thresholds(pk_memprof *profile, struct pk_heap_thresholds thres
 
 /* ---- Merging, one input at a time ---- */
 
-/* Checks a raw or YAML heap profile, or the section of an indexed profile, but does not add it yet. */
+/* Parses a raw heap profile, which needs no other, so any thread may do it at any time. The run takes the input over, and leaves it zeroed. Closing NULL is harmless. */
+struct pk_heap_run *pk_heap_run_open(struct pk_input *in, struct pk_error *err);
+void pk_heap_run_close(struct pk_heap_run *run);
+
+/* These check a run, or a YAML heap profile or the section of an indexed profile, but do not add it yet. */
+bool pk_heap_read_run(pk_memprof *profile, struct pk_heap_run *run, struct pk_error *err);
 bool pk_heap_read(pk_memprof *profile, struct pk_input *in, enum pk_filetype type, uint64_t section_offset,
-                  struct pk_error *err);
+                  unsigned n_threads, struct pk_error *err);
 /* Adds what was read last. After a failure, for lack of memory, the profile is of no use. */
 bool pk_heap_commit(pk_memprof *profile, struct pk_error *err);
 bool pk_heap_has_inputs(const pk_memprof *profile);
@@ -33,7 +38,7 @@ bool pk_heap_choose_version(const pk_memprof *profile, unsigned llvm_release, un
  * failure is left in the buffer. */
 void pk_heap_write(const pk_memprof *profile, unsigned llvm_release, uint64_t offset, struct pk_buffer *out);
 
-/* Reads an input, as pk_heap_read does, into an empty profile, and prints it as llvm-profdata 22 does. A raw
+/* Reads an input of any of those types into an empty profile, and prints it as llvm-profdata 22 does. A raw
  * profile is listed in full, with names. Any other becomes the YAML that can be read back. */
 bool pk_heap_print(pk_memprof *profile, struct pk_input *in, enum pk_filetype type, uint64_t section_offset,
                    struct pk_buffer *out, struct pk_error *err);

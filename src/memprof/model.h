@@ -21,6 +21,8 @@ enum {
     PK_HEAP_MAX_DEPTH = 16384,
 };
 
+#define PK_HEAP_PREFETCH_DISTANCE ((size_t)8)
+
 struct pk_heap_frame {
     uint64_t guid;
     uint32_t line_offset, column; /* the line counts from the function's first */
@@ -136,6 +138,17 @@ static inline struct pk_heap_frame pk_heap_frame(const pk_memprof *profile, uint
 static inline struct pk_heap_stack pk_heap_stack(const pk_memprof *profile, uint32_t number) {
     struct pk_str bytes = profile->stacks.strings.items[number];
     return (struct pk_heap_stack){(const uint32_t *)bytes.ptr, bytes.len / sizeof(uint32_t)};
+}
+
+/* A function's allocations have their statistics and stacks all over memory, so a loop over them asks for those
+ * of later ones. */
+static PK_ALWAYS_INLINE void pk_heap_prefetch_allocations(const pk_memprof *profile,
+                                                          const struct pk_heap_function *function, size_t index) {
+    if (index + 2 * PK_HEAP_PREFETCH_DISTANCE >= function->allocations.count) return;
+    const struct pk_heap_allocation *soon = &function->allocations.items[index + PK_HEAP_PREFETCH_DISTANCE];
+    __builtin_prefetch(&profile->stacks.strings.items[soon[PK_HEAP_PREFETCH_DISTANCE].stack]);
+    __builtin_prefetch(profile->stacks.strings.items[soon->stack].ptr);
+    pk_heap_prefetch_stats(soon->stats);
 }
 
 static inline bool pk_heap_stage_entry(pk_memprof *profile, struct pk_heap_entry entry,

@@ -25,7 +25,8 @@ struct reader {
     struct pk_heap_run *run;
     const struct raw_format *format;
     struct pk_str first_segments; /* as the first dump stores them */
-    struct pk_arena *arena;
+    struct pk_heap_stats *spare_stats; /* for the first dump, room for all */
+    size_t n_spare_stats;
     struct pk_error *err;
 };
 
@@ -62,7 +63,7 @@ static uint64_t histogram_entry(const struct raw_format *format, const uint8_t *
 static bool add_histogram(struct reader *r, struct pk_heap_stats *stats, size_t n_earlier,
                           const uint8_t *entries, size_t n) {
     if (n > n_earlier) {
-        uint64_t *grown = pk_arena_array(r->arena, uint64_t, n);
+        uint64_t *grown = pk_arena_array(&r->run->arena, uint64_t, n);
         if (!grown) return pk_fail_nomem(r->err);
         if (n_earlier) memcpy(grown, stats->histogram, n_earlier * sizeof *grown);
         stats->histogram = grown;
@@ -95,8 +96,10 @@ static bool read_context(struct reader *r, struct pk_cursor *c) {
         n_earlier = pk_heap_get(context.stats, PK_HEAP_HISTOGRAM_SIZE);
         pk_heap_stats_add(context.stats, &found);
     } else {
-        context.stats = pk_arena_copy(r->arena, &found, 1, sizeof found);
+        bool has_spare = run->contexts.count < r->n_spare_stats;
+        context.stats = has_spare ? &r->spare_stats[run->contexts.count] : pk_arena_array(&run->arena, struct pk_heap_stats, 1);
         if (!context.stats || !pk_vec_push(&run->contexts, context)) return pk_fail_nomem(r->err);
+        *context.stats = found;
         if (!pk_map_put(&run->context_by_id, context.stack_id, run->contexts.count))
             return pk_fail_nomem(r->err);
     }
@@ -125,6 +128,20 @@ static bool read_list(struct reader *r, struct pk_cursor *c,
     for (uint64_t n = pk_cursor_u64(c, "the size of a list"); n > 0; n--)
         if (!read_item(r, c)) return false;
     return !c->failed;
+}
+
+/* Growing step by step would take as long as reading. Later dumps mostly repeat the first one's stacks. */
+static bool reserve_for_first_dump(struct reader *r, struct pk_cursor contexts) {
+    struct pk_heap_run *run = r->run;
+    if (r->spare_stats || pk_cursor_left(&contexts) < 8) return true;
+    const struct pk_heap_field_format *last = &pk_heap_fields[r->format->n_fields - 1];
+    uint64_t claimed = pk_cursor_u64(&contexts, "the size of a list");
+    size_t n = (size_t)PK_MIN(claimed, pk_cursor_left(&contexts) / (8u + last->offset + last->size));
+    r->spare_stats = pk_arena_array(&run->arena, struct pk_heap_stats, n);
+    r->n_spare_stats = n;
+    if (!r->spare_stats || !pk_vec_reserve(&run->contexts, n) || !pk_vec_reserve(&run->stacks, n)) return pk_fail_nomem(r->err);
+    if (!pk_map_reserve(&run->context_by_id, n) || !pk_map_reserve(&run->stack_by_id, n)) return pk_fail_nomem(r->err);
+    return true;
 }
 
 static bool read_version(struct reader *r, struct pk_cursor *c) {
@@ -165,18 +182,23 @@ static bool read_dump(struct reader *r, struct pk_cursor *file) {
     struct pk_cursor contexts = pk_cursor_part(&dump, offsets[2] - offsets[1], "their section");
     if (dump.failed) return false;
     if (!read_segments(r, &segments)) return false;
+    if (!reserve_for_first_dump(r, contexts)) return false;
     if (!read_list(r, &contexts, read_context)) return false;
     return read_list(r, &dump, read_stack);
 }
 
-bool pk_heap_run_read(struct pk_heap_run *run, struct pk_input *in, struct pk_arena *arena,
+bool pk_heap_run_read(struct pk_heap_run *run, struct pk_input *in,
                       struct pk_error *err) {
     struct pk_str bytes;
     if (!pk_input_all(in, &bytes, err)) return false;
     struct pk_cursor file = pk_cursor_over(bytes.ptr, bytes.len, err);
-    struct reader r = {.run = run, .arena = arena, .err = err};
+    struct reader r = {.run = run, .err = err};
     while (pk_cursor_left(&file))
         if (!read_dump(&r, &file)) return false;
+    for (size_t i = 0; i < run->contexts.count; i++) {
+        uint64_t number = pk_map_get(&run->stack_by_id, run->contexts.items[i].stack_id);
+        if (number) run->contexts.items[i].stack = run->stacks.items[number - 1];
+    }
     return true;
 }
 
@@ -193,4 +215,6 @@ void pk_heap_run_deinit(struct pk_heap_run *run) {
     pk_vec_deinit(&run->stacks);
     pk_map_deinit(&run->context_by_id);
     pk_map_deinit(&run->stack_by_id);
+    pk_arena_deinit(&run->arena);
+    pk_input_deinit(&run->input);
 }

@@ -24,6 +24,7 @@ struct pk_raw_stack {
 struct pk_raw_context {
     uint64_t stack_id, offset;
     struct pk_heap_stats *stats;
+    struct pk_raw_stack stack; /* without addresses if no dump has it */
 };
 
 /* Zero it, and set `keep_histograms` if wanted. It borrows from the input. */
@@ -35,11 +36,13 @@ struct pk_heap_run {
     PK_VEC(struct pk_raw_context) contexts;
     PK_VEC(struct pk_raw_stack) stacks;
     struct pk_map context_by_id, stack_by_id; /* indexes, plus one */
+    struct pk_input input; /* if the run has taken it over */
+    struct pk_arena arena; /* for the statistics; a profile that stages the run takes it over */
     size_t n_stacks_in_binary;                /* known once it is staged */
 };
 
-/* The statistics go into the arena. Errors do not name the file. Release the run even if this fails. */
-bool pk_heap_run_read(struct pk_heap_run *run, struct pk_input *in, struct pk_arena *arena,
+/* Errors do not name the file. Release the run even if this fails. */
+bool pk_heap_run_read(struct pk_heap_run *run, struct pk_input *in,
                       struct pk_error *err);
 void pk_heap_run_deinit(struct pk_heap_run *run);
 

@@ -221,11 +221,12 @@ static bool stage_contexts(pk_memprof *profile, struct pk_heap_run *run, struct 
     struct pk_heap_symbolizer *s = profile->symbolizer;
     for (size_t i = 0; i < run->contexts.count; i++) {
         const struct pk_raw_context *context = &run->contexts.items[i];
-        uint64_t number = pk_map_get(&run->stack_by_id, context->stack_id);
-        if (!number)
+        if (i + 2 < run->contexts.count)
+            for (size_t at = 0; at < context[2].stack.depth; at += 8) __builtin_prefetch(context[2].stack.addresses + 8 * at);
+        if (!context->stack.addresses)
             return pk_fail_at(err, PK_ERR_MALFORMED, context->offset,
                               "damaged: the call stack of these statistics is missing");
-        if (!find_sites(profile, &run->stacks.items[number - 1], err)) return false;
+        if (!find_sites(profile, &context->stack, err)) return false;
         if (s->sites.count == 0) continue;
         run->n_stacks_in_binary++;
         if (!stage_context(profile, context->stats, err)) return false;
@@ -251,6 +252,7 @@ bool pk_heap_stage_run(pk_memprof *profile, struct pk_heap_run *run, struct pk_e
     profile->stage.compiler_fields = run->n_fields;
     profile->stage.fields = PK_HEAP_FIRST_FIELDS(run->n_fields);
     if (!stage_contexts(profile, run, err)) return false;
+    pk_arena_adopt(&profile->arena, &run->arena);
     // Functions that allocate come first, which gives LLVM's bytes.
     for (size_t i = 0; i < s->calls.count; i++)
         if (!pk_heap_stage_entry(profile, s->calls.items[i], err)) return false;

@@ -111,6 +111,11 @@ static void write_function(const struct writer *w, size_t item) {
     const struct pk_heap_function *function = &w->profile->functions.items[item];
     pk_put_le64(w->out, function->allocations.count);
     for (size_t i = 0; i < function->allocations.count; i++) {
+        if (i + PK_HEAP_PREFETCH_DISTANCE < function->allocations.count) {
+            const struct pk_heap_allocation *soon = &function->allocations.items[i + PK_HEAP_PREFETCH_DISTANCE];
+            __builtin_prefetch(&w->stack_keys[soon->stack]);
+            pk_heap_prefetch_stats(soon->stats);
+        }
         refer_to_stack(w, function->allocations.items[i].stack);
         write_stats(w, function->allocations.items[i].stats);
     }

@@ -59,7 +59,7 @@ static bool write_frames(struct builder *b, struct pk_buffer *out) {
     return true;
 }
 
-/* Spells each stack as big-endian ranks, and sorts those as strings. NULL when memory is out. */
+/* Spells each stack as big-endian ranks, sorts those as strings, and gives the stacks' numbers. NULL when memory is out. */
 static const uint32_t *sort_stacks(struct builder *b) {
     size_t n = b->usage->n_stacks;
     uint32_t *ranks = pk_arena_array(&b->arena, uint32_t, b->n_frame_uses);
@@ -72,7 +72,9 @@ static const uint32_t *sort_stacks(struct builder *b) {
         for (size_t i = stack.depth; i-- > 0;)
             *ranks++ = pk_load32(&b->facts[stack.frames[i]].rank, !PK_HOST_IS_BIG_ENDIAN);
     }
-    return pk_sort_strings(spellings, n, order) ? order : NULL;
+    if (!pk_sort_strings(spellings, n, order)) return NULL;
+    for (size_t s = 0; s < n; s++) order[s] = b->usage->stacks[order[s]];
+    return order;
 }
 
 static uint32_t from_outermost(struct pk_heap_stack stack, size_t level) {
@@ -99,13 +101,23 @@ static bool add_stack(struct builder *b, struct pk_heap_stack stack, struct pk_h
     return true;
 }
 
+/* Sorted stacks lie all over memory. This asks first for a later one's place, and then for its frames. */
+static PK_ALWAYS_INLINE void prefetch(const struct builder *b, const uint32_t *numbers, size_t i) {
+    if (i < 2 * PK_HEAP_PREFETCH_DISTANCE) return;
+    __builtin_prefetch(&b->profile->stacks.strings.items[numbers[i - 2 * PK_HEAP_PREFETCH_DISTANCE]]);
+    struct pk_heap_stack soon = pk_heap_stack(b->profile, numbers[i - PK_HEAP_PREFETCH_DISTANCE]);
+    __builtin_prefetch(soon.frames);
+    __builtin_prefetch(soon.frames + soon.depth);
+}
+
 static bool write_tree(struct builder *b, uint64_t *positions, struct pk_buffer *out) {
     const uint32_t *order = sort_stacks(b);
     b->callers = pk_arena_array(&b->arena, uint32_t, PK_HEAP_MAX_DEPTH);
     if (!order || !b->callers) return false;
     struct pk_heap_stack previous = {0};
     for (size_t i = b->usage->n_stacks; i-- > 0 && !out->failure;) {
-        uint32_t number = b->usage->stacks[order[i]];
+        prefetch(b, order, i);
+        uint32_t number = order[i];
         struct pk_heap_stack stack = pk_heap_stack(b->profile, number);
         if (!add_stack(b, stack, previous)) return false;
         if (b->reversed.count > INT32_MAX) out->failure = EOVERFLOW;

@@ -66,6 +66,10 @@ static inline uint64_t pk_heap_get(const struct pk_heap_stats *stats, unsigned f
     return pk_heap_fields[field].size == 8 ? pk_load_le64(at) : pk_load_le32(at);
 }
 
+static PK_ALWAYS_INLINE void pk_heap_prefetch_stats(const struct pk_heap_stats *stats) {
+    for (size_t at = 0; at < PK_HEAP_STATS_BYTES; at += 64) __builtin_prefetch(stats->block + at);
+}
+
 /* Saturates. */
 static inline void pk_heap_set(struct pk_heap_stats *stats, unsigned field, uint64_t value) {
     uint8_t *at = stats->block + pk_heap_fields[field].offset;

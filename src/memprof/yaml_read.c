@@ -16,6 +16,7 @@ struct reader {
     const char *field_names[PK_HEAP_FIELDS];
     struct pk_abridged_yaml abridged;
     size_t n_runs_used;
+    size_t piece, next_run; /* where the next run is, if that piece has more */
     /* The things being read. */
     uint64_t guid;
     struct pk_heap_frame frame;
@@ -57,32 +58,58 @@ static bool add_frame(struct reader *r, struct pk_heap_frame frame) {
     return true;
 }
 
-/* The run of frames that the current item stands in for, or NULL. */
-static const struct pk_frame_run *take_run(struct reader *r) {
-    const yaml_event_t *event = &r->yaml.event;
-    if (r->n_runs_used == r->abridged.runs.count || event->type != YAML_SCALAR_EVENT) return NULL;
-    if (event->start_mark.line != r->abridged.runs.items[r->n_runs_used].line) return NULL;
-    if (strcmp((const char *)event->data.scalar.value, PK_FRAMES_STAND_IN) != 0) return NULL;
-    return &r->abridged.runs.items[r->n_runs_used++];
-}
-
 static bool read_frame(void *context) {
     static const char *const keys[] = {"Function", "LineOffset", "Column", "IsInlineFrame"};
     struct reader *r = context;
-    const struct pk_frame_run *run = take_run(r);
-    if (!run) {
-        if (!pk_yaml_mapping(&r->yaml, MAPPING("a frame", keys, 4, read_frame_value), r)) return false;
-        return add_frame(r, r->frame);
-    }
-    for (size_t i = 0; i < run->count; i++)
-        if (!add_frame(r, r->abridged.frames.items[run->first + i])) return false;
-    return true;
+    if (!pk_yaml_mapping(&r->yaml, MAPPING("a frame", keys, 4, read_frame_value), r)) return false;
+    return add_frame(r, r->frame);
 }
 
 static bool stage_with_frames(struct reader *r, struct pk_heap_entry entry) {
     entry.call.stack = pk_heap_intern_stack(r->profile, r->frames.items, r->frames.count);
     r->frames.count = 0;
     return pk_heap_stage_entry(r->profile, entry, r->yaml.err);
+}
+
+/* The run of allocations or calls that the current item stands in for, or NULL. */
+static const struct pk_printed_run *take_run(struct reader *r, bool of_calls) {
+    const yaml_event_t *event = &r->yaml.event;
+    if (r->n_runs_used == r->abridged.n_runs || event->type != YAML_SCALAR_EVENT) return NULL;
+    for (; r->next_run == r->abridged.pieces[r->piece].runs.count; r->next_run = 0) r->piece++;
+    const struct pk_printed_run *run = &r->abridged.pieces[r->piece].runs.items[r->next_run];
+    if (event->start_mark.line != run->line || (run->fields == 0) != of_calls) return NULL;
+    if (strcmp((const char *)event->data.scalar.value, PK_ITEMS_STAND_IN) != 0) return NULL;
+    r->next_run++;
+    r->n_runs_used++;
+    return run;
+}
+
+/* Frames get their numbers in the order of the text, as they would without abridging. False when memory is out. */
+static bool add_printed_frames(struct reader *r, const struct pk_printed_item *item) {
+    struct pk_abridged_piece *piece = &r->abridged.pieces[r->piece];
+    if (!pk_vec_reserve(&r->frames, item->depth)) return false;
+    for (size_t i = 0; i < item->depth; i++) {
+        struct pk_printed_frame *printed = &piece->frames.items[piece->uses.items[item->first_frame + i]];
+        if (printed->number == PK_NO_ID) printed->number = pk_heap_intern_frame(r->profile, printed->frame);
+        if (printed->number == PK_NO_ID) return false;
+        r->frames.items[r->frames.count++] = printed->number;
+    }
+    return true;
+}
+
+static bool stage_run(struct reader *r, const struct pk_printed_run *run) {
+    const struct pk_printed_item *items = r->abridged.pieces[r->piece].items.items + run->first_item;
+    r->profile->stage.fields |= run->fields;
+    for (size_t i = 0; i < run->n_items; i++) {
+        struct pk_heap_entry entry = {.is_call = run->fields == 0};
+        if (!entry.is_call) {
+            entry.stats = pk_arena_copy(&r->profile->arena, &items[i].stats, 1, sizeof *entry.stats);
+            if (!entry.stats) return pk_fail_nomem(r->yaml.err);
+        }
+        if (!add_printed_frames(r, &items[i])) return pk_fail_nomem(r->yaml.err);
+        if (!stage_with_frames(r, entry)) return false;
+    }
+    return true;
 }
 
 static bool read_statistic(void *context, unsigned field) {
@@ -105,6 +132,8 @@ static bool read_allocation_value(void *context, unsigned key) {
 static bool read_allocation(void *context) {
     static const char *const keys[] = {"Callstack", "MemInfoBlock"};
     struct reader *r = context;
+    const struct pk_printed_run *run = take_run(r, false);
+    if (run) return stage_run(r, run);
     r->stats = pk_arena_array(&r->profile->arena, struct pk_heap_stats, 1);
     if (!r->stats) return pk_fail_nomem(r->yaml.err);
     if (!pk_yaml_mapping(&r->yaml, MAPPING("an allocation", keys, 2, read_allocation_value), r)) return false;
@@ -126,6 +155,8 @@ static bool read_call_value(void *context, unsigned key) {
 static bool read_call(void *context) {
     static const char *const keys[] = {"Frames", "CalleeGuids"};
     struct reader *r = context;
+    const struct pk_printed_run *run = take_run(r, true);
+    if (run) return stage_run(r, run);
     r->callees.count = 0;
     if (!pk_yaml_mapping(&r->yaml, MAPPING("a call site", keys, 1, read_call_value), r)) return false;
     struct pk_heap_call call = {
@@ -250,34 +281,30 @@ static bool read_text(struct reader *r, struct pk_str text, struct pk_error *err
     r->profile->stage.fields = PK_HEAP_HOTNESS_FIELDS;
     r->profile->stage.compiler_fields = PK_HEAP_FIELDS;
     r->frames.count = r->n_runs_used = 0;
-    return pk_yaml_documents(&r->yaml, text, read_profile, r, err);
+    struct pk_buffer copy = {0};
+    bool ok = pk_lines_drop_boms(&text, &copy, err);
+    if (ok) ok = pk_yaml_documents(&r->yaml, text, read_profile, r, err);
+    pk_buffer_deinit(&copy);
+    return ok;
 }
 
 /* False if the real text must be read instead, as it is for any error. */
-static bool read_abridged(struct reader *r, struct pk_str text, struct pk_error *err) {
-    if (!pk_yaml_abridge(&r->abridged, text) || r->abridged.runs.count == 0) return false;
+static bool read_abridged(struct reader *r, struct pk_str text, unsigned n_threads, struct pk_error *err) {
+    if (!pk_yaml_abridge(&r->abridged, text, n_threads) || r->abridged.n_runs == 0) return false;
     if (!read_text(r, pk_buffer_str(&r->abridged.text), err)) return false;
-    return r->n_runs_used == r->abridged.runs.count;
+    return r->n_runs_used == r->abridged.n_runs;
 }
 
-static bool read_whole(pk_memprof *profile, struct pk_str text, struct pk_error *err) {
+bool pk_heap_yaml_read(pk_memprof *profile, struct pk_input *in, unsigned n_threads, struct pk_error *err) {
+    struct pk_str text;
+    if (!pk_input_all(in, &text, err)) return false;
     struct reader r = {.profile = profile};
     for (unsigned field = 0; field < PK_HEAP_FIELDS; field++)
         r.field_names[field] = pk_heap_fields[field].name;
-    bool ok = read_abridged(&r, text, err);
+    bool ok = read_abridged(&r, text, n_threads, err);
     pk_abridged_yaml_deinit(&r.abridged);
     if (!ok) ok = read_text(&r, text, err);
     pk_vec_deinit(&r.frames);
     pk_vec_deinit(&r.callees);
-    return ok;
-}
-
-bool pk_heap_yaml_read(pk_memprof *profile, struct pk_input *in, struct pk_error *err) {
-    struct pk_str text;
-    if (!pk_input_all(in, &text, err)) return false;
-    struct pk_buffer copy = {0};
-    bool ok = pk_lines_drop_boms(&text, &copy, err);
-    if (ok) ok = read_whole(profile, text, err);
-    pk_buffer_deinit(&copy);
     return ok;
 }

@@ -1,18 +1,12 @@
 /* Writes a heap profile as YAML, laid out as llvm-profdata does. */
 #include "base/yaml_write.h"
 #include "base/sort.h"
-#include "memprof/frame_texts.h"
+#include "memprof/printing.h"
 #include "memprof/yaml.h"
 
 enum {
     WRAP_COLUMN = 80,
     FRAME_INDENT = 14,
-};
-
-struct printer {
-    const pk_memprof *profile;
-    struct pk_buffer *out;
-    struct pk_frame_texts frames;
 };
 
 /* Between the items of { } or [ ], on a line that starts at `*line_start`. */
@@ -56,7 +50,7 @@ static void show_list(struct pk_buffer *out, const char *lead, const char *key, 
     pk_put_text(out, " ]\n");
 }
 
-static void show_stack(const struct printer *p, const char *key, uint32_t number) {
+static void show_stack(const struct pk_heap_printer *p, const char *key, uint32_t number) {
     struct pk_heap_stack stack = pk_heap_stack(p->profile, number);
     if (stack.depth == 0) {
         pk_yaml_key(p->out, "      - ", key);
@@ -66,10 +60,10 @@ static void show_stack(const struct printer *p, const char *key, uint32_t number
     pk_put_text(p->out, "      - ");
     pk_put_text(p->out, key);
     pk_put_text(p->out, ":\n");
-    for (size_t i = 0; i < stack.depth; i++) pk_put_frame_text(p->out, &p->frames, stack.frames[i]);
+    for (size_t i = 0; i < stack.depth; i++) pk_heap_print_frame(p, stack.frames[i]);
 }
 
-static void show_allocation(const struct printer *p, const struct pk_heap_allocation *allocation) {
+static void show_allocation(const struct pk_heap_printer *p, const struct pk_heap_allocation *allocation) {
     show_stack(p, "Callstack", allocation->stack);
     pk_put_text(p->out, "        MemInfoBlock:\n");
     for (unsigned field = 0; field < PK_HEAP_FIELDS; field++) {
@@ -79,13 +73,14 @@ static void show_allocation(const struct printer *p, const struct pk_heap_alloca
     }
 }
 
-static void show_function(const struct printer *p, const struct pk_heap_function *function) {
+static void show_head(const struct pk_heap_printer *p, const struct pk_heap_function *function) {
     pk_yaml_key(p->out, "  - ", "GUID");
     put_guid(p->out, function->guid);
     pk_put_char(p->out, '\n');
     if (function->allocations.count) pk_put_text(p->out, "    AllocSites:\n");
-    for (size_t i = 0; i < function->allocations.count; i++)
-        show_allocation(p, &function->allocations.items[i]);
+}
+
+static void show_calls(const struct pk_heap_printer *p, const struct pk_heap_function *function) {
     if (function->calls.count) pk_put_text(p->out, "    CallSites:\n");
     for (size_t i = 0; i < function->calls.count; i++) {
         const struct pk_heap_call *call = &function->calls.items[i];
@@ -95,13 +90,9 @@ static void show_function(const struct printer *p, const struct pk_heap_function
 }
 
 static bool show_functions(struct pk_buffer *out, const pk_memprof *profile) {
-    struct printer p = {.profile = profile, .out = out};
-    bool ok = pk_frame_texts_init(&p.frames, profile, put_frame);
+    static const struct pk_heap_style style = {put_frame, show_head, show_allocation, show_calls};
     if (profile->functions.count) pk_put_text(out, "HeapProfileRecords:\n");
-    for (size_t i = 0; ok && i < profile->functions.count; i++)
-        show_function(&p, &profile->functions.items[i]);
-    pk_frame_texts_deinit(&p.frames);
-    return ok;
+    return pk_heap_print_functions(out, profile, &style);
 }
 
 static void show_data_record(struct pk_buffer *out, const struct pk_data_access *data,

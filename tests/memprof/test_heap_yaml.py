@@ -230,6 +230,43 @@ def test_lines_that_only_look_like_printed_frames():
     assert "line 7: expected a frame" in profkit("show", "bad.yaml", status=1).err
 
 
+PRINTED_FRAME = "          - { Function: 0x10, LineOffset: 1, Column: 2, IsInlineFrame: false }\n"
+PRINTED = (
+    "---\nHeapProfileRecords:\n  - GUID: 0x10\n    AllocSites:\n"
+    f"      - Callstack:\n{PRINTED_FRAME}        MemInfoBlock:\n          AllocCount: 3\n"
+    f"    CallSites:\n      - Frames:\n{PRINTED_FRAME}"
+)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "status"),
+    [
+        ("", "", 0),
+        ("Count: 3\n", "Count: 3\n\n          TotalSize: 7\n", 0),
+        ("Count: 3\n", "Count: 3\n# more\n          TotalSize: 7\n", 0),
+        ("Count: 3\n", "Count: 3\n          MaxSize: 9\n          TotalSize: 7\n", 0),
+        ("Count: 3\n", "Count: 0x10 # more\n", 0),
+        ("Count: 3\n", "Count: 3\n          AllocCount: 4\n", 1),
+        ("Count: 3\n", "Count: 3\n            4\n", 1),
+        ("Count: 3\n", "Count: 4294967296\n", 1),
+        ("Count: 3\n", "Count:3\n", 1),
+        ("Frames:\n" + PRINTED_FRAME, "Frames:\n" + PRINTED_FRAME + "        CalleeGuids: [ 0x20 ]\n", 0),
+        ("    CallSites:\n", "", 1),
+        ("AllocSites", "CallSites", 1),
+        ("    CallSites:\n", "      - abridged\n    CallSites:\n", 1),
+    ],
+)
+def test_items_as_they_are_printed_mean_what_yaml_says(old, new, status):
+    """Those are read without libyaml, unless a comment ends their first line."""
+    printed = PRINTED.replace(old, new)
+    results = []
+    for text in (printed, printed.replace("Callstack:", "Callstack: #").replace("Frames:", "Frames: #")):
+        Path("in.yaml").write_text(text)
+        result = profkit("show", "in.yaml", status=status)
+        results.append((result.out, result.err))
+    assert results[0] == results[1]
+
+
 def test_the_depth_of_a_stack_is_limited():
     frame = "          - { Function: main, LineOffset: 1, Column: 2, IsInlineFrame: false }\n"
     Path("deep.yaml").write_text(SMALL.replace(frame, frame * 16384))

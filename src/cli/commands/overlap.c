@@ -9,6 +9,7 @@ struct overlap_flags {
     const char *output, *function;
     enum pk_profile_kind kind;
     uint64_t min_count;
+    unsigned n_threads;
 };
 
 #define FLAG(name, type, field, ...) CLI_FLAG(name, type, struct overlap_flags, field, __VA_ARGS__)
@@ -23,6 +24,8 @@ static const struct cli_flag overlap_flags[] = {
          .help = "Also report on each function whose name or context contains NAME"),
     FLAG("value-cutoff", U64, min_count, .value_name = "N",
          .help = "Also report on each function that has a count of N or more in TEST"),
+    FLAG("num-threads", UINT, n_threads, .alias = "j", .value_name = "N",
+         .help = "Use at most N threads; the default is one for each processor"),
 };
 static const struct overlap_flags overlap_defaults = {.output = "-"};
 static const struct cli_group overlap_group =
@@ -83,6 +86,8 @@ static bool overlap_samples(const struct cli_args *args, const char *base, const
     cli_sample_warn_of_trimming_flags(args, "overlap");
     const struct sample_flags *flags = cli_values(args, &sample_group);
     struct pk_sample_read_opts read_opts = cli_sample_read_opts(args);
+    const struct overlap_flags *common = cli_values(args, &overlap_group);
+    read_opts.n_threads = common->n_threads;
     struct pk_sample_overlap_opts opts = {
         .size = sizeof opts,
         .listing = listing_of(args),

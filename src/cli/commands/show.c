@@ -28,6 +28,8 @@ static const struct cli_flag show_flags[] = {
     FLAG("detailed-summary", BOOL, detailed_summary,
          .help = "Show how many counts make up each share of the total"),
     FLAG("show-format", CHOICE, format, .value_name = "text|json|yaml", .help = "The form of the report"),
+    FLAG("num-threads", UINT, n_threads, .alias = "j", .value_name = "N",
+         .help = "Use at most N threads; the default is one for each processor"),
     FLAG("json", SWITCH, format, .constant = CLI_SHOW_JSON, .hidden = true,
          .help = "The same as --show-format=json"),
 };

@@ -17,7 +17,7 @@ struct cli_show_flags {
     const char *output, *function;
     enum pk_profile_kind kind;
     enum cli_show_format format;
-    unsigned top_n, hot_cutoff;
+    unsigned top_n, hot_cutoff, n_threads;
     uint64_t hot_count;
     bool all_functions, detailed_summary, hot_functions;
 };

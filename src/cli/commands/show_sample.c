@@ -30,6 +30,7 @@ struct job {
 
 static bool load(struct job *job, struct pk_error *err) {
     struct pk_sample_read_opts opts = cli_sample_read_opts(job->show->args);
+    opts.n_threads = job->show->flags->n_threads;
     bool needs_all = !job->name.len || job->lists_hot || job->show->flags->detailed_summary;
     if (job->flags->sections || !needs_all) {
         opts.names = &job->name;
