@@ -73,7 +73,9 @@ def measure_workload(name: str) -> Row:
     [peer] = measure_in_turns([[PROFDATA, *arguments, *peer_threads, "-o", theirs]], directory, new_files=[theirs])
     threaded = directory / "threaded.out"
     commands: list[Command] = [[PROFKIT, *arguments, "-j", n, "-o", out] for n, out in (("1", ours), ("2", threaded))]
-    cost, two_threads = measure_in_turns(commands, directory, {"PROFKIT_LLVM_VERSION": "22"}, seconds=1.5, new_files=[ours, threaded])
+    cost, two_threads = measure_in_turns(
+        commands, directory, {"PROFKIT_LLVM_VERSION": "22"}, seconds=1.5, new_files=[ours, threaded]
+    )
     require(filecmp.cmp(ours, threaded, shallow=False), f"{name}: the output depends on the number of threads")
     if name == "memprof-runs":  # llvm-profdata loses the later runs' calls
         require(count_allocations(ours) == count_allocations(theirs), f"{name}: the allocations differ from LLVM's")

@@ -168,7 +168,8 @@ struct streaming {
 
 static bool stream(void *context, struct pk_error *err) {
     const struct streaming *s = context;
-    return pk_instr_scan_visit(s->scan, &(struct pk_instr_visitor){.visit = visit_entry, .context = s->matcher}, err);
+    return pk_instr_scan_visit(s->scan,
+                               &(struct pk_instr_visitor){.visit = visit_entry, .context = s->matcher}, err);
 }
 
 static bool can_read_twice(const char *path) {
@@ -185,7 +186,8 @@ static bool stream_if_indexed(struct matcher *m, const char *path, bool *is_inde
     *is_indexed = pk_instr_scan_facts(scan).type == PK_FILE_INSTR_INDEXED;
     bool ok = true;
     if (*is_indexed) {
-        ok = pk_cov_run_beside_names(m->cov, m->opts->n_threads, stream, &(struct streaming){m, scan}, m->err);
+        ok =
+            pk_cov_run_beside_names(m->cov, m->opts->n_threads, stream, &(struct streaming){m, scan}, m->err);
         m->cov->has_one_byte_counters |= (pk_instr_scan_facts(scan).flags & PK_INSTR_BYTE_COVERAGE) != 0;
     }
     add_batch(m);

@@ -137,8 +137,8 @@ static void add_group(struct pk_cov_summary *sum, struct pk_cov_group group) {
     pk_cov_summary_add(sum, &best);
 }
 
-/* `keyed` has the position of each of the file's functions, and its index there. This, fill_file and fill_files
- * fail only when memory is out. */
+/* `keyed` has the position of each of the file's functions, and its index there. This, fill_file and
+ * fill_files fail only when memory is out. */
 static bool group_functions(struct room *room, struct pk_cov_file *file, struct pk_keyed *keyed) {
     size_t n = file->n_functions;
     if (!pk_sort_keyed(keyed, n)) return false;

@@ -10,7 +10,7 @@
 #include "os/thread.h"
 
 enum {
-    MAX_LISTED = 5, /* functions in one warning */
+    MAX_LISTED = 5,                 /* functions in one warning */
     MIN_RECORDS_FOR_THREADS = 1024, /* with fewer, a task is over before a thread has started */
 };
 
@@ -96,7 +96,8 @@ static bool name_the_rest(pk_cov *cov) {
 }
 
 static bool init_namer(struct namer *namer, pk_cov *cov, unsigned n_workers, struct pk_error *err) {
-    *namer = (struct namer){.cov = cov, .workers = calloc(n_workers, sizeof *namer->workers), .n_workers = n_workers};
+    *namer = (struct namer){
+        .cov = cov, .workers = calloc(n_workers, sizeof *namer->workers), .n_workers = n_workers};
     return namer->workers || pk_fail_nomem(err);
 }
 

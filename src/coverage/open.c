@@ -43,7 +43,8 @@ static bool evaluate(pk_cov *cov, const struct pk_merge_input *profiles, size_t 
     if (selects_by_name && !pk_cov_find_names(cov, &job, err)) return false;
     if (!pk_cov_warn_of_problems(cov, opts, err)) return false;
     if (!pk_cov_select_functions(cov, &opts->functions, err)) return false;
-    if (!pk_cov_run_beside_names(cov, opts->n_threads, fill_files, &(struct filling){cov, opts}, err)) return false;
+    if (!pk_cov_run_beside_names(cov, opts->n_threads, fill_files, &(struct filling){cov, opts}, err))
+        return false;
     return !cov->needs_names || pk_cov_find_names(cov, &job, err);
 }
 

@@ -147,7 +147,8 @@ static enum pk_outcome add_records(struct merge *merge, struct job *job) {
     if (!has_heap || !merge->memprof) return pk_accumulator_add_file(acc, file, &job->err);
 
     enum pk_outcome outcome = PK_ADDED;
-    if (!pk_heap_read(merge->memprof, job->in, file->type, file->memprof_offset, merge->caller.n_threads, &job->err))
+    if (!pk_heap_read(merge->memprof, job->in, file->type, file->memprof_offset, merge->caller.n_threads,
+                      &job->err))
         outcome = PK_REFUSED;
     if (outcome == PK_ADDED && has_counters) outcome = pk_accumulator_add_file(acc, file, &job->err);
     if (outcome == PK_ADDED && !pk_heap_commit(merge->memprof, &job->err)) outcome = PK_FAILED;

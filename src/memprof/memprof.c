@@ -143,7 +143,8 @@ bool pk_heap_print(pk_memprof *profile, struct pk_input *in, enum pk_filetype ty
                    struct pk_buffer *out, struct pk_error *err) {
     struct pk_heap_run run = {.keep_histograms = true};
     bool is_raw = type == PK_FILE_MEMPROF_RAW;
-    bool ok = is_raw ? pk_heap_run_read(&run, in, err) : pk_heap_read(profile, in, type, section_offset, profile->opts.n_threads, err);
+    bool ok = is_raw ? pk_heap_run_read(&run, in, err)
+                     : pk_heap_read(profile, in, type, section_offset, profile->opts.n_threads, err);
     if (ok && is_raw) ok = pk_heap_read_run(profile, &run, err);
     if (ok) ok = pk_heap_commit(profile, err);
     if (ok && !print(profile, is_raw ? &run : NULL, out)) ok = pk_fail_nomem(err);

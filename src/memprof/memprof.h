@@ -16,7 +16,8 @@ void pk_heap_set_thresholds(pk_memprof *profile, struct pk_heap_thresholds thres
 
 /* ---- Merging, one input at a time ---- */
 
-/* Parses a raw heap profile, which needs no other, so any thread may do it at any time. The run takes the input over, and leaves it zeroed. Closing NULL is harmless. */
+/* Parses a raw heap profile, which needs no other, so any thread may do it at any time. The run takes the
+ * input over, and leaves it zeroed. Closing NULL is harmless. */
 struct pk_heap_run *pk_heap_run_open(struct pk_input *in, struct pk_error *err);
 void pk_heap_run_close(struct pk_heap_run *run);
 

@@ -140,10 +140,11 @@ static inline struct pk_heap_stack pk_heap_stack(const pk_memprof *profile, uint
     return (struct pk_heap_stack){(const uint32_t *)bytes.ptr, bytes.len / sizeof(uint32_t)};
 }
 
-/* A function's allocations have their statistics and stacks all over memory, so a loop over them asks for those
- * of later ones. */
+/* A function's allocations have their statistics and stacks all over memory, so a loop over them asks for
+ * those of later ones. */
 static PK_ALWAYS_INLINE void pk_heap_prefetch_allocations(const pk_memprof *profile,
-                                                          const struct pk_heap_function *function, size_t index) {
+                                                          const struct pk_heap_function *function,
+                                                          size_t index) {
     if (index + 2 * PK_HEAP_PREFETCH_DISTANCE >= function->allocations.count) return;
     const struct pk_heap_allocation *soon = &function->allocations.items[index + PK_HEAP_PREFETCH_DISTANCE];
     __builtin_prefetch(&profile->stacks.strings.items[soon[PK_HEAP_PREFETCH_DISTANCE].stack]);

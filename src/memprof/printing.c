@@ -73,12 +73,14 @@ static void print_steps(struct printing *job) {
         print_between(&job->printer, job->style, job->starts.items[0], job->starts.items[n_steps]);
         return;
     }
-    for (unsigned i = 0; i < n_threads; i++) job->parts[i].text.is_for_terminal = job->printer.out->is_for_terminal;
+    for (unsigned i = 0; i < n_threads; i++)
+        job->parts[i].text.is_for_terminal = job->printer.out->is_for_terminal;
     pk_parallel_in_order(n_threads, n_steps, print_step, pass_on_step, job);
     for (unsigned i = 0; i < n_threads; i++) pk_buffer_deinit(&job->parts[i].text);
 }
 
-bool pk_heap_print_functions(struct pk_buffer *out, const pk_memprof *profile, const struct pk_heap_style *style) {
+bool pk_heap_print_functions(struct pk_buffer *out, const pk_memprof *profile,
+                             const struct pk_heap_style *style) {
     size_t n_frames = profile->frames.strings.count, *starts = calloc(n_frames + 1, sizeof *starts);
     struct pk_buffer texts = {0};
     for (size_t i = 0; starts && i < n_frames; i++) {

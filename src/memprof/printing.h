@@ -27,6 +27,7 @@ static inline void pk_heap_print_frame(const struct pk_heap_printer *p, uint32_t
 }
 
 /* With the threads of the profile's options. False when memory is out. */
-bool pk_heap_print_functions(struct pk_buffer *out, const pk_memprof *profile, const struct pk_heap_style *style);
+bool pk_heap_print_functions(struct pk_buffer *out, const pk_memprof *profile,
+                             const struct pk_heap_style *style);
 
 #endif

@@ -24,7 +24,7 @@ static const struct raw_format {
 struct reader {
     struct pk_heap_run *run;
     const struct raw_format *format;
-    struct pk_str first_segments; /* as the first dump stores them */
+    struct pk_str first_segments;      /* as the first dump stores them */
     struct pk_heap_stats *spare_stats; /* for the first dump, room for all */
     size_t n_spare_stats;
     struct pk_error *err;
@@ -97,7 +97,8 @@ static bool read_context(struct reader *r, struct pk_cursor *c) {
         pk_heap_stats_add(context.stats, &found);
     } else {
         bool has_spare = run->contexts.count < r->n_spare_stats;
-        context.stats = has_spare ? &r->spare_stats[run->contexts.count] : pk_arena_array(&run->arena, struct pk_heap_stats, 1);
+        context.stats = has_spare ? &r->spare_stats[run->contexts.count]
+                                  : pk_arena_array(&run->arena, struct pk_heap_stats, 1);
         if (!context.stats || !pk_vec_push(&run->contexts, context)) return pk_fail_nomem(r->err);
         *context.stats = found;
         if (!pk_map_put(&run->context_by_id, context.stack_id, run->contexts.count))
@@ -139,8 +140,10 @@ static bool reserve_for_first_dump(struct reader *r, struct pk_cursor contexts) 
     size_t n = (size_t)PK_MIN(claimed, pk_cursor_left(&contexts) / (8u + last->offset + last->size));
     r->spare_stats = pk_arena_array(&run->arena, struct pk_heap_stats, n);
     r->n_spare_stats = n;
-    if (!r->spare_stats || !pk_vec_reserve(&run->contexts, n) || !pk_vec_reserve(&run->stacks, n)) return pk_fail_nomem(r->err);
-    if (!pk_map_reserve(&run->context_by_id, n) || !pk_map_reserve(&run->stack_by_id, n)) return pk_fail_nomem(r->err);
+    if (!r->spare_stats || !pk_vec_reserve(&run->contexts, n) || !pk_vec_reserve(&run->stacks, n))
+        return pk_fail_nomem(r->err);
+    if (!pk_map_reserve(&run->context_by_id, n) || !pk_map_reserve(&run->stack_by_id, n))
+        return pk_fail_nomem(r->err);
     return true;
 }
 
@@ -187,8 +190,7 @@ static bool read_dump(struct reader *r, struct pk_cursor *file) {
     return read_list(r, &dump, read_stack);
 }
 
-bool pk_heap_run_read(struct pk_heap_run *run, struct pk_input *in,
-                      struct pk_error *err) {
+bool pk_heap_run_read(struct pk_heap_run *run, struct pk_input *in, struct pk_error *err) {
     struct pk_str bytes;
     if (!pk_input_all(in, &bytes, err)) return false;
     struct pk_cursor file = pk_cursor_over(bytes.ptr, bytes.len, err);

@@ -36,14 +36,13 @@ struct pk_heap_run {
     PK_VEC(struct pk_raw_context) contexts;
     PK_VEC(struct pk_raw_stack) stacks;
     struct pk_map context_by_id, stack_by_id; /* indexes, plus one */
-    struct pk_input input; /* if the run has taken it over */
-    struct pk_arena arena; /* for the statistics; a profile that stages the run takes it over */
-    size_t n_stacks_in_binary;                /* known once it is staged */
+    struct pk_input input;                    /* if the run has taken it over */
+    struct pk_arena arena;     /* for the statistics; a profile that stages the run takes it over */
+    size_t n_stacks_in_binary; /* known once it is staged */
 };
 
 /* Errors do not name the file. Release the run even if this fails. */
-bool pk_heap_run_read(struct pk_heap_run *run, struct pk_input *in,
-                      struct pk_error *err);
+bool pk_heap_run_read(struct pk_heap_run *run, struct pk_input *in, struct pk_error *err);
 void pk_heap_run_deinit(struct pk_heap_run *run);
 
 /* A segment's build id in hexadecimal, or "none". Using object/'s function would make a program that only

@@ -222,7 +222,8 @@ static bool stage_contexts(pk_memprof *profile, struct pk_heap_run *run, struct 
     for (size_t i = 0; i < run->contexts.count; i++) {
         const struct pk_raw_context *context = &run->contexts.items[i];
         if (i + 2 < run->contexts.count)
-            for (size_t at = 0; at < context[2].stack.depth; at += 8) __builtin_prefetch(context[2].stack.addresses + 8 * at);
+            for (size_t at = 0; at < context[2].stack.depth; at += 8)
+                __builtin_prefetch(context[2].stack.addresses + 8 * at);
         if (!context->stack.addresses)
             return pk_fail_at(err, PK_ERR_MALFORMED, context->offset,
                               "damaged: the call stack of these statistics is missing");

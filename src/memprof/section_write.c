@@ -112,7 +112,8 @@ static void write_function(const struct writer *w, size_t item) {
     pk_put_le64(w->out, function->allocations.count);
     for (size_t i = 0; i < function->allocations.count; i++) {
         if (i + PK_HEAP_PREFETCH_DISTANCE < function->allocations.count) {
-            const struct pk_heap_allocation *soon = &function->allocations.items[i + PK_HEAP_PREFETCH_DISTANCE];
+            const struct pk_heap_allocation *soon =
+                &function->allocations.items[i + PK_HEAP_PREFETCH_DISTANCE];
             __builtin_prefetch(&w->stack_keys[soon->stack]);
             pk_heap_prefetch_stats(soon->stats);
         }

@@ -59,7 +59,8 @@ static bool write_frames(struct builder *b, struct pk_buffer *out) {
     return true;
 }
 
-/* Spells each stack as big-endian ranks, sorts those as strings, and gives the stacks' numbers. NULL when memory is out. */
+/* Spells each stack as big-endian ranks, sorts those as strings, and gives the stacks' numbers. NULL when
+ * memory is out. */
 static const uint32_t *sort_stacks(struct builder *b) {
     size_t n = b->usage->n_stacks;
     uint32_t *ranks = pk_arena_array(&b->arena, uint32_t, b->n_frame_uses);

@@ -69,7 +69,8 @@ static bool take_frame(struct scanner *s) {
 static bool take_statistic(struct scanner *s, struct pk_heap_stats *stats, uint32_t *fields) {
     struct pk_str name, digits;
     if (!pk_str_starts_with(s->line, PK_STR(VALUE_LEAD))) return false;
-    if (!pk_str_cut(pk_str_slice(s->line, strlen(VALUE_LEAD), s->line.len), ':', &name, &digits)) return false;
+    if (!pk_str_cut(pk_str_slice(s->line, strlen(VALUE_LEAD), s->line.len), ':', &name, &digits))
+        return false;
     unsigned field = *fields ? 32 - (unsigned)__builtin_clz(*fields) : 0;
     while (field < PK_HEAP_FIELDS && !pk_str_equal(name, pk_str_of(pk_heap_fields[field].name))) field++;
     if (field == PK_HEAP_FIELDS || !pk_str_starts_with(digits, PK_STR(" "))) return false;
@@ -89,7 +90,8 @@ static bool ends_item(const struct scanner *s) {
     while (indent < s->line.len && s->line.ptr[indent] == ' ') indent++;
     if (indent == s->line.len) return !s->line.ptr;
     char first = s->line.ptr[indent];
-    return indent <= strlen(ITEM_LEAD) - strlen("- ") && (first == '-' || first == '.' || (first >= 'A' && first <= 'Z'));
+    return indent <= strlen(ITEM_LEAD) - strlen("- ") &&
+           (first == '-' || first == '.' || (first >= 'A' && first <= 'Z'));
 }
 
 /* It may move past lines even if it fails. */

@@ -1,9 +1,9 @@
-/* Nearly all of a printed heap profile is allocations and calls in one fixed layout, and libyaml takes several
- * times longer over those than all other work does. So such items are read here, on several threads, and each
- * run of them is replaced by one list item.
+/* Nearly all of a printed heap profile is allocations and calls in one fixed layout, and libyaml takes
+ * several times longer over those than all other work does. So such items are read here, on several threads,
+ * and each run of them is replaced by one list item.
  *
- * This knows nothing of the YAML around an item. If the abridged text then fails to parse, or a stand-in turns
- * up anywhere but in a list of its kind, the caller must parse the real text instead. */
+ * This knows nothing of the YAML around an item. If the abridged text then fails to parse, or a stand-in
+ * turns up anywhere but in a list of its kind, the caller must parse the real text instead. */
 #ifndef PK_MEMPROF_YAML_ABRIDGE_H
 #define PK_MEMPROF_YAML_ABRIDGE_H
 

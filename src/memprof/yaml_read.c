@@ -84,7 +84,8 @@ static const struct pk_printed_run *take_run(struct reader *r, bool of_calls) {
     return run;
 }
 
-/* Frames get their numbers in the order of the text, as they would without abridging. False when memory is out. */
+/* Frames get their numbers in the order of the text, as they would without abridging. False when memory is
+ * out. */
 static bool add_printed_frames(struct reader *r, const struct pk_printed_item *item) {
     struct pk_abridged_piece *piece = &r->abridged.pieces[r->piece];
     if (!pk_vec_reserve(&r->frames, item->depth)) return false;

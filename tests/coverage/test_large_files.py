@@ -42,7 +42,9 @@ def test_two_paths_of_one_page_give_the_same_page_on_any_threads():
     Path("sub").mkdir()
     Path("both.h").write_text("static int NAME() { return 0; }\n")
     here = Path.cwd()
-    includes = f'#define NAME f\n#include "{here}/both.h"\n#undef NAME\n#define NAME g\n#include "{here}/sub/../both.h"\n'
+    includes = (
+        f'#define NAME f\n#include "{here}/both.h"\n#undef NAME\n#define NAME g\n#include "{here}/sub/../both.h"\n'
+    )
     build(f"{includes}int main() {{ return f(); }}\n")
     pages = []
     for n_threads in (1, 4):

@@ -86,7 +86,8 @@ bool cli_show_memprof(const struct cli_show *show, struct pk_error *err) {
     if (flags->function || flags->top_n || flags->hot_functions || flags->detailed_summary)
         cli_warning(
             "--function, --topn, --hot-func-list and --detailed-summary have no effect on heap profiles");
-    pk_memprof *profile = new_memprof(show->args, flags->output, (struct pk_memprof_opts){.n_threads = flags->n_threads}, err);
+    pk_memprof *profile =
+        new_memprof(show->args, flags->output, (struct pk_memprof_opts){.n_threads = flags->n_threads}, err);
     bool ok = profile && pk_memprof_show(show->path, profile, show->out, err);
     pk_memprof_close(profile);
     return ok;

@@ -261,8 +261,8 @@ static void put_expansions(struct pk_cov_worker *worker, const struct piece *pie
 }
 
 /* `view` is NULL for only a summary. */
-static void put_end_of_file(struct pk_buffer *out, const struct export *export, const struct pk_cov_file *file,
-                            const struct pk_cov_view *view) {
+static void put_end_of_file(struct pk_buffer *out, const struct export *export,
+                            const struct pk_cov_file *file, const struct pk_cov_view *view) {
     pk_put_text(out, "\"filename\":");
     pk_put_json_string(out, pk_str_of(file->path));
     if (view && export->has_mcdc) {

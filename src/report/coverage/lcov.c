@@ -16,8 +16,8 @@ enum {
     FUNCTION_LINES_PER_STEP = 2048,
 };
 
-/* A step's share of a file's FN and FNDA lines, which can be most of an export. The file's first piece also has
- * what comes before those, and its last what comes after. */
+/* A step's share of a file's FN and FNDA lines, which can be most of an export. The file's first piece also
+ * has what comes before those, and its last what comes after. */
 struct piece {
     const struct pk_cov_file *file;
     size_t first_line, end_line;

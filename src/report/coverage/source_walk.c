@@ -333,7 +333,8 @@ static bool order_largest_first(const pk_cov *cov, struct pk_keyed *order) {
     size_t n = pk_cov_file_count(cov);
     for (size_t i = 0; i < n; i++) {
         const struct pk_cov_file *file = pk_cov_file_at(cov, i);
-        uint64_t n_lines = file->summary.of[PK_COV_LINES].count + (uint64_t)file->n_functions * LINES_PER_FUNCTION;
+        uint64_t n_lines =
+            file->summary.of[PK_COV_LINES].count + (uint64_t)file->n_functions * LINES_PER_FUNCTION;
         order[i] = (struct pk_keyed){~n_lines, i};
     }
     return pk_sort_keyed(order, n);

@@ -1,5 +1,5 @@
-/* Steps differ much in size, so a worker that is done before its step's turn leaves the result behind and takes
- * the next step. Whoever ends the oldest step passes on its result, and the ready ones after it. */
+/* Steps differ much in size, so a worker that is done before its step's turn leaves the result behind and
+ * takes the next step. Whoever ends the oldest step passes on its result, and the ready ones after it. */
 #include "report/coverage/writer.h"
 
 #include "base/input.h"
@@ -99,7 +99,8 @@ static void pass_on_ready_results(struct loop *loop, struct pk_error *err) {
     if (loop->is_passing) return;
     loop->is_passing = true;
     for (;;) {
-        if (loop->n_passed < PK_MIN(loop->n_steps, loop->first_failed) && loop->results[loop->n_passed].is_ready)
+        if (loop->n_passed < PK_MIN(loop->n_steps, loop->first_failed) &&
+            loop->results[loop->n_passed].is_ready)
             pass_on_oldest(loop, err);
         else if (loop->n_reported < loop->n_done && loop->first_failed == SIZE_MAX)
             report_progress(loop, err);
@@ -114,7 +115,8 @@ static void take_step(void *context, size_t rank, unsigned index) {
     struct pk_cov_worker *worker = &loop->workers[index];
     size_t step = loop->order ? (size_t)loop->order[rank].value : rank;
     pk_os_lock(&loop->lock);
-    while (loop->waiting_bytes > loop->max_waiting_bytes && loop->n_passed < step && step < loop->first_failed)
+    while (loop->waiting_bytes > loop->max_waiting_bytes && loop->n_passed < step &&
+           step < loop->first_failed)
         pk_os_wait(&loop->progress, &loop->lock);
     bool is_needed = step < loop->first_failed, has_turn = loop->n_passed == step;
     pk_os_unlock(&loop->lock);
