@@ -108,15 +108,20 @@ static bool take_item(struct scanner *s, struct pk_printed_item *item, uint32_t 
     return ends_item(s);
 }
 
+static bool continues_last_run(const struct pk_abridged_piece *piece, uint32_t fields) {
+    if (!piece->runs.items || piece->runs.count == 0) return false;
+    const struct pk_printed_run *last = &piece->runs.items[piece->runs.count - 1];
+    return last->line + 1 == piece->n_lines && (last->fields == 0) == (fields == 0);
+}
+
 /* False when memory is out. */
 static bool keep_item(struct pk_abridged_piece *piece, const struct pk_printed_item *item, uint32_t fields) {
-    struct pk_printed_run *run = piece->runs.count ? &piece->runs.items[piece->runs.count - 1] : NULL;
-    if (!run || run->line + 1 != piece->n_lines || (run->fields == 0) != (fields == 0)) {
+    if (!continues_last_run(piece, fields)) {
         pk_put_text(&piece->text, ITEM_LEAD PK_ITEMS_STAND_IN "\n");
         struct pk_printed_run new = {.line = piece->n_lines++, .first_item = piece->items.count};
         if (!pk_vec_push(&piece->runs, new)) return false;
-        run = &piece->runs.items[piece->runs.count - 1];
     }
+    struct pk_printed_run *run = &piece->runs.items[piece->runs.count - 1];
     run->fields |= fields;
     run->n_items++;
     return pk_vec_push(&piece->items, *item);
@@ -164,7 +169,8 @@ bool pk_yaml_abridge(struct pk_abridged_yaml *abridged, struct pk_str text, unsi
     }
     pk_parallel_for(n, n, abridge_piece, abridged->pieces);
     size_t n_lines = 0;
-    for (struct pk_abridged_piece *piece = abridged->pieces; piece < abridged->pieces + n; piece++) {
+    for (size_t p = 0; p < n; p++) {
+        struct pk_abridged_piece *piece = &abridged->pieces[p];
         if (!piece->ok) return false;
         for (size_t i = 0; i < piece->runs.count; i++) piece->runs.items[i].line += n_lines;
         n_lines += piece->n_lines;

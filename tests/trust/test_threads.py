@@ -38,6 +38,10 @@ COMMANDS = [
     "report flat-1 flat-2 -o out/report.html",
     "cov show many-1 -object=many-2 -instr-profile=many.profraw -exclusion-comments -format=html -o out/pages",
     "cov export many-1 -object=many-2 -instr-profile=many.profraw",
+    "merge many.profraw -o out/many",
+    "cov export many-1 -object=many-2 -instr-profile=out/many -format=lcov",
+    "merge heap.raw heap.raw cut heap.raw heap.raw --profiled-binary=heap --failure-mode=all -o out/result",
+    "show long.yaml",
 ]
 
 
@@ -60,9 +64,16 @@ def make_large_inputs():
     Path("callers").write_text("".join(f"[f{n}:1 @ g{n % 4}]:9:1\n {n}: 9\n" for n in rng.sample(range(3000), 3000)))
     Path("symbols").write_text("".join(f"{rng.getrandbits(160):x}\n" for _ in range(5000)))
     for number in (1, 2):
-        functions = "".join(f"int f{number}_{n}(int x) {{ return x > {n} ? 1 : 2; }}\n" for n in range(600))
+        functions = "".join(f"int f{number}_{n}(int x) {{ return x > {n} ? 1 : 2; }}\n" for n in range(1100))
+        functions += f"#define STEP(n) if (x > n) x--\nvoid steps(int x) {{ {'STEP(1); ' * 100} }}\n"
         Path(f"many-{number}.c").write_text(f"{functions}int main(void) {{ return f{number}_0(0) - 2; }}\n")
         run("clang-22", "-fprofile-instr-generate", "-fcoverage-mapping", f"many-{number}.c", "-o", f"many-{number}")
+    frame = "          - {{ Function: 0x10, LineOffset: {}, Column: 2, IsInlineFrame: false }}\n".format
+    allocations = "".join(
+        f"      - Callstack:\n{frame(n % 7)}{frame(n)}        MemInfoBlock:\n          AllocCount: {n}\n"
+        for n in range(4000)
+    )
+    Path("long.yaml").write_text(f"---\nHeapProfileRecords:\n  - GUID: 0x10\n    AllocSites:\n{allocations}")
     run("./many-1", env={"LLVM_PROFILE_FILE": "many.profraw"})
     names = [f"f{n}" for n in range(1200)]
     traces = "".join(f"1\n{','.join(rng.sample(names, len(names)))},\n" for _ in range(3))

@@ -237,7 +237,7 @@ static void put_expansions(struct pk_cov_worker *worker, const struct piece *pie
     struct place at = piece->start;
     struct pk_cov_expansion expansion;
     for (size_t i = 0; i < piece->n_expansions && next_expansion(piece->file, &at, &expansion); i++) {
-        if (function != expansion.function) {
+        if (i == 0 || function != expansion.function) {
             function = expansion.function;
             repeated->size = 0;
             put_filenames(repeated, function, &paths);

@@ -51,9 +51,9 @@ static enum inset_kind kind_of(const struct pk_keyed *inset) {
 
 /* Neighbours in the view that share a line share an inset. */
 static bool add_item(insets *list, uint32_t line, enum inset_kind kind, size_t index) {
-    struct pk_keyed *last = index > 0 ? &list->items[list->count - 1] : NULL;
-    if (!last || line_of(last) != line) return add_inset(list, line, kind, 0, UINT64_C(1) << 32 | index);
-    last->value += UINT64_C(1) << 32;
+    if (index == 0 || line_of(&list->items[list->count - 1]) != line)
+        return add_inset(list, line, kind, 0, UINT64_C(1) << 32 | index);
+    list->items[list->count - 1].value += UINT64_C(1) << 32;
     return true;
 }
 
