@@ -83,18 +83,23 @@ static PK_ALWAYS_INLINE uint32_t add_shared_entries(struct adder *adder, const s
     return n_missing;
 }
 
+/* The copies of `n` inlinees get their memory before the list changes. So a list is sound even if memory is
+ * out, and other threads may go on adding to it. */
+static pk_sample_function *reserve_inlinees(struct adder *adder, uint32_t n) {
+    pk_sample_function *inlinees = pk_arena_array(adder->arena, pk_sample_function, n);
+    if (!inlinees) adder->mishaps |= PK_SAMPLE_OUT_OF_MEMORY;
+    return inlinees;
+}
+
+/* An inlinee's copy is the next of `*reserved`. */
 static struct pk_sample_entry copy_entry(struct adder *adder, const struct pk_sample_entry *source,
-                                         const pk_sample_function *owner) {
+                                         const pk_sample_function *owner, pk_sample_function **reserved) {
     struct pk_sample_entry copy = *source;
     if (!owner) {
         copy.count = add_weighted(adder, 0, source->count);
         return copy;
     }
-    pk_sample_function *inlinee = pk_arena_array(adder->arena, pk_sample_function, 1);
-    if (!inlinee) {
-        adder->mishaps |= PK_SAMPLE_OUT_OF_MEMORY;
-        return copy;
-    }
+    pk_sample_function *inlinee = (*reserved)++;
     inlinee->name = source->name;
     inlinee->attributes = source->inlinee->attributes;
     inlinee->level = owner->level + 1;
@@ -106,6 +111,8 @@ static struct pk_sample_entry copy_entry(struct adder *adder, const struct pk_sa
 static void insert_missing_entries(struct adder *adder, struct pk_sample_entries *to,
                                    const struct pk_sample_entries *from, uint32_t n_missing,
                                    const pk_sample_function *owner) {
+    pk_sample_function *reserved = owner ? reserve_inlinees(adder, n_missing) : NULL;
+    if (owner && !reserved) return;
     uint64_t needed = (uint64_t)to->count + n_missing;
     const struct pk_sample_entry *old = to->items;
     struct pk_sample_entry *items = to->items;
@@ -123,11 +130,20 @@ static void insert_missing_entries(struct adder *adder, struct pk_sample_entries
     for (uint32_t i = from->count; i-- > 0 && next > n_old;) {
         const struct pk_sample_entry *source = &from->items[i];
         while (n_old && is_before(source, &old[n_old - 1])) items[--next] = old[--n_old];
-        if (!n_old || !is_same(source, &old[n_old - 1])) items[--next] = copy_entry(adder, source, owner);
+        if (!n_old || !is_same(source, &old[n_old - 1]))
+            items[--next] = copy_entry(adder, source, owner, &reserved);
     }
     if (n_old && items != old) memcpy(items, old, n_old * sizeof *old);
     to->items = items;
     to->count = (uint32_t)needed;
+}
+
+static void insert_one(struct adder *adder, pk_sample_function *to, enum pk_sample_list list,
+                       const struct pk_sample_entry *source, const pk_sample_function *owner) {
+    pk_sample_function *reserved = owner ? reserve_inlinees(adder, 1) : NULL;
+    if (owner && !reserved) return;
+    if (!pk_sample_insert(adder->arena, to, list, copy_entry(adder, source, owner, &reserved)))
+        adder->mishaps |= PK_SAMPLE_OUT_OF_MEMORY;
 }
 
 static void add_one_by_one(struct adder *adder, pk_sample_function *to, enum pk_sample_list list,
@@ -139,8 +155,8 @@ static void add_one_by_one(struct adder *adder, pk_sample_function *to, enum pk_
             add_inlinee(adder, sum->inlinee, source->inlinee);
         else if (sum)
             sum->count = add_weighted(adder, sum->count, source->count);
-        else if (!pk_sample_insert(adder->arena, to, list, copy_entry(adder, source, owner)))
-            adder->mishaps |= PK_SAMPLE_OUT_OF_MEMORY;
+        else
+            insert_one(adder, to, list, source, owner);
     }
 }
 

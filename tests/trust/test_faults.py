@@ -2,6 +2,7 @@
 it was, or does its whole job."""
 
 import re
+from pathlib import Path
 
 import pytest
 from support import FIXTURES
@@ -141,6 +142,16 @@ def assert_all_behave(resource, command, cause):
 @pytest.mark.parametrize("command", COMMANDS + LENIENT)
 def test_allocations_fail_in_turn(inputs, command):
     assert_all_behave("memory", command, "memory")
+
+
+def test_a_sum_that_lacked_memory_is_safe_to_add_to(inputs):
+    """Both pieces of the second input add to the same inlinees. The later one overwrites the earlier one's memory."""
+    calls = "".join(f" {line}: g:1\n  1: 1\n" for line in range(700))
+    filler = ("#" * 999 + "\n") * 132
+    others = "".join(f"other:1:1\n 1: {2**50}\n 2: {2**50}\n" for _ in range(900))
+    Path("first").write_text("f:1:1\n")
+    Path("second").write_text(f"f:1:1\n{calls}{filler}{others}f:1:1\n{calls}")
+    assert_all_behave("memory", "merge -j 1 first second", "memory")
 
 
 @pytest.mark.parametrize("command", COMMANDS)
