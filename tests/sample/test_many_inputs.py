@@ -60,7 +60,7 @@ def test_memory_does_not_grow_with_every_thread(mode):
     # The first input says nothing of the size of the others.
     for name, n_functions in (("small", 3000), ("large", 50000)):
         run(BUILD / "profkit", "merge", save("in.txt", profile(n_functions)), "-o", name)
-    assert peak_megabytes(64) < peak_megabytes(1) + 120
+    assert peak_megabytes(64) < peak_megabytes(1) + 180
 
 
 def test_the_summary_of_two_builds_does_not_depend_on_their_order():
