@@ -56,12 +56,15 @@ def totals(tool: Command, folder: Path) -> dict[str, dict[str, float]]:
 
 
 def second_thread(command: Command, folder: Path) -> Row:
-    """The columns for the command with `-j 2` in place of its `-j 1`."""
+    """The columns for the command with `-j 2` in place of its `-j 1`. As in the merges' rows, the outputs are new."""
     at = command.index("-j") + 1
     threaded: Command = [*command[:at], "2", *command[at + 1 :]]
-    if "-o" not in command:
+    pages: list[Path] = []
+    if "-o" in command:
+        pages = [path for path in Path(command[command.index("-o") + 1]).rglob("*") if path.is_file()]
+    else:
         require(digest(command, folder) == digest(threaded, folder), "the report depends on the number of threads")
-    return thread_gain(*measure_in_turns([command, threaded], folder, seconds=1))
+    return thread_gain(*measure_in_turns([command, threaded], folder, seconds=1, new_files=pages))
 
 
 def measure_job(workload: str, job: str, arguments: list[str], goal: float | None) -> Row:
