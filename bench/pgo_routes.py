@@ -3,7 +3,6 @@
 import resource
 import shlex
 import statistics
-import time
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -13,8 +12,8 @@ from pgo_programs import PROGRAMS, Words, build, build_commands, cached, digest,
 TRAINING_ROUNDS = "3"
 RECORDED_SECONDS = 3
 TIMED_SECONDS = 0.05
-SLOWED_SECONDS = 0.3
-N_SLOWED_TURNS = 7
+SLOWED_SECONDS = 0.5
+N_SLOWED_TURNS = 3
 N_TURNS = 21
 
 # For the other compilers it is -g.
@@ -24,12 +23,6 @@ USE_FLAGS = {"clang": "-fprofile-sample-use={}", "rustc": "-Zprofile-sample-use=
 
 def shell(words: Words) -> str:
     return shlex.join(map(str, words))
-
-
-def wall_seconds(*command: str | Path) -> float:
-    start = time.monotonic()
-    run(*command)
-    return time.monotonic() - start
 
 
 def cpu_seconds(*command: str | Path) -> float:
@@ -158,8 +151,18 @@ def times(binaries: Mapping[str, Path], files: Words) -> dict[str, float]:
 
 
 def slowdown(name: str, compiler: str) -> float:
-    """By the recorder, on the clock."""
+    """A recorded program's time on the clock, over its own processor time in that run.
+
+    A shared machine's speed moves by more than the recorder costs, so two runs cannot be compared. This way leaves out
+    what the program loses in the processor's caches.
+    """
     binary = plain(name, compiler)
     command: Words = [binary, *lasting(SLOWED_SECONDS, binary, PROGRAMS[name].training)]
     recorder: Words = [PROFKIT, "record", "--method=software", "-o", scratch("pgo") / "slowdown.data", "--"]
-    return statistics.median(wall_seconds(*recorder, *command) / wall_seconds(*command) for _ in range(N_SLOWED_TURNS))
+    timer: Words = ["bash", "-c", 'TIMEFORMAT="%R %U %S"; { time "$@" >/dev/null; } 2>&1', "bash"]
+
+    def measure() -> float:
+        wall, user, system = map(float, run("env", "LC_ALL=C", *recorder, *timer, *command).split())
+        return wall / (user + system)
+
+    return statistics.median(measure() for _ in range(N_SLOWED_TURNS))
