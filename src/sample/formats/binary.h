@@ -97,7 +97,7 @@ size_t pk_sample_read_length(struct pk_cursor *c, const char *what);
 bool pk_sample_is_wanted_name(const struct pk_sample_tables *tables, size_t index);
 /* In turn: gives a name that has no number yet one. PK_NO_ID when memory is out. */
 uint32_t pk_sample_table_number(const struct pk_sample_tables *tables, size_t index);
-/* Whether the function that has this index for its name or context is to be loaded. */
+/* While selecting: whether the function that has this index for its name or context is to be loaded. */
 bool pk_sample_table_is_wanted(const struct pk_sample_tables *tables, size_t index);
 
 PK_COLD void pk_sample_bad_index(struct pk_cursor *c, uint64_t index, size_t n, const char *what);

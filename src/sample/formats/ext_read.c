@@ -271,9 +271,8 @@ static void read_offsets(struct pk_cursor *c, uint64_t flags, struct reader *rea
         uint64_t offset = pk_sample_read_count(c, "an offset");
         if (c->failed) return;
         if (tables->has_base) tables->has_base[index] = true;
-        if (!pk_vec_push(&reader->offsets,
-                         (struct pk_keyed){offset, pk_sample_table_is_wanted(tables, index)}))
-            pk_sample_cursor_nomem(c);
+        bool is_wanted = !pk_sample_is_selecting(input->stage) || pk_sample_table_is_wanted(tables, index);
+        if (!pk_vec_push(&reader->offsets, (struct pk_keyed){offset, is_wanted})) pk_sample_cursor_nomem(c);
     }
 }
 
@@ -298,7 +297,27 @@ static bool parse_piece(struct pk_sample_piece *piece, struct pk_sample_worker *
     return pk_sample_read_functions(&c, &content->tables, piece, worker);
 }
 
-static bool sort_offsets(struct reader *reader) {
+/* Where all functions are wanted, the first in each stretch of the section is enough to cut it. That spares
+ * sorting them. An offset past the end stays, to show that the table is wrong. */
+static bool thin_offsets(struct reader *reader, const struct content *content) {
+    size_t n_stretches = (size_t)(content->size / BINARY_PIECE_BYTES) + 2;
+    uint64_t *firsts = pk_arena_array(&reader->input->tables, uint64_t, n_stretches);
+    if (!firsts) return false;
+    memset(firsts, 0xff, n_stretches * sizeof *firsts);
+    struct pk_keyed *offsets = reader->offsets.items;
+    for (size_t i = 0; i < reader->offsets.count; i++) {
+        uint64_t offset = PK_MIN(offsets[i].key, content->size);
+        size_t stretch = offset < content->size ? (size_t)(offset / BINARY_PIECE_BYTES) : n_stretches - 1;
+        firsts[stretch] = PK_MIN(firsts[stretch], offset);
+    }
+    reader->offsets.count = 0;
+    for (size_t i = 0; i < n_stretches; i++)
+        if (firsts[i] != UINT64_MAX) offsets[reader->offsets.count++] = (struct pk_keyed){firsts[i], true};
+    return true;
+}
+
+static bool sort_offsets(struct reader *reader, const struct content *content) {
+    if (!pk_sample_is_selecting(reader->input->stage)) return thin_offsets(reader, content);
     const struct pk_keyed *offsets = reader->offsets.items;
     for (size_t i = 1; i < reader->offsets.count; i++)
         if (offsets[i - 1].key > offsets[i].key)
@@ -316,7 +335,9 @@ static bool cut_by_offsets(struct reader *reader, const struct content *content,
             continue;
         }
         uint64_t begin = offsets[i].key;
-        while (i < n_offsets && offsets[i].value && offsets[i].key - begin < BINARY_PIECE_BYTES) i++;
+        while (i < n_offsets && offsets[i].value &&
+               offsets[i].key / BINARY_PIECE_BYTES == begin / BINARY_PIECE_BYTES)
+            i++;
         uint64_t end = i < n_offsets ? offsets[i].key : content->size;
         if (!pk_sample_cut_piece(reader->input, content, begin, end, err)) return false;
     }
@@ -324,7 +345,7 @@ static bool cut_by_offsets(struct reader *reader, const struct content *content,
 }
 
 static bool cut_functions(struct reader *reader, struct content *content, struct pk_error *err) {
-    if (!sort_offsets(reader)) return pk_fail_nomem(err);
+    if (!sort_offsets(reader, content)) return pk_fail_nomem(err);
     size_t n_offsets = reader->offsets.count;
     const struct pk_keyed *offsets = reader->offsets.items;
     content->is_cut = n_offsets && offsets[0].key == 0 && offsets[n_offsets - 1].key < content->size;

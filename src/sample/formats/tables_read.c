@@ -137,6 +137,5 @@ bool pk_sample_is_wanted_name(const struct pk_sample_tables *tables, size_t inde
 }
 
 bool pk_sample_table_is_wanted(const struct pk_sample_tables *tables, size_t index) {
-    if (!pk_sample_is_selecting(tables->input->stage)) return true;
     return tables->has_contexts ? tables->contexts[index] != 0 : pk_sample_is_wanted_name(tables, index);
 }
