@@ -239,6 +239,48 @@ def test_lto_reaches_into_a_static_library(cc):
     assert "<churn>:" in run("objdump", "-d", "libchurn.a").out
 
 
+def test_lto_with_cmake_spares_a_file_that_refuses_it():
+    write_project()
+    Path("apart.c").write_text("int apart(void) { return 1; }")
+    Path("CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.13)\nproject(app C)\nset(CMAKE_C_FLAGS -O2)\n"
+        "add_library(churn STATIC churn.c)\nadd_library(apart STATIC apart.c)\n"
+        "target_compile_options(apart PRIVATE -fno-lto)\n"
+        "add_executable(app main.c)\ntarget_link_libraries(app churn apart)\n"
+    )
+    run("cmake", "-B", "out", "-G", "Ninja", f"-DCMAKE_C_COMPILER={compiler('clang-22')}")
+    pgo("--build=ninja -C out", "--train=out/app 100000", "--lto")
+    assert b".llvm.lto" in Path("out/libchurn.a").read_bytes()
+    assert b".llvm.lto" not in Path("out/libapart.a").read_bytes()
+    assert run("out/app", "0").out == "1\n"
+
+
+# ---- Flags that give way ----
+
+
+def also_compile(command):
+    write_project("gcc")
+    Path("clear.c").write_text("struct big { char bytes[400]; };\nvoid clear(struct big *p) { *p = (struct big){0}; }")
+    return f"--build=make && {command} -O2 -c clear.c -o clear.o"
+
+
+@pytest.mark.parametrize(("flag", "calls_memset"), [("", True), ("-ffreestanding", False), ("-fno-builtin", False)])
+def test_code_without_a_c_library_gets_no_call_of_memset(flag, calls_memset):
+    pgo(also_compile(f"gcc {flag}"), TRAIN)
+    assert ("memset" in run("nm", "-u", "clear.o").out) == calls_memset
+
+
+def test_a_gcc_for_another_processor_gets_no_flag_for_x86():
+    pgo(also_compile(compiler("aarch64-linux-gnu-gcc")), TRAIN)
+    assert has_hot_code("churn.o")
+
+
+def test_a_file_that_asks_for_unrolling_keeps_it():
+    pgo(also_compile("gcc -funroll-loops"), "--train=./app 60000000", "--method=lines")
+    assert b"-fno-unroll-loops" in Path("churn.o").read_bytes()
+    assert b"-fno-unroll-loops" not in Path("clear.o").read_bytes()
+
+
 # ---- Layout ----
 
 LONG_TRAIN = "--train=if grep -q 'TracerPid:.0' /proc/self/status; then ./app 100000; else ./app 600000000; fi"

@@ -82,11 +82,14 @@ struct pgo_job {
     const char *output;  /* absolute, or NULL if that is not one known file */
     size_t end_of_flags; /* where more can go among the command's words */
     cli_strings trees;   /* directories in which the build system keeps what it has made */
+    unsigned unwanted;   /* for pgo_job_takes */
 };
 
 /* The strings live in `arena`, and the caller frees `trees`. */
 bool pgo_examine(const struct pk_exec *exec, struct pgo_job *job, struct pk_arena *arena,
                  struct pk_error *err);
+/* False for a flag that only tunes, if this compiler lacks it or the command has made its own choice. */
+bool pgo_job_takes(const struct pgo_job *job, const char *flag);
 
 /* pgo_files.c */
 /* These make the build systems think that what they have made is out of date: all that is known so far, or

@@ -102,8 +102,13 @@ static bool handle_compiler(struct build *build, const struct pgo_job *job, stru
     if (!build->flags.count && !pgo_list_build_flags(pgo, build->stage, pgo->paths, &build->flags))
         return pk_fail_nomem(err);
     if (build->stage == PGO_TRAIN) pgo->holds_training_build = true;
-    edit->words = build->flags.items;
-    edit->n_words = build->flags.count;
+    const char **words = pk_arena_array(&build->arena, const char *, build->flags.count + 1);
+    if (!words) return pk_fail_nomem(err);
+    size_t n_words = 0;
+    for (size_t i = 0; i < build->flags.count; i++)
+        if (pgo_job_takes(job, build->flags.items[i])) words[n_words++] = build->flags.items[i];
+    edit->words = words;
+    edit->n_words = n_words;
     edit->position = job->end_of_flags;
     return true;
 }

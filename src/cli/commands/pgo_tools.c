@@ -115,8 +115,55 @@ static bool is_probe(const struct command *command) {
     return has_probe_mark(command->exec->directory);
 }
 
+/* Our flags come last, and so would override the project's. These give way instead. */
+static const struct optional_flag {
+    const char *start;
+    const char *objections; /* the starts of the project's flags */
+    bool needs_x86;
+} optional_flags[] = {
+    // Code without a C library has no memset to call, or is that memset and would call itself.
+    {"-mstringop-strategy=",
+     "-ffreestanding -fno-hosted -nostdlib -nodefaultlibs -nolibc -fno-builtin "
+     "-fno-tree-loop-distribute-patterns -minline-all-stringops -mstringop-strategy= -mmemcpy-strategy= "
+     "-mmemset-strategy=",
+     .needs_x86 = true},
+    {"-fno-unroll-loops", .objections = "-funroll-loops -funroll-all-loops"},
+    {"--param=inline-heuristics-hint-percent=",
+     .objections = "--param=inline-heuristics-hint-percent= inline-heuristics-hint-percent="},
+    {"-flto=", .objections = "-fno-lto"},
+    {"-ffat-lto-objects", .objections = "-fno-lto"},
+};
+
+static bool starts_with_one_of(struct pk_str word, const char *list) {
+    struct pk_str rest = pk_str_of(list);
+    for (struct pk_str start; (start = pk_str_next_word(&rest)).len;)
+        if (pk_str_starts_with(word, start)) return true;
+    return false;
+}
+
+/* A cross gcc has its target before its name. Without one it is for this machine, and pgo runs on x86. */
+static bool is_gcc_for_x86(const char *path) {
+    struct pk_str name = pk_str_of(path), directory;
+    pk_str_cut_last(name, '/', &directory, &name);
+    return pk_str_starts_with(name, bare_name(path)) || starts_with_one_of(name, "x86_64- i386- i586- i686-");
+}
+
+static bool is_unwanted(const struct command *command, const struct optional_flag *flag) {
+    for (size_t i = 0; i < command->words.count; i++)
+        if (starts_with_one_of(pk_str_of(command->words.items[i]), flag->objections)) return true;
+    return flag->needs_x86 && !is_gcc_for_x86(command->exec->path);
+}
+
+bool pgo_job_takes(const struct pgo_job *job, const char *flag) {
+    for (size_t i = 0; i < PK_COUNT_OF(optional_flags); i++)
+        if (starts_with_one_of(pk_str_of(flag), optional_flags[i].start)) return !(job->unwanted & 1u << i);
+    return true;
+}
+
 static bool examine_c_compiler(const struct command *command, struct pgo_job *job) {
     if (has_flag(command, QUESTION_FLAGS) || is_probe(command)) return true;
+    for (size_t i = 0; i < PK_COUNT_OF(optional_flags); i++)
+        if (is_unwanted(command, &optional_flags[i])) job->unwanted |= 1u << i;
     const char *output = NULL;
     for (size_t i = 0; i < command->words.count; i++) {
         const char *word = command->words.items[i];
