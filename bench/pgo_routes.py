@@ -3,6 +3,7 @@
 import resource
 import shlex
 import statistics
+import time
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -12,8 +13,8 @@ from pgo_programs import PROGRAMS, Words, build, build_commands, cached, digest,
 TRAINING_ROUNDS = "3"
 RECORDED_SECONDS = 3
 TIMED_SECONDS = 0.05
-SLOWED_SECONDS = 0.5
-N_SLOWED_TURNS = 3
+SLOWED_SECONDS = 0.15
+N_SLOWED_TURNS = 15
 N_TURNS = 21
 
 # For the other compilers it is -g.
@@ -23,6 +24,12 @@ USE_FLAGS = {"clang": "-fprofile-sample-use={}", "rustc": "-Zprofile-sample-use=
 
 def shell(words: Words) -> str:
     return shlex.join(map(str, words))
+
+
+def wall_seconds(*command: str | Path) -> float:
+    start = time.monotonic()
+    run(*command)
+    return time.monotonic() - start
 
 
 def cpu_seconds(*command: str | Path) -> float:
@@ -151,18 +158,16 @@ def times(binaries: Mapping[str, Path], files: Words) -> dict[str, float]:
 
 
 def slowdown(name: str, compiler: str) -> float:
-    """A recorded program's time on the clock, over its own processor time in that run.
+    """The time on the clock of `profkit record`, start and end included, over that of the same work unrecorded.
 
-    A shared machine's speed moves by more than the recorder costs, so two runs cannot be compared. This way leaves out
-    what the program loses in the processor's caches.
+    On a shared machine, one run can take half as long again as the next, so even the median of the turns' ratios is
+    often under 1. Such noise only adds time, so the fastest run of each kind counts.
     """
     binary = plain(name, compiler)
     command: Words = [binary, *lasting(SLOWED_SECONDS, binary, PROGRAMS[name].training)]
     recorder: Words = [PROFKIT, "record", "--method=software", "-o", scratch("pgo") / "slowdown.data", "--"]
-    timer: Words = ["bash", "-c", 'TIMEFORMAT="%R %U %S"; { time "$@" >/dev/null; } 2>&1', "bash"]
-
-    def measure() -> float:
-        wall, user, system = map(float, run("env", "LC_ALL=C", *recorder, *timer, *command).split())
-        return wall / (user + system)
-
-    return statistics.median(measure() for _ in range(N_SLOWED_TURNS))
+    recorded, unrecorded = [], []
+    for _ in range(N_SLOWED_TURNS):
+        recorded.append(wall_seconds(*recorder, *command))
+        unrecorded.append(wall_seconds(*command))
+    return min(recorded) / min(unrecorded)
