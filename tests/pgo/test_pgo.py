@@ -255,6 +255,13 @@ def test_lto_with_cmake_spares_a_file_that_refuses_it():
     assert run("out/app", "0").out == "1\n"
 
 
+def test_lto_with_an_old_clang_names_the_release_that_it_needs():
+    write_project("clang-16")
+    assert "nor clang before 18" in pgo("--build=make", TRAIN, "--lto", status=1).err
+    run("make")
+    assert not is_instrumented("app")
+
+
 # ---- Flags that give way ----
 
 

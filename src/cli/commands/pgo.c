@@ -31,7 +31,7 @@ static const struct cli_flag pgo_flags[] = {
              "code which counts on its files being compiled apart"),
     FLAG("layout", BOOL, layout,
          .help = "Also record the optimised build, and have llvm-bolt rearrange its code, or else the linker "
-                 "its functions; large programs gain most"),
+                 "its functions; meant for large programs"),
     FLAG("compiler", CHOICE, compiler, .value_name = PGO_COMPILER_WORDS,
          .help = "Whose code to optimise, if the build uses several (default: the first that it runs)"),
     FLAG("output", STRING, output, .alias = "o", .value_name = "PATH",

@@ -221,7 +221,8 @@ bool pgo_build(struct pgo *pgo, enum pgo_stage stage, struct pk_error *err) {
     struct build build = {.pgo = pgo, .stage = stage};
     bool ok = run_build(&build, err);
     if (!ok && stage == PGO_USE && pgo->flags->lto && pgo->exit.status != 0)
-        pk_error_prefix(err, "with --lto, which not every project can take");
+        pk_error_prefix(err, "with --lto, which not every project can take%s",
+                        pgo->recipe->compiler == PGO_CLANG ? ", nor clang before 18" : "");
     if (ok) ok = check_build(&build, err);
     if (ok && stage == PGO_USE) pgo->holds_training_build = false;
     if (ok) ok = pgo_find_linked(pgo, err);
