@@ -54,7 +54,8 @@ def blocks_with_profile(release, function):
 @EACH_RELEASE
 def test_gcc_finds_the_hot_call_of_a_line(release):
     gcc(release, SOURCE, "-o", "app")
-    run(BUILD / "profkit", "record", "--method=software", "-F", "5000", "-o", "recording", "./app", 3000)
+    # On a busy machine the recorder may rest for 100 ms after a sample, so the run is several times that.
+    run(BUILD / "profkit", "record", "--method=software", "-F", "5000", "-o", "recording", "./app", 40_000)
     result = profkit("gen", "--binary=app", "--perfdata=recording", "-o", "profile")
     assert f"-fauto-profile of gcc {release}" in result.err
     assert gcov_version("profile") == (3 if release >= 16 else 2)

@@ -38,5 +38,7 @@ FLAGS_OF_OTHERS = {
     "--fdo_optimize": "bazel",
     "--local-directory": "dask worker",
     "--pgo-verify-bfi": "LLVM's passes",
+    "--section-order": "mold",
     "--static": "pkg-config",
+    "--wrap": "the linker",
 }
