@@ -1,14 +1,19 @@
+import ctypes
 import os
 import subprocess
 
 import pytest
 from ports.porting import IS_ON_LINUX, WINDOWS, WINE, WINE_SERVER, WINE_SETTINGS, Port, unpack
 
+ADDR_NO_RANDOMIZE = 0x40000
+
 
 @pytest.fixture(scope="session")
 def wine():
     """The server stays up, so that a program starts quickly, and so that Wine's services hold no test's pipes."""
     os.environ.update(WINE_SETTINGS)
+    # Debian's Wine has no preloader, so a heap at a random address can cover a page that Windows has at a fixed one.
+    ctypes.CDLL(None).personality(ADDR_NO_RANDOMIZE)
     os.makedirs(WINE_SETTINGS["WINEPREFIX"], exist_ok=True)
     quiet = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     if subprocess.run([WINE_SERVER, "--persistent"], check=False, **quiet).returncode:
