@@ -12,8 +12,6 @@
 #include "visit.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <unistd.h>
 
 const char pk_rt_file_functions = 1;
 
@@ -206,7 +204,7 @@ static bool write_order_file(void) {
     int fd = pk_rt_may_write_up_to(size) ? pk_rt_open(path, O_WRONLY | O_CREAT | O_TRUNC) : -1;
     bool is_written = fd >= 0 && pk_rt_write_at(fd, __start___llvm_orderfile, size, 0);
     if (!is_written) pk_rt_warn("cannot write %s: %s", path, strerror(errno));
-    if (fd >= 0) close(fd);
+    if (fd >= 0) pk_rt_sys_close(fd);
     return is_written;
 }
 

@@ -11,12 +11,8 @@
 #include "snapshot.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <linux/fs.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
-#include <sys/vfs.h>
-#include <unistd.h>
 
 #define OVERLAYFS 0x794c7630
 #define BTRFS 0x9123683e
@@ -25,8 +21,9 @@
 #define BCACHEFS 0xca451a4e
 
 static void identify_file_system(struct pk_rt_claim *claim) {
+    static uint32_t type; // where a filter forbids asking, the last file's is the best guess
     struct statfs system;
-    uint32_t type = fstatfs(claim->fd, &system) == 0 ? (uint32_t)system.f_type : 0;
+    if (pk_rt_sys_fstatfs(claim->fd, &system) == 0) type = (uint32_t)system.f_type;
     claim->is_on_overlay = type == OVERLAYFS;
     // XFS shares blocks with a file's copies, and an overlay may lie on any of the others.
     claim->may_copy_on_write =
@@ -35,7 +32,7 @@ static void identify_file_system(struct pk_rt_claim *claim) {
 }
 
 static bool map_file(struct pk_rt_claim *claim, uint64_t size) {
-    void *start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, claim->fd, 0);
+    void *start = pk_rt_sys_mmap(NULL, size, MAP_SHARED, claim->fd, 0);
     if (start != MAP_FAILED) claim->view = (struct pk_rt_view){start, size};
     return start != MAP_FAILED;
 }
@@ -48,7 +45,7 @@ static void unmap_file(struct pk_rt_claim *claim) {
 static enum pk_rt_outcome give_up(struct pk_rt_claim *claim, enum pk_rt_outcome outcome) {
     int saved_errno = errno;
     unmap_file(claim);
-    close(claim->fd);
+    pk_rt_sys_close(claim->fd);
     errno = saved_errno;
     return outcome;
 }
@@ -60,11 +57,15 @@ static enum pk_rt_outcome open_idle_file(struct pk_rt_claim *claim, int flags) {
     claim->fd = pk_rt_open(claim->path, O_RDWR | O_NONBLOCK | flags);
     if (claim->fd < 0 && errno == ENOENT && !flags) return PK_RT_ABSENT;
     // A file that is someone else's leaves the other slots; a directory that is closed does not.
-    if (claim->fd < 0)
-        return errno != EMFILE && access(claim->path, F_OK) == 0 ? PK_RT_UNAVAILABLE : PK_RT_FAILED;
+    if (claim->fd < 0) {
+        int cause = errno;
+        bool is_others = cause != EMFILE && cause != ENFILE && pk_rt_exists(claim->path);
+        errno = cause;
+        return is_others ? PK_RT_UNAVAILABLE : PK_RT_FAILED;
+    }
     if (!pk_rt_try_file_lock(claim->fd, PK_RT_IN_USE))
         return give_up(claim, errno == EAGAIN ? PK_RT_UNAVAILABLE : PK_RT_FAILED);
-    if (fstat(claim->fd, &claim->file) != 0) return give_up(claim, PK_RT_FAILED);
+    if (pk_rt_sys_fstat(claim->fd, &claim->file) != 0) return give_up(claim, PK_RT_FAILED);
     // The holder of the lock, or `merge --watch`, may have taken the file away since it was opened.
     if (!S_ISREG(claim->file.st_mode) || !pk_rt_names_file(claim->path, &claim->file))
         return give_up(claim, PK_RT_UNAVAILABLE);
@@ -104,7 +105,7 @@ static enum content examine(const struct pk_rt_claim *claim) {
 
 /* No tool could read the file, and it would fail every merge of its directory, under any name. */
 static bool delete_damaged_file(const struct pk_rt_claim *claim) {
-    if (unlink(claim->path) != 0) return false;
+    if (pk_rt_sys_unlink(claim->path) != 0) return false;
     pk_rt_warn("%s was not a valid profile; deleted it", claim->path);
     return true;
 }
@@ -119,14 +120,13 @@ static void begin_use(struct pk_rt_claim *claim) {
  */
 static void ask_for_writes_in_place(int fd) {
     int flags = 0;
-    if (ioctl(fd, FS_IOC_GETFLAGS, &flags) != 0) return;
+    if (pk_rt_sys_ioctl(fd, FS_IOC_GETFLAGS, &flags) != 0) return;
     flags |= FS_NOCOW_FL;
-    ioctl(fd, FS_IOC_SETFLAGS, &flags);
+    pk_rt_sys_ioctl(fd, FS_IOC_SETFLAGS, &flags);
 }
 
 static enum pk_rt_outcome fill_empty_file(struct pk_rt_claim *claim, pk_rt_demand *demand, bool is_named) {
-    // Many filters forbid some uses of ioctl.
-    if (claim->may_copy_on_write && !pk_rt_process->has_filter) ask_for_writes_in_place(claim->fd);
+    if (claim->may_copy_on_write) ask_for_writes_in_place(claim->fd);
     uint64_t size = pk_rt_layout_is_consistent() ? pk_rt_segment_create(claim->fd, demand, is_named) : 0;
     if (!size || !map_file(claim, size)) {
         pk_rt_cut(claim->fd, 0);
@@ -141,13 +141,13 @@ static enum pk_rt_outcome fill_empty_file(struct pk_rt_claim *claim, pk_rt_deman
 static enum pk_rt_outcome make_file_unseen(struct pk_rt_claim *claim, pk_rt_demand *demand) {
     claim->fd = pk_rt_open_unnamed(claim->path);
     if (claim->fd < 0) return PK_RT_ABSENT;
-    if (!pk_rt_try_file_lock(claim->fd, PK_RT_IN_USE) || fstat(claim->fd, &claim->file) != 0)
+    if (!pk_rt_try_file_lock(claim->fd, PK_RT_IN_USE) || pk_rt_sys_fstat(claim->fd, &claim->file) != 0)
         return give_up(claim, PK_RT_FAILED);
     identify_file_system(claim);
     if (fill_empty_file(claim, demand, false) != PK_RT_DONE) return PK_RT_FAILED;
     char unnamed[32];
     snprintf(unnamed, sizeof unnamed, "/proc/self/fd/%d", claim->fd);
-    if (linkat(AT_FDCWD, unnamed, AT_FDCWD, claim->path, AT_SYMLINK_FOLLOW) == 0) return PK_RT_DONE;
+    if (pk_rt_sys_link(unnamed, claim->path) == 0) return PK_RT_DONE;
     return give_up(claim, errno == EEXIST ? PK_RT_UNAVAILABLE : PK_RT_ABSENT);
 }
 
@@ -174,7 +174,7 @@ static enum pk_rt_outcome reuse_segment(struct pk_rt_claim *claim, pk_rt_demand 
     if (pk_rt_module.version_word & PK_RT_TEMPORAL) return give_up(claim, PK_RT_UNAVAILABLE);
     bool may_have_holes =
         claim->file.st_blocks * STAT_BLOCK_SIZE < claim->file.st_size; // as after a sparse copy
-    if (may_have_holes && !pk_rt_segment_reserve(claim->fd, 0, claim->view.size))
+    if (may_have_holes && pk_rt_segment_reserve(claim->fd, 0, claim->view.size) == PK_RT_NO_ROOM)
         return give_up(claim, PK_RT_FAILED);
     if (!pk_rt_segment_open(claim->view, &claim->file, is_trusted))
         return replace_damaged_file(claim, demand);
@@ -206,12 +206,15 @@ enum pk_rt_outcome pk_rt_claim_absorb(struct pk_rt_claim *claim) {
         content == ONE_PROFILE && pk_rt_profile_parse_own(&profile, claim->view.start, claim->view.size);
     if (content == OWN_SEGMENT && pk_rt_segment_is_intact(claim->view, false))
         is_own = pk_rt_profile_parse(&profile, claim->view.start, claim->view.size);
-    if (content == NOTHING) unlink(claim->path);
+    if (content == NOTHING) pk_rt_sys_unlink(claim->path);
     if (content == DAMAGE || (content == OWN_SEGMENT && !is_own)) delete_damaged_file(claim);
     if (!is_own || (pk_rt_module.version_word & PK_RT_TEMPORAL)) return give_up(claim, PK_RT_UNAVAILABLE);
     // In this order, a kill cannot leave the counts in two files.
-    if (unlink(claim->path) != 0) return give_up(claim, PK_RT_FAILED);
+    bool is_deleted = pk_rt_sys_unlink(claim->path) == 0;
+    struct pk_rt_sink header = {.put = pk_rt_sink_to_memory, .memory = claim->view.start};
+    if (!is_deleted) pk_rt_image_put_empty_header(&header, claim->view.size);
     pk_rt_snapshot_merge(&profile, claim->view.size);
+    if (!is_deleted) pk_rt_cut(claim->fd, 0);
     return give_up(claim, PK_RT_DONE);
 }
 
@@ -223,9 +226,21 @@ bool pk_rt_claim_is_held(struct pk_rt_claim *claim) {
     return is_held;
 }
 
+void pk_rt_claim_succeed(struct pk_rt_claim *claim, uint64_t n_claims,
+                         void (*read)(const uint8_t *counters)) {
+    if (open_idle_file(claim, 0) != PK_RT_DONE) return;
+    bool is_whole = examine(claim) == OWN_SEGMENT && pk_rt_segment_is_intact(claim->view, false);
+    struct pk_rt_note *note = is_whole ? pk_rt_note_of(claim->view) : NULL;
+    if (note && note->n_claims == n_claims && !note->seal) {
+        note->n_claims++;
+        read(claim->view.start + pk_rt_segment_shape().counters_at);
+    }
+    give_up(claim, PK_RT_DONE);
+}
+
 static bool is_as_claimed(const struct pk_rt_claim *claim) {
     struct stat file;
-    if (stat(claim->path, &file) != 0 || file.st_ino != claim->file.st_ino) return false;
+    if (pk_rt_sys_stat(claim->path, &file) != 0 || file.st_ino != claim->file.st_ino) return false;
     return (uint64_t)file.st_size == claim->view.size &&
            pk_rt_note_of(claim->view)->n_claims == claim->n_claims;
 }
@@ -258,7 +273,7 @@ bool pk_rt_claim_lend(struct pk_rt_claim *claim, struct pk_rt_fork *fork) {
         if (!fork->parent) fork->parent = pk_rt_identity(pk_rt_process);
         note->user = fork->parent; // until the child signs
     }
-    if (fd >= 0) close(fd);
+    if (fd >= 0) pk_rt_sys_close(fd);
     return is_free;
 }
 
@@ -272,7 +287,7 @@ bool pk_rt_claim_is_lost(const struct pk_rt_claim *claim) {
 
 bool pk_rt_claim_is_overwritten(const struct pk_rt_claim *claim) {
     struct stat file;
-    if (stat(claim->path, &file) != 0 || file.st_ino != claim->file.st_ino) return false;
+    if (pk_rt_sys_stat(claim->path, &file) != 0 || file.st_ino != claim->file.st_ino) return false;
     if ((uint64_t)file.st_size < claim->view.size) return true;
     const struct pk_rt_note *note = pk_rt_note_of(claim->view);
     return note->signature != pk_rt_image_signature() || note->n_claims != claim->n_claims;
@@ -282,17 +297,19 @@ int pk_rt_claim_reopen(const struct pk_rt_claim *claim) {
     int fd = pk_rt_open(claim->path, O_RDWR | O_NONBLOCK);
     if (fd < 0) return -1;
     struct stat file;
-    if (fstat(fd, &file) == 0 && file.st_dev == claim->file.st_dev && file.st_ino == claim->file.st_ino)
+    if (pk_rt_sys_fstat(fd, &file) == 0 && file.st_dev == claim->file.st_dev &&
+        file.st_ino == claim->file.st_ino)
         return fd;
-    close(fd);
+    pk_rt_sys_close(fd);
     return -1;
 }
 
 /* The lock is still held if a child shares the mapping. */
 static bool is_unused_since(const struct pk_rt_claim *claim, int fd) {
     struct pk_rt_note note;
-    off_t note_at = (off_t)pk_rt_round_up(pk_rt_image_records_end(), 8);
-    if (!pk_rt_try_file_lock(fd, PK_RT_IN_USE) || pread(fd, &note, sizeof note, note_at) != sizeof note)
+    uint64_t note_at = pk_rt_round_up(pk_rt_image_records_end(), 8);
+    if (!pk_rt_try_file_lock(fd, PK_RT_IN_USE) ||
+        pk_rt_sys_pread(fd, &note, sizeof note, note_at) != sizeof note)
         return false;
     return note.n_claims == claim->n_claims && !note.user && !pk_rt_claim_is_lost(claim);
 }
@@ -310,6 +327,6 @@ void pk_rt_claim_release(struct pk_rt_claim *claim, bool discard) {
     unmap_file(claim);
     int fd = discard ? pk_rt_claim_reopen(claim) : -1;
     if (fd < 0) return;
-    if (is_unused_since(claim, fd)) unlink(claim->path);
-    close(fd);
+    if (is_unused_since(claim, fd)) pk_rt_sys_unlink(claim->path);
+    pk_rt_sys_close(fd);
 }

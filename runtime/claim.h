@@ -31,11 +31,14 @@ enum pk_rt_outcome {
     PK_RT_FAILED,      /* see errno; other slots would fail too */
 };
 
-/* These three act on `claim->path`. The first claims the file, and makes it if it is absent or damaged. */
+/* These four act on `claim->path`. The first claims the file, and makes it if it is absent or damaged. */
 enum pk_rt_outcome pk_rt_claim_take(struct pk_rt_claim *claim, pk_rt_demand *demand, bool is_trusted);
 /* Adds the counts of an idle file to this process's, and deletes it. */
 enum pk_rt_outcome pk_rt_claim_absorb(struct pk_rt_claim *claim);
 bool pk_rt_claim_is_held(struct pk_rt_claim *claim);
+/* If the process whose claim had that number has ended suddenly, shows its counters to the first that asks.
+ */
+void pk_rt_claim_succeed(struct pk_rt_claim *claim, uint64_t n_claims, void (*read)(const uint8_t *counters));
 
 /* A process can keep a claim for its children, and lend it to one at a time: a child then has a file without
  * opening one. Lending fails if the last borrower is alive, or the file has changed. The child signs for it.

@@ -5,12 +5,11 @@
 
 #include "core/module.h"
 #include "files.h"
+#include "process/loading.h"
 
-#include <fcntl.h>
 #include <link.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
-#include <unistd.h>
 
 /* The highest version that follows `words` in any of the section's strings, or 0. */
 static uint64_t newest_version(const char *comments, size_t size, const char *words) {
@@ -35,7 +34,7 @@ static bool comments_name_llvm_18(const char *comments, size_t size) {
 }
 
 static bool read_at(int fd, void *to, size_t size, uint64_t offset) {
-    return pread(fd, to, size, (off_t)offset) == (ssize_t)size;
+    return pk_rt_sys_pread(fd, to, size, offset) == (ssize_t)size;
 }
 
 /* Only .comment and the strings of debug information are mergeable strings that are not loaded. */
@@ -85,6 +84,6 @@ bool pk_rt_compiler_is_llvm_18(void) {
     int fd = pk_rt_module.image.start ? open_own_file() : -1;
     if (fd < 0) return false;
     bool is_18 = file_names_llvm_18(fd, (const void *)pk_rt_module.image.start);
-    close(fd);
+    pk_rt_sys_close(fd);
     return is_18;
 }

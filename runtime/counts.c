@@ -16,8 +16,6 @@
 #include "core/interface.h"
 #include "process/sandbox.h"
 
-#include <sys/mman.h>
-
 PK_RT_HOT struct pk_rt_region pk_rt_regions[PK_RT_N_REGIONS];
 
 enum {
@@ -102,7 +100,7 @@ static uint64_t unsaved_at(const struct pk_rt_region *region, const uint8_t *cou
 
 static void clear(const struct pk_rt_region *region, uint8_t *plain) {
     if (!region->has_shares) return;
-    if (pk_rt_sandbox_is_announced() || madvise(plain, region->size, MADV_DONTNEED) != 0)
+    if (pk_rt_sandbox_is_announced() || pk_rt_sys_madvise(plain, region->size, MADV_DONTNEED) != 0)
         memset(plain, 0, region->size);
 }
 
@@ -211,20 +209,22 @@ static void copy_neighbours(const struct pk_rt_region *region, uint8_t *pages) {
         memcpy(pages + region->size, region->neighbours, size);
 }
 
-static bool move_over_live(struct pk_rt_region *region, uint8_t *pages) {
-    size_t size = region->window_size;
+/* `pages` are those of `file`, which are mapped a second time. Without a file they are private, and move. */
+static bool put_over_live(struct pk_rt_region *region, uint8_t *pages, const struct pk_rt_backing *file) {
     copy_neighbours(region, pages);
-    return mremap(pages, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, region->live) != MAP_FAILED;
+    if (!file) return pk_rt_pages_move(pages, region->window_size, region->live);
+    return pk_rt_sys_mmap(region->live, region->window_size, MAP_SHARED | MAP_FIXED, file->fd,
+                          file->file_offset) != MAP_FAILED;
 }
 
-/* Moves the mapping `pages` over the live region, taking the unsaved counts along, and clears the base.
- * On failure `pages` is still the caller's.
+/* Puts `pages` over the live region, taking the unsaved counts along, and clears the base. On failure `pages`
+ * is still the caller's.
  *
  * A single thread switches first and then moves one counter at a time, so a kill never finds a count in
  * two files. Other threads could overwrite such an addition, so with threads the bulk is sent ahead. */
-static bool replace_pages(struct pk_rt_region *region, uint8_t *pages) {
+static bool replace_pages(struct pk_rt_region *region, uint8_t *pages, const struct pk_rt_backing *file) {
     if (region->is_borrowed) {
-        if (!move_over_live(region, pages)) return false;
+        if (!put_over_live(region, pages, file)) return false;
         clear(region, region->base);
         region->is_borrowed = false;
         return true;
@@ -232,7 +232,7 @@ static bool replace_pages(struct pk_rt_region *region, uint8_t *pages) {
     uint8_t *sent = pk_rt_pages_new(region->size);
     if (!sent) return false;
     if (!region->is_mapped || !*pk_rt_single_thread_flag()) send_ahead(region, pages, sent);
-    bool is_replaced = move_over_live(region, pages);
+    bool is_replaced = put_over_live(region, pages, file);
     if (is_replaced) {
         if (region->is_mapped) withdraw(region, sent);
         clear(region, region->base);
@@ -254,7 +254,7 @@ static void stop_mapping(struct pk_rt_region *region) {
         add_saved(region, pages);
     }
     complete_base(region);
-    if (pages && replace_pages(region, pages)) {
+    if (pages && replace_pages(region, pages, NULL)) {
         if (region->has_shares) {
             FOR_EACH_USED(at, region, region->saved, 0) {
                 set_plain(region, region->base + at, get_plain(region, region->saved + at));
@@ -280,19 +280,16 @@ static bool map_prepared_file(struct pk_rt_region *region, const struct pk_rt_ba
 }
 
 static bool map_file(struct pk_rt_region *region, const struct pk_rt_backing *backing) {
-    uint8_t *pages = mmap(NULL, region->window_size, PROT_READ | PROT_WRITE, MAP_SHARED, backing->fd,
-                          (off_t)backing->file_offset);
-    if (pages == MAP_FAILED) return false;
+    uint8_t *pages = backing->stored;
     complete_base(region);
     if (!backing->is_fresh) {
 #ifdef MADV_POPULATE_READ
-        madvise(pages, region->size, MADV_POPULATE_READ);
+        pk_rt_sys_madvise(pages, region->size, MADV_POPULATE_READ);
 #endif
         pk_rt_sparse_pack(&region->history, pages, region->size, region->blank);
     }
-    if (replace_pages(region, pages)) return true;
+    if (replace_pages(region, pages, backing)) return true;
     region->history.n_lines = 0;
-    munmap(pages, region->window_size);
     return false;
 }
 
@@ -384,7 +381,7 @@ void pk_rt_region_rescue(struct pk_rt_region *region, bool is_file_whole) {
     uint8_t *pages = region->is_mapped ? pk_rt_pages_new(region->window_size) : NULL;
     if (!pages) return;
     if (region->blank) memset(pages, region->blank, region->size);
-    if (is_file_whole) pk_rt_copy_readable(pages, region->live, region->size);
+    if (is_file_whole) pk_rt_sys_copy_readable(pages, region->live, region->size);
     // What has reached the file is not due any more.
     region->history.n_lines = 0;
     clear(region, region->base);
@@ -392,7 +389,7 @@ void pk_rt_region_rescue(struct pk_rt_region *region, bool is_file_whole) {
     FOR_EACH_USED(at, region, pages, region->blank) {
         set_plain(region, region->base + at, get(region, pages + at));
     }
-    if (move_over_live(region, pages)) region->is_mapped = region->is_borrowed = false;
+    if (put_over_live(region, pages, NULL)) region->is_mapped = region->is_borrowed = false;
 }
 
 void pk_rt_region_expose(struct pk_rt_region *region) {

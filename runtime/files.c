@@ -5,10 +5,7 @@
 #include "sparse.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
-#include <sys/resource.h>
-#include <time.h>
 #include <unistd.h>
 
 /* With --coverage, LLVM's gcov writer is linked too, and brings its own copy of these three. */
@@ -28,8 +25,9 @@ static void make_parents(char *path) {
     for (char *slash = *path ? strchr(path + 1, '/') : NULL; slash; slash = strchr(slash + 1, '/')) {
         *slash = '\0';
         struct stat made;
-        bool is_new = mkdir(path, __llvm_profile_get_dir_mode()) == 0 && stat(path, &made) == 0;
-        if (is_new && (made.st_mode & S_IRWXU) != S_IRWXU) chmod(path, made.st_mode | S_IRWXU);
+        bool is_new =
+            pk_rt_sys_mkdir(path, __llvm_profile_get_dir_mode()) == 0 && pk_rt_sys_stat(path, &made) == 0;
+        if (is_new && (made.st_mode & S_IRWXU) != S_IRWXU) pk_rt_sys_chmod(path, made.st_mode | S_IRWXU);
         *slash = '/';
     }
 }
@@ -40,10 +38,14 @@ WEAK void __llvm_profile_recursive_mkdir(char *path) {
     errno = saved_errno;
 }
 
+static bool creates(int flags) {
+    return (flags & O_CREAT) || (flags & O_TMPFILE) == O_TMPFILE;
+}
+
 /* A named pipe waits for its reader, and the program's own signals may come meanwhile. */
 static int open_patiently(const char *path, int flags) {
     int fd;
-    do fd = open(path, flags | O_CLOEXEC | O_NOCTTY, 0666);
+    do fd = pk_rt_sys_open(path, flags | O_CLOEXEC | O_NOCTTY, creates(flags) ? 0666 : 0);
     while (fd < 0 && errno == EINTR);
     return fd;
 }
@@ -51,14 +53,13 @@ static int open_patiently(const char *path, int flags) {
 static void undo_umask(int fd) {
     const mode_t needed = S_IRUSR | S_IWUSR;
     struct stat file;
-    if (fstat(fd, &file) == 0 && S_ISREG(file.st_mode) && (file.st_mode & needed) != needed)
-        fchmod(fd, file.st_mode | needed);
+    if (pk_rt_sys_fstat(fd, &file) == 0 && S_ISREG(file.st_mode) && (file.st_mode & needed) != needed)
+        pk_rt_sys_fchmod(fd, file.st_mode | needed);
 }
 
 int pk_rt_open(const char *path, int flags) {
-    bool creates = (flags & O_CREAT) || (flags & O_TMPFILE) == O_TMPFILE;
     int fd = open_patiently(path, flags);
-    if (fd < 0 && errno == ENOENT && creates) {
+    if (fd < 0 && errno == ENOENT && creates(flags)) {
         static char copy[PATH_MAX];
         snprintf(copy, sizeof copy, "%s", path);
         make_parents(copy);
@@ -66,10 +67,10 @@ int pk_rt_open(const char *path, int flags) {
     }
     // Only a lease gives this error, and `merge --watch` holds one for a moment.
     if (fd < 0 && errno == EWOULDBLOCK) fd = open_patiently(path, flags & ~O_NONBLOCK);
-    if (fd >= 0 && creates) undo_umask(fd);
+    if (fd >= 0 && creates(flags)) undo_umask(fd);
     if (fd < 0 || fd > STDERR_FILENO) return fd;
-    int moved = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    close(fd);
+    int moved = pk_rt_sys_dup(fd, STDERR_FILENO + 1);
+    pk_rt_sys_close(fd);
     return moved;
 }
 
@@ -80,23 +81,28 @@ int pk_rt_open_unnamed(const char *path) {
     return pk_rt_open(directory, O_RDWR | O_TMPFILE);
 }
 
+bool pk_rt_exists(const char *path) {
+    struct stat file;
+    return pk_rt_sys_stat(path, &file) == 0;
+}
+
 bool pk_rt_names_file(const char *path, const struct stat *file) {
     struct stat named;
-    if (stat(path, &named) != 0) return errno != ENOENT && errno != ENOTDIR;
+    if (pk_rt_sys_stat(path, &named) != 0) return errno != ENOENT && errno != ENOTDIR;
     return named.st_dev == file->st_dev && named.st_ino == file->st_ino;
 }
 
 bool pk_rt_may_write_up_to(uint64_t size) {
     struct rlimit limit;
-    if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || size <= limit.rlim_cur) return true;
+    if (pk_rt_sys_file_size_limit(&limit) != 0 || size <= limit.rlim_cur) return true;
     errno = EFBIG;
     return false;
 }
 
 static bool write_all(int fd, const uint8_t *bytes, size_t size, const uint64_t *offset) {
     for (size_t done = 0; done < size;) {
-        ssize_t n = offset ? pwrite(fd, bytes + done, size - done, (off_t)(*offset + done))
-                           : write(fd, bytes + done, size - done);
+        ssize_t n = offset ? pk_rt_sys_pwrite(fd, bytes + done, size - done, *offset + done)
+                           : pk_rt_sys_write(fd, bytes + done, size - done);
         if (n < 0 && errno == EINTR) continue;
         if (n <= 0) return false;
         done += (size_t)n;
@@ -110,13 +116,13 @@ bool pk_rt_write_at(int fd, const void *bytes, size_t size, uint64_t offset) {
 
 void pk_rt_cut(int fd, uint64_t size) {
     int saved_errno = errno;
-    if (ftruncate(fd, (off_t)size) != 0) pk_rt_note("cannot shorten a profile: %s", strerror(errno));
+    if (pk_rt_sys_ftruncate(fd, size) != 0) pk_rt_note("cannot shorten a profile: %s", strerror(errno));
     errno = saved_errno;
 }
 
 bool pk_rt_try_file_lock(int fd, enum pk_rt_file_lock lock) {
     struct flock range = {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = lock, .l_len = 1};
-    if (fcntl(fd, F_OFD_SETLK, &range) == 0) return true;
+    if (pk_rt_sys_lock(fd, &range) == 0) return true;
     if (errno == EACCES) errno = EAGAIN;
     return false;
 }
@@ -129,23 +135,23 @@ bool pk_rt_wait_for_file_lock(int fd, enum pk_rt_file_lock lock) {
         PATIENCE_US = 10 * 1000 * 1000
     };
     off_t last_size = 0;
-    for (long nap = 32, waited = 0; !pk_rt_try_file_lock(fd, lock); waited += nap) {
+    for (unsigned nap = 32, waited = 0; !pk_rt_try_file_lock(fd, lock); waited += nap) {
         if (errno != EAGAIN) return false;
         if (waited > PATIENCE_US) {
             struct stat file;
-            if (fstat(fd, &file) != 0 || file.st_size == last_size) return false;
+            if (pk_rt_sys_fstat(fd, &file) != 0 || file.st_size == last_size) return false;
             last_size = file.st_size;
             waited = 0;
         }
         if (nap < LONGEST_NAP_US) nap *= 2;
-        nanosleep(&(struct timespec){.tv_nsec = nap * 1000}, NULL);
+        pk_rt_sys_sleep(nap);
     }
     return true;
 }
 
 void pk_rt_unlock_file(int fd) {
     int saved_errno = errno;
-    fcntl(fd, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK, .l_whence = SEEK_SET});
+    pk_rt_sys_lock(fd, &(struct flock){.l_type = F_UNLCK, .l_whence = SEEK_SET});
     errno = saved_errno;
 }
 

@@ -15,6 +15,7 @@
 int pk_rt_open(const char *path, int flags);
 /* A new file without a name, in the directory of `path`. */
 int pk_rt_open_unnamed(const char *path);
+bool pk_rt_exists(const char *path);
 /* False if `path` is gone, or now names another file. */
 bool pk_rt_names_file(const char *path, const struct stat *file);
 /* False, with errno set, if a file of that size would bring the host a SIGXFSZ. */

@@ -7,8 +7,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #define SLOT_MARK ".profkit-"
 
@@ -38,9 +36,9 @@ static void add_escaped(struct text *text, const char *string) {
 }
 
 static const char *add_host_name(struct text *text) {
-    char host[256] = "";
-    if (gethostname(host, sizeof host - 1) != 0) return "the host name for %h is unknown";
-    add_escaped(text, host);
+    struct utsname host;
+    if (pk_rt_sys_uname(&host) != 0) return "the host name for %h is unknown";
+    add_escaped(text, host.nodename);
     return NULL;
 }
 
@@ -81,7 +79,7 @@ static const char *add_pool(struct pk_rt_name *name, struct text *text, const ch
 /* As in LLVM's runtime, a forked child keeps its parent's. */
 static const char *add_process_id(struct pk_rt_name *name, struct text *text) {
     char digits[24];
-    snprintf(digits, sizeof digits, "%ld", (long)getpid());
+    snprintf(digits, sizeof digits, "%ld", (long)pk_rt_sys_getpid());
     add(text, digits);
     name->has_pid = true;
     return NULL;
@@ -101,7 +99,8 @@ static const char *add_specifier(struct pk_rt_name *name, struct text *text, con
 /* Leaves the name relative if the working directory is unknown or too long. */
 static void make_absolute(struct pk_rt_name *name) {
     static char directory[PATH_MAX], joined[PATH_MAX];
-    if (!name->pattern[0] || name->pattern[0] == '/' || !getcwd(directory, sizeof directory)) return;
+    if (!name->pattern[0] || name->pattern[0] == '/' || !pk_rt_sys_getcwd(directory, sizeof directory))
+        return;
     struct text text = {.chars = joined};
     add_escaped(&text, directory);
     add_char(&text, '/');
@@ -192,6 +191,6 @@ bool pk_rt_name_is_stream(const struct pk_rt_name *name) {
         if (strncmp(name->pattern, descriptors[i], strlen(descriptors[i])) == 0) return true;
     static char path[PATH_MAX];
     struct stat status;
-    if (name->has_pool || !pk_rt_name_expand(name, path) || stat(path, &status) != 0) return false;
+    if (name->has_pool || !pk_rt_name_expand(name, path) || pk_rt_sys_stat(path, &status) != 0) return false;
     return !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode);
 }

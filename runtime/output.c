@@ -6,10 +6,6 @@
 #include "values.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 static char paths[3][PATH_MAX];
 static struct pk_rt_claim claim = {.path = paths[0]};
@@ -72,7 +68,7 @@ static void attach_regions(const struct pk_rt_claim *target, bool may_map, bool 
                                         .is_in_place = is_in_place};
         pk_rt_region_attach(region, &backing);
     }
-    if (target->fd >= 0) close(target->fd);
+    if (target->fd >= 0) pk_rt_sys_close(target->fd);
 }
 
 static void switch_to(struct pk_rt_claim *target, bool may_map, bool is_in_place) {
@@ -109,18 +105,18 @@ static void unmap_unchanged_records(void) {
     size_t skipped = -(uintptr_t)records.start % page;
     if (records.size <= skipped) return;
     size_t size = pk_rt_first_touched(records.start + skipped, records.size - skipped);
-    if (size) madvise(records.start + skipped, size, MADV_DONTNEED);
+    if (size) pk_rt_sys_madvise(records.start + skipped, size, MADV_DONTNEED);
 }
 
 bool pk_rt_output_prepare_spare(const struct pk_rt_name *name, struct pk_rt_fork *fork) {
     // A child has no use for the parent's view, and each mapping makes a fork slower.
     if (claim.view.start && !claim.skips_children && pk_rt_process->is_wiped_by_fork)
-        claim.skips_children = madvise(claim.view.start, claim.view.size, MADV_DONTFORK) == 0;
+        claim.skips_children = pk_rt_sys_madvise(claim.view.start, claim.view.size, MADV_DONTFORK) == 0;
     if (health != HEALTHY) pk_rt_output_drop_spare();
     if (!spare.view.start || !pk_rt_claim_lend(&spare, fork)) {
         pk_rt_output_drop_spare();
         if (!pk_rt_pool_claim(&spare, name, PK_RT_CHILD_SLOT, no_demand)) return false;
-        close(spare.fd);
+        pk_rt_sys_close(spare.fd);
         spare.fd = -1;
         pk_rt_claim_lend(&spare, fork);
         unmap_unchanged_records();
@@ -151,7 +147,7 @@ void pk_rt_output_take_spare(bool is_handed_over) {
     switch_to(&spare, true, is_handed_over);
     const struct pk_rt_region *counters = &pk_rt_regions[PK_RT_COUNTERS];
     if (counters->is_mapped || !counters->window_size || counters->is_exposed) return;
-    // Valgrind and QEMU cannot map pages a second time without a descriptor.
+    // Valgrind and QEMU cannot map pages a second time without a descriptor, and a filter may forbid it.
     claim.fd = pk_rt_claim_reopen(&claim);
     attach_regions(&claim, true, false);
 }
@@ -186,7 +182,7 @@ static bool make_room_for_values(void) {
     bool has_grown = pk_rt_segment_grow(&claim.view, fd, pk_rt_values_demand);
     point_regions_at_view();
     pk_rt_values_follow(claim.view);
-    close(fd);
+    pk_rt_sys_close(fd);
     return has_grown;
 }
 
@@ -205,12 +201,9 @@ void pk_rt_output_commit(bool may_open_files, bool is_final) {
 }
 
 bool pk_rt_output_rename(const struct pk_rt_name *name) {
-    enum {
-        NO_REPLACE = 1 // RENAME_NOREPLACE, for which musl has no wrapper
-    };
     if (!pk_rt_name_expand(name, next.path)) return false;
     if (strcmp(claim.path, next.path) == 0) return true;
-    if (syscall(SYS_renameat2, AT_FDCWD, claim.path, AT_FDCWD, next.path, NO_REPLACE) != 0) return false;
+    if (pk_rt_sys_rename(claim.path, next.path) != 0) return false;
     memcpy(claim.path, next.path, strlen(next.path) + 1);
     return true;
 }
@@ -257,7 +250,7 @@ bool pk_rt_output_hand_over(const struct pk_rt_name *name) {
     // Others may truncate the file now, and other threads are still counting.
     FOR_EACH_REGION(region) pk_rt_region_leave(region);
     pk_rt_values_abandon();
-    for (size_t i = 0; i < n_holes; i++) madvise(holes[i].start, holes[i].size, MADV_REMOVE);
+    for (size_t i = 0; i < n_holes; i++) pk_rt_sys_madvise(holes[i].start, holes[i].size, MADV_REMOVE);
     pk_rt_claim_release(&claim, false);
     return true;
 }
@@ -281,8 +274,8 @@ static bool is_within(const void *address, const void *start, size_t size) {
 static bool make_private(struct pk_rt_view view) {
     uint8_t *pages = view.start ? pk_rt_pages_new(view.size) : NULL;
     if (!pages) return !view.start;
-    pk_rt_copy_readable(pages, view.start, view.size);
-    return mremap(pages, view.size, view.size, MREMAP_MAYMOVE | MREMAP_FIXED, view.start) != MAP_FAILED;
+    pk_rt_sys_copy_readable(pages, view.start, view.size);
+    return pk_rt_pages_move(pages, view.size, view.start);
 }
 
 /* A file that is whole keeps the counts so far. Otherwise the values, which are in memory too, stay due. */
@@ -310,7 +303,7 @@ bool pk_rt_output_rescue(const void *address) {
     const uint8_t *end =
         claim.view.start ? claim.view.start + claim.view.size : counters->live + counters->size;
     uint8_t last_byte;
-    return rescue(pk_rt_copy_readable(&last_byte, end - 1, 1) == 1);
+    return rescue(pk_rt_sys_copy_readable(&last_byte, end - 1, 1) == 1);
 }
 
 void pk_rt_output_recover(bool may_open_files) {

@@ -4,9 +4,6 @@
 #include "snapshot.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 enum {
     /* For a child, the first slots are tried, which short-lived children pass on to each other, and then the
@@ -61,7 +58,7 @@ static bool choose_slot(const struct pk_rt_name *name, enum pk_rt_slot_choice ch
     if (attempt < FIRST_SLOTS) return true;
     unsigned n_doublings = (attempt - FIRST_SLOTS) / TRIES_PER_RANGE;
     if (n_doublings >= MOST_DOUBLINGS) return false;
-    uint64_t seed = (uint64_t)getpid() * (attempt + 1) + attempt;
+    uint64_t seed = (uint64_t)pk_rt_sys_getpid() * (attempt + 1) + attempt;
     *slot = FIRST_SLOTS + (unsigned)pk_rt_hash_slot(seed, (uint32_t)FIRST_SLOTS << n_doublings);
     return true;
 }
@@ -106,15 +103,13 @@ void pk_rt_pool_sweep(const struct pk_rt_name *name, unsigned first) {
     }
 }
 
-bool pk_rt_pool_is_held(const struct pk_rt_name *name, unsigned slot) {
-    return pk_rt_name_slot(name, slot, other.path) && pk_rt_claim_is_held(&other);
+void pk_rt_pool_succeed(const struct pk_rt_name *name, unsigned slot, uint64_t n_claims,
+                        void (*read)(const uint8_t *counters)) {
+    if (pk_rt_name_slot(name, slot, other.path)) pk_rt_claim_succeed(&other, n_claims, read);
 }
 
-bool pk_rt_pool_has_directory(const struct pk_rt_name *name) {
-    char *slash = pk_rt_name_expand(name, other.path) ? strrchr(other.path, '/') : NULL;
-    if (!slash) return false;
-    slash[1] = '\0';
-    return access(other.path, F_OK) == 0;
+bool pk_rt_pool_is_held(const struct pk_rt_name *name, unsigned slot) {
+    return pk_rt_name_slot(name, slot, other.path) && pk_rt_claim_is_held(&other);
 }
 
 /* opendir would call malloc, which may be the program's own and instrumented. */
@@ -131,33 +126,33 @@ static void delete_temporary_slots(char *path) {
     *slash = '\0';
     int directory = pk_rt_open(*path ? path : "/", O_RDONLY | O_DIRECTORY);
     if (directory < 0) return;
-    for (long size; (size = syscall(SYS_getdents64, directory, entries, sizeof entries)) > 0;) {
+    for (long size; (size = pk_rt_sys_getdents(directory, entries, sizeof entries)) > 0;) {
         for (long at = 0; at < size;) {
             const struct entry *entry = (const void *)((const char *)entries + at);
-            if (pk_rt_name_is_slot(slash + 1, entry->name)) unlinkat(directory, entry->name, 0);
+            if (pk_rt_name_is_slot(slash + 1, entry->name)) pk_rt_sys_unlinkat(directory, entry->name);
             at += entry->size;
         }
     }
-    close(directory);
+    pk_rt_sys_close(directory);
 }
 
 /* Deleting a file cannot harm a process that maps it. But a link, or a file that was made for another user to
  * write to, has to stay. */
 static void empty_file(const char *path) {
     struct stat file;
-    if (lstat(path, &file) != 0) return;
+    if (pk_rt_sys_lstat(path, &file) != 0) return;
     bool is_ordinary = S_ISREG(file.st_mode) && file.st_nlink == 1;
-    bool is_private = file.st_uid == geteuid() && !(file.st_mode & S_IWOTH);
-    if (is_ordinary && is_private && unlink(path) == 0) return;
+    bool is_private = file.st_uid == pk_rt_sys_geteuid() && !(file.st_mode & S_IWOTH);
+    if (is_ordinary && is_private && pk_rt_sys_unlink(path) == 0) return;
     int fd = pk_rt_open(path, O_RDWR | O_NONBLOCK);
     if (fd < 0) return;
     if (pk_rt_try_file_lock(fd, PK_RT_IN_USE) || errno != EAGAIN) pk_rt_cut(fd, 0);
-    close(fd);
+    pk_rt_sys_close(fd);
 }
 
 void pk_rt_pool_empty(const struct pk_rt_name *name) {
     if (!pk_rt_name_expand(name, other.path)) return;
-    bool was_used = access(other.path, F_OK) == 0;
+    bool was_used = pk_rt_exists(other.path);
     if (was_used) empty_file(other.path);
     // A directory of %p files can be huge, and only a process with the same id could have left a slot.
     if (!name->has_pid || was_used) delete_temporary_slots(other.path);
@@ -175,11 +170,12 @@ bool pk_rt_pool_append(const struct pk_rt_name *name) {
         int fd = pk_rt_open(other.path, O_WRONLY | O_CREAT | O_NONBLOCK);
         if (fd < 0) return false;
         bool is_locked = lock_for_appending(fd, name);
-        bool is_gone = is_locked && fstat(fd, &other.file) == 0 && !pk_rt_names_file(other.path, &other.file);
+        bool is_gone =
+            is_locked && pk_rt_sys_fstat(fd, &other.file) == 0 && !pk_rt_names_file(other.path, &other.file);
         bool is_written = is_locked && !is_gone && pk_rt_snapshot_to_file(fd);
         pk_rt_unlock_file(fd); // a child that another thread has just made may share the descriptor
         int saved_errno = errno;
-        if (close(fd) != 0) return false;
+        if (pk_rt_sys_close(fd) != 0) return false;
         errno = saved_errno;
         if (!is_gone) return is_written;
     }

@@ -21,9 +21,10 @@ void pk_rt_pool_expect_child(void);
 /* Adds the counts of the idle slots from `first` on to this process's, and deletes their files. */
 void pk_rt_pool_sweep(const struct pk_rt_name *name, unsigned first);
 void pk_rt_pool_absorb(const struct pk_rt_name *name, unsigned slot);
+/* pk_rt_claim_succeed for that slot. */
+void pk_rt_pool_succeed(const struct pk_rt_name *name, unsigned slot, uint64_t n_claims,
+                        void (*read)(const uint8_t *counters));
 bool pk_rt_pool_is_held(const struct pk_rt_name *name, unsigned slot);
-/* Whether the directory of the slots exists. */
-bool pk_rt_pool_has_directory(const struct pk_rt_name *name);
 
 /* For a name without %m: drops what earlier runs left, including what running ones have counted so far. */
 void pk_rt_pool_empty(const struct pk_rt_name *name);

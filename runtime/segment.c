@@ -10,10 +10,6 @@
 #include "snapshot.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <time.h>
-#include <unistd.h>
 
 #define NOTE_MAGIC UINT64_C(0x3274696b666f7270) /* "profkit2" */
 
@@ -37,16 +33,22 @@ const struct pk_rt_note *pk_rt_segment_note(const struct pk_rt_profile *profile)
     return has_room && pk_rt_load64(note) == NOTE_MAGIC ? (const void *)note : NULL;
 }
 
-bool pk_rt_segment_reserve(int fd, uint64_t offset, uint64_t size) {
-    do errno = posix_fallocate(fd, (off_t)offset, (off_t)size);
-    while (errno == EINTR);
-    return errno == 0;
+enum pk_rt_reservation pk_rt_segment_reserve(int fd, uint64_t offset, uint64_t size) {
+    while (pk_rt_sys_fallocate(fd, offset, size) != 0) {
+        if (errno == EOPNOTSUPP || errno == ENOSYS || errno == EPERM) return PK_RT_NO_WAY;
+        if (errno != EINTR) return PK_RT_NO_ROOM;
+    }
+    return PK_RT_RESERVED;
 }
 
 /* The size changes in one step, so that no reader sees a part of the new space. */
 static bool extend(int fd, uint64_t from, uint64_t to) {
-    if (!pk_rt_may_write_up_to(to) || ftruncate(fd, (off_t)to) != 0) return false;
-    return pk_rt_segment_reserve(fd, from, to - from);
+    if (!pk_rt_may_write_up_to(to) || pk_rt_sys_ftruncate(fd, to) != 0) return false;
+    enum pk_rt_reservation reservation = pk_rt_segment_reserve(fd, from, to - from);
+    if (reservation != PK_RT_NO_WAY) return reservation == PK_RT_RESERVED;
+    struct pk_rt_file_sink zeros = pk_rt_file_sink(fd, from);
+    pk_rt_sink_fill_to(&zeros.sink, to - from, 0);
+    return pk_rt_sink_flush(&zeros);
 }
 
 uint64_t pk_rt_segment_create(int fd, pk_rt_demand *demand, bool is_named) {
@@ -58,8 +60,9 @@ uint64_t pk_rt_segment_create(int fd, pk_rt_demand *demand, bool is_named) {
     file.sink.position = pk_rt_module.format->header.size;
     // Writing zeros reserves blocks too, without placing them: a small file is often deleted before it needs
     // any.
-    bool is_large = size >= PK_RT_LARGE_SEGMENT;
-    if (is_large && !pk_rt_segment_reserve(fd, 0, size)) return 0;
+    enum pk_rt_reservation reservation = PK_RT_NO_WAY;
+    if (size >= PK_RT_LARGE_SEGMENT) reservation = pk_rt_segment_reserve(fd, 0, size);
+    if (reservation == PK_RT_NO_ROOM) return 0;
 
     struct pk_rt_sink *sink = &file.sink;
     struct pk_rt_note note = {.magic = NOTE_MAGIC, .signature = pk_rt_image_signature(), .size = size};
@@ -70,7 +73,7 @@ uint64_t pk_rt_segment_create(int fd, pk_rt_demand *demand, bool is_named) {
         pk_rt_sink_fill_to(sink, shape.counters_at, 0);
         pk_rt_sink_fill_to(sink, shape.counters_at + pk_rt_module.counters.size, 0xff);
     }
-    if (is_large) {
+    if (reservation == PK_RT_RESERVED) {
         pk_rt_sink_flush(&file);
         sink->position = shape.symbols_at;
     }
@@ -115,18 +118,22 @@ bool pk_rt_segment_open(struct pk_rt_view view, const struct stat *file, bool is
 
 void pk_rt_segment_seal(struct pk_rt_view view, const char *path) {
     struct timespec times[2];
-    if (clock_gettime(CLOCK_REALTIME, &times[0]) != 0) return;
+    if (pk_rt_sys_now(&times[0]) != 0) return;
     times[1] = times[0];
     pk_rt_note_of(view)->seal = nanoseconds(times[0]);
-    utimensat(AT_FDCWD, path, times, 0);
+    pk_rt_sys_utimensat(path, times);
+}
+
+/* The old mapping has the open file that holds the claim, so it must live on in either case. */
+static void *map_more(struct pk_rt_view view, int fd, uint64_t size) {
+    void *moved = pk_rt_sys_mremap(view.start, view.size, size, NULL);
+    return pk_rt_sys_is_refusal((long)moved) ? pk_rt_sys_mmap(NULL, size, MAP_SHARED, fd, 0) : moved;
 }
 
 static bool lengthen(struct pk_rt_view *view, int fd, uint64_t size) {
     struct stat file;
-    if (fstat(fd, &file) != 0 || (uint64_t)file.st_size != view->size) return false;
-    // Remapping keeps the open file that holds the claim.
-    void *moved =
-        extend(fd, view->size, size) ? mremap(view->start, view->size, size, MREMAP_MAYMOVE) : MAP_FAILED;
+    if (pk_rt_sys_fstat(fd, &file) != 0 || (uint64_t)file.st_size != view->size) return false;
+    void *moved = extend(fd, view->size, size) ? map_more(*view, fd, size) : MAP_FAILED;
     if (moved == MAP_FAILED) {
         pk_rt_cut(fd, view->size);
         return false;

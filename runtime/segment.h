@@ -34,8 +34,14 @@ void pk_rt_segment_seal(struct pk_rt_view view, const char *path);
 /* Gives the value blocks the room they demand. The view may move, even on failure. */
 bool pk_rt_segment_grow(struct pk_rt_view *view, int fd, pk_rt_demand *demand);
 
+enum pk_rt_reservation {
+    PK_RT_RESERVED,
+    PK_RT_NO_ROOM,
+    PK_RT_NO_WAY /* but to write to it */
+};
+
 /* Gives that part of a file its blocks. */
-bool pk_rt_segment_reserve(int fd, uint64_t offset, uint64_t size);
+enum pk_rt_reservation pk_rt_segment_reserve(int fd, uint64_t offset, uint64_t size);
 
 #pragma GCC visibility pop
 #endif

@@ -8,16 +8,16 @@
 
 #include "core/interface.h"
 #include "fork/frames.h"
+#include "fork/inheritance.h"
 #include "output.h"
 #include "process/bus_error.h"
+#include "process/identity.h"
 #include "process/sandbox.h"
 #include "snapshot.h"
 #include "values.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 /* Set in the environment by the first runtime, ours or LLVM's, to start in a tree of processes. Only that
  * one empties the file: the others add to it. */
@@ -27,7 +27,7 @@ enum child_plan {
     TAKES_SPARE = 0,  /* a slot of its own, which the parent has claimed */
     COUNTS_IN_MEMORY, /* from zero, as when it has too many living relatives to get a slot */
     SHARES_COUNTERS,  /* with its parent: no file can be made, as in a sandbox */
-    /* What LLVM's runtime always does, for when the stack cannot be walked. The counters add up, but what ran
+    /* What LLVM's runtime always does, for when returns cannot be diverted. The counters add up, but what ran
      * before the fork counts twice, and only a normal exit keeps anything. */
     INHERITS_EVERYTHING,
 };
@@ -35,6 +35,7 @@ enum child_plan {
 PK_RT_HOT static struct {
     enum pk_rt_name_source source;
     bool name_is_stream, may_truncate;
+    bool is_starting_up; /* between the runtime's two constructors */
 
     FILE *file;          /* takes the place of the name */
     bool file_is_shared; /* is a regular file that the program wants merged into */
@@ -45,8 +46,8 @@ PK_RT_HOT static struct {
 
     bool has_ancestor;    /* one that had a slot under this name when it forked */
     unsigned their_slot;  /* the oldest such ancestor's */
+    uint64_t gatherer;    /* the identity of the first process that forked in a sandbox, or 0 */
     enum child_plan plan; /* during a fork */
-    uint8_t *inheritance; /* during a fork: the counters, if the child has to start from them */
 } session;
 
 static struct pk_rt_name profile_name;
@@ -82,28 +83,17 @@ static void follow_target(void) {
     pk_rt_output_detach(false);
 }
 
-static void drop_inheritance(void) {
-    pk_rt_pages_free(session.inheritance, pk_rt_module.counters.size);
-    session.inheritance = NULL;
-}
-
-/* In a new root, the runtime makes no directory: the user would not look there. */
-static bool may_make_files(enum pk_rt_confinement level) {
-    if (level == PK_RT_RESTRICTED) return pk_rt_pool_has_directory(&profile_name);
-    return level == PK_RT_FREE;
+/* Whether a child is likely to fare better at its exit than its parent has just now. */
+static bool is_passing_failure(int error) {
+    return error == EAGAIN || error == EMFILE || error == ENFILE;
 }
 
 static enum child_plan plan_for_child(struct pk_rt_fork *fork, bool counts_add_up) {
-    if (!may_make_files(pk_rt_sandbox_level_in(&fork->surroundings))) return SHARES_COUNTERS;
-    if (!counts_add_up) {
-        session.inheritance = pk_rt_pages_new(pk_rt_module.counters.size);
-        if (!session.inheritance) return SHARES_COUNTERS;
-        pk_rt_region_export(&pk_rt_regions[PK_RT_COUNTERS], PK_RT_OWN, session.inheritance);
-        return INHERITS_EVERYTHING;
-    }
+    if (pk_rt_sandbox_level_in(&fork->surroundings) == PK_RT_CONFINED) return SHARES_COUNTERS;
+    if (!counts_add_up) return pk_rt_inheritance_prepare() ? INHERITS_EVERYTHING : SHARES_COUNTERS;
     if (!should_be_attached() || session.file) return COUNTS_IN_MEMORY;
     if (pk_rt_output_prepare_spare(&profile_name, fork)) return TAKES_SPARE;
-    return errno == EAGAIN ? COUNTS_IN_MEMORY : SHARES_COUNTERS;
+    return is_passing_failure(errno) ? COUNTS_IN_MEMORY : SHARES_COUNTERS;
 }
 
 static void become_child(enum child_plan plan, bool is_handed_over) {
@@ -117,8 +107,9 @@ static void become_child(enum child_plan plan, bool is_handed_over) {
     if (plan == COUNTS_IN_MEMORY || plan == INHERITS_EVERYTHING) pk_rt_output_detach(false);
     if (plan == INHERITS_EVERYTHING) {
         session.is_at_exit = true;
-        pk_rt_region_import(&pk_rt_regions[PK_RT_COUNTERS], session.inheritance, pk_rt_module.counters.size);
-        drop_inheritance();
+        pk_rt_inheritance_accept();
+    } else {
+        pk_rt_inheritance_settle(NULL);
     }
     pk_rt_frames_enter_child(pk_rt_regions[PK_RT_COUNTERS].is_mapped);
 }
@@ -126,18 +117,25 @@ static void become_child(enum child_plan plan, bool is_handed_over) {
 void pk_rt_session_before_fork(struct pk_rt_fork *fork, struct pk_rt_seat *seat) {
     enum child_plan plan = plan_for_child(fork, pk_rt_frames_mark(seat->is_on_stack));
     PK_RT_UPDATE(session.plan, plan);
+    if (!session.gatherer && pk_rt_sandbox_level_in(&fork->surroundings) == PK_RT_RESTRICTED)
+        session.gatherer = fork->parent;
     if (plan == INHERITS_EVERYTHING || !should_be_attached()) pk_rt_pool_expect_child();
     if (plan == TAKES_SPARE && pk_rt_frames_are_idle()) pk_rt_output_describe_spare(&seat->handover);
 }
 
 void pk_rt_session_in_parent(void) {
-    drop_inheritance();
+    pk_rt_inheritance_in_parent();
 }
 
 void pk_rt_session_in_child(bool is_handed_over) {
     // A visit during the fork may have dropped the spare, or may have been the module's first.
     bool is_void = session.plan == TAKES_SPARE && !pk_rt_output_has_spare();
     become_child(is_void ? plan_for_child(&(struct pk_rt_fork){0}, true) : session.plan, is_handed_over);
+}
+
+void pk_rt_session_in_late_child(void) {
+    if (pk_rt_sandbox_is_announced()) return;
+    for (size_t i = 0; i < PK_RT_N_REGIONS; i++) pk_rt_region_leave(&pk_rt_regions[i]);
 }
 
 void pk_rt_session_in_unannounced_child(void) {
@@ -169,8 +167,15 @@ const char *pk_rt_session_path(bool absolute) {
     return (claim ? claim->path : expanded) + (absolute ? 0 : profile_name.directory_length);
 }
 
-static bool is_first_of_its_tree(void) {
-    return !getenv(STARTED_VARIABLE) && setenv(STARTED_VARIABLE, STARTED_VARIABLE, 1) == 0;
+/* A child's new file may be read without its parent's. */
+static void leave_relatives(void) {
+    pk_rt_inheritance_settle(NULL);
+    pk_rt_frames_stand_alone();
+}
+
+/* setenv calls malloc, which may be the program's own and not ready before its constructors have run. */
+static void mark_tree_as_started(void) {
+    if (!getenv(STARTED_VARIABLE)) setenv(STARTED_VARIABLE, STARTED_VARIABLE, 1);
 }
 
 void pk_rt_session_set_name(const char *pattern, enum pk_rt_name_source source) {
@@ -190,7 +195,9 @@ void pk_rt_session_set_name(const char *pattern, enum pk_rt_name_source source) 
 
     pk_rt_note("the profile's name is \"%s\", by %s", problem ? PK_RT_DEFAULT_NAME : pattern,
                sources[source]);
-    if (is_first_name) session.may_truncate = is_first_of_its_tree();
+    if (is_first_name) session.may_truncate = !getenv(STARTED_VARIABLE);
+    if (is_first_name && !session.is_starting_up) mark_tree_as_started();
+    leave_relatives();
     profile_name = name;
     session.name_is_stream = pk_rt_name_is_stream(&name);
     session.has_ancestor = false;
@@ -212,9 +219,10 @@ void pk_rt_session_find_name(void) {
 
 void pk_rt_session_set_file(FILE *file, bool merge) {
     struct stat status;
+    leave_relatives();
     session.file = file;
-    session.file_is_shared =
-        file && merge && fflush(file) == 0 && fstat(fileno(file), &status) == 0 && S_ISREG(status.st_mode);
+    session.file_is_shared = file && merge && fflush(file) == 0 &&
+                             pk_rt_sys_fstat(fileno(file), &status) == 0 && S_ISREG(status.st_mode);
     // A claim needs an open file description of its own.
     if (session.file_is_shared)
         snprintf(file_name.pattern, sizeof file_name.pattern, "/proc/self/fd/%d", fileno(file));
@@ -239,8 +247,13 @@ void pk_rt_session_automate(void) {
     if (session.source != PK_RT_UNNAMED) follow_target();
 }
 
+void pk_rt_session_begin_start_up(void) {
+    session.is_starting_up = true;
+}
+
 void pk_rt_session_end_start_up(void) {
-    session.may_truncate = false;
+    session.may_truncate = session.is_starting_up = false;
+    mark_tree_as_started();
     if (profile_name.is_continuous && !pk_rt_regions[PK_RT_COUNTERS].window_size)
         pk_rt_warn("%%c cannot work with this link's layout, so the profile is written at exit; "
                    "compile with -mllvm -runtime-counter-relocation");
@@ -254,6 +267,8 @@ enum occasion {
 
 /* Such a process will sweep up its descendants' slots when it exits. */
 static bool has_living_ancestor(void) {
+    const struct pk_rt_claim *claim = pk_rt_output_claim();
+    if (claim && claim->slot == session.their_slot) return false; // it has ended, and left the slot free
     return session.has_ancestor && pk_rt_pool_is_held(&profile_name, session.their_slot);
 }
 
@@ -284,7 +299,7 @@ static bool save_in_slot(enum occasion occasion, bool tidies) {
 
 /* For a descriptor that was opened only to see whether it can be. */
 static bool has_opened(int fd) {
-    if (fd >= 0) close(fd);
+    if (fd >= 0) pk_rt_sys_close(fd);
     return fd >= 0;
 }
 
@@ -336,7 +351,7 @@ static bool save_to_stream(void) {
     int fd = pk_rt_open(pk_rt_session_path(true), O_WRONLY | O_CREAT | O_APPEND);
     if (fd < 0) return false;
     bool is_written = pk_rt_snapshot_to_stream(NULL, fd);
-    return close(fd) == 0 && is_written;
+    return pk_rt_sys_close(fd) == 0 && is_written;
 }
 
 static bool save_to_program_file(void) {
@@ -353,22 +368,31 @@ static bool save_to_program_file(void) {
  * in a new root any other file is hard to find. */
 static void save_in_sandbox(enum occasion occasion, enum pk_rt_confinement level) {
     bool gathers = occasion != WRITE && pk_rt_process->has_children && !session.file;
-    if (gathers && may_make_files(level)) {
+    if (gathers && level == PK_RT_RESTRICTED) {
         pk_rt_output_drop_spare();
         pk_rt_pool_sweep(&profile_name, 0);
     }
     pk_rt_output_commit(level == PK_RT_RESTRICTED && can_reopen_slot(), occasion == EXIT);
 }
 
+/* In a sandbox, counts move to the name's own file only if that can be reached, and nobody will gather them.
+ */
+static bool keeps_claim(enum pk_rt_confinement level) {
+    if (level == PK_RT_FREE || !pk_rt_output_claim()) return false;
+    if (level == PK_RT_CONFINED || session.file || !can_reopen_slot()) return true;
+    if (strcmp(pk_rt_output_claim()->path, pk_rt_session_path(true)) == 0) return true;
+    return session.gatherer != pk_rt_identity(pk_rt_process) && pk_rt_identity_is_alive(session.gatherer);
+}
+
 static bool try_to_save(enum occasion occasion) {
     enum pk_rt_confinement level = pk_rt_sandbox_level();
-    bool is_confined = level != PK_RT_FREE;
-    if (is_confined && pk_rt_output_claim()) {
+    if (level != PK_RT_CONFINED) pk_rt_inheritance_settle(&profile_name);
+    if (keeps_claim(level)) {
         save_in_sandbox(occasion, level);
         return true;
     }
     pk_rt_output_recover(true);
-    if (session.file) return (!is_confined && save_in_slot(occasion, false)) || save_to_program_file();
+    if (session.file) return (level == PK_RT_FREE && save_in_slot(occasion, false)) || save_to_program_file();
     if (session.name_is_stream) return save_to_stream();
     if (pk_rt_output_claim() && pk_rt_claim_is_lost(pk_rt_output_claim())) follow_target();
     return save_by_name(occasion);
@@ -417,6 +441,8 @@ void pk_rt_session_suspend(void) {
 void pk_rt_session_reset(void) {
     for (size_t i = 0; i < PK_RT_N_REGIONS; i++) pk_rt_region_reset(&pk_rt_regions[i]);
     pk_rt_values_reset();
+    pk_rt_frames_reset();
+    pk_rt_inheritance_settle(NULL);
     if (!session.is_suspended) return;
     session.is_suspended = false;
     if (pk_rt_output_claim())

@@ -29,6 +29,7 @@ void pk_rt_session_set_continuous(bool is_continuous);
 
 /* From now on the counts reach the file without being asked to. */
 void pk_rt_session_automate(void);
+void pk_rt_session_begin_start_up(void);
 /* Constructors have run: a name set from now on no longer empties its file. */
 void pk_rt_session_end_start_up(void);
 bool pk_rt_session_write(void);
@@ -44,6 +45,8 @@ void pk_rt_session_before_sandbox(void);
 void pk_rt_session_before_fork(struct pk_rt_fork *fork, struct pk_rt_seat *seat);
 void pk_rt_session_in_parent(void);
 void pk_rt_session_in_child(bool is_handed_over);
+/* For one that is forked after the profile was finished. Its counts are not kept. */
+void pk_rt_session_in_late_child(void);
 /* For a child that skipped the fork handlers, as after a raw clone, when it first calls the runtime. */
 void pk_rt_session_in_unannounced_child(void);
 

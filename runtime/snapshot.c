@@ -4,8 +4,6 @@
 #include "address.h"
 #include "values.h"
 
-#include <unistd.h>
-
 /* The parts of a profile that change, copied so that other threads can go on counting. */
 struct copy {
     uint8_t *counters, *bitmap, *values;
@@ -80,7 +78,7 @@ static bool put_empty_header(struct pk_rt_file_sink *file, uint64_t size) {
 bool pk_rt_snapshot_open_gap(struct pk_rt_file_sink *file, uint64_t size) {
     if (!pk_rt_may_write_up_to(file->offset + size)) return false;
     if (file->offset == 0 && !put_empty_header(file, pk_rt_module.format->header.size)) return false;
-    if (ftruncate(file->fd, (off_t)(file->offset + size)) != 0) return false;
+    if (pk_rt_sys_ftruncate(file->fd, file->offset + size) != 0) return false;
     return put_empty_header(file, size);
 }
 
@@ -94,7 +92,7 @@ bool pk_rt_snapshot_close_gap(struct pk_rt_file_sink *file, struct pk_rt_shape s
 bool pk_rt_snapshot_to_file(int fd) {
     struct stat before;
     struct copy copy;
-    if (fstat(fd, &before) != 0) return false;
+    if (pk_rt_sys_fstat(fd, &before) != 0) return false;
     if (!make_copy(&copy, PK_RT_UNSAVED, pk_rt_values_export_size(PK_RT_UNSAVED))) return false;
     struct pk_rt_file_sink file = pk_rt_file_sink(fd, pk_rt_round_up((uint64_t)before.st_size, 8));
     file.skips_zeros = true;

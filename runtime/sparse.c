@@ -3,9 +3,6 @@
 
 #include "files.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 enum {
     LINE_SIZE = 64,
     GROUP_SIZE = 1024
@@ -58,8 +55,8 @@ enum {
 };
 
 static size_t read_page_map(int fd, const void *start, size_t n_pages, uint64_t entries[MAP_BATCH]) {
-    off_t offset = (off_t)((uintptr_t)start / pk_rt_page_size() * sizeof *entries);
-    ssize_t size = pread(fd, entries, pk_rt_min(n_pages, MAP_BATCH) * sizeof *entries, offset);
+    uint64_t offset = (uint64_t)((uintptr_t)start / pk_rt_page_size()) * sizeof *entries;
+    ssize_t size = pk_rt_sys_pread(fd, entries, pk_rt_min(n_pages, MAP_BATCH) * sizeof *entries, offset);
     return size > 0 ? (size_t)size / sizeof *entries : 0;
 }
 
@@ -79,6 +76,6 @@ size_t pk_rt_first_touched(const uint8_t *start, size_t size) {
         page += i;
         goes_on = n && i == n;
     }
-    close(fd);
+    pk_rt_sys_close(fd);
     return page * page_size;
 }

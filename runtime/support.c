@@ -3,17 +3,10 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <link.h>
 #include <pthread.h>
-#include <sched.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/auxv.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
-#include <sys/uio.h>
-#include <time.h>
 #include <unistd.h>
 
 /* MemorySanitizer checks the arguments of the C library, and sees what this code has written as
@@ -41,7 +34,7 @@ static void say(const char *level, const char *format, va_list arguments) {
     vsnprintf(line + length, sizeof line - length - 1, format, arguments);
     length = strlen(line);
     line[length++] = '\n';
-    ssize_t ignored = write(STDERR_FILENO, line, length);
+    ssize_t ignored = pk_rt_sys_write(STDERR_FILENO, line, length);
     (void)ignored;
     errno = saved_errno;
 }
@@ -79,33 +72,30 @@ size_t pk_rt_page_size(void) {
 }
 
 void *pk_rt_pages_new(size_t size) {
-    int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
-    void *pages = mmap(NULL, size ? size : 1, PROT_READ | PROT_WRITE, flags, -1, 0);
+    void *pages = pk_rt_sys_mmap(NULL, size ? size : 1, PK_RT_MAP_NEW, -1, 0);
     return pages == MAP_FAILED ? NULL : pages;
 }
 
 void pk_rt_pages_free(void *pages, size_t size) {
-    if (pages) munmap(pages, size ? size : 1);
+    if (pages) pk_rt_sys_munmap(pages, size ? size : 1);
 }
 
 bool pk_rt_pages_replace(void *pages, size_t size) {
-    int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED;
-    return mmap(pages, size, PROT_READ | PROT_WRITE, flags, -1, 0) != MAP_FAILED;
+    return pk_rt_sys_mmap(pages, size, PK_RT_MAP_NEW | MAP_FIXED, -1, 0) != MAP_FAILED;
 }
 
 bool pk_rt_pages_alias(void *pages, size_t size, void *place) {
-    return mremap(pages, 0, size, MREMAP_MAYMOVE | MREMAP_FIXED, place) != MAP_FAILED;
+    return pk_rt_sys_mremap(pages, 0, size, place) != MAP_FAILED;
 }
 
-size_t pk_rt_copy_readable(void *to, const void *from, size_t size) {
-    struct iovec target = {to, size}, source = {(void *)from, size};
-    ssize_t n_copied = process_vm_readv(getpid(), &target, 1, &source, 1, 0);
-    return n_copied > 0 ? (size_t)n_copied : 0;
-}
-
-bool pk_rt_is_library(void) {
-    extern const ElfW(Ehdr) __ehdr_start PK_RT_OPTIONAL;
-    return &__ehdr_start && getauxval(AT_PHDR) != (uintptr_t)&__ehdr_start + __ehdr_start.e_phoff;
+bool pk_rt_pages_move(void *pages, size_t size, void *place) {
+    void *moved = pk_rt_sys_mremap(pages, size, size, place);
+    if (!pk_rt_sys_is_refusal((long)moved)) return moved != MAP_FAILED;
+    // This takes two steps, so it may overwrite what another thread counts between them.
+    if (!pk_rt_pages_replace(place, size)) return false;
+    memcpy(place, pages, size);
+    pk_rt_pages_free(pages, size);
+    return true;
 }
 
 PK_RT_HOT struct pk_rt_lock pk_rt_state_lock;
@@ -131,13 +121,13 @@ bool pk_rt_lock_within(struct pk_rt_lock *lock, unsigned milliseconds) {
     for (uint64_t attempt = 0, slept_us = 0;; attempt++) {
         if (!__atomic_load_n(&lock->owner, __ATOMIC_RELAXED) && pk_rt_try_lock(lock)) return true;
         if (attempt <= SPINS + YIELDS) {
-            if (attempt > SPINS) sched_yield();
+            if (attempt > SPINS) pk_rt_sys_yield();
             continue;
         }
         if (slept_us >= (uint64_t)milliseconds * 1000) return false;
-        // Sleeping lets an owner of lower priority run. The raw call is no cancellation point.
+        // Sleeping lets an owner of lower priority run.
         uint64_t nap_us = pk_rt_min(SHORTEST_NAP_US + slept_us / 16, LONGEST_NAP_US);
-        syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = (long)nap_us * 1000}, NULL);
+        pk_rt_sys_sleep((unsigned)nap_us);
         slept_us += nap_us;
     }
 }

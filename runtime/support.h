@@ -9,6 +9,7 @@
 #define PK_RT_SUPPORT_H
 
 #include "core/basics.h"
+#include "process/system.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -53,11 +54,8 @@ void pk_rt_pages_free(void *pages, size_t size);
 bool pk_rt_pages_replace(void *pages, size_t size);
 /* Maps the pages of a shared mapping a second time, at `place`. */
 bool pk_rt_pages_alias(void *pages, size_t size, void *place);
-/* Copies up to the first page that would raise a signal. Returns how many bytes that was. */
-size_t pk_rt_copy_readable(void *to, const void *from, size_t size);
-
-/* Whether this module is a shared library, and so may be unloaded. */
-bool pk_rt_is_library(void);
+/* Moves private memory to `place`. On failure it is still the caller's. */
+bool pk_rt_pages_move(void *pages, size_t size, void *place);
 
 struct pk_rt_lock {
     uintptr_t owner;

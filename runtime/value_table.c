@@ -9,7 +9,6 @@
 #include "core/value_block.h"
 
 #include <stdlib.h>
-#include <sys/mman.h>
 
 enum {
     FIRST_CHUNK_SIZE = 256 * 1024,
@@ -33,7 +32,7 @@ static uint32_t max_values = PK_RT_MAX_SITE_ENTRIES - 1;
 static bool add_chunk(size_t size) {
     uint8_t *pages = n_chunks < MAX_CHUNKS ? pk_rt_pages_new(size) : NULL;
     if (!pages) return false;
-    madvise(pages, size, MADV_WIPEONFORK);
+    pk_rt_sys_madvise(pages, size, MADV_WIPEONFORK);
     chunks[n_chunks++] = (struct pk_rt_span){pages, size};
     used_in_last_chunk = 0;
     return true;
@@ -92,7 +91,7 @@ void pk_rt_tables_stop(void) {
         if (*pk_rt_single_thread_flag())
             pk_rt_pages_free(chunk.start, chunk.size);
         else
-            madvise(chunk.start, chunk.size, MADV_DONTNEED);
+            pk_rt_sys_madvise(chunk.start, chunk.size, MADV_DONTNEED);
     }
 }
 

@@ -92,6 +92,7 @@ static void after_fork_in_parent(void) {
 }
 
 static void after_fork_in_child(void) {
+    if (state == INERT) pk_rt_session_in_late_child();
     if (!takes_part_in_fork) return;
     seize_state();
     pk_rt_session_in_child(false);
@@ -118,12 +119,19 @@ static const struct pk_rt_member member = {.before_sandbox = before_sandbox,
                                            .handle_forks = pk_rt_fork_register,
                                            .handle_bus_errors = pk_rt_bus_errors_handle};
 
+static bool join_process(void) {
+    if (!pk_rt_layout_start() || !pk_rt_module.counters.size) return false;
+    bool has_memory = pk_rt_counts_start() && pk_rt_tables_start();
+    if (has_memory && pk_rt_process_join(&member, pk_rt_frames_are_followed())) return true;
+    pk_rt_warn("no profile will be written: out of memory");
+    return false;
+}
+
 static bool start(void) {
     pk_rt_calls_start();
-    if (!pk_rt_layout_start() || !pk_rt_module.counters.size) return false;
-    if (!pk_rt_counts_start() || !pk_rt_tables_start() ||
-        !pk_rt_process_join(&member, pk_rt_frames_are_followed())) {
-        pk_rt_warn("no profile will be written: out of memory");
+    pk_rt_process_remember();
+    if (!join_process()) {
+        pk_rt_process_forget();
         return false;
     }
     pk_rt_imports_redirect();

@@ -19,8 +19,6 @@
 #include "../value_table.h"
 #include "unwind.h"
 
-#include <sys/mman.h>
-
 /* Other instrumentation derives no line counts, and is best served by counting each event once. */
 bool pk_rt_frames_are_followed(void) {
     return !(pk_rt_module.version_word & (PK_RT_IR_LEVEL | PK_RT_BYTE_COUNTERS));
@@ -50,7 +48,8 @@ struct site {
     uint64_t key; /* a hash of the return addresses that decide what is added there */
     struct cell *cells;
     size_t n_cells;
-    struct site *whole; /* the site with all the function's counters, which may be this one */
+    struct site *whole;       /* the site with all the function's counters, which may be this one */
+    uint64_t n_tickets_taken; /* by this process, for counts that an ancestor has */
     bool is_on_stack, is_used;
 };
 
@@ -58,8 +57,9 @@ struct site {
 struct diversion {
     uintptr_t *slot;
     uint32_t ticket;
-    const struct site *site;
+    struct site *site;
     uintptr_t thread;
+    bool is_inherited;
 };
 
 /* Shared with all relatives. A ticket is unused while it is in its place in the ring. */
@@ -78,7 +78,7 @@ static struct state {
 } *state;
 
 static struct tickets *tickets;
-static bool may_take_tickets = true;
+static bool may_take_inherited_tickets;
 
 /* For each site, one less than the real return address: the stubs' unwind tables mark them as signal frames,
  * so that unwinders tell them from their callers, and such a frame's caller is looked up at the very address.
@@ -131,23 +131,32 @@ __asm__(".pushsection .text.pk_rt_stubs,\"ax\",@progbits\n"
  * registers alone, so it calls nothing else. */
 #define IN_STUB __attribute__((target("general-regs-only")))
 
-/* This process goes on in the site's function. */
-IN_STUB static void go_on(const uintptr_t *slot, const struct site *site) {
+IN_STUB static void add_way_to(const struct site *site, uint64_t times) {
     uint64_t *counters = (uint64_t *)pk_rt_regions[PK_RT_COUNTERS].live;
-    if (!counters) return;
+    for (const struct cell *cell = site->cells; counters && cell < site->cells + site->n_cells; cell++) {
+        if (!cell->to_add) continue;
+        __atomic_fetch_add(&counters[cell->at / 8], times * cell->to_add, __ATOMIC_RELAXED);
+        __atomic_fetch_sub(&state->lineage[cell->at / 8], times * cell->to_add, __ATOMIC_RELAXED);
+    }
+}
+
+IN_STUB static bool take_ticket(const struct diversion *diversion) {
+    if (diversion->is_inherited && !may_take_inherited_tickets) return false;
+    uint32_t ticket = diversion->ticket;
+    return __sync_bool_compare_and_swap(&tickets->ring[ticket % N_TICKETS], ticket, 0);
+}
+
+/* This process goes on in the site's function. */
+IN_STUB static void go_on(const uintptr_t *slot, struct site *site) {
     for (struct diversion *diversion = state->diversions; diversion < state->diversions + N_DIVERSIONS;
          diversion++) {
         if (diversion->slot != slot) continue;
-        uint32_t ticket = diversion->ticket;
+        bool is_first = take_ticket(diversion);
+        site->n_tickets_taken += is_first && diversion->is_inherited;
         diversion->slot = NULL;
-        if (may_take_tickets && __sync_bool_compare_and_swap(&tickets->ring[ticket % N_TICKETS], ticket, 0))
-            return;
+        if (is_first) return;
     }
-    for (const struct cell *cell = site->cells; cell < site->cells + site->n_cells; cell++) {
-        if (!cell->to_add) continue;
-        __atomic_fetch_add(&counters[cell->at / 8], cell->to_add, __ATOMIC_RELAXED);
-        __atomic_fetch_sub(&state->lineage[cell->at / 8], cell->to_add, __ATOMIC_RELAXED);
-    }
+    add_way_to(site, 1);
 }
 
 /* Also puts the real return address back in `slot`. */
@@ -157,8 +166,14 @@ IN_STUB __attribute__((used)) void pk_rt_frames_return(uintptr_t *slot) {
     if (state) go_on(slot, &state->sites[index]);
 }
 
+/* Even memory that is never touched counts against a program's limits. */
 static size_t most_cells(void) {
-    return pk_rt_module.counters.size / 8 + (1 << 18);
+    enum {
+        FEWEST = 1024,
+        PER_COUNTER = 16,
+        MOST = 1 << 16
+    };
+    return (size_t)pk_rt_min(FEWEST + PER_COUNTER * (pk_rt_module.counters.size / 8), MOST);
 }
 
 static size_t state_size(void) {
@@ -167,7 +182,7 @@ static size_t state_size(void) {
 
 void pk_rt_frames_reserve(void) {
     if (state || !pk_rt_frames_are_followed()) return;
-    void *shared = mmap(NULL, sizeof *tickets, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    void *shared = pk_rt_sys_mmap(NULL, sizeof *tickets, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (shared == MAP_FAILED) return;
     tickets = shared;
     state = pk_rt_pages_new(state_size());
@@ -317,6 +332,17 @@ static struct site *whole_site(const struct open_function *function) {
     return site && find_cells(site, &function->frame) ? end_site(site) : NULL;
 }
 
+/* No return leads into a function that a signal has interrupted, and it may have a counter in a register. */
+static bool has_interrupted_counting(void) {
+    for (const struct open_function *function = open_functions; function < open_functions + n_open_functions;
+         function++) {
+        if (!function->frame.is_interrupted || function->site) continue;
+        struct site trial = {.cells = state->cells + state->n_cells};
+        if (!find_cells(&trial, &function->frame) || trial.n_cells) return true;
+    }
+    return false;
+}
+
 static bool share_counters(const struct open_function *a, const struct open_function *b) {
     if (a == b || !b->site) return false;
     const struct site *site = a->site->whole;
@@ -371,13 +397,24 @@ static struct diversion *find_diversion(const uintptr_t *slot) {
     return unused ? unused : &state->diversions[state->n_diversions++ % N_DIVERSIONS];
 }
 
+/* Passes over those in use, which outer frames may hold for any number of forks. But a ticket stays in use if
+ * nobody returns, so in the end one is overwritten. */
+static uint32_t issue_ticket(void) {
+    for (size_t n_passed = 0;; n_passed++) {
+        uint32_t ticket = __atomic_add_fetch(&tickets->last, 1, __ATOMIC_RELAXED);
+        uint32_t *place = &tickets->ring[ticket % N_TICKETS];
+        if (__atomic_load_n(place, __ATOMIC_RELAXED) && n_passed < N_DIVERSIONS) continue;
+        __atomic_store_n(place, ticket, __ATOMIC_RELAXED);
+        return ticket;
+    }
+}
+
 static void divert(uintptr_t *slot, struct site *site) {
     for (size_t i = 0; !site->is_used && i < site->n_cells; i++)
         site->cells[i].to_add = site->cells[i].at_fork;
     site->is_used = true;
-    uint32_t ticket = __atomic_add_fetch(&tickets->last, 1, __ATOMIC_RELAXED);
-    __atomic_store_n(&tickets->ring[ticket % N_TICKETS], ticket, __ATOMIC_RELAXED);
-    *find_diversion(slot) = (struct diversion){slot, ticket, site, pk_rt_this_thread()};
+    *find_diversion(slot) = (struct diversion){
+        .slot = slot, .ticket = issue_ticket(), .site = site, .thread = pk_rt_this_thread()};
     *slot = (uintptr_t)pk_rt_stubs[site - state->sites];
 }
 
@@ -388,6 +425,14 @@ static bool has_shadow_stack(void) {
     return pointer != 0;
 }
 
+/* A leak checker follows frame pointers, so the stubs would hide the functions that its suppressions name.
+ * The libunwind of nongnu.org cannot throw through them: it takes any signal frame for the kernel's. */
+static bool has_reader_of_stacks(void) {
+    extern void __lsan_do_leak_check(void) __attribute__((weak, visibility("default")));
+    extern void _Ux86_64_getcontext(void) __attribute__((weak, visibility("default")));
+    return __lsan_do_leak_check || _Ux86_64_getcontext;
+}
+
 bool pk_rt_frames_are_idle(void) {
     return !state;
 }
@@ -396,12 +441,13 @@ bool pk_rt_frames_mark(bool is_on_stack) {
     if (!pk_rt_frames_are_followed()) return true;
     for (size_t i = 0; state && i < state->n_sites; i++) state->sites[i].is_on_stack = false;
     if (!is_on_stack) return true;
+    if (has_shadow_stack() || has_reader_of_stacks()) return false;
     n_open_functions = 0;
-    if (!pk_rt_unwind(note_frame)) return false;
-    if (n_open_functions > MOST_OPEN_FUNCTIONS || has_shadow_stack()) return false;
+    if (!pk_rt_unwind(note_frame) || n_open_functions > MOST_OPEN_FUNCTIONS) return false;
     if (!pk_rt_sandbox_is_announced()) pk_rt_frames_reserve();
     if (!state) return false;
 
+    if (has_interrupted_counting()) return false;
     if (!assign_sites(whole_site) || !assign_sites(site_among_others)) return false;
     for (struct open_function *function = open_functions; function < open_functions + n_open_functions;
          function++) {
@@ -416,13 +462,31 @@ bool pk_rt_frames_mark(bool is_on_stack) {
 
 void pk_rt_frames_enter_child(bool is_durable) {
     // If a child that took a ticket were lost, the parent's addition would have no match.
-    may_take_tickets = is_durable;
+    may_take_inherited_tickets = is_durable;
     if (!state) return;
+    for (size_t i = 0; i < N_DIVERSIONS; i++)
+        if (state->diversions[i].slot) state->diversions[i].is_inherited = true;
+    for (size_t i = 0; i < state->n_sites; i++) state->sites[i].n_tickets_taken = 0;
     for (const struct cell *cell = state->cells; cell < state->cells + state->n_cells; cell++)
         state->lineage[cell->at / 8] = 0;
     for (const struct site *site = state->sites; site < state->sites + state->n_sites; site++)
         for (size_t i = 0; site->is_on_stack && i < site->n_cells; i++)
             state->lineage[site->cells[i].at / 8] = site->cells[i].at_fork;
+}
+
+void pk_rt_frames_stand_alone(void) {
+    may_take_inherited_tickets = false;
+    for (size_t i = 0; state && i < state->n_sites; i++) {
+        add_way_to(&state->sites[i], state->sites[i].n_tickets_taken);
+        state->sites[i].n_tickets_taken = 0;
+    }
+}
+
+void pk_rt_frames_reset(void) {
+    if (!state) return;
+    for (struct cell *cell = state->cells; cell < state->cells + state->n_cells; cell++)
+        cell->to_add = cell->at_fork = state->lineage[cell->at / 8] = 0;
+    for (size_t i = 0; i < state->n_sites; i++) state->sites[i].is_used = false;
 }
 
 static void forget_if_diverted(const struct pk_rt_frame *frame) {
@@ -470,6 +534,12 @@ bool pk_rt_frames_mark(bool is_on_stack) {
 
 void pk_rt_frames_enter_child(bool is_durable) {
     (void)is_durable;
+}
+
+void pk_rt_frames_stand_alone(void) {
+}
+
+void pk_rt_frames_reset(void) {
 }
 
 void pk_rt_frames_finish(void) {

@@ -16,6 +16,10 @@ void pk_rt_frames_reserve(void);
 bool pk_rt_frames_mark(bool is_on_stack);
 /* In the child. `is_durable` if its counts are kept however it ends. */
 void pk_rt_frames_enter_child(bool is_durable);
+/* In a child whose counts have to add up without those of its relatives from now on. */
+void pk_rt_frames_stand_alone(void);
+/* After the counters have been reset. */
+void pk_rt_frames_reset(void);
 /* Before the last write. */
 void pk_rt_frames_finish(void);
 /* Before a library is unloaded. */

@@ -2,6 +2,9 @@
  * writes to, and the child must map again any code that it runs. So one module's handlers serve all. In the
  * parent, the others only read their own memory, and in the child they do not run at all.
  *
+ * If no module is certain to stay, the task is passed on at dlclose, and a fork that has begun by then is
+ * missed. Handlers in every module would be worse: glibc aborts if two are dropped during one fork.
+ *
  * The host's handlers may run between ours: those that it registered earlier. They may call the runtime, or
  * wait for a thread that does. So a fork only holds visits off for a while, and a module that is visited
  * meanwhile loses its handover, and looks after itself in the child. */
@@ -11,7 +14,6 @@
 #include "unwind.h"
 
 #include <pthread.h>
-#include <time.h>
 
 static struct pk_rt_process *searched; /* during the walk of the stack */
 
@@ -162,13 +164,8 @@ static void in_child(void) {
 }
 
 bool pk_rt_fork_register(void) {
-    // glibc's way to name no module, so that it does not drop an executable's handlers during the exit.
-    extern int register_atfork(void (*)(void), void (*)(void), void (*)(void), void *module) __asm__(
-        "__register_atfork") __attribute__((weak, visibility("default")));
     __atomic_store_n(&is_registered, true, __ATOMIC_SEQ_CST);
-    if (register_atfork && !pk_rt_is_library())
-        return register_atfork(before, in_parent, in_child, NULL) == 0;
-    return pthread_atfork(before, in_parent, in_child) == 0;
+    return pk_rt_at_fork(before, in_parent, in_child);
 }
 
 static void wait_for_running_handlers(void) {
@@ -177,12 +174,12 @@ static void wait_for_running_handlers(void) {
     };
     const unsigned *n_running = &pk_rt_presence()->n_running_handlers;
     for (unsigned waited = 0; waited < PATIENCE_MS && __atomic_load_n(n_running, __ATOMIC_SEQ_CST); waited++)
-        nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+        pk_rt_sys_sleep(1000);
 }
 
 /* glibc drops handlers even while another thread is inside one, or between the first and the second. */
 void pk_rt_fork_retire(void) {
-    if (!is_registered || !pk_rt_is_library()) return;
+    if (!is_registered || pk_rt_tenure() != PK_RT_UNLOADABLE) return;
     __atomic_store_n(&is_registered, false, __ATOMIC_SEQ_CST);
     wait_for_running_handlers();
     if (!pk_rt_process_lock(pk_rt_process)) return;

@@ -1,20 +1,19 @@
-/* The runtime cannot define these two in front of the C library's, as it does syscall: in a static program,
- * that would take the place of the _Fork that fork itself is built on. So it changes the module's own entries
- * for them in the global offset table. Hardly any module has one, and the others are left untouched. */
+/* The runtime cannot define _Fork and clone in front of the C library's, as it does prctl and syscall: in a
+ * static program, that would take the place of the _Fork that fork itself is built on. And those two
+ * definitions serve nobody if they are hidden, or come after the C library's. So it changes the entries for
+ * all four in modules' global offset tables, where they lead to the C library. Few modules have such an
+ * entry, and the others are left untouched. */
 #include "imports.h"
 
 #include "../process/calls.h"
 
 #ifdef PK_RT_SEES_CALLS
 
-#include "../core/module.h"
-#include "../support.h"
+#include "../process/process.h"
 #include "handlers.h"
 
 #include <dlfcn.h>
-#include <link.h>
 #include <sched.h>
-#include <sys/mman.h>
 
 static pid_t (*real_fork)(void);
 
@@ -50,17 +49,34 @@ static int clone_with_handlers(int (*run)(void *), void *stack, int flags, void 
     return child;
 }
 
-struct linkage {
-    uintptr_t bias;
-    struct pk_rt_span read_only; /* the pages that the loader has protected after filling them in */
-    uintptr_t tags[DT_NUM], gnu_hash;
+struct import {
+    const char *name;
+    uintptr_t replacement;
+    void *real; /* if not NULL, points at a function pointer that the replacement goes on through */
+    bool is_used, is_used_by_this_module, leads_to_c_library;
 };
 
-static struct linkage read_linkage(void) {
-    const Elf64_Ehdr *file = (const void *)pk_rt_module.image.start;
-    const Elf64_Phdr *first = (const void *)(pk_rt_module.image.start + file->e_phoff);
-    struct linkage linkage = {.bias = pk_rt_module.bias};
-    for (const Elf64_Phdr *header = first; header < first + file->e_phnum; header++) {
+enum {
+    N_IMPORTS = 4
+};
+
+struct search {
+    struct import imports[N_IMPORTS];
+    bool in_all_modules;
+};
+
+struct linkage {
+    uintptr_t bias;
+    bool is_this_module;
+    struct pk_rt_span read_only; /* the pages that the loader has protected after filling them in */
+    uintptr_t tags[DT_NUM];
+    size_t n_relative; /* how many relocations come first, and name no symbol */
+};
+
+static struct linkage read_linkage(const struct dl_phdr_info *module) {
+    struct linkage linkage = {.bias = module->dlpi_addr};
+    for (size_t i = 0; i < module->dlpi_phnum; i++) {
+        const Elf64_Phdr *header = &module->dlpi_phdr[i];
         uintptr_t start = linkage.bias + header->p_vaddr, page_mask = ~(pk_rt_page_size() - 1);
         if (header->p_type == PT_GNU_RELRO) {
             linkage.read_only.start = (uint8_t *)(start & page_mask);
@@ -68,7 +84,7 @@ static struct linkage read_linkage(void) {
         }
         if (header->p_type != PT_DYNAMIC) continue;
         for (const Elf64_Dyn *entry = (const void *)start; entry->d_tag != DT_NULL; entry++) {
-            if (entry->d_tag == DT_GNU_HASH) linkage.gnu_hash = entry->d_un.d_ptr;
+            if (entry->d_tag == DT_RELACOUNT) linkage.n_relative = entry->d_un.d_val;
             if ((uint64_t)entry->d_tag < DT_NUM) linkage.tags[entry->d_tag] = entry->d_un.d_val;
         }
     }
@@ -76,28 +92,9 @@ static struct linkage read_linkage(void) {
 }
 
 /* glibc adds the bias to the addresses in the dynamic section, and musl does not. */
-static const void *table_at(const struct linkage *linkage, uintptr_t address) {
+static const void *table_at(const struct linkage *linkage, int tag) {
+    uintptr_t address = linkage->tags[tag];
     return (const void *)(address < linkage->bias ? address + linkage->bias : address);
-}
-
-/* The index of an undefined symbol, or 0. A GNU hash table puts those first, and its second word says how
- * many they are. The second word of the older kind counts all symbols. */
-static size_t find_import(const struct linkage *linkage, const char *name) {
-    uintptr_t hash = linkage->gnu_hash ? linkage->gnu_hash : linkage->tags[DT_HASH];
-    if (!hash || !linkage->tags[DT_SYMTAB]) return 0;
-    size_t n_symbols = ((const uint32_t *)table_at(linkage, hash))[1];
-    const Elf64_Sym *symbols = table_at(linkage, linkage->tags[DT_SYMTAB]);
-    const char *names = table_at(linkage, linkage->tags[DT_STRTAB]);
-    for (size_t i = 1; i < n_symbols; i++)
-        if (symbols[i].st_shndx == SHN_UNDEF && strcmp(names + symbols[i].st_name, name) == 0) return i;
-    return 0;
-}
-
-static void set_entry(struct pk_rt_span read_only, uintptr_t *entry, uintptr_t function) {
-    bool is_protected = (uintptr_t)entry - (uintptr_t)read_only.start < read_only.size;
-    if (is_protected && mprotect(read_only.start, read_only.size, PROT_READ | PROT_WRITE) != 0) return;
-    *entry = function;
-    if (is_protected) mprotect(read_only.start, read_only.size, PROT_READ);
 }
 
 static bool is_table_entry(uint64_t relocation_type) {
@@ -108,58 +105,92 @@ static bool is_table_entry(uint64_t relocation_type) {
 #endif
 }
 
-static void redirect_in(const struct linkage *linkage, int table_tag, int size_tag, size_t symbol,
-                        uintptr_t function) {
-    const Elf64_Rela *relocations = table_at(linkage, linkage->tags[table_tag]);
-    for (size_t i = 0; i < linkage->tags[size_tag] / sizeof *relocations; i++) {
-        bool is_entry = is_table_entry(ELF64_R_TYPE(relocations[i].r_info));
-        if (is_entry && ELF64_R_SYM(relocations[i].r_info) == symbol)
-            set_entry(linkage->read_only, (uintptr_t *)(linkage->bias + relocations[i].r_offset), function);
+/* Of the symbols that a module defines, only the runtime's own are of interest. */
+static bool is_symbol_for(const struct linkage *linkage, const Elf64_Sym *symbol,
+                          const struct import *import) {
+    if (symbol->st_shndx != SHN_UNDEF) return linkage->bias + symbol->st_value == import->replacement;
+    const char *name = (const char *)table_at(linkage, DT_STRTAB) + symbol->st_name;
+    return name[0] == import->name[0] && strcmp(name, import->name) == 0;
+}
+
+static void set_entry(struct pk_rt_span read_only, uintptr_t *entry, uintptr_t function) {
+    bool is_protected = (uintptr_t)entry - (uintptr_t)read_only.start < read_only.size;
+    if (is_protected && pk_rt_sys_mprotect(read_only.start, read_only.size, PROT_READ | PROT_WRITE) != 0)
+        return;
+    *entry = function;
+    if (is_protected) pk_rt_sys_mprotect(read_only.start, read_only.size, PROT_READ);
+}
+
+static void search_entry(struct search *search, const struct linkage *linkage, const Elf64_Rela *relocation) {
+    if (!is_table_entry(ELF64_R_TYPE(relocation->r_info))) return;
+    const Elf64_Sym *symbol =
+        (const Elf64_Sym *)table_at(linkage, DT_SYMTAB) + ELF64_R_SYM(relocation->r_info);
+    for (struct import *import = search->imports; import < search->imports + N_IMPORTS; import++) {
+        if (!is_symbol_for(linkage, symbol, import)) continue;
+        import->is_used = true;
+        import->is_used_by_this_module |= linkage->is_this_module;
+        if (import->leads_to_c_library)
+            set_entry(linkage->read_only, (uintptr_t *)(linkage->bias + relocation->r_offset),
+                      import->replacement);
     }
 }
 
-/* In an executable, the default may be its own stub, which jumps through the entry. */
-static void *find_definition(const char *name) {
-    return pk_rt_find_symbol(pk_rt_is_library() ? RTLD_DEFAULT : RTLD_NEXT, name);
-}
-
-static bool has_address(const struct dl_phdr_info *module, const void *address) {
-    for (size_t i = 0; i < module->dlpi_phnum; i++) {
-        const Elf64_Phdr *header = &module->dlpi_phdr[i];
-        uintptr_t offset = (uintptr_t)address - module->dlpi_addr - header->p_vaddr;
-        if (header->p_type == PT_LOAD && offset < header->p_memsz) return true;
-    }
-    return false;
+static int search_module(struct dl_phdr_info *module, size_t size, void *context) {
+    (void)size;
+    struct search *search = context;
+    bool is_this_module = pk_rt_has_address(module, (uintptr_t)search_module);
+    if (!is_this_module && !search->in_all_modules) return 0;
+    struct linkage linkage = read_linkage(module);
+    linkage.is_this_module = is_this_module;
+    const Elf64_Rela *for_calls = table_at(&linkage, DT_JMPREL), *others = table_at(&linkage, DT_RELA);
+    for (size_t i = 0; i < linkage.tags[DT_PLTRELSZ] / sizeof *for_calls; i++)
+        search_entry(search, &linkage, &for_calls[i]);
+    for (size_t i = linkage.n_relative; i < linkage.tags[DT_RELASZ] / sizeof *others; i++)
+        search_entry(search, &linkage, &others[i]);
+    return !search->in_all_modules;
 }
 
 static int has_both(struct dl_phdr_info *module, size_t size, void *context) {
     (void)size;
-    void *const *addresses = context;
-    return has_address(module, addresses[0]) && has_address(module, addresses[1]);
+    const uintptr_t *addresses = context;
+    return pk_rt_has_address(module, addresses[0]) && pk_rt_has_address(module, addresses[1]);
 }
 
 /* A program is free to call something of its own "clone". The C library is known by a name that only it has.
  */
 static bool is_in_c_library(void *address) {
-    void *addresses[] = {address, find_definition("__errno_location")};
-    return dl_iterate_phdr(has_both, (void *)addresses) != 0;
+    void *known = pk_rt_find_symbol(pk_rt_is_library() ? RTLD_DEFAULT : RTLD_NEXT, "__errno_location");
+    uintptr_t addresses[] = {(uintptr_t)address, (uintptr_t)known};
+    return dl_iterate_phdr(has_both, addresses) != 0;
 }
 
-/* `real` points at a function pointer. */
-static void redirect(const struct linkage *linkage, const char *name, void *real, uintptr_t function) {
-    size_t symbol = find_import(linkage, name);
-    void *found = symbol ? find_definition(name) : NULL;
-    if (!found || !is_in_c_library(found)) return;
-    memcpy(real, (const void *)&found, sizeof found);
-    redirect_in(linkage, DT_JMPREL, DT_PLTRELSZ, symbol, function);
-    redirect_in(linkage, DT_RELA, DT_RELASZ, symbol, function);
+static void look_up(struct import *import) {
+    // For an executable's own import, the default may be its stub, which jumps through the entry.
+    bool may_find_stub = import->is_used_by_this_module && !pk_rt_is_library();
+    void *found = pk_rt_find_symbol(may_find_stub ? RTLD_NEXT : RTLD_DEFAULT, import->name);
+    import->leads_to_c_library = found && (uintptr_t)found != import->replacement && is_in_c_library(found);
+    if (import->real) memcpy(import->real, (const void *)&found, sizeof found);
 }
 
 void pk_rt_imports_redirect(void) {
-    if (!pk_rt_module.image.start) return;
-    struct linkage linkage = read_linkage();
-    redirect(&linkage, "_Fork", (void *)&real_fork, (uintptr_t)fork_with_handlers);
-    redirect(&linkage, "clone", (void *)&real_clone, (uintptr_t)clone_with_handlers);
+    // Other modules' entries must not outlast the code that they lead to.
+    bool in_all_modules = pk_rt_tenure() == PK_RT_LOADED_AT_START && !pk_rt_process->has_redirected_all;
+    pk_rt_process->has_redirected_all |= in_all_modules;
+    struct search search = {
+        .imports =
+            {{.name = "_Fork", .replacement = (uintptr_t)fork_with_handlers, .real = (void *)&real_fork},
+             {.name = "clone", .replacement = (uintptr_t)clone_with_handlers, .real = (void *)&real_clone},
+             {.name = "prctl", .replacement = (uintptr_t)pk_rt_watch_prctl},
+             {.name = "syscall", .replacement = (uintptr_t)pk_rt_watch_syscall}},
+        .in_all_modules = in_all_modules};
+    // dlsym may not be called during the search, which holds a lock of the loader's.
+    dl_iterate_phdr(search_module, &search);
+    bool has_work = false;
+    for (struct import *import = search.imports; import < search.imports + N_IMPORTS; import++) {
+        if (import->is_used) look_up(import);
+        has_work |= import->leads_to_c_library;
+    }
+    if (has_work) dl_iterate_phdr(search_module, &search);
 }
 
 #else

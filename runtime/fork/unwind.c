@@ -8,7 +8,7 @@
 
 #if defined(__x86_64__) && defined(__LP64__)
 
-#include <link.h>
+#include "../process/sandbox.h"
 
 /* DWARF's numbers. */
 enum {
@@ -61,16 +61,13 @@ extern int find_object(void *address, struct found_object *found) __asm__("_dl_f
 static int search_module(struct dl_phdr_info *module, size_t size, void *context) {
     (void)size;
     struct found_object *found = context;
-    const uint8_t *table = NULL;
-    bool has_address = false;
-    for (const ElfW(Phdr) *header = module->dlpi_phdr; header < module->dlpi_phdr + module->dlpi_phnum;
-         header++) {
-        uintptr_t start = module->dlpi_addr + header->p_vaddr;
-        if (header->p_type == PT_GNU_EH_FRAME) table = (const uint8_t *)start;
-        if (header->p_type == PT_LOAD) has_address |= (uintptr_t)found->start - start < header->p_memsz;
+    if (!pk_rt_has_address(module, (uintptr_t)found->start)) return 0;
+    for (size_t i = 0; i < module->dlpi_phnum; i++) {
+        const ElfW(Phdr) *header = &module->dlpi_phdr[i];
+        if (header->p_type == PT_GNU_EH_FRAME)
+            found->table = (const uint8_t *)(module->dlpi_addr + header->p_vaddr);
     }
-    if (has_address) found->table = table;
-    return has_address;
+    return 1;
 }
 
 /* The .eh_frame_hdr of the module that has the address, or NULL. */
@@ -263,6 +260,19 @@ static bool get_register(const struct registers *registers, unsigned number, uin
     return true;
 }
 
+PK_RT_HOT static uintptr_t readable_page; /* during a walk */
+
+/* Unwind tables know nothing of a stack that was switched by hand, and may then lead anywhere. */
+static bool read_word(uintptr_t address, uintptr_t *value) {
+    if (!address || address % sizeof *value) return false;
+    uintptr_t page = address & ~(pk_rt_page_size() - 1);
+    if (page != readable_page && !pk_rt_sandbox_is_announced() && pk_rt_sys_would_fault((void *)address))
+        return false;
+    readable_page = page;
+    *value = *(const uintptr_t *)address;
+    return true;
+}
+
 struct operands {
     uintptr_t values[4];
     size_t depth;
@@ -291,7 +301,7 @@ static bool operate(struct operands *stack, const uint8_t **at, const struct reg
         return push(stack, value + (uintptr_t)read_signed(at));
     if (!stack->depth) return false;
     value = stack->values[--stack->depth];
-    if (code == DEREF) return value && push(stack, *(const uintptr_t *)value);
+    if (code == DEREF) return read_word(value, &value) && push(stack, value);
     if (code == PLUS_UCONST) return push(stack, value + read_unsigned(at));
     if (!stack->depth || (code != AND && code != PLUS)) return false;
     uintptr_t other = stack->values[--stack->depth];
@@ -325,8 +335,7 @@ static bool apply(struct rule rule, const struct registers *registers, uintptr_t
     default: return false;
     }
     *slot = (uintptr_t *)address;
-    *value = **slot;
-    return true;
+    return read_word(address, value);
 }
 
 /* Turns a frame's registers into its caller's. */
@@ -357,6 +366,7 @@ __attribute__((noinline)) bool pk_rt_unwind(void (*visit)(const struct pk_rt_fra
                        "=m"(registers.values[RETURN_ADDRESS])
                      :
                      : "rax");
+    readable_page = 0;
     uintptr_t *return_slot = NULL;
     bool made_call = false;
     for (size_t depth = 0; depth < MOST_FRAMES; depth++) {
@@ -364,7 +374,11 @@ __attribute__((noinline)) bool pk_rt_unwind(void (*visit)(const struct pk_rt_fra
         uintptr_t inside = made_call ? address - 1 : address; // a call may be a function's last instruction
         struct function function;
         if (!find_function(inside, &function) || !find_rules(&machine, &function, inside)) return false;
-        visit(&(struct pk_rt_frame){address, made_call ? return_slot : NULL, function.start, function.end});
+        visit(&(struct pk_rt_frame){.address = address,
+                                    .return_slot = made_call ? return_slot : NULL,
+                                    .function = function.start,
+                                    .function_end = function.end,
+                                    .is_interrupted = depth > 0 && !made_call});
         if (machine.now.registers[RETURN_ADDRESS].kind == UNDEFINED) return true;
         if (!step_out(&machine.now, &registers, &return_slot)) return false;
         if (!registers.values[RETURN_ADDRESS]) return true;

@@ -10,6 +10,7 @@ struct pk_rt_frame {
     uintptr_t address;      /* at which the frame will go on */
     uintptr_t *return_slot; /* where the stack holds that address; NULL if no return leads there */
     const uint8_t *function, *function_end;
+    bool is_interrupted; /* the frame inside it is marked as a signal's */
 };
 
 /* Visits the frames from the innermost on. False if it cannot reach the outermost, as in code without unwind

@@ -10,9 +10,21 @@
 
 #pragma GCC visibility push(hidden)
 
+enum {
+    PK_RT_CALL_WORDS = 6
+};
+
+struct pk_rt_call {
+    long number, words[PK_RT_CALL_WORDS];
+};
+
 void pk_rt_calls_start(void);
 /* dlsym, or NULL where the program has none. */
 void *pk_rt_find_symbol(void *handle, const char *name);
+
+/* What the runtime has in place of the C library's prctl and syscall. */
+int pk_rt_watch_prctl(int option, ...);
+long pk_rt_watch_syscall(long number, ...);
 
 #pragma GCC visibility pop
 #endif

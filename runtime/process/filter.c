@@ -1,106 +1,145 @@
-/* A filter only jumps forward, so one pass for each call finds every verdict that it can get. A test of
- * anything but the call's number or the architecture may go both ways. */
+/* A filter is a program in classic BPF, as the kernel's Documentation/networking/filter.rst and seccomp(2)
+ * describe it. The runtime keeps a copy of each, and runs it as the kernel would. The copy is taken before
+ * the kernel has checked it. */
 #include "filter.h"
-
-#include "calls.h"
 
 #ifdef PK_RT_SEES_CALLS
 
-#include <errno.h>
 #include <linux/audit.h>
-#include <linux/filter.h>
 #include <linux/seccomp.h>
-#include <sys/syscall.h>
+#include <pthread.h>
 
 #ifdef __x86_64__
 #define THIS_ARCHITECTURE AUDIT_ARCH_X86_64
-#define PATH_CALLS SYS_access, SYS_chmod, SYS_lstat, SYS_mkdir, SYS_open, SYS_stat, SYS_unlink
 #else
 #define THIS_ARCHITECTURE AUDIT_ARCH_AARCH64
-#define PATH_CALLS SYS_faccessat, SYS_fchmodat, SYS_mkdirat
 #endif
 
-/* Through glibc or musl, at a fork, a write or an exit. */
-static const uint16_t runtime_calls[] = {
-    SYS_clock_gettime, SYS_clock_nanosleep, SYS_close,     SYS_fallocate,    SYS_fchmod,      SYS_fcntl,
-    SYS_fstat,         SYS_fstatfs,         SYS_ftruncate, SYS_getcwd,       SYS_getdents64,  SYS_geteuid,
-    SYS_getpid,        SYS_getppid,         SYS_kill,      SYS_linkat,       SYS_madvise,     SYS_mmap,
-    SYS_mremap,        SYS_munmap,          SYS_nanosleep, SYS_newfstatat,   SYS_openat,      SYS_pread64,
-    SYS_prlimit64,     SYS_pwrite64,        SYS_renameat2, SYS_rt_sigaction, SYS_sched_yield, SYS_unlinkat,
-    SYS_utimensat,     SYS_write,           PATH_CALLS};
-
-/* What the accumulator may hold when an instruction is reached. */
-enum {
-    NUMBER = 1,
-    ARCHITECTURE = 2,
-    ANYTHING = 4
+struct machine {
+    const struct seccomp_data *call;
+    uint32_t accumulator, index, memory[BPF_MEMWORDS];
 };
 
-static uint8_t held_after(struct sock_filter step, uint8_t held) {
-    bool loads_word = step.code == (BPF_LD | BPF_W | BPF_ABS);
-    if (loads_word && step.k == offsetof(struct seccomp_data, nr)) return NUMBER;
-    if (loads_word && step.k == offsetof(struct seccomp_data, arch)) return ARCHITECTURE;
-    bool is_kept = BPF_CLASS(step.code) == BPF_ST || BPF_CLASS(step.code) == BPF_LDX;
-    return is_kept ? held : ANYTHING;
-}
-
-static bool passes(struct sock_filter test, uint32_t value) {
-    switch (BPF_OP(test.code)) {
-    case BPF_JEQ: return value == test.k;
-    case BPF_JGT: return value > test.k;
-    case BPF_JGE: return value >= test.k;
-    default: return value & test.k;
+static bool load(const struct machine *machine, struct sock_filter step, uint32_t *value) {
+    switch (BPF_MODE(step.code)) {
+    case BPF_IMM: *value = step.k; return true;
+    case BPF_LEN: *value = sizeof *machine->call; return true;
+    case BPF_MEM: *value = machine->memory[step.k % BPF_MEMWORDS]; return true;
+    case BPF_ABS:
+        if (step.k > sizeof *machine->call - sizeof *value) return false;
+        *value = pk_rt_load32((const uint8_t *)machine->call + step.k);
+        return true;
+    default: return false;
     }
 }
 
-/* The part of `held` with which a test can have that outcome. */
-static uint8_t held_if(struct sock_filter test, bool outcome, uint8_t held, uint32_t call) {
-    if (BPF_SRC(test.code) == BPF_X) return held;
-    if (passes(test, call) != outcome) held &= (uint8_t)~NUMBER;
-    if (passes(test, THIS_ARCHITECTURE) != outcome) held &= (uint8_t)~ARCHITECTURE;
-    return held;
+static uint32_t operand_of(const struct machine *machine, struct sock_filter step) {
+    return BPF_SRC(step.code) == BPF_X ? machine->index : step.k;
 }
 
-/* Another error than these would mislead the runtime, as ENOENT or EINTR. */
-static enum pk_rt_confinement level_of(struct sock_filter verdict) {
-    if (BPF_RVAL(verdict.code) != BPF_K) return PK_RT_CONFINED;
-    uint32_t action = verdict.k & SECCOMP_RET_ACTION_FULL, error = verdict.k & SECCOMP_RET_DATA;
-    if (action == SECCOMP_RET_ALLOW || action == SECCOMP_RET_LOG) return PK_RT_FREE;
-    bool is_refusal = action == SECCOMP_RET_ERRNO && (error == EPERM || error == EACCES || error == ENOSYS);
-    return is_refusal ? PK_RT_RESTRICTED : PK_RT_CONFINED;
+static bool compute(struct machine *machine, struct sock_filter step) {
+    uint32_t operand = operand_of(machine, step), *result = &machine->accumulator;
+    switch (BPF_OP(step.code)) {
+    case BPF_ADD: *result += operand; return true;
+    case BPF_SUB: *result -= operand; return true;
+    case BPF_MUL: *result *= operand; return true;
+    case BPF_AND: *result &= operand; return true;
+    case BPF_OR: *result |= operand; return true;
+    case BPF_XOR: *result ^= operand; return true;
+    case BPF_LSH: *result <<= operand % 32; return true;
+    case BPF_RSH: *result >>= operand % 32; return true;
+    case BPF_NEG: *result = -*result; return true;
+    case BPF_DIV:
+        if (operand) *result /= operand;
+        return operand != 0;
+    default: return false;
+    }
 }
 
-static enum pk_rt_confinement worst_verdict(const struct sock_fprog *program, uint32_t call) {
-    enum pk_rt_confinement worst = PK_RT_FREE;
-    uint8_t reached[BPF_MAXINSNS + UINT8_MAX + 1] = {ANYTHING}; // with room for a jump past the end
-    for (size_t at = 0; at < program->len; at++) {
-        struct sock_filter step = program->filter[at];
-        uint8_t held = reached[at], *next = &reached[at + 1];
-        if (!held) continue;
+/* Any step but a jump or a return. */
+static bool execute(struct machine *machine, struct sock_filter step) {
+    switch (BPF_CLASS(step.code)) {
+    case BPF_LD: return load(machine, step, &machine->accumulator);
+    case BPF_LDX: return load(machine, step, &machine->index);
+    case BPF_ST: machine->memory[step.k % BPF_MEMWORDS] = machine->accumulator; return true;
+    case BPF_STX: machine->memory[step.k % BPF_MEMWORDS] = machine->index; return true;
+    case BPF_ALU: return compute(machine, step);
+    default:
+        if (BPF_MISCOP(step.code) == BPF_TAX)
+            machine->index = machine->accumulator;
+        else
+            machine->accumulator = machine->index;
+        return true;
+    }
+}
+
+static uint32_t steps_to_skip(const struct machine *machine, struct sock_filter jump) {
+    uint32_t value = machine->accumulator, operand = operand_of(machine, jump);
+    switch (BPF_OP(jump.code)) {
+    case BPF_JA: return jump.k;
+    case BPF_JEQ: return value == operand ? jump.jt : jump.jf;
+    case BPF_JGT: return value > operand ? jump.jt : jump.jf;
+    case BPF_JGE: return value >= operand ? jump.jt : jump.jf;
+    default: return value & operand ? jump.jt : jump.jf;
+    }
+}
+
+static bool allows(const struct sock_filter *steps, size_t n_steps, const struct seccomp_data *call) {
+    struct machine machine = {.call = call};
+    for (size_t at = 0; at < n_steps; at++) {
+        struct sock_filter step = steps[at];
         if (BPF_CLASS(step.code) == BPF_RET) {
-            if (level_of(step) > worst) worst = level_of(step);
-        } else if (BPF_CLASS(step.code) != BPF_JMP) {
-            *next |= held_after(step, held);
-        } else if (BPF_OP(step.code) == BPF_JA) {
-            if (step.k >= program->len - at) return PK_RT_CONFINED;
-            next[step.k] |= held;
-        } else {
-            next[step.jt] |= held_if(step, true, held, call);
-            next[step.jf] |= held_if(step, false, held, call);
+            uint32_t verdict = BPF_RVAL(step.code) == BPF_A ? machine.accumulator : step.k;
+            uint32_t action = verdict & SECCOMP_RET_ACTION_FULL;
+            return action == SECCOMP_RET_ALLOW || action == SECCOMP_RET_LOG;
         }
+        if (BPF_CLASS(step.code) == BPF_JMP)
+            at += steps_to_skip(&machine, step);
+        else if (!execute(&machine, step))
+            return false;
     }
-    return worst;
+    return false;
 }
 
-enum pk_rt_confinement pk_rt_filter_level(const void *program) {
-    const struct sock_fprog *rules = program;
-    if (!rules->filter || rules->len > BPF_MAXINSNS) return PK_RT_CONFINED;
-    enum pk_rt_confinement worst = PK_RT_FREE;
-    for (size_t i = 0; i < sizeof runtime_calls / sizeof *runtime_calls; i++) {
-        enum pk_rt_confinement level = worst_verdict(rules, runtime_calls[i]);
-        if (level > worst) worst = level;
+/* A thread gets the filters of the one that starts it, which the runtime does not see. So only the first is
+ * known to be free of the others' filters. */
+static bool is_first_thread(const struct pk_rt_process *process) {
+    return process->first_thread == (uintptr_t)pthread_self();
+}
+
+bool pk_rt_filters_add(struct pk_rt_process *process, const struct sock_fprog *filter,
+                       bool is_for_all_threads) {
+    struct pk_rt_filters *filters = process->filters ? process->filters : pk_rt_pages_new(sizeof *filters);
+    if (!filters) return false;
+    __atomic_store_n(&process->filters, filters, __ATOMIC_RELEASE);
+    size_t n_steps = filters->n_steps + 1 + filter->len;
+    if (n_steps > sizeof filters->steps / sizeof *filters->steps) return false;
+    struct sock_filter *head = &filters->steps[filters->n_steps];
+    *head = (struct sock_filter){.code = !is_for_all_threads && !is_first_thread(process), .k = filter->len};
+    memcpy(head + 1, filter->filter, filter->len * sizeof *head);
+    __atomic_store_n(&filters->n_steps, n_steps, __ATOMIC_RELEASE);
+    return true;
+}
+
+void pk_rt_filters_drop_last(struct pk_rt_process *process, const struct sock_fprog *filter) {
+    __atomic_sub_fetch(&process->filters->n_steps, 1 + (size_t)filter->len, __ATOMIC_RELEASE);
+}
+
+bool pk_rt_filters_allow(const struct pk_rt_call *call) {
+    const struct pk_rt_process *process = pk_rt_process_find();
+    const struct pk_rt_filters *filters =
+        process ? __atomic_load_n(&process->filters, __ATOMIC_ACQUIRE) : NULL;
+    if (!filters) return true;
+    struct seccomp_data data = {.nr = (int)call->number,
+                                .arch = THIS_ARCHITECTURE,
+                                .instruction_pointer = (uintptr_t)pk_rt_sys_call_kernel};
+    memcpy(data.args, call->words, sizeof data.args);
+    const struct sock_filter *end = filters->steps + __atomic_load_n(&filters->n_steps, __ATOMIC_ACQUIRE);
+    for (const struct sock_filter *head = filters->steps; head < end; head += 1 + head->k) {
+        bool is_spared = head->code && is_first_thread(process);
+        if (!is_spared && !allows(head + 1, head->k, &data)) return false;
     }
-    return worst;
+    return true;
 }
 
 #endif

@@ -2,13 +2,10 @@
 #include "identity.h"
 
 #include <errno.h>
-#include <signal.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 static void find_namespace(struct pk_rt_process *process) {
     struct stat found;
-    if (stat("/proc/self/ns/pid", &found) == 0)
+    if (pk_rt_sys_stat("/proc/self/ns/pid", &found) == 0)
         process->pid_namespace = (uint32_t)found.st_ino;
     else
         process->pid_namespace++; // without /proc, a new namespace must still differ from the parent's
@@ -16,11 +13,11 @@ static void find_namespace(struct pk_rt_process *process) {
 
 uint64_t pk_rt_identity(struct pk_rt_process *process) {
     if (!process->pid_namespace) find_namespace(process);
-    return (uint64_t)process->pid_namespace << 32 | (uint32_t)getpid();
+    return (uint64_t)process->pid_namespace << 32 | (uint32_t)pk_rt_sys_getpid();
 }
 
 uint64_t pk_rt_identity_of_child(struct pk_rt_process *process) {
-    if (getppid() == 0) find_namespace(process); // the parent is in another
+    if (pk_rt_sys_getppid() <= 0) find_namespace(process); // the parent is in another, or may be
     return pk_rt_identity(process);
 }
 
@@ -29,5 +26,5 @@ bool pk_rt_identity_is_alive(uint64_t identity) {
     if (!pk_rt_process->pid_namespace) find_namespace(pk_rt_process);
     if (identity >> 32 != pk_rt_process->pid_namespace) return true;
     pid_t pid = (pid_t)(identity & INT32_MAX);
-    return pid && (kill(pid, 0) == 0 || errno != ESRCH);
+    return pid && (pk_rt_sys_kill(pid, 0) == 0 || errno != ESRCH);
 }

@@ -6,7 +6,7 @@
 #include "bus_error.h"
 
 #include <link.h>
-#include <sys/mman.h>
+#include <pthread.h>
 
 struct pk_rt_process *pk_rt_process;
 struct pk_rt_seat *pk_rt_seat;
@@ -51,12 +51,20 @@ struct pk_rt_process *pk_rt_process_find(void) {
     return found;
 }
 
+void pk_rt_process_remember(void) {
+    pk_rt_anchor = pk_rt_process_find();
+}
+
+void pk_rt_process_forget(void) {
+    pk_rt_anchor = NULL;
+}
+
 _Static_assert(sizeof(struct pk_rt_wiped) <= sizeof pk_rt_process->own_pages, "a part would not be wiped");
 
 static struct pk_rt_process *new_process(void) {
     struct pk_rt_process *process = pk_rt_pages_new(sizeof *process);
     if (!process) return NULL;
-    process->is_wiped_by_fork = madvise(process, sizeof process->own_pages, MADV_WIPEONFORK) == 0;
+    process->is_wiped_by_fork = pk_rt_sys_madvise(process, sizeof process->own_pages, MADV_WIPEONFORK) == 0;
     return process;
 }
 
@@ -99,8 +107,11 @@ static struct pk_rt_seat *take_seat(struct pk_rt_process *process, struct pk_rt_
 }
 
 bool pk_rt_process_join(const struct pk_rt_member *member, bool follows_frames) {
-    struct pk_rt_seat seat = {
-        .member = member, .image = pk_rt_module.image, .follows_frames = follows_frames};
+    enum pk_rt_tenure tenure = pk_rt_tenure();
+    struct pk_rt_seat seat = {.member = member,
+                              .image = pk_rt_module.image,
+                              .follows_frames = follows_frames,
+                              .is_exiting = tenure != PK_RT_UNLOADABLE};
     struct pk_rt_process *process = pk_rt_process_find();
     struct pk_rt_seat *taken = process ? take_seat(process, seat) : NULL;
     if (!taken) {
@@ -111,8 +122,11 @@ bool pk_rt_process_join(const struct pk_rt_member *member, bool follows_frames) 
     pk_rt_anchor = pk_rt_process = process;
     pk_rt_seat = taken;
     pk_rt_presence()->is_adopted = true;
-    if (pk_rt_process->fork_handler) return true;
-    pk_rt_process->fork_handler = member;
+    if (tenure == PK_RT_LOADED_AT_START) process->first_thread = (uintptr_t)pthread_self();
+    bool is_better_handler = tenure != PK_RT_UNLOADABLE && !process->is_fork_handler_permanent;
+    if (process->fork_handler && !is_better_handler) return true;
+    process->fork_handler = member;
+    process->is_fork_handler_permanent = tenure != PK_RT_UNLOADABLE;
     return member->handle_forks();
 }
 
@@ -126,8 +140,9 @@ static const struct pk_rt_member *successor(void) {
 }
 
 void pk_rt_process_step_down(void) {
+    if (pk_rt_tenure() != PK_RT_UNLOADABLE) return;
     pk_rt_seat->is_leaving = true;
-    if (pk_rt_process->fork_handler != pk_rt_seat->member || !pk_rt_is_library()) return;
+    if (pk_rt_process->fork_handler != pk_rt_seat->member) return;
     // Registering may need memory, and a confined child shares its parent's counters in any case.
     const struct pk_rt_member *next = pk_rt_process->confinement == PK_RT_CONFINED ? NULL : successor();
     pk_rt_process->fork_handler = next && next->handle_forks() ? next : NULL;
@@ -143,6 +158,8 @@ bool pk_rt_process_is_exiting(void) {
 /* This may be the end of the process, with other threads still on their way to the lock. They are safe with
  * zeros, but not with a hole. */
 static void free_process(void) {
+    // A filter may forbid the call, and cannot be looked up any more.
+    if (pk_rt_process->filters || pk_rt_process->confinement == PK_RT_CONFINED) return;
     if (*pk_rt_single_thread_flag())
         pk_rt_pages_free(pk_rt_process, sizeof *pk_rt_process);
     else
@@ -161,5 +178,5 @@ void pk_rt_process_leave(void) {
     bool is_last = process->n_seats == 0;
     if (!is_locked) return;
     pk_rt_unlock(&process->own.lock);
-    if (is_last && process->confinement != PK_RT_CONFINED) free_process();
+    if (is_last) free_process();
 }

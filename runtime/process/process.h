@@ -5,18 +5,19 @@
 
 #include "../core/hosted.h"
 #include "../support.h"
+#include "loading.h"
 
 #pragma GCC visibility push(hidden)
 
 /* Modules that were linked at different times share all the types in this file. Change this number with any
  * of them: modules with different numbers keep apart. */
-#define PK_RT_PROTOCOL 2
+#define PK_RT_PROTOCOL 3
 
 /* In rising order. */
 enum pk_rt_confinement {
     PK_RT_FREE,
-    PK_RT_RESTRICTED, /* a system call may fail, and a path may mean something else than it did */
-    PK_RT_CONFINED,   /* a system call may be fatal */
+    PK_RT_RESTRICTED, /* a path may be closed, or mean something else than it did */
+    PK_RT_CONFINED,   /* no file can be made, and a system call may be fatal */
 };
 
 struct pk_rt_surroundings {
@@ -41,6 +42,7 @@ struct pk_rt_handover {
     } windows[PK_RT_N_REGIONS];
 };
 
+struct pk_rt_filters;
 struct pk_rt_seat;
 
 struct pk_rt_member {
@@ -93,12 +95,16 @@ struct pk_rt_process {
     };
     bool is_wiped_by_fork; /* before Linux 4.14, only the fork handlers protect a child */
     enum pk_rt_confinement confinement;
-    bool has_filter; /* one that has been read, whatever it allows */
+    struct pk_rt_filters *filters; /* NULL until one has been seen */
+    uintptr_t first_thread;        /* 0 if it is not known */
+    bool is_fork_handler_permanent;
     bool has_children;
     uintptr_t forking_thread; /* the one that is between the fork handlers, or 0 */
     unsigned n_forks;         /* by this process and its ancestors */
     uint32_t pid_namespace;
+    bool has_redirected_all; /* see fork/imports.h */
     const struct pk_rt_member *fork_handler, *bus_error_handler;
+    struct sigaction hosts_bus_action; /* which that handler stands in front of */
     size_t n_seats;
     struct pk_rt_seat seats[PK_RT_MOST_SEATS];
 };
@@ -121,6 +127,10 @@ static inline struct pk_rt_presence *pk_rt_presence(void) {
 bool pk_rt_process_lock(struct pk_rt_process *process);
 /* For code that may run in a module which has not joined. NULL if no module has. */
 struct pk_rt_process *pk_rt_process_find(void);
+/* Spares a module that is about to join a search for each system call. If it does not join, it must forget.
+ */
+void pk_rt_process_remember(void);
+void pk_rt_process_forget(void);
 /* False if there is no memory. */
 bool pk_rt_process_join(const struct pk_rt_member *member, bool follows_frames);
 /* Has another module handle forks, before the C library drops this one's handlers. */

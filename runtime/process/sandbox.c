@@ -3,19 +3,57 @@
  * rest. */
 #include "sandbox.h"
 
-#include <sys/prctl.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
-#include <unistd.h>
+#include "filter.h"
+
+void pk_rt_sandbox_announce(enum pk_rt_confinement level) {
+    struct pk_rt_process *process = pk_rt_process_find();
+    if (!process || level <= process->confinement) return;
+    PK_RT_FOR_EACH_SEAT(seat, process) seat->member->before_sandbox();
+    process->confinement = level;
+}
+
+#ifdef PK_RT_SEES_CALLS
+
+/* False if no file can be made under the filter, or there is no telling. It is kept only if `keeps_any`, or
+ * the answer is true. */
+static bool try_filter(struct pk_rt_process *process, const struct sock_fprog *filter,
+                       bool is_for_all_threads, bool keeps_any) {
+    if (!pk_rt_process_lock(process)) return false;
+    bool is_added = pk_rt_filters_add(process, filter, is_for_all_threads);
+    bool allows_profiles = is_added && pk_rt_sys_allows_profiles();
+    if (is_added && !allows_profiles && !keeps_any) pk_rt_filters_drop_last(process, filter);
+    pk_rt_unlock(&process->own.lock);
+    return allows_profiles;
+}
+
+void pk_rt_sandbox_announce_filter(const void *filter, bool is_for_all_threads) {
+    const struct sock_fprog *program = filter;
+    // The kernel refuses these, and libraries probe it with them.
+    if (!program || !program->filter || !program->len || program->len > BPF_MAXINSNS) return;
+    struct pk_rt_host_state host = pk_rt_host_save();
+    struct pk_rt_process *process = pk_rt_process_find();
+    if (process && !try_filter(process, program, is_for_all_threads, false)) {
+        pk_rt_sandbox_announce(PK_RT_CONFINED); // which needs calls that the filter forbids
+        try_filter(process, program, is_for_all_threads, true);
+    }
+    pk_rt_host_restore(host);
+}
+
+void pk_rt_sandbox_announce_strict_mode(void) {
+    struct sock_filter forbid_all = BPF_STMT(BPF_RET | BPF_K, 0);
+    pk_rt_sandbox_announce_filter(&(struct sock_fprog){1, &forbid_all}, false);
+}
+
+#endif
 
 static bool is_expected;
 static struct pk_rt_surroundings first;
 
 static struct pk_rt_surroundings look_around(void) {
     struct stat root = {0};
-    stat("/", &root);
+    pk_rt_sys_stat("/", &root);
     struct pk_rt_surroundings now = {.is_known = true, .root_device = root.st_dev, .root_inode = root.st_ino};
-    if (!pk_rt_process->has_filter) now.seccomp_mode = syscall(SYS_prctl, PR_GET_SECCOMP, 0, 0, 0, 0);
+    if (!pk_rt_process->filters) now.seccomp_mode = pk_rt_sys_seccomp_mode();
     return now;
 }
 
@@ -35,7 +73,7 @@ bool pk_rt_sandbox_is_announced(void) {
 enum pk_rt_confinement pk_rt_sandbox_level_in(struct pk_rt_surroundings *now) {
     if (pk_rt_sandbox_is_announced()) return PK_RT_CONFINED;
     if (!now->is_known) *now = look_around();
-    if (!pk_rt_process->has_filter && now->seccomp_mode != first.seccomp_mode) return PK_RT_CONFINED;
+    if (!pk_rt_process->filters && now->seccomp_mode != first.seccomp_mode) return PK_RT_CONFINED;
     bool has_new_root = now->root_device != first.root_device || now->root_inode != first.root_inode;
     return has_new_root ? PK_RT_RESTRICTED : pk_rt_process->confinement;
 }

@@ -67,6 +67,14 @@ def play(program, script="", name="out/p.profraw", status=0, env=None, quiet=Tru
     return result
 
 
+def reaped(program):
+    """The program, under a shell. That reaps it at once, where Python would wait for its children too."""
+    wrapper = _new_path(".sh")
+    wrapper.write_text(f'#!/bin/sh\n{program} "$@"\nexit\n')
+    wrapper.chmod(0o755)
+    return wrapper
+
+
 @contextmanager
 def paused(program, script, name="out/p.profraw"):
     """Runs a script up to its `pause`, and lets it finish afterwards."""

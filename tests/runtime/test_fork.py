@@ -82,6 +82,120 @@ def test_exceptions_and_thread_exits_pass_a_diverted_return(level):
     assert {line: counts[line] for line in expected} == expected
 
 
+def test_a_fork_in_a_handler_that_has_interrupted_instrumented_code():
+    program = build("forks.c", FRONT_END)
+    play(program, "interrupted")
+    check_marks(program, "forks.c", "interrupted")
+
+
+def test_a_function_that_stays_open_through_thousands_of_forks():
+    program = build("forks.c", FRONT_END)
+    play(program, "many")
+    check_marks(program, "forks.c", "many", "finished")
+
+
+HEADERS = "".join(f"#include <{name}.h>\n" for name in ("stdlib", "string", "sys/mman", "sys/wait", "unistd"))
+BRANCH = """if (yes)
+        sink++; // ran
+    else
+        sink--; // never
+"""
+
+
+def build_main(source, *flags, suffix="c"):
+    Path(f"main.{suffix}").write_text(f"{HEADERS}static volatile int sink, yes = 1;\n{source}")
+    run("clang-22", *FRONT_END, f"main.{suffix}", *flags, ARCHIVE)
+
+
+def counts_at(mark, directory="out"):
+    [source] = Path().glob("main.c*")
+    counts = line_counts("a.out", directory)
+    return [counts[i] for i, line in enumerate(source.read_text().splitlines(), 1) if line.endswith(f"// {mark}")]
+
+
+@pytest.mark.parametrize("name", ["out/%m", "out/plain"])
+@pytest.mark.parametrize("leave", ["daemon(1, 1);", "leave(); leave();"])
+def test_a_daemon_without_unwind_tables(leave, name):
+    """It waits until its ancestors have ended."""
+    build_main(
+        f"""static void set_up(void) {{ sink++; }} // ran
+        static void leave(void) {{ if (fork()) _exit(0); }}
+        int main(void) {{ set_up(); {leave} usleep(300000);\n{BRANCH}}}""",
+        "-fno-asynchronous-unwind-tables",
+    )
+    play("./a.out", name=name)
+    assert (counts_at("ran"), counts_at("never")) == ([1, 1], [0])
+
+
+def test_a_childs_own_file_adds_up_without_its_parents():
+    build_main(f"""void __llvm_profile_set_filename(const char *);
+        static void start(void) {{ if (fork()) {{ wait(0); exit(0); }} }}
+        static void test(void) {{ start(); __llvm_profile_set_filename("child/p");\n{BRANCH}}}
+        int main(void) {{ test();\n{BRANCH}}}""")
+    play("./a.out")
+    assert (counts_at("ran", "child"), counts_at("never", "child")) == ([1, 1], [0, 0])
+
+
+def test_a_reset_also_drops_the_way_to_earlier_forks():
+    build_main("""void __llvm_profile_reset_counters(void);
+        static void serve(int is_first) {
+            if (is_first)
+                sink++; // never
+            if (fork() == 0) { if (is_first) __llvm_profile_reset_counters(); _exit(0); }
+            wait(0);
+        }
+        int main(void) { for (int i = 0; i < 6; i++) { serve(!i); if (!i) __llvm_profile_reset_counters(); } }""")
+    play("./a.out")
+    assert counts_at("never") == [0]
+
+
+def test_a_fork_on_a_stack_that_was_switched_by_hand():
+    build_main(
+        f"""static void body(void) {{ if (fork()) wait(0);\n{BRANCH}}}
+        __attribute__((noinline)) void on_stack(void (*run)(void), char *top) {{
+            __asm__ volatile("mov %%rsp, %%rbx; mov %1, %%rsp; call *%0; mov %%rbx, %%rsp" : "+D"(run), "+S"(top)
+                             : : "rbx", "rax", "rcx", "rdx", "r8", "r9", "r10", "r11", "memory");
+        }}
+        int main(void) {{
+            char *stack = mmap(0, 1 << 17, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            mprotect(stack, 1 << 16, PROT_READ | PROT_WRITE);
+            on_stack(body, stack + (1 << 16));
+        }}""",
+        "-O2",
+    )
+    play("./a.out")
+    assert (counts_at("ran"), counts_at("never")) == ([2], [0])
+
+
+def test_a_leak_is_still_suppressed_by_a_function_that_was_open_at_a_fork():
+    build_main(
+        """static void leak(void) { if (fork() == 0) _exit(0); wait(0); for (int i = 0; i < 9; i++) strdup("x"); }
+        void known_to_leak(void) { leak(); }
+        int main(void) { known_to_leak(); }""",
+        "-fsanitize=address",
+        "-w",
+    )
+    Path("suppressions").write_text("leak:known_to_leak")
+    symbolizer = run("clang-22", "-print-prog-name=llvm-symbolizer").out.strip()
+    env = {"LSAN_OPTIONS": "suppressions=suppressions", "ASAN_SYMBOLIZER_PATH": symbolizer}
+    assert "Suppressions used" in play("./a.out", env=env, quiet=False).err
+
+
+def test_an_exception_after_a_fork_with_the_other_libunwind():
+    unwinder = Path(run("gcc", "-print-file-name=libunwind.so.8").out.strip())
+    if not unwinder.exists():
+        pytest.skip("needs libunwind8")
+    build_main(
+        f"""static void inner() {{ if (fork() == 0) _exit(0); wait(0); throw 1; }}
+        int main() {{ try {{ inner(); }} catch (int) {{\n{BRANCH}}} }}""",
+        unwinder,
+        "-lstdc++",
+        suffix="cpp",
+    )
+    play("./a.out")
+    assert (counts_at("ran"), counts_at("never")) == ([1], [0])
+
+
 def test_without_unwind_tables_a_child_does_as_with_the_stock_runtime():
     flags = (*FRONT_END, "-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
     for case in "exec", "inlined":

@@ -25,6 +25,7 @@ from runtime.helpers import (
     paused,
     play,
     read,
+    reaped,
     runtime_flags,
 )
 from support import mounted, overlay, profdata, profkit, run
@@ -72,6 +73,61 @@ def test_a_host_without_the_runtime_outlives_its_librarys_pool_file():
             path.write_bytes(b"")
     assert (process.returncode, read().count("library_work")) == (0, 7)
     play(host, f"dlopen {library()} 1 dlclose bus-error", POOL, -signal.SIGBUS)
+
+
+def test_a_host_under_a_sanitizer_outlives_its_pool_file_and_reports_its_own_bus_errors():
+    program = build(flags=(*IR, "-fsanitize=address"))
+    with paused(program, "work 10 pause work 100", POOL) as host:
+        ASSAULTS["truncate"](*files())
+    assert (host.returncode, read().count()) == (0, 100)
+    assert "AddressSanitizer: BUS" in play(program, "bus-error", POOL, status=None, quiet=False).err
+
+
+MOCKED = """open openat close read write pread pwrite lseek stat fstat lstat access fstatfs fcntl ioctl ftruncate
+    fallocate posix_fallocate mmap munmap mremap madvise mprotect mkdir chmod fchmod linkat unlink unlinkat utimensat
+    getcwd gethostname uname getpid getppid geteuid kill getrlimit sigaction clock_gettime nanosleep"""
+
+
+@pytest.mark.parametrize("name", [POOL, "out/%h-%p"])
+def test_the_programs_mocks_of_the_c_library_are_not_called(name):
+    mocks = "".join(f"void {function}(void) {{ __builtin_trap(); }}\n" for function in MOCKED.split())
+    Path("mocks.c").write_text(mocks + "void work(void) {}")
+    Path("main.c").write_text(
+        "int fork(void), wait(int *); void work(void); int main() { if (fork()) wait(0); work(); }"
+    )
+    run("clang-22", *FRONT_END, "-fno-builtin", "mocks.c", "main.c", ARCHIVE)
+    play("./a.out", name=name)
+    assert read().count() == 2
+
+
+def test_an_allocator_that_a_constructor_sets_up():
+    Path("main.c").write_text("""#include <dlfcn.h>
+        static void *(*real)(unsigned long);
+        __attribute__((constructor)) static void find_real(void) { real = dlsym(RTLD_NEXT, "malloc"); }
+        void *malloc(unsigned long size) { return real(size); }
+        int main(void) {}""")
+    run("clang-22", *FRONT_END, "-D_GNU_SOURCE", "main.c", ARCHIVE)
+    play("./a.out")
+    assert read().count("main") == 1
+
+
+def test_a_fork_takes_little_address_space():
+    def kilobytes(script):
+        with paused(build(flags=FRONT_END), script) as host:
+            return int(Path(f"/proc/{host.pid}/status").read_text().partition("VmSize:")[2].split()[0])
+
+    assert kilobytes("fork end wait pause") - kilobytes("pause") < 1024
+
+
+def test_children_of_a_process_that_has_no_descriptor_left():
+    child = "fork close-all work 1000000 call 0 1 1 end "
+    play(build(), f"use-all-descriptors {child * 4} close-all wait", POOL)
+    assert (read().count(), read().calls()) == (4_000_000, {"target_000": 4})
+
+
+def test_a_daemon_that_forks_twice_leaves_one_file():
+    play(reaped(build()), "work 1 fork be-orphaned fork be-orphaned work 10 end _exit end _exit")
+    assert (files(), read().count()) == ([Path("out/p.profraw")], 11)
 
 
 def test_the_hosts_own_bus_errors_still_end_it():

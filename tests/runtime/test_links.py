@@ -285,8 +285,8 @@ def test_the_archive_needs_only_libc_and_exports_only_prctl_and_syscall():
         name.startswith(("__llvm", "pk_rt_", "profkit_rt_", "prctl", "syscall")) for name in defined_symbols(ARCHIVE)
     )
     used = set(run("nm", "-u", "--format=just-symbols", ARCHIVE).out.split())
-    assert "mmap" in used
-    assert not used & {"abort", "exit", "__assert_fail", "malloc"}
+    assert "memcpy" in used
+    assert not used & {"abort", "exit", "__assert_fail", "malloc", "syscall"}
 
 
 @each_kind

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from runtime.helpers import API, ARCHIVE, FRONT_END, IR, KILL, build, files, paused, play, read
+from runtime.helpers import API, ARCHIVE, FRONT_END, IR, KILL, build, files, library, paused, play, read
 from support import run
 
 POOL = "out/%m"
@@ -113,6 +113,45 @@ def test_a_library_is_unloaded_while_a_fork_handler_waits(name):
     child = f"fork {use('c', 100)} {KILL} end wait"
     play(bare_host(), f"at-fork elsewhere unload ./{name}.so end {use('abc', 1)} {child} {child}", POOL)
     assert read().count("library_work") == 203
+
+
+@pytest.mark.parametrize("unloaded", ["a", "ab", "bc", "abc"])
+@pytest.mark.parametrize("keeper", ["executable", "library", "none"])
+def test_libraries_are_unloaded_before_a_fork_has_reached_the_runtimes_handlers(keeper, unloaded):
+    """If no module with the runtime was there at the start, the child may share its parent's counters."""
+    make_libraries(IR)
+    kept = library()
+    hosts = {
+        "executable": build,
+        "library": lambda: build(flags=(), link=("-Wl,--no-as-needed", kept), runtime=()),
+        "none": bare_host,
+    }
+    unloading = " ".join(f"unload ./{name}.so" for name in unloaded)
+    child = f"fork dlopen {kept} 100 {KILL} end wait"
+    play(hosts[keeper](), f"{use('abc', 1)} dlopen {kept} 1 at-fork elsewhere {unloading} end {child}", POOL)
+    assert read().count("library_work") == 104
+    assert keeper == "none" or sum(read().calls("library_dispatch").values()) == 104
+
+
+@pytest.mark.parametrize("fork", ["syscall-fork", "plain-fork", "clone-fork"])
+@pytest.mark.parametrize("link", [(), ("-no-pie", "-Wl,-z,now,-z,relro")], ids=["lazy", "protected"])
+def test_a_module_without_the_runtime_forks_without_the_handlers(link, fork):
+    instrumented = library()
+    host = build(flags=(), link=(*link, "-Wl,--no-as-needed", instrumented), runtime=())
+    play(host, f"dlopen {instrumented} 1 {fork} dlopen {instrumented} 10 {KILL} end wait")
+    assert sum(read().calls("library_dispatch").values()) == read().count("library_work") == 11
+
+
+def test_a_fork_after_the_profile_is_finished():
+    Path("late.c").write_text("void hook(void); __attribute__((destructor)) static void last(void) { hook(); }")
+    Path("main.c").write_text("""int fork(void), wait(int *);
+        void work(void) {}
+        void hook(void) { if (fork()) wait(0); work(); }
+        int main(void) {}""")
+    run("gcc", "-shared", "-fPIC", "late.c", "-o", "late.so")
+    run("clang-22", *FRONT_END, "main.c", "-Wl,--no-as-needed", "./late.so", ARCHIVE)
+    play("./a.out", name=POOL)
+    assert read().count("hook") == read().count() == 1
 
 
 @pytest.mark.parametrize("has_runtime", [False, True])

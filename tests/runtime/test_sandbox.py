@@ -1,10 +1,14 @@
 """Programs that shut themselves in after they have started."""
 
+import functools
+import re
+import shutil
 import tempfile
 from pathlib import Path
 
 import pytest
-from runtime.helpers import API, IR, KILL, UNAVAILABLE, build, files, many_sites, play, read
+from runtime.helpers import API, IR, KILL, PROGRAMS, UNAVAILABLE, build, files, library, many_sites, play, read, reaped
+from support import ROOT, run
 
 CHILDREN = f"fork work 7 reset work 3000000 call 0 1 1 {KILL} end " * 4
 
@@ -27,7 +31,9 @@ def test_a_sandbox_entered_after_start_up(sandbox):
 
 
 @pytest.mark.parametrize("env", [{}, {"AS_LIBSECCOMP": 1}], ids=["prctl", "seccomp"])
-@pytest.mark.parametrize("sandbox", ["no-new-privs", "forbid-sockets", "refuse-rare-calls", "landlock out"])
+@pytest.mark.parametrize(
+    "sandbox", ["no-new-privs", "forbid-sockets", "forbid-executable-memory", "refuse-rare-calls", "landlock out"]
+)
 def test_children_in_a_sandbox_that_allows_files_have_their_own_counters(sandbox, env):
     """Only such a child can drop its own counts, or keep a call's target."""
     in_sandbox(build(flags=IR + API), f"work 1 {sandbox} {CHILDREN} wait", env=env)
@@ -35,10 +41,107 @@ def test_children_in_a_sandbox_that_allows_files_have_their_own_counters(sandbox
 
 
 @pytest.mark.parametrize("name", ["out/p", "out/%m"])
-def test_children_in_a_new_root_that_has_the_profiles_directory(name):
-    (Path("jail") / Path("out").resolve().relative_to("/")).mkdir(parents=True)
+def test_children_in_a_new_root(name):
+    Path("jail").mkdir()
     in_sandbox(build(flags=IR + API), f"work 1 chroot jail {CHILDREN} wait", name=name)
     assert (files("jail"), read().count(), read().calls()) == ([], 12_000_001, {"target_000": 4})
+
+
+@pytest.mark.parametrize("sandbox", ["chroot jail", "landlock out"])
+def test_a_child_that_outlives_its_parent_writes_where_the_stock_runtime_would(sandbox):
+    Path("jail").mkdir()
+    in_sandbox(reaped(build()), f"work 1 {sandbox} fork be-orphaned work 10 end", name="out/p")
+    root = Path("jail" if "chroot" in sandbox else "/")
+    assert read(root / Path("out/p").resolve().relative_to("/")).count() == (10 if "chroot" in sandbox else 11)
+    assert read(*files(), *files("jail")).count() == 11
+
+
+@functools.cache
+def call_numbers():
+    macros = run("clang-22", "-E", "-dM", "-include", "sys/syscall.h", "-xc", "/dev/null").out
+    return dict(re.findall(r"#define __NR_(\w+) (\d+)", macros))
+
+
+def numbers_of(calls):
+    return ",".join(call_numbers()[call] for call in calls)
+
+
+def calls_after_filter(program, script, name):
+    run("strace", "-f", "-o", "calls", program, *script.split(), env={"LLVM_PROFILE_FILE": name, "IS_LLVM": 1})
+    return set(re.findall(r"(?m)^\d+ +(\w+)\(", Path("calls").read_text().partition("PR_SET_SECCOMP")[2]))
+
+
+BUSY_CHILDREN = "fork work 7 reset work 1000000 call 0 20 1 end " * 3 + "wait call 20 20 1"
+
+
+@pytest.mark.parametrize("size", ["small", "large"])
+@pytest.mark.parametrize("name", ["out/p", "out/%m", "out/%p"])
+def test_a_filter_that_allows_only_what_the_stock_runtime_needs(name, size):
+    link = (many_sites(),)
+    if size == "large":
+        Path("bulk.c").write_text("".join(f"int f{i}(int x) {{ return x ? 1 : {i}; }}\n" for i in range(16000)))
+        run("clang-22", "-c", IR[0], "bulk.c")
+        link += (Path("bulk.o").resolve(),)
+    stock = build(flags=IR + API, link=link, runtime=())
+    needed = calls_after_filter(stock, f"forbid-sockets {BUSY_CHILDREN}", "stock/%m")
+    assert not needed & {"mremap", "unlink", "pwrite64", "kill"}
+    quick_child = "fork work 10 call 0 1 1 _exit end wait"
+    script = f"work 1 allow-only {numbers_of(needed)} {quick_child} {BUSY_CHILDREN}"
+    in_sandbox(build(flags=IR + API, link=link), script, name=name)
+    profile = read("out/p") if name == "out/p" else read()
+    assert profile.count() == read().count() == 3_000_011
+    assert sorted(profile.calls().values()) == [1] * 20 + [3] * 19 + [4]
+
+
+RUNTIME_CALLS = set(re.findall(r"SYS_(\w+)", (ROOT / "runtime/process/system.c").read_text()))
+NEEDED_FOR_FILES = {"close", "fcntl", "ftruncate", "getpid", "mmap", "munmap"}
+
+
+@pytest.mark.parametrize("name", ["out/p", "out/%m"])
+def test_a_filter_that_kills_for_any_one_call(name):
+    program = build(flags=IR + API)
+    script = "fork work 10 call 0 1 1 end wait write fork work 100 _exit end wait dump reset work 1000"
+    for call in sorted(RUNTIME_CALLS - {"write"}):  # the program needs that one
+        shutil.rmtree("out", ignore_errors=True)
+        in_sandbox(program, f"work 1 forbid {numbers_of([call])} {script}", name=name)
+        profile = read()
+        assert profile.count() == 1111, call
+        assert call in NEEDED_FOR_FILES or profile.calls() == {"target_000": 1}, call
+
+
+def test_the_runtime_reads_random_filters_as_the_kernel_does():
+    flags = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-w", f"-I{ROOT / 'src'}"]
+    run("clang-22", *flags, PROGRAMS / "random_filters.c")
+    result = run("./a.out", "500", status=None, env={"ASAN_OPTIONS": "detect_leaks=0"})
+    if result.returncode == UNAVAILABLE:
+        pytest.skip("this system does not allow the sandbox")
+    n_agreeing, n_differing, n_invalid = map(int, result.out.split())
+    assert (result.err, n_differing) == ("", 0)
+    assert n_agreeing > 100
+    assert n_invalid > 10
+
+
+def test_another_threads_filter_does_not_bind_the_first_thread():
+    calls = numbers_of(["openat", "open", "mmap"])
+    in_sandbox(build(), f"work 1 in-thread forbid {calls} end dlopen {library()} 7")
+    assert (read().count(), read().count("library_work")) == (1, 7)
+
+
+def test_a_filter_under_a_sanitizer():
+    program = build(flags=(*IR, "-fsanitize=address"))
+    script = f"work 1 forbid {numbers_of(['prctl', 'mremap'])} fork work 10 call 0 1 1 end wait"
+    in_sandbox(program, script, env={"ASAN_OPTIONS": "detect_leaks=0"})
+    assert (read().count(), read().calls()) == (11, {"target_000": 1})
+
+
+@pytest.mark.parametrize("env", [{}, {"AS_LIBSECCOMP": 1}], ids=["prctl", "seccomp"])
+@pytest.mark.parametrize("link", [(), ("-Wl,--exclude-libs,ALL",)], ids=["exported", "hidden"])
+def test_a_filter_in_a_program_whose_library_has_the_runtime(link, env):
+    instrumented = build("library.c", link=("-shared", *link))
+    host = build(flags=(), link=("-Wl,--no-as-needed", instrumented), runtime=())
+    child = f"fork dlopen {instrumented} 10 {KILL} end wait"
+    in_sandbox(host, f"forbid {numbers_of(['prctl'])} {child} {child}", env=env)
+    assert sum(read().calls("library_dispatch").values()) == read().count("library_work") == 20
 
 
 def test_a_filter_that_libseccomp_would_install():

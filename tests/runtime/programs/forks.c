@@ -100,6 +100,40 @@ static void on_signal(int number) {
     sink--; // signal = 1
 }
 
+static volatile sig_atomic_t has_forked;
+
+static void fork_on_alarm(int number) {
+    if (fork() != 0) wait(NULL);
+    has_forked = number;
+}
+
+APART static void be_interrupted(void) {
+    signal(SIGALRM, fork_on_alarm);
+    ualarm(20000, 0);
+    while (!has_forked) sink++;
+    if (yes)
+        sink++; // interrupted = 2
+    else
+        sink--; // interrupted = 0
+}
+
+APART static void fork_once(void) {
+    if (fork() == 0) _exit(0);
+    wait(NULL);
+}
+
+APART static void fork_in_a_loop(void) {
+    for (int i = 0; i < 8300; i++) fork_once();
+}
+
+APART static void fork_many_times(void) {
+    fork_in_a_loop();
+    if (yes)
+        sink++; // many = 1
+    else
+        sink--; // many = 0
+}
+
 static jmp_buf back;
 
 APART static void fork_and_jump(void) {
@@ -144,6 +178,8 @@ int main(int argc, char **argv) {
     if (strcmp(argv[1], "recursive") == 0) recurse(3);
     if (strcmp(argv[1], "longjmp") == 0) jump_over_many_forks();
     if (strcmp(argv[1], "values") == 0) check_returned_values();
+    if (strcmp(argv[1], "interrupted") == 0) be_interrupted();
+    if (strcmp(argv[1], "many") == 0) fork_many_times();
     if (strcmp(argv[1], "signal") == 0) {
         signal(SIGUSR1, on_signal);
         raise(SIGUSR1);

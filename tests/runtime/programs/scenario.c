@@ -20,6 +20,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
@@ -36,6 +37,7 @@ enum {
 static volatile int sink;
 static char **next_word;
 static char *program;
+static pid_t first_process;
 
 /* Each of these has one counter, which is its number of calls. */
 LEAF static void work(void) {
@@ -380,6 +382,19 @@ static void do_close_all(void) {
     errno = MARK;
 }
 
+static void do_use_all_descriptors(void) {
+    require(setrlimit(RLIMIT_NOFILE, &(struct rlimit){32, 32}) == 0, "limit");
+    while (dup(STDIN_FILENO) >= 0) continue;
+    errno = MARK;
+}
+
+/* Waits until the first process has ended. */
+static void do_be_orphaned(void) {
+    while (kill(first_process, 0) == 0) usleep(1000);
+    usleep(50000); // for any that came between
+    errno = MARK;
+}
+
 static void do_chroot(void) {
     if ((getuid() != 0 && unshare(CLONE_NEWUSER) != 0) || chroot(word()) != 0 || chdir("/") != 0)
         _exit(UNAVAILABLE);
@@ -413,6 +428,44 @@ static void do_forbid_sockets(void) {
     struct sock_filter filter[] = {LOAD_CALL, IF_CALL(socket, KILL_PROCESS),
                                    BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
     install_filter(filter, sizeof filter);
+}
+
+/* Takes numbers with commas between them. */
+static void filter_calls(uint32_t for_listed, uint32_t for_others) {
+    struct sock_filter filter[256] = {LOAD_CALL}, *end = filter + 1;
+    for (char *list = word(); *list; list += *list == ',') {
+        *end++ = (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, strtoul(list, &list, 10), 0, 1);
+        *end++ = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, for_listed);
+    }
+    *end++ = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, for_others);
+    install_filter(filter, (size_t)(end - filter) * sizeof *filter);
+}
+
+static void do_forbid(void) {
+    filter_calls(SECCOMP_RET_KILL_PROCESS, SECCOMP_RET_ALLOW);
+}
+
+static void do_allow_only(void) {
+    filter_calls(SECCOMP_RET_ALLOW, SECCOMP_RET_KILL_PROCESS);
+}
+
+static void do_forbid_executable_memory(void) {
+    struct sock_filter filter[] = {LOAD_CALL,
+                                   BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_mmap, 0, 4),
+                                   BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[2])),
+                                   BPF_STMT(BPF_ALU | BPF_AND | BPF_K, PROT_EXEC),
+                                   BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, 0, 1, 0),
+                                   BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+                                   BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+    install_filter(filter, sizeof filter);
+}
+
+static void do_in_thread(void) {
+    char **words = next_word;
+    pthread_t thread;
+    require(pthread_create(&thread, NULL, run_once, (void *)&words) == 0, "thread");
+    pthread_join(thread, NULL);
+    skip_past_end();
 }
 
 /* The verdict depends on an argument. */
@@ -566,11 +619,17 @@ static const struct {
                 {"pause", do_pause},
                 {"chdir", do_chdir}, /* DIRECTORY */
                 {"close-all", do_close_all},
+                {"use-all-descriptors", do_use_all_descriptors},
+                {"be-orphaned", do_be_orphaned},
                 {"chroot", do_chroot},   /* DIRECTORY */
                 {"setuid", do_setuid},   /* USER */
                 {"seteuid", do_seteuid}, /* USER */
                 {"no-new-privs", do_no_new_privs},
                 {"forbid-sockets", do_forbid_sockets},
+                {"forbid", do_forbid},         /* CALL,CALL... */
+                {"allow-only", do_allow_only}, /* CALL,CALL... */
+                {"forbid-executable-memory", do_forbid_executable_memory},
+                {"in-thread", do_in_thread}, /* COMMANDS... end */
                 {"forbid-writable-files", do_forbid_writable_files},
                 {"refuse-rare-calls", do_refuse_rare_calls},
                 {"fail-madvise", do_fail_madvise}, /* ERRNO */
@@ -606,6 +665,7 @@ static int run_commands(void *nothing) {
 int main(int argc, char **argv) {
     require(argc > 0 && (errno == 0 || getenv("IS_LLVM")), "errno at the start");
     program = argv[0];
+    first_process = getpid();
     next_word = argv + 1;
     return run_commands(NULL);
 }

@@ -19,8 +19,11 @@ char *__llvm_profile_end_counters(void);
 int __llvm_profile_runtime;
 #endif
 
+/* With one system call, for the sake of filters. */
 static void report(int result) {
-    dprintf(STDOUT_FILENO, "%d\n", result);
+    char line[16];
+    int length = snprintf(line, sizeof line, "%d\n", result);
+    require(write(STDOUT_FILENO, line, (size_t)length) == length, "write");
 }
 
 /* LLVM's runtime, which some tests link for comparison, does not keep errno. */
