@@ -242,6 +242,8 @@ WORKLOADS: dict[str, Callable[[], Row]] = {
     "rt-process-ir": lambda: per_process(large_program(IR), "4x"),
     "rt-process-ir-no-pie": lambda: per_process(large_program(IR, "-no-pie"), "4x"),
     "rt-process-new-file": lambda: per_process(large_program(FRONT_END), "1x", "%p", 31),
+    "rt-process-small": lambda: per_process(large_program(FRONT_END, n_functions=200), "1x"),
+    "rt-process-small-new-file": lambda: per_process(large_program(FRONT_END, n_functions=200), "1x", "%p"),
     "rt-new-file-disk": lambda: disk_use(large_program(FRONT_END)),
     "rt-fork": lambda: per_child(large_program(FRONT_END), "fork", 100),
     "rt-workers": lambda: per_child(medium_program(), "workers", 1000, rounds=3),

@@ -466,7 +466,7 @@ void pk_rt_frames_enter_child(bool is_durable) {
     if (!state) return;
     for (size_t i = 0; i < N_DIVERSIONS; i++)
         if (state->diversions[i].slot) state->diversions[i].is_inherited = true;
-    for (size_t i = 0; i < state->n_sites; i++) state->sites[i].n_tickets_taken = 0;
+    for (size_t i = 0; i < state->n_sites; i++) PK_RT_UPDATE(state->sites[i].n_tickets_taken, 0);
     for (const struct cell *cell = state->cells; cell < state->cells + state->n_cells; cell++)
         state->lineage[cell->at / 8] = 0;
     for (const struct site *site = state->sites; site < state->sites + state->n_sites; site++)
