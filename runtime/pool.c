@@ -112,6 +112,13 @@ bool pk_rt_pool_is_held(const struct pk_rt_name *name, unsigned slot) {
     return pk_rt_name_slot(name, slot, other.path) && pk_rt_claim_is_held(&other);
 }
 
+bool pk_rt_pool_has_directory(const struct pk_rt_name *name) {
+    char *slash = pk_rt_name_expand(name, other.path) ? strrchr(other.path, '/') : NULL;
+    if (!slash) return false;
+    slash[1] = '\0';
+    return pk_rt_exists(other.path);
+}
+
 /* opendir would call malloc, which may be the program's own and instrumented. */
 static void delete_temporary_slots(char *path) {
     struct entry {

@@ -25,6 +25,8 @@ void pk_rt_pool_absorb(const struct pk_rt_name *name, unsigned slot);
 void pk_rt_pool_succeed(const struct pk_rt_name *name, unsigned slot, uint64_t n_claims,
                         void (*read)(const uint8_t *counters));
 bool pk_rt_pool_is_held(const struct pk_rt_name *name, unsigned slot);
+/* Whether the directory of the slots exists. */
+bool pk_rt_pool_has_directory(const struct pk_rt_name *name);
 
 /* For a name without %m: drops what earlier runs left, including what running ones have counted so far. */
 void pk_rt_pool_empty(const struct pk_rt_name *name);

@@ -35,7 +35,6 @@ enum child_plan {
 PK_RT_HOT static struct {
     enum pk_rt_name_source source;
     bool name_is_stream, may_truncate;
-    bool is_starting_up; /* between the runtime's two constructors */
 
     FILE *file;          /* takes the place of the name */
     bool file_is_shared; /* is a regular file that the program wants merged into */
@@ -88,8 +87,14 @@ static bool is_passing_failure(int error) {
     return error == EAGAIN || error == EMFILE || error == ENFILE;
 }
 
+/* In a new root, the user would not look for a directory that LLVM's runtime does not make either. */
+static bool may_make_files(enum pk_rt_confinement level) {
+    if (level == PK_RT_RESTRICTED) return profile_name.has_pool || pk_rt_pool_has_directory(&profile_name);
+    return level == PK_RT_FREE;
+}
+
 static enum child_plan plan_for_child(struct pk_rt_fork *fork, bool counts_add_up) {
-    if (pk_rt_sandbox_level_in(&fork->surroundings) == PK_RT_CONFINED) return SHARES_COUNTERS;
+    if (!may_make_files(pk_rt_sandbox_level_in(&fork->surroundings))) return SHARES_COUNTERS;
     if (!counts_add_up) return pk_rt_inheritance_prepare() ? INHERITS_EVERYTHING : SHARES_COUNTERS;
     if (!should_be_attached() || session.file) return COUNTS_IN_MEMORY;
     if (pk_rt_output_prepare_spare(&profile_name, fork)) return TAKES_SPARE;
@@ -120,7 +125,9 @@ void pk_rt_session_before_fork(struct pk_rt_fork *fork, struct pk_rt_seat *seat)
     if (!session.gatherer && pk_rt_sandbox_level_in(&fork->surroundings) == PK_RT_RESTRICTED)
         session.gatherer = fork->parent;
     if (plan == INHERITS_EVERYTHING || !should_be_attached()) pk_rt_pool_expect_child();
-    if (plan == TAKES_SPARE && pk_rt_frames_are_idle()) pk_rt_output_describe_spare(&seat->handover);
+    bool may_catch_up_later =
+        plan == TAKES_SPARE && pk_rt_frames_are_idle() && pk_rt_tables_are_wiped_by_fork();
+    if (may_catch_up_later) pk_rt_output_describe_spare(&seat->handover);
 }
 
 void pk_rt_session_in_parent(void) {
@@ -167,15 +174,15 @@ const char *pk_rt_session_path(bool absolute) {
     return (claim ? claim->path : expanded) + (absolute ? 0 : profile_name.directory_length);
 }
 
-/* A child's new file may be read without its parent's. */
-static void leave_relatives(void) {
+/* The module has no such file yet, and a child's may be read without its parent's. */
+static void prepare_for_new_target(void) {
+    pk_rt_sys_insist(true);
     pk_rt_inheritance_settle(NULL);
     pk_rt_frames_stand_alone();
 }
 
-/* setenv calls malloc, which may be the program's own and not ready before its constructors have run. */
-static void mark_tree_as_started(void) {
-    if (!getenv(STARTED_VARIABLE)) setenv(STARTED_VARIABLE, STARTED_VARIABLE, 1);
+static bool is_first_of_its_tree(void) {
+    return !getenv(STARTED_VARIABLE) && pk_rt_add_to_environment(STARTED_VARIABLE "=" STARTED_VARIABLE);
 }
 
 void pk_rt_session_set_name(const char *pattern, enum pk_rt_name_source source) {
@@ -195,9 +202,8 @@ void pk_rt_session_set_name(const char *pattern, enum pk_rt_name_source source) 
 
     pk_rt_note("the profile's name is \"%s\", by %s", problem ? PK_RT_DEFAULT_NAME : pattern,
                sources[source]);
-    if (is_first_name) session.may_truncate = !getenv(STARTED_VARIABLE);
-    if (is_first_name && !session.is_starting_up) mark_tree_as_started();
-    leave_relatives();
+    if (is_first_name) session.may_truncate = is_first_of_its_tree();
+    prepare_for_new_target();
     profile_name = name;
     session.name_is_stream = pk_rt_name_is_stream(&name);
     session.has_ancestor = false;
@@ -219,7 +225,7 @@ void pk_rt_session_find_name(void) {
 
 void pk_rt_session_set_file(FILE *file, bool merge) {
     struct stat status;
-    leave_relatives();
+    prepare_for_new_target();
     session.file = file;
     session.file_is_shared = file && merge && fflush(file) == 0 &&
                              pk_rt_sys_fstat(fileno(file), &status) == 0 && S_ISREG(status.st_mode);
@@ -247,13 +253,8 @@ void pk_rt_session_automate(void) {
     if (session.source != PK_RT_UNNAMED) follow_target();
 }
 
-void pk_rt_session_begin_start_up(void) {
-    session.is_starting_up = true;
-}
-
 void pk_rt_session_end_start_up(void) {
-    session.may_truncate = session.is_starting_up = false;
-    mark_tree_as_started();
+    session.may_truncate = false;
     if (profile_name.is_continuous && !pk_rt_regions[PK_RT_COUNTERS].window_size)
         pk_rt_warn("%%c cannot work with this link's layout, so the profile is written at exit; "
                    "compile with -mllvm -runtime-counter-relocation");
@@ -368,7 +369,7 @@ static bool save_to_program_file(void) {
  * in a new root any other file is hard to find. */
 static void save_in_sandbox(enum occasion occasion, enum pk_rt_confinement level) {
     bool gathers = occasion != WRITE && pk_rt_process->has_children && !session.file;
-    if (gathers && level == PK_RT_RESTRICTED) {
+    if (gathers && may_make_files(level)) {
         pk_rt_output_drop_spare();
         pk_rt_pool_sweep(&profile_name, 0);
     }

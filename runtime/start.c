@@ -7,11 +7,6 @@
 int __llvm_profile_runtime;
 
 __attribute__((constructor(101))) static void before_constructors(void) {
-    struct pk_rt_visit visit = pk_rt_enter();
-    if (visit.is_open) {
-        pk_rt_session_begin_start_up();
-        pk_rt_leave(visit);
-    }
     __llvm_profile_initialize();
 }
 

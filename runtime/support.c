@@ -14,15 +14,24 @@
 extern void __msan_scoped_disable_interceptor_checks(void) __attribute__((weak, visibility("default")));
 extern void __msan_scoped_enable_interceptor_checks(void) __attribute__((weak, visibility("default")));
 
+/* ThreadSanitizer sees this code's calls of memcpy, but not its locks. Without it, a program may have
+ * annotations of its own by these names. */
+extern void __tsan_write1(void *) __attribute__((weak, visibility("default")));
+extern void AnnotateIgnoreWritesBegin(const char *file, int line)
+    __attribute__((weak, visibility("default")));
+extern void AnnotateIgnoreWritesEnd(const char *file, int line) __attribute__((weak, visibility("default")));
+
 struct pk_rt_host_state pk_rt_host_save(void) {
     struct pk_rt_host_state host = {.saved_errno = errno};
     if (__msan_scoped_disable_interceptor_checks) __msan_scoped_disable_interceptor_checks();
+    if (__tsan_write1) AnnotateIgnoreWritesBegin("", 0);
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &host.cancel_state);
     return host;
 }
 
 void pk_rt_host_restore(struct pk_rt_host_state host) {
     pthread_setcancelstate(host.cancel_state, NULL);
+    if (__tsan_write1) AnnotateIgnoreWritesEnd("", 0);
     if (__msan_scoped_enable_interceptor_checks) __msan_scoped_enable_interceptor_checks();
     errno = host.saved_errno;
 }
@@ -57,6 +66,18 @@ void pk_rt_note(const char *format, ...) {
 bool pk_rt_option_is_on(const char *name) {
     const char *setting = getenv(name);
     return setting && *setting && strcmp(setting, "0") != 0;
+}
+
+bool pk_rt_add_to_environment(const char *setting) {
+    size_t n_settings = 0, size = strlen(setting) + 1;
+    while (environ && environ[n_settings]) n_settings++;
+    // The text is copied because this module may be unloaded.
+    char **list = pk_rt_pages_new((n_settings + 2) * sizeof *list + size);
+    if (!list) return false;
+    for (size_t i = 0; i < n_settings; i++) list[i] = environ[i];
+    list[n_settings] = memcpy((void *)&list[n_settings + 2], setting, size);
+    environ = list;
+    return true;
 }
 
 /* Newer glibc headers turn strtoul into a symbol that musl and older glibc lack. */

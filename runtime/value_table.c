@@ -27,12 +27,14 @@ struct arena {
 static struct pk_rt_span chunks[MAX_CHUNKS];
 PK_RT_HOT static size_t n_chunks, used_in_last_chunk;
 PK_RT_HOT static struct arena *arena;
+PK_RT_HOT static bool keeps_index_at_fork;
 static uint32_t max_values = PK_RT_MAX_SITE_ENTRIES - 1;
 
 static bool add_chunk(size_t size) {
     uint8_t *pages = n_chunks < MAX_CHUNKS ? pk_rt_pages_new(size) : NULL;
     if (!pages) return false;
-    pk_rt_sys_madvise(pages, size, MADV_WIPEONFORK);
+    bool is_wiped = pk_rt_sys_madvise(pages, size, MADV_WIPEONFORK) == 0;
+    if (!n_chunks) keeps_index_at_fork = !is_wiped;
     chunks[n_chunks++] = (struct pk_rt_span){pages, size};
     used_in_last_chunk = 0;
     return true;
@@ -76,6 +78,10 @@ bool pk_rt_tables_start(void) {
     pk_rt_value_index.records = (uintptr_t)pk_rt_module.records.start;
     __atomic_store_n(&pk_rt_value_index.records_size, pk_rt_module.records.size, __ATOMIC_RELEASE);
     return true;
+}
+
+bool pk_rt_tables_are_wiped_by_fork(void) {
+    return !keeps_index_at_fork;
 }
 
 void pk_rt_tables_ignore_hits(void) {

@@ -61,6 +61,8 @@ struct pk_rt_value_index {
 extern struct pk_rt_value_index pk_rt_value_index;
 
 bool pk_rt_tables_start(void);
+/* If not, a child's hits go into its parent's file until it has disowned the tables. */
+bool pk_rt_tables_are_wiped_by_fork(void);
 void pk_rt_tables_ignore_hits(void);
 /* The same, and frees their memory. */
 void pk_rt_tables_stop(void);

@@ -164,6 +164,10 @@ static bool take_locks(void) {
     return false;
 }
 
+static void choose_insistence(void) {
+    pk_rt_sys_insist(!pk_rt_output_claim() && !pk_rt_regions[PK_RT_COUNTERS].is_mapped);
+}
+
 struct pk_rt_visit pk_rt_enter(void) {
     struct pk_rt_visit visit = {.host = pk_rt_host_save()};
     visit.is_open = take_locks();
@@ -175,12 +179,14 @@ struct pk_rt_visit pk_rt_enter(void) {
     pk_rt_seat->handover.user = NULL;
     takes_part_in_fork = false;
     pk_rt_output_recover(false);
+    choose_insistence();
     pk_rt_values_catch_up();
     return visit;
 }
 
 void pk_rt_leave(struct pk_rt_visit visit) {
     takes_part_in_fork = is_running();
+    choose_insistence();
     release_state();
     pk_rt_unlock(&pk_rt_process->own.lock);
     pk_rt_host_restore(visit.host);

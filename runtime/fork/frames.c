@@ -19,6 +19,8 @@
 #include "../value_table.h"
 #include "unwind.h"
 
+#include <stdlib.h>
+
 /* Other instrumentation derives no line counts, and is best served by counting each event once. */
 bool pk_rt_frames_are_followed(void) {
     return !(pk_rt_module.version_word & (PK_RT_IR_LEVEL | PK_RT_BYTE_COUNTERS));
@@ -425,12 +427,23 @@ static bool has_shadow_stack(void) {
     return pointer != 0;
 }
 
-/* A leak checker follows frame pointers, so the stubs would hide the functions that its suppressions name.
- * The libunwind of nongnu.org cannot throw through them: it takes any signal frame for the kernel's. */
-static bool has_reader_of_stacks(void) {
+/* LeakSanitizer follows frame pointers, so the stubs would hide the functions that its suppressions name. */
+static bool has_leak_suppressions(void) {
     extern void __lsan_do_leak_check(void) __attribute__((weak, visibility("default")));
+    extern const char *__lsan_default_suppressions(void) __attribute__((weak, visibility("default")));
+    if (!__lsan_do_leak_check) return false;
+    const char *options = getenv("LSAN_OPTIONS");
+    if (options && strstr(options, "suppressions=")) return true;
+    // This may be the program's own function, which would count each call.
+    static const char *built_in;
+    if (!built_in) built_in = __lsan_default_suppressions ? __lsan_default_suppressions() : "";
+    return built_in && *built_in;
+}
+
+/* The one of nongnu.org cannot throw through a stub: it takes any signal frame for the kernel's. */
+static bool has_other_libunwind(void) {
     extern void _Ux86_64_getcontext(void) __attribute__((weak, visibility("default")));
-    return __lsan_do_leak_check || _Ux86_64_getcontext;
+    return _Ux86_64_getcontext != NULL;
 }
 
 bool pk_rt_frames_are_idle(void) {
@@ -441,7 +454,7 @@ bool pk_rt_frames_mark(bool is_on_stack) {
     if (!pk_rt_frames_are_followed()) return true;
     for (size_t i = 0; state && i < state->n_sites; i++) state->sites[i].is_on_stack = false;
     if (!is_on_stack) return true;
-    if (has_shadow_stack() || has_reader_of_stacks()) return false;
+    if (has_shadow_stack() || has_leak_suppressions() || has_other_libunwind()) return false;
     n_open_functions = 0;
     if (!pk_rt_unwind(note_frame) || n_open_functions > MOST_OPEN_FUNCTIONS) return false;
     if (!pk_rt_sandbox_is_announced()) pk_rt_frames_reserve();

@@ -70,6 +70,7 @@ struct linkage {
     bool is_this_module;
     struct pk_rt_span read_only; /* the pages that the loader has protected after filling them in */
     uintptr_t tags[DT_NUM];
+    uintptr_t versions, needed_versions;
     size_t n_relative; /* how many relocations come first, and name no symbol */
 };
 
@@ -85,16 +86,38 @@ static struct linkage read_linkage(const struct dl_phdr_info *module) {
         if (header->p_type != PT_DYNAMIC) continue;
         for (const Elf64_Dyn *entry = (const void *)start; entry->d_tag != DT_NULL; entry++) {
             if (entry->d_tag == DT_RELACOUNT) linkage.n_relative = entry->d_un.d_val;
+            if (entry->d_tag == DT_VERSYM) linkage.versions = entry->d_un.d_ptr;
+            if (entry->d_tag == DT_VERNEED) linkage.needed_versions = entry->d_un.d_ptr;
             if ((uint64_t)entry->d_tag < DT_NUM) linkage.tags[entry->d_tag] = entry->d_un.d_val;
         }
     }
     return linkage;
 }
 
-/* glibc adds the bias to the addresses in the dynamic section, and musl does not. */
-static const void *table_at(const struct linkage *linkage, int tag) {
-    uintptr_t address = linkage->tags[tag];
+/* glibc adds the bias to most addresses in the dynamic section, and musl to none. */
+static const void *resolve(const struct linkage *linkage, uintptr_t address) {
     return (const void *)(address < linkage->bias ? address + linkage->bias : address);
+}
+
+static const void *table_at(const struct linkage *linkage, int tag) {
+    return resolve(linkage, linkage->tags[tag]);
+}
+
+/* A symbol's version may name the library that has to define it. */
+static bool is_of_another_library(const struct linkage *linkage, size_t symbol) {
+    if (!linkage->versions || !linkage->needed_versions) return false;
+    Elf64_Half wanted = ((const Elf64_Half *)resolve(linkage, linkage->versions))[symbol];
+    const char *names = table_at(linkage, DT_STRTAB);
+    for (const uint8_t *at = resolve(linkage, linkage->needed_versions);;) {
+        const Elf64_Verneed *library = (const void *)at;
+        const Elf64_Vernaux *version = (const void *)(at + library->vn_aux);
+        for (size_t i = 0; i < library->vn_cnt; i++) {
+            if (version->vna_other == wanted) return !strstr(names + version->vna_name, "GLIBC_");
+            version = (const void *)((const uint8_t *)version + version->vna_next);
+        }
+        if (!library->vn_next) return false;
+        at += library->vn_next;
+    }
 }
 
 static bool is_table_entry(uint64_t relocation_type) {
@@ -123,10 +146,10 @@ static void set_entry(struct pk_rt_span read_only, uintptr_t *entry, uintptr_t f
 
 static void search_entry(struct search *search, const struct linkage *linkage, const Elf64_Rela *relocation) {
     if (!is_table_entry(ELF64_R_TYPE(relocation->r_info))) return;
-    const Elf64_Sym *symbol =
-        (const Elf64_Sym *)table_at(linkage, DT_SYMTAB) + ELF64_R_SYM(relocation->r_info);
+    size_t index = ELF64_R_SYM(relocation->r_info);
+    const Elf64_Sym *symbol = (const Elf64_Sym *)table_at(linkage, DT_SYMTAB) + index;
     for (struct import *import = search->imports; import < search->imports + N_IMPORTS; import++) {
-        if (!is_symbol_for(linkage, symbol, import)) continue;
+        if (!is_symbol_for(linkage, symbol, import) || is_of_another_library(linkage, index)) continue;
         import->is_used = true;
         import->is_used_by_this_module |= linkage->is_this_module;
         if (import->leads_to_c_library)

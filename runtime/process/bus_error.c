@@ -11,24 +11,44 @@ static bool rescue(const void *address) {
     return false;
 }
 
-/* For any other signal, this handler steps aside for good, and has the signal come again. */
+static void act_as_host_would(int number, siginfo_t *info, void *context) {
+    const struct sigaction *hosts = &pk_rt_process->hosts_bus_action;
+    if (hosts->sa_handler == SIG_DFL) {
+        if (pk_rt_sys_sigaction(number, hosts, NULL) != 0) __builtin_trap(); // which ends it as well
+        if (info->si_code <= 0) raise(number);                               // a fault comes again by itself
+    } else if (hosts->sa_flags & SA_SIGINFO) {
+        hosts->sa_sigaction(number, info, context);
+    } else {
+        hosts->sa_handler(number);
+    }
+}
+
 static void on_bus_error(int number, siginfo_t *info, void *context) {
-    (void)context;
     int saved_errno = errno;
     bool is_fault = info->si_code > 0;
-    if (!is_fault || !rescue(info->si_addr)) {
-        pk_rt_sys_sigaction(number, &pk_rt_process->hosts_bus_action, NULL);
-        if (!is_fault) raise(number);
-    }
+    bool is_rescued = is_fault && rescue(info->si_addr);
     errno = saved_errno;
+    if (!is_rescued) act_as_host_would(number, info, context);
+}
+
+/* A later handler may keep this one's address to pass signals on to. If they can be survived, this code has
+ * to stay. And an ignored signal stays ignored across exec. */
+static bool may_stand_before(const struct sigaction *hosts) {
+    if (hosts->sa_handler == SIG_DFL) return true;
+    if (hosts->sa_handler == SIG_IGN || ((unsigned)hosts->sa_flags & SA_RESETHAND)) return false;
+    return pk_rt_tenure() != PK_RT_UNLOADABLE;
 }
 
 void pk_rt_bus_errors_handle(void) {
     struct sigaction *hosts = &pk_rt_process->hosts_bus_action;
-    if (pk_rt_sys_sigaction(SIGBUS, NULL, hosts) != 0) return;
-    if (hosts->sa_handler == SIG_IGN) return; // a program that exec starts would not inherit that any more
-    struct sigaction action = {.sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO | SA_ONSTACK};
-    sigfillset(&action.sa_mask);
+    if (pk_rt_sys_sigaction(SIGBUS, NULL, hosts) != 0 || !may_stand_before(hosts)) return;
+    struct sigaction action = *hosts;
+    if (hosts->sa_handler == SIG_DFL) {
+        action.sa_flags = SA_ONSTACK;
+        sigfillset(&action.sa_mask);
+    }
+    action.sa_flags |= SA_SIGINFO;
+    action.sa_sigaction = on_bus_error;
     if (pk_rt_sys_sigaction(SIGBUS, &action, NULL) == 0)
         pk_rt_process->bus_error_handler = pk_rt_seat->member;
 }

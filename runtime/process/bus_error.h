@@ -6,9 +6,9 @@
 
 #pragma GCC visibility push(hidden)
 
-/* From now on some module handles SIGBUS, unless the host does. */
+/* From now on some module handles SIGBUS, and passes the host's own signals on. */
 void pk_rt_bus_errors_expect(void);
-/* Makes that this module, if the signal has no handler. */
+/* Makes that this module, if it safely can be. */
 void pk_rt_bus_errors_handle(void);
 /* Before this module is unloaded. `next` may be NULL. */
 void pk_rt_bus_errors_pass_on(const struct pk_rt_member *next);

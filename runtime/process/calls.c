@@ -73,13 +73,12 @@ static void notice_sandbox(int number, const long words[PK_RT_CALL_WORDS]) {
     const void *filter = (const void *)words[2];
     if (number == SYS_prctl && operation == PR_SET_SECCOMP) {
         if (option == SECCOMP_MODE_STRICT) pk_rt_sandbox_announce_strict_mode();
-        if (option == SECCOMP_MODE_FILTER) pk_rt_sandbox_announce_filter(filter, false);
+        if (option == SECCOMP_MODE_FILTER) pk_rt_sandbox_announce_filter(filter);
     }
     if (number != SYS_seccomp) return;
     // Libraries probe the kernel with wrong options.
     if (operation == SECCOMP_SET_MODE_STRICT && !option) pk_rt_sandbox_announce_strict_mode();
-    if (operation == SECCOMP_SET_MODE_FILTER)
-        pk_rt_sandbox_announce_filter(filter, option & SECCOMP_FILTER_FLAG_TSYNC);
+    if (operation == SECCOMP_SET_MODE_FILTER) pk_rt_sandbox_announce_filter(filter);
 }
 
 long pk_rt_watch_syscall(long number, ...) {

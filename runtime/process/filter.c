@@ -7,7 +7,6 @@
 
 #include <linux/audit.h>
 #include <linux/seccomp.h>
-#include <pthread.h>
 
 #ifdef __x86_64__
 #define THIS_ARCHITECTURE AUDIT_ARCH_X86_64
@@ -84,10 +83,14 @@ static uint32_t steps_to_skip(const struct machine *machine, struct sock_filter 
     }
 }
 
-static bool allows(const struct sock_filter *steps, size_t n_steps, const struct seccomp_data *call) {
-    struct machine machine = {.call = call};
-    for (size_t at = 0; at < n_steps; at++) {
-        struct sock_filter step = steps[at];
+bool pk_rt_filter_allows(const struct sock_fprog *filter, const struct pk_rt_call *call) {
+    struct seccomp_data data = {.nr = (int)call->number,
+                                .arch = THIS_ARCHITECTURE,
+                                .instruction_pointer = (uintptr_t)pk_rt_sys_call_kernel};
+    memcpy(data.args, call->words, sizeof data.args);
+    struct machine machine = {.call = &data};
+    for (size_t at = 0; at < filter->len; at++) {
+        struct sock_filter step = filter->filter[at];
         if (BPF_CLASS(step.code) == BPF_RET) {
             uint32_t verdict = BPF_RVAL(step.code) == BPF_A ? machine.accumulator : step.k;
             uint32_t action = verdict & SECCOMP_RET_ACTION_FULL;
@@ -101,44 +104,36 @@ static bool allows(const struct sock_filter *steps, size_t n_steps, const struct
     return false;
 }
 
-/* A thread gets the filters of the one that starts it, which the runtime does not see. So only the first is
- * known to be free of the others' filters. */
-static bool is_first_thread(const struct pk_rt_process *process) {
-    return process->first_thread == (uintptr_t)pthread_self();
-}
+enum {
+    MOST_FILTERS = 256,
+    MOST_STEPS = 32768 // as many as the kernel allows a thread
+};
 
-bool pk_rt_filters_add(struct pk_rt_process *process, const struct sock_fprog *filter,
-                       bool is_for_all_threads) {
-    struct pk_rt_filters *filters = process->filters ? process->filters : pk_rt_pages_new(sizeof *filters);
-    if (!filters) return false;
-    __atomic_store_n(&process->filters, filters, __ATOMIC_RELEASE);
-    size_t n_steps = filters->n_steps + 1 + filter->len;
-    if (n_steps > sizeof filters->steps / sizeof *filters->steps) return false;
-    struct sock_filter *head = &filters->steps[filters->n_steps];
-    *head = (struct sock_filter){.code = !is_for_all_threads && !is_first_thread(process), .k = filter->len};
-    memcpy(head + 1, filter->filter, filter->len * sizeof *head);
-    __atomic_store_n(&filters->n_steps, n_steps, __ATOMIC_RELEASE);
+struct pk_rt_filters {
+    size_t n_filters, n_steps;
+    struct sock_fprog filters[MOST_FILTERS];
+    struct sock_filter steps[MOST_STEPS];
+};
+
+bool pk_rt_filters_add(struct pk_rt_process *process, const struct sock_fprog *filter) {
+    struct pk_rt_filters *all = process->filters ? process->filters : pk_rt_pages_new(sizeof *all);
+    if (!all) return false;
+    __atomic_store_n(&process->filters, all, __ATOMIC_RELEASE);
+    if (all->n_filters == MOST_FILTERS || all->n_steps + filter->len > MOST_STEPS) return false;
+    struct sock_filter *copy = &all->steps[all->n_steps];
+    memcpy(copy, filter->filter, filter->len * sizeof *copy);
+    all->n_steps += filter->len;
+    all->filters[all->n_filters] = (struct sock_fprog){filter->len, copy};
+    __atomic_store_n(&all->n_filters, all->n_filters + 1, __ATOMIC_RELEASE);
     return true;
-}
-
-void pk_rt_filters_drop_last(struct pk_rt_process *process, const struct sock_fprog *filter) {
-    __atomic_sub_fetch(&process->filters->n_steps, 1 + (size_t)filter->len, __ATOMIC_RELEASE);
 }
 
 bool pk_rt_filters_allow(const struct pk_rt_call *call) {
     const struct pk_rt_process *process = pk_rt_process_find();
-    const struct pk_rt_filters *filters =
-        process ? __atomic_load_n(&process->filters, __ATOMIC_ACQUIRE) : NULL;
-    if (!filters) return true;
-    struct seccomp_data data = {.nr = (int)call->number,
-                                .arch = THIS_ARCHITECTURE,
-                                .instruction_pointer = (uintptr_t)pk_rt_sys_call_kernel};
-    memcpy(data.args, call->words, sizeof data.args);
-    const struct sock_filter *end = filters->steps + __atomic_load_n(&filters->n_steps, __ATOMIC_ACQUIRE);
-    for (const struct sock_filter *head = filters->steps; head < end; head += 1 + head->k) {
-        bool is_spared = head->code && is_first_thread(process);
-        if (!is_spared && !allows(head + 1, head->k, &data)) return false;
-    }
+    const struct pk_rt_filters *all = process ? __atomic_load_n(&process->filters, __ATOMIC_ACQUIRE) : NULL;
+    size_t n_filters = all ? __atomic_load_n(&all->n_filters, __ATOMIC_ACQUIRE) : 0;
+    for (size_t i = 0; i < n_filters; i++)
+        if (!pk_rt_filter_allows(&all->filters[i], call)) return false;
     return true;
 }
 

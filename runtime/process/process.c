@@ -6,7 +6,6 @@
 #include "bus_error.h"
 
 #include <link.h>
-#include <pthread.h>
 
 struct pk_rt_process *pk_rt_process;
 struct pk_rt_seat *pk_rt_seat;
@@ -122,7 +121,6 @@ bool pk_rt_process_join(const struct pk_rt_member *member, bool follows_frames) 
     pk_rt_anchor = pk_rt_process = process;
     pk_rt_seat = taken;
     pk_rt_presence()->is_adopted = true;
-    if (tenure == PK_RT_LOADED_AT_START) process->first_thread = (uintptr_t)pthread_self();
     bool is_better_handler = tenure != PK_RT_UNLOADABLE && !process->is_fork_handler_permanent;
     if (process->fork_handler && !is_better_handler) return true;
     process->fork_handler = member;

@@ -96,7 +96,6 @@ struct pk_rt_process {
     bool is_wiped_by_fork; /* before Linux 4.14, only the fork handlers protect a child */
     enum pk_rt_confinement confinement;
     struct pk_rt_filters *filters; /* NULL until one has been seen */
-    uintptr_t first_thread;        /* 0 if it is not known */
     bool is_fork_handler_permanent;
     bool has_children;
     uintptr_t forking_thread; /* the one that is between the fork handlers, or 0 */

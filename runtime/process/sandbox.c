@@ -14,34 +14,28 @@ void pk_rt_sandbox_announce(enum pk_rt_confinement level) {
 
 #ifdef PK_RT_SEES_CALLS
 
-/* False if no file can be made under the filter, or there is no telling. It is kept only if `keeps_any`, or
- * the answer is true. */
-static bool try_filter(struct pk_rt_process *process, const struct sock_fprog *filter,
-                       bool is_for_all_threads, bool keeps_any) {
+static bool remember_filter(struct pk_rt_process *process, const struct sock_fprog *filter) {
     if (!pk_rt_process_lock(process)) return false;
-    bool is_added = pk_rt_filters_add(process, filter, is_for_all_threads);
-    bool allows_profiles = is_added && pk_rt_sys_allows_profiles();
-    if (is_added && !allows_profiles && !keeps_any) pk_rt_filters_drop_last(process, filter);
+    bool is_added = pk_rt_filters_add(process, filter);
     pk_rt_unlock(&process->own.lock);
-    return allows_profiles;
+    return is_added;
 }
 
-void pk_rt_sandbox_announce_filter(const void *filter, bool is_for_all_threads) {
-    const struct sock_fprog *program = filter;
+void pk_rt_sandbox_announce_filter(const struct sock_fprog *filter) {
     // The kernel refuses these, and libraries probe it with them.
-    if (!program || !program->filter || !program->len || program->len > BPF_MAXINSNS) return;
-    struct pk_rt_host_state host = pk_rt_host_save();
+    if (!filter || !filter->filter || !filter->len || filter->len > BPF_MAXINSNS) return;
     struct pk_rt_process *process = pk_rt_process_find();
-    if (process && !try_filter(process, program, is_for_all_threads, false)) {
-        pk_rt_sandbox_announce(PK_RT_CONFINED); // which needs calls that the filter forbids
-        try_filter(process, program, is_for_all_threads, true);
-    }
+    if (!process) return;
+    struct pk_rt_host_state host = pk_rt_host_save();
+    // Announcing comes first, since it needs calls that the filter forbids.
+    if (!pk_rt_sys_allows_profiles(filter)) pk_rt_sandbox_announce(PK_RT_CONFINED);
+    if (!remember_filter(process, filter)) pk_rt_sandbox_announce(PK_RT_CONFINED);
     pk_rt_host_restore(host);
 }
 
 void pk_rt_sandbox_announce_strict_mode(void) {
     struct sock_filter forbid_all = BPF_STMT(BPF_RET | BPF_K, 0);
-    pk_rt_sandbox_announce_filter(&(struct sock_fprog){1, &forbid_all}, false);
+    pk_rt_sandbox_announce_filter(&(struct sock_fprog){1, &forbid_all});
 }
 
 #endif

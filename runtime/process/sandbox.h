@@ -7,9 +7,9 @@
 #pragma GCC visibility push(hidden)
 
 /* For the moment before the program shuts itself in. These keep errno, and may be called in a module that has
- * not started. `filter` is a struct sock_fprog. */
+ * not started. */
 void pk_rt_sandbox_announce(enum pk_rt_confinement level);
-void pk_rt_sandbox_announce_filter(const void *filter, bool is_for_all_threads);
+void pk_rt_sandbox_announce_filter(const struct sock_fprog *filter);
 void pk_rt_sandbox_announce_strict_mode(void);
 
 void pk_rt_sandbox_start(void);

@@ -16,6 +16,12 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+static bool insists = true;
+
+void pk_rt_sys_insist(bool has_no_file) {
+    PK_RT_UPDATE(insists, has_no_file);
+}
+
 #ifdef PK_RT_SEES_CALLS
 
 static long enter_kernel(long number, const long words[PK_RT_CALL_WORDS]) {
@@ -43,12 +49,21 @@ long pk_rt_sys_call_kernel(const struct pk_rt_call *call) {
 }
 
 enum {
-    END_OF_CALLS = -1
+    END_OF_CALLS = -1,
+    NO_CALL = -2
 };
 
-static long make_first_allowed(const struct pk_rt_call *calls) {
-    for (; calls->number != END_OF_CALLS; calls++)
-        if (pk_rt_filters_allow(calls)) return pk_rt_sys_call_kernel(calls);
+/* A filter that the runtime has not seen may refuse one call and allow the next. */
+static long make_one(const struct pk_rt_call *calls, bool is_needed) {
+    bool is_made = false;
+    for (const struct pk_rt_call *call = calls; call->number != END_OF_CALLS; call++) {
+        if (call->number == NO_CALL || !pk_rt_filters_allow(call)) continue;
+        long result = pk_rt_sys_call_kernel(call);
+        if (result != -1 || (errno != EPERM && errno != ENOSYS)) return result;
+        is_made = true;
+    }
+    if (is_made) return -1;
+    if (is_needed && insists) return pk_rt_sys_call_kernel(calls);
     errno = EPERM;
     return -1;
 }
@@ -62,20 +77,45 @@ static long make_first_allowed(const struct pk_rt_call *calls) {
         }                                                                                                    \
     }
 
-/* The same for a call that AArch64 lacks. It comes after the others. */
+/* The same for a call that AArch64 lacks. */
 #ifdef __x86_64__
 #define OLDER(...) CALL(__VA_ARGS__)
 #else
-#define OLDER(...) CALL(END_OF_CALLS)
+#define OLDER(...) CALL(NO_CALL)
 #endif
 
-/* `portable` is for other processors. These make one of the calls that follow it. */
-#define MAKE(portable, ...) make_first_allowed((struct pk_rt_call[]){__VA_ARGS__, CALL(END_OF_CALLS)})
+/* `portable` is for other processors. These make one of the calls that follow it, glibc's by preference. */
+#define MAKE(portable, ...) make_one((struct pk_rt_call[]){__VA_ARGS__, CALL(END_OF_CALLS)}, false)
+#define NEED(portable, ...) make_one((struct pk_rt_call[]){__VA_ARGS__, CALL(END_OF_CALLS)}, true)
 #define IS_ALLOWED(...) pk_rt_filters_allow(&(struct pk_rt_call)CALL(__VA_ARGS__))
+
+/* Only constant arguments are likely to matter to a filter. It may also keep a program to its first few
+ * descriptors. */
+bool pk_rt_sys_allows_profiles(const struct sock_fprog *filter) {
+#define ALLOWS(...) pk_rt_filter_allows(filter, &(struct pk_rt_call)CALL(__VA_ARGS__))
+#ifdef __x86_64__
+#define ALLOWS_OLDER(...) ALLOWS(__VA_ARGS__)
+#else
+#define ALLOWS_OLDER(...) false
+#endif
+    const int fd = INT_MAX, access = PROT_READ | PROT_WRITE;
+    const int flags = O_RDWR | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
+    bool allows = ALLOWS(SYS_openat, AT_FDCWD, "", flags, 0666) || ALLOWS_OLDER(SYS_open, "", flags, 0666);
+    allows &= ALLOWS(SYS_newfstatat, AT_FDCWD, "") || ALLOWS_OLDER(SYS_stat, "");
+    allows &= ALLOWS(SYS_newfstatat, fd, "", NULL, AT_EMPTY_PATH) || ALLOWS(SYS_fstat, fd);
+    allows &= ALLOWS(SYS_pwrite64, fd) || (ALLOWS(SYS_lseek, fd) && ALLOWS(SYS_write, fd));
+    allows &= ALLOWS(SYS_fcntl, fd, F_OFD_SETLK) && ALLOWS(SYS_ftruncate, fd) && ALLOWS(SYS_close, fd);
+    allows &= ALLOWS(SYS_mmap, NULL, 1, access, MAP_SHARED, fd);
+    allows &= ALLOWS(SYS_mmap, filter, 1, access, MAP_SHARED | MAP_FIXED, fd);
+    allows &= ALLOWS(SYS_mmap, NULL, 1, access, PK_RT_MAP_NEW, -1);
+    allows &= ALLOWS(SYS_mmap, filter, 1, access, PK_RT_MAP_NEW | MAP_FIXED, -1);
+    return allows && ALLOWS(SYS_munmap, filter, 1) && ALLOWS(SYS_getpid);
+}
 
 #else
 
 #define MAKE(portable, ...) (long)(portable)
+#define NEED(portable, ...) (long)(portable)
 #define IS_ALLOWED(...) true
 
 #endif
@@ -85,38 +125,38 @@ bool pk_rt_sys_is_refusal(long result) {
 }
 
 int pk_rt_sys_open(const char *path, int flags, mode_t mode) {
-    return (int)MAKE(open(path, flags, mode), CALL(SYS_openat, AT_FDCWD, path, flags, mode),
+    return (int)NEED(open(path, flags, mode), CALL(SYS_openat, AT_FDCWD, path, flags, mode),
                      OLDER(SYS_open, path, flags, mode));
 }
 
 int pk_rt_sys_close(int fd) {
-    return (int)MAKE(close(fd), CALL(SYS_close, fd));
+    return (int)NEED(close(fd), CALL(SYS_close, fd));
 }
 
 int pk_rt_sys_stat(const char *path, struct stat *status) {
-    return (int)MAKE(stat(path, status), CALL(SYS_newfstatat, AT_FDCWD, path, status),
+    return (int)NEED(stat(path, status), CALL(SYS_newfstatat, AT_FDCWD, path, status),
                      OLDER(SYS_stat, path, status));
 }
 
 int pk_rt_sys_fstat(int fd, struct stat *status) {
-    return (int)MAKE(fstat(fd, status), CALL(SYS_fstat, fd, status),
-                     CALL(SYS_newfstatat, fd, "", status, AT_EMPTY_PATH));
+    return (int)NEED(fstat(fd, status), CALL(SYS_newfstatat, fd, "", status, AT_EMPTY_PATH),
+                     CALL(SYS_fstat, fd, status));
 }
 
 int pk_rt_sys_lock(int fd, const struct flock *range) {
-    return (int)MAKE(fcntl(fd, F_OFD_SETLK, range), CALL(SYS_fcntl, fd, F_OFD_SETLK, range));
+    return (int)NEED(fcntl(fd, F_OFD_SETLK, range), CALL(SYS_fcntl, fd, F_OFD_SETLK, range));
 }
 
 int pk_rt_sys_ftruncate(int fd, uint64_t size) {
-    return (int)MAKE(ftruncate(fd, (off_t)size), CALL(SYS_ftruncate, fd, size));
+    return (int)NEED(ftruncate(fd, (off_t)size), CALL(SYS_ftruncate, fd, size));
 }
 
 static bool seek(int fd, uint64_t offset) {
-    return MAKE(lseek(fd, (off_t)offset, SEEK_SET), CALL(SYS_lseek, fd, offset, SEEK_SET)) != -1;
+    return NEED(lseek(fd, (off_t)offset, SEEK_SET), CALL(SYS_lseek, fd, offset, SEEK_SET)) != -1;
 }
 
 ssize_t pk_rt_sys_write(int fd, const void *bytes, size_t size) {
-    return MAKE(write(fd, bytes, size), CALL(SYS_write, fd, bytes, size));
+    return NEED(write(fd, bytes, size), CALL(SYS_write, fd, bytes, size));
 }
 
 ssize_t pk_rt_sys_pwrite(int fd, const void *bytes, size_t size, uint64_t offset) {
@@ -133,39 +173,16 @@ ssize_t pk_rt_sys_pread(int fd, void *bytes, size_t size, uint64_t offset) {
 
 void *pk_rt_sys_mmap(void *place, size_t size, int flags, int fd, uint64_t offset) {
     const int access = PROT_READ | PROT_WRITE;
-    return (void *)MAKE(mmap(place, size, access, flags, fd, (off_t)offset),
+    return (void *)NEED(mmap(place, size, access, flags, fd, (off_t)offset),
                         CALL(SYS_mmap, place, size, access, flags, fd, offset));
 }
 
 int pk_rt_sys_munmap(void *pages, size_t size) {
-    return (int)MAKE(munmap(pages, size), CALL(SYS_munmap, pages, size));
+    return (int)NEED(munmap(pages, size), CALL(SYS_munmap, pages, size));
 }
 
 pid_t pk_rt_sys_getpid(void) {
-    return (pid_t)MAKE(getpid(), CALL(SYS_getpid));
-}
-
-/* Makes each call with arguments that are wrong, but not in a way that a filter would care about. */
-bool pk_rt_sys_allows_profiles(void) {
-    const int fd = INT_MAX, usual = O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
-    struct stat status;
-    bool is_refused = pk_rt_sys_is_refusal(pk_rt_sys_open("", O_RDWR | O_CREAT | usual, 0666));
-    is_refused |= pk_rt_sys_is_refusal(pk_rt_sys_open("", O_RDWR | usual, 0));
-    is_refused |= pk_rt_sys_is_refusal(pk_rt_sys_close(fd));
-    is_refused |= pk_rt_sys_is_refusal(pk_rt_sys_stat("", &status));
-    is_refused |= pk_rt_sys_is_refusal(pk_rt_sys_fstat(fd, &status));
-    is_refused |= pk_rt_sys_is_refusal(pk_rt_sys_lock(fd, &(struct flock){0}));
-    is_refused |= pk_rt_sys_is_refusal(pk_rt_sys_ftruncate(fd, 0));
-    is_refused |= pk_rt_sys_is_refusal(pk_rt_sys_pwrite(fd, "", 0, 0));
-    // The way round pwrite stops at its first call, which fails.
-    is_refused |= !IS_ALLOWED(SYS_pwrite64, fd) && !IS_ALLOWED(SYS_write, fd);
-    is_refused |= pk_rt_sys_is_refusal((long)pk_rt_sys_mmap(NULL, 0, MAP_SHARED, fd, 0));
-    is_refused |= pk_rt_sys_is_refusal((long)pk_rt_sys_mmap(NULL, 0, MAP_SHARED | MAP_FIXED, fd, 0));
-    is_refused |= pk_rt_sys_is_refusal((long)pk_rt_sys_mmap(NULL, 0, PK_RT_MAP_NEW, -1, 0));
-    is_refused |= pk_rt_sys_is_refusal((long)pk_rt_sys_mmap(NULL, 0, PK_RT_MAP_NEW | MAP_FIXED, -1, 0));
-    is_refused |= pk_rt_sys_is_refusal(pk_rt_sys_munmap(NULL, 0));
-    is_refused |= pk_rt_sys_is_refusal(pk_rt_sys_getpid());
-    return !is_refused;
+    return (pid_t)NEED(getpid(), CALL(SYS_getpid));
 }
 
 int pk_rt_sys_fallocate(int fd, uint64_t offset, uint64_t size) {
@@ -198,13 +215,13 @@ int pk_rt_sys_lstat(const char *path, struct stat *status) {
 }
 
 int pk_rt_sys_mkdir(const char *path, mode_t mode) {
-    return (int)MAKE(mkdir(path, mode), CALL(SYS_mkdirat, AT_FDCWD, path, mode),
-                     OLDER(SYS_mkdir, path, mode));
+    return (int)MAKE(mkdir(path, mode), OLDER(SYS_mkdir, path, mode),
+                     CALL(SYS_mkdirat, AT_FDCWD, path, mode));
 }
 
 int pk_rt_sys_chmod(const char *path, mode_t mode) {
-    return (int)MAKE(chmod(path, mode), CALL(SYS_fchmodat, AT_FDCWD, path, mode),
-                     OLDER(SYS_chmod, path, mode));
+    return (int)MAKE(chmod(path, mode), OLDER(SYS_chmod, path, mode),
+                     CALL(SYS_fchmodat, AT_FDCWD, path, mode));
 }
 
 int pk_rt_sys_link(const char *from, const char *to) {
@@ -221,7 +238,7 @@ int pk_rt_sys_rename(const char *from, const char *to) {
 }
 
 int pk_rt_sys_unlink(const char *path) {
-    return (int)MAKE(unlink(path), CALL(SYS_unlinkat, AT_FDCWD, path), OLDER(SYS_unlink, path));
+    return (int)MAKE(unlink(path), OLDER(SYS_unlink, path), CALL(SYS_unlinkat, AT_FDCWD, path));
 }
 
 int pk_rt_sys_unlinkat(int directory, const char *name) {

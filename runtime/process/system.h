@@ -25,23 +25,28 @@ long pk_rt_sys_call_kernel(const struct pk_rt_call *call);
 /* Whether a call has just failed as one does that a filter forbids. */
 bool pk_rt_sys_is_refusal(long result);
 
-/* The runtime needs these to make a file. LLVM's makes the same calls for a name with %m. */
+/* A filter that the runtime has seen may be another thread's, or have failed to install. So while a module
+ * has no file, as at first, it makes the calls that it needs for one in any case, as LLVM's runtime would. */
+void pk_rt_sys_insist(bool has_no_file);
+
+/* The calls that it needs. */
 int pk_rt_sys_open(const char *path, int flags, mode_t mode);
 int pk_rt_sys_close(int fd);
 int pk_rt_sys_stat(const char *path, struct stat *status);
 int pk_rt_sys_fstat(int fd, struct stat *status);
 int pk_rt_sys_lock(int fd, const struct flock *range); /* F_OFD_SETLK */
 int pk_rt_sys_ftruncate(int fd, uint64_t size);
+ssize_t pk_rt_sys_write(int fd, const void *bytes, size_t size);
 ssize_t pk_rt_sys_pwrite(int fd, const void *bytes, size_t size, uint64_t offset);
 void *pk_rt_sys_mmap(void *place, size_t size, int flags, int fd, uint64_t offset); /* to read and write */
 int pk_rt_sys_munmap(void *pages, size_t size);
 pid_t pk_rt_sys_getpid(void);
 
-/* Whether the filters allow all of the above. */
-bool pk_rt_sys_allows_profiles(void);
+/* Whether a filter allows those, for a file's purposes. Only with PK_RT_SEES_CALLS. */
+struct sock_fprog;
+bool pk_rt_sys_allows_profiles(const struct sock_fprog *filter);
 
 /* It can do without each of these. */
-ssize_t pk_rt_sys_write(int fd, const void *bytes, size_t size);
 ssize_t pk_rt_sys_pread(int fd, void *bytes, size_t size, uint64_t offset);
 int pk_rt_sys_fallocate(int fd, uint64_t offset, uint64_t size);
 int pk_rt_sys_dup(int fd, int lowest); /* F_DUPFD_CLOEXEC */

@@ -167,6 +167,12 @@ def test_a_fork_on_a_stack_that_was_switched_by_hand():
     assert (counts_at("ran"), counts_at("never")) == ([2], [0])
 
 
+def test_forks_under_address_sanitizer():
+    program = build("forks.c", (*FRONT_END, "-fsanitize=address"))
+    play(program, "exec")
+    check_marks(program, "forks.c", "exec", "finished")
+
+
 def test_a_leak_is_still_suppressed_by_a_function_that_was_open_at_a_fork():
     build_main(
         """static void leak(void) { if (fork() == 0) _exit(0); wait(0); for (int i = 0; i < 9; i++) strdup("x"); }

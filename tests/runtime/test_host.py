@@ -83,6 +83,62 @@ def test_a_host_under_a_sanitizer_outlives_its_pool_file_and_reports_its_own_bus
     assert "AddressSanitizer: BUS" in play(program, "bus-error", POOL, status=None, quiet=False).err
 
 
+@pytest.mark.parametrize("loading", ["linked", "dlopen", "dlclose"])
+def test_the_hosts_chain_of_bus_error_handlers_stays_whole(loading):
+    Path("first.c").write_text("""#include <signal.h>
+        volatile int n_first;
+        static void handle(int number, siginfo_t *info, void *context) { n_first += info->si_pid != 0; }
+        __attribute__((constructor)) static void start(void) {
+            sigaction(SIGBUS, &(struct sigaction){.sa_sigaction = handle, .sa_flags = SA_SIGINFO}, 0);
+        }""")
+    Path("main.c").write_text("""#include <dlfcn.h>
+        #include <signal.h>
+        extern volatile int n_first;
+        static volatile int n_second;
+        static struct sigaction old;
+        static void handle(int number, siginfo_t *info, void *context) {
+            n_second++;
+            old.sa_sigaction(number, info, context);
+        }
+        int main(int argc, char **argv) {
+            void *library = dlopen(argv[1], RTLD_NOW);
+            sigaction(SIGBUS, &(struct sigaction){.sa_sigaction = handle, .sa_flags = SA_SIGINFO}, &old);
+            if (argc > 2) dlclose(library);
+            raise(SIGBUS);
+            raise(SIGBUS);
+            return n_first != 2 || n_second != 2;
+        }""")
+    run("gcc", "-shared", "-fPIC", "first.c", "-o", "first.so")
+    run("clang-22", "main.c", "./first.so", *((*IR, ARCHIVE) if loading == "linked" else ()))
+    play("./a.out", f"{library()} {'close' * (loading == 'dlclose')}", POOL)
+
+
+def test_threads_load_a_library_in_turn_under_thread_sanitizer():
+    Path("main.c").write_text("""#include <dlfcn.h>
+        #include <pthread.h>
+        #include <unistd.h>
+        static char *path;
+        static void *load(void *turn) { usleep(200000 * (long)turn); dlclose(dlopen(path, RTLD_NOW)); return 0; }
+        int main(int argc, char **argv) {
+            pthread_t threads[3];
+            path = argv[1];
+            for (long i = 0; i < 3; i++) pthread_create(threads + i, 0, load, (void *)i);
+            for (int i = 0; i < 3; i++) pthread_join(threads[i], 0);
+        }""")
+    flags = (*IR, "-fsanitize=thread")
+    run("clang-22", *flags, "main.c", ARCHIVE)
+    play("./a.out", str(library(flags)))
+    assert read().count("load") == 3
+
+
+def test_a_constructor_that_starts_another_instrumented_program():
+    Path("start.c").write_text(f"""int system(const char *);
+        __attribute__((constructor)) static void start(void) {{ system("{build()} work 1"); }}""")
+    run("clang-22", *IR, "start.c", compiled("scenario.c", IR), ARCHIVE)
+    play("./a.out", f"work 10 {KILL}", status=-9)
+    assert read().count() == 11
+
+
 MOCKED = """open openat close read write pread pwrite lseek stat fstat lstat access fstatfs fcntl ioctl ftruncate
     fallocate posix_fallocate mmap munmap mremap madvise mprotect mkdir chmod fchmod linkat unlink unlinkat utimensat
     getcwd gethostname uname getpid getppid geteuid kill getrlimit sigaction clock_gettime nanosleep"""

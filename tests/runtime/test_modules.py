@@ -176,6 +176,17 @@ def test_a_system_that_does_not_wipe_pages_at_a_fork(error):
     assert (read().count("dispatch"), read().calls()) == (1221, {"target_000": 1221})
 
 
+def test_a_librarys_own_version_of_a_function_called_clone():
+    Path("own.c").write_text("int clone(int x) { return x + 1; }")
+    Path("own.map").write_text("OWN_1 { global: clone; };")
+    Path("user.c").write_text("int clone(int); int use(void) { return clone(41); }")
+    Path("main.c").write_text("int use(void); int main(void) { return use() != 42; }")
+    run("gcc", "-shared", "-fno-builtin", "own.c", "-Wl,--version-script=own.map", "-o", "own.so")
+    run("gcc", "-shared", "-fPIC", "user.c", Path("own.so").resolve(), "-o", "user.so")
+    run("clang-22", *IR, "main.c", "./user.so", ARCHIVE)
+    play("./a.out")
+
+
 def test_a_programs_own_function_called_clone():
     Path("own.c").write_text("long clone(long a, long b, long c) { return (a + b + c) << 40; }")
     Path("user.c").write_text("long clone(long, long, long); int main(void) { return clone(1, 2, 0) != 3L << 40; }")

@@ -13,6 +13,10 @@ from support import ROOT, run
 CHILDREN = f"fork work 7 reset work 3000000 call 0 1 1 {KILL} end " * 4
 
 
+def in_jail(path):
+    return Path("jail") / Path(path).resolve().relative_to("/")
+
+
 def in_sandbox(program, script, **options):
     result = play(program, script, status=None, **options)
     if result.returncode == UNAVAILABLE:
@@ -41,19 +45,25 @@ def test_children_in_a_sandbox_that_allows_files_have_their_own_counters(sandbox
 
 
 @pytest.mark.parametrize("name", ["out/p", "out/%m"])
-def test_children_in_a_new_root(name):
-    Path("jail").mkdir()
+def test_children_in_a_new_root_where_the_stock_runtime_could_write(name):
+    (Path("jail") if "%m" in name else in_jail("out")).mkdir(parents=True)
     in_sandbox(build(flags=IR + API), f"work 1 chroot jail {CHILDREN} wait", name=name)
     assert (files("jail"), read().count(), read().calls()) == ([], 12_000_001, {"target_000": 4})
 
 
 @pytest.mark.parametrize("sandbox", ["chroot jail", "landlock out"])
 def test_a_child_that_outlives_its_parent_writes_where_the_stock_runtime_would(sandbox):
-    Path("jail").mkdir()
+    in_jail("out").mkdir(parents=True)
     in_sandbox(reaped(build()), f"work 1 {sandbox} fork be-orphaned work 10 end", name="out/p")
-    root = Path("jail" if "chroot" in sandbox else "/")
-    assert read(root / Path("out/p").resolve().relative_to("/")).count() == (10 if "chroot" in sandbox else 11)
+    path, expected = (in_jail("out/p"), 10) if "chroot" in sandbox else ("out/p", 11)
+    assert read(path).count() == expected
     assert read(*files(), *files("jail")).count() == 11
+
+
+def test_a_daemon_leaves_nothing_in_a_new_root_where_the_stock_runtime_could_not_write():
+    Path("jail").mkdir()
+    in_sandbox(reaped(build()), "work 1 chroot jail fork be-orphaned work 10 end _exit")
+    assert (list(Path("jail").iterdir()), read().count()) == ([], 11)
 
 
 @functools.cache
@@ -121,10 +131,28 @@ def test_the_runtime_reads_random_filters_as_the_kernel_does():
     assert n_invalid > 10
 
 
-def test_another_threads_filter_does_not_bind_the_first_thread():
+def test_another_threads_filter_does_not_cost_a_later_library_its_profile():
     calls = numbers_of(["openat", "open", "mmap"])
     in_sandbox(build(), f"work 1 in-thread forbid {calls} end dlopen {library()} 7")
     assert (read().count(), read().count("library_work")) == (1, 7)
+
+
+@pytest.mark.parametrize("call", ["fstat", "mkdirat", "unlinkat", "mkdir", "unlink"])
+def test_an_inherited_filter_that_refuses_one_of_two_equivalent_calls(call):
+    launcher = build(flags=(), runtime=())
+    in_sandbox(launcher, f"refuse {numbers_of([call])} run {build()} work 1 fork work 10 end wait")
+    assert (files(), read().count()) == ([Path("out/p.profraw")], 11)
+
+
+def test_a_library_that_is_loaded_under_a_filter_against_madvise():
+    use = f"dlopen {library()} 10"
+    in_sandbox(build(), f"forbid {numbers_of(['madvise'])} {use} fork {use} end wait fork {use} end wait")
+    assert sum(read().calls("library_dispatch").values()) == 30
+
+
+def test_the_hosts_own_bus_error_ends_it_under_a_filter_against_sigaction():
+    result = play(build(), f"refuse {numbers_of(['rt_sigaction'])} bus-error", "out/%m", status=None)
+    assert result.returncode < 0 or result.returncode == UNAVAILABLE
 
 
 def test_a_filter_under_a_sanitizer():

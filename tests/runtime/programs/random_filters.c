@@ -78,7 +78,7 @@ static int compare(void) {
     steps[length++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EACCES);
     steps[length++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
     struct sock_fprog filter = {length, steps};
-    pk_rt_filters_add(&process, &filter, true);
+    pk_rt_filters_add(&process, &filter);
     bool is_valid = prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0;
     unsigned n_allowed = 0, n_calls = 40;
     for (unsigned i = 0; i < n_calls; i++) {
@@ -102,7 +102,10 @@ int main(int argc, char **argv) {
         if (fork() == 0) _exit(compare());
         int status;
         wait(&status);
-        if (WIFEXITED(status)) n_results[WEXITSTATUS(status)]++;
+        // A random step may make the filter kill.
+        if (WIFSIGNALED(status) && WTERMSIG(status) == SIGSYS) continue;
+        if (!WIFEXITED(status) || WEXITSTATUS(status) > ONLY_ONE_VERDICT) return 1;
+        n_results[WEXITSTATUS(status)]++;
     }
     printf("%u %u %u\n", n_results[AGREES], n_results[DIFFERS], n_results[IS_INVALID]);
 }

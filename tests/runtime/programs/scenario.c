@@ -343,6 +343,11 @@ static void do_exec(void) {
     require(0, "exec");
 }
 
+static void do_run(void) {
+    execv(*next_word, next_word);
+    require(0, "exec");
+}
+
 static void do_exec_true(void) {
     execl("/bin/true", "true", NULL);
     require(0, "exec");
@@ -443,6 +448,10 @@ static void filter_calls(uint32_t for_listed, uint32_t for_others) {
 
 static void do_forbid(void) {
     filter_calls(SECCOMP_RET_KILL_PROCESS, SECCOMP_RET_ALLOW);
+}
+
+static void do_refuse(void) {
+    filter_calls(SECCOMP_RET_ERRNO | EPERM, SECCOMP_RET_ALLOW);
 }
 
 static void do_allow_only(void) {
@@ -612,6 +621,7 @@ static const struct {
                 {"_exit", do_exit_at_once},
                 {"quick_exit", do_quick_exit},
                 {"exec", do_exec},
+                {"run", do_run}, /* PROGRAM ARGUMENTS... */
                 {"exec-true", do_exec_true},
                 {"workers", do_workers}, /* N */
                 {"bus-error", do_bus_error},
@@ -627,6 +637,7 @@ static const struct {
                 {"no-new-privs", do_no_new_privs},
                 {"forbid-sockets", do_forbid_sockets},
                 {"forbid", do_forbid},         /* CALL,CALL... */
+                {"refuse", do_refuse},         /* CALL,CALL... */
                 {"allow-only", do_allow_only}, /* CALL,CALL... */
                 {"forbid-executable-memory", do_forbid_executable_memory},
                 {"in-thread", do_in_thread}, /* COMMANDS... end */
