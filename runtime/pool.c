@@ -152,6 +152,7 @@ static void empty_file(const char *path) {
     bool is_private = file.st_uid == pk_rt_sys_geteuid() && !(file.st_mode & S_IWOTH);
     if (is_ordinary && is_private && pk_rt_sys_unlink(path) == 0) return;
     int fd = pk_rt_open(path, O_RDWR | O_NONBLOCK);
+    if (fd < 0 && errno == EACCES) pk_rt_warn("cannot replace the counts in %s: %s", path, strerror(errno));
     if (fd < 0) return;
     if (pk_rt_try_file_lock(fd, PK_RT_IN_USE) || errno != EAGAIN) pk_rt_cut(fd, 0);
     pk_rt_sys_close(fd);

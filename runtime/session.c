@@ -400,6 +400,7 @@ static bool try_to_save(enum occasion occasion) {
 }
 
 static bool save(enum occasion occasion) {
+    pk_rt_frames_catch_up();
     // The counts of a child that shares its parent's file are there already.
     if (session.is_suspended || pk_rt_regions[PK_RT_COUNTERS].is_borrowed) return true;
     if (session.source == PK_RT_UNNAMED && !session.file) {
@@ -414,7 +415,6 @@ static bool save(enum occasion occasion) {
 }
 
 void pk_rt_session_finish(void) {
-    pk_rt_frames_finish();
     if (session.is_automatic && (session.source != PK_RT_UNNAMED || session.file)) save(EXIT);
 }
 

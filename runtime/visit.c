@@ -107,6 +107,14 @@ static void before_sandbox(void) {
     pk_rt_leave(visit);
 }
 
+static void before_sudden_exit(void) {
+    if (!is_running() || !is_adopted() || pk_rt_frames_are_idle()) return;
+    struct pk_rt_visit visit = pk_rt_enter();
+    if (!visit.is_open) return;
+    pk_rt_frames_catch_up();
+    pk_rt_leave(visit);
+}
+
 static bool rescue(const void *address) {
     return pk_rt_follow_handover() && pk_rt_output_rescue(address);
 }
@@ -134,7 +142,7 @@ static bool start(void) {
         pk_rt_process_forget();
         return false;
     }
-    pk_rt_imports_redirect();
+    pk_rt_imports_redirect(pk_rt_frames_are_followed() ? before_sudden_exit : NULL);
     pk_rt_session_start();
     return true;
 }

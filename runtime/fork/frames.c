@@ -446,12 +446,43 @@ static bool has_other_libunwind(void) {
     return _Ux86_64_getcontext != NULL;
 }
 
+static bool has_counted_since_fork(const struct site *site) {
+    for (const struct cell *cell = site->cells; cell < site->cells + site->n_cells; cell++)
+        if (count_that_adds_up(cell) != cell->at_fork) return true;
+    return false;
+}
+
+PK_RT_HOT static bool is_bypassed[N_DIVERSIONS]; /* during a walk: as far as it has come */
+
+static void note_diversion(const struct pk_rt_frame *frame) {
+    if (frame->address - (uintptr_t)pk_rt_stubs >= sizeof pk_rt_stubs) return;
+    for (size_t i = 0; i < N_DIVERSIONS; i++)
+        if (state->diversions[i].slot == frame->return_slot) is_bypassed[i] = false;
+}
+
+/* An exception or a longjmp gets into a frame without a return. That shows afterwards: the stub is off the
+ * stack unused, and the function has counted again. */
+void pk_rt_frames_catch_up(void) {
+    bool has_any = false;
+    for (size_t i = 0; state && i < N_DIVERSIONS; i++) {
+        const struct diversion *diversion = &state->diversions[i];
+        bool is_own = diversion->slot && diversion->thread == pk_rt_this_thread();
+        bool has_counted = is_own && has_counted_since_fork(diversion->site);
+        PK_RT_UPDATE(is_bypassed[i], has_counted);
+        has_any |= has_counted;
+    }
+    if (!has_any || !pk_rt_unwind(note_diversion)) return;
+    for (size_t i = 0; i < N_DIVERSIONS; i++)
+        if (is_bypassed[i]) go_on(state->diversions[i].slot, state->diversions[i].site);
+}
+
 bool pk_rt_frames_are_idle(void) {
     return !state;
 }
 
 bool pk_rt_frames_mark(bool is_on_stack) {
     if (!pk_rt_frames_are_followed()) return true;
+    pk_rt_frames_catch_up();
     for (size_t i = 0; state && i < state->n_sites; i++) state->sites[i].is_on_stack = false;
     if (!is_on_stack) return true;
     if (has_shadow_stack() || has_leak_suppressions() || has_other_libunwind()) return false;
@@ -502,27 +533,6 @@ void pk_rt_frames_reset(void) {
     for (size_t i = 0; i < state->n_sites; i++) state->sites[i].is_used = false;
 }
 
-static void forget_if_diverted(const struct pk_rt_frame *frame) {
-    if (frame->address - (uintptr_t)pk_rt_stubs >= sizeof pk_rt_stubs) return;
-    for (size_t i = 0; i < N_DIVERSIONS; i++)
-        if (state->diversions[i].slot == frame->return_slot) state->diversions[i].slot = NULL;
-}
-
-static bool has_counted_since_fork(const struct site *site) {
-    for (const struct cell *cell = site->cells; cell < site->cells + site->n_cells; cell++)
-        if (count_that_adds_up(cell) != cell->at_fork) return true;
-    return false;
-}
-
-/* An exception or a longjmp gets into a frame without a return. That shows afterwards: the stub is off the
- * stack unused, and the function has counted again. */
-void pk_rt_frames_finish(void) {
-    if (!state || !pk_rt_unwind(forget_if_diverted)) return;
-    for (const struct diversion *left = state->diversions; left < state->diversions + N_DIVERSIONS; left++)
-        if (left->slot && left->thread == pk_rt_this_thread() && has_counted_since_fork(left->site))
-            go_on(left->slot, left->site);
-}
-
 void pk_rt_frames_stop(void) {
     // At exit, other threads may still be in a stub.
     if (!state || !*pk_rt_single_thread_flag()) return;
@@ -555,7 +565,7 @@ void pk_rt_frames_stand_alone(void) {
 void pk_rt_frames_reset(void) {
 }
 
-void pk_rt_frames_finish(void) {
+void pk_rt_frames_catch_up(void) {
 }
 
 void pk_rt_frames_stop(void) {

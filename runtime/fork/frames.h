@@ -20,8 +20,8 @@ void pk_rt_frames_enter_child(bool is_durable);
 void pk_rt_frames_stand_alone(void);
 /* After the counters have been reset. */
 void pk_rt_frames_reset(void);
-/* Before the last write. */
-void pk_rt_frames_finish(void);
+/* Before a write or an end, for the functions that this thread has gone on in without a return. */
+void pk_rt_frames_catch_up(void);
 /* Before a library is unloaded. */
 void pk_rt_frames_stop(void);
 

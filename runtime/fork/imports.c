@@ -1,8 +1,7 @@
-/* The runtime cannot define _Fork and clone in front of the C library's, as it does prctl and syscall: in a
- * static program, that would take the place of the _Fork that fork itself is built on. And those two
+/* The runtime cannot define _Fork, clone and _exit in front of the C library's, as it does prctl and syscall:
+ * in a static program, that would take the place of functions that the C library is built on. And those two
  * definitions serve nobody if they are hidden, or come after the C library's. So it changes the entries for
- * all four in modules' global offset tables, where they lead to the C library. Few modules have such an
- * entry, and the others are left untouched. */
+ * all five in modules' global offset tables, where they lead to the C library. */
 #include "imports.h"
 
 #include "../process/calls.h"
@@ -49,19 +48,29 @@ static int clone_with_handlers(int (*run)(void *), void *stack, int flags, void 
     return child;
 }
 
+static void (*real_exit)(int status);
+static void (*exit_handler)(void);
+
+static void exit_with_handler(int status) {
+    exit_handler();
+    real_exit(status);
+}
+
 struct import {
     const char *name;
     uintptr_t replacement;
-    void *real; /* if not NULL, points at a function pointer that the replacement goes on through */
+    void *real;       /* if not NULL, points at a function pointer that the replacement goes on through */
+    bool is_only_own; /* other modules' entries stay as they are */
     bool is_used, is_used_by_this_module, leads_to_c_library;
 };
 
 enum {
-    N_IMPORTS = 4
+    MOST_IMPORTS = 5
 };
 
 struct search {
-    struct import imports[N_IMPORTS];
+    struct import imports[MOST_IMPORTS];
+    size_t n_imports;
     bool in_all_modules;
 };
 
@@ -148,7 +157,8 @@ static void search_entry(struct search *search, const struct linkage *linkage, c
     if (!is_table_entry(ELF64_R_TYPE(relocation->r_info))) return;
     size_t index = ELF64_R_SYM(relocation->r_info);
     const Elf64_Sym *symbol = (const Elf64_Sym *)table_at(linkage, DT_SYMTAB) + index;
-    for (struct import *import = search->imports; import < search->imports + N_IMPORTS; import++) {
+    for (struct import *import = search->imports; import < search->imports + search->n_imports; import++) {
+        if (import->is_only_own && !linkage->is_this_module) continue;
         if (!is_symbol_for(linkage, symbol, import) || is_of_another_library(linkage, index)) continue;
         import->is_used = true;
         import->is_used_by_this_module |= linkage->is_this_module;
@@ -195,21 +205,27 @@ static void look_up(struct import *import) {
     if (import->real) memcpy(import->real, (const void *)&found, sizeof found);
 }
 
-void pk_rt_imports_redirect(void) {
+void pk_rt_imports_redirect(void (*before_exit)(void)) {
     // Other modules' entries must not outlast the code that they lead to.
     bool in_all_modules = pk_rt_tenure() == PK_RT_LOADED_AT_START && !pk_rt_process->has_redirected_all;
     pk_rt_process->has_redirected_all |= in_all_modules;
+    exit_handler = before_exit;
     struct search search = {
         .imports =
             {{.name = "_Fork", .replacement = (uintptr_t)fork_with_handlers, .real = (void *)&real_fork},
              {.name = "clone", .replacement = (uintptr_t)clone_with_handlers, .real = (void *)&real_clone},
              {.name = "prctl", .replacement = (uintptr_t)pk_rt_watch_prctl},
-             {.name = "syscall", .replacement = (uintptr_t)pk_rt_watch_syscall}},
+             {.name = "syscall", .replacement = (uintptr_t)pk_rt_watch_syscall},
+             {.name = "_exit",
+              .replacement = (uintptr_t)exit_with_handler,
+              .real = (void *)&real_exit,
+              .is_only_own = true}},
+        .n_imports = before_exit ? MOST_IMPORTS : MOST_IMPORTS - 1,
         .in_all_modules = in_all_modules};
     // dlsym may not be called during the search, which holds a lock of the loader's.
     dl_iterate_phdr(search_module, &search);
     bool has_work = false;
-    for (struct import *import = search.imports; import < search.imports + N_IMPORTS; import++) {
+    for (struct import *import = search.imports; import < search.imports + search.n_imports; import++) {
         if (import->is_used) look_up(import);
         has_work |= import->leads_to_c_library;
     }
@@ -218,7 +234,8 @@ void pk_rt_imports_redirect(void) {
 
 #else
 
-void pk_rt_imports_redirect(void) {
+void pk_rt_imports_redirect(void (*before_exit)(void)) {
+    (void)before_exit;
 }
 
 #endif

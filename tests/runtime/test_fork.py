@@ -136,6 +136,33 @@ def test_a_childs_own_file_adds_up_without_its_parents():
     assert (counts_at("ran", "child"), counts_at("never", "child")) == ([1, 1], [0, 0])
 
 
+@pytest.mark.parametrize(
+    "end",
+    [
+        "exit(0)",
+        "_exit(0)",
+        "__llvm_profile_dump(), exit(0)",
+        "__llvm_profile_write_file(), raise(SIGKILL), abort()",
+        "fork() && wait(0), _exit(0)",
+    ],
+)
+def test_a_subshell_that_ends_by_longjmp(end):
+    build_main(f"""#include <setjmp.h>
+        #include <signal.h>
+        int __llvm_profile_dump(void), __llvm_profile_write_file(void);
+        static jmp_buf top;
+        __attribute__((noreturn)) static void leave(void) {{ {end}; }}
+        static void subshell(void) {{ if (!fork()) longjmp(top, 1); wait(0); }}
+        int main(void) {{
+            if (setjmp(top))
+                leave(); // ran
+            sink++; // once
+            for (int i = 0; i < 3; i++) subshell();
+        }}""")
+    play("./a.out")
+    assert (counts_at("ran"), counts_at("once")) == ([3], [1])
+
+
 def test_a_reset_also_drops_the_way_to_earlier_forks():
     build_main("""void __llvm_profile_reset_counters(void);
         static void serve(int is_first) {

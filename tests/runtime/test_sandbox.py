@@ -188,6 +188,17 @@ def test_the_file_grows_for_call_targets_in_a_sandbox_that_allows_it(sandbox):
     assert list(read().calls().values()) == [1] * 40
 
 
+def test_a_warning_if_another_users_file_keeps_its_counts():
+    with tempfile.TemporaryDirectory() as directory:  # that user cannot reach the test's own
+        Path(directory).chmod(0o777)
+        program = shutil.copy(build(), directory)
+        play(program, "work 1", f"{directory}/p")
+        result = play(build(flags=(), runtime=()), f"setuid 65534 run {program}", f"{directory}/p", None, quiet=False)
+        if result.returncode == UNAVAILABLE:
+            pytest.skip("needs root")
+        assert f"cannot replace the counts in {directory}/p: Permission denied" in result.err
+
+
 @pytest.mark.parametrize("command", ["setuid", "seteuid"])
 @pytest.mark.parametrize("is_writable", [True, False])
 def test_a_program_that_becomes_another_user(command, is_writable):
