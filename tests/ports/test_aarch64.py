@@ -78,12 +78,12 @@ def test_the_runtime_sees_filters_and_the_other_ways_to_fork():
     run("clang-22", "--target=aarch64-linux-gnu", f"--sysroot={SYSROOT}", "-fprofile-generate", "-c", source)
     link = [f"--sysroot={SYSROOT}", "-Wl,-u,__llvm_profile_runtime", "apart.o", CROSS_BUILD / "libprofkit_rt.a"]
     run("aarch64-linux-gnu-gcc", *link, "-o", "app")
-    socket, mkdirat = 198, 34
-    for words in ["_Fork"], ["syscall"], ["fork", socket], ["fork", mkdirat]:
+    socket, mremap, ftruncate = 198, 216, 46
+    for words in ["_Fork"], ["syscall"], ["fork", socket], ["fork", mremap], ["fork", ftruncate]:
         run(*QEMU, "./app", *words, env={"LLVM_PROFILE_FILE": "raw"})
         shown = profdata("show", "--function=dispatch", "--ic-targets", "--counts", "raw").out
         assert re.search(r"Block counts: \[1\]", shown)
-        assert ("in_child" in shown) == (mkdirat not in words)
+        assert ("in_child" in shown) == (ftruncate not in words)
 
 
 def test_record_says_that_it_is_not_there():
