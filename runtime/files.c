@@ -70,6 +70,7 @@ int pk_rt_open(const char *path, int flags) {
     if (fd >= 0 && creates(flags)) undo_umask(fd);
     if (fd < 0 || fd > STDERR_FILENO) return fd;
     int moved = pk_rt_sys_dup(fd, STDERR_FILENO + 1);
+    if (pk_rt_sys_is_refusal(moved)) return fd;
     pk_rt_sys_close(fd);
     return moved;
 }

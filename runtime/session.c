@@ -35,6 +35,7 @@ enum child_plan {
 PK_RT_HOT static struct {
     enum pk_rt_name_source source;
     bool name_is_stream, may_truncate;
+    bool is_before_allocator; /* which setenv needs */
 
     FILE *file;          /* takes the place of the name */
     bool file_is_shared; /* is a regular file that the program wants merged into */
@@ -125,9 +126,8 @@ void pk_rt_session_before_fork(struct pk_rt_fork *fork, struct pk_rt_seat *seat)
     if (!session.gatherer && pk_rt_sandbox_level_in(&fork->surroundings) == PK_RT_RESTRICTED)
         session.gatherer = fork->parent;
     if (plan == INHERITS_EVERYTHING || !should_be_attached()) pk_rt_pool_expect_child();
-    bool may_catch_up_later =
-        plan == TAKES_SPARE && pk_rt_frames_are_idle() && pk_rt_tables_are_wiped_by_fork();
-    if (may_catch_up_later) pk_rt_output_describe_spare(&seat->handover);
+    bool is_simple = plan == TAKES_SPARE && pk_rt_frames_are_idle() && pk_rt_tables_are_wiped_by_fork();
+    if (is_simple) pk_rt_output_describe_spare(&seat->handover);
 }
 
 void pk_rt_session_in_parent(void) {
@@ -181,8 +181,9 @@ static void prepare_for_new_target(void) {
     pk_rt_frames_stand_alone();
 }
 
-static bool is_first_of_its_tree(void) {
-    return !getenv(STARTED_VARIABLE) && pk_rt_add_to_environment(STARTED_VARIABLE "=" STARTED_VARIABLE);
+static void mark_tree_as_started(void) {
+    if (!session.is_before_allocator && !getenv(STARTED_VARIABLE))
+        setenv(STARTED_VARIABLE, STARTED_VARIABLE, 1);
 }
 
 void pk_rt_session_set_name(const char *pattern, enum pk_rt_name_source source) {
@@ -202,7 +203,8 @@ void pk_rt_session_set_name(const char *pattern, enum pk_rt_name_source source) 
 
     pk_rt_note("the profile's name is \"%s\", by %s", problem ? PK_RT_DEFAULT_NAME : pattern,
                sources[source]);
-    if (is_first_name) session.may_truncate = is_first_of_its_tree();
+    if (is_first_name) session.may_truncate = !getenv(STARTED_VARIABLE);
+    if (is_first_name) mark_tree_as_started();
     prepare_for_new_target();
     profile_name = name;
     session.name_is_stream = pk_rt_name_is_stream(&name);
@@ -253,8 +255,13 @@ void pk_rt_session_automate(void) {
     if (session.source != PK_RT_UNNAMED) follow_target();
 }
 
+void pk_rt_session_wait_for_allocator(void) {
+    session.is_before_allocator = true;
+}
+
 void pk_rt_session_end_start_up(void) {
-    session.may_truncate = false;
+    session.may_truncate = session.is_before_allocator = false;
+    mark_tree_as_started();
     if (profile_name.is_continuous && !pk_rt_regions[PK_RT_COUNTERS].window_size)
         pk_rt_warn("%%c cannot work with this link's layout, so the profile is written at exit; "
                    "compile with -mllvm -runtime-counter-relocation");
@@ -400,7 +407,8 @@ static bool try_to_save(enum occasion occasion) {
 }
 
 static bool save(enum occasion occasion) {
-    pk_rt_frames_catch_up();
+    if (occasion == DUMP) pk_rt_frames_finish();
+    if (occasion == WRITE) pk_rt_frames_notice_jumps();
     // The counts of a child that shares its parent's file are there already.
     if (session.is_suspended || pk_rt_regions[PK_RT_COUNTERS].is_borrowed) return true;
     if (session.source == PK_RT_UNNAMED && !session.file) {
@@ -415,6 +423,7 @@ static bool save(enum occasion occasion) {
 }
 
 void pk_rt_session_finish(void) {
+    pk_rt_frames_finish();
     if (session.is_automatic && (session.source != PK_RT_UNNAMED || session.file)) save(EXIT);
 }
 

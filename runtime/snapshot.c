@@ -78,7 +78,9 @@ static bool put_empty_header(struct pk_rt_file_sink *file, uint64_t size) {
 bool pk_rt_snapshot_open_gap(struct pk_rt_file_sink *file, uint64_t size) {
     if (!pk_rt_may_write_up_to(file->offset + size)) return false;
     if (file->offset == 0 && !put_empty_header(file, pk_rt_module.format->header.size)) return false;
-    if (pk_rt_sys_ftruncate(file->fd, file->offset + size) != 0) return false;
+    int result = pk_rt_sys_ftruncate(file->fd, file->offset + size);
+    if (result != 0 && !pk_rt_sys_is_refusal(result)) return false;
+    if (result != 0 && !pk_rt_write_at(file->fd, "", 1, file->offset + size - 1)) return false;
     return put_empty_header(file, size);
 }
 

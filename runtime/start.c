@@ -1,12 +1,20 @@
 /* Starts profiling when the module is loaded. The compiler's driver pulls this file in by asking for
  * __llvm_profile_runtime; a program that defines that itself leaves it out. */
+#include "address.h"
 #include "core/interface.h"
 #include "session.h"
 #include "visit.h"
 
+#include <stdlib.h>
+
 int __llvm_profile_runtime;
 
 __attribute__((constructor(101))) static void before_constructors(void) {
+    struct pk_rt_visit visit = pk_rt_enter();
+    if (!visit.is_open) return;
+    // The module's own malloc may need a constructor that is yet to run.
+    if (pk_rt_address_is_local((uintptr_t)malloc)) pk_rt_session_wait_for_allocator();
+    pk_rt_leave(visit);
     __llvm_profile_initialize();
 }
 

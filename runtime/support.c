@@ -68,18 +68,6 @@ bool pk_rt_option_is_on(const char *name) {
     return setting && *setting && strcmp(setting, "0") != 0;
 }
 
-bool pk_rt_add_to_environment(const char *setting) {
-    size_t n_settings = 0, size = strlen(setting) + 1;
-    while (environ && environ[n_settings]) n_settings++;
-    // The text is copied because this module may be unloaded.
-    char **list = pk_rt_pages_new((n_settings + 2) * sizeof *list + size);
-    if (!list) return false;
-    for (size_t i = 0; i < n_settings; i++) list[i] = environ[i];
-    list[n_settings] = memcpy((void *)&list[n_settings + 2], setting, size);
-    environ = list;
-    return true;
-}
-
 /* Newer glibc headers turn strtoul into a symbol that musl and older glibc lack. */
 uint64_t pk_rt_number(const char *text) {
     uint64_t number = 0;

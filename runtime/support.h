@@ -43,8 +43,6 @@ PK_RT_PRINTF void pk_rt_note(const char *format, ...);
 
 /* Whether an environment variable is set, and neither empty nor 0. */
 bool pk_rt_option_is_on(const char *name);
-/* Adds NAME=VALUE. setenv would call malloc, which may be the program's own and not set up yet. */
-bool pk_rt_add_to_environment(const char *setting);
 /* The decimal number at the start of `text`, up to UINT32_MAX. 0 if there is none, or no text. */
 uint64_t pk_rt_number(const char *text);
 

@@ -107,12 +107,11 @@ static void before_sandbox(void) {
     pk_rt_leave(visit);
 }
 
+/* The program may have crashed, or be giving up on a thread that is stuck. So this waits for nothing. */
 static void before_sudden_exit(void) {
-    if (!is_running() || !is_adopted() || pk_rt_frames_are_idle()) return;
-    struct pk_rt_visit visit = pk_rt_enter();
-    if (!visit.is_open) return;
-    pk_rt_frames_catch_up();
-    pk_rt_leave(visit);
+    if (!is_running() || !is_adopted() || !pk_rt_try_lock(&pk_rt_state_lock)) return;
+    pk_rt_frames_notice_jumps();
+    pk_rt_unlock(&pk_rt_state_lock);
 }
 
 static bool rescue(const void *address) {
@@ -142,7 +141,9 @@ static bool start(void) {
         pk_rt_process_forget();
         return false;
     }
-    pk_rt_imports_redirect(pk_rt_frames_are_followed() ? before_sudden_exit : NULL);
+    // A program may hand out the address of _exit, and use it after a library is gone.
+    bool watches_exit = pk_rt_frames_are_followed() && pk_rt_tenure() != PK_RT_UNLOADABLE;
+    pk_rt_imports_redirect(watches_exit ? before_sudden_exit : NULL);
     pk_rt_session_start();
     return true;
 }

@@ -61,6 +61,7 @@ struct diversion {
     uint32_t ticket;
     struct site *site;
     uintptr_t thread;
+    bool is_on_stack; /* at the latest fork */
     bool is_inherited;
 };
 
@@ -209,6 +210,8 @@ static uint64_t mix(uint64_t key, uint64_t word) {
 static void note_frame(const struct pk_rt_frame *frame) {
     if (frame->address - (uintptr_t)pk_rt_stubs < sizeof pk_rt_stubs) {
         site_of_next_frame = &state->sites[(frame->address - (uintptr_t)pk_rt_stubs) / STUB_SIZE];
+        for (size_t i = 0; i < N_DIVERSIONS; i++)
+            if (state->diversions[i].slot == frame->return_slot) state->diversions[i].is_on_stack = true;
         return;
     }
     struct site *site = site_of_next_frame;
@@ -415,8 +418,11 @@ static void divert(uintptr_t *slot, struct site *site) {
     for (size_t i = 0; !site->is_used && i < site->n_cells; i++)
         site->cells[i].to_add = site->cells[i].at_fork;
     site->is_used = true;
-    *find_diversion(slot) = (struct diversion){
-        .slot = slot, .ticket = issue_ticket(), .site = site, .thread = pk_rt_this_thread()};
+    *find_diversion(slot) = (struct diversion){.slot = slot,
+                                               .ticket = issue_ticket(),
+                                               .site = site,
+                                               .thread = pk_rt_this_thread(),
+                                               .is_on_stack = true};
     *slot = (uintptr_t)pk_rt_stubs[site - state->sites];
 }
 
@@ -427,17 +433,23 @@ static bool has_shadow_stack(void) {
     return pointer != 0;
 }
 
+static bool names_suppressions(const char *options) {
+    return options && strstr(options, "suppressions=");
+}
+
 /* LeakSanitizer follows frame pointers, so the stubs would hide the functions that its suppressions name. */
 static bool has_leak_suppressions(void) {
     extern void __lsan_do_leak_check(void) __attribute__((weak, visibility("default")));
+    extern const char *__lsan_default_options(void) __attribute__((weak, visibility("default")));
     extern const char *__lsan_default_suppressions(void) __attribute__((weak, visibility("default")));
-    if (!__lsan_do_leak_check) return false;
-    const char *options = getenv("LSAN_OPTIONS");
-    if (options && strstr(options, "suppressions=")) return true;
-    // This may be the program's own function, which would count each call.
-    static const char *built_in;
-    if (!built_in) built_in = __lsan_default_suppressions ? __lsan_default_suppressions() : "";
-    return built_in && *built_in;
+    // The last two may be the program's own, which count each call.
+    static bool is_known, has_any;
+    if (!__lsan_do_leak_check || is_known) return has_any;
+    const char *built_in = __lsan_default_suppressions ? __lsan_default_suppressions() : NULL;
+    has_any = (built_in && *built_in) || names_suppressions(getenv("LSAN_OPTIONS"));
+    has_any |= __lsan_default_options && names_suppressions(__lsan_default_options());
+    is_known = true;
+    return has_any;
 }
 
 /* The one of nongnu.org cannot throw through a stub: it takes any signal frame for the kernel's. */
@@ -446,34 +458,24 @@ static bool has_other_libunwind(void) {
     return _Ux86_64_getcontext != NULL;
 }
 
-static bool has_counted_since_fork(const struct site *site) {
-    for (const struct cell *cell = site->cells; cell < site->cells + site->n_cells; cell++)
-        if (count_that_adds_up(cell) != cell->at_fork) return true;
+/* Whether one of the site's source functions has counted since the fork without being entered. */
+static bool has_gone_on_since_fork(const struct site *site) {
+    bool is_entered = true;
+    for (const struct cell *cell = site->cells; cell < site->cells + site->n_cells; cell++) {
+        bool has_counted = count_that_adds_up(cell) != cell->at_fork;
+        if (cell->is_first) is_entered = has_counted;
+        if (has_counted && !is_entered) return true;
+    }
     return false;
 }
 
-PK_RT_HOT static bool is_bypassed[N_DIVERSIONS]; /* during a walk: as far as it has come */
-
-static void note_diversion(const struct pk_rt_frame *frame) {
-    if (frame->address - (uintptr_t)pk_rt_stubs >= sizeof pk_rt_stubs) return;
-    for (size_t i = 0; i < N_DIVERSIONS; i++)
-        if (state->diversions[i].slot == frame->return_slot) is_bypassed[i] = false;
-}
-
-/* An exception or a longjmp gets into a frame without a return. That shows afterwards: the stub is off the
- * stack unused, and the function has counted again. */
-void pk_rt_frames_catch_up(void) {
-    bool has_any = false;
+/* A child has none of its parent's other threads, so only an exception or a longjmp can have done that. */
+void pk_rt_frames_notice_jumps(void) {
     for (size_t i = 0; state && i < N_DIVERSIONS; i++) {
         const struct diversion *diversion = &state->diversions[i];
-        bool is_own = diversion->slot && diversion->thread == pk_rt_this_thread();
-        bool has_counted = is_own && has_counted_since_fork(diversion->site);
-        PK_RT_UPDATE(is_bypassed[i], has_counted);
-        has_any |= has_counted;
+        if (diversion->slot && diversion->is_inherited && has_gone_on_since_fork(diversion->site))
+            go_on(diversion->slot, diversion->site);
     }
-    if (!has_any || !pk_rt_unwind(note_diversion)) return;
-    for (size_t i = 0; i < N_DIVERSIONS; i++)
-        if (is_bypassed[i]) go_on(state->diversions[i].slot, state->diversions[i].site);
 }
 
 bool pk_rt_frames_are_idle(void) {
@@ -482,7 +484,8 @@ bool pk_rt_frames_are_idle(void) {
 
 bool pk_rt_frames_mark(bool is_on_stack) {
     if (!pk_rt_frames_are_followed()) return true;
-    pk_rt_frames_catch_up();
+    pk_rt_frames_notice_jumps();
+    for (size_t i = 0; state && i < N_DIVERSIONS; i++) PK_RT_UPDATE(state->diversions[i].is_on_stack, false);
     for (size_t i = 0; state && i < state->n_sites; i++) state->sites[i].is_on_stack = false;
     if (!is_on_stack) return true;
     if (has_shadow_stack() || has_leak_suppressions() || has_other_libunwind()) return false;
@@ -508,8 +511,12 @@ void pk_rt_frames_enter_child(bool is_durable) {
     // If a child that took a ticket were lost, the parent's addition would have no match.
     may_take_inherited_tickets = is_durable;
     if (!state) return;
-    for (size_t i = 0; i < N_DIVERSIONS; i++)
-        if (state->diversions[i].slot) state->diversions[i].is_inherited = true;
+    for (struct diversion *diversion = state->diversions; diversion < state->diversions + N_DIVERSIONS;
+         diversion++) {
+        if (!diversion->slot) continue;
+        diversion->is_inherited = true;
+        if (!diversion->is_on_stack) diversion->slot = NULL; // another thread's, or left by a longjmp
+    }
     for (size_t i = 0; i < state->n_sites; i++) PK_RT_UPDATE(state->sites[i].n_tickets_taken, 0);
     for (const struct cell *cell = state->cells; cell < state->cells + state->n_cells; cell++)
         state->lineage[cell->at / 8] = 0;
@@ -531,6 +538,27 @@ void pk_rt_frames_reset(void) {
     for (struct cell *cell = state->cells; cell < state->cells + state->n_cells; cell++)
         cell->to_add = cell->at_fork = state->lineage[cell->at / 8] = 0;
     for (size_t i = 0; i < state->n_sites; i++) state->sites[i].is_used = false;
+}
+
+static void forget_if_diverted(const struct pk_rt_frame *frame) {
+    if (frame->address - (uintptr_t)pk_rt_stubs >= sizeof pk_rt_stubs) return;
+    for (size_t i = 0; i < N_DIVERSIONS; i++)
+        if (state->diversions[i].slot == frame->return_slot) state->diversions[i].slot = NULL;
+}
+
+static bool has_counted_since_fork(const struct site *site) {
+    for (const struct cell *cell = site->cells; cell < site->cells + site->n_cells; cell++)
+        if (count_that_adds_up(cell) != cell->at_fork) return true;
+    return false;
+}
+
+/* An exception or a longjmp gets into a frame without a return. That shows afterwards: the stub is off the
+ * stack unused, and the function has counted again. */
+void pk_rt_frames_finish(void) {
+    if (!state || !pk_rt_unwind(forget_if_diverted)) return;
+    for (const struct diversion *left = state->diversions; left < state->diversions + N_DIVERSIONS; left++)
+        if (left->slot && left->thread == pk_rt_this_thread() && has_counted_since_fork(left->site))
+            go_on(left->slot, left->site);
 }
 
 void pk_rt_frames_stop(void) {
@@ -565,7 +593,10 @@ void pk_rt_frames_stand_alone(void) {
 void pk_rt_frames_reset(void) {
 }
 
-void pk_rt_frames_catch_up(void) {
+void pk_rt_frames_notice_jumps(void) {
+}
+
+void pk_rt_frames_finish(void) {
 }
 
 void pk_rt_frames_stop(void) {

@@ -20,8 +20,11 @@ void pk_rt_frames_enter_child(bool is_durable);
 void pk_rt_frames_stand_alone(void);
 /* After the counters have been reset. */
 void pk_rt_frames_reset(void);
-/* Before a write or an end, for the functions that this thread has gone on in without a return. */
-void pk_rt_frames_catch_up(void);
+/* For the functions that a child has clearly gone on in without a return. It makes no system call, and needs
+ * little stack. */
+void pk_rt_frames_notice_jumps(void);
+/* Before the last write. It also takes in the less clear cases. */
+void pk_rt_frames_finish(void);
 /* Before a library is unloaded. */
 void pk_rt_frames_stop(void);
 

@@ -1,7 +1,7 @@
 /* The runtime cannot define _Fork, clone and _exit in front of the C library's, as it does prctl and syscall:
  * in a static program, that would take the place of functions that the C library is built on. And those two
  * definitions serve nobody if they are hidden, or come after the C library's. So it changes the entries for
- * all five in modules' global offset tables, where they lead to the C library. */
+ * all of them in modules' global offset tables, where they lead to the C library. */
 #include "imports.h"
 
 #include "../process/calls.h"
@@ -59,18 +59,17 @@ static void exit_with_handler(int status) {
 struct import {
     const char *name;
     uintptr_t replacement;
-    void *real;       /* if not NULL, points at a function pointer that the replacement goes on through */
-    bool is_only_own; /* other modules' entries stay as they are */
+    void *real;   /* if not NULL, points at a function pointer that the replacement goes on through */
+    bool is_exit; /* redirected only in this module, and only if there is a handler */
     bool is_used, is_used_by_this_module, leads_to_c_library;
 };
 
 enum {
-    MOST_IMPORTS = 5
+    N_IMPORTS = 6
 };
 
 struct search {
-    struct import imports[MOST_IMPORTS];
-    size_t n_imports;
+    struct import imports[N_IMPORTS];
     bool in_all_modules;
 };
 
@@ -157,8 +156,8 @@ static void search_entry(struct search *search, const struct linkage *linkage, c
     if (!is_table_entry(ELF64_R_TYPE(relocation->r_info))) return;
     size_t index = ELF64_R_SYM(relocation->r_info);
     const Elf64_Sym *symbol = (const Elf64_Sym *)table_at(linkage, DT_SYMTAB) + index;
-    for (struct import *import = search->imports; import < search->imports + search->n_imports; import++) {
-        if (import->is_only_own && !linkage->is_this_module) continue;
+    for (struct import *import = search->imports; import < search->imports + N_IMPORTS; import++) {
+        if (import->is_exit && !(linkage->is_this_module && exit_handler)) continue;
         if (!is_symbol_for(linkage, symbol, import) || is_of_another_library(linkage, index)) continue;
         import->is_used = true;
         import->is_used_by_this_module |= linkage->is_this_module;
@@ -202,7 +201,7 @@ static void look_up(struct import *import) {
     bool may_find_stub = import->is_used_by_this_module && !pk_rt_is_library();
     void *found = pk_rt_find_symbol(may_find_stub ? RTLD_NEXT : RTLD_DEFAULT, import->name);
     import->leads_to_c_library = found && (uintptr_t)found != import->replacement && is_in_c_library(found);
-    if (import->real) memcpy(import->real, (const void *)&found, sizeof found);
+    if (import->real && import->leads_to_c_library) memcpy(import->real, (const void *)&found, sizeof found);
 }
 
 void pk_rt_imports_redirect(void (*before_exit)(void)) {
@@ -219,13 +218,16 @@ void pk_rt_imports_redirect(void (*before_exit)(void)) {
              {.name = "_exit",
               .replacement = (uintptr_t)exit_with_handler,
               .real = (void *)&real_exit,
-              .is_only_own = true}},
-        .n_imports = before_exit ? MOST_IMPORTS : MOST_IMPORTS - 1,
+              .is_exit = true},
+             {.name = "_Exit",
+              .replacement = (uintptr_t)exit_with_handler,
+              .real = (void *)&real_exit,
+              .is_exit = true}},
         .in_all_modules = in_all_modules};
     // dlsym may not be called during the search, which holds a lock of the loader's.
     dl_iterate_phdr(search_module, &search);
     bool has_work = false;
-    for (struct import *import = search.imports; import < search.imports + search.n_imports; import++) {
+    for (struct import *import = search.imports; import < search.imports + N_IMPORTS; import++) {
         if (import->is_used) look_up(import);
         has_work |= import->leads_to_c_library;
     }

@@ -5,7 +5,7 @@
 #pragma GCC visibility push(hidden)
 
 /* This module's calls, and if it was loaded at the start, those of all that were. `before_exit` is only for
- * its own calls of _exit, and may be NULL. */
+ * its own calls of _exit and _Exit, and may be NULL. */
 void pk_rt_imports_redirect(void (*before_exit)(void));
 
 #pragma GCC visibility pop

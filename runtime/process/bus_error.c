@@ -60,7 +60,7 @@ void pk_rt_bus_errors_expect(void) {
 }
 
 /* A host that has put its own handler in front may still pass a signal on to this one, but only one that was
- * going to end it. */
+ * going to end it: may_stand_before has seen to that. */
 void pk_rt_bus_errors_pass_on(const struct pk_rt_member *next) {
     struct sigaction action;
     pk_rt_process->bus_error_handler = NULL;

@@ -18,8 +18,8 @@
 
 static bool insists = true;
 
-void pk_rt_sys_insist(bool has_no_file) {
-    PK_RT_UPDATE(insists, has_no_file);
+void pk_rt_sys_insist(bool should) {
+    PK_RT_UPDATE(insists, should);
 }
 
 #ifdef PK_RT_SEES_CALLS
@@ -53,7 +53,8 @@ enum {
     NO_CALL = -2
 };
 
-/* A filter that the runtime has not seen may refuse one call and allow the next. */
+/* A filter that the runtime has not seen may refuse one call and allow the next. If it insists on one that
+ * `is_needed`, that is the first, which must not be an older one. */
 static long make_one(const struct pk_rt_call *calls, bool is_needed) {
     bool is_made = false;
     for (const struct pk_rt_call *call = calls; call->number != END_OF_CALLS; call++) {
@@ -84,21 +85,24 @@ static long make_one(const struct pk_rt_call *calls, bool is_needed) {
 #define OLDER(...) CALL(NO_CALL)
 #endif
 
-/* `portable` is for other processors. These make one of the calls that follow it, glibc's by preference. */
-#define MAKE(portable, ...) make_one((struct pk_rt_call[]){__VA_ARGS__, CALL(END_OF_CALLS)}, false)
-#define NEED(portable, ...) make_one((struct pk_rt_call[]){__VA_ARGS__, CALL(END_OF_CALLS)}, true)
+/* `portable` is for other processors. This makes one of the calls that follow it, glibc's by preference. */
+#define MAKE_OR_NEED(is_needed, portable, ...)                                                               \
+    make_one((struct pk_rt_call[]){__VA_ARGS__, CALL(END_OF_CALLS)}, is_needed)
 #define IS_ALLOWED(...) pk_rt_filters_allow(&(struct pk_rt_call)CALL(__VA_ARGS__))
 
-/* Only constant arguments are likely to matter to a filter. It may also keep a program to its first few
- * descriptors. */
-bool pk_rt_sys_allows_profiles(const struct sock_fprog *filter) {
+/* These ask `filter`. */
 #define ALLOWS(...) pk_rt_filter_allows(filter, &(struct pk_rt_call)CALL(__VA_ARGS__))
 #ifdef __x86_64__
 #define ALLOWS_OLDER(...) ALLOWS(__VA_ARGS__)
 #else
 #define ALLOWS_OLDER(...) false
 #endif
+
+/* Only constant arguments are likely to matter to a filter. It may also keep a program to its first few
+ * descriptors. */
+bool pk_rt_sys_allows_profiles(const struct sock_fprog *filter) {
     const int fd = INT_MAX, access = PROT_READ | PROT_WRITE;
+    const void *address = filter; // any will do
     const int flags = O_RDWR | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
     bool allows = ALLOWS(SYS_openat, AT_FDCWD, "", flags, 0666) || ALLOWS_OLDER(SYS_open, "", flags, 0666);
     allows &= ALLOWS(SYS_newfstatat, AT_FDCWD, "") || ALLOWS_OLDER(SYS_stat, "");
@@ -106,19 +110,21 @@ bool pk_rt_sys_allows_profiles(const struct sock_fprog *filter) {
     allows &= ALLOWS(SYS_pwrite64, fd) || (ALLOWS(SYS_lseek, fd) && ALLOWS(SYS_write, fd));
     allows &= ALLOWS(SYS_fcntl, fd, F_OFD_SETLK) && ALLOWS(SYS_ftruncate, fd) && ALLOWS(SYS_close, fd);
     allows &= ALLOWS(SYS_mmap, NULL, 1, access, MAP_SHARED, fd);
-    allows &= ALLOWS(SYS_mmap, filter, 1, access, MAP_SHARED | MAP_FIXED, fd);
+    allows &= ALLOWS(SYS_mmap, address, 1, access, MAP_SHARED | MAP_FIXED, fd);
     allows &= ALLOWS(SYS_mmap, NULL, 1, access, PK_RT_MAP_NEW, -1);
-    allows &= ALLOWS(SYS_mmap, filter, 1, access, PK_RT_MAP_NEW | MAP_FIXED, -1);
-    return allows && ALLOWS(SYS_munmap, filter, 1) && ALLOWS(SYS_getpid);
+    allows &= ALLOWS(SYS_mmap, address, 1, access, PK_RT_MAP_NEW | MAP_FIXED, -1);
+    return allows && ALLOWS(SYS_munmap, address, 1) && ALLOWS(SYS_getpid);
 }
 
 #else
 
-#define MAKE(portable, ...) (long)(portable)
-#define NEED(portable, ...) (long)(portable)
+#define MAKE_OR_NEED(is_needed, portable, ...) (long)(portable)
 #define IS_ALLOWED(...) true
 
 #endif
+
+#define MAKE(...) MAKE_OR_NEED(false, __VA_ARGS__)
+#define NEED(...) MAKE_OR_NEED(true, __VA_ARGS__)
 
 bool pk_rt_sys_is_refusal(long result) {
     return result == -1 && errno == EPERM;
@@ -144,11 +150,11 @@ int pk_rt_sys_fstat(int fd, struct stat *status) {
 }
 
 int pk_rt_sys_lock(int fd, const struct flock *range) {
-    return (int)NEED(fcntl(fd, F_OFD_SETLK, range), CALL(SYS_fcntl, fd, F_OFD_SETLK, range));
+    return (int)MAKE(fcntl(fd, F_OFD_SETLK, range), CALL(SYS_fcntl, fd, F_OFD_SETLK, range));
 }
 
 int pk_rt_sys_ftruncate(int fd, uint64_t size) {
-    return (int)NEED(ftruncate(fd, (off_t)size), CALL(SYS_ftruncate, fd, size));
+    return (int)MAKE(ftruncate(fd, (off_t)size), CALL(SYS_ftruncate, fd, size));
 }
 
 static bool seek(int fd, uint64_t offset) {
@@ -173,8 +179,8 @@ ssize_t pk_rt_sys_pread(int fd, void *bytes, size_t size, uint64_t offset) {
 
 void *pk_rt_sys_mmap(void *place, size_t size, int flags, int fd, uint64_t offset) {
     const int access = PROT_READ | PROT_WRITE;
-    return (void *)NEED(mmap(place, size, access, flags, fd, (off_t)offset),
-                        CALL(SYS_mmap, place, size, access, flags, fd, offset));
+    return (void *)MAKE_OR_NEED(flags & MAP_PRIVATE, mmap(place, size, access, flags, fd, (off_t)offset),
+                                CALL(SYS_mmap, place, size, access, flags, fd, offset));
 }
 
 int pk_rt_sys_munmap(void *pages, size_t size) {

@@ -26,10 +26,11 @@ long pk_rt_sys_call_kernel(const struct pk_rt_call *call);
 bool pk_rt_sys_is_refusal(long result);
 
 /* A filter that the runtime has seen may be another thread's, or have failed to install. So while a module
- * has no file, as at first, it makes the calls that it needs for one in any case, as LLVM's runtime would. */
-void pk_rt_sys_insist(bool has_no_file);
+ * has no file, as at first, it insists: it makes those calls in any case without which no runtime writes one.
+ */
+void pk_rt_sys_insist(bool should);
 
-/* The calls that it needs. */
+/* The calls that it needs to count into a file. */
 int pk_rt_sys_open(const char *path, int flags, mode_t mode);
 int pk_rt_sys_close(int fd);
 int pk_rt_sys_stat(const char *path, struct stat *status);

@@ -141,6 +141,7 @@ def test_a_childs_own_file_adds_up_without_its_parents():
     [
         "exit(0)",
         "_exit(0)",
+        "_Exit(0)",
         "__llvm_profile_dump(), exit(0)",
         "__llvm_profile_write_file(), raise(SIGKILL), abort()",
         "fork() && wait(0), _exit(0)",
@@ -161,6 +162,32 @@ def test_a_subshell_that_ends_by_longjmp(end):
         }}""")
     play("./a.out")
     assert (counts_at("ran"), counts_at("once")) == ([3], [1])
+
+
+def test_a_function_that_a_child_leaves_by_longjmp_and_calls_again():
+    build_main("""#include <setjmp.h>
+        static jmp_buf top;
+        static void spawn(void) { if (!fork()) longjmp(top, 1); wait(0); }
+        static void work(int spawns) { // twice
+            if (spawns) spawn();
+        }
+        int main(void) { if (setjmp(top)) { work(0); _exit(0); } work(1); }""")
+    play("./a.out")
+    assert counts_at("twice") == [2]
+
+
+def test_later_children_know_nothing_of_a_frame_that_their_parent_has_left_by_longjmp():
+    build_main("""#include <setjmp.h>
+        static jmp_buf top;
+        static void spawn(void) { if (!fork()) _exit(0); wait(0); longjmp(top, 1); }
+        static void left(void) { // once
+            volatile char far_down[4096];
+            spawn();
+        }
+        static void first(void) { volatile char far_down[4096]; if (!setjmp(top)) left(); }
+        int main(void) { first(); for (int i = 0; i < 5; i++) { if (!fork()) exit(0); wait(0); } }""")
+    play("./a.out")
+    assert counts_at("once") == [1]
 
 
 def test_a_reset_also_drops_the_way_to_earlier_forks():

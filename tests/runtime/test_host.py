@@ -131,6 +131,16 @@ def test_threads_load_a_library_in_turn_under_thread_sanitizer():
     assert read().count("load") == 3
 
 
+def test_a_watchdog_can_end_a_program_whose_exit_is_stuck():
+    os.mkfifo("pipe")
+    Path("main.c").write_text("""#include <pthread.h>
+        #include <unistd.h>
+        static void *watch(void *nothing) { usleep(300000); _exit(7); }
+        int main(void) { if (!fork()) _exit(0); pthread_create(&(pthread_t){0}, 0, watch, 0); }""")
+    run("clang-22", *FRONT_END, "main.c", ARCHIVE)
+    play("./a.out", name="pipe", status=7)
+
+
 def test_a_constructor_that_starts_another_instrumented_program():
     Path("start.c").write_text(f"""int system(const char *);
         __attribute__((constructor)) static void start(void) {{ system("{build()} work 1"); }}""")

@@ -286,7 +286,7 @@ def test_the_archive_needs_only_libc_and_exports_only_prctl_and_syscall():
     )
     used = set(run("nm", "-u", "--format=just-symbols", ARCHIVE).out.split())
     assert "memcpy" in used
-    assert not used & {"abort", "exit", "__assert_fail", "malloc", "syscall"}
+    assert not used & {"abort", "exit", "__assert_fail", "calloc", "free", "syscall"}
 
 
 @each_kind

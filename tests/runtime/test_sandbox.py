@@ -144,6 +144,13 @@ def test_an_inherited_filter_that_refuses_one_of_two_equivalent_calls(call):
     assert (files(), read().count()) == ([Path("out/p.profraw")], 11)
 
 
+@pytest.mark.parametrize("call", ["fcntl", "ftruncate"])
+def test_new_files_under_a_filter_against_a_call_that_the_stock_runtime_does_without(call):
+    script = f"work 1 forbid {numbers_of([call])} dlopen {library()} 7 name out/other work 10"
+    in_sandbox(build(flags=IR + API), script)
+    assert (read(*Path("out").glob("other*")).count(), read().count("library_work")) == (11, 7)
+
+
 def test_a_library_that_is_loaded_under_a_filter_against_madvise():
     use = f"dlopen {library()} 10"
     in_sandbox(build(), f"forbid {numbers_of(['madvise'])} {use} fork {use} end wait fork {use} end wait")
