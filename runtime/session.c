@@ -126,8 +126,9 @@ void pk_rt_session_before_fork(struct pk_rt_fork *fork, struct pk_rt_seat *seat)
     if (!session.gatherer && pk_rt_sandbox_level_in(&fork->surroundings) == PK_RT_RESTRICTED)
         session.gatherer = fork->parent;
     if (plan == INHERITS_EVERYTHING || !should_be_attached()) pk_rt_pool_expect_child();
-    bool is_simple = plan == TAKES_SPARE && pk_rt_frames_are_idle() && pk_rt_tables_are_wiped_by_fork();
-    if (is_simple) pk_rt_output_describe_spare(&seat->handover);
+    bool needs_only_pages =
+        plan == TAKES_SPARE && pk_rt_frames_are_idle() && pk_rt_tables_are_wiped_by_fork();
+    if (needs_only_pages) pk_rt_output_describe_spare(&seat->handover);
 }
 
 void pk_rt_session_in_parent(void) {
@@ -383,8 +384,7 @@ static void save_in_sandbox(enum occasion occasion, enum pk_rt_confinement level
     pk_rt_output_commit(level == PK_RT_RESTRICTED && can_reopen_slot(), occasion == EXIT);
 }
 
-/* In a sandbox, counts move to the name's own file only if that can be reached, and nobody will gather them.
- */
+/* In a sandbox, counts leave their slot only if it can be reached, and nobody will gather them. */
 static bool keeps_claim(enum pk_rt_confinement level) {
     if (level == PK_RT_FREE || !pk_rt_output_claim()) return false;
     if (level == PK_RT_CONFINED || session.file || !can_reopen_slot()) return true;

@@ -17,9 +17,8 @@
 #include "../counts.h"
 #include "../process/sandbox.h"
 #include "../value_table.h"
+#include "readers.h"
 #include "unwind.h"
-
-#include <stdlib.h>
 
 /* Other instrumentation derives no line counts, and is best served by counting each event once. */
 bool pk_rt_frames_are_followed(void) {
@@ -426,38 +425,6 @@ static void divert(uintptr_t *slot, struct site *site) {
     *slot = (uintptr_t)pk_rt_stubs[site - state->sites];
 }
 
-/* The processor would stop a return to another address than the call's. */
-static bool has_shadow_stack(void) {
-    uint64_t pointer = 0;
-    __asm__ volatile("rdsspq %0" : "+r"(pointer)); // does nothing if there is none
-    return pointer != 0;
-}
-
-static bool names_suppressions(const char *options) {
-    return options && strstr(options, "suppressions=");
-}
-
-/* LeakSanitizer follows frame pointers, so the stubs would hide the functions that its suppressions name. */
-static bool has_leak_suppressions(void) {
-    extern void __lsan_do_leak_check(void) __attribute__((weak, visibility("default")));
-    extern const char *__lsan_default_options(void) __attribute__((weak, visibility("default")));
-    extern const char *__lsan_default_suppressions(void) __attribute__((weak, visibility("default")));
-    // The last two may be the program's own, which count each call.
-    static bool is_known, has_any;
-    if (!__lsan_do_leak_check || is_known) return has_any;
-    const char *built_in = __lsan_default_suppressions ? __lsan_default_suppressions() : NULL;
-    has_any = (built_in && *built_in) || names_suppressions(getenv("LSAN_OPTIONS"));
-    has_any |= __lsan_default_options && names_suppressions(__lsan_default_options());
-    is_known = true;
-    return has_any;
-}
-
-/* The one of nongnu.org cannot throw through a stub: it takes any signal frame for the kernel's. */
-static bool has_other_libunwind(void) {
-    extern void _Ux86_64_getcontext(void) __attribute__((weak, visibility("default")));
-    return _Ux86_64_getcontext != NULL;
-}
-
 /* Whether one of the site's source functions has counted since the fork without being entered. */
 static bool has_gone_on_since_fork(const struct site *site) {
     bool is_entered = true;
@@ -488,7 +455,7 @@ bool pk_rt_frames_mark(bool is_on_stack) {
     for (size_t i = 0; state && i < N_DIVERSIONS; i++) PK_RT_UPDATE(state->diversions[i].is_on_stack, false);
     for (size_t i = 0; state && i < state->n_sites; i++) state->sites[i].is_on_stack = false;
     if (!is_on_stack) return true;
-    if (has_shadow_stack() || has_leak_suppressions() || has_other_libunwind()) return false;
+    if (pk_rt_stack_has_readers()) return false;
     n_open_functions = 0;
     if (!pk_rt_unwind(note_frame) || n_open_functions > MOST_OPEN_FUNCTIONS) return false;
     if (!pk_rt_sandbox_is_announced()) pk_rt_frames_reserve();

@@ -126,8 +126,8 @@ static inline struct pk_rt_presence *pk_rt_presence(void) {
 bool pk_rt_process_lock(struct pk_rt_process *process);
 /* For code that may run in a module which has not joined. NULL if no module has. */
 struct pk_rt_process *pk_rt_process_find(void);
-/* Spares a module that is about to join a search for each system call. If it does not join, it must forget.
- */
+/* Until a module has joined, each of its system calls would search for the process. One that has remembered
+ * it must join or forget. */
 void pk_rt_process_remember(void);
 void pk_rt_process_forget(void);
 /* False if there is no memory. */
