@@ -322,7 +322,7 @@ def test_a_layout_that_breaks_the_training_is_undone():
 
 def test_a_short_recording_lays_nothing_out():
     write_project()
-    result = pgo("--build=make", "--train=./app 50000000", "--layout", status=1)
+    result = pgo("--build=make", "--train=./app 300000000", "--layout", status=1)
     assert "left too few samples" in result.err and b"bolt_info" not in Path("libchurn.so").read_bytes()
 
 
