@@ -321,9 +321,11 @@ def test_a_layout_that_breaks_the_training_is_undone():
 
 
 def test_a_short_recording_lays_nothing_out():
+    """It gets from none to a dozen samples, with the machine's load."""
     write_project()
-    result = pgo("--build=make", "--train=./app 300000000", "--layout", status=1)
-    assert "left too few samples" in result.err and b"bolt_info" not in Path("libchurn.so").read_bytes()
+    result = pgo("--build=make", "--train=./app 50000000", "--layout", status=1)
+    assert "left too few samples" in result.err or "left no samples in a program" in result.err
+    assert b"bolt_info" not in Path("libchurn.so").read_bytes()
 
 
 def path_without_bolt():
