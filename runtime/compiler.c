@@ -64,8 +64,7 @@ static bool file_names_llvm_18(int fd, const ElfW(Ehdr) * file) {
 
 static int find_own_path(struct dl_phdr_info *module, size_t size, void *path) {
     (void)size;
-    if ((uintptr_t)module->dlpi_phdr - (uintptr_t)pk_rt_module.image.start >= pk_rt_module.image.size)
-        return 0;
+    if (!pk_rt_has_address(module, (uintptr_t)find_own_path)) return 0;
     *(const char **)path = module->dlpi_name;
     return 1;
 }

@@ -115,7 +115,7 @@ static void become_child(enum child_plan plan, bool is_handed_over) {
         session.is_at_exit = true;
         pk_rt_inheritance_accept();
     } else {
-        pk_rt_inheritance_settle(NULL);
+        pk_rt_inheritance_keep();
     }
     pk_rt_frames_enter_child(pk_rt_regions[PK_RT_COUNTERS].is_mapped);
 }
@@ -178,7 +178,7 @@ const char *pk_rt_session_path(bool absolute) {
 /* The module has no such file yet, and a child's may be read without its parent's. */
 static void prepare_for_new_target(void) {
     pk_rt_sys_insist(true);
-    pk_rt_inheritance_settle(NULL);
+    pk_rt_inheritance_keep();
     pk_rt_frames_stand_alone();
 }
 
@@ -452,7 +452,7 @@ void pk_rt_session_reset(void) {
     for (size_t i = 0; i < PK_RT_N_REGIONS; i++) pk_rt_region_reset(&pk_rt_regions[i]);
     pk_rt_values_reset();
     pk_rt_frames_reset();
-    pk_rt_inheritance_settle(NULL);
+    pk_rt_inheritance_keep();
     if (!session.is_suspended) return;
     session.is_suspended = false;
     if (pk_rt_output_claim())

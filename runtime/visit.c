@@ -142,7 +142,7 @@ static bool start(void) {
         return false;
     }
     // A program may hand out the address of _exit, and use it after a library is gone.
-    bool watches_exit = pk_rt_frames_are_followed() && pk_rt_tenure() != PK_RT_UNLOADABLE;
+    bool watches_exit = pk_rt_frames_are_followed() && pk_rt_is_permanent();
     pk_rt_imports_redirect(watches_exit ? before_sudden_exit : NULL);
     pk_rt_session_start();
     return true;

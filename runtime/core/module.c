@@ -77,7 +77,6 @@ static void read_program_headers(struct pk_rt_module *module) {
     module->image.start = (uint8_t *)start;
     for (const ElfW(Phdr) *header = first; header < end; header++)
         if (header->p_type == PT_LOAD && header->p_offset == 0) bias = start - header->p_vaddr;
-    module->bias = bias;
     for (const ElfW(Phdr) *header = first; header < end; header++) {
         struct pk_rt_span span = {(uint8_t *)(bias + header->p_vaddr), header->p_memsz};
         if (header->p_type == PT_NOTE && !module->build_id.size)

@@ -38,7 +38,6 @@ struct pk_rt_module {
     size_t n_records;
     struct pk_rt_span records, counters, bitmap, names, vtables, vtable_names, value_nodes, value_lists;
     struct pk_rt_span image, code, build_id; /* all loaded segments; the executable one */
-    uintptr_t bias;                          /* what the loader has added to the file's addresses */
 };
 
 extern struct pk_rt_module pk_rt_module;

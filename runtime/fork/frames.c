@@ -206,11 +206,22 @@ static uint64_t mix(uint64_t key, uint64_t word) {
     return key ^ key >> 32;
 }
 
+static bool is_stub(const struct pk_rt_frame *frame) {
+    return frame->address - (uintptr_t)pk_rt_stubs < sizeof pk_rt_stubs;
+}
+
+/* NULL if there is none. For no slot, it finds an unused entry. */
+static struct diversion *diversion_at(const uintptr_t *slot) {
+    for (size_t i = 0; i < N_DIVERSIONS; i++)
+        if (state->diversions[i].slot == slot) return &state->diversions[i];
+    return NULL;
+}
+
 static void note_frame(const struct pk_rt_frame *frame) {
-    if (frame->address - (uintptr_t)pk_rt_stubs < sizeof pk_rt_stubs) {
+    if (is_stub(frame)) {
         site_of_next_frame = &state->sites[(frame->address - (uintptr_t)pk_rt_stubs) / STUB_SIZE];
-        for (size_t i = 0; i < N_DIVERSIONS; i++)
-            if (state->diversions[i].slot == frame->return_slot) state->diversions[i].is_on_stack = true;
+        struct diversion *diversion = diversion_at(frame->return_slot);
+        if (diversion) diversion->is_on_stack = true;
         return;
     }
     struct site *site = site_of_next_frame;
@@ -392,13 +403,9 @@ static bool assign_sites(struct site *(*choose)(const struct open_function *func
 /* A frame that was left by longjmp or an exception keeps its entry, so when all are taken, the oldest goes.
  */
 static struct diversion *find_diversion(const uintptr_t *slot) {
-    struct diversion *unused = NULL;
-    for (struct diversion *diversion = state->diversions; diversion < state->diversions + N_DIVERSIONS;
-         diversion++) {
-        if (diversion->slot == slot) return diversion;
-        if (!diversion->slot && !unused) unused = diversion;
-    }
-    return unused ? unused : &state->diversions[state->n_diversions++ % N_DIVERSIONS];
+    struct diversion *found = diversion_at(slot);
+    if (!found) found = diversion_at(NULL);
+    return found ? found : &state->diversions[state->n_diversions++ % N_DIVERSIONS];
 }
 
 /* Passes over those in use, which outer frames may hold for any number of forks. But a ticket stays in use if
@@ -508,9 +515,8 @@ void pk_rt_frames_reset(void) {
 }
 
 static void forget_if_diverted(const struct pk_rt_frame *frame) {
-    if (frame->address - (uintptr_t)pk_rt_stubs >= sizeof pk_rt_stubs) return;
-    for (size_t i = 0; i < N_DIVERSIONS; i++)
-        if (state->diversions[i].slot == frame->return_slot) state->diversions[i].slot = NULL;
+    struct diversion *diversion = is_stub(frame) ? diversion_at(frame->return_slot) : NULL;
+    if (diversion) diversion->slot = NULL;
 }
 
 static bool has_counted_since_fork(const struct site *site) {

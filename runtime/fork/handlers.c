@@ -179,7 +179,7 @@ static void wait_for_running_handlers(void) {
 
 /* glibc drops handlers even while another thread is inside one, or between the first and the second. */
 void pk_rt_fork_retire(void) {
-    if (!is_registered || pk_rt_tenure() != PK_RT_UNLOADABLE) return;
+    if (!is_registered || pk_rt_is_permanent()) return;
     __atomic_store_n(&is_registered, false, __ATOMIC_SEQ_CST);
     wait_for_running_handlers();
     if (!pk_rt_process_lock(pk_rt_process)) return;

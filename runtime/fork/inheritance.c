@@ -87,7 +87,11 @@ static void give_back_unchanged(const uint8_t *file_counts) {
 }
 
 void pk_rt_inheritance_settle(const struct pk_rt_name *name) {
-    if (name && received.counts && pk_rt_layout_is_consistent())
+    if (received.counts && pk_rt_layout_is_consistent())
         pk_rt_pool_succeed(name, received.slot, received.n_claims, give_back_unchanged);
+    drop(&received);
+}
+
+void pk_rt_inheritance_keep(void) {
     drop(&received);
 }

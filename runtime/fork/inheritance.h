@@ -11,8 +11,10 @@ bool pk_rt_inheritance_prepare(void);
 void pk_rt_inheritance_in_parent(void);
 /* In the child, whose counters are private and zero by now. */
 void pk_rt_inheritance_accept(void);
-/* Before the child's counts are written or reset. The name is NULL unless it is the parent's. */
+/* Before the child's counts are written under the name that its parent had. */
 void pk_rt_inheritance_settle(const struct pk_rt_name *name);
+/* From now on nothing is given back. */
+void pk_rt_inheritance_keep(void);
 
 #pragma GCC visibility pop
 #endif

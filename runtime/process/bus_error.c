@@ -36,7 +36,7 @@ static void on_bus_error(int number, siginfo_t *info, void *context) {
 static bool may_stand_before(const struct sigaction *hosts) {
     if (hosts->sa_handler == SIG_DFL) return true;
     if (hosts->sa_handler == SIG_IGN || ((unsigned)hosts->sa_flags & SA_RESETHAND)) return false;
-    return pk_rt_tenure() != PK_RT_UNLOADABLE;
+    return pk_rt_is_permanent();
 }
 
 void pk_rt_bus_errors_handle(void) {

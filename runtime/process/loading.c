@@ -59,7 +59,7 @@ enum pk_rt_tenure pk_rt_tenure(void) {
 }
 
 bool pk_rt_at_fork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void)) {
-    if (register_atfork && pk_rt_tenure() != PK_RT_UNLOADABLE)
+    if (register_atfork && pk_rt_is_permanent())
         return register_atfork(before, in_parent, in_child, NULL) == 0;
     return pthread_atfork(before, in_parent, in_child) == 0;
 }

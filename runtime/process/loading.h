@@ -19,6 +19,10 @@ enum pk_rt_tenure {
 
 enum pk_rt_tenure pk_rt_tenure(void);
 
+static inline bool pk_rt_is_permanent(void) {
+    return pk_rt_tenure() != PK_RT_UNLOADABLE;
+}
+
 /* pthread_atfork, but a module that is never unloaded keeps its handlers during the exit too. */
 bool pk_rt_at_fork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void));
 

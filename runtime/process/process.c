@@ -106,11 +106,11 @@ static struct pk_rt_seat *take_seat(struct pk_rt_process *process, struct pk_rt_
 }
 
 bool pk_rt_process_join(const struct pk_rt_member *member, bool follows_frames) {
-    enum pk_rt_tenure tenure = pk_rt_tenure();
+    bool is_permanent = pk_rt_is_permanent();
     struct pk_rt_seat seat = {.member = member,
                               .image = pk_rt_module.image,
                               .follows_frames = follows_frames,
-                              .is_exiting = tenure != PK_RT_UNLOADABLE};
+                              .is_exiting = is_permanent};
     struct pk_rt_process *process = pk_rt_process_find();
     struct pk_rt_seat *taken = process ? take_seat(process, seat) : NULL;
     if (!taken) {
@@ -121,10 +121,10 @@ bool pk_rt_process_join(const struct pk_rt_member *member, bool follows_frames) 
     pk_rt_anchor = pk_rt_process = process;
     pk_rt_seat = taken;
     pk_rt_presence()->is_adopted = true;
-    bool is_better_handler = tenure != PK_RT_UNLOADABLE && !process->is_fork_handler_permanent;
+    bool is_better_handler = is_permanent && !process->is_fork_handler_permanent;
     if (process->fork_handler && !is_better_handler) return true;
     process->fork_handler = member;
-    process->is_fork_handler_permanent = tenure != PK_RT_UNLOADABLE;
+    process->is_fork_handler_permanent = is_permanent;
     return member->handle_forks();
 }
 
@@ -138,7 +138,7 @@ static const struct pk_rt_member *successor(void) {
 }
 
 void pk_rt_process_step_down(void) {
-    if (pk_rt_tenure() != PK_RT_UNLOADABLE) return;
+    if (pk_rt_is_permanent()) return;
     pk_rt_seat->is_leaving = true;
     if (pk_rt_process->fork_handler != pk_rt_seat->member) return;
     // Registering may need memory, and a confined child shares its parent's counters in any case.

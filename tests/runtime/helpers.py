@@ -59,6 +59,19 @@ def many_sites(release=22):
     return compiled(source, IR, release)
 
 
+@functools.cache
+def many_functions(instrumentation):
+    """An object that makes a program's profile large."""
+    source = _new_path(".c")
+    source.write_text("".join(f"int f{i}(int x) {{ return x ? 1 : {i}; }}\n" for i in range(16000)))
+    return compiled(source, (instrumentation,))
+
+
+def bare_host(*link):
+    """The scenario program, without instrumentation or a runtime."""
+    return build(flags=(), link=("-Wl,--no-as-needed", *link) if link else (), runtime=())
+
+
 def play(program, script="", name="out/p.profraw", status=0, env=None, quiet=True):
     """Runs a program under a profile name; None leaves the variable unset."""
     variables = {**({"LLVM_PROFILE_FILE": name} if name else {}), **(env or {})}

@@ -16,11 +16,13 @@ from runtime.helpers import (
     PROGRAMS,
     UNAVAILABLE,
     Profile,
+    bare_host,
     build,
     compiled,
     files,
     library,
     line_counts,
+    many_functions,
     marked_lines,
     paused,
     play,
@@ -67,7 +69,7 @@ def test_a_library_outlives_its_pool_file():
 
 
 def test_a_host_without_the_runtime_outlives_its_librarys_pool_file():
-    host = build(flags=(), runtime=())
+    host = bare_host()
     with paused(host, f"dlopen {library()} 1 pause dlopen {library()} 7", POOL) as process:
         for path in files():
             path.write_bytes(b"")
@@ -303,9 +305,7 @@ def blocks(directory):
 
 
 def test_a_run_takes_no_more_disk_than_with_the_stock_runtime():
-    Path("bulk.c").write_text("".join(f"int f{i}(int x) {{ return x ? 1 : {i}; }}\n" for i in range(16000)))
-    run("clang-22", "-c", FRONT_END[0], "bulk.c")
-    for link in (), (Path("bulk.o").resolve(),):
+    for link in (), (many_functions(FRONT_END[0]),):
         for name in "%p", "%p-%m":
             for who, runtime in ("ours", (ARCHIVE,)), ("stock", ()):
                 shutil.rmtree(who, ignore_errors=True)

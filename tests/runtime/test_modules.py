@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from runtime.helpers import API, ARCHIVE, FRONT_END, IR, KILL, build, files, library, paused, play, read
+from runtime.helpers import API, ARCHIVE, FRONT_END, IR, KILL, bare_host, build, files, library, paused, play, read
 from support import run
 
 POOL = "out/%m"
@@ -20,10 +20,6 @@ def make_libraries(flags, link=()):
 
 def use(names, n):
     return " ".join(f"dlopen ./{name}.so {n}" for name in names)
-
-
-def bare_host():
-    return build(flags=(), runtime=())
 
 
 @each_kind
@@ -123,7 +119,7 @@ def test_libraries_are_unloaded_before_a_fork_has_reached_the_runtimes_handlers(
     kept = library()
     hosts = {
         "executable": build,
-        "library": lambda: build(flags=(), link=("-Wl,--no-as-needed", kept), runtime=()),
+        "library": lambda: bare_host(kept),
         "none": bare_host,
     }
     unloading = " ".join(f"unload ./{name}.so" for name in unloaded)
@@ -137,7 +133,7 @@ def test_libraries_are_unloaded_before_a_fork_has_reached_the_runtimes_handlers(
 @pytest.mark.parametrize("link", [(), ("-no-pie", "-Wl,-z,now,-z,relro")], ids=["lazy", "protected"])
 def test_a_module_without_the_runtime_forks_without_the_handlers(link, fork):
     instrumented = library()
-    host = build(flags=(), link=(*link, "-Wl,--no-as-needed", instrumented), runtime=())
+    host = bare_host(*link, instrumented)
     play(host, f"dlopen {instrumented} 1 {fork} dlopen {instrumented} 10 {KILL} end wait")
     assert sum(read().calls("library_dispatch").values()) == read().count("library_work") == 11
 

@@ -7,7 +7,22 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from runtime.helpers import API, IR, KILL, PROGRAMS, UNAVAILABLE, build, files, library, many_sites, play, read, reaped
+from runtime.helpers import (
+    API,
+    IR,
+    KILL,
+    PROGRAMS,
+    UNAVAILABLE,
+    bare_host,
+    build,
+    files,
+    library,
+    many_functions,
+    many_sites,
+    play,
+    read,
+    reaped,
+)
 from support import ROOT, run
 
 CHILDREN = f"fork work 7 reset work 3000000 call 0 1 1 {KILL} end " * 4
@@ -89,9 +104,7 @@ BUSY_CHILDREN = "fork work 7 reset work 1000000 call 0 20 1 end " * 3 + "wait ca
 def test_a_filter_that_allows_only_what_the_stock_runtime_needs(name, size):
     link = (many_sites(),)
     if size == "large":
-        Path("bulk.c").write_text("".join(f"int f{i}(int x) {{ return x ? 1 : {i}; }}\n" for i in range(16000)))
-        run("clang-22", "-c", IR[0], "bulk.c")
-        link += (Path("bulk.o").resolve(),)
+        link += (many_functions(IR[0]),)
     stock = build(flags=IR + API, link=link, runtime=())
     needed = calls_after_filter(stock, f"forbid-sockets {BUSY_CHILDREN}", "stock/%m")
     assert not needed & {"mremap", "unlink", "pwrite64", "kill"}
@@ -139,7 +152,7 @@ def test_another_threads_filter_does_not_cost_a_later_library_its_profile():
 
 @pytest.mark.parametrize("call", ["fstat", "mkdirat", "unlinkat", "mkdir", "unlink"])
 def test_an_inherited_filter_that_refuses_one_of_two_equivalent_calls(call):
-    launcher = build(flags=(), runtime=())
+    launcher = bare_host()
     in_sandbox(launcher, f"refuse {numbers_of([call])} run {build()} work 1 fork work 10 end wait")
     assert (files(), read().count()) == ([Path("out/p.profraw")], 11)
 
@@ -173,7 +186,7 @@ def test_a_filter_under_a_sanitizer():
 @pytest.mark.parametrize("link", [(), ("-Wl,--exclude-libs,ALL",)], ids=["exported", "hidden"])
 def test_a_filter_in_a_program_whose_library_has_the_runtime(link, env):
     instrumented = build("library.c", link=("-shared", *link))
-    host = build(flags=(), link=("-Wl,--no-as-needed", instrumented), runtime=())
+    host = bare_host(instrumented)
     child = f"fork dlopen {instrumented} 10 {KILL} end wait"
     in_sandbox(host, f"forbid {numbers_of(['prctl'])} {child} {child}", env=env)
     assert sum(read().calls("library_dispatch").values()) == read().count("library_work") == 20
@@ -200,7 +213,7 @@ def test_a_warning_if_another_users_file_keeps_its_counts():
         Path(directory).chmod(0o777)
         program = shutil.copy(build(), directory)
         play(program, "work 1", f"{directory}/p")
-        result = play(build(flags=(), runtime=()), f"setuid 65534 run {program}", f"{directory}/p", None, quiet=False)
+        result = play(bare_host(), f"setuid 65534 run {program}", f"{directory}/p", None, quiet=False)
         if result.returncode == UNAVAILABLE:
             pytest.skip("needs root")
         assert f"cannot replace the counts in {directory}/p: Permission denied" in result.err
