@@ -293,6 +293,13 @@ bool pk_rt_claim_is_overwritten(const struct pk_rt_claim *claim) {
     return note->signature != pk_rt_image_signature() || note->n_claims != claim->n_claims;
 }
 
+bool pk_rt_claim_rename(struct pk_rt_claim *claim, const char *path) {
+    if (strcmp(claim->path, path) == 0) return true;
+    if (pk_rt_sys_rename(claim->path, path) != 0) return false;
+    memcpy(claim->path, path, strlen(path) + 1);
+    return true;
+}
+
 int pk_rt_claim_reopen(const struct pk_rt_claim *claim) {
     int fd = pk_rt_open(claim->path, O_RDWR | O_NONBLOCK);
     if (fd < 0) return -1;

@@ -49,6 +49,8 @@ void pk_rt_claim_sign(struct pk_rt_claim *claim);
 /* Whether the claimed file has been deleted, renamed or replaced; and whether it was written over. */
 bool pk_rt_claim_is_lost(const struct pk_rt_claim *claim);
 bool pk_rt_claim_is_overwritten(const struct pk_rt_claim *claim);
+/* Fails with EEXIST if another file has that path. */
+bool pk_rt_claim_rename(struct pk_rt_claim *claim, const char *path);
 /* Opens the claimed file again, or returns -1. */
 int pk_rt_claim_reopen(const struct pk_rt_claim *claim);
 /* Forgets a claim that a relative goes on with. */

@@ -10,10 +10,16 @@
  * again since. So all raised flags count as unsaved. A program that resets them wants its own share exactly,
  * and from then on counts them in private memory whenever the file has history.
  *
+ * While a region is busy (see increments.h), nothing may change a counter in `live`, so resets and merges
+ * change `base`. To leave a file, the counters are set aside: each starts again from a mark in private
+ * memory, and the file's count is kept in `left`. A late store overwrites the mark with a count that has
+ * `left` in it.
+ *
  * Most counters are zero, so each pass skips the blank chunks and leaves their pages untouched. */
 #include "counts.h"
 
 #include "core/interface.h"
+#include "increments.h"
 #include "process/sandbox.h"
 
 PK_RT_HOT struct pk_rt_region pk_rt_regions[PK_RT_N_REGIONS];
@@ -21,6 +27,8 @@ PK_RT_HOT struct pk_rt_region pk_rt_regions[PK_RT_N_REGIONS];
 enum {
     CHUNK_SIZE = 512
 };
+
+#define SET_ASIDE_MARK (UINT64_C(1) << 63)
 
 static size_t cell_size(const struct pk_rt_region *region) {
     return region->is_flags ? 1 : sizeof(uint64_t);
@@ -92,10 +100,43 @@ static size_t next_used(const struct pk_rt_region *region, const uint8_t *bytes,
     for (size_t at = next_used(region, bytes, blank, 0); (at) < (region)->size;                              \
          (at) = next_used(region, bytes, blank, (at) + cell_size(region)))
 
-static uint64_t unsaved_at(const struct pk_rt_region *region, const uint8_t *counts, size_t at) {
+static uint64_t count_at(const struct pk_rt_region *region, const uint8_t *counts, size_t at) {
     uint64_t count = get(region, counts + at);
+    if (!region->left || count < SET_ASIDE_MARK) return count;
+    return count - SET_ASIDE_MARK + pk_rt_load64(region->left + at);
+}
+
+/* Threads that race on a counter can set it back, even to less than its base. */
+static uint64_t unsaved_at(const struct pk_rt_region *region, const uint8_t *counts, size_t at) {
+    uint64_t count = count_at(region, counts, at);
     if (region->is_flags || !region->has_shares) return count;
-    return count - get_plain(region, region->base + at);
+    uint64_t unsaved = count - get_plain(region, region->base + at);
+    return (int64_t)unsaved < 0 ? 0 : unsaved;
+}
+
+static size_t first_used(const struct pk_rt_region *region) {
+    size_t first = region->is_mapped ? 0 : pk_rt_first_touched(region->live, region->size);
+    return next_used(region, region->live, region->blank, first);
+}
+
+/* Code that has counted nothing yet is not running, as in a library that is being loaded. */
+bool pk_rt_region_is_busy(const struct pk_rt_region *region) {
+    return !region->is_borrowed && pk_rt_increments_may_be_pending() && first_used(region) < region->size;
+}
+
+/* Whether `live` may hold other numbers than the program would expect there. */
+static bool is_only_added_to(const struct pk_rt_region *region) {
+    return !region->is_flags && !region->is_exposed && !(pk_rt_module.version_word & PK_RT_TEMPORAL);
+}
+
+static bool must_keep_counts(const struct pk_rt_region *region) {
+    return is_only_added_to(region) && pk_rt_region_is_busy(region);
+}
+
+static void forget_left(struct pk_rt_region *region) {
+    if (!region->left) return;
+    if (!pk_rt_sandbox_is_announced()) pk_rt_pages_free(region->left, region->size);
+    region->left = NULL;
 }
 
 static void clear(const struct pk_rt_region *region, uint8_t *plain) {
@@ -179,6 +220,7 @@ void pk_rt_counts_stop(void) {
         if (region->is_relocated && !pk_rt_pages_replace(region->live, region->window_size))
             pk_rt_note("an unloaded library still holds its profile");
         pk_rt_pages_free(region->base, memory_size(region));
+        forget_left(region);
         *region = (struct pk_rt_region){0};
     }
 }
@@ -194,8 +236,7 @@ static void withdraw(struct pk_rt_region *region, const uint8_t *sent) {
 }
 
 static void send_ahead(struct pk_rt_region *region, uint8_t *pages, uint8_t *sent) {
-    size_t first = region->is_mapped ? 0 : pk_rt_first_touched(region->live, region->size);
-    for (size_t at = next_used(region, region->live, region->blank, first); at < region->size;
+    for (size_t at = first_used(region); at < region->size;
          at = next_used(region, region->live, region->blank, at + cell_size(region))) {
         uint64_t unsaved = unsaved_at(region, region->live, at);
         add(region, pages + at, unsaved);
@@ -221,7 +262,7 @@ static bool put_over_live(struct pk_rt_region *region, uint8_t *pages, const str
  * is still the caller's.
  *
  * A single thread switches first and then moves one counter at a time, so a kill never finds a count in
- * two files. Other threads could overwrite such an addition, so with threads the bulk is sent ahead. */
+ * two files. A pending increment could overwrite such an addition, so then the bulk is sent ahead. */
 static bool replace_pages(struct pk_rt_region *region, uint8_t *pages, const struct pk_rt_backing *file) {
     if (region->is_borrowed) {
         if (!put_over_live(region, pages, file)) return false;
@@ -231,11 +272,12 @@ static bool replace_pages(struct pk_rt_region *region, uint8_t *pages, const str
     }
     uint8_t *sent = pk_rt_pages_new(region->size);
     if (!sent) return false;
-    if (!region->is_mapped || !*pk_rt_single_thread_flag()) send_ahead(region, pages, sent);
+    if (!region->is_mapped || pk_rt_increments_may_be_pending()) send_ahead(region, pages, sent);
     bool is_replaced = put_over_live(region, pages, file);
     if (is_replaced) {
         if (region->is_mapped) withdraw(region, sent);
         clear(region, region->base);
+        forget_left(region);
     } else if (!region->is_flags) {
         FOR_EACH_USED(at, region, sent, 0) {
             add(region, pages + at, -get_plain(region, sent + at));
@@ -245,21 +287,40 @@ static bool replace_pages(struct pk_rt_region *region, uint8_t *pages, const str
     return is_replaced;
 }
 
+/* These two put private `pages` in the file's place. The first leaves this process's own counts in them. */
+static bool move_own_counts(struct pk_rt_region *region, uint8_t *pages) {
+    if (region->blank) memset(pages, region->blank, region->size);
+    add_saved(region, pages);
+    if (!replace_pages(region, pages, NULL)) return false;
+    if (!region->has_shares) return true;
+    FOR_EACH_USED(at, region, region->saved, 0) {
+        set_plain(region, region->base + at, get_plain(region, region->saved + at));
+    }
+    return true;
+}
+
+static bool set_aside(struct pk_rt_region *region, uint8_t *pages) {
+    uint8_t *left = pk_rt_pages_new(region->size);
+    for (size_t at = 0; at < region->size; at += sizeof(uint64_t)) pk_rt_store64(pages + at, SET_ASIDE_MARK);
+    if (!left || !put_over_live(region, pages, NULL)) {
+        pk_rt_pages_free(left, region->size);
+        return false;
+    }
+    FOR_EACH_USED(at, region, region->stored, 0) {
+        uint64_t count = pk_rt_load64(region->stored + at), unsaved = unsaved_at(region, region->stored, at);
+        pk_rt_store64(left + at, count);
+        if (unsaved) pk_rt_store64(region->stored + at, count - unsaved);
+    }
+    region->left = left;
+    return true;
+}
+
 /* Out of memory, the counts stay with the old file, which from then on is treated as someone else's. */
 static void stop_mapping(struct pk_rt_region *region) {
     if (!region->is_mapped) return;
     uint8_t *pages = pk_rt_pages_new(region->window_size);
-    if (pages) {
-        if (region->blank) memset(pages, region->blank, region->size);
-        add_saved(region, pages);
-    }
     complete_base(region);
-    if (pages && replace_pages(region, pages, NULL)) {
-        if (region->has_shares) {
-            FOR_EACH_USED(at, region, region->saved, 0) {
-                set_plain(region, region->base + at, get_plain(region, region->saved + at));
-            }
-        }
+    if (pages && (must_keep_counts(region) ? set_aside : move_own_counts)(region, pages)) {
         region->is_mapped = false;
     } else {
         pk_rt_pages_free(pages, region->window_size);
@@ -280,6 +341,7 @@ static bool map_prepared_file(struct pk_rt_region *region, const struct pk_rt_ba
 }
 
 static bool map_file(struct pk_rt_region *region, const struct pk_rt_backing *backing) {
+    if (pk_rt_region_is_busy(region)) return false;
     uint8_t *pages = backing->stored;
     complete_base(region);
     if (!backing->is_fresh) {
@@ -347,9 +409,18 @@ static void drop_own_counts(struct pk_rt_region *region) {
     complete_base(region);
     if (!region->is_mapped) clear(region, region->base);
     clear(region, region->saved);
+    forget_left(region);
     FOR_EACH_USED(at, region, region->live, region->blank) {
-        if (unsaved_at(region, region->live, at))
+        if (!region->is_mapped || unsaved_at(region, region->live, at))
             set(region, region->live + at, get_plain(region, region->base + at));
+    }
+}
+
+static void overlook_own_counts(struct pk_rt_region *region) {
+    clear(region, region->saved);
+    region->has_shares = true;
+    FOR_EACH_USED(at, region, region->live, 0) {
+        add_plain(region, region->base + at, unsaved_at(region, region->live, at));
     }
 }
 
@@ -357,7 +428,14 @@ void pk_rt_region_reset(struct pk_rt_region *region) {
     if (!region->size) return;
     region->is_exposed |= region->is_flags;
     if (region->is_borrowed || (region->has_history && region->is_exposed)) stop_mapping(region);
-    if (!region->is_borrowed) drop_own_counts(region);
+    if (region->is_borrowed) return;
+    // A file has to lose the counts, so there a pending increment can bring one back, as with LLVM's runtime.
+    // A reset may come in any sandbox, so it does not ask the system about threads.
+    bool may_be_busy = region->left || !*pk_rt_single_thread_flag();
+    if (!region->is_mapped && may_be_busy && is_only_added_to(region))
+        overlook_own_counts(region);
+    else
+        drop_own_counts(region);
 }
 
 void pk_rt_region_disown(struct pk_rt_region *region) {
@@ -373,7 +451,7 @@ void pk_rt_region_disown(struct pk_rt_region *region) {
 
 uint64_t pk_rt_region_own_count(struct pk_rt_region *region, size_t at) {
     complete_base(region);
-    if (!region->has_shares) return pk_rt_load64(region->live + at);
+    if (!region->has_shares) return count_at(region, region->live, at);
     return unsaved_at(region, region->live, at) + pk_rt_load64(region->saved + at);
 }
 
@@ -392,8 +470,20 @@ void pk_rt_region_rescue(struct pk_rt_region *region, bool is_file_whole) {
     if (put_over_live(region, pages, NULL)) region->is_mapped = region->is_borrowed = false;
 }
 
+/* For private counters that have been busy. */
+static void show_own_counts(struct pk_rt_region *region) {
+    FOR_EACH_USED(at, region, region->live, 0) {
+        uint64_t own = pk_rt_region_own_count(region, at);
+        add_atomically(region, region->live + at, own - pk_rt_load64(region->live + at));
+        pk_rt_store64(region->base + at, pk_rt_load64(region->saved + at));
+    }
+    forget_left(region);
+}
+
 void pk_rt_region_expose(struct pk_rt_region *region) {
     region->is_exposed = true;
+    if (!region->is_mapped && !region->is_flags && (region->left || region->has_shares))
+        show_own_counts(region);
     if (region->is_borrowed || region->has_history) stop_mapping(region);
 }
 
@@ -419,7 +509,15 @@ void pk_rt_region_settle(struct pk_rt_region *region, const uint8_t *exported) {
 void pk_rt_region_import(struct pk_rt_region *region, const uint8_t *from, uint64_t size) {
     struct pk_rt_region theirs = *region;
     theirs.size = pk_rt_min(size, region->size);
+    bool keeps_counts = must_keep_counts(region);
+    if (keeps_counts) stop_mapping(region);
+    keeps_counts &= !region->is_mapped;
+    region->has_shares |= keeps_counts;
     FOR_EACH_USED(at, &theirs, from, region->blank) {
-        add_atomically(region, region->live + at, get(region, from + at));
+        // The other passes skip a counter that is zero.
+        if (keeps_counts && pk_rt_load64(region->live + at))
+            add_plain(region, region->base + at, -pk_rt_load64(from + at));
+        else
+            add_atomically(region, region->live + at, get(region, from + at));
     }
 }

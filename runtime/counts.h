@@ -32,6 +32,7 @@ struct pk_rt_region {
 
     uint8_t *base;               /* the part of `live` that is permanent: earlier runs', or already written */
     uint8_t *saved;              /* this process's own counts that are permanent, in whichever file */
+    uint8_t *left;               /* for counters that were set aside: the file's counts at that moment */
     struct pk_rt_sparse history; /* the file when it was mapped; goes into `base` if that is ever needed */
     struct pk_rt_sparse childs_history; /* the same for the file that the next child gets */
 };
@@ -52,6 +53,10 @@ struct pk_rt_backing {
     bool may_map;
     bool is_in_place; /* the fork handlers have mapped it over `live` already */
 };
+
+/* Whether `live` must keep its values, for the sake of an increment that is half done. Such a region is not
+ * mapped from a new file. */
+bool pk_rt_region_is_busy(const struct pk_rt_region *region);
 
 /* Before a fork: notes what the child's file holds, which is cheaper where its pages are mapped already. */
 void pk_rt_region_prepare_child(struct pk_rt_region *region, uint8_t *stored, bool is_fresh);

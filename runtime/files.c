@@ -20,8 +20,7 @@ WEAK unsigned __llvm_profile_get_dir_mode(void) {
     return directory_mode;
 }
 
-/* A failure that matters shows when the file is opened. */
-static void make_parents(char *path) {
+void pk_rt_make_parents(char *path) {
     for (char *slash = *path ? strchr(path + 1, '/') : NULL; slash; slash = strchr(slash + 1, '/')) {
         *slash = '\0';
         struct stat made;
@@ -34,7 +33,7 @@ static void make_parents(char *path) {
 
 WEAK void __llvm_profile_recursive_mkdir(char *path) {
     int saved_errno = errno;
-    make_parents(path);
+    pk_rt_make_parents(path);
     errno = saved_errno;
 }
 
@@ -62,7 +61,7 @@ int pk_rt_open(const char *path, int flags) {
     if (fd < 0 && errno == ENOENT && creates(flags)) {
         static char copy[PATH_MAX];
         snprintf(copy, sizeof copy, "%s", path);
-        make_parents(copy);
+        pk_rt_make_parents(copy);
         fd = open_patiently(path, flags);
     }
     // Only a lease gives this error, and `merge --watch` holds one for a moment.

@@ -13,6 +13,8 @@
 /* open(2), but close-on-exec and never as a standard stream that the host has closed. When it creates a
  * file, it also creates the directories above, and the owner may read and write them whatever the umask. */
 int pk_rt_open(const char *path, int flags);
+/* Creates the directories above a file. A failure that matters shows when the file is made. */
+void pk_rt_make_parents(char *path);
 /* A new file without a name, in the directory of `path`. */
 int pk_rt_open_unnamed(const char *path);
 bool pk_rt_exists(const char *path);

@@ -40,8 +40,11 @@ static void explain_mode(const struct pk_rt_region *region, const char *what) {
     if (!region->size) return;
     if (region->is_mapped)
         pk_rt_note("%s are mapped from %s and survive any end", what, claim.path);
-    else if (region->window_size)
+    else if (region->window_size && region->is_exposed)
         pk_rt_note("%s are written to %s at exit: the program asks for its own share", what, claim.path);
+    else if (region->window_size)
+        pk_rt_note("%s are written to %s at exit: a thread may be in the middle of an increment", what,
+                   claim.path);
     else
         pk_rt_note("%s are written to %s at exit: the link's layout rules out mapping them", what,
                    claim.path);
@@ -82,10 +85,19 @@ static void switch_to(struct pk_rt_claim *target, bool may_map, bool is_in_place
     explain_mode(&pk_rt_regions[PK_RT_BITMAP], "MC/DC bitmaps");
 }
 
+/* Busy counters cannot be mapped from another file. But one that has only unsaved counts can be renamed. */
+static bool take_file_along(const struct pk_rt_name *name) {
+    const struct pk_rt_region *counters = &pk_rt_regions[PK_RT_COUNTERS];
+    if (!claim.view.start || !claim.is_fresh || claim.is_lent || claim_has_saved) return false;
+    if (!counters->is_mapped || !pk_rt_region_is_busy(counters) || pk_rt_claim_is_lost(&claim)) return false;
+    return pk_rt_pool_adopt(&claim, name);
+}
+
 bool pk_rt_output_attach(const struct pk_rt_name *name, enum pk_rt_slot_choice choice, bool may_map) {
-    if (!pk_rt_pool_claim(&next, name, choice, pk_rt_values_demand)) return false;
+    bool is_renamed = choice == PK_RT_ANY_SLOT && take_file_along(name);
+    if (!is_renamed && !pk_rt_pool_claim(&next, name, choice, pk_rt_values_demand)) return false;
     if (name->n_lasting_slots) pk_rt_bus_errors_expect(); // the user knows such a file by its name
-    switch_to(&next, may_map, false);
+    if (!is_renamed) switch_to(&next, may_map, false);
     return true;
 }
 
@@ -201,11 +213,7 @@ void pk_rt_output_commit(bool may_open_files, bool is_final) {
 }
 
 bool pk_rt_output_rename(const struct pk_rt_name *name) {
-    if (!pk_rt_name_expand(name, next.path)) return false;
-    if (strcmp(claim.path, next.path) == 0) return true;
-    if (pk_rt_sys_rename(claim.path, next.path) != 0) return false;
-    memcpy(claim.path, next.path, strlen(next.path) + 1);
-    return true;
+    return pk_rt_name_expand(name, next.path) && pk_rt_claim_rename(&claim, next.path);
 }
 
 /* The first run of blank pages among the claimed file's counters from `*at` on. Returns its size, or 0. */

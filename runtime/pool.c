@@ -78,6 +78,20 @@ bool pk_rt_pool_claim(struct pk_rt_claim *claim, const struct pk_rt_name *name, 
     return false;
 }
 
+bool pk_rt_pool_adopt(struct pk_rt_claim *claim, const struct pk_rt_name *name) {
+    unsigned slot;
+    for (unsigned attempt = 0; choose_slot(name, PK_RT_ANY_SLOT, attempt, &slot); attempt++) {
+        if (!pk_rt_name_slot(name, slot, other.path)) return false;
+        if (attempt == 0) pk_rt_make_parents(other.path);
+        if (pk_rt_claim_rename(claim, other.path)) {
+            claim->slot = slot;
+            return true;
+        }
+        if (errno != EEXIST) return false;
+    }
+    return false;
+}
+
 static enum pk_rt_outcome absorb(const struct pk_rt_name *name, unsigned slot) {
     return pk_rt_name_slot(name, slot, other.path) ? pk_rt_claim_absorb(&other) : PK_RT_FAILED;
 }

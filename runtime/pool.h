@@ -16,6 +16,8 @@ enum pk_rt_slot_choice {
 /* False with errno set: EAGAIN if all the slots that were tried are in use. */
 bool pk_rt_pool_claim(struct pk_rt_claim *claim, const struct pk_rt_name *name, enum pk_rt_slot_choice choice,
                       pk_rt_demand *demand);
+/* Renames a claimed file to one of the name's absent slots. */
+bool pk_rt_pool_adopt(struct pk_rt_claim *claim, const struct pk_rt_name *name);
 /* For a child that will choose its slot only when it exits. */
 void pk_rt_pool_expect_child(void);
 /* Adds the counts of the idle slots from `first` on to this process's, and deletes their files. */

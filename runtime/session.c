@@ -9,6 +9,7 @@
 #include "core/interface.h"
 #include "fork/frames.h"
 #include "fork/inheritance.h"
+#include "increments.h"
 #include "output.h"
 #include "process/bus_error.h"
 #include "process/identity.h"
@@ -423,6 +424,7 @@ static bool save(enum occasion occasion) {
 }
 
 void pk_rt_session_finish(void) {
+    pk_rt_increments_overlook_handlers(true);
     pk_rt_frames_finish();
     if (session.is_automatic && (session.source != PK_RT_UNNAMED || session.file)) save(EXIT);
 }

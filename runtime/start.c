@@ -2,6 +2,7 @@
  * __llvm_profile_runtime; a program that defines that itself leaves it out. */
 #include "address.h"
 #include "core/interface.h"
+#include "increments.h"
 #include "session.h"
 #include "visit.h"
 
@@ -15,7 +16,9 @@ __attribute__((constructor(101))) static void before_constructors(void) {
     // The module's own malloc may need a constructor that is yet to run.
     if (pk_rt_address_is_local((uintptr_t)malloc)) pk_rt_session_wait_for_allocator();
     pk_rt_leave(visit);
+    pk_rt_increments_overlook_handlers(true);
     __llvm_profile_initialize();
+    pk_rt_increments_overlook_handlers(false);
 }
 
 /* LLVM's runtime starts at this point, so it sees an LLVM_PROFILE_FILE that a constructor has set. */

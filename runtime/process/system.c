@@ -309,6 +309,13 @@ int pk_rt_sys_file_size_limit(struct rlimit *limit) {
                      OLDER(SYS_getrlimit, RLIMIT_FSIZE, limit));
 }
 
+bool pk_rt_sys_blocks_signals(void) {
+    sigset_t blocked = {0}, none = {0};
+    (void)MAKE(sigprocmask(SIG_BLOCK, NULL, &blocked),
+               CALL(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &blocked, sizeof(uint64_t)));
+    return memcmp(&blocked, &none, sizeof none) != 0;
+}
+
 int pk_rt_sys_seccomp_mode(void) {
     return (int)MAKE(syscall(SYS_prctl, PR_GET_SECCOMP, 0, 0, 0, 0), CALL(SYS_prctl, PR_GET_SECCOMP));
 }

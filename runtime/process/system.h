@@ -81,6 +81,7 @@ int pk_rt_sys_kill(pid_t pid, int signal_number);
 int pk_rt_sys_file_size_limit(struct rlimit *limit);
 int pk_rt_sys_uname(struct utsname *names);
 int pk_rt_sys_sigaction(int signal_number, const struct sigaction *action, struct sigaction *old);
+bool pk_rt_sys_blocks_signals(void); /* whether the thread blocks any */
 int pk_rt_sys_seccomp_mode(void);
 int pk_rt_sys_now(struct timespec *time);
 void pk_rt_sys_yield(void);
