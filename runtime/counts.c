@@ -145,6 +145,11 @@ static void clear(const struct pk_rt_region *region, uint8_t *plain) {
         memset(plain, 0, region->size);
 }
 
+static void clear_saved(struct pk_rt_region *region) {
+    if (region->has_saved) clear(region, region->saved);
+    region->has_saved = false;
+}
+
 /* To be called before any use of `base`. */
 static void complete_base(struct pk_rt_region *region) {
     region->has_shares |= region->history.n_lines > 0;
@@ -152,7 +157,7 @@ static void complete_base(struct pk_rt_region *region) {
 }
 
 static void add_saved(const struct pk_rt_region *region, uint8_t *to) {
-    if (!region->has_shares) return;
+    if (!region->has_saved) return;
     FOR_EACH_USED(at, region, region->saved, 0) {
         add(region, to + at, get_plain(region, region->saved + at));
     }
@@ -292,7 +297,7 @@ static bool move_own_counts(struct pk_rt_region *region, uint8_t *pages) {
     if (region->blank) memset(pages, region->blank, region->size);
     add_saved(region, pages);
     if (!replace_pages(region, pages, NULL)) return false;
-    if (!region->has_shares) return true;
+    if (!region->has_saved) return true;
     FOR_EACH_USED(at, region, region->saved, 0) {
         set_plain(region, region->base + at, get_plain(region, region->saved + at));
     }
@@ -357,7 +362,8 @@ static bool map_file(struct pk_rt_region *region, const struct pk_rt_backing *ba
 
 static bool start_mapping(struct pk_rt_region *region, const struct pk_rt_backing *backing) {
     if (!region->window_size || !backing->may_map) return false;
-    bool has_saved = region->is_exposed && next_used(region, region->saved, 0, 0) < region->size;
+    bool has_saved =
+        region->is_exposed && region->has_saved && next_used(region, region->saved, 0, 0) < region->size;
     if (region->is_exposed && (has_saved || !backing->is_fresh)) return false;
     bool is_mapped = backing->fd < 0 ? map_prepared_file(region, backing) : map_file(region, backing);
     if (!is_mapped) return false;
@@ -392,6 +398,7 @@ void pk_rt_region_commit(struct pk_rt_region *region, bool is_final) {
     if (!region->stored || region->is_borrowed || (is_final && region->is_mapped)) return;
     complete_base(region);
     region->has_shares |= !is_final;
+    region->has_saved |= !is_final;
     FOR_EACH_USED(at, region, region->live, region->blank) {
         uint64_t unsaved = unsaved_at(region, region->live, at);
         // A page that is read before it is written takes two faults.
@@ -408,7 +415,7 @@ void pk_rt_region_commit(struct pk_rt_region *region, bool is_final) {
 static void drop_own_counts(struct pk_rt_region *region) {
     complete_base(region);
     if (!region->is_mapped) clear(region, region->base);
-    clear(region, region->saved);
+    clear_saved(region);
     forget_left(region);
     FOR_EACH_USED(at, region, region->live, region->blank) {
         if (!region->is_mapped || unsaved_at(region, region->live, at))
@@ -417,7 +424,7 @@ static void drop_own_counts(struct pk_rt_region *region) {
 }
 
 static void overlook_own_counts(struct pk_rt_region *region) {
-    clear(region, region->saved);
+    clear_saved(region);
     region->has_shares = true;
     FOR_EACH_USED(at, region, region->live, 0) {
         add_plain(region, region->base + at, unsaved_at(region, region->live, at));
@@ -446,13 +453,28 @@ void pk_rt_region_disown(struct pk_rt_region *region) {
     }
     region->is_borrowed = true;
     region->history.n_lines = 0;
-    clear(region, region->saved);
+    clear_saved(region);
 }
 
 uint64_t pk_rt_region_own_count(struct pk_rt_region *region, size_t at) {
     complete_base(region);
-    if (!region->has_shares) return count_at(region, region->live, at);
-    return unsaved_at(region, region->live, at) + pk_rt_load64(region->saved + at);
+    return unsaved_at(region, region->live, at) + (region->has_saved ? pk_rt_load64(region->saved + at) : 0);
+}
+
+bool pk_rt_region_own_group(struct pk_rt_region *region, size_t at, uint64_t *counts) {
+    size_t size = pk_rt_min(PK_RT_GROUP_SIZE, region->size - at);
+    bool has_unsaved = !pk_rt_is_blank(region->live + at, size, 0);
+    if (has_unsaved) complete_base(region);
+    if (has_unsaved && region->has_shares)
+        has_unsaved = memcmp(region->live + at, region->base + at, size) != 0;
+    if (!has_unsaved && (!region->has_saved || pk_rt_is_blank(region->saved + at, size, 0))) return false;
+    memset(counts, 0, PK_RT_GROUP_SIZE);
+    if (!region->has_shares && !region->left)
+        memcpy(counts, region->live + at, size);
+    else
+        for (size_t i = 0; i < size / sizeof *counts; i++)
+            counts[i] = pk_rt_region_own_count(region, at + i * sizeof *counts);
+    return true;
 }
 
 void pk_rt_region_rescue(struct pk_rt_region *region, bool is_file_whole) {
@@ -499,7 +521,7 @@ void pk_rt_region_export(struct pk_rt_region *region, enum pk_rt_share share, ui
 }
 
 void pk_rt_region_settle(struct pk_rt_region *region, const uint8_t *exported) {
-    region->has_shares = true;
+    region->has_shares = region->has_saved = true;
     FOR_EACH_USED(at, region, exported, region->blank) {
         add_plain(region, region->base + at, get(region, exported + at));
         add_plain(region, region->saved + at, get(region, exported + at));

@@ -14,6 +14,10 @@ enum pk_rt_share {
     PK_RT_OWN,     /* all since the start, the last reset, or the fork */
 };
 
+enum {
+    PK_RT_GROUP_SIZE = 512
+};
+
 struct pk_rt_region {
     uint8_t *live; /* where the instrumented code counts */
     size_t size;
@@ -28,6 +32,7 @@ struct pk_rt_region {
     bool is_borrowed; /* ...and that file is the parent process's */
     bool has_history; /* `base` may not be zero */
     bool has_shares;  /* `base` or `saved` has been written to */
+    bool has_saved;   /* `saved` has */
     bool is_exposed;  /* `live` must hold nothing but this process's own counts */
 
     uint8_t *base;               /* the part of `live` that is permanent: earlier runs', or already written */
@@ -75,6 +80,8 @@ void pk_rt_region_reset(struct pk_rt_region *region);
 void pk_rt_region_disown(struct pk_rt_region *region);
 /* The PK_RT_OWN share of one 64-bit counter. */
 uint64_t pk_rt_region_own_count(struct pk_rt_region *region, size_t at);
+/* The same for the counters in PK_RT_GROUP_SIZE bytes. False, with `counts` unset, if all are zero. */
+bool pk_rt_region_own_group(struct pk_rt_region *region, size_t at, uint64_t *counts);
 /* The attached file can no longer be written to: goes on in private memory. For a signal handler. */
 void pk_rt_region_rescue(struct pk_rt_region *region, bool is_file_whole);
 /* From now on `live` holds this process's own counts and nothing else. */

@@ -73,3 +73,33 @@ bool pk_rt_layout_can_remap(struct pk_rt_span section) {
     }
     return true;
 }
+
+static bool has_counter(const uint8_t *record, size_t at) {
+    return at - pk_rt_record_counters_at(record) < pk_rt_counter_size() * pk_rt_record_counters(record);
+}
+
+static size_t last_record_up_to(size_t at) {
+    size_t low = 0, high = pk_rt_module.n_records;
+    while (high - low > 1) {
+        size_t middle = low + (high - low) / 2;
+        if (pk_rt_record_counters_at(pk_rt_record(middle)) <= at)
+            low = middle;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+const uint8_t *pk_rt_layout_guess_record(size_t at) {
+    const uint8_t *record = pk_rt_record(last_record_up_to(at));
+    return pk_rt_module.n_records && has_counter(record, at) ? record : NULL;
+}
+
+const uint8_t *pk_rt_layout_find_record(size_t at) {
+    size_t likely = last_record_up_to(at);
+    for (size_t n_tried = 0; n_tried < pk_rt_module.n_records; n_tried++) {
+        const uint8_t *record = pk_rt_record((likely + n_tried) % pk_rt_module.n_records);
+        if (has_counter(record, at)) return record;
+    }
+    return NULL;
+}

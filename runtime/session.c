@@ -7,6 +7,7 @@
 #include "session.h"
 
 #include "core/interface.h"
+#include "fork/coroutines.h"
 #include "fork/frames.h"
 #include "fork/inheritance.h"
 #include "increments.h"
@@ -103,6 +104,10 @@ static enum child_plan plan_for_child(struct pk_rt_fork *fork, bool counts_add_u
     return is_passing_failure(errno) ? COUNTS_IN_MEMORY : SHARES_COUNTERS;
 }
 
+static bool counts_from_zero(enum child_plan plan) {
+    return plan == TAKES_SPARE || plan == COUNTS_IN_MEMORY;
+}
+
 static void become_child(enum child_plan plan, bool is_handed_over) {
     if (!session.has_ancestor && pk_rt_output_claim()) {
         session.has_ancestor = true;
@@ -119,11 +124,16 @@ static void become_child(enum child_plan plan, bool is_handed_over) {
         pk_rt_inheritance_keep();
     }
     pk_rt_frames_enter_child(pk_rt_regions[PK_RT_COUNTERS].is_mapped);
+    if (counts_from_zero(plan))
+        pk_rt_coroutines_enter_child(pk_rt_regions[PK_RT_COUNTERS].is_mapped);
+    else
+        pk_rt_coroutines_forget();
 }
 
 void pk_rt_session_before_fork(struct pk_rt_fork *fork, struct pk_rt_seat *seat) {
     enum child_plan plan = plan_for_child(fork, pk_rt_frames_mark(seat->is_on_stack));
     PK_RT_UPDATE(session.plan, plan);
+    if (counts_from_zero(plan)) pk_rt_coroutines_mark();
     if (!session.gatherer && pk_rt_sandbox_level_in(&fork->surroundings) == PK_RT_RESTRICTED)
         session.gatherer = fork->parent;
     if (plan == INHERITS_EVERYTHING || !should_be_attached()) pk_rt_pool_expect_child();
@@ -149,6 +159,7 @@ void pk_rt_session_in_late_child(void) {
 
 void pk_rt_session_in_unannounced_child(void) {
     pk_rt_output_drop_spare(); // which the parent may lend to another
+    pk_rt_coroutines_forget(); // which has marks for another fork
     // In private counters, this child's counts cannot be told from those that it inherited.
     become_child(plan_for_child(&(struct pk_rt_fork){0}, pk_rt_regions[PK_RT_COUNTERS].is_mapped), false);
 }
@@ -181,6 +192,7 @@ static void prepare_for_new_target(void) {
     pk_rt_sys_insist(true);
     pk_rt_inheritance_keep();
     pk_rt_frames_stand_alone();
+    pk_rt_coroutines_stand_alone();
 }
 
 static void mark_tree_as_started(void) {
@@ -412,6 +424,7 @@ static bool save(enum occasion occasion) {
     if (occasion == WRITE) pk_rt_frames_notice_jumps();
     // The counts of a child that shares its parent's file are there already.
     if (session.is_suspended || pk_rt_regions[PK_RT_COUNTERS].is_borrowed) return true;
+    pk_rt_coroutines_notice();
     if (session.source == PK_RT_UNNAMED && !session.file) {
         pk_rt_warn("cannot write the profile: it has no name; call __llvm_profile_initialize_file first");
         return false;
@@ -454,6 +467,7 @@ void pk_rt_session_reset(void) {
     for (size_t i = 0; i < PK_RT_N_REGIONS; i++) pk_rt_region_reset(&pk_rt_regions[i]);
     pk_rt_values_reset();
     pk_rt_frames_reset();
+    pk_rt_coroutines_forget();
     pk_rt_inheritance_keep();
     if (!session.is_suspended) return;
     session.is_suspended = false;

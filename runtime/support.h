@@ -46,6 +46,12 @@ bool pk_rt_option_is_on(const char *name);
 /* The decimal number at the start of `text`, up to UINT32_MAX. 0 if there is none, or no text. */
 uint64_t pk_rt_number(const char *text);
 
+/* Adds a word to a hash. */
+static inline uint64_t pk_rt_mix(uint64_t hash, uint64_t word) {
+    hash = (hash + word) * UINT64_C(0x9e3779b97f4a7c15);
+    return hash ^ hash >> 32;
+}
+
 size_t pk_rt_page_size(void);
 /* Zeroed memory that costs nothing until it is touched, or NULL. */
 void *pk_rt_pages_new(size_t size);

@@ -3,6 +3,7 @@
 
 #include "address.h"
 #include "core/interface.h"
+#include "fork/coroutines.h"
 #include "fork/frames.h"
 #include "fork/handlers.h"
 #include "fork/imports.h"
@@ -111,6 +112,7 @@ static void before_sandbox(void) {
 static void before_sudden_exit(void) {
     if (!is_running() || !is_adopted() || !pk_rt_try_lock(&pk_rt_state_lock)) return;
     pk_rt_frames_notice_jumps();
+    pk_rt_coroutines_notice();
     pk_rt_unlock(&pk_rt_state_lock);
 }
 
@@ -229,6 +231,7 @@ static void finish(bool is_exiting) {
     __atomic_store_n(&state, INERT, __ATOMIC_RELEASE);
     if (!is_exiting) {
         pk_rt_frames_stop();
+        pk_rt_coroutines_forget();
         pk_rt_output_abandon();
         pk_rt_tables_stop();
         pk_rt_counts_stop();

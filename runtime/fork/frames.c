@@ -201,11 +201,6 @@ static struct open_function {
 PK_RT_HOT static size_t n_open_functions;
 PK_RT_HOT static struct site *site_of_next_frame;
 
-static uint64_t mix(uint64_t key, uint64_t word) {
-    key = (key + word) * UINT64_C(0x9e3779b97f4a7c15);
-    return key ^ key >> 32;
-}
-
 static bool is_stub(const struct pk_rt_frame *frame) {
     return frame->address - (uintptr_t)pk_rt_stubs < sizeof pk_rt_stubs;
 }
@@ -232,28 +227,7 @@ static void note_frame(const struct pk_rt_frame *frame) {
     if (i == n_known) n_open_functions++;
     if (i == MOST_OPEN_FUNCTIONS) return;
     if (i == n_known) open_functions[i] = (struct open_function){.frame = *frame, .site = site};
-    open_functions[i].key = mix(open_functions[i].key, frame->address + (site != NULL));
-}
-
-static bool has_counter(size_t record, size_t at) {
-    return at - pk_rt_record_counters_at(pk_rt_record(record)) <
-           8 * (size_t)pk_rt_record_counters(pk_rt_record(record));
-}
-
-/* Linkers nearly always keep the records in the order of their counters. NULL if none has that one. */
-static const uint8_t *record_with_counter(size_t at) {
-    size_t low = 0, high = pk_rt_module.n_records;
-    while (high - low > 1) {
-        size_t middle = low + (high - low) / 2;
-        if (pk_rt_record_counters_at(pk_rt_record(middle)) <= at)
-            low = middle;
-        else
-            high = middle;
-    }
-    if (high && has_counter(low, at)) return pk_rt_record(low);
-    for (size_t i = 0; i < pk_rt_module.n_records; i++)
-        if (has_counter(i, at)) return pk_rt_record(i);
-    return NULL;
+    open_functions[i].key = pk_rt_mix(open_functions[i].key, frame->address + (site != NULL));
 }
 
 static bool has_cell(const struct site *site, size_t at) {
@@ -265,7 +239,7 @@ static bool has_cell(const struct site *site, size_t at) {
 /* Adds the counters of the source function that has the one at `at`. False if there is no room. */
 static bool add_cells(struct site *site, size_t at) {
     if (has_cell(site, at)) return true;
-    const uint8_t *record = record_with_counter(at);
+    const uint8_t *record = pk_rt_layout_find_record(at);
     // A correlated build has no records to tell by, so each counter stands alone.
     if (record ? !pk_rt_record_is_sound(record) : pk_rt_module.n_records > 0) return true;
     size_t n_counters = record ? pk_rt_record_counters(record) : 1;
@@ -378,7 +352,7 @@ static struct site *site_among_others(const struct open_function *function) {
     uint64_t key = function->key;
     for (const struct open_function *other = open_functions; other < open_functions + n_open_functions;
          other++)
-        if (share_counters(function, other)) key = mix(key, other->key + (other < function));
+        if (share_counters(function, other)) key = pk_rt_mix(key, other->key + (other < function));
     struct site *whole = function->site, *site = find_site(key, function->frame.address);
     if (site) return site;
     site = begin_site(key, function->frame.address);
@@ -454,6 +428,10 @@ void pk_rt_frames_notice_jumps(void) {
 
 bool pk_rt_frames_are_idle(void) {
     return !state;
+}
+
+bool pk_rt_frames_have_counter(size_t at) {
+    return state && has_cell(&(struct site){.cells = state->cells, .n_cells = state->n_cells}, at);
 }
 
 bool pk_rt_frames_mark(bool is_on_stack) {
@@ -549,6 +527,11 @@ void pk_rt_frames_reserve(void) {
 
 bool pk_rt_frames_are_idle(void) {
     return true;
+}
+
+bool pk_rt_frames_have_counter(size_t at) {
+    (void)at;
+    return false;
 }
 
 bool pk_rt_frames_mark(bool is_on_stack) {

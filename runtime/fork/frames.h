@@ -3,6 +3,7 @@
 #define PK_RT_FORK_FRAMES_H
 
 #include <stdbool.h>
+#include <stddef.h>
 
 #pragma GCC visibility push(hidden)
 
@@ -10,6 +11,8 @@
 bool pk_rt_frames_are_followed(void);
 /* Whether no fork has found a function of this module open, so that a child has nothing to do. */
 bool pk_rt_frames_are_idle(void);
+/* Whether the counter at that offset is of a function that some fork has found open. */
+bool pk_rt_frames_have_counter(size_t at);
 /* Gets the memory that marking needs, ahead of a sandbox. */
 void pk_rt_frames_reserve(void);
 /* Before a fork. False if the counters will add up only in a child that inherits them all. */

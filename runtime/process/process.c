@@ -128,6 +128,13 @@ bool pk_rt_process_join(const struct pk_rt_member *member, bool follows_frames) 
     return member->handle_forks();
 }
 
+bool pk_rt_process_share_tickets(struct pk_rt_process *process) {
+    if (process->tickets) return true;
+    void *shared = pk_rt_sys_mmap(NULL, sizeof *process->tickets, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (shared != MAP_FAILED) process->tickets = shared;
+    return shared != MAP_FAILED;
+}
+
 /* The newest, since at exit the libraries that dlopen has loaded end in the order of their loading. */
 static const struct pk_rt_member *successor(void) {
     const struct pk_rt_member *newest = NULL;
@@ -158,6 +165,7 @@ bool pk_rt_process_is_exiting(void) {
 static void free_process(void) {
     // A filter may forbid the call, and cannot be looked up any more.
     if (pk_rt_process->filters || pk_rt_process->confinement == PK_RT_CONFINED) return;
+    pk_rt_pages_free(pk_rt_process->tickets, sizeof *pk_rt_process->tickets);
     if (*pk_rt_single_thread_flag())
         pk_rt_pages_free(pk_rt_process, sizeof *pk_rt_process);
     else

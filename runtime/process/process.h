@@ -11,7 +11,7 @@
 
 /* Modules that were linked at different times share all the types in this file. Change this number with any
  * of them: modules with different numbers keep apart. */
-#define PK_RT_PROTOCOL 3
+#define PK_RT_PROTOCOL 4
 
 /* In rising order. */
 enum pk_rt_confinement {
@@ -68,7 +68,13 @@ struct pk_rt_seat {
 };
 
 enum {
-    PK_RT_MOST_SEATS = 4096
+    PK_RT_MOST_SEATS = 4096,
+    PK_RT_N_TICKETS = 4096
+};
+
+/* Shared with relatives; see fork/coroutines.c. */
+struct pk_rt_tickets {
+    uint64_t n_owners, taken[PK_RT_N_TICKETS];
 };
 
 /* What a module has done in this very process. */
@@ -101,7 +107,8 @@ struct pk_rt_process {
     uintptr_t forking_thread; /* the one that is between the fork handlers, or 0 */
     unsigned n_forks;         /* by this process and its ancestors */
     uint32_t pid_namespace;
-    bool has_redirected_all; /* see fork/imports.h */
+    struct pk_rt_tickets *tickets; /* NULL until a fork needs them */
+    bool has_redirected_all;       /* see fork/imports.h */
     const struct pk_rt_member *fork_handler, *bus_error_handler;
     struct sigaction hosts_bus_action; /* which that handler stands in front of */
     size_t n_seats;
@@ -132,6 +139,8 @@ void pk_rt_process_remember(void);
 void pk_rt_process_forget(void);
 /* False if there is no memory. */
 bool pk_rt_process_join(const struct pk_rt_member *member, bool follows_frames);
+/* Sets `tickets`, before a fork. False if there is no memory. */
+bool pk_rt_process_share_tickets(struct pk_rt_process *process);
 /* Has another module handle forks, before the C library drops this one's handlers. */
 void pk_rt_process_step_down(void);
 /* For a destructor: true if it is known to run at exit, and not at dlclose. */

@@ -53,10 +53,12 @@ def test_the_profile_is_that_of_the_stock_runtime(mode, release):
 
 
 @pytest.mark.parametrize("level", ["0", "2"])
-def test_coverage_across_a_fork(level, release):
-    run(RUSTC, "-Cinstrument-coverage", f"-Copt-level={level}", *our_flags(), PROGRAMS / "forks.rs")
-    play("./forks")
-    counts, expected = line_counts("forks", release=release), marked_lines("forks.rs", "rust")
+@pytest.mark.parametrize(("name", "mark"), [("forks", "rust"), ("coroutines", "resumed")])
+def test_coverage_across_a_fork(name, mark, level, release):
+    flags = ["--edition=2021", "-Cinstrument-coverage", f"-Copt-level={level}", *our_flags()]
+    run(RUSTC, *flags, PROGRAMS / f"{name}.rs")
+    play(f"./{name}")
+    counts, expected = line_counts(name, release=release), marked_lines(f"{name}.rs", mark)
     assert {line: counts[line] for line in expected} == expected
 
 
