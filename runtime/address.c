@@ -10,7 +10,7 @@
 #define FOREIGN (UINT64_C(1) << 63)
 
 /* A hash table of record index + 1, keyed by the record's function address. */
-static struct {
+PK_RT_HOT static struct {
     uint32_t *slots;
     uint32_t n_slots;
     bool is_built;

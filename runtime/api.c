@@ -117,7 +117,7 @@ static uint64_t fixed_buffer_size(void) {
     enum {
         SPARE_FOR_VALUES = 64 * 1024
     };
-    static uint64_t size;
+    PK_RT_HOT static uint64_t size;
     if (size || !pk_rt_layout_is_consistent()) return size;
     uint64_t least = pk_rt_image_compact_size() + pk_rt_all_empty_blocks_size();
     uint64_t for_values = 2 * (pk_rt_snapshot_size(PK_RT_OWN) - least) + SPARE_FOR_VALUES;

@@ -21,7 +21,7 @@
 #define BCACHEFS 0xca451a4e
 
 static void identify_file_system(struct pk_rt_claim *claim) {
-    static uint32_t type; // where a filter forbids asking, the last file's is the best guess
+    PK_RT_HOT static uint32_t type; // where a filter forbids asking, the last file's is the best guess
     struct statfs system;
     if (pk_rt_sys_fstatfs(claim->fd, &system) == 0) type = (uint32_t)system.f_type;
     claim->is_on_overlay = type == OVERLAYFS;
@@ -145,9 +145,7 @@ static enum pk_rt_outcome make_file_unseen(struct pk_rt_claim *claim, pk_rt_dema
         return give_up(claim, PK_RT_FAILED);
     identify_file_system(claim);
     if (fill_empty_file(claim, demand, false) != PK_RT_DONE) return PK_RT_FAILED;
-    char unnamed[32];
-    snprintf(unnamed, sizeof unnamed, "/proc/self/fd/%d", claim->fd);
-    if (pk_rt_sys_link(unnamed, claim->path) == 0) return PK_RT_DONE;
+    if (pk_rt_give_name(claim->fd, claim->path)) return PK_RT_DONE;
     return give_up(claim, errno == EEXIST ? PK_RT_UNAVAILABLE : PK_RT_ABSENT);
 }
 

@@ -42,22 +42,28 @@ static bool may_be_comments(const ElfW(Shdr) * section) {
     return section->sh_type == SHT_PROGBITS && section->sh_flags == (SHF_MERGE | SHF_STRINGS);
 }
 
+/* Whether the section is .comment. If so, sets `*is_18`. */
+static bool read_comments(int fd, const ElfW(Shdr) * section, bool *is_18) {
+    char *comments = pk_rt_scratch_path;
+    size_t size = pk_rt_min(section->sh_size, PATH_MAX / 2);
+    if (!may_be_comments(section) || !read_at(fd, comments, size, section->sh_offset)) return false;
+    comments[size] = '\0';
+    *is_18 = comments_name_llvm_18(comments, size);
+    return newest_version(comments, size, "clang version ") || newest_version(comments, size, "rustc version ");
+}
+
 static bool file_names_llvm_18(int fd, const ElfW(Ehdr) * file) {
     enum {
         MOST_SECTIONS = 128,
-        LONGEST_COMMENTS = 2047
+        BATCH = 20
     };
-    static ElfW(Shdr) sections[MOST_SECTIONS];
-    size_t n_sections = pk_rt_min(file->e_shnum, MOST_SECTIONS);
-    if (!read_at(fd, sections, n_sections * sizeof *sections, file->e_shoff)) return false;
-    for (const ElfW(Shdr) *section = sections; section < sections + n_sections; section++) {
-        if (!may_be_comments(section)) continue;
-        char comments[LONGEST_COMMENTS + 1] = "";
-        size_t size = pk_rt_min(section->sh_size, LONGEST_COMMENTS);
-        if (!read_at(fd, comments, size, section->sh_offset)) return false;
-        if (newest_version(comments, size, "clang version ") ||
-            newest_version(comments, size, "rustc version "))
-            return comments_name_llvm_18(comments, size);
+    ElfW(Shdr) sections[BATCH];
+    bool is_18 = false;
+    for (size_t first = 0; first < pk_rt_min(file->e_shnum, MOST_SECTIONS); first += BATCH) {
+        size_t n = pk_rt_min(file->e_shnum - first, BATCH);
+        if (!read_at(fd, sections, n * sizeof *sections, file->e_shoff + first * sizeof *sections)) break;
+        for (size_t i = 0; i < n; i++)
+            if (read_comments(fd, &sections[i], &is_18)) return is_18;
     }
     return false;
 }
@@ -69,12 +75,23 @@ static int find_own_path(struct dl_phdr_info *module, size_t size, void *path) {
     return 1;
 }
 
+/* The path may be a script's, or no longer the program's. */
+static int open_if_own(const char *path) {
+    ElfW(Ehdr) header;
+    int fd = path ? pk_rt_open(path, O_RDONLY | O_NONBLOCK) : -1;
+    if (fd < 0) return -1;
+    if (read_at(fd, &header, sizeof header, 0) && memcmp(&header, pk_rt_module.image.start, sizeof header) == 0)
+        return fd;
+    pk_rt_sys_close(fd);
+    return -1;
+}
+
+/* /proc comes last, since a process's first look there is slow. */
 static int open_own_file(void) {
-    const char *path = "/proc/self/exe";
+    const char *path = (const char *)getauxval(AT_EXECFN);
     if (pk_rt_is_library()) dl_iterate_phdr(find_own_path, (void *)&path);
-    int fd = pk_rt_open(path, O_RDONLY);
-    // There may be no /proc.
-    return fd < 0 && !pk_rt_is_library() ? pk_rt_open((const char *)getauxval(AT_EXECFN), O_RDONLY) : fd;
+    int fd = open_if_own(path);
+    return fd < 0 && !pk_rt_is_library() ? open_if_own("/proc/self/exe") : fd;
 }
 
 bool pk_rt_compiler_is_llvm_18(void) {

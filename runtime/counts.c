@@ -230,18 +230,20 @@ void pk_rt_counts_stop(void) {
     }
 }
 
-/* Restores the old file to its base, and adds to `live` whatever `sent` does not already account for. */
+/* Restores the old file to its base, and adds to `live` whatever `sent`, if there is one, does not already
+ * account for. */
 static void withdraw(struct pk_rt_region *region, const uint8_t *sent) {
     FOR_EACH_USED(at, region, region->stored, region->blank) {
         uint64_t unsaved = unsaved_at(region, region->stored, at);
         if (!unsaved) continue;
         set(region, region->stored + at, region->has_shares ? get_plain(region, region->base + at) : 0);
-        add_atomically(region, region->live + at, minus(region, unsaved, get_plain(region, sent + at)));
+        if (sent) unsaved = minus(region, unsaved, get_plain(region, sent + at));
+        add_atomically(region, region->live + at, unsaved);
     }
 }
 
-static void send_ahead(struct pk_rt_region *region, uint8_t *pages, uint8_t *sent) {
-    for (size_t at = first_used(region); at < region->size;
+static void send_ahead(struct pk_rt_region *region, size_t first, uint8_t *pages, uint8_t *sent) {
+    for (size_t at = first; at < region->size;
          at = next_used(region, region->live, region->blank, at + cell_size(region))) {
         uint64_t unsaved = unsaved_at(region, region->live, at);
         add(region, pages + at, unsaved);
@@ -275,15 +277,19 @@ static bool replace_pages(struct pk_rt_region *region, uint8_t *pages, const str
         region->is_borrowed = false;
         return true;
     }
-    uint8_t *sent = pk_rt_pages_new(region->size);
-    if (!sent) return false;
-    if (!region->is_mapped || pk_rt_increments_may_be_pending()) send_ahead(region, pages, sent);
+    size_t first = !region->is_mapped || pk_rt_increments_may_be_pending() ? first_used(region) : region->size;
+    uint8_t *sent = NULL;
+    if (first < region->size) {
+        sent = pk_rt_pages_new(region->size);
+        if (!sent) return false;
+        send_ahead(region, first, pages, sent);
+    }
     bool is_replaced = put_over_live(region, pages, file);
     if (is_replaced) {
         if (region->is_mapped) withdraw(region, sent);
         clear(region, region->base);
         forget_left(region);
-    } else if (!region->is_flags) {
+    } else if (sent && !region->is_flags) {
         FOR_EACH_USED(at, region, sent, 0) {
             add(region, pages + at, -get_plain(region, sent + at));
         }

@@ -59,8 +59,7 @@ static void undo_umask(int fd) {
 int pk_rt_open(const char *path, int flags) {
     int fd = open_patiently(path, flags);
     if (fd < 0 && errno == ENOENT && creates(flags)) {
-        static char copy[PATH_MAX];
-        snprintf(copy, sizeof copy, "%s", path);
+        char *copy = memmove(pk_rt_scratch_path, path, strlen(path) + 1);
         pk_rt_make_parents(copy);
         fd = open_patiently(path, flags);
     }
@@ -75,10 +74,21 @@ int pk_rt_open(const char *path, int flags) {
 }
 
 int pk_rt_open_unnamed(const char *path) {
-    static char directory[PATH_MAX];
     const char *slash = strrchr(path, '/');
-    snprintf(directory, sizeof directory, "%.*s.", slash ? (int)(slash + 1 - path) : 0, path);
+    size_t length = slash ? (size_t)(slash + 1 - path) : 0;
+    if (!path[length]) return -1;
+    char *directory = memcpy(pk_rt_scratch_path, path, length);
+    memcpy(directory + length, ".", sizeof ".");
     return pk_rt_open(directory, O_RDWR | O_TMPFILE);
+}
+
+/* The quicker way needs Linux 6.10, or privileges. */
+bool pk_rt_give_name(int fd, const char *path) {
+    if (pk_rt_sys_link(fd, "", path) == 0) return true;
+    if (errno == EEXIST) return false;
+    char unnamed[32];
+    snprintf(unnamed, sizeof unnamed, "/proc/self/fd/%d", fd);
+    return pk_rt_sys_link(AT_FDCWD, unnamed, path) == 0;
 }
 
 bool pk_rt_exists(const char *path) {
@@ -188,8 +198,12 @@ bool pk_rt_sink_flush(struct pk_rt_file_sink *sink) {
 
 static void put_in_file(struct pk_rt_sink *base, const uint8_t *bytes, size_t size) {
     struct pk_rt_file_sink *sink = (struct pk_rt_file_sink *)base;
-    if (size > sizeof buffer - sink->n_buffered && !pk_rt_sink_flush(sink)) return;
-    if (size > sizeof buffer) {
+    enum {
+        WORTH_A_CALL = 8192 // rather than a fault for each page of the buffer
+    };
+    bool is_direct = size >= WORTH_A_CALL;
+    if ((is_direct || size > sizeof buffer - sink->n_buffered) && !pk_rt_sink_flush(sink)) return;
+    if (is_direct) {
         base->failed = !write_out(sink, bytes, size, base->position);
         return;
     }

@@ -17,6 +17,8 @@ int pk_rt_open(const char *path, int flags);
 void pk_rt_make_parents(char *path);
 /* A new file without a name, in the directory of `path`. */
 int pk_rt_open_unnamed(const char *path);
+/* For such a file. Fails with EEXIST if another has that path. */
+bool pk_rt_give_name(int fd, const char *path);
 bool pk_rt_exists(const char *path);
 /* False if `path` is gone, or now names another file. */
 bool pk_rt_names_file(const char *path, const struct stat *file);

@@ -4,7 +4,7 @@
 #include "address.h"
 #include "fork/unwind.h"
 
-static bool overlooks_handlers;
+PK_RT_HOT static bool overlooks_handlers;
 
 void pk_rt_increments_overlook_handlers(bool should) {
     overlooks_handlers = should;
@@ -20,7 +20,7 @@ static bool may_have_other_threads(void) {
     return pk_rt_sys_stat("/proc/self/task", &threads) != 0 || threads.st_nlink != LINKS_WITH_ONE_THREAD;
 }
 
-static bool is_module_interrupted; /* during the walk of the stack */
+PK_RT_HOT static bool is_module_interrupted; /* during the walk of the stack */
 
 static void note_frame(const struct pk_rt_frame *frame) {
     is_module_interrupted |= frame->is_interrupted && pk_rt_address_is_local(frame->address);

@@ -38,7 +38,7 @@ bool pk_rt_layout_start(void) {
 }
 
 bool pk_rt_layout_is_consistent(void) {
-    static bool has_warned;
+    PK_RT_HOT static bool has_warned;
     if (pk_rt_module_totals()->is_sound) return true;
     if (!has_warned) warn_of_mixed_layouts();
     has_warned = true;

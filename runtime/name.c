@@ -4,7 +4,6 @@
 #include "core/image.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -33,6 +32,13 @@ static void add_escaped(struct text *text, const char *string) {
         if (*string == '%') add_char(text, '%');
         add_char(text, *string);
     }
+}
+
+/* snprintf would cost a short run three page faults. */
+static void add_number(struct text *text, uint64_t number) {
+    uint64_t unit = 1;
+    while (number / unit >= 10) unit *= 10;
+    for (; unit; unit /= 10) add_char(text, (char)('0' + number / unit % 10));
 }
 
 static const char *add_host_name(struct text *text) {
@@ -66,7 +72,8 @@ static const char *add_pool(struct pk_rt_name *name, struct text *text, const ch
     enum {
         SLOTS_FOR_BARE_M = 16
     };
-    size_t n_digits = strspn(*at, "0123456789");
+    size_t n_digits = 0;
+    while ((*at)[n_digits] >= '0' && (*at)[n_digits] <= '9') n_digits++;
     if ((*at)[n_digits] != 'm') return NULL;
     if (name->has_pool) return "%m may appear only once";
     name->has_pool = true;
@@ -78,9 +85,7 @@ static const char *add_pool(struct pk_rt_name *name, struct text *text, const ch
 
 /* As in LLVM's runtime, a forked child keeps its parent's. */
 static const char *add_process_id(struct pk_rt_name *name, struct text *text) {
-    char digits[24];
-    snprintf(digits, sizeof digits, "%ld", (long)pk_rt_sys_getpid());
-    add(text, digits);
+    add_number(text, (uint64_t)pk_rt_sys_getpid());
     name->has_pid = true;
     return NULL;
 }
@@ -98,20 +103,20 @@ static const char *add_specifier(struct pk_rt_name *name, struct text *text, con
 
 /* Leaves the name relative if the working directory is unknown or too long. */
 static void make_absolute(struct pk_rt_name *name) {
-    static char directory[PATH_MAX], joined[PATH_MAX];
-    if (!name->pattern[0] || name->pattern[0] == '/' || !pk_rt_sys_getcwd(directory, sizeof directory))
-        return;
-    struct text text = {.chars = joined};
-    add_escaped(&text, directory);
-    add_char(&text, '/');
-    add(&text, name->pattern);
-    if (text.overflowed) return;
-    memcpy(name->pattern, joined, text.length + 1);
+    static char directory[PATH_MAX];
+    if (!name->pattern[0] || name->pattern[0] == '/' || !pk_rt_sys_getcwd(directory, PATH_MAX)) return;
+    size_t relative_size = strlen(name->pattern) + 1, prefix_length = 1;
+    for (const char *at = directory; *at; at++) prefix_length += *at == '%' ? 2 : 1;
+    if (prefix_length + relative_size > PATH_MAX) return;
+    memmove(name->pattern + prefix_length, name->pattern, relative_size);
+    add_escaped(&(struct text){.chars = name->pattern}, directory);
+    name->pattern[prefix_length - 1] = '/';
     name->directory_length = strlen(directory) + 1;
 }
 
 const char *pk_rt_name_parse(struct pk_rt_name *name, const char *pattern, bool is_direct) {
-    memset(name, 0, sizeof *name);
+    *name = (struct pk_rt_name){.pattern = name->pattern};
+    name->pattern[0] = '\0';
     struct text text = {.chars = name->pattern};
     for (const char *at = pattern; *at; at++) {
         if (*at != '%') {
@@ -139,9 +144,9 @@ static const char *extension_of(const char *path) {
 }
 
 static void add_slot_number(struct text *text, unsigned slot) {
-    char number[48];
-    snprintf(number, sizeof number, "%" PRIu64 "_%u", pk_rt_image_signature(), slot);
-    add(text, number);
+    add_number(text, pk_rt_image_signature());
+    add_char(text, '_');
+    add_number(text, slot);
 }
 
 /* The slot's number replaces %m, or else goes in at `mark_at`. */
@@ -189,7 +194,7 @@ bool pk_rt_name_is_stream(const struct pk_rt_name *name) {
     static const char *const descriptors[] = {"/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/fd/"};
     for (size_t i = 0; i < sizeof descriptors / sizeof *descriptors; i++)
         if (strncmp(name->pattern, descriptors[i], strlen(descriptors[i])) == 0) return true;
-    static char path[PATH_MAX];
+    char *path = pk_rt_scratch_path;
     struct stat status;
     if (name->has_pool || !pk_rt_name_expand(name, path) || pk_rt_sys_stat(path, &status) != 0) return false;
     return !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode);

@@ -21,8 +21,8 @@
  * A name without %m has no slot of its own because LLVM's runtime, among others, would truncate it. */
 struct pk_rt_name {
     /* An absolute path in which only %m and %% are left to expand. Everything else is settled when the name
-     * is set, so that a later chdir, setenv or fork does not move the profile. */
-    char pattern[PATH_MAX];
+     * is set, so that a later chdir, setenv or fork does not move the profile. It has room for PATH_MAX. */
+    char *pattern;
     size_t directory_length; /* of the working directory that was put in front of a relative name */
     unsigned n_lasting_slots;
     bool has_pool, has_pid, is_continuous; /* had %m, %p, %c */

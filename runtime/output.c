@@ -14,7 +14,7 @@ static struct pk_rt_claim spare = {.path = paths[2]}; /* for children */
 PK_RT_HOT static bool claim_has_saved;
 
 /* Whether a mapped file has failed, and private memory has taken its place. */
-static enum {
+PK_RT_HOT static enum {
     HEALTHY,
     RESCUING,
     RESCUED

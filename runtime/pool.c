@@ -29,10 +29,10 @@ static unsigned n_child_slots(void) {
 }
 
 /* The last child got no slot, so for the next ones only a few are tried, each time others. */
-static bool is_crowded;
+PK_RT_HOT static bool is_crowded;
 
 /* By this process and its ancestors, but for those that went on in an earlier child's slot. */
-static unsigned n_children;
+PK_RT_HOT static unsigned n_children;
 
 void pk_rt_pool_expect_child(void) {
     n_children++;

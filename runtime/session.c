@@ -52,8 +52,9 @@ PK_RT_HOT static struct {
     enum child_plan plan; /* during a fork */
 } session;
 
-static struct pk_rt_name profile_name;
-static struct pk_rt_name file_name; /* a way to open `session.file` again */
+static char patterns[2][PATH_MAX];
+static struct pk_rt_name profile_name = {.pattern = patterns[0]};
+static struct pk_rt_name file_name = {.pattern = patterns[1]}; /* a way to open `session.file` again */
 
 static bool is_stream(void) {
     return session.file ? !session.file_is_shared : session.name_is_stream;
@@ -203,8 +204,8 @@ static void mark_tree_as_started(void) {
 void pk_rt_session_set_name(const char *pattern, enum pk_rt_name_source source) {
     static const char *const sources[] = {"", "default", "the compiler's flag", "LLVM_PROFILE_FILE",
                                           "__llvm_profile_set_filename"};
-    static struct pk_rt_name name;
     if (source < session.source) return;
+    struct pk_rt_name name = {.pattern = pk_rt_scratch_path};
     const char *problem = pk_rt_name_parse(&name, pattern, pk_rt_sandbox_is_expected());
     if (problem) pk_rt_name_parse(&name, PK_RT_DEFAULT_NAME, pk_rt_sandbox_is_expected());
     bool is_same = session.source != PK_RT_UNNAMED && strcmp(name.pattern, profile_name.pattern) == 0 &&
@@ -214,13 +215,14 @@ void pk_rt_session_set_name(const char *pattern, enum pk_rt_name_source source) 
     bool is_first_name = session.source == PK_RT_UNNAMED;
     session.source = source;
     if (is_same) return;
+    name.pattern = memcpy(profile_name.pattern, name.pattern, strlen(name.pattern) + 1);
+    profile_name = name;
 
     pk_rt_note("the profile's name is \"%s\", by %s", problem ? PK_RT_DEFAULT_NAME : pattern,
                sources[source]);
     if (is_first_name) session.may_truncate = !getenv(STARTED_VARIABLE);
     if (is_first_name) mark_tree_as_started();
     prepare_for_new_target();
-    profile_name = name;
     session.name_is_stream = pk_rt_name_is_stream(&name);
     session.has_ancestor = false;
     pk_rt_output_drop_spare();
@@ -247,7 +249,7 @@ void pk_rt_session_set_file(FILE *file, bool merge) {
                              pk_rt_sys_fstat(fileno(file), &status) == 0 && S_ISREG(status.st_mode);
     // A claim needs an open file description of its own.
     if (session.file_is_shared)
-        snprintf(file_name.pattern, sizeof file_name.pattern, "/proc/self/fd/%d", fileno(file));
+        snprintf(file_name.pattern, PATH_MAX, "/proc/self/fd/%d", fileno(file));
     file_name.n_lasting_slots = 1;
     if (session.file_is_shared && is_in_sandbox())
         pk_rt_output_detach(false);

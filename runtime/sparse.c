@@ -17,9 +17,12 @@ size_t pk_rt_sparse_room(size_t size) {
     return pk_rt_round_up(size, GROUP_SIZE) / LINE_SIZE * sizeof(struct pk_rt_line);
 }
 
-static void update_line(struct pk_rt_line *line, size_t offset, const uint8_t *bytes) {
-    PK_RT_UPDATE(line->offset, offset);
-    if (memcmp(line->bytes, bytes, LINE_SIZE) != 0) memcpy(line->bytes, bytes, LINE_SIZE);
+/* A new line is not compared: a page that is read before it is written takes two faults. */
+static void set_line(struct pk_rt_sparse *sparse, size_t index, size_t offset, const uint8_t *bytes) {
+    struct pk_rt_line *line = &sparse->lines[index];
+    if (index < sparse->n_lines && line->offset == offset && memcmp(line->bytes, bytes, LINE_SIZE) == 0) return;
+    line->offset = offset;
+    memcpy(line->bytes, bytes, LINE_SIZE);
 }
 
 void pk_rt_sparse_pack(struct pk_rt_sparse *sparse, const uint8_t *pages, size_t size, uint8_t blank) {
@@ -28,7 +31,7 @@ void pk_rt_sparse_pack(struct pk_rt_sparse *sparse, const uint8_t *pages, size_t
         if (pk_rt_is_blank(pages + group, GROUP_SIZE, blank)) continue; // faster where most are
         for (size_t at = group; at < group + GROUP_SIZE; at += LINE_SIZE) {
             if (pk_rt_is_blank(pages + at, LINE_SIZE, blank)) continue;
-            update_line(&sparse->lines[n_lines++], at, pages + at);
+            set_line(sparse, n_lines++, at, pages + at);
         }
     }
     PK_RT_UPDATE(sparse->n_lines, n_lines);

@@ -21,6 +21,8 @@ extern void AnnotateIgnoreWritesBegin(const char *file, int line)
     __attribute__((weak, visibility("default")));
 extern void AnnotateIgnoreWritesEnd(const char *file, int line) __attribute__((weak, visibility("default")));
 
+char pk_rt_scratch_path[PATH_MAX];
+
 struct pk_rt_host_state pk_rt_host_save(void) {
     struct pk_rt_host_state host = {.saved_errno = errno};
     if (__msan_scoped_disable_interceptor_checks) __msan_scoped_disable_interceptor_checks();

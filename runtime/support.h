@@ -11,11 +11,13 @@
 #include "core/basics.h"
 #include "process/system.h"
 
+#include <limits.h>
+
 #pragma GCC visibility push(hidden)
 
-/* For a variable that a fork handler writes to. Each page with one costs every fork a page fault in both
- * processes, for every module, so they are kept together and apart from the large buffers. */
-#define PK_RT_HOT __attribute__((section(".data.pk_rt_hot")))
+/* Room for a path while one function runs, which must call no other that uses it. Any thread may hold the
+ * lock, and its stack may be small. */
+extern char pk_rt_scratch_path[PATH_MAX];
 
 /* Stores only a change. Before a fork, that spares a module those faults altogether. */
 #define PK_RT_UPDATE(variable, value)                                                                        \

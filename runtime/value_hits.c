@@ -15,22 +15,24 @@ struct hit {
 /* Hits that cannot be counted yet. */
 struct backlog {
     volatile size_t length;
-    struct hit hits[1024];
+    struct hit *hits;
 };
+
+enum {
+    BACKLOG_HITS = 1024,
+    N_SHARED = 4
+};
+static struct hit hits[1 + N_SHARED][BACKLOG_HITS];
 
 /* The runtime has not started, or this very thread is inside it. Only the lock's owner gets here after the
  * start, so this backlog needs no lock of its own. */
-static struct backlog own_backlog;
+static struct backlog own_backlog = {.hits = hits[0]};
 
 /* The lock's owner has stalled. The host may have suspended it, as a garbage collector does, and may not
  * resume it until the waiting thread has finished. There are several of these backlogs because a thread
  * may be suspended while it holds one, too. */
-enum {
-    N_SHARED = 4
-};
-static struct backlog shared_backlogs[N_SHARED];
+static struct backlog shared_backlogs[N_SHARED] = {{.hits = hits[1]}, {.hits = hits[2]}, {.hits = hits[3]}, {.hits = hits[4]}};
 PK_RT_HOT static struct pk_rt_lock shared_locks[N_SHARED];
-static bool is_waiting[N_SHARED];   /* spares a run without stalls from touching the backlogs' pages */
 PK_RT_HOT static unsigned stall_ms; /* how long some thread has waited in vain for the present owner */
 
 /* False if the backlog is full. */
@@ -43,7 +45,7 @@ static bool put_off(struct backlog *backlog, struct hit hit) {
             return true;
         }
     }
-    if (length == sizeof backlog->hits / sizeof *backlog->hits) return false;
+    if (length == BACKLOG_HITS) return false;
     backlog->length = length + 1;
     backlog->hits[length] = hit;
     return true;
@@ -73,19 +75,17 @@ static void work_off(struct backlog *backlog) {
 void pk_rt_values_catch_up(void) {
     __atomic_store_n(&stall_ms, 0, __ATOMIC_RELAXED);
     for (size_t i = 0; i < N_SHARED; i++) {
-        if (!__atomic_load_n(&is_waiting[i], __ATOMIC_RELAXED) || !pk_rt_lock_within(&shared_locks[i], 0))
-            continue;
+        if (!shared_backlogs[i].length || !pk_rt_lock_within(&shared_locks[i], 0)) continue;
         work_off(&shared_backlogs[i]);
-        __atomic_store_n(&is_waiting[i], false, __ATOMIC_RELAXED);
         pk_rt_unlock(&shared_locks[i]);
     }
     work_off(&own_backlog);
 }
 
 void pk_rt_values_drop_backlog(void) {
-    if (own_backlog.length) own_backlog.length = 0; // a store would copy the page
+    own_backlog.length = 0;
     for (size_t i = 0; i < N_SHARED; i++) {
-        if (is_waiting[i]) shared_backlogs[i].length = 0;
+        shared_backlogs[i].length = 0;
         pk_rt_unlock(&shared_locks[i]);
     }
 }
@@ -108,7 +108,6 @@ static bool leave_for_owner(struct hit hit) {
     bool is_kept = false;
     for (size_t i = 0; i < N_SHARED && !is_kept; i++) {
         if (!pk_rt_try_lock(&shared_locks[i])) continue;
-        __atomic_store_n(&is_waiting[i], true, __ATOMIC_SEQ_CST);
         is_kept = put_off(&shared_backlogs[i], hit);
         pk_rt_unlock(&shared_locks[i]);
     }
@@ -218,7 +217,7 @@ void __llvm_profile_instrument_target_value(uint64_t value, void *record, uint32
 
 /* Records the order in which functions first run. Zero and all ones both mean "not yet". */
 void __llvm_profile_set_timestamp(void *probe) {
-    static uint32_t last_timestamp;
+    PK_RT_HOT static uint32_t last_timestamp;
     uint64_t timestamp = pk_rt_load64(probe);
     if (timestamp == 0 || timestamp == UINT64_MAX)
         pk_rt_store64(probe, __atomic_add_fetch(&last_timestamp, 1, __ATOMIC_RELAXED));

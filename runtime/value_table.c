@@ -16,7 +16,7 @@ enum {
 };
 
 PK_RT_HOT struct pk_rt_value_index pk_rt_value_index;
-uint64_t pk_rt_no_mirror;
+PK_RT_HOT uint64_t pk_rt_no_mirror;
 
 /* At the start of the first chunk. The kernel zeroes all chunks in a forked child. */
 struct arena {
@@ -24,7 +24,7 @@ struct arena {
     struct pk_rt_function *functions;
 };
 
-static struct pk_rt_span chunks[MAX_CHUNKS];
+PK_RT_HOT static struct pk_rt_span chunks[MAX_CHUNKS];
 PK_RT_HOT static size_t n_chunks, used_in_last_chunk;
 PK_RT_HOT static struct arena *arena;
 PK_RT_HOT static bool keeps_index_at_fork;

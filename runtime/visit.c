@@ -13,12 +13,12 @@
 #include "session.h"
 #include "values.h"
 
-static enum {
+PK_RT_HOT static enum {
     UNSTARTED,
     RUNNING,
     INERT
 } state;
-static bool takes_part_in_fork;
+PK_RT_HOT static bool takes_part_in_fork;
 
 static bool is_running(void) {
     return __atomic_load_n(&state, __ATOMIC_ACQUIRE) == RUNNING;

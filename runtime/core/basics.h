@@ -19,6 +19,14 @@
 /* For a symbol that may be missing from the link; see pk_rt_is_linked. */
 #define PK_RT_OPTIONAL __attribute__((weak, visibility("hidden")))
 
+/* For every small variable. Each page with one costs a page fault at the start, and two at a fork, in every
+ * module. So they are kept together, and apart from the large buffers. */
+#if __STDC_HOSTED__
+#define PK_RT_HOT __attribute__((section(".data.pk_rt_hot")))
+#else
+#define PK_RT_HOT
+#endif
+
 /* Makes the linker take the archive member that defines `symbol`. */
 #define PK_RT_PULL_IN(symbol) __asm__ volatile("" : : "r"(&(symbol)))
 

@@ -175,7 +175,7 @@ static bool build_id_settles_records(void) {
 }
 
 uint64_t pk_rt_image_signature(void) {
-    static uint64_t signature;
+    PK_RT_HOT static uint64_t signature;
     if (signature) return signature;
     const struct pk_rt_module *module = &pk_rt_module;
     // The seed keeps these files apart from those of a runtime that lays them out in another way.

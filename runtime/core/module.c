@@ -10,7 +10,7 @@
 #include <link.h>
 #endif
 
-struct pk_rt_module pk_rt_module;
+PK_RT_HOT struct pk_rt_module pk_rt_module;
 
 #define DECLARE_SECTION(name) extern uint8_t __start_##name[] PK_RT_OPTIONAL, __stop_##name[] PK_RT_OPTIONAL
 #define SECTION(name)                                                                                        \
@@ -133,8 +133,8 @@ static struct pk_rt_totals survey(const uint8_t *first, size_t n_records) {
 }
 
 const struct pk_rt_totals *pk_rt_module_totals(void) {
-    static struct pk_rt_totals totals;
-    static bool is_known;
+    PK_RT_HOT static struct pk_rt_totals totals;
+    PK_RT_HOT static bool is_known;
     if (is_known) return &totals;
     totals = survey(pk_rt_record(0), pk_rt_module.n_records);
     if (!pk_rt_module.n_records) { // a correlated build has none to tell by

@@ -69,7 +69,7 @@ struct tickets {
     uint32_t last, ring[N_TICKETS];
 };
 
-static struct state {
+PK_RT_HOT static struct state {
     struct site sites[N_SITES];
     struct diversion diversions[N_DIVERSIONS];
     size_t n_sites, n_diversions, n_cells, most_cells;
@@ -79,8 +79,8 @@ static struct state {
     uint64_t lineage[];
 } *state;
 
-static struct tickets *tickets;
-static bool may_take_inherited_tickets;
+PK_RT_HOT static struct tickets *tickets;
+PK_RT_HOT static bool may_take_inherited_tickets;
 
 /* For each site, one less than the real return address: the stubs' unwind tables mark them as signal frames,
  * so that unwinders tell them from their callers, and such a frame's caller is looked up at the very address.

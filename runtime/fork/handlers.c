@@ -15,7 +15,7 @@
 
 #include <pthread.h>
 
-static struct pk_rt_process *searched; /* during the walk of the stack */
+PK_RT_HOT static struct pk_rt_process *searched; /* during the walk of the stack */
 
 static void mark_module(const struct pk_rt_frame *frame) {
     PK_RT_FOR_EACH_SEAT(seat, searched) {
@@ -142,7 +142,7 @@ bool pk_rt_fork_catch_up(void) {
     return pk_rt_process->is_wiped_by_fork;
 }
 
-static bool is_registered;
+PK_RT_HOT static bool is_registered;
 
 static void before(void) {
     enum {

@@ -14,7 +14,7 @@
 #include <dlfcn.h>
 #include <sched.h>
 
-static pid_t (*real_fork)(void);
+PK_RT_HOT static pid_t (*real_fork)(void);
 
 static pid_t fork_with_handlers(void) {
     pk_rt_fork_begin();
@@ -23,7 +23,7 @@ static pid_t fork_with_handlers(void) {
     return child;
 }
 
-static int (*real_clone)(int (*run)(void *), void *stack, int flags, void *argument, ...);
+PK_RT_HOT static int (*real_clone)(int (*run)(void *), void *stack, int flags, void *argument, ...);
 
 struct child_start {
     int (*run)(void *);
@@ -48,8 +48,8 @@ static int clone_with_handlers(int (*run)(void *), void *stack, int flags, void 
     return child;
 }
 
-static void (*real_exit)(int status);
-static void (*exit_handler)(void);
+PK_RT_HOT static void (*real_exit)(int status);
+PK_RT_HOT static void (*exit_handler)(void);
 
 static void exit_with_handler(int status) {
     exit_handler();

@@ -16,8 +16,8 @@ struct estate {
     struct pk_rt_sparse file_counts;
 };
 
-static struct estate next;     /* during a fork */
-static struct estate received; /* from the last ancestor that had a file */
+PK_RT_HOT static struct estate next;     /* during a fork */
+PK_RT_HOT static struct estate received; /* from the last ancestor that had a file */
 
 static size_t counters_size(void) {
     return pk_rt_module.counters.size;

@@ -54,7 +54,7 @@ void pk_rt_bus_errors_handle(void) {
 }
 
 void pk_rt_bus_errors_expect(void) {
-    static bool has_asked;
+    PK_RT_HOT static bool has_asked;
     if (!has_asked && !pk_rt_process->bus_error_handler) pk_rt_bus_errors_handle();
     has_asked = true;
 }

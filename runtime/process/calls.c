@@ -32,7 +32,7 @@ enum {
     CALL_LANDLOCK_RESTRICT_SELF = 446
 };
 
-static long (*next_syscall)(long number, ...);
+PK_RT_HOT static long (*next_syscall)(long number, ...);
 
 void pk_rt_calls_start(void) {
     // A sanitizer that is linked in defines prctl first, and goes on through this pointer.

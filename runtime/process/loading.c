@@ -47,8 +47,8 @@ static bool precedes_loader(void) {
 }
 
 enum pk_rt_tenure pk_rt_tenure(void) {
-    static enum pk_rt_tenure tenure;
-    static bool is_known;
+    PK_RT_HOT static enum pk_rt_tenure tenure;
+    PK_RT_HOT static bool is_known;
     if (is_known) return tenure;
     if (!pk_rt_is_library() || precedes_loader())
         tenure = PK_RT_LOADED_AT_START;

@@ -7,11 +7,11 @@
 
 #include <link.h>
 
-struct pk_rt_process *pk_rt_process;
-struct pk_rt_seat *pk_rt_seat;
+PK_RT_HOT struct pk_rt_process *pk_rt_process;
+PK_RT_HOT struct pk_rt_seat *pk_rt_seat;
 
 /* The process, for as long as this module has a seat in it. */
-__attribute__((visibility("hidden"))) struct pk_rt_process *pk_rt_anchor;
+PK_RT_HOT __attribute__((visibility("hidden"))) struct pk_rt_process *pk_rt_anchor;
 
 #define NOTE_NAME "profkit"
 #if __SIZEOF_POINTER__ == 8
@@ -63,6 +63,7 @@ _Static_assert(sizeof(struct pk_rt_wiped) <= sizeof pk_rt_process->own_pages, "a
 static struct pk_rt_process *new_process(void) {
     struct pk_rt_process *process = pk_rt_pages_new(sizeof *process);
     if (!process) return NULL;
+    process->own.is_fork_stalled = false; // a page that is read before it is written takes two faults
     process->is_wiped_by_fork = pk_rt_sys_madvise(process, sizeof process->own_pages, MADV_WIPEONFORK) == 0;
     return process;
 }

@@ -40,8 +40,8 @@ void pk_rt_sandbox_announce_strict_mode(void) {
 
 #endif
 
-static bool is_expected;
-static struct pk_rt_surroundings first;
+PK_RT_HOT static bool is_expected;
+PK_RT_HOT static struct pk_rt_surroundings first;
 
 static struct pk_rt_surroundings look_around(void) {
     struct stat root = {0};

@@ -230,9 +230,9 @@ int pk_rt_sys_chmod(const char *path, mode_t mode) {
                      CALL(SYS_fchmodat, AT_FDCWD, path, mode));
 }
 
-int pk_rt_sys_link(const char *from, const char *to) {
-    return (int)MAKE(linkat(AT_FDCWD, from, AT_FDCWD, to, AT_SYMLINK_FOLLOW),
-                     CALL(SYS_linkat, AT_FDCWD, from, AT_FDCWD, to, AT_SYMLINK_FOLLOW));
+int pk_rt_sys_link(int fd, const char *from, const char *to) {
+    int flags = *from ? AT_SYMLINK_FOLLOW : AT_EMPTY_PATH;
+    return (int)MAKE(linkat(fd, from, AT_FDCWD, to, flags), CALL(SYS_linkat, fd, from, AT_FDCWD, to, flags));
 }
 
 int pk_rt_sys_rename(const char *from, const char *to) {

@@ -59,7 +59,8 @@ long pk_rt_sys_getdents(int fd, void *entries, size_t size);
 int pk_rt_sys_lstat(const char *path, struct stat *status);
 int pk_rt_sys_mkdir(const char *path, mode_t mode);
 int pk_rt_sys_chmod(const char *path, mode_t mode);
-int pk_rt_sys_link(const char *from, const char *to);   /* follows a symbolic link */
+/* As linkat. It follows a symbolic link, and an empty `from` stands for `fd` itself. */
+int pk_rt_sys_link(int fd, const char *from, const char *to);
 int pk_rt_sys_rename(const char *from, const char *to); /* replaces nothing */
 int pk_rt_sys_unlink(const char *path);
 int pk_rt_sys_unlinkat(int directory, const char *name);
