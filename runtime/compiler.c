@@ -49,7 +49,8 @@ static bool read_comments(int fd, const ElfW(Shdr) * section, bool *is_18) {
     if (!may_be_comments(section) || !read_at(fd, comments, size, section->sh_offset)) return false;
     comments[size] = '\0';
     *is_18 = comments_name_llvm_18(comments, size);
-    return newest_version(comments, size, "clang version ") || newest_version(comments, size, "rustc version ");
+    return newest_version(comments, size, "clang version ") ||
+           newest_version(comments, size, "rustc version ");
 }
 
 static bool file_names_llvm_18(int fd, const ElfW(Ehdr) * file) {
@@ -80,7 +81,8 @@ static int open_if_own(const char *path) {
     ElfW(Ehdr) header;
     int fd = path ? pk_rt_open(path, O_RDONLY | O_NONBLOCK) : -1;
     if (fd < 0) return -1;
-    if (read_at(fd, &header, sizeof header, 0) && memcmp(&header, pk_rt_module.image.start, sizeof header) == 0)
+    if (read_at(fd, &header, sizeof header, 0) &&
+        memcmp(&header, pk_rt_module.image.start, sizeof header) == 0)
         return fd;
     pk_rt_sys_close(fd);
     return -1;

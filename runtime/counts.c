@@ -172,9 +172,19 @@ static size_t memory_size(const struct pk_rt_region *region) {
     return shares_size(region) + 2 * pk_rt_sparse_room(region->size) + pk_rt_page_size();
 }
 
-/* One mapping, which starts with `base`, holds all of a region's arrays. */
+/* Spares a small module's counters a mapping, which each fork would have to copy. */
+static uint8_t own_room[128 * 1024];
+
+static uint8_t *pages_in_own_room(const struct pk_rt_region *region) {
+    size_t skipped = -(uintptr_t)own_room % pk_rt_page_size();
+    bool fits = region == &pk_rt_regions[PK_RT_COUNTERS] && skipped + memory_size(region) <= sizeof own_room;
+    return fits ? own_room + skipped : NULL;
+}
+
+/* One piece of memory, which starts with `base`, holds all of a region's arrays. */
 static bool allocate_arrays(struct pk_rt_region *region) {
-    region->base = pk_rt_pages_new(memory_size(region));
+    region->base = pages_in_own_room(region);
+    if (!region->base) region->base = pk_rt_pages_new(memory_size(region));
     if (!region->base) return false;
     region->saved = region->base + shares_size(region) / 2;
     uint8_t *histories = region->base + shares_size(region);
@@ -224,7 +234,7 @@ void pk_rt_counts_stop(void) {
         // unmapped: this may be the end of the process, with other threads still counting.
         if (region->is_relocated && !pk_rt_pages_replace(region->live, region->window_size))
             pk_rt_note("an unloaded library still holds its profile");
-        pk_rt_pages_free(region->base, memory_size(region));
+        if (!pages_in_own_room(region)) pk_rt_pages_free(region->base, memory_size(region));
         forget_left(region);
         *region = (struct pk_rt_region){0};
     }
@@ -277,7 +287,8 @@ static bool replace_pages(struct pk_rt_region *region, uint8_t *pages, const str
         region->is_borrowed = false;
         return true;
     }
-    size_t first = !region->is_mapped || pk_rt_increments_may_be_pending() ? first_used(region) : region->size;
+    size_t first =
+        !region->is_mapped || pk_rt_increments_may_be_pending() ? first_used(region) : region->size;
     uint8_t *sent = NULL;
     if (first < region->size) {
         sent = pk_rt_pages_new(region->size);

@@ -248,8 +248,7 @@ void pk_rt_session_set_file(FILE *file, bool merge) {
     session.file_is_shared = file && merge && fflush(file) == 0 &&
                              pk_rt_sys_fstat(fileno(file), &status) == 0 && S_ISREG(status.st_mode);
     // A claim needs an open file description of its own.
-    if (session.file_is_shared)
-        snprintf(file_name.pattern, PATH_MAX, "/proc/self/fd/%d", fileno(file));
+    if (session.file_is_shared) snprintf(file_name.pattern, PATH_MAX, "/proc/self/fd/%d", fileno(file));
     file_name.n_lasting_slots = 1;
     if (session.file_is_shared && is_in_sandbox())
         pk_rt_output_detach(false);

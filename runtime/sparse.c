@@ -20,7 +20,8 @@ size_t pk_rt_sparse_room(size_t size) {
 /* A new line is not compared: a page that is read before it is written takes two faults. */
 static void set_line(struct pk_rt_sparse *sparse, size_t index, size_t offset, const uint8_t *bytes) {
     struct pk_rt_line *line = &sparse->lines[index];
-    if (index < sparse->n_lines && line->offset == offset && memcmp(line->bytes, bytes, LINE_SIZE) == 0) return;
+    if (index < sparse->n_lines && line->offset == offset && memcmp(line->bytes, bytes, LINE_SIZE) == 0)
+        return;
     line->offset = offset;
     memcpy(line->bytes, bytes, LINE_SIZE);
 }

@@ -31,7 +31,8 @@ static struct backlog own_backlog = {.hits = hits[0]};
 /* The lock's owner has stalled. The host may have suspended it, as a garbage collector does, and may not
  * resume it until the waiting thread has finished. There are several of these backlogs because a thread
  * may be suspended while it holds one, too. */
-static struct backlog shared_backlogs[N_SHARED] = {{.hits = hits[1]}, {.hits = hits[2]}, {.hits = hits[3]}, {.hits = hits[4]}};
+static struct backlog shared_backlogs[N_SHARED] = {
+    {.hits = hits[1]}, {.hits = hits[2]}, {.hits = hits[3]}, {.hits = hits[4]}};
 PK_RT_HOT static struct pk_rt_lock shared_locks[N_SHARED];
 PK_RT_HOT static unsigned stall_ms; /* how long some thread has waited in vain for the present owner */
 

@@ -13,6 +13,7 @@
 
 #include <dlfcn.h>
 #include <sched.h>
+#include <sys/auxv.h>
 
 PK_RT_HOT static pid_t (*real_fork)(void);
 
@@ -167,11 +168,19 @@ static void search_entry(struct search *search, const struct linkage *linkage, c
     }
 }
 
+/* It makes none of these calls through its table, and a short run would spend some time on finding that out.
+ */
+static bool is_part_of_glibc(const struct dl_phdr_info *module) {
+    extern const char *gnu_get_libc_version(void) __attribute__((weak, visibility("default")));
+    return pk_rt_has_address(module, getauxval(AT_BASE)) ||
+           pk_rt_has_address(module, (uintptr_t)gnu_get_libc_version);
+}
+
 static int search_module(struct dl_phdr_info *module, size_t size, void *context) {
     (void)size;
     struct search *search = context;
     bool is_this_module = pk_rt_has_address(module, (uintptr_t)search_module);
-    if (!is_this_module && !search->in_all_modules) return 0;
+    if (!is_this_module && (!search->in_all_modules || is_part_of_glibc(module))) return 0;
     struct linkage linkage = read_linkage(module);
     linkage.is_this_module = is_this_module;
     const Elf64_Rela *for_calls = table_at(&linkage, DT_JMPREL), *others = table_at(&linkage, DT_RELA);
