@@ -195,7 +195,7 @@ enum pk_rt_outcome pk_rt_claim_take(struct pk_rt_claim *claim, pk_rt_demand *dem
     }
 }
 
-enum pk_rt_outcome pk_rt_claim_absorb(struct pk_rt_claim *claim) {
+enum pk_rt_outcome pk_rt_claim_absorb(struct pk_rt_claim *claim, void (*secure)(void)) {
     enum pk_rt_outcome outcome = open_idle_file(claim, 0);
     if (outcome != PK_RT_DONE) return outcome;
     enum content content = examine(claim);
@@ -212,6 +212,7 @@ enum pk_rt_outcome pk_rt_claim_absorb(struct pk_rt_claim *claim) {
     struct pk_rt_sink header = {.put = pk_rt_sink_to_memory, .memory = claim->view.start};
     if (!is_deleted) pk_rt_image_put_empty_header(&header, claim->view.size);
     pk_rt_snapshot_merge(&profile, claim->view.size);
+    if (secure) secure();
     if (!is_deleted) pk_rt_cut(claim->fd, 0);
     return give_up(claim, PK_RT_DONE);
 }
@@ -222,6 +223,38 @@ bool pk_rt_claim_is_held(struct pk_rt_claim *claim) {
     bool is_held = examine(claim) == USED_SEGMENT;
     give_up(claim, PK_RT_DONE);
     return is_held;
+}
+
+/* Where a write takes new blocks, a full disk would raise SIGBUS. */
+static bool can_write_counts(struct pk_rt_claim *claim) {
+    enum {
+        POPULATE_WRITE = 23 // MADV_POPULATE_WRITE, which older headers lack
+    };
+    identify_file_system(claim);
+    struct pk_rt_shape shape = pk_rt_segment_shape();
+    uint8_t *counts = claim->view.start + shape.counters_at;
+    return !claim->may_copy_on_write || pk_rt_sys_madvise(counts, shape.symbols_at - shape.counters_at, POPULATE_WRITE) == 0;
+}
+
+static bool is_own_segment(const struct pk_rt_claim *claim) {
+    enum content content = examine(claim);
+    if (content != OWN_SEGMENT && content != USED_SEGMENT) return false;
+    return claim->view.size > pk_rt_segment_shape().symbols_at && pk_rt_note_of(claim->view)->signature == pk_rt_image_signature();
+}
+
+bool pk_rt_claim_intrude(struct pk_rt_claim *claim) {
+    claim->view = (struct pk_rt_view){0};
+    claim->fd = pk_rt_open(claim->path, O_RDWR | O_NONBLOCK);
+    if (claim->fd < 0) return false;
+    bool is_mapped = pk_rt_sys_fstat(claim->fd, &claim->file) == 0 && map_file(claim, (uint64_t)claim->file.st_size);
+    bool is_usable = is_mapped && is_own_segment(claim) && can_write_counts(claim);
+    for (size_t i = 0; is_usable && i < PK_RT_N_REGIONS; i++) {
+        pk_rt_region_attach(&pk_rt_regions[i], &(struct pk_rt_backing){.stored = claim->view.start + pk_rt_segment_offset(i)});
+        pk_rt_region_commit(&pk_rt_regions[i], false);
+        pk_rt_region_detach(&pk_rt_regions[i]);
+    }
+    give_up(claim, PK_RT_DONE);
+    return is_usable;
 }
 
 void pk_rt_claim_succeed(struct pk_rt_claim *claim, uint64_t n_claims,

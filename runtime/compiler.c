@@ -42,6 +42,12 @@ static bool may_be_comments(const ElfW(Shdr) * section) {
     return section->sh_type == SHT_PROGBITS && section->sh_flags == (SHF_MERGE | SHF_STRINGS);
 }
 
+PK_RT_HOT static bool has_seen_rustc;
+
+bool pk_rt_compiler_is_rustc(void) {
+    return has_seen_rustc;
+}
+
 /* Whether the section is .comment. If so, sets `*is_18`. */
 static bool read_comments(int fd, const ElfW(Shdr) * section, bool *is_18) {
     char *comments = pk_rt_scratch_path;
@@ -49,8 +55,8 @@ static bool read_comments(int fd, const ElfW(Shdr) * section, bool *is_18) {
     if (!may_be_comments(section) || !read_at(fd, comments, size, section->sh_offset)) return false;
     comments[size] = '\0';
     *is_18 = comments_name_llvm_18(comments, size);
-    return newest_version(comments, size, "clang version ") ||
-           newest_version(comments, size, "rustc version ");
+    has_seen_rustc = newest_version(comments, size, "rustc version ") != 0;
+    return has_seen_rustc || newest_version(comments, size, "clang version ");
 }
 
 static bool file_names_llvm_18(int fd, const ElfW(Ehdr) * file) {

@@ -7,6 +7,8 @@
 #pragma GCC visibility push(hidden)
 
 bool pk_rt_compiler_is_llvm_18(void);
+/* Whether the answer to that has shown Rust code in the module. */
+bool pk_rt_compiler_is_rustc(void);
 
 #pragma GCC visibility pop
 #endif

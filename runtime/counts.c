@@ -7,10 +7,10 @@
  *     own     = unsaved + saved      what the buffer functions report
  *
  * Flags (one-byte counters and MC/DC bitmaps) are ORed, and a flag that the base has may have been raised
- * again since. So all raised flags count as unsaved. A program that resets them wants its own share exactly,
+ * again since. So the raised flags of a function that has run all count as unsaved. A program that resets them wants its own share exactly,
  * and from then on counts them in private memory whenever the file has history.
  *
- * While a region is busy (see increments.h), nothing may change a counter in `live`, so resets and merges
+ * While a region is busy (see increments.h), a change to a counter in `live` may be undone, so resets and merges
  * change `base`. To leave a file, the counters are set aside: each starts again from a mark in private
  * memory, and the file's count is kept in `left`. A late store overwrites the mark with a count that has
  * `left` in it.
@@ -102,13 +102,15 @@ static size_t next_used(const struct pk_rt_region *region, const uint8_t *bytes,
 
 static uint64_t count_at(const struct pk_rt_region *region, const uint8_t *counts, size_t at) {
     uint64_t count = get(region, counts + at);
-    if (!region->left || count < SET_ASIDE_MARK) return count;
-    return count - SET_ASIDE_MARK + pk_rt_load64(region->left + at);
+    if (count < SET_ASIDE_MARK) return count;
+    // A late store can bring a mark back into a child, which has forgotten `left`.
+    return count - SET_ASIDE_MARK + (region->left ? pk_rt_load64(region->left + at) : 0);
 }
 
 /* Threads that race on a counter can set it back, even to less than its base. */
 static uint64_t unsaved_at(const struct pk_rt_region *region, const uint8_t *counts, size_t at) {
     uint64_t count = count_at(region, counts, at);
+    if (region->is_flags && region->left) return minus(region, count, region->left[at]);
     if (region->is_flags || !region->has_shares) return count;
     uint64_t unsaved = count - get_plain(region, region->base + at);
     return (int64_t)unsaved < 0 ? 0 : unsaved;
@@ -122,6 +124,25 @@ static size_t first_used(const struct pk_rt_region *region) {
 /* Code that has counted nothing yet is not running, as in a library that is being loaded. */
 bool pk_rt_region_is_busy(const struct pk_rt_region *region) {
     return !region->is_borrowed && pk_rt_increments_may_be_pending() && first_used(region) < region->size;
+}
+
+static bool has_run(const uint8_t *record) {
+    size_t at = pk_rt_record_counters_at(record), end = at + pk_rt_record_counters(record) * sizeof(uint64_t);
+    while (at < end && !pk_rt_region_own_count(&pk_rt_regions[PK_RT_COUNTERS], at)) at += sizeof(uint64_t);
+    return at < end;
+}
+
+/* Flags that the file had are taken for this process's too, but not those of a function that it has not run. */
+static void find_others_flags(struct pk_rt_region *bitmap) {
+    struct pk_rt_region *counters = &pk_rt_regions[PK_RT_COUNTERS];
+    if (pk_rt_sandbox_is_announced()) return;
+    if (bitmap == counters || counters->is_flags || !bitmap->is_mapped || !bitmap->has_history) return;
+    if (pk_rt_layout_is_consistent()) bitmap->left = pk_rt_pages_new(bitmap->size);
+    for (size_t i = 0; bitmap->left && i < pk_rt_module.n_records; i++) {
+        const uint8_t *record = pk_rt_record(i);
+        size_t at = pk_rt_record_bitmap_at(record), size = pk_rt_record_bitmap_bytes(record);
+        if (size && !has_run(record)) memcpy(bitmap->left + at, bitmap->base + at, size);
+    }
 }
 
 /* Whether `live` may hold other numbers than the program would expect there. */
@@ -287,8 +308,8 @@ static bool replace_pages(struct pk_rt_region *region, uint8_t *pages, const str
         region->is_borrowed = false;
         return true;
     }
-    size_t first =
-        !region->is_mapped || pk_rt_increments_may_be_pending() ? first_used(region) : region->size;
+    find_others_flags(region);
+    size_t first = !region->is_mapped || pk_rt_increments_may_be_pending() ? first_used(region) : region->size;
     uint8_t *sent = NULL;
     if (first < region->size) {
         sent = pk_rt_pages_new(region->size);
@@ -299,12 +320,12 @@ static bool replace_pages(struct pk_rt_region *region, uint8_t *pages, const str
     if (is_replaced) {
         if (region->is_mapped) withdraw(region, sent);
         clear(region, region->base);
-        forget_left(region);
     } else if (sent && !region->is_flags) {
         FOR_EACH_USED(at, region, sent, 0) {
             add(region, pages + at, -get_plain(region, sent + at));
         }
     }
+    if (is_replaced || region->is_flags) forget_left(region);
     pk_rt_pages_free(sent, region->size);
     return is_replaced;
 }
@@ -342,7 +363,8 @@ static void stop_mapping(struct pk_rt_region *region) {
     if (!region->is_mapped) return;
     uint8_t *pages = pk_rt_pages_new(region->window_size);
     complete_base(region);
-    if (pages && (must_keep_counts(region) ? set_aside : move_own_counts)(region, pages)) {
+    bool is_private = pages && (must_keep_counts(region) ? set_aside(region, pages) : move_own_counts(region, pages));
+    if (is_private) {
         region->is_mapped = false;
     } else {
         pk_rt_pages_free(pages, region->window_size);
@@ -509,14 +531,14 @@ void pk_rt_region_rescue(struct pk_rt_region *region, bool is_file_whole) {
     if (put_over_live(region, pages, NULL)) region->is_mapped = region->is_borrowed = false;
 }
 
-/* For private counters that have been busy. */
+/* For private counters that have been busy. `left` stays, for a late store that brings a mark back. */
 static void show_own_counts(struct pk_rt_region *region) {
     FOR_EACH_USED(at, region, region->live, 0) {
-        uint64_t own = pk_rt_region_own_count(region, at);
+        uint64_t own = pk_rt_region_own_count(region, at), saved = pk_rt_load64(region->saved + at);
         add_atomically(region, region->live + at, own - pk_rt_load64(region->live + at));
-        pk_rt_store64(region->base + at, pk_rt_load64(region->saved + at));
+        if (region->left) add_plain(region, region->left + at, saved - pk_rt_load64(region->base + at));
+        pk_rt_store64(region->base + at, saved);
     }
-    forget_left(region);
 }
 
 void pk_rt_region_expose(struct pk_rt_region *region) {
@@ -531,9 +553,11 @@ void pk_rt_region_export(struct pk_rt_region *region, enum pk_rt_share share, ui
     if (region->blank) memset(out, region->blank, region->size);
     if (region->is_borrowed) return;
     complete_base(region);
+    find_others_flags(region);
     FOR_EACH_USED(at, region, region->live, region->blank) {
         set(region, out + at, unsaved_at(region, region->live, at));
     }
+    if (region->is_flags) forget_left(region);
     if (share == PK_RT_OWN || region->is_flags) add_saved(region, out);
 }
 
@@ -553,7 +577,7 @@ void pk_rt_region_import(struct pk_rt_region *region, const uint8_t *from, uint6
     keeps_counts &= !region->is_mapped;
     region->has_shares |= keeps_counts;
     FOR_EACH_USED(at, &theirs, from, region->blank) {
-        // The other passes skip a counter that is zero.
+        // The other passes skip a counter that is zero, and only its very first increment could undo this.
         if (keeps_counts && pk_rt_load64(region->live + at))
             add_plain(region, region->base + at, -pk_rt_load64(from + at));
         else

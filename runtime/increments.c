@@ -26,13 +26,17 @@ static void note_frame(const struct pk_rt_frame *frame) {
     is_module_interrupted |= frame->is_interrupted && pk_rt_address_is_local(frame->address);
 }
 
-/* Where the stack cannot be read, a handler still shows by its signal, which is blocked while it runs. */
+/* Where the stack cannot be read, a handler shows by its blocked signal, unless it has SA_NODEFER. */
 static bool may_be_in_handler(void) {
     is_module_interrupted = false;
     bool is_stack_read = pk_rt_unwind(note_frame);
     return is_module_interrupted || (!is_stack_read && pk_rt_sys_blocks_signals());
 }
 
+bool pk_rt_increments_may_be_unfinished(void) {
+    return may_have_other_threads() || may_be_in_handler();
+}
+
 bool pk_rt_increments_may_be_pending(void) {
-    return may_have_other_threads() || (!overlooks_handlers && may_be_in_handler());
+    return overlooks_handlers ? may_have_other_threads() : pk_rt_increments_may_be_unfinished();
 }

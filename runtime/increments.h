@@ -9,6 +9,8 @@
 
 /* Whether one of this module's may be half done: in another thread, or under a signal's handler. */
 bool pk_rt_increments_may_be_pending(void);
+/* The same, even if it will never be finished. */
+bool pk_rt_increments_may_be_unfinished(void);
 /* For start-up, which no handler has called, and for the exit, which returns to none. */
 void pk_rt_increments_overlook_handlers(bool should);
 

@@ -51,8 +51,7 @@ static void explain_mode(const struct pk_rt_region *region, const char *what) {
 }
 
 static uint64_t offset_of(const struct pk_rt_region *region) {
-    struct pk_rt_shape shape = pk_rt_segment_shape();
-    return region == &pk_rt_regions[PK_RT_COUNTERS] ? shape.counters_at : shape.bitmap_at;
+    return pk_rt_segment_offset((size_t)(region - pk_rt_regions));
 }
 
 static void move_claim(struct pk_rt_claim *to, struct pk_rt_claim *from) {
@@ -209,6 +208,13 @@ void pk_rt_output_commit(bool may_open_files, bool is_final) {
     FOR_EACH_REGION(region) pk_rt_region_commit(region, is_final);
     if (!is_final) pk_rt_values_commit();
     if (is_final && may_open_files && !claim.is_lent) pk_rt_segment_seal(claim.view, claim.path);
+    claim_has_saved = true;
+}
+
+void pk_rt_output_secure(void) {
+    FOR_EACH_REGION(region) {
+        if (!region->is_mapped) pk_rt_region_commit(region, false);
+    }
     claim_has_saved = true;
 }
 

@@ -21,6 +21,8 @@ void pk_rt_output_resume(void);
 
 /* Completes the claimed file. With `is_final`, nobody will ask again which counts are permanent. */
 void pk_rt_output_commit(bool may_open_files, bool is_final);
+/* Makes the counters that are only in memory permanent in the claimed file. */
+void pk_rt_output_secure(void);
 /* Gives the claimed file the name's own path, if no other file has it. */
 bool pk_rt_output_rename(const struct pk_rt_name *name);
 /* At exit: makes the claimed file itself the name's finished file, if that takes no more room than a compact

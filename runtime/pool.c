@@ -81,6 +81,8 @@ bool pk_rt_pool_claim(struct pk_rt_claim *claim, const struct pk_rt_name *name, 
 bool pk_rt_pool_adopt(struct pk_rt_claim *claim, const struct pk_rt_name *name) {
     unsigned slot;
     for (unsigned attempt = 0; choose_slot(name, PK_RT_ANY_SLOT, attempt, &slot); attempt++) {
+        // If the pool has a file, the exit can move the counts there.
+        if (slot && name->n_lasting_slots) slot += name->n_lasting_slots - 1;
         if (!pk_rt_name_slot(name, slot, other.path)) return false;
         if (attempt == 0) pk_rt_make_parents(other.path);
         if (pk_rt_claim_rename(claim, other.path)) {
@@ -92,17 +94,17 @@ bool pk_rt_pool_adopt(struct pk_rt_claim *claim, const struct pk_rt_name *name) 
     return false;
 }
 
-static enum pk_rt_outcome absorb(const struct pk_rt_name *name, unsigned slot) {
-    return pk_rt_name_slot(name, slot, other.path) ? pk_rt_claim_absorb(&other) : PK_RT_FAILED;
+static enum pk_rt_outcome absorb(const struct pk_rt_name *name, unsigned slot, void (*secure)(void)) {
+    return pk_rt_name_slot(name, slot, other.path) ? pk_rt_claim_absorb(&other, secure) : PK_RT_FAILED;
 }
 
 void pk_rt_pool_absorb(const struct pk_rt_name *name, unsigned slot) {
-    absorb(name, slot);
+    absorb(name, slot, NULL);
 }
 
 /* Listing the directory would cost as much as it is large, so this stops at a run of absent slots. A file
  * that is missed is still a valid profile. */
-void pk_rt_pool_sweep(const struct pk_rt_name *name, unsigned first) {
+void pk_rt_pool_sweep(const struct pk_rt_name *name, unsigned first, void (*secure)(void)) {
     enum {
         LONGEST_GAP = 2,
         LONGEST_GAP_AMONG_CHILDREN = 512
@@ -110,7 +112,7 @@ void pk_rt_pool_sweep(const struct pk_rt_name *name, unsigned first) {
     unsigned longest_gap =
         (unsigned)pk_rt_min(LONGEST_GAP + (uint64_t)n_children, LONGEST_GAP_AMONG_CHILDREN);
     for (unsigned slot = first, gap = 0; gap < longest_gap; slot++) {
-        enum pk_rt_outcome outcome = absorb(name, slot);
+        enum pk_rt_outcome outcome = absorb(name, slot, secure);
         if (outcome == PK_RT_FAILED) return;
         gap = outcome == PK_RT_ABSENT ? gap + 1 : 0;
         if (slot >= FIRST_SLOTS && !gap) longest_gap = (unsigned)pk_rt_max(longest_gap, FIRST_SLOTS);
@@ -120,6 +122,10 @@ void pk_rt_pool_sweep(const struct pk_rt_name *name, unsigned first) {
 void pk_rt_pool_succeed(const struct pk_rt_name *name, unsigned slot, uint64_t n_claims,
                         void (*read)(const uint8_t *counters)) {
     if (pk_rt_name_slot(name, slot, other.path)) pk_rt_claim_succeed(&other, n_claims, read);
+}
+
+bool pk_rt_pool_intrude(const struct pk_rt_name *name) {
+    return pk_rt_name_slot(name, 0, other.path) && pk_rt_claim_intrude(&other);
 }
 
 bool pk_rt_pool_is_held(const struct pk_rt_name *name, unsigned slot) {

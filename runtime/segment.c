@@ -27,6 +27,11 @@ struct pk_rt_shape pk_rt_segment_shape(void) {
     return shape;
 }
 
+uint64_t pk_rt_segment_offset(size_t region) {
+    struct pk_rt_shape shape = pk_rt_segment_shape();
+    return region == PK_RT_COUNTERS ? shape.counters_at : shape.bitmap_at;
+}
+
 const struct pk_rt_note *pk_rt_segment_note(const struct pk_rt_profile *profile) {
     const uint8_t *note = profile->start + note_at(profile->records_end);
     bool has_room = note_at(profile->records_end) + sizeof(struct pk_rt_note) <= profile->shape.counters_at;
@@ -127,6 +132,7 @@ void pk_rt_segment_seal(struct pk_rt_view view, const char *path) {
 /* The old mapping has the open file that holds the claim, so it must live on in either case. */
 static void *map_more(struct pk_rt_view view, int fd, uint64_t size) {
     void *moved = pk_rt_sys_mremap(view.start, view.size, size, NULL);
+    if (moved != MAP_FAILED && moved != view.start) pk_rt_pages_vacated(view.start, view.size);
     return pk_rt_sys_is_refusal((long)moved) ? pk_rt_sys_mmap(NULL, size, MAP_SHARED, fd, 0) : moved;
 }
 

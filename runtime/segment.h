@@ -15,6 +15,8 @@ enum {
 
 /* Where this module's segments have their counters and bitmap, and where their value areas begin. */
 struct pk_rt_shape pk_rt_segment_shape(void);
+/* Where PK_RT_COUNTERS or PK_RT_BITMAP begins. */
+uint64_t pk_rt_segment_offset(size_t region);
 
 /* The note of any module's profile, or NULL if another runtime wrote it. */
 const struct pk_rt_note *pk_rt_segment_note(const struct pk_rt_profile *profile);

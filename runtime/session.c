@@ -295,10 +295,6 @@ static bool has_living_ancestor(void) {
     return session.has_ancestor && pk_rt_pool_is_held(&profile_name, session.their_slot);
 }
 
-static void sweep_temporary_slots(void) {
-    pk_rt_pool_sweep(&profile_name, profile_name.is_packed ? 0 : profile_name.n_lasting_slots);
-}
-
 /* Gathers the counts of idle temporary slots, and of this process's own, in a lasting one. */
 static void tidy_slots(void) {
     unsigned slot = pk_rt_output_claim()->slot;
@@ -306,7 +302,7 @@ static void tidy_slots(void) {
         if (!attach(PK_RT_LASTING_SLOT, counts_into_file())) return;
         pk_rt_pool_absorb(&profile_name, slot);
     }
-    sweep_temporary_slots();
+    pk_rt_pool_sweep(&profile_name, profile_name.is_packed ? 0 : profile_name.n_lasting_slots, pk_rt_output_secure);
 }
 
 /* False if no slot can be had. */
@@ -342,7 +338,7 @@ static bool save_packed(enum occasion occasion, bool has_ancestor) {
     const struct pk_rt_claim *claim = pk_rt_output_claim();
     if (claim && !can_leave_slot()) return save_in_slot(occasion, false);
     bool sweeps = occasion != WRITE && !has_ancestor;
-    if (sweeps) sweep_temporary_slots();
+    if (sweeps) pk_rt_pool_sweep(&profile_name, 0, NULL);
     if (claim && sweeps && occasion == EXIT && pk_rt_output_hand_over(&profile_name)) return true;
     unsigned slot = claim ? claim->slot : 0;
     pk_rt_output_detach(has_ancestor || occasion == WRITE);
@@ -356,6 +352,19 @@ static bool save_packed(enum occasion occasion, bool has_ancestor) {
     return is_written || (pk_rt_output_claim() && occasion == EXIT && save_in_slot(occasion, false));
 }
 
+/* As on a full disk, when the files that exist are in use. */
+static bool save_without_slot(void) {
+    int cause = errno;
+    if (pk_rt_pool_append(&profile_name)) return true;
+    if (!pk_rt_pool_intrude(&profile_name)) {
+        errno = cause;
+        return false;
+    }
+    if (pk_rt_functions())
+        pk_rt_warn("call targets and sizes are missing from %s: %s", pk_rt_session_path(true), strerror(cause));
+    return true;
+}
+
 static bool save_by_name(enum occasion occasion) {
     const struct pk_rt_name *name = &profile_name;
     const struct pk_rt_claim *claim = pk_rt_output_claim();
@@ -367,7 +376,7 @@ static bool save_by_name(enum occasion occasion) {
     // Files with %p or %m in their name are found by a glob, which finds the slots as well.
     bool may_stay_in_slot = occasion == WRITE ? name->has_pool : name->has_pid && has_ancestor;
     if (name->is_packed && !may_stay_in_slot) return save_packed(occasion, has_ancestor);
-    return save_in_slot(occasion, occasion != WRITE && !has_ancestor) || pk_rt_pool_append(name);
+    return save_in_slot(occasion, occasion != WRITE && !has_ancestor) || save_without_slot();
 }
 
 static bool save_to_stream(void) {
@@ -393,7 +402,7 @@ static void save_in_sandbox(enum occasion occasion, enum pk_rt_confinement level
     bool gathers = occasion != WRITE && pk_rt_process->has_children && !session.file;
     if (gathers && may_make_files(level)) {
         pk_rt_output_drop_spare();
-        pk_rt_pool_sweep(&profile_name, 0);
+        pk_rt_pool_sweep(&profile_name, 0, pk_rt_output_secure);
     }
     pk_rt_output_commit(level == PK_RT_RESTRICTED && can_reopen_slot(), occasion == EXIT);
 }

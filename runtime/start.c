@@ -15,10 +15,11 @@ __attribute__((constructor(101))) static void before_constructors(void) {
     if (!visit.is_open) return;
     // The module's own malloc may need a constructor that is yet to run.
     if (pk_rt_address_is_local((uintptr_t)malloc)) pk_rt_session_wait_for_allocator();
-    pk_rt_leave(visit);
     pk_rt_increments_overlook_handlers(true);
-    __llvm_profile_initialize();
+    pk_rt_session_automate();
+    pk_rt_session_find_name();
     pk_rt_increments_overlook_handlers(false);
+    pk_rt_leave(visit);
 }
 
 /* LLVM's runtime starts at this point, so it sees an LLVM_PROFILE_FILE that a constructor has set. */

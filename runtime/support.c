@@ -87,8 +87,25 @@ void *pk_rt_pages_new(size_t size) {
     return pages == MAP_FAILED ? NULL : pages;
 }
 
+PK_RT_HOT static uint8_t *guarded_page;
+PK_RT_HOT static bool has_stand_in;
+
+void pk_rt_pages_guard(void *address) {
+    if (has_stand_in) pk_rt_sys_munmap(guarded_page, pk_rt_page_size());
+    has_stand_in = false;
+    guarded_page = (uint8_t *)address - (uintptr_t)address % pk_rt_page_size();
+}
+
+/* Another thread may have mapped something there by now, so the place is only a wish. */
+void pk_rt_pages_vacated(void *pages, size_t size) {
+    if (has_stand_in || (uintptr_t)guarded_page - (uintptr_t)pages >= size) return;
+    void *stand_in = pk_rt_sys_mmap(guarded_page, pk_rt_page_size(), PK_RT_MAP_NEW, -1, 0);
+    has_stand_in = stand_in != MAP_FAILED;
+    guarded_page = has_stand_in ? stand_in : NULL;
+}
+
 void pk_rt_pages_free(void *pages, size_t size) {
-    if (pages) pk_rt_sys_munmap(pages, size ? size : 1);
+    if (pages && pk_rt_sys_munmap(pages, size ? size : 1) == 0) pk_rt_pages_vacated(pages, size);
 }
 
 bool pk_rt_pages_replace(void *pages, size_t size) {
@@ -111,14 +128,31 @@ bool pk_rt_pages_move(void *pages, size_t size, void *place) {
 
 PK_RT_HOT struct pk_rt_lock pk_rt_state_lock;
 
+/* A thread's name is an aligned address, which leaves this bit free. */
+#define LIGHTLY 1
+
+static bool change_owner(struct pk_rt_lock *lock, uintptr_t from, uintptr_t to) {
+    return __atomic_compare_exchange_n(&lock->owner, &from, to, false, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED);
+}
+
 bool pk_rt_try_lock(struct pk_rt_lock *lock) {
-    uintptr_t nobody = 0;
-    return __atomic_compare_exchange_n(&lock->owner, &nobody, (uintptr_t)pthread_self(), false,
-                                       __ATOMIC_ACQUIRE, __ATOMIC_RELAXED);
+    return change_owner(lock, 0, (uintptr_t)pthread_self());
+}
+
+bool pk_rt_try_lock_lightly(struct pk_rt_lock *lock) {
+    return change_owner(lock, 0, (uintptr_t)pthread_self() | LIGHTLY);
+}
+
+bool pk_rt_borrow_lock(struct pk_rt_lock *lock) {
+    return change_owner(lock, (uintptr_t)pthread_self() | LIGHTLY, (uintptr_t)pthread_self());
+}
+
+void pk_rt_give_back_lock(struct pk_rt_lock *lock) {
+    __atomic_store_n(&lock->owner, (uintptr_t)pthread_self() | LIGHTLY, __ATOMIC_RELEASE);
 }
 
 bool pk_rt_holds_lock(const struct pk_rt_lock *lock) {
-    return __atomic_load_n(&lock->owner, __ATOMIC_RELAXED) == (uintptr_t)pthread_self();
+    return (__atomic_load_n(&lock->owner, __ATOMIC_RELAXED) & ~(uintptr_t)LIGHTLY) == (uintptr_t)pthread_self();
 }
 
 bool pk_rt_lock_within(struct pk_rt_lock *lock, unsigned milliseconds) {

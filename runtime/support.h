@@ -15,8 +15,8 @@
 
 #pragma GCC visibility push(hidden)
 
-/* Room for a path while one function runs, which must call no other that uses it. Any thread may hold the
- * lock, and its stack may be small. */
+/* Room for a path or other text, for the lock's owner, whose stack may be small. A function that uses it must
+ * expect the functions of files.h and name.h to write over it, unless it is their argument. */
 extern char pk_rt_scratch_path[PATH_MAX];
 
 /* Stores only a change. Before a fork, that spares a module those faults altogether. */
@@ -58,6 +58,10 @@ size_t pk_rt_page_size(void);
 /* Zeroed memory that costs nothing until it is touched, or NULL. */
 void *pk_rt_pages_new(size_t size);
 void pk_rt_pages_free(void *pages, size_t size);
+/* From now on, until the next call, that address stays writable even if its pages are freed. */
+void pk_rt_pages_guard(void *address);
+/* Keeps that promise for pages that have gone in another way. */
+void pk_rt_pages_vacated(void *pages, size_t size);
 /* Puts zeroed memory in the place of whatever is there. */
 bool pk_rt_pages_replace(void *pages, size_t size);
 /* Maps the pages of a shared mapping a second time, at `place`. */
@@ -78,6 +82,10 @@ bool pk_rt_lock(struct pk_rt_lock *lock);
 /* Also fails after about that long. Time in which the whole process is stopped does not count. */
 bool pk_rt_lock_within(struct pk_rt_lock *lock, unsigned milliseconds);
 bool pk_rt_try_lock(struct pk_rt_lock *lock);
+/* For work that a signal's handler may interrupt with the lock: it borrows it, and gives it back. */
+bool pk_rt_try_lock_lightly(struct pk_rt_lock *lock);
+bool pk_rt_borrow_lock(struct pk_rt_lock *lock);
+void pk_rt_give_back_lock(struct pk_rt_lock *lock);
 bool pk_rt_holds_lock(const struct pk_rt_lock *lock);
 void pk_rt_unlock(struct pk_rt_lock *lock);
 

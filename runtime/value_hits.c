@@ -1,6 +1,10 @@
 /* What instrumented code calls. A hit on a known value takes no lock, and in the thread that
- * first saw the value, no atomic instruction either. */
+ * first saw the value, no atomic instruction either.
+ *
+ * A signal's handler may write the profile or exit, and needs the lock for that. So a hit holds signals off
+ * while it has the lock, unless it only copies a count to the file, which a visit can interrupt. */
 #include "core/interface.h"
+#include "process/sandbox.h"
 #include "values.h"
 #include "visit.h"
 
@@ -52,7 +56,8 @@ static bool put_off(struct backlog *backlog, struct hit hit) {
     return true;
 }
 
-static void count_locked(struct hit hit) {
+static void count_locked(const void *subject) {
+    struct hit hit = *(const struct hit *)subject;
     // With correlation, or in an object of another layout, the pointer is not to one of our records.
     size_t offset = (uintptr_t)hit.record - pk_rt_value_index.records;
     if (offset >= pk_rt_value_index.records_size || offset % pk_rt_module.record->size) return;
@@ -67,7 +72,7 @@ static void work_off(struct backlog *backlog) {
         for (; done < length; done++) {
             struct hit hit = backlog->hits[done];
             hit.count = __atomic_exchange_n(&backlog->hits[done].count, 0, __ATOMIC_RELAXED);
-            if (hit.count) count_locked(hit);
+            if (hit.count) count_locked(&hit);
         }
         if (__sync_bool_compare_and_swap(&backlog->length, done, 0)) return;
     }
@@ -92,17 +97,25 @@ void pk_rt_values_drop_backlog(void) {
 }
 
 /* Only the first hit of a stall waits. */
-static bool count_within(struct hit hit, unsigned patience_ms) {
-    if (__atomic_load_n(&stall_ms, __ATOMIC_RELAXED) >= patience_ms) {
-        if (!pk_rt_try_lock(&pk_rt_state_lock)) return false;
-    } else if (!pk_rt_lock_within(&pk_rt_state_lock, patience_ms)) {
-        __atomic_store_n(&stall_ms, patience_ms, __ATOMIC_RELAXED);
-        return false;
+static bool lock_within(unsigned patience_ms) {
+    if (__atomic_load_n(&stall_ms, __ATOMIC_RELAXED) >= patience_ms) return pk_rt_try_lock(&pk_rt_state_lock);
+    if (pk_rt_lock_within(&pk_rt_state_lock, patience_ms)) return true;
+    __atomic_store_n(&stall_ms, patience_ms, __ATOMIC_RELAXED);
+    return false;
+}
+
+/* False if the lock cannot be had in time. */
+static bool run_locked(void (*action)(const void *), const void *subject, unsigned patience_ms) {
+    sigset_t hosts_mask;
+    bool holds_signals = !pk_rt_sandbox_is_announced() && pk_rt_sys_hold_signals(&hosts_mask);
+    bool is_locked = lock_within(patience_ms);
+    if (is_locked) {
+        action(subject);
+        pk_rt_values_catch_up();
+        pk_rt_unlock(&pk_rt_state_lock);
     }
-    count_locked(hit);
-    pk_rt_values_catch_up();
-    pk_rt_unlock(&pk_rt_state_lock);
-    return true;
+    if (holds_signals) pk_rt_sys_release_signals(&hosts_mask);
+    return is_locked;
 }
 
 static bool leave_for_owner(struct hit hit) {
@@ -132,19 +145,38 @@ __attribute__((noinline)) static void count_slowly(uint64_t value, const void *r
     int saved_errno = errno;
     if (pk_rt_holds_lock(&pk_rt_state_lock))
         put_off(&own_backlog, hit);
-    else if (!count_within(hit, BEFORE_PUTTING_OFF_MS) && !leave_for_owner(hit))
-        count_within(hit, BEFORE_DROPPING_MS);
+    else if (!run_locked(count_locked, &hit, BEFORE_PUTTING_OFF_MS) && !leave_for_owner(hit))
+        run_locked(count_locked, &hit, BEFORE_DROPPING_MS);
     errno = saved_errno;
+}
+
+struct place {
+    struct pk_rt_function *function;
+    struct pk_rt_entry *entry;
+};
+
+static void sync_locked(const void *subject) {
+    const struct place *place = subject;
+    if (pk_rt_value_index.records_size) pk_rt_values_sync(place->function, place->entry);
+}
+
+static bool has_backlog(void) {
+    size_t n_hits = own_backlog.length;
+    for (size_t i = 0; i < N_SHARED; i++) n_hits += shared_backlogs[i].length;
+    return n_hits > 0;
 }
 
 /* If the lock is busy, the entry's next hit tries again. */
 __attribute__((noinline)) static void sync_entry(struct pk_rt_function *function, struct pk_rt_entry *entry) {
-    if (!pk_rt_try_lock(&pk_rt_state_lock)) return;
-    int saved_errno = errno;
-    if (pk_rt_value_index.records_size) pk_rt_values_sync(function, entry);
-    pk_rt_values_catch_up();
-    errno = saved_errno;
-    pk_rt_unlock(&pk_rt_state_lock);
+    if (__atomic_load_n(&pk_rt_state_lock.owner, __ATOMIC_RELAXED)) return;
+    if (__atomic_load_n(&entry->mirror, __ATOMIC_RELAXED) == &pk_rt_no_mirror || has_backlog()) {
+        int saved_errno = errno;
+        run_locked(sync_locked, &(struct place){function, entry}, 0);
+        errno = saved_errno;
+    } else if (pk_rt_try_lock_lightly(&pk_rt_state_lock)) {
+        if (pk_rt_value_index.records_size) pk_rt_values_copy_count(entry);
+        pk_rt_unlock(&pk_rt_state_lock);
+    }
 }
 
 #define likely(condition) __builtin_expect(!!(condition), 1)
@@ -164,21 +196,12 @@ static inline uint64_t count_as_owner(struct pk_rt_entry *entry) {
     return count + __atomic_load_n(&entry->by_others, __ATOMIC_RELAXED);
 }
 
-__attribute__((always_inline)) static inline void count_hit(uint64_t value, const void *record,
-                                                            uint32_t site) {
-    const struct pk_rt_value_index *index = &pk_rt_value_index;
-    uintptr_t offset = (uintptr_t)record - index->records;
-    struct pk_rt_function *function = NULL;
-    if (likely(offset < index->records_size))
-        function = __atomic_load_n(&index->functions[offset >> PK_RT_RECORD_SHIFT], __ATOMIC_ACQUIRE);
-    struct pk_rt_entry *entry = likely(function) ? find_entry(&function->sites[site], value) : NULL;
-    if (!likely(entry)) {
-        count_slowly(value, record, site, 1);
-        return;
-    }
+__attribute__((always_inline)) static inline void count_in(struct pk_rt_function *function,
+                                                           struct pk_rt_entry *entry) {
     uint64_t count;
-    if (likely(*index->is_single_threaded)) {
+    if (likely(*pk_rt_value_index.is_single_threaded)) {
         count = count_as_owner(entry);
+        __atomic_signal_fence(__ATOMIC_SEQ_CST); // for pk_rt_values_guard_store
         *entry->mirror = count;
     } else if (likely(entry->owner == pk_rt_this_thread())) {
         count = count_as_owner(entry);
@@ -187,6 +210,29 @@ __attribute__((always_inline)) static inline void count_hit(uint64_t value, cons
         count += __atomic_load_n(&entry->by_owner, __ATOMIC_RELAXED);
     }
     if (!likely(count < __atomic_load_n(&entry->next_sync, __ATOMIC_RELAXED))) sync_entry(function, entry);
+}
+
+__attribute__((noinline)) static void count_miss(uint64_t value, const void *record, uint32_t site,
+                                                 struct pk_rt_function *function) {
+    struct pk_rt_entry *other = function ? pk_rt_site_overflow(&function->sites[site], value) : NULL;
+    if (other)
+        count_in(function, other);
+    else
+        count_slowly(value, record, site, 1);
+}
+
+__attribute__((always_inline)) static inline void count_hit(uint64_t value, const void *record,
+                                                            uint32_t site) {
+    const struct pk_rt_value_index *index = &pk_rt_value_index;
+    uintptr_t offset = (uintptr_t)record - index->records;
+    struct pk_rt_function *function = NULL;
+    if (likely(offset < index->records_size))
+        function = __atomic_load_n(&index->functions[offset >> PK_RT_RECORD_SHIFT], __ATOMIC_ACQUIRE);
+    struct pk_rt_entry *entry = likely(function) ? find_entry(&function->sites[site], value) : NULL;
+    if (likely(entry))
+        count_in(function, entry);
+    else
+        count_miss(value, record, site, function);
 }
 
 /* Aligned so that the usual path spans as few cache lines as it can. */

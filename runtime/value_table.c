@@ -206,13 +206,26 @@ static struct pk_rt_entry *evict_for(struct pk_rt_site *site, uint64_t value, en
 
 /* Evicting is slow, so a site that never settles tries only some of its misses. A hot value soon gets in.
  * The choice is pseudo-random so that it cannot fall in step with a loop. */
-static bool should_evict(struct pk_rt_site *site) {
+static bool should_evict(uint64_t miss) {
     enum {
         ALWAYS_FOR = 4096,
         THEN_ONE_IN = 256
     };
-    uint64_t n = ++site->n_misses;
-    return n <= ALWAYS_FOR || pk_rt_hash_slot(n * n, THEN_ONE_IN) == 0;
+    return miss <= ALWAYS_FOR || pk_rt_hash_slot(miss * miss, THEN_ONE_IN) == 0;
+}
+
+static bool is_lock_free(void) {
+    return !__atomic_load_n(&pk_rt_state_lock.owner, __ATOMIC_ACQUIRE);
+}
+
+struct pk_rt_entry *pk_rt_site_overflow(struct pk_rt_site *site, uint64_t value) {
+    uint32_t miss = __atomic_load_n(&site->n_misses, __ATOMIC_RELAXED) + 1;
+    if (should_evict(miss)) return NULL; // as for any site that has not been full for long
+    // The lock's owner may be refilling the table.
+    const struct pk_rt_table *table = __atomic_load_n(&site->table, __ATOMIC_ACQUIRE);
+    if (!table || !is_lock_free() || pk_rt_table_find(table, value) || !is_lock_free()) return NULL;
+    __atomic_store_n(&site->n_misses, miss, __ATOMIC_RELAXED);
+    return site->other;
 }
 
 struct pk_rt_entry *pk_rt_site_entry(struct pk_rt_function *function, uint32_t index, uint64_t value,
@@ -230,6 +243,6 @@ struct pk_rt_entry *pk_rt_site_entry(struct pk_rt_function *function, uint32_t i
         return entry;
     }
     if (is_size || !pk_rt_site_other(function, index)) return NULL;
-    if (!should_evict(site)) return site->other;
+    if (!should_evict(++site->n_misses)) return site->other;
     return evict_for(site, value, eviction);
 }

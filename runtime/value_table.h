@@ -85,6 +85,8 @@ enum pk_rt_eviction {
  * Sets `*eviction` if the entry was another value's until now. */
 struct pk_rt_entry *pk_rt_site_entry(struct pk_rt_function *function, uint32_t index, uint64_t value,
                                      enum pk_rt_eviction *eviction);
+/* Needs no lock. The site's `other` if it is certain that this hit belongs there, or NULL. */
+struct pk_rt_entry *pk_rt_site_overflow(struct pk_rt_site *site, uint64_t value);
 struct pk_rt_entry *pk_rt_site_other(struct pk_rt_function *function, uint32_t index);
 
 static inline uint64_t pk_rt_entry_count(const struct pk_rt_entry *entry) {

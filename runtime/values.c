@@ -120,13 +120,33 @@ static bool is_time_to_publish(struct pk_rt_function *function) {
     return (uint64_t)++function->n_postponed * STEPS_PER_REASON >= function->n_entries + function->n_sites;
 }
 
-void pk_rt_values_sync(struct pk_rt_function *function, struct pk_rt_entry *entry) {
+PK_RT_HOT static struct pk_rt_entry *volatile last_copied;
+
+void pk_rt_values_copy_count(struct pk_rt_entry *entry) {
+    last_copied = entry;
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
     uint64_t count = pk_rt_entry_count(entry);
     schedule_sync(entry, count);
-    if (is_mirrored(entry))
-        __atomic_store_n(entry->mirror, count, __ATOMIC_RELAXED);
-    else if (view.start && count >= function->least_wanted && is_time_to_publish(function))
-        publish(function, false);
+    __atomic_store_n(entry->mirror, count, __ATOMIC_RELAXED);
+}
+
+void pk_rt_values_sync(struct pk_rt_function *function, struct pk_rt_entry *entry) {
+    pk_rt_values_copy_count(entry);
+    bool wants_place = !is_mirrored(entry) && view.start && pk_rt_entry_count(entry) >= function->least_wanted;
+    if (wants_place && is_time_to_publish(function)) publish(function, false);
+}
+
+/* A lone thread stores each count in its mirror, so one that is behind by 1 shows a hit that was interrupted. */
+void pk_rt_values_guard_store(bool has_interrupted_copy) {
+    if (has_interrupted_copy && last_copied) pk_rt_pages_guard(last_copied->mirror);
+    last_copied = NULL; // the same handler's next visit finds another mirror there
+    if (!view.start || !*pk_rt_single_thread_flag()) return;
+    FOR_EACH_FUNCTION(function) {
+        FOR_EACH_ENTRY(entry, function) {
+            bool is_behind = is_mirrored(entry) && *entry->mirror + 1 == pk_rt_entry_count(entry);
+            if (is_behind) pk_rt_pages_guard(entry->mirror);
+        }
+    }
 }
 
 static void load_entry(void *context, unsigned kind, uint32_t site, uint64_t stable, uint64_t count) {
@@ -203,6 +223,7 @@ void pk_rt_values_follow(struct pk_rt_view moved) {
 
 void pk_rt_values_disown(void) {
     view = (struct pk_rt_view){0};
+    last_copied = NULL;
     pk_rt_tables_disown();
     pk_rt_values_drop_backlog();
 }

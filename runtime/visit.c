@@ -166,8 +166,19 @@ static void start_once(void) {
     pk_rt_unlock(&pk_rt_state_lock);
 }
 
+/* For a handler that has interrupted the copying of a value's count. Whoever has the process's lock by then
+ * may be waiting for that, so this cannot wait long. */
+static bool borrow_locks(void) {
+    enum {
+        PATIENCE_MS = 100
+    };
+    if (!is_running() || !pk_rt_borrow_lock(&pk_rt_state_lock)) return false;
+    if (pk_rt_lock_within(&pk_rt_process->own.lock, PATIENCE_MS)) return true;
+    pk_rt_give_back_lock(&pk_rt_state_lock);
+    return false;
+}
+
 static bool take_locks(void) {
-    if (is_inside()) return false;
     start_once();
     if (!is_running() || !pk_rt_fork_catch_up() || !pk_rt_process_lock(pk_rt_process)) return false;
     if (is_running() && follow_fork() && lock_state()) return true;
@@ -181,7 +192,8 @@ static void choose_insistence(void) {
 
 struct pk_rt_visit pk_rt_enter(void) {
     struct pk_rt_visit visit = {.host = pk_rt_host_save()};
-    visit.is_open = take_locks();
+    visit.is_borrowing = is_inside();
+    visit.is_open = visit.is_borrowing ? borrow_locks() : take_locks();
     if (!visit.is_open) {
         pk_rt_host_restore(visit.host);
         return visit;
@@ -189,6 +201,7 @@ struct pk_rt_visit pk_rt_enter(void) {
     // If a fork is in progress, this visit may undo what was prepared for the child, or be cut in two.
     pk_rt_seat->handover.user = NULL;
     takes_part_in_fork = false;
+    pk_rt_values_guard_store(visit.is_borrowing);
     pk_rt_output_recover(false);
     choose_insistence();
     pk_rt_values_catch_up();
@@ -198,7 +211,10 @@ struct pk_rt_visit pk_rt_enter(void) {
 void pk_rt_leave(struct pk_rt_visit visit) {
     takes_part_in_fork = is_running();
     choose_insistence();
-    release_state();
+    if (visit.is_borrowing)
+        pk_rt_give_back_lock(&pk_rt_state_lock);
+    else
+        release_state();
     pk_rt_unlock(&pk_rt_process->own.lock);
     pk_rt_host_restore(visit.host);
 }

@@ -1,10 +1,16 @@
 /* A suspended coroutine is as open as a function on the stack (see frames.c), but nothing shows it at the
  * fork. It shows afterwards, as a function that has counted without being entered. The first process to go on
- * from the state that the function had at the fork does nothing more. A later one adds the counts up to the
- * fork, and those of all functions, since it cannot tell which others were suspended with this one. */
+ * from the state that the function had at the fork does nothing more. A later one adds the function's counts
+ * up to the fork. It cannot tell which others were suspended with this one, so it adds theirs too.
+ *
+ * An optimised loop that is still running can look the same, with a callee's entries in a register. Where that
+ * may be so, the addition is kept to the one function. rustc gives the code after each `await` a counter of
+ * its own, so Rust needs none of this; nor does its first counter always count entries. */
 #include "coroutines.h"
 
+#include "../compiler.h"
 #include "../counts.h"
+#include "../increments.h"
 #include "../process/sandbox.h"
 #include "frames.h"
 
@@ -100,9 +106,19 @@ static bool take_ticket(size_t first, size_t end) {
     return __atomic_exchange_n(place, ticket, __ATOMIC_RELAXED) != ticket;
 }
 
+static void add_up_to_fork(size_t first, size_t end) {
+    uint64_t *live = (uint64_t *)pk_rt_regions[PK_RT_COUNTERS].live;
+    for (size_t counter = first; counter < end; counter++) {
+        struct mark mark = mark_of(counter);
+        if (!mark.total || pk_rt_frames_have_counter(counter * sizeof *live)) continue;
+        __atomic_fetch_add(&live[counter], mark.total, __ATOMIC_RELAXED);
+        set_mark(counter, mark.total, mark.own + mark.total);
+    }
+}
+
 struct search {
     size_t examined_up_to;
-    bool has_gone_on, was_not_first;
+    bool has_gone_on, may_be_in_loop, must_add_all;
 };
 
 /* For a counter that has changed since the fork. A function's first one counts its entries. */
@@ -115,7 +131,12 @@ static void examine_function_of(struct search *search, size_t changed) {
     bool is_entered = pk_rt_region_own_count(&pk_rt_regions[PK_RT_COUNTERS], at) != mark_of(entry).own;
     if (is_entered || !mark_of(entry).total || pk_rt_frames_have_counter(at)) return;
     search->has_gone_on = true;
-    search->was_not_first |= !take_ticket(entry, search->examined_up_to);
+    if (take_ticket(entry, search->examined_up_to) || search->must_add_all) return;
+    if (!search->may_be_in_loop) search->may_be_in_loop = pk_rt_increments_may_be_unfinished();
+    if (search->may_be_in_loop)
+        add_up_to_fork(entry, search->examined_up_to);
+    else
+        search->must_add_all = true;
 }
 
 /* Looking a function up touches its record. So that is done only for a change that follows a counter which
@@ -137,21 +158,11 @@ static struct search search_for_resumed(void) {
     return search;
 }
 
-static void add_all_up_to_fork(void) {
-    uint64_t *live = (uint64_t *)pk_rt_regions[PK_RT_COUNTERS].live;
-    for (size_t counter = 0; counter < n_groups() * GROUP; counter++) {
-        struct mark mark = mark_of(counter);
-        if (!mark.total || pk_rt_frames_have_counter(counter * sizeof *live)) continue;
-        __atomic_fetch_add(&live[counter], mark.total, __ATOMIC_RELAXED);
-        set_mark(counter, mark.total, mark.own + mark.total);
-    }
-}
-
 /* Whether some function has gone on. */
 static bool make_resumed_add_up(void) {
     if (!history.marks) return false;
     struct search search = search_for_resumed();
-    if (search.was_not_first) add_all_up_to_fork();
+    if (search.must_add_all) add_up_to_fork(0, n_groups() * GROUP);
     return search.has_gone_on;
 }
 
@@ -160,7 +171,7 @@ void pk_rt_coroutines_notice(void) {
 }
 
 void pk_rt_coroutines_mark(void) {
-    if (!pk_rt_frames_are_followed() || !pk_rt_module.n_records) return;
+    if (!pk_rt_frames_are_followed() || !pk_rt_module.n_records || pk_rt_compiler_is_rustc()) return;
     make_resumed_add_up();
     move_marks();
 }

@@ -12,7 +12,7 @@ void pk_rt_coroutines_mark(void);
 void pk_rt_coroutines_enter_child(bool is_durable);
 /* In a child whose counts have to add up without those of its relatives from now on. */
 void pk_rt_coroutines_stand_alone(void);
-/* Before counts are written. It makes no system call, and needs little stack. */
+/* Before counts are written. Unless it has to add some, it makes no system call, and needs little stack. */
 void pk_rt_coroutines_notice(void);
 /* After a reset, in any other child, and before a library is unloaded. */
 void pk_rt_coroutines_forget(void);

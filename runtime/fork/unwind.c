@@ -158,7 +158,7 @@ struct rules {
 };
 
 enum {
-    MOST_REMEMBERED = 4
+    MOST_REMEMBERED = 2 /* compilers use 1, and this may run on a small stack for signals */
 };
 
 struct machine {

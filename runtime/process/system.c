@@ -309,11 +309,29 @@ int pk_rt_sys_file_size_limit(struct rlimit *limit) {
                      OLDER(SYS_getrlimit, RLIMIT_FSIZE, limit));
 }
 
+static bool mask_signals(int how, const sigset_t *set, sigset_t *old) {
+    return MAKE(sigprocmask(how, set, old), CALL(SYS_rt_sigprocmask, how, set, old, sizeof(uint64_t))) == 0;
+}
+
 bool pk_rt_sys_blocks_signals(void) {
-    sigset_t blocked = {0}, none = {0};
-    (void)MAKE(sigprocmask(SIG_BLOCK, NULL, &blocked),
-               CALL(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &blocked, sizeof(uint64_t)));
-    return memcmp(&blocked, &none, sizeof none) != 0;
+    sigset_t blocked = {0};
+    uint64_t first_word = 0; // which is all of them, but on MIPS
+    if (mask_signals(SIG_BLOCK, NULL, &blocked)) memcpy(&first_word, &blocked, sizeof first_word);
+    return first_word != 0;
+}
+
+bool pk_rt_sys_hold_signals(sigset_t *old) {
+    static const int raised_by_instructions[] = {SIGBUS, SIGSEGV, SIGSYS, SIGTRAP, SIGILL, SIGFPE};
+    sigset_t held;
+    sigfillset(&held);
+    for (size_t i = 0; i < sizeof raised_by_instructions / sizeof(int); i++)
+        sigdelset(&held, raised_by_instructions[i]);
+    bool can_release = IS_ALLOWED(SYS_rt_sigprocmask, SIG_SETMASK, old, NULL, sizeof(uint64_t));
+    return can_release && mask_signals(SIG_BLOCK, &held, old);
+}
+
+void pk_rt_sys_release_signals(const sigset_t *old) {
+    mask_signals(SIG_SETMASK, old, NULL);
 }
 
 int pk_rt_sys_seccomp_mode(void) {

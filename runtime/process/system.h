@@ -83,6 +83,9 @@ int pk_rt_sys_file_size_limit(struct rlimit *limit);
 int pk_rt_sys_uname(struct utsname *names);
 int pk_rt_sys_sigaction(int signal_number, const struct sigaction *action, struct sigaction *old);
 bool pk_rt_sys_blocks_signals(void); /* whether the thread blocks any */
+/* Blocks all that no instruction raises. If that succeeds, the second must follow. */
+bool pk_rt_sys_hold_signals(sigset_t *old);
+void pk_rt_sys_release_signals(const sigset_t *old);
 int pk_rt_sys_seccomp_mode(void);
 int pk_rt_sys_now(struct timespec *time);
 void pk_rt_sys_yield(void);
