@@ -233,23 +233,27 @@ static bool can_write_counts(struct pk_rt_claim *claim) {
     identify_file_system(claim);
     struct pk_rt_shape shape = pk_rt_segment_shape();
     uint8_t *counts = claim->view.start + shape.counters_at;
-    return !claim->may_copy_on_write || pk_rt_sys_madvise(counts, shape.symbols_at - shape.counters_at, POPULATE_WRITE) == 0;
+    return !claim->may_copy_on_write ||
+           pk_rt_sys_madvise(counts, shape.symbols_at - shape.counters_at, POPULATE_WRITE) == 0;
 }
 
 static bool is_own_segment(const struct pk_rt_claim *claim) {
     enum content content = examine(claim);
     if (content != OWN_SEGMENT && content != USED_SEGMENT) return false;
-    return claim->view.size > pk_rt_segment_shape().symbols_at && pk_rt_note_of(claim->view)->signature == pk_rt_image_signature();
+    return claim->view.size > pk_rt_segment_shape().symbols_at &&
+           pk_rt_note_of(claim->view)->signature == pk_rt_image_signature();
 }
 
 bool pk_rt_claim_intrude(struct pk_rt_claim *claim) {
     claim->view = (struct pk_rt_view){0};
     claim->fd = pk_rt_open(claim->path, O_RDWR | O_NONBLOCK);
     if (claim->fd < 0) return false;
-    bool is_mapped = pk_rt_sys_fstat(claim->fd, &claim->file) == 0 && map_file(claim, (uint64_t)claim->file.st_size);
+    bool is_mapped =
+        pk_rt_sys_fstat(claim->fd, &claim->file) == 0 && map_file(claim, (uint64_t)claim->file.st_size);
     bool is_usable = is_mapped && is_own_segment(claim) && can_write_counts(claim);
     for (size_t i = 0; is_usable && i < PK_RT_N_REGIONS; i++) {
-        pk_rt_region_attach(&pk_rt_regions[i], &(struct pk_rt_backing){.stored = claim->view.start + pk_rt_segment_offset(i)});
+        pk_rt_region_attach(&pk_rt_regions[i],
+                            &(struct pk_rt_backing){.stored = claim->view.start + pk_rt_segment_offset(i)});
         pk_rt_region_commit(&pk_rt_regions[i], false);
         pk_rt_region_detach(&pk_rt_regions[i]);
     }

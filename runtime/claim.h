@@ -33,12 +33,12 @@ enum pk_rt_outcome {
 
 /* These four act on `claim->path`. The first claims the file, and makes it if it is absent or damaged. */
 enum pk_rt_outcome pk_rt_claim_take(struct pk_rt_claim *claim, pk_rt_demand *demand, bool is_trusted);
-/* Adds the counts of an idle file to this process's, and deletes it. A kill loses those that are only in memory,
- * so `secure`, if not NULL, is called at once. */
+/* Adds the counts of an idle file to this process's, and deletes it. A kill loses those that are only in
+ * memory, so `secure`, if not NULL, is called at once. */
 enum pk_rt_outcome pk_rt_claim_absorb(struct pk_rt_claim *claim, void (*secure)(void));
 bool pk_rt_claim_is_held(struct pk_rt_claim *claim);
-/* For when no file can be had: adds this process's counters and bitmap to those of a file that another has. As
- * between threads, that one's increments at the same moment may undo some. */
+/* For when no file can be had: adds this process's counters and bitmap to those of a file that another has.
+ * As between threads, that one's increments at the same moment may undo some. */
 bool pk_rt_claim_intrude(struct pk_rt_claim *claim);
 /* If the process whose claim had that number has ended suddenly, shows its counters to the first that asks.
  */

@@ -7,11 +7,12 @@
  *     own     = unsaved + saved      what the buffer functions report
  *
  * Flags (one-byte counters and MC/DC bitmaps) are ORed, and a flag that the base has may have been raised
- * again since. So the raised flags of a function that has run all count as unsaved. A program that resets them wants its own share exactly,
- * and from then on counts them in private memory whenever the file has history.
+ * again since. So the raised flags of a function that has run all count as unsaved. A program that resets
+ * them wants its own share exactly, and from then on counts them in private memory whenever the file has
+ * history.
  *
- * While a region is busy (see increments.h), a change to a counter in `live` may be undone, so resets and merges
- * change `base`. To leave a file, the counters are set aside: each starts again from a mark in private
+ * While a region is busy (see increments.h), a change to a counter in `live` may be undone, so resets and
+ * merges change `base`. To leave a file, the counters are set aside: each starts again from a mark in private
  * memory, and the file's count is kept in `left`. A late store overwrites the mark with a count that has
  * `left` in it.
  *
@@ -132,7 +133,8 @@ static bool has_run(const uint8_t *record) {
     return at < end;
 }
 
-/* Flags that the file had are taken for this process's too, but not those of a function that it has not run. */
+/* Flags that the file had are taken for this process's too, but not those of a function that it has not run.
+ */
 static void find_others_flags(struct pk_rt_region *bitmap) {
     struct pk_rt_region *counters = &pk_rt_regions[PK_RT_COUNTERS];
     if (pk_rt_sandbox_is_announced()) return;
@@ -309,7 +311,8 @@ static bool replace_pages(struct pk_rt_region *region, uint8_t *pages, const str
         return true;
     }
     find_others_flags(region);
-    size_t first = !region->is_mapped || pk_rt_increments_may_be_pending() ? first_used(region) : region->size;
+    size_t first =
+        !region->is_mapped || pk_rt_increments_may_be_pending() ? first_used(region) : region->size;
     uint8_t *sent = NULL;
     if (first < region->size) {
         sent = pk_rt_pages_new(region->size);
@@ -363,7 +366,8 @@ static void stop_mapping(struct pk_rt_region *region) {
     if (!region->is_mapped) return;
     uint8_t *pages = pk_rt_pages_new(region->window_size);
     complete_base(region);
-    bool is_private = pages && (must_keep_counts(region) ? set_aside(region, pages) : move_own_counts(region, pages));
+    bool is_private =
+        pages && (must_keep_counts(region) ? set_aside(region, pages) : move_own_counts(region, pages));
     if (is_private) {
         region->is_mapped = false;
     } else {

@@ -35,9 +35,9 @@ struct pk_rt_region {
     bool has_saved;   /* `saved` has */
     bool is_exposed;  /* `live` must hold nothing but this process's own counts */
 
-    uint8_t *base;               /* the part of `live` that is permanent: earlier runs', or already written */
-    uint8_t *saved;              /* this process's own counts that are permanent, in whichever file */
-    uint8_t *left;               /* counts that were set aside; or, during a move or an export, flags that are others' */
+    uint8_t *base;  /* the part of `live` that is permanent: earlier runs', or already written */
+    uint8_t *saved; /* this process's own counts that are permanent, in whichever file */
+    uint8_t *left;  /* counts that were set aside; or, during a move or an export, flags that are others' */
     struct pk_rt_sparse history; /* the file when it was mapped; goes into `base` if that is ever needed */
     struct pk_rt_sparse childs_history; /* the same for the file that the next child gets */
 };

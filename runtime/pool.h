@@ -20,7 +20,8 @@ bool pk_rt_pool_claim(struct pk_rt_claim *claim, const struct pk_rt_name *name, 
 bool pk_rt_pool_adopt(struct pk_rt_claim *claim, const struct pk_rt_name *name);
 /* For a child that will choose its slot only when it exits. */
 void pk_rt_pool_expect_child(void);
-/* Adds the counts of the idle slots from `first` on to this process's, and deletes their files. For `secure`, see pk_rt_claim_absorb. */
+/* Adds the counts of the idle slots from `first` on to this process's, and deletes their files. For `secure`,
+ * see pk_rt_claim_absorb. */
 void pk_rt_pool_sweep(const struct pk_rt_name *name, unsigned first, void (*secure)(void));
 void pk_rt_pool_absorb(const struct pk_rt_name *name, unsigned slot);
 /* pk_rt_claim_succeed for that slot. */

@@ -302,7 +302,8 @@ static void tidy_slots(void) {
         if (!attach(PK_RT_LASTING_SLOT, counts_into_file())) return;
         pk_rt_pool_absorb(&profile_name, slot);
     }
-    pk_rt_pool_sweep(&profile_name, profile_name.is_packed ? 0 : profile_name.n_lasting_slots, pk_rt_output_secure);
+    pk_rt_pool_sweep(&profile_name, profile_name.is_packed ? 0 : profile_name.n_lasting_slots,
+                     pk_rt_output_secure);
 }
 
 /* False if no slot can be had. */
@@ -361,7 +362,8 @@ static bool save_without_slot(void) {
         return false;
     }
     if (pk_rt_functions())
-        pk_rt_warn("call targets and sizes are missing from %s: %s", pk_rt_session_path(true), strerror(cause));
+        pk_rt_warn("call targets and sizes are missing from %s: %s", pk_rt_session_path(true),
+                   strerror(cause));
     return true;
 }
 

@@ -152,7 +152,8 @@ void pk_rt_give_back_lock(struct pk_rt_lock *lock) {
 }
 
 bool pk_rt_holds_lock(const struct pk_rt_lock *lock) {
-    return (__atomic_load_n(&lock->owner, __ATOMIC_RELAXED) & ~(uintptr_t)LIGHTLY) == (uintptr_t)pthread_self();
+    return (__atomic_load_n(&lock->owner, __ATOMIC_RELAXED) & ~(uintptr_t)LIGHTLY) ==
+           (uintptr_t)pthread_self();
 }
 
 bool pk_rt_lock_within(struct pk_rt_lock *lock, unsigned milliseconds) {

@@ -132,11 +132,13 @@ void pk_rt_values_copy_count(struct pk_rt_entry *entry) {
 
 void pk_rt_values_sync(struct pk_rt_function *function, struct pk_rt_entry *entry) {
     pk_rt_values_copy_count(entry);
-    bool wants_place = !is_mirrored(entry) && view.start && pk_rt_entry_count(entry) >= function->least_wanted;
+    bool wants_place =
+        !is_mirrored(entry) && view.start && pk_rt_entry_count(entry) >= function->least_wanted;
     if (wants_place && is_time_to_publish(function)) publish(function, false);
 }
 
-/* A lone thread stores each count in its mirror, so one that is behind by 1 shows a hit that was interrupted. */
+/* A lone thread stores each count in its mirror, so one that is behind by 1 shows a hit that was interrupted.
+ */
 void pk_rt_values_guard_store(bool has_interrupted_copy) {
     if (has_interrupted_copy && last_copied) pk_rt_pages_guard(last_copied->mirror);
     last_copied = NULL; // the same handler's next visit finds another mirror there

@@ -9,7 +9,7 @@
 /* Every way into the runtime, but for value hits, lies between these two. They take the lock, keep errno
  * and hold off cancellation. Leave only if `is_open`. */
 struct pk_rt_visit {
-    bool is_open; /* false if there is nothing to profile, or the lock cannot be had */
+    bool is_open;      /* false if there is nothing to profile, or the lock cannot be had */
     bool is_borrowing; /* the lock, from the value hit that a signal has interrupted */
     struct pk_rt_host_state host;
 };

@@ -19,8 +19,8 @@
 /* For a symbol that may be missing from the link; see pk_rt_is_linked. */
 #define PK_RT_OPTIONAL __attribute__((weak, visibility("hidden")))
 
-/* For every small variable that starts as zero. Each page with one costs a page fault at the start, and two at a fork, in every
- * module. So they are kept together, and apart from the large buffers. */
+/* For every small variable that starts as zero. Each page with one costs a page fault at the start, and two
+ * at a fork, in every module. So they are kept together, and apart from the large buffers. */
 #if __STDC_HOSTED__
 #define PK_RT_HOT __attribute__((section(".data.pk_rt_hot")))
 #else

@@ -3,9 +3,9 @@
  * from the state that the function had at the fork does nothing more. A later one adds the function's counts
  * up to the fork. It cannot tell which others were suspended with this one, so it adds theirs too.
  *
- * An optimised loop that is still running can look the same, with a callee's entries in a register. Where that
- * may be so, the addition is kept to the one function. rustc gives the code after each `await` a counter of
- * its own, so Rust needs none of this; nor does its first counter always count entries. */
+ * An optimised loop that is still running can look the same, with a callee's entries in a register. Where
+ * that may be so, the addition is kept to the one function. rustc gives the code after each `await` a counter
+ * of its own, so Rust needs none of this; nor does its first counter always count entries. */
 #include "coroutines.h"
 
 #include "../compiler.h"

@@ -84,6 +84,14 @@ def test_each_region_gets_its_own_flags(flags):
         assert read(f"ours/{name}")["decide"] == read(f"stock/{name}")["decide"]
 
 
+def test_earlier_runs_decisions_do_not_follow_to_a_new_name():
+    play(build(flags=MCDC + API), "decide 1 0", POOL)
+    play(build(flags=MCDC + API), "name new/p buffer new/buffer 0 1 1", POOL)
+    play(build(flags=MCDC + API), "buffer new/own 0 1 1", POOL)
+    assert any(read()["decide"].bitmap)
+    assert not any(read(*files("new"))["decide"].bitmap)
+
+
 @pytest.mark.parametrize("remove", [Path.unlink, lambda path: path.rename("uploaded")], ids=["deleted", "renamed"])
 def test_a_file_taken_away_comes_back_with_the_unsaved_counts(remove):
     play(program(), "work 1000 call 0 1 5", POOL)

@@ -3,7 +3,7 @@
 import random
 
 import pytest
-from runtime.helpers import FRONT_END, build, files, play, read
+from runtime.helpers import FRONT_END, IR, build, files, play, read
 
 NAMES = ["out/p", "out/%m"]
 
@@ -54,3 +54,32 @@ def test_a_kill_keeps_the_counts_after_a_new_name(name):
 def test_a_kill_keeps_the_counts_in_a_pool_after_a_write():
     [total] = steps("thread write write pause report kill", "out/%m", status=-9)
     assert read().count("step") == total
+
+
+def test_a_new_name_beside_a_thread_adds_no_file_to_a_pool():
+    total = sum(steps("thread new/%m", "out/p")[0] for _ in range(3))
+    assert (len(files("new")), read(*files("new")).count("step")) == (1, total)
+
+
+def test_a_look_at_the_counters_after_a_write():
+    totals = [steps("thread write peek", f"out/p{run}")[0] for run in range(20)]
+    assert read().count("step") == pytest.approx(sum(totals), rel=0.1)
+
+
+def calls(script, name):
+    return int(play(build("hits.c", (*IR, "-O2")), script, name).out)
+
+
+@pytest.mark.parametrize("threads", ["", "threaded"])
+@pytest.mark.parametrize("n_targets", [100, 320])
+@pytest.mark.parametrize("end", ["exit", "write"])
+def test_a_handler_that_ends_the_program_during_a_value_hit(end, n_targets, threads):
+    names = [f"out/p{run}" for run in range(10)]
+    total = sum(calls(f"{n_targets} {end} {threads}", name) for name in names)
+    assert total <= sum(read(*names).calls().values()) <= total + len(names)
+
+
+@pytest.mark.parametrize("threads", ["", "threaded"])
+def test_a_handler_that_changes_files_during_a_value_hit(threads):
+    total = sum(calls(f"4 rename {threads}", "out/p") for _ in range(5))
+    assert sum(read().calls().values()) == total

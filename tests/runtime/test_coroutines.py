@@ -1,7 +1,10 @@
 """Coverage of a function that is suspended at a fork."""
 
+from pathlib import Path
+
 import pytest
-from runtime.helpers import FRONT_END, PROGRAMS, build, line_counts, marked_lines, play
+from runtime.helpers import ARCHIVE, FRONT_END, PROGRAMS, build, line_counts, marked_lines, play, read
+from support import run
 
 LINES = (PROGRAMS / "coroutines.c").read_text().splitlines()
 NAMES = ["out/%m", "out/plain"]
@@ -43,3 +46,26 @@ def test_a_coroutine_without_a_stack(level):
     play(program)
     counts, expected = line_counts(program), marked_lines("coroutines.cpp", "resumed")
     assert {line: counts[line] for line in expected} == expected
+
+
+def test_a_loop_that_has_a_callees_entries_in_a_register_is_no_coroutine():
+    Path("loop.c").write_text("""#include <signal.h>
+        #include <sys/wait.h>
+        #include <unistd.h>
+        volatile long sink; int found;
+        void set_up(void) { sink++; }
+        static inline int test(unsigned long x) { if (x % 1000003) return 0; found++; return 1; }
+        __attribute__((noinline)) long search(unsigned long n) {
+            long sum = 0;
+            for (unsigned long i = 0; i < n; i++) sum += test(i * i);
+            return sum;
+        }
+        int main(void) {
+            set_up();
+            sink = search(10 + sink);
+            signal(SIGALRM, (void (*)(int))_exit);
+            for (int i = 0; i < 3; i++) if (fork()) wait(0); else ualarm(20000, 0), sink = search(-2ul - sink);
+        }""")
+    run("clang-22", *FRONT_END, "-O2", "loop.c", ARCHIVE)
+    play("./a.out")
+    assert read().count("set_up") == 1

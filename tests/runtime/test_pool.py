@@ -206,6 +206,42 @@ def test_a_full_disk():
     assert (read().count(), len(read().calls())) == (11110, 100)
 
 
+def test_runs_beside_a_live_one_on_a_full_disk():
+    program = build(flags=FRONT_END)
+    Path("disk").mkdir()
+    if run("unshare", "-rm", "mount", "-t", "tmpfs", "none", "disk", status=None).returncode != 0:
+        pytest.skip("this system does not allow a private mount")
+    script = f"""set -e
+        mount -t tmpfs -o size=1m none disk
+        {program} work 1
+        ! cat /dev/zero >disk/filler 2>/dev/null
+        {program} work 10 run {program} work 100
+        cp -r disk/out ."""
+    assert run("unshare", "-rm", "sh", "-c", script, env={"LLVM_PROFILE_FILE": "disk/out/%m"}).err == ""
+    assert read().count() == 111
+
+
+def test_a_kill_of_an_exit_beside_threads_keeps_the_runs_that_it_gathers():
+    program = build(flags=FRONT_END)
+    play(program, "work 100", "first/%1m")
+    [first] = files("first")
+    shutil.copy(first, first.with_name(first.name.replace("_0", "_1")))
+    script = ["start-threads", 1, 0, 1, 10**9]
+    n_kills = 0
+    for call in "openat", "close", "munmap":
+        for nth in range(1, 100):
+            directory = shutil.copytree("first", f"{call}-{nth}")
+            injection = ["strace", "-o", "/dev/null", "-e", f"inject={call}:signal=KILL:when={nth}"]
+            result = run(*injection, program, *script, env={"LLVM_PROFILE_FILE": f"{directory}/%1m"}, status=None)
+            if result.returncode == 1:
+                pytest.skip("this system does not allow tracing")
+            assert read(*files(directory)).count() == 200
+            if result.returncode == 0:
+                break
+            n_kills += 1
+    assert (n_kills > 10, len(files(directory))) == (True, 1)
+
+
 def test_counts_of_a_killed_run_stay_for_the_next():
     play(build(), f"work 1 call 0 1 1 {KILL}", POOL, -9)
     play(build(), "work 10 call 0 2 1", POOL)

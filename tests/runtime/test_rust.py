@@ -62,6 +62,21 @@ def test_coverage_across_a_fork(name, mark, level, release):
     assert {line: counts[line] for line in expected} == expected
 
 
+def test_a_closure_whose_first_counter_is_not_its_entry_is_no_coroutine(release):
+    Path("closure.rs").write_text("""use std::hint::black_box;
+        extern "C" { fn fork() -> i32; fn wait(status: *mut i32) -> i32; }
+        macro_rules! choose { ($e:expr) => { move || match $e { Some(v) => black_box(v), None => black_box(0) } } }
+        #[no_mangle] #[inline(never)] fn set_up() { black_box(1); }
+        #[inline(never)] fn run(x: Option<i32>) { choose!(x)(); }
+        fn main() {
+            set_up(); run(Some(1)); run(None);
+            for _ in 0..3 { unsafe { if fork() == 0 { return run(None) } wait(std::ptr::null_mut()) }; }
+        }""")
+    run(RUSTC, "-Cinstrument-coverage", *our_flags(), "closure.rs")
+    play("./closure")
+    assert read(release=release).count("set_up") == 1
+
+
 def test_a_killed_loop_keeps_its_counts(release):
     Path("server.rs").write_text("""extern "C" { fn raise(signal: i32) -> i32; fn getpid() -> i32; }
         #[no_mangle] #[inline(never)] fn serve() {
