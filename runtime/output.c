@@ -79,9 +79,6 @@ static void switch_to(struct pk_rt_claim *target, bool may_map, bool is_in_place
     release(false);
     move_claim(&claim, target);
     claim_has_saved = false;
-    if (!may_map) return;
-    explain_mode(&pk_rt_regions[PK_RT_COUNTERS], "counters");
-    explain_mode(&pk_rt_regions[PK_RT_BITMAP], "MC/DC bitmaps");
 }
 
 /* Busy counters cannot be mapped from another file. But one that has only unsaved counts can be renamed. */
@@ -97,6 +94,8 @@ bool pk_rt_output_attach(const struct pk_rt_name *name, enum pk_rt_slot_choice c
     if (!is_renamed && !pk_rt_pool_claim(&next, name, choice, pk_rt_values_demand)) return false;
     if (name->n_lasting_slots) pk_rt_bus_errors_expect(); // the user knows such a file by its name
     if (!is_renamed) switch_to(&next, may_map, false);
+    if (may_map) explain_mode(&pk_rt_regions[PK_RT_COUNTERS], "counters");
+    if (may_map) explain_mode(&pk_rt_regions[PK_RT_BITMAP], "MC/DC bitmaps");
     return true;
 }
 

@@ -79,7 +79,9 @@ uint64_t pk_rt_number(const char *text) {
 }
 
 size_t pk_rt_page_size(void) {
-    return (size_t)getpagesize();
+    PK_RT_HOT static size_t size; // a child takes a page fault for each part of the C library that it calls
+    if (!size) size = (size_t)getpagesize();
+    return size;
 }
 
 void *pk_rt_pages_new(size_t size) {

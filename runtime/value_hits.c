@@ -212,8 +212,16 @@ __attribute__((always_inline)) static inline void count_in(struct pk_rt_function
     if (!likely(count < __atomic_load_n(&entry->next_sync, __ATOMIC_RELAXED))) sync_entry(function, entry);
 }
 
-__attribute__((noinline)) static void count_miss(uint64_t value, const void *record, uint32_t site,
-                                                 struct pk_rt_function *function) {
+static inline struct pk_rt_function *find_function(const void *record) {
+    const struct pk_rt_value_index *index = &pk_rt_value_index;
+    uintptr_t offset = (uintptr_t)record - index->records;
+    if (!likely(offset < index->records_size)) return NULL;
+    return __atomic_load_n(&index->functions[offset >> PK_RT_RECORD_SHIFT], __ATOMIC_ACQUIRE);
+}
+
+/* It finds the function again, which leaves the usual path one more register. */
+__attribute__((noinline)) static void count_miss(uint64_t value, const void *record, uint32_t site) {
+    struct pk_rt_function *function = find_function(record);
     struct pk_rt_entry *other = function ? pk_rt_site_overflow(&function->sites[site], value) : NULL;
     if (other)
         count_in(function, other);
@@ -223,16 +231,12 @@ __attribute__((noinline)) static void count_miss(uint64_t value, const void *rec
 
 __attribute__((always_inline)) static inline void count_hit(uint64_t value, const void *record,
                                                             uint32_t site) {
-    const struct pk_rt_value_index *index = &pk_rt_value_index;
-    uintptr_t offset = (uintptr_t)record - index->records;
-    struct pk_rt_function *function = NULL;
-    if (likely(offset < index->records_size))
-        function = __atomic_load_n(&index->functions[offset >> PK_RT_RECORD_SHIFT], __ATOMIC_ACQUIRE);
+    struct pk_rt_function *function = find_function(record);
     struct pk_rt_entry *entry = likely(function) ? find_entry(&function->sites[site], value) : NULL;
     if (likely(entry))
         count_in(function, entry);
     else
-        count_miss(value, record, site, function);
+        count_miss(value, record, site);
 }
 
 /* Aligned so that the usual path spans as few cache lines as it can. */
