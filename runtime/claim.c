@@ -88,6 +88,12 @@ static bool is_zero_from(struct pk_rt_view view, uint64_t offset) {
     return offset == view.size || pk_rt_is_blank(view.start + offset, view.size - offset, 0);
 }
 
+/* A process stays a file's user through its exit. If it cannot be asked after, its seal shows that it has
+ * ended. */
+static bool has_user(const struct pk_rt_note *note) {
+    return pk_rt_identity_is_alive(note->user) && !(note->seal && pk_rt_identity_is_foreign(note->user));
+}
+
 static enum content examine(const struct pk_rt_claim *claim) {
     struct pk_rt_view view = claim->view;
     struct pk_rt_profile profile;
@@ -96,7 +102,7 @@ static enum content examine(const struct pk_rt_claim *claim) {
     const struct pk_rt_note *note = pk_rt_segment_note(&profile);
     uint64_t end = note ? note->size : pk_rt_profile_end(&profile, view.size);
     if (end < profile.values_at || end > view.size) return DAMAGE;
-    if (note && claim->is_on_overlay && pk_rt_identity_is_alive(note->user)) return USED_SEGMENT;
+    if (note && claim->is_on_overlay && has_user(note)) return USED_SEGMENT;
     // A kill leaves zeros at the end of a file that was growing, and an empty profile in one that was new.
     if (!is_zero_from(view, end)) return SEVERAL_PROFILES;
     if (!profile.n_records && !profile.shape.counters_size) return NOTHING;
@@ -353,10 +359,14 @@ static bool is_unused_since(const struct pk_rt_claim *claim, int fd) {
     if (!pk_rt_try_file_lock(fd, PK_RT_IN_USE) ||
         pk_rt_sys_pread(fd, &note, sizeof note, note_at) != sizeof note)
         return false;
-    return note.n_claims == claim->n_claims && !note.user && !pk_rt_claim_is_lost(claim);
+    struct stat file; // where the lock is not held, as on overlayfs, another profile may have been appended
+    bool has_grown = pk_rt_sys_fstat(fd, &file) != 0 || (uint64_t)file.st_size != note.size;
+    return !has_grown && note.n_claims == claim->n_claims && !note.user && !pk_rt_claim_is_lost(claim);
 }
 
 void pk_rt_claim_disown(struct pk_rt_claim *claim) {
+    if (claim->skips_children && !pk_rt_sandbox_is_announced())
+        pk_rt_pages_vacated(claim->view.start, claim->view.size);
     if (claim->skips_children || pk_rt_sandbox_is_announced())
         claim->view = (struct pk_rt_view){0};
     else

@@ -38,7 +38,7 @@ enum pk_rt_outcome pk_rt_claim_take(struct pk_rt_claim *claim, pk_rt_demand *dem
 enum pk_rt_outcome pk_rt_claim_absorb(struct pk_rt_claim *claim, void (*secure)(void));
 bool pk_rt_claim_is_held(struct pk_rt_claim *claim);
 /* For when no file can be had: adds this process's counters and bitmap to those of a file that another has.
- * As between threads, that one's increments at the same moment may undo some. */
+ * That one takes them for its own, and an increment of its at the same moment undoes an addition. */
 bool pk_rt_claim_intrude(struct pk_rt_claim *claim);
 /* If the process whose claim had that number has ended suddenly, shows its counters to the first that asks.
  */

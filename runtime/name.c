@@ -101,17 +101,29 @@ static const char *add_specifier(struct pk_rt_name *name, struct text *text, con
     }
 }
 
-/* Leaves the name relative if the working directory is unknown or too long. */
+/* Puts the working directory in front, in place of any that is there. It changes nothing if that is unknown,
+ * too long, or inside one that is closed to this user. */
 static void make_absolute(struct pk_rt_name *name) {
     static char directory[PATH_MAX];
-    if (!name->pattern[0] || name->pattern[0] == '/' || !pk_rt_sys_getcwd(directory, PATH_MAX)) return;
-    size_t relative_size = strlen(name->pattern) + 1, prefix_length = 1;
+    struct stat status;
+    if (!pk_rt_sys_getcwd(directory, sizeof directory) || pk_rt_sys_stat(directory, &status) != 0) return;
+    const char *relative = name->pattern + name->prefix_length;
+    size_t relative_size = strlen(relative) + 1, prefix_length = 1;
     for (const char *at = directory; *at; at++) prefix_length += *at == '%' ? 2 : 1;
     if (prefix_length + relative_size > PATH_MAX) return;
-    memmove(name->pattern + prefix_length, name->pattern, relative_size);
+    memmove(name->pattern + prefix_length, relative, relative_size);
     add_escaped(&(struct text){.chars = name->pattern}, directory);
     name->pattern[prefix_length - 1] = '/';
+    name->prefix_length = prefix_length;
     name->directory_length = strlen(directory) + 1;
+    name->directory_device = status.st_dev;
+    name->directory_inode = status.st_ino;
+}
+
+void pk_rt_name_follow_directory(struct pk_rt_name *name) {
+    struct stat here;
+    if (!name->prefix_length || pk_rt_sys_stat(".", &here) != 0) return;
+    if (here.st_dev == name->directory_device && here.st_ino == name->directory_inode) make_absolute(name);
 }
 
 const char *pk_rt_name_parse(struct pk_rt_name *name, const char *pattern, bool is_direct) {
@@ -128,7 +140,7 @@ const char *pk_rt_name_parse(struct pk_rt_name *name, const char *pattern, bool 
         if (problem) return problem;
     }
     if (text.overflowed) return "it is too long";
-    make_absolute(name);
+    if (name->pattern[0] && name->pattern[0] != '/') make_absolute(name);
     is_direct |= name->is_continuous;
     if (is_direct && !name->has_pool) name->n_lasting_slots = 1;
     // No later run will count into a file that has this one's process id.

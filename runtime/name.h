@@ -23,14 +23,20 @@ struct pk_rt_name {
     /* An absolute path in which only %m and %% are left to expand. Everything else is settled when the name
      * is set, so that a later chdir, setenv or fork does not move the profile. It has room for PATH_MAX. */
     char *pattern;
-    size_t directory_length; /* of the working directory that was put in front of a relative name */
+    /* The working directory that was put in front of a relative name: its length in the pattern and in a
+     * path. */
+    size_t prefix_length, directory_length;
+    uint64_t directory_device, directory_inode;
     unsigned n_lasting_slots;
     bool has_pool, has_pid, is_continuous; /* had %m, %p, %c */
+    bool was_emptied;                      /* its file had an earlier run's profile */
     bool is_packed; /* an exit leaves a compact profile in the name's file, and no slot */
 };
 
 /* Returns NULL, or why `pattern` cannot be used. `is_direct` has the effect of %c on the slots. */
 const char *pk_rt_name_parse(struct pk_rt_name *name, const char *pattern, bool is_direct);
+/* If the working directory has been renamed since, a relative name goes with it. */
+void pk_rt_name_follow_directory(struct pk_rt_name *name);
 /* The name's own file, or the first of them. These two fail if the name is empty or too long. */
 bool pk_rt_name_expand(const struct pk_rt_name *name, char path[PATH_MAX]);
 bool pk_rt_name_slot(const struct pk_rt_name *name, unsigned slot, char path[PATH_MAX]);

@@ -118,13 +118,14 @@ static void unmap_unchanged_records(void) {
     if (size) pk_rt_sys_madvise(records.start + skipped, size, MADV_DONTNEED);
 }
 
-bool pk_rt_output_prepare_spare(const struct pk_rt_name *name, struct pk_rt_fork *fork) {
+bool pk_rt_output_prepare_spare(struct pk_rt_name *name, struct pk_rt_fork *fork) {
     // A child has no use for the parent's view, and each mapping makes a fork slower.
     if (claim.view.start && !claim.skips_children && pk_rt_process->is_wiped_by_fork)
         claim.skips_children = pk_rt_sys_madvise(claim.view.start, claim.view.size, MADV_DONTFORK) == 0;
     if (health != HEALTHY) pk_rt_output_drop_spare();
     if (!spare.view.start || !pk_rt_claim_lend(&spare, fork)) {
         pk_rt_output_drop_spare();
+        pk_rt_name_follow_directory(name);
         if (!pk_rt_pool_claim(&spare, name, PK_RT_CHILD_SLOT, no_demand)) return false;
         pk_rt_sys_close(spare.fd);
         spare.fd = -1;
@@ -218,7 +219,13 @@ void pk_rt_output_secure(void) {
 }
 
 bool pk_rt_output_rename(const struct pk_rt_name *name) {
+    // Any other empty file may be one that the caller has made for this run, and holds open.
+    if (name->was_emptied) pk_rt_pool_make_way(name, &claim.file);
     return pk_rt_name_expand(name, next.path) && pk_rt_claim_rename(&claim, next.path);
+}
+
+void pk_rt_output_move_up(const struct pk_rt_name *name) {
+    if (!claim.is_lent) pk_rt_pool_adopt(&claim, name);
 }
 
 /* The first run of blank pages among the claimed file's counters from `*at` on. Returns its size, or 0. */

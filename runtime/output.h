@@ -25,6 +25,8 @@ void pk_rt_output_commit(bool may_open_files, bool is_final);
 void pk_rt_output_secure(void);
 /* Gives the claimed file the name's own path, if no other file has it. */
 bool pk_rt_output_rename(const struct pk_rt_name *name);
+/* Renames the claimed file to the first absent slot, where the next sweep is sure to look. */
+void pk_rt_output_move_up(const struct pk_rt_name *name);
 /* At exit: makes the claimed file itself the name's finished file, if that takes no more room than a compact
  * copy. False if the claim stays as it was. */
 bool pk_rt_output_hand_over(const struct pk_rt_name *name);
@@ -33,7 +35,7 @@ void pk_rt_output_abandon(void);
 
 /* Before a fork: has a slot ready for the child, the last child's if that has ended. Fails as
  * pk_rt_pool_claim. */
-bool pk_rt_output_prepare_spare(const struct pk_rt_name *name, struct pk_rt_fork *fork);
+bool pk_rt_output_prepare_spare(struct pk_rt_name *name, struct pk_rt_fork *fork);
 bool pk_rt_output_has_spare(void);
 /* Leaves `user` unset if a child needs more than that slot's pages in place of the parent's. */
 void pk_rt_output_describe_spare(struct pk_rt_handover *handover);

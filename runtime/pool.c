@@ -2,6 +2,7 @@
 #include "pool.h"
 
 #include "snapshot.h"
+#include "tail.h"
 
 #include <errno.h>
 
@@ -94,12 +95,8 @@ bool pk_rt_pool_adopt(struct pk_rt_claim *claim, const struct pk_rt_name *name) 
     return false;
 }
 
-static enum pk_rt_outcome absorb(const struct pk_rt_name *name, unsigned slot, void (*secure)(void)) {
+enum pk_rt_outcome pk_rt_pool_absorb(const struct pk_rt_name *name, unsigned slot, void (*secure)(void)) {
     return pk_rt_name_slot(name, slot, other.path) ? pk_rt_claim_absorb(&other, secure) : PK_RT_FAILED;
-}
-
-void pk_rt_pool_absorb(const struct pk_rt_name *name, unsigned slot) {
-    absorb(name, slot, NULL);
 }
 
 /* Listing the directory would cost as much as it is large, so this stops at a run of absent slots. A file
@@ -112,7 +109,7 @@ void pk_rt_pool_sweep(const struct pk_rt_name *name, unsigned first, void (*secu
     unsigned longest_gap =
         (unsigned)pk_rt_min(LONGEST_GAP + (uint64_t)n_children, LONGEST_GAP_AMONG_CHILDREN);
     for (unsigned slot = first, gap = 0; gap < longest_gap; slot++) {
-        enum pk_rt_outcome outcome = absorb(name, slot, secure);
+        enum pk_rt_outcome outcome = pk_rt_pool_absorb(name, slot, secure);
         if (outcome == PK_RT_FAILED) return;
         gap = outcome == PK_RT_ABSENT ? gap + 1 : 0;
         if (slot >= FIRST_SLOTS && !gap) longest_gap = (unsigned)pk_rt_max(longest_gap, FIRST_SLOTS);
@@ -163,27 +160,57 @@ static void delete_temporary_slots(char *path) {
     pk_rt_sys_close(directory);
 }
 
-/* Deleting a file cannot harm a process that maps it. But a link, or a file that was made for another user to
- * write to, has to stay. */
-static void empty_file(const char *path) {
+/* Programs that a constructor has started may have added to the file since. */
+static bool drop_front(int fd, uint64_t size) {
     struct stat file;
-    if (pk_rt_sys_lstat(path, &file) != 0) return;
-    bool is_ordinary = S_ISREG(file.st_mode) && file.st_nlink == 1;
-    bool is_private = file.st_uid == pk_rt_sys_geteuid() && !(file.st_mode & S_IWOTH);
-    if (is_ordinary && is_private && pk_rt_sys_unlink(path) == 0) return;
-    int fd = pk_rt_open(path, O_RDWR | O_NONBLOCK);
-    if (fd < 0 && errno == EACCES) pk_rt_warn("cannot replace the counts in %s: %s", path, strerror(errno));
-    if (fd < 0) return;
-    if (pk_rt_try_file_lock(fd, PK_RT_IN_USE) || errno != EAGAIN) pk_rt_cut(fd, 0);
-    pk_rt_sys_close(fd);
+    if (pk_rt_sys_fstat(fd, &file) != 0) return false;
+    if ((uint64_t)file.st_size <= size || size < pk_rt_module.format->header.size)
+        return pk_rt_sys_ftruncate(fd, 0) == 0;
+    struct pk_rt_file_sink front = pk_rt_file_sink(fd, 0);
+    pk_rt_image_put_empty_header(&front.sink, pk_rt_round_up(size, 8));
+    return pk_rt_sink_flush(&front);
 }
 
-void pk_rt_pool_empty(const struct pk_rt_name *name) {
+static bool delete_own_file(const char *path) {
+    struct stat file;
+    if (pk_rt_sys_lstat(path, &file) != 0 || !S_ISREG(file.st_mode)) return false;
+    return file.st_uid == pk_rt_sys_geteuid() && pk_rt_sys_unlink(path) == 0;
+}
+
+/* The file stays, with its owner and mode, and for whoever has it open. But truncating would harm a process
+ * that counts into it. */
+void pk_rt_pool_empty_file(const struct pk_rt_name *name, uint64_t size) {
     if (!pk_rt_name_expand(name, other.path)) return;
-    bool was_used = pk_rt_exists(other.path);
-    if (was_used) empty_file(other.path);
+    int fd = pk_rt_open(other.path, O_RDWR | O_NONBLOCK);
+    bool is_closed = fd < 0 && errno == EACCES;
+    bool is_emptied = fd >= 0 && !pk_rt_claim_is_held(&other) && drop_front(fd, size);
+    if (fd >= 0) pk_rt_sys_close(fd);
+    if (!is_emptied && !delete_own_file(other.path) && is_closed)
+        pk_rt_warn("cannot replace the counts in %s: %s", other.path, strerror(EACCES));
+}
+
+uint64_t pk_rt_pool_empty_slots(const struct pk_rt_name *name) {
     // A directory of %p files can be huge, and only a process with the same id could have left a slot.
-    if (!name->has_pid || was_used) delete_temporary_slots(other.path);
+    bool may_have_slots =
+        !name->has_pid || (pk_rt_name_slot(name, 0, other.path) && pk_rt_exists(other.path));
+    if (!pk_rt_name_expand(name, other.path)) return 0;
+    struct stat file;
+    bool has_file = pk_rt_sys_stat(other.path, &file) == 0;
+    if (may_have_slots || has_file) delete_temporary_slots(other.path);
+    return has_file && S_ISREG(file.st_mode) ? (uint64_t)file.st_size : 0;
+}
+
+void pk_rt_pool_make_way(const struct pk_rt_name *name, const struct stat *slot) {
+    int fd =
+        pk_rt_name_expand(name, other.path) ? pk_rt_open(other.path, O_RDWR | O_NONBLOCK | O_NOFOLLOW) : -1;
+    if (fd < 0) return;
+    struct stat file;
+    bool is_empty =
+        pk_rt_try_file_lock(fd, PK_RT_APPENDING) && pk_rt_sys_fstat(fd, &file) == 0 && !file.st_size;
+    bool is_alike = is_empty && file.st_nlink == 1 && file.st_mode == slot->st_mode &&
+                    file.st_uid == slot->st_uid && file.st_gid == slot->st_gid;
+    if (is_alike) pk_rt_sys_unlink(other.path);
+    pk_rt_sys_close(fd);
 }
 
 /* A file system without locks may be why the caller is here, so only contention is a failure. */
@@ -195,11 +222,12 @@ static bool lock_for_appending(int fd, const struct pk_rt_name *name) {
 bool pk_rt_pool_append(const struct pk_rt_name *name) {
     if (!pk_rt_layout_is_consistent() || !pk_rt_name_expand(name, other.path)) return false;
     for (;;) {
-        int fd = pk_rt_open(other.path, O_WRONLY | O_CREAT | O_NONBLOCK);
+        int fd = pk_rt_open(other.path, (name->is_packed ? O_WRONLY : O_RDWR) | O_CREAT | O_NONBLOCK);
         if (fd < 0) return false;
         bool is_locked = lock_for_appending(fd, name);
         bool is_gone =
             is_locked && pk_rt_sys_fstat(fd, &other.file) == 0 && !pk_rt_names_file(other.path, &other.file);
+        if (is_locked && !is_gone && !name->is_packed) pk_rt_tail_take(fd);
         bool is_written = is_locked && !is_gone && pk_rt_snapshot_to_file(fd);
         pk_rt_unlock_file(fd); // a child that another thread has just made may share the descriptor
         int saved_errno = errno;

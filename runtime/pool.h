@@ -23,7 +23,7 @@ void pk_rt_pool_expect_child(void);
 /* Adds the counts of the idle slots from `first` on to this process's, and deletes their files. For `secure`,
  * see pk_rt_claim_absorb. */
 void pk_rt_pool_sweep(const struct pk_rt_name *name, unsigned first, void (*secure)(void));
-void pk_rt_pool_absorb(const struct pk_rt_name *name, unsigned slot);
+enum pk_rt_outcome pk_rt_pool_absorb(const struct pk_rt_name *name, unsigned slot, void (*secure)(void));
 /* pk_rt_claim_succeed for that slot. */
 void pk_rt_pool_succeed(const struct pk_rt_name *name, unsigned slot, uint64_t n_claims,
                         void (*read)(const uint8_t *counters));
@@ -33,8 +33,12 @@ bool pk_rt_pool_is_held(const struct pk_rt_name *name, unsigned slot);
 /* Whether the directory of the slots exists. */
 bool pk_rt_pool_has_directory(const struct pk_rt_name *name);
 
-/* For a name without %m: drops what earlier runs left, including what running ones have counted so far. */
-void pk_rt_pool_empty(const struct pk_rt_name *name);
+/* For a name without %m. These two drop what earlier runs left, including what running ones have counted so
+ * far. The first returns the size of the name's own file, for the second. */
+uint64_t pk_rt_pool_empty_slots(const struct pk_rt_name *name);
+void pk_rt_pool_empty_file(const struct pk_rt_name *name, uint64_t size);
+/* Deletes the name's own file if it is empty, and only its inode tells it from that slot's. */
+void pk_rt_pool_make_way(const struct pk_rt_name *name, const struct stat *slot);
 /* Adds the unsaved counts, as a compact profile, to the name's own file. */
 bool pk_rt_pool_append(const struct pk_rt_name *name);
 

@@ -16,6 +16,7 @@
 #include "process/identity.h"
 #include "process/sandbox.h"
 #include "snapshot.h"
+#include "tail.h"
 #include "values.h"
 
 #include <errno.h>
@@ -37,6 +38,7 @@ enum child_plan {
 PK_RT_HOT static struct {
     enum pk_rt_name_source source;
     bool name_is_stream, may_truncate;
+    uint64_t stale_size; /* of the file; it is not emptied while a constructor may yet choose another name */
     bool is_before_allocator; /* which setenv needs */
 
     FILE *file;          /* takes the place of the name */
@@ -66,6 +68,11 @@ static bool is_in_sandbox(void) {
 
 static bool counts_into_file(void) {
     return session.is_automatic && !session.is_at_exit;
+}
+
+static void empty_file_if_due(void) {
+    if (session.stale_size) pk_rt_pool_empty_file(&profile_name, session.stale_size);
+    PK_RT_UPDATE(session.stale_size, 0);
 }
 
 static bool attach(enum pk_rt_slot_choice choice, bool may_map) {
@@ -132,6 +139,7 @@ static void become_child(enum child_plan plan, bool is_handed_over) {
 }
 
 void pk_rt_session_before_fork(struct pk_rt_fork *fork, struct pk_rt_seat *seat) {
+    empty_file_if_due();
     enum child_plan plan = plan_for_child(fork, pk_rt_frames_mark(seat->is_on_stack));
     PK_RT_UPDATE(session.plan, plan);
     if (counts_from_zero(plan)) pk_rt_coroutines_mark();
@@ -169,6 +177,7 @@ void pk_rt_session_in_unannounced_child(void) {
  * file. */
 void pk_rt_session_before_sandbox(void) {
     pk_rt_frames_reserve();
+    empty_file_if_due();
     bool is_temporary = pk_rt_output_claim() && !session.file && !profile_name.n_lasting_slots;
     if (!is_temporary || pk_rt_is_library() || is_in_sandbox()) return;
     if (pk_rt_output_rename(&profile_name)) pk_rt_bus_errors_expect();
@@ -226,7 +235,10 @@ void pk_rt_session_set_name(const char *pattern, enum pk_rt_name_source source) 
     session.name_is_stream = pk_rt_name_is_stream(&name);
     session.has_ancestor = false;
     pk_rt_output_drop_spare();
-    if (session.may_truncate && !name.has_pool && !session.name_is_stream) pk_rt_pool_empty(&name);
+    bool must_empty = session.may_truncate && !name.has_pool && !session.name_is_stream;
+    session.stale_size = must_empty ? pk_rt_pool_empty_slots(&name) : 0;
+    profile_name.was_emptied = session.stale_size > 0;
+    if (!session.is_automatic || name.n_lasting_slots) empty_file_if_due();
     session.may_truncate &= session.is_automatic;
     if (!session.file) follow_target();
 }
@@ -275,6 +287,7 @@ void pk_rt_session_wait_for_allocator(void) {
 }
 
 void pk_rt_session_end_start_up(void) {
+    empty_file_if_due();
     session.may_truncate = session.is_before_allocator = false;
     mark_tree_as_started();
     if (profile_name.is_continuous && !pk_rt_regions[PK_RT_COUNTERS].window_size)
@@ -299,8 +312,11 @@ static bool has_living_ancestor(void) {
 static void tidy_slots(void) {
     unsigned slot = pk_rt_output_claim()->slot;
     if (slot >= profile_name.n_lasting_slots) {
-        if (!attach(PK_RT_LASTING_SLOT, counts_into_file())) return;
-        pk_rt_pool_absorb(&profile_name, slot);
+        if (!attach(PK_RT_LASTING_SLOT, counts_into_file())) {
+            pk_rt_output_move_up(&profile_name);
+            return;
+        }
+        pk_rt_pool_absorb(&profile_name, slot, pk_rt_output_secure);
     }
     pk_rt_pool_sweep(&profile_name, profile_name.is_packed ? 0 : profile_name.n_lasting_slots,
                      pk_rt_output_secure);
@@ -343,7 +359,7 @@ static bool save_packed(enum occasion occasion, bool has_ancestor) {
     if (claim && sweeps && occasion == EXIT && pk_rt_output_hand_over(&profile_name)) return true;
     unsigned slot = claim ? claim->slot : 0;
     pk_rt_output_detach(has_ancestor || occasion == WRITE);
-    if (claim && sweeps) pk_rt_pool_absorb(&profile_name, slot);
+    if (claim && sweeps) pk_rt_pool_absorb(&profile_name, slot, NULL);
 
     bool is_written = pk_rt_pool_append(&profile_name);
     int saved_errno = errno;
@@ -361,9 +377,9 @@ static bool save_without_slot(void) {
         errno = cause;
         return false;
     }
-    if (pk_rt_functions())
-        pk_rt_warn("call targets and sizes are missing from %s: %s", pk_rt_session_path(true),
-                   strerror(cause));
+    pk_rt_warn(
+        "cannot make a file: %s; added the counters to %s, where the process that uses it may undo them",
+        strerror(cause), pk_rt_session_path(true));
     return true;
 }
 
@@ -393,6 +409,7 @@ static bool save_to_program_file(void) {
     if (!session.file_is_shared) return pk_rt_snapshot_to_stream(session.file, -1);
     int fd = fileno(session.file);
     if (!pk_rt_wait_for_file_lock(fd, PK_RT_APPENDING) && errno == EAGAIN) return false;
+    pk_rt_tail_take(fd);
     bool is_written = fseek(session.file, 0, SEEK_END) == 0 && pk_rt_snapshot_to_stream(session.file, -1);
     pk_rt_unlock_file(fd);
     return is_written;
@@ -418,6 +435,7 @@ static bool keeps_claim(enum pk_rt_confinement level) {
 }
 
 static bool try_to_save(enum occasion occasion) {
+    empty_file_if_due();
     enum pk_rt_confinement level = pk_rt_sandbox_level();
     if (level != PK_RT_CONFINED) pk_rt_inheritance_settle(&profile_name);
     if (keeps_claim(level)) {
@@ -427,7 +445,9 @@ static bool try_to_save(enum occasion occasion) {
     pk_rt_output_recover(true);
     if (session.file) return (level == PK_RT_FREE && save_in_slot(occasion, false)) || save_to_program_file();
     if (session.name_is_stream) return save_to_stream();
-    if (pk_rt_output_claim() && pk_rt_claim_is_lost(pk_rt_output_claim())) follow_target();
+    bool is_lost = pk_rt_output_claim() && pk_rt_claim_is_lost(pk_rt_output_claim());
+    if (is_lost || !pk_rt_output_claim()) pk_rt_name_follow_directory(&profile_name);
+    if (is_lost) follow_target();
     return save_by_name(occasion);
 }
 

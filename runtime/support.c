@@ -145,6 +145,10 @@ bool pk_rt_try_lock_lightly(struct pk_rt_lock *lock) {
     return change_owner(lock, 0, (uintptr_t)pthread_self() | LIGHTLY);
 }
 
+bool pk_rt_holds_lock_lightly(const struct pk_rt_lock *lock) {
+    return __atomic_load_n(&lock->owner, __ATOMIC_RELAXED) == ((uintptr_t)pthread_self() | LIGHTLY);
+}
+
 bool pk_rt_borrow_lock(struct pk_rt_lock *lock) {
     return change_owner(lock, (uintptr_t)pthread_self() | LIGHTLY, (uintptr_t)pthread_self());
 }

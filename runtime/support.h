@@ -84,6 +84,7 @@ bool pk_rt_lock_within(struct pk_rt_lock *lock, unsigned milliseconds);
 bool pk_rt_try_lock(struct pk_rt_lock *lock);
 /* For work that a signal's handler may interrupt with the lock: it borrows it, and gives it back. */
 bool pk_rt_try_lock_lightly(struct pk_rt_lock *lock);
+bool pk_rt_holds_lock_lightly(const struct pk_rt_lock *lock);
 bool pk_rt_borrow_lock(struct pk_rt_lock *lock);
 void pk_rt_give_back_lock(struct pk_rt_lock *lock);
 bool pk_rt_holds_lock(const struct pk_rt_lock *lock);

@@ -107,8 +107,9 @@ static bool lock_within(unsigned patience_ms) {
 /* False if the lock cannot be had in time. */
 static bool run_locked(void (*action)(const void *), const void *subject, unsigned patience_ms) {
     sigset_t hosts_mask;
-    bool holds_signals = !pk_rt_sandbox_is_announced() && pk_rt_sys_hold_signals(&hosts_mask);
-    bool is_locked = lock_within(patience_ms);
+    bool may_block = !pk_rt_sandbox_is_announced() && !pk_rt_process->must_not_block_signals;
+    bool holds_signals = may_block && pk_rt_sys_hold_signals(&hosts_mask);
+    bool is_locked = pk_rt_follow_handover() && lock_within(patience_ms); // a handler may just have forked
     if (is_locked) {
         action(subject);
         pk_rt_values_catch_up();
@@ -157,7 +158,8 @@ struct place {
 
 static void sync_locked(const void *subject) {
     const struct place *place = subject;
-    if (pk_rt_value_index.records_size) pk_rt_values_sync(place->function, place->entry);
+    bool is_wiped = !place->function->n_sites;
+    if (pk_rt_value_index.records_size && !is_wiped) pk_rt_values_sync(place->function, place->entry);
 }
 
 static bool has_backlog(void) {
@@ -169,7 +171,7 @@ static bool has_backlog(void) {
 /* If the lock is busy, the entry's next hit tries again. */
 __attribute__((noinline)) static void sync_entry(struct pk_rt_function *function, struct pk_rt_entry *entry) {
     if (__atomic_load_n(&pk_rt_state_lock.owner, __ATOMIC_RELAXED)) return;
-    if (__atomic_load_n(&entry->mirror, __ATOMIC_RELAXED) == &pk_rt_no_mirror || has_backlog()) {
+    if (!__atomic_load_n(&entry->mirror, __ATOMIC_RELAXED) || has_backlog()) {
         int saved_errno = errno;
         run_locked(sync_locked, &(struct place){function, entry}, 0);
         errno = saved_errno;
@@ -202,7 +204,7 @@ __attribute__((always_inline)) static inline void count_in(struct pk_rt_function
     if (likely(*pk_rt_value_index.is_single_threaded)) {
         count = count_as_owner(entry);
         __atomic_signal_fence(__ATOMIC_SEQ_CST); // for pk_rt_values_guard_store
-        *entry->mirror = count;
+        *pk_rt_mirror_of(entry) = count;
     } else if (likely(entry->owner == pk_rt_this_thread())) {
         count = count_as_owner(entry);
     } else {

@@ -103,10 +103,13 @@ void pk_rt_tables_stop(void) {
 
 void pk_rt_tables_disown(void) {
     if (!arena) return;
-    n_chunks = 1; // the others are empty now, and freeing them would take system calls
     // The kernel has usually wiped it. Reading first would take one more page fault.
     if (__atomic_exchange_n(&arena->is_ours, false, __ATOMIC_RELAXED))
         memset(chunks[0].start, 0, chunks[0].size);
+    arena->is_ours = true;
+    // New tables go after the parent's, which an interrupted hit may yet write to. But not without end.
+    if (n_chunks < MAX_CHUNKS / 2) return;
+    n_chunks = 1; // the others are empty now, and freeing them would take system calls
     begin_arena();
 }
 
@@ -141,7 +144,6 @@ static struct pk_rt_entry *append_entry(struct pk_rt_function *function, struct 
     if (!entry) return NULL;
     entry->value = value;
     entry->owner = pk_rt_this_thread();
-    entry->mirror = &pk_rt_no_mirror;
     struct pk_rt_entry **link = &site->first;
     while (*link) link = &(*link)->next;
     __atomic_store_n(link, entry, __ATOMIC_RELEASE);

@@ -15,7 +15,9 @@ struct pk_rt_entry {
      * and so needs no atomic instruction. Everything else goes to the second, which may wrap below zero. */
     uintptr_t owner;
     uint64_t by_owner, by_others;
-    uint64_t *mirror;         /* this count's place in the file, or pk_rt_no_mirror */
+    /* Where the file has the count, as a distance from pk_rt_no_mirror. A hit that a signal's handler has
+     * interrupted by a fork goes on with a zeroed entry. */
+    uintptr_t mirror;
     uint64_t next_sync;       /* the count at which a hit takes the slow path to bring the file up to date */
     struct pk_rt_entry *next; /* in order of first sight */
     uint64_t base, saved;     /* as in counts.c */
@@ -88,6 +90,10 @@ struct pk_rt_entry *pk_rt_site_entry(struct pk_rt_function *function, uint32_t i
 /* Needs no lock. The site's `other` if it is certain that this hit belongs there, or NULL. */
 struct pk_rt_entry *pk_rt_site_overflow(struct pk_rt_site *site, uint64_t value);
 struct pk_rt_entry *pk_rt_site_other(struct pk_rt_function *function, uint32_t index);
+
+static inline uint64_t *pk_rt_mirror_of(const struct pk_rt_entry *entry) {
+    return (uint64_t *)((uintptr_t)&pk_rt_no_mirror + entry->mirror);
+}
 
 static inline uint64_t pk_rt_entry_count(const struct pk_rt_entry *entry) {
     return __atomic_load_n(&entry->by_owner, __ATOMIC_RELAXED) +

@@ -22,7 +22,7 @@ PK_RT_HOT static struct pk_rt_view view;
         for (struct pk_rt_entry *entry = (function)->sites[site_].first; entry; (entry) = (entry)->next)
 
 static bool is_mirrored(const struct pk_rt_entry *entry) {
-    return entry->mirror != &pk_rt_no_mirror;
+    return entry->mirror != 0;
 }
 
 static void schedule_sync(struct pk_rt_entry *entry, uint64_t count) {
@@ -31,7 +31,7 @@ static void schedule_sync(struct pk_rt_entry *entry, uint64_t count) {
 }
 
 static void drop_mirrors(struct pk_rt_function *function) {
-    FOR_EACH_ENTRY(entry, function) entry->mirror = &pk_rt_no_mirror;
+    FOR_EACH_ENTRY(entry, function) entry->mirror = 0;
 }
 
 static uint64_t stable_value(const struct pk_rt_site *site, unsigned kind, const struct pk_rt_entry *entry) {
@@ -96,10 +96,11 @@ static bool publish(struct pk_rt_function *function, bool base_only) {
         pk_rt_block_next_site(&writer);
         for (struct pk_rt_entry *entry = site->first; entry; entry = entry->next) {
             uint64_t count = base_only ? entry->base : pk_rt_entry_count(entry);
-            entry->mirror = &pk_rt_no_mirror;
+            entry->mirror = 0;
             if (count && room && (entry->base || admit(&admission, count))) {
                 uint64_t value = stable_value(site, writer.next_kind - 1, entry);
-                entry->mirror = (uint64_t *)pk_rt_block_add(&writer, value, count);
+                entry->mirror =
+                    (uintptr_t)pk_rt_block_add(&writer, value, count) - (uintptr_t)&pk_rt_no_mirror;
                 room--;
             } else if (count) {
                 is_complete = false;
@@ -127,7 +128,7 @@ void pk_rt_values_copy_count(struct pk_rt_entry *entry) {
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
     uint64_t count = pk_rt_entry_count(entry);
     schedule_sync(entry, count);
-    __atomic_store_n(entry->mirror, count, __ATOMIC_RELAXED);
+    __atomic_store_n(pk_rt_mirror_of(entry), count, __ATOMIC_RELAXED);
 }
 
 void pk_rt_values_sync(struct pk_rt_function *function, struct pk_rt_entry *entry) {
@@ -139,16 +140,22 @@ void pk_rt_values_sync(struct pk_rt_function *function, struct pk_rt_entry *entr
 
 /* A lone thread stores each count in its mirror, so one that is behind by 1 shows a hit that was interrupted.
  */
-void pk_rt_values_guard_store(bool has_interrupted_copy) {
-    if (has_interrupted_copy && last_copied) pk_rt_pages_guard(last_copied->mirror);
-    last_copied = NULL; // the same handler's next visit finds another mirror there
-    if (!view.start || !*pk_rt_single_thread_flag()) return;
+static const struct pk_rt_entry *entry_that_is_behind(void) {
+    if (!*pk_rt_single_thread_flag()) return NULL;
     FOR_EACH_FUNCTION(function) {
         FOR_EACH_ENTRY(entry, function) {
-            bool is_behind = is_mirrored(entry) && *entry->mirror + 1 == pk_rt_entry_count(entry);
-            if (is_behind) pk_rt_pages_guard(entry->mirror);
+            if (is_mirrored(entry) && *pk_rt_mirror_of(entry) + 1 == pk_rt_entry_count(entry)) return entry;
         }
     }
+    return NULL;
+}
+
+bool pk_rt_values_guard_store(bool has_interrupted_copy) {
+    if (!view.start) return false;
+    const struct pk_rt_entry *entry = has_interrupted_copy ? last_copied : entry_that_is_behind();
+    if (has_interrupted_copy) last_copied = NULL; // the same handler's next visit finds another mirror there
+    if (entry) pk_rt_pages_guard(pk_rt_mirror_of(entry));
+    return entry != NULL;
 }
 
 static void load_entry(void *context, unsigned kind, uint32_t site, uint64_t stable, uint64_t count) {
@@ -173,8 +180,9 @@ static void load(struct pk_rt_function *function) {
 static void sync_eviction(struct pk_rt_function *function, uint32_t site, struct pk_rt_entry *entry) {
     if (is_mirrored(entry)) {
         unsigned kind = pk_rt_site_kind(pk_rt_record(function->record), site);
-        __atomic_store_n(entry->mirror, pk_rt_entry_count(entry), __ATOMIC_RELAXED);
-        __atomic_store_n(entry->mirror - 1, pk_rt_address_encode(kind, entry->value), __ATOMIC_RELEASE);
+        __atomic_store_n(pk_rt_mirror_of(entry), pk_rt_entry_count(entry), __ATOMIC_RELAXED);
+        __atomic_store_n(pk_rt_mirror_of(entry) - 1, pk_rt_address_encode(kind, entry->value),
+                         __ATOMIC_RELEASE);
     }
     pk_rt_values_sync(function, function->sites[site].other);
 }
@@ -235,7 +243,8 @@ static bool refresh(const struct pk_rt_function *function) {
     FOR_EACH_ENTRY(entry, function) {
         uint64_t count = pk_rt_entry_count(entry);
         if (count && !is_mirrored(entry)) return false;
-        if (*entry->mirror != count) __atomic_store_n(entry->mirror, count, __ATOMIC_RELAXED);
+        if (*pk_rt_mirror_of(entry) != count)
+            __atomic_store_n(pk_rt_mirror_of(entry), count, __ATOMIC_RELAXED);
     }
     return true;
 }
@@ -251,7 +260,7 @@ void pk_rt_values_commit(void) {
         FOR_EACH_ENTRY(entry, function) {
             if (!is_mirrored(entry)) continue;
             uint64_t count = pk_rt_entry_count(entry);
-            __atomic_store_n(entry->mirror, count, __ATOMIC_RELAXED);
+            __atomic_store_n(pk_rt_mirror_of(entry), count, __ATOMIC_RELAXED);
             entry->saved += count - entry->base;
             entry->base = count;
         }

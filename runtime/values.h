@@ -31,8 +31,9 @@ void pk_rt_values_add(size_t record, uint32_t site, const uint64_t *value, uint6
 void pk_rt_values_sync(struct pk_rt_function *function, struct pk_rt_entry *entry);
 /* The same for an entry that has a mirror. The lock may be held lightly. */
 void pk_rt_values_copy_count(struct pk_rt_entry *entry);
-/* At the start of a visit: sees to it that a hit which a signal has interrupted can still store its count. */
-void pk_rt_values_guard_store(bool has_interrupted_copy);
+/* For a signal's handler: sees to it that a hit which it has interrupted can still store its count. False if
+ * there is none. */
+bool pk_rt_values_guard_store(bool has_interrupted_copy);
 
 /* The size of all blocks without spare room. */
 uint64_t pk_rt_values_export_size(enum pk_rt_share share);

@@ -10,15 +10,18 @@
 #include "output.h"
 #include "process/bus_error.h"
 #include "process/calls.h"
+#include "process/sandbox.h"
 #include "session.h"
 #include "values.h"
+
+#include <pthread.h>
 
 PK_RT_HOT static enum {
     UNSTARTED,
     RUNNING,
     INERT
 } state;
-PK_RT_HOT static bool takes_part_in_fork;
+PK_RT_HOT static bool takes_part_in_fork, is_ending;
 
 static bool is_running(void) {
     return __atomic_load_n(&state, __ATOMIC_ACQUIRE) == RUNNING;
@@ -80,12 +83,21 @@ static bool is_inside(void) {
     return pk_rt_holds_lock(&pk_rt_state_lock);
 }
 
+/* Searching takes long, so it is done only where a blocked signal suggests a handler. */
+static bool has_interrupted_hit(void) {
+    if (pk_rt_holds_lock_lightly(&pk_rt_state_lock)) return pk_rt_values_guard_store(true);
+    bool may_have = *pk_rt_single_thread_flag() && pk_rt_functions() && !pk_rt_sandbox_is_announced();
+    return may_have && pk_rt_sys_blocks_signals() && pk_rt_values_guard_store(false);
+}
+
 static void before_fork(struct pk_rt_fork *fork, struct pk_rt_seat *seat) {
     // A signal handler may fork while its thread is inside the runtime.
-    bool is_ready = is_running() && !is_inside() && follow_fork();
+    bool is_in_the_way = is_inside() && !pk_rt_holds_lock_lightly(&pk_rt_state_lock);
+    bool is_ready = is_running() && !is_in_the_way && follow_fork();
     PK_RT_UPDATE(takes_part_in_fork, is_ready);
     seat->handover.user = NULL;
     if (is_ready) pk_rt_session_before_fork(fork, seat);
+    if (is_ready && has_interrupted_hit()) seat->handover.user = NULL; // the child needs the guard at once
 }
 
 static void after_fork_in_parent(void) {
@@ -108,8 +120,13 @@ static void before_sandbox(void) {
     pk_rt_leave(visit);
 }
 
-/* The program may have crashed, or be giving up on a thread that is stuck. So this waits for nothing. */
+static void end(void);
+PK_RT_HOT static uintptr_t destructing_thread; /* from the first of the module's destructors to the last */
+
+/* Unless a destructor is the caller, the program may have crashed, or be giving up on a thread that is stuck.
+ * So this waits for nothing. */
 static void before_sudden_exit(void) {
+    if (destructing_thread == (uintptr_t)pthread_self()) end();
     if (!is_running() || !is_adopted() || !pk_rt_try_lock(&pk_rt_state_lock)) return;
     pk_rt_frames_notice_jumps();
     pk_rt_coroutines_notice();
@@ -127,6 +144,10 @@ static const struct pk_rt_member member = {.before_sandbox = before_sandbox,
                                            .after_fork_in_child = after_fork_in_child,
                                            .handle_forks = pk_rt_fork_register,
                                            .handle_bus_errors = pk_rt_bus_errors_handle};
+
+static void after_early_exit(void) {
+    if (is_running() && !destructing_thread) end();
+}
 
 static bool join_process(void) {
     if (!pk_rt_layout_start() || !pk_rt_module.counters.size) return false;
@@ -172,7 +193,7 @@ static bool borrow_locks(void) {
     enum {
         PATIENCE_MS = 100
     };
-    if (!is_running() || !pk_rt_borrow_lock(&pk_rt_state_lock)) return false;
+    if (!is_running() || !is_adopted() || !pk_rt_borrow_lock(&pk_rt_state_lock)) return false;
     if (pk_rt_lock_within(&pk_rt_process->own.lock, PATIENCE_MS)) return true;
     pk_rt_give_back_lock(&pk_rt_state_lock);
     return false;
@@ -201,7 +222,7 @@ struct pk_rt_visit pk_rt_enter(void) {
     // If a fork is in progress, this visit may undo what was prepared for the child, or be cut in two.
     pk_rt_seat->handover.user = NULL;
     takes_part_in_fork = false;
-    pk_rt_values_guard_store(visit.is_borrowing);
+    if (!is_ending) pk_rt_values_guard_store(visit.is_borrowing);
     pk_rt_output_recover(false);
     choose_insistence();
     pk_rt_values_catch_up();
@@ -223,12 +244,15 @@ void pk_rt_leave(struct pk_rt_visit visit) {
  * destructors and exit handlers. */
 __attribute__((constructor(101))) static void at_load(void) {
     struct pk_rt_visit visit = pk_rt_enter();
-    if (visit.is_open) pk_rt_leave(visit);
+    if (!visit.is_open) return;
+    pk_rt_leave(visit);
+    pk_rt_at_early_exit(after_early_exit);
 }
 
 /* The C library drops a module's fork handlers after the destructors that have no priority. */
 __attribute__((destructor)) static void before_unload(void) {
     struct pk_rt_host_state host = pk_rt_host_save();
+    destructing_thread = (uintptr_t)pthread_self();
     if (pk_rt_seat) pk_rt_process_step_down();
     pk_rt_host_restore(host);
 }
@@ -256,8 +280,9 @@ static void finish(bool is_exiting) {
     pk_rt_leave(visit);
 }
 
-/* Runs at exit and at dlclose. */
-__attribute__((destructor(101))) static void at_unload(void) {
+static void end(void) {
+    destructing_thread = 0;
+    is_ending = true;
     if (!pk_rt_seat) return;
     struct pk_rt_host_state host = pk_rt_host_save();
     bool is_exiting = pk_rt_process_is_exiting();
@@ -267,6 +292,11 @@ __attribute__((destructor(101))) static void at_unload(void) {
     __atomic_store_n(&state, INERT, __ATOMIC_RELEASE);
     if (!is_exiting) pk_rt_process_leave();
     pk_rt_host_restore(host);
+}
+
+/* Runs at exit and at dlclose. */
+__attribute__((destructor(101))) static void at_unload(void) {
+    end();
 }
 
 void __llvm_profile_initialize(void) {

@@ -184,7 +184,9 @@ uint64_t pk_rt_image_signature(void) {
                                                        .bitmap_size = module->bitmap.size});
     pk_rt_sink_put(&sink, module->build_id.start, module->build_id.size);
     if (build_id_settles_records()) {
-        // A sample still tells most programs apart when a build gives them all one fixed id.
+        // The size of the code and a sample still tell most programs apart when a build gives them all one
+        // fixed id.
+        pk_rt_sink_put64(&sink, module->code.size);
         size_t sample = pk_rt_min(module->n_records, BATCH_RECORDS);
         put_record_range(&sink, 0, sample);
         put_record_range(&sink, module->n_records - sample, module->n_records);

@@ -21,10 +21,14 @@ uint64_t pk_rt_identity_of_child(struct pk_rt_process *process) {
     return pk_rt_identity(process);
 }
 
+bool pk_rt_identity_is_foreign(uint64_t identity) {
+    if (!pk_rt_process->pid_namespace) find_namespace(pk_rt_process);
+    return identity >> 32 != pk_rt_process->pid_namespace;
+}
+
 bool pk_rt_identity_is_alive(uint64_t identity) {
     if (!identity) return false;
-    if (!pk_rt_process->pid_namespace) find_namespace(pk_rt_process);
-    if (identity >> 32 != pk_rt_process->pid_namespace) return true;
+    if (pk_rt_identity_is_foreign(identity)) return true;
     pid_t pid = (pid_t)(identity & INT32_MAX);
     return pid && (pk_rt_sys_kill(pid, 0) == 0 || errno != ESRCH);
 }

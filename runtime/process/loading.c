@@ -2,6 +2,7 @@
 #include "loading.h"
 
 #include <pthread.h>
+#include <stdlib.h>
 #include <sys/auxv.h>
 
 /* glibc drops the handlers of the module that is named here when that ends. musl lacks this function because
@@ -62,4 +63,8 @@ bool pk_rt_at_fork(void (*before)(void), void (*in_parent)(void), void (*in_chil
     if (register_atfork && pk_rt_is_permanent())
         return register_atfork(before, in_parent, in_child, NULL) == 0;
     return pthread_atfork(before, in_parent, in_child) == 0;
+}
+
+void pk_rt_at_early_exit(void (*handler)(void)) {
+    if (register_atfork && pk_rt_is_library() && pk_rt_tenure() == PK_RT_LOADED_AT_START) atexit(handler);
 }

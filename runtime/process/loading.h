@@ -25,6 +25,9 @@ static inline bool pk_rt_is_permanent(void) {
 
 /* pthread_atfork, but a module that is never unloaded keeps its handlers during the exit too. */
 bool pk_rt_at_fork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void));
+/* glibc runs no destructors if a library's constructor calls exit. Where that can happen to this module,
+ * `handler` is called at any exit, but not before its first destructor. */
+void pk_rt_at_early_exit(void (*handler)(void));
 
 /* Whether the address is in one of the module's segments. */
 bool pk_rt_has_address(const struct dl_phdr_info *module, uintptr_t address);

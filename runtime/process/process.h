@@ -104,6 +104,7 @@ struct pk_rt_process {
     struct pk_rt_filters *filters; /* NULL until one has been seen */
     bool is_fork_handler_permanent;
     bool has_children;
+    bool must_not_block_signals;
     uintptr_t forking_thread; /* the one that is between the fork handlers, or 0 */
     unsigned n_forks;         /* by this process and its ancestors */
     uint32_t pid_namespace;

@@ -5,6 +5,8 @@
 
 #include "filter.h"
 
+#include <sys/syscall.h>
+
 void pk_rt_sandbox_announce(enum pk_rt_confinement level) {
     struct pk_rt_process *process = pk_rt_process_find();
     if (!process || level <= process->confinement) return;
@@ -27,6 +29,10 @@ void pk_rt_sandbox_announce_filter(const struct sock_fprog *filter) {
     struct pk_rt_process *process = pk_rt_process_find();
     if (!process) return;
     struct pk_rt_host_state host = pk_rt_host_save();
+    // Another thread must not block signals now, and then be unable to unblock them.
+    if (!pk_rt_filter_allows(filter,
+                             &(struct pk_rt_call){.number = SYS_rt_sigprocmask, .words = {SIG_SETMASK}}))
+        process->must_not_block_signals = true;
     // Announcing comes first, since it needs calls that the filter forbids.
     if (!pk_rt_sys_allows_profiles(filter)) pk_rt_sandbox_announce(PK_RT_CONFINED);
     if (!remember_filter(process, filter)) pk_rt_sandbox_announce(PK_RT_CONFINED);

@@ -326,12 +326,17 @@ bool pk_rt_sys_hold_signals(sigset_t *old) {
     sigfillset(&held);
     for (size_t i = 0; i < sizeof raised_by_instructions / sizeof(int); i++)
         sigdelset(&held, raised_by_instructions[i]);
-    bool can_release = IS_ALLOWED(SYS_rt_sigprocmask, SIG_SETMASK, old, NULL, sizeof(uint64_t));
-    return can_release && mask_signals(SIG_BLOCK, &held, old);
+    return mask_signals(SIG_BLOCK, &held, old);
 }
 
 void pk_rt_sys_release_signals(const sigset_t *old) {
+#ifdef PK_RT_SEES_CALLS
+    // A filter that has been seen since then is most likely not installed yet.
+    pk_rt_sys_call_kernel(
+        &(struct pk_rt_call)CALL(SYS_rt_sigprocmask, SIG_SETMASK, old, NULL, sizeof(uint64_t)));
+#else
     mask_signals(SIG_SETMASK, old, NULL);
+#endif
 }
 
 int pk_rt_sys_seccomp_mode(void) {

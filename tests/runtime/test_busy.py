@@ -83,3 +83,9 @@ def test_a_handler_that_ends_the_program_during_a_value_hit(end, n_targets, thre
 def test_a_handler_that_changes_files_during_a_value_hit(threads):
     total = sum(calls(f"4 rename {threads}", "out/p") for _ in range(5))
     assert sum(read().calls().values()) == total
+
+
+@pytest.mark.parametrize("threads", ["", "threaded"])
+def test_a_child_that_returns_from_a_handler_into_a_value_hit(threads):
+    assert [calls(f"4 fork {threads}", "out/%m") for _ in range(100)] == [0] * 100
+    assert read().calls()

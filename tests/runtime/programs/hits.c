@@ -1,16 +1,21 @@
 /* Calls N targets in turn through one site. A timer's handler calls the runtime, and the end prints how many
- * calls there were. usage: hits N exit|write|rename [threaded] */
+ * calls there were. usage: hits N exit|write|rename|fork [threaded] */
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/time.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 int __llvm_profile_write_file(void);
 void __llvm_profile_reset_counters(void);
 void __llvm_profile_set_filename(const char *pattern);
+
+enum {
+    N_SIGNALS = 300
+};
 
 static volatile long n_calls, n_signals;
 static const char *action;
@@ -41,10 +46,21 @@ static void set_timer(void) {
     setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = 300}, NULL);
 }
 
+/* The parent prints whether the child failed. */
+static void go_on_in_child(void) {
+    int status;
+    if (fork() != 0) _exit(wait(&status) < 0 || dprintf(STDOUT_FILENO, "%d\n", status != 0) < 0);
+    n_signals = N_SIGNALS;
+}
+
 static void act(int signal_number) {
     (void)signal_number;
     if (strcmp(action, "exit") == 0) exit(report());
     if (strcmp(action, "write") == 0) _exit(report() | __llvm_profile_write_file());
+    if (strcmp(action, "fork") == 0) {
+        go_on_in_child();
+        return;
+    }
     __llvm_profile_set_filename(++n_signals % 2 ? "out/a%m" : "out/b%m");
     if (__llvm_profile_write_file() != 0) abort();
     __llvm_profile_reset_counters();
@@ -64,7 +80,7 @@ int main(int argc, char **argv) {
         return 1;
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = act}, NULL);
     set_timer();
-    for (unsigned i = 0; n_signals < 300; i++) dispatch(i % n_targets);
+    for (unsigned i = 0; n_signals < N_SIGNALS; i++) dispatch(i % n_targets);
     signal(SIGALRM, SIG_IGN);
-    return report();
+    return strcmp(action, "fork") == 0 ? 0 : report();
 }
