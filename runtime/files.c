@@ -130,9 +130,13 @@ void pk_rt_cut(int fd, uint64_t size) {
     errno = saved_errno;
 }
 
+static int change_lock(int fd, enum pk_rt_file_lock lock, short type) {
+    struct flock range = {.l_type = type, .l_whence = SEEK_SET, .l_start = lock == PK_RT_IN_USE, .l_len = 1};
+    return pk_rt_sys_lock(fd, lock == PK_RT_APPENDING_AS_PROCESS ? F_SETLK : F_OFD_SETLK, &range);
+}
+
 bool pk_rt_try_file_lock(int fd, enum pk_rt_file_lock lock) {
-    struct flock range = {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = lock, .l_len = 1};
-    if (pk_rt_sys_lock(fd, &range) == 0) return true;
+    if (change_lock(fd, lock, F_WRLCK) == 0) return true;
     if (errno == EACCES) errno = EAGAIN;
     return false;
 }
@@ -159,9 +163,9 @@ bool pk_rt_wait_for_file_lock(int fd, enum pk_rt_file_lock lock) {
     return true;
 }
 
-void pk_rt_unlock_file(int fd) {
+void pk_rt_unlock_file(int fd, enum pk_rt_file_lock lock) {
     int saved_errno = errno;
-    pk_rt_sys_lock(fd, &(struct flock){.l_type = F_UNLCK, .l_whence = SEEK_SET});
+    change_lock(fd, lock, F_UNLCK);
     errno = saved_errno;
 }
 

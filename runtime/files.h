@@ -33,13 +33,15 @@ void pk_rt_cut(int fd, uint64_t size);
 enum pk_rt_file_lock {
     PK_RT_APPENDING, /* a finished profile is being added to the end */
     PK_RT_IN_USE,    /* a process counts into the file, or is examining it */
+    /* The first again, but as a traditional lock, for a description that relatives share. */
+    PK_RT_APPENDING_AS_PROCESS,
 };
 
 /* Fails with EAGAIN if another holds the lock. */
 bool pk_rt_try_file_lock(int fd, enum pk_rt_file_lock lock);
 /* The same, but only after waiting for some seconds. */
 bool pk_rt_wait_for_file_lock(int fd, enum pk_rt_file_lock lock);
-void pk_rt_unlock_file(int fd);
+void pk_rt_unlock_file(int fd, enum pk_rt_file_lock lock);
 
 /* Writes to a descriptor or a FILE. All such sinks share a buffer, so use one at a time. */
 struct pk_rt_file_sink {

@@ -29,7 +29,6 @@ struct pk_rt_name {
     uint64_t directory_device, directory_inode;
     unsigned n_lasting_slots;
     bool has_pool, has_pid, is_continuous; /* had %m, %p, %c */
-    bool was_emptied;                      /* its file had an earlier run's profile */
     bool is_packed; /* an exit leaves a compact profile in the name's file, and no slot */
 };
 

@@ -219,8 +219,6 @@ void pk_rt_output_secure(void) {
 }
 
 bool pk_rt_output_rename(const struct pk_rt_name *name) {
-    // Any other empty file may be one that the caller has made for this run, and holds open.
-    if (name->was_emptied) pk_rt_pool_make_way(name, &claim.file);
     return pk_rt_name_expand(name, next.path) && pk_rt_claim_rename(&claim, next.path);
 }
 

@@ -130,87 +130,11 @@ bool pk_rt_pool_is_held(const struct pk_rt_name *name, unsigned slot) {
 }
 
 bool pk_rt_pool_has_directory(const struct pk_rt_name *name) {
-    char *slash = pk_rt_name_expand(name, other.path) ? strrchr(other.path, '/') : NULL;
-    if (!slash) return false;
+    if (!pk_rt_name_expand(name, other.path)) return false;
+    char *slash = strrchr(other.path, '/');
+    if (!slash) return true;
     slash[1] = '\0';
     return pk_rt_exists(other.path);
-}
-
-/* opendir would call malloc, which may be the program's own and instrumented. */
-static void delete_temporary_slots(char *path) {
-    struct entry {
-        uint64_t inode, offset;
-        uint16_t size;
-        uint8_t type;
-        char name[];
-    };
-    static uint64_t entries[2048];
-    char *slash = strrchr(path, '/');
-    if (!slash) return;
-    *slash = '\0';
-    int directory = pk_rt_open(*path ? path : "/", O_RDONLY | O_DIRECTORY);
-    if (directory < 0) return;
-    for (long size; (size = pk_rt_sys_getdents(directory, entries, sizeof entries)) > 0;) {
-        for (long at = 0; at < size;) {
-            const struct entry *entry = (const void *)((const char *)entries + at);
-            if (pk_rt_name_is_slot(slash + 1, entry->name)) pk_rt_sys_unlinkat(directory, entry->name);
-            at += entry->size;
-        }
-    }
-    pk_rt_sys_close(directory);
-}
-
-/* Programs that a constructor has started may have added to the file since. */
-static bool drop_front(int fd, uint64_t size) {
-    struct stat file;
-    if (pk_rt_sys_fstat(fd, &file) != 0) return false;
-    if ((uint64_t)file.st_size <= size || size < pk_rt_module.format->header.size)
-        return pk_rt_sys_ftruncate(fd, 0) == 0;
-    struct pk_rt_file_sink front = pk_rt_file_sink(fd, 0);
-    pk_rt_image_put_empty_header(&front.sink, pk_rt_round_up(size, 8));
-    return pk_rt_sink_flush(&front);
-}
-
-static bool delete_own_file(const char *path) {
-    struct stat file;
-    if (pk_rt_sys_lstat(path, &file) != 0 || !S_ISREG(file.st_mode)) return false;
-    return file.st_uid == pk_rt_sys_geteuid() && pk_rt_sys_unlink(path) == 0;
-}
-
-/* The file stays, with its owner and mode, and for whoever has it open. But truncating would harm a process
- * that counts into it. */
-void pk_rt_pool_empty_file(const struct pk_rt_name *name, uint64_t size) {
-    if (!pk_rt_name_expand(name, other.path)) return;
-    int fd = pk_rt_open(other.path, O_RDWR | O_NONBLOCK);
-    bool is_closed = fd < 0 && errno == EACCES;
-    bool is_emptied = fd >= 0 && !pk_rt_claim_is_held(&other) && drop_front(fd, size);
-    if (fd >= 0) pk_rt_sys_close(fd);
-    if (!is_emptied && !delete_own_file(other.path) && is_closed)
-        pk_rt_warn("cannot replace the counts in %s: %s", other.path, strerror(EACCES));
-}
-
-uint64_t pk_rt_pool_empty_slots(const struct pk_rt_name *name) {
-    // A directory of %p files can be huge, and only a process with the same id could have left a slot.
-    bool may_have_slots =
-        !name->has_pid || (pk_rt_name_slot(name, 0, other.path) && pk_rt_exists(other.path));
-    if (!pk_rt_name_expand(name, other.path)) return 0;
-    struct stat file;
-    bool has_file = pk_rt_sys_stat(other.path, &file) == 0;
-    if (may_have_slots || has_file) delete_temporary_slots(other.path);
-    return has_file && S_ISREG(file.st_mode) ? (uint64_t)file.st_size : 0;
-}
-
-void pk_rt_pool_make_way(const struct pk_rt_name *name, const struct stat *slot) {
-    int fd =
-        pk_rt_name_expand(name, other.path) ? pk_rt_open(other.path, O_RDWR | O_NONBLOCK | O_NOFOLLOW) : -1;
-    if (fd < 0) return;
-    struct stat file;
-    bool is_empty =
-        pk_rt_try_file_lock(fd, PK_RT_APPENDING) && pk_rt_sys_fstat(fd, &file) == 0 && !file.st_size;
-    bool is_alike = is_empty && file.st_nlink == 1 && file.st_mode == slot->st_mode &&
-                    file.st_uid == slot->st_uid && file.st_gid == slot->st_gid;
-    if (is_alike) pk_rt_sys_unlink(other.path);
-    pk_rt_sys_close(fd);
 }
 
 /* A file system without locks may be why the caller is here, so only contention is a failure. */
@@ -229,7 +153,9 @@ bool pk_rt_pool_append(const struct pk_rt_name *name) {
             is_locked && pk_rt_sys_fstat(fd, &other.file) == 0 && !pk_rt_names_file(other.path, &other.file);
         if (is_locked && !is_gone && !name->is_packed) pk_rt_tail_take(fd);
         bool is_written = is_locked && !is_gone && pk_rt_snapshot_to_file(fd);
-        pk_rt_unlock_file(fd); // a child that another thread has just made may share the descriptor
+        // A child that another thread has just made may share the descriptor.
+        pk_rt_unlock_file(fd, PK_RT_APPENDING);
+        if (name->n_lasting_slots) pk_rt_unlock_file(fd, PK_RT_IN_USE);
         int saved_errno = errno;
         if (pk_rt_sys_close(fd) != 0) return false;
         errno = saved_errno;

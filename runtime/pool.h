@@ -33,12 +33,6 @@ bool pk_rt_pool_is_held(const struct pk_rt_name *name, unsigned slot);
 /* Whether the directory of the slots exists. */
 bool pk_rt_pool_has_directory(const struct pk_rt_name *name);
 
-/* For a name without %m. These two drop what earlier runs left, including what running ones have counted so
- * far. The first returns the size of the name's own file, for the second. */
-uint64_t pk_rt_pool_empty_slots(const struct pk_rt_name *name);
-void pk_rt_pool_empty_file(const struct pk_rt_name *name, uint64_t size);
-/* Deletes the name's own file if it is empty, and only its inode tells it from that slot's. */
-void pk_rt_pool_make_way(const struct pk_rt_name *name, const struct stat *slot);
 /* Adds the unsaved counts, as a compact profile, to the name's own file. */
 bool pk_rt_pool_append(const struct pk_rt_name *name);
 

@@ -7,6 +7,7 @@
 #include "session.h"
 
 #include "core/interface.h"
+#include "earlier.h"
 #include "fork/coroutines.h"
 #include "fork/frames.h"
 #include "fork/inheritance.h"
@@ -38,7 +39,7 @@ enum child_plan {
 PK_RT_HOT static struct {
     enum pk_rt_name_source source;
     bool name_is_stream, may_truncate;
-    uint64_t stale_size; /* of the file; it is not emptied while a constructor may yet choose another name */
+    bool is_starting;         /* constructors are running */
     bool is_before_allocator; /* which setenv needs */
 
     FILE *file;          /* takes the place of the name */
@@ -68,11 +69,6 @@ static bool is_in_sandbox(void) {
 
 static bool counts_into_file(void) {
     return session.is_automatic && !session.is_at_exit;
-}
-
-static void empty_file_if_due(void) {
-    if (session.stale_size) pk_rt_pool_empty_file(&profile_name, session.stale_size);
-    PK_RT_UPDATE(session.stale_size, 0);
 }
 
 static bool attach(enum pk_rt_slot_choice choice, bool may_map) {
@@ -139,7 +135,6 @@ static void become_child(enum child_plan plan, bool is_handed_over) {
 }
 
 void pk_rt_session_before_fork(struct pk_rt_fork *fork, struct pk_rt_seat *seat) {
-    empty_file_if_due();
     enum child_plan plan = plan_for_child(fork, pk_rt_frames_mark(seat->is_on_stack));
     PK_RT_UPDATE(session.plan, plan);
     if (counts_from_zero(plan)) pk_rt_coroutines_mark();
@@ -177,9 +172,9 @@ void pk_rt_session_in_unannounced_child(void) {
  * file. */
 void pk_rt_session_before_sandbox(void) {
     pk_rt_frames_reserve();
-    empty_file_if_due();
     bool is_temporary = pk_rt_output_claim() && !session.file && !profile_name.n_lasting_slots;
     if (!is_temporary || pk_rt_is_library() || is_in_sandbox()) return;
+    pk_rt_earlier_make_way(&profile_name, &pk_rt_output_claim()->file);
     if (pk_rt_output_rename(&profile_name)) pk_rt_bus_errors_expect();
 }
 
@@ -224,6 +219,7 @@ void pk_rt_session_set_name(const char *pattern, enum pk_rt_name_source source) 
     bool is_first_name = session.source == PK_RT_UNNAMED;
     session.source = source;
     if (is_same) return;
+    pk_rt_earlier_restore(&profile_name);
     name.pattern = memcpy(profile_name.pattern, name.pattern, strlen(name.pattern) + 1);
     profile_name = name;
 
@@ -235,10 +231,9 @@ void pk_rt_session_set_name(const char *pattern, enum pk_rt_name_source source) 
     session.name_is_stream = pk_rt_name_is_stream(&name);
     session.has_ancestor = false;
     pk_rt_output_drop_spare();
-    bool must_empty = session.may_truncate && !name.has_pool && !session.name_is_stream;
-    session.stale_size = must_empty ? pk_rt_pool_empty_slots(&name) : 0;
-    profile_name.was_emptied = session.stale_size > 0;
-    if (!session.is_automatic || name.n_lasting_slots) empty_file_if_due();
+    bool is_tentative = session.is_starting && source < PK_RT_BY_ENVIRONMENT;
+    if (session.may_truncate && !name.has_pool && !session.name_is_stream)
+        pk_rt_earlier_drop(&name, is_tentative);
     session.may_truncate &= session.is_automatic;
     if (!session.file) follow_target();
 }
@@ -282,13 +277,14 @@ void pk_rt_session_automate(void) {
     if (session.source != PK_RT_UNNAMED) follow_target();
 }
 
-void pk_rt_session_wait_for_allocator(void) {
-    session.is_before_allocator = true;
+void pk_rt_session_begin_start_up(bool is_before_allocator) {
+    session.is_starting = true;
+    session.is_before_allocator = is_before_allocator;
 }
 
 void pk_rt_session_end_start_up(void) {
-    empty_file_if_due();
-    session.may_truncate = session.is_before_allocator = false;
+    pk_rt_earlier_forget();
+    session.may_truncate = session.is_starting = session.is_before_allocator = false;
     mark_tree_as_started();
     if (profile_name.is_continuous && !pk_rt_regions[PK_RT_COUNTERS].window_size)
         pk_rt_warn("%%c cannot work with this link's layout, so the profile is written at exit; "
@@ -408,10 +404,10 @@ static bool save_to_program_file(void) {
     if (fflush(session.file) != 0) return false;
     if (!session.file_is_shared) return pk_rt_snapshot_to_stream(session.file, -1);
     int fd = fileno(session.file);
-    if (!pk_rt_wait_for_file_lock(fd, PK_RT_APPENDING) && errno == EAGAIN) return false;
+    if (!pk_rt_wait_for_file_lock(fd, PK_RT_APPENDING_AS_PROCESS) && errno == EAGAIN) return false;
     pk_rt_tail_take(fd);
     bool is_written = fseek(session.file, 0, SEEK_END) == 0 && pk_rt_snapshot_to_stream(session.file, -1);
-    pk_rt_unlock_file(fd);
+    pk_rt_unlock_file(fd, PK_RT_APPENDING_AS_PROCESS);
     return is_written;
 }
 
@@ -435,7 +431,6 @@ static bool keeps_claim(enum pk_rt_confinement level) {
 }
 
 static bool try_to_save(enum occasion occasion) {
-    empty_file_if_due();
     enum pk_rt_confinement level = pk_rt_sandbox_level();
     if (level != PK_RT_CONFINED) pk_rt_inheritance_settle(&profile_name);
     if (keeps_claim(level)) {

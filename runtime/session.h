@@ -29,8 +29,8 @@ void pk_rt_session_set_continuous(bool is_continuous);
 
 /* From now on the counts reach the file without being asked to. */
 void pk_rt_session_automate(void);
-/* Calls no malloc until the end of start-up. */
-void pk_rt_session_wait_for_allocator(void);
+/* With `is_before_allocator`, calls no malloc until the end of start-up. */
+void pk_rt_session_begin_start_up(bool is_before_allocator);
 /* Constructors have run: a name set from now on no longer empties its file. */
 void pk_rt_session_end_start_up(void);
 bool pk_rt_session_write(void);

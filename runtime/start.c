@@ -14,7 +14,7 @@ __attribute__((constructor(101))) static void before_constructors(void) {
     struct pk_rt_visit visit = pk_rt_enter();
     if (!visit.is_open) return;
     // The module's own malloc may need a constructor that is yet to run.
-    if (pk_rt_address_is_local((uintptr_t)malloc)) pk_rt_session_wait_for_allocator();
+    pk_rt_session_begin_start_up(pk_rt_address_is_local((uintptr_t)malloc));
     pk_rt_increments_overlook_handlers(true);
     pk_rt_session_automate();
     pk_rt_session_find_name();

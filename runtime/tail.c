@@ -3,6 +3,7 @@
 
 #include "segment.h"
 #include "snapshot.h"
+#include "values.h"
 
 /* Where the last profile begins, or the size if that is a segment or the file is damaged. */
 static uint64_t find_last(struct pk_rt_view view) {
@@ -34,7 +35,8 @@ void pk_rt_tail_take(int fd) {
     if (copy) memcpy(copy, view.start + at, size);
     pk_rt_pages_free(view.start, view.size);
     struct pk_rt_profile profile;
-    if (copy && pk_rt_profile_parse_own(&profile, copy, size) && pk_rt_sys_ftruncate(fd, at) == 0)
-        pk_rt_snapshot_merge(&profile, size);
+    bool is_own = copy && pk_rt_profile_parse_own(&profile, copy, size);
+    bool will_fit = is_own && pk_rt_may_write_up_to(at + size + pk_rt_values_export_size(PK_RT_UNSAVED));
+    if (will_fit && pk_rt_sys_ftruncate(fd, at) == 0) pk_rt_snapshot_merge(&profile, size);
     pk_rt_pages_free(copy, size);
 }

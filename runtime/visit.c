@@ -14,14 +14,12 @@
 #include "session.h"
 #include "values.h"
 
-#include <pthread.h>
-
 PK_RT_HOT static enum {
     UNSTARTED,
     RUNNING,
     INERT
 } state;
-PK_RT_HOT static bool takes_part_in_fork, is_ending;
+PK_RT_HOT static bool takes_part_in_fork, has_begun_destructors, is_ending;
 
 static bool is_running(void) {
     return __atomic_load_n(&state, __ATOMIC_ACQUIRE) == RUNNING;
@@ -120,13 +118,8 @@ static void before_sandbox(void) {
     pk_rt_leave(visit);
 }
 
-static void end(void);
-PK_RT_HOT static uintptr_t destructing_thread; /* from the first of the module's destructors to the last */
-
-/* Unless a destructor is the caller, the program may have crashed, or be giving up on a thread that is stuck.
- * So this waits for nothing. */
+/* The program may have crashed, or be giving up on a thread that is stuck. So this waits for nothing. */
 static void before_sudden_exit(void) {
-    if (destructing_thread == (uintptr_t)pthread_self()) end();
     if (!is_running() || !is_adopted() || !pk_rt_try_lock(&pk_rt_state_lock)) return;
     pk_rt_frames_notice_jumps();
     pk_rt_coroutines_notice();
@@ -145,8 +138,10 @@ static const struct pk_rt_member member = {.before_sandbox = before_sandbox,
                                            .handle_forks = pk_rt_fork_register,
                                            .handle_bus_errors = pk_rt_bus_errors_handle};
 
+static void end(void);
+
 static void after_early_exit(void) {
-    if (is_running() && !destructing_thread) end();
+    if (!has_begun_destructors) end();
 }
 
 static bool join_process(void) {
@@ -252,7 +247,7 @@ __attribute__((constructor(101))) static void at_load(void) {
 /* The C library drops a module's fork handlers after the destructors that have no priority. */
 __attribute__((destructor)) static void before_unload(void) {
     struct pk_rt_host_state host = pk_rt_host_save();
-    destructing_thread = (uintptr_t)pthread_self();
+    has_begun_destructors = true;
     if (pk_rt_seat) pk_rt_process_step_down();
     pk_rt_host_restore(host);
 }
@@ -281,7 +276,6 @@ static void finish(bool is_exiting) {
 }
 
 static void end(void) {
-    destructing_thread = 0;
     is_ending = true;
     if (!pk_rt_seat) return;
     struct pk_rt_host_state host = pk_rt_host_save();

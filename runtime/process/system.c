@@ -149,8 +149,8 @@ int pk_rt_sys_fstat(int fd, struct stat *status) {
                      CALL(SYS_fstat, fd, status));
 }
 
-int pk_rt_sys_lock(int fd, const struct flock *range) {
-    return (int)MAKE(fcntl(fd, F_OFD_SETLK, range), CALL(SYS_fcntl, fd, F_OFD_SETLK, range));
+int pk_rt_sys_lock(int fd, int command, const struct flock *range) {
+    return (int)MAKE(fcntl(fd, command, range), CALL(SYS_fcntl, fd, command, range));
 }
 
 int pk_rt_sys_ftruncate(int fd, uint64_t size) {

@@ -35,7 +35,7 @@ int pk_rt_sys_open(const char *path, int flags, mode_t mode);
 int pk_rt_sys_close(int fd);
 int pk_rt_sys_stat(const char *path, struct stat *status);
 int pk_rt_sys_fstat(int fd, struct stat *status);
-int pk_rt_sys_lock(int fd, const struct flock *range); /* F_OFD_SETLK */
+int pk_rt_sys_lock(int fd, int command, const struct flock *range); /* fcntl */
 int pk_rt_sys_ftruncate(int fd, uint64_t size);
 ssize_t pk_rt_sys_write(int fd, const void *bytes, size_t size);
 ssize_t pk_rt_sys_pwrite(int fd, const void *bytes, size_t size, uint64_t offset);

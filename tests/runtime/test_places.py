@@ -42,9 +42,11 @@ def test_a_working_directory_inside_a_closed_one(name):
         here.chmod(0o777)
         shutil.copy(build(), here)
         script = f"chdir {here} setuid 65534 run ./program work 10"
-        if play(bare_host(), script, name, None).returncode == UNAVAILABLE:
+        if play(bare_host(), f"{script} _exit", name, None).returncode == UNAVAILABLE:
             pytest.skip("needs root")
-        assert read(*here.glob("p[!r]*" if "%" in name else "p")).count() == 10
+        play(bare_host(), script, name)
+        (here / "program").unlink()
+        assert read(*files(here)).count() == (20 if "%" in name else 10)
 
 
 @pytest.mark.parametrize("name", ["p", "p%m"])
@@ -67,9 +69,9 @@ def test_a_file_that_the_caller_holds_open_keeps_its_mode(is_large):
 
 
 def build_with(source):
-    declarations = "int system(const char *), setenv(); void __llvm_profile_set_filename(const char *), _exit(int);"
+    declarations = "#include <stdlib.h>\n#include <unistd.h>\nvoid __llvm_profile_set_filename(const char *);"
     Path("more.c").write_text(declarations + source)
-    run("clang-22", *FRONT_END, "-w", "more.c", compiled("scenario.c", FRONT_END), ARCHIVE)
+    run("clang-22", *FRONT_END, "more.c", compiled("scenario.c", FRONT_END), ARCHIVE)
     return "./a.out"
 
 
@@ -87,9 +89,18 @@ def test_an_earlier_run_is_dropped_but_not_a_program_that_a_constructor_starts()
     assert read().count() == 11
 
 
-def test_a_destructor_that_calls_exit_at_once():
-    play(build_with("__attribute__((destructor)) static void stop(void) { _exit(0); }"), "work 10")
-    assert read("out/p.profraw").count() == 10
+@pytest.mark.parametrize("name", [None, "default.profraw"])
+def test_a_constructor_that_runs_the_program_anew(name):
+    program = build_with("""__attribute__((constructor)) static void start(int n, char **words) {
+        if (!getenv("AGAIN") && !setenv("AGAIN", "1", 1)) execv(*words, words); }""")
+    for _ in range(2):
+        play(program, "work 10", name)
+    assert read("default.profraw").count() == 10
+
+
+def test_children_that_end_together_in_one_file_object():
+    play(build(flags=IR + API), "object shared 1 " + "fork work 1 call 0 3 1 end " * 40 + "wait")
+    assert (read("shared").count(), sum(read("shared").calls().values())) == (40, 120)
 
 
 def test_a_librarys_constructor_that_exits():
