@@ -42,10 +42,10 @@ static bool may_be_comments(const ElfW(Shdr) * section) {
     return section->sh_type == SHT_PROGBITS && section->sh_flags == (SHF_MERGE | SHF_STRINGS);
 }
 
-PK_RT_HOT static bool has_seen_rustc;
+PK_RT_HOT static struct pk_rt_compilers compilers;
 
-bool pk_rt_compiler_is_rustc(void) {
-    return has_seen_rustc;
+struct pk_rt_compilers pk_rt_compilers_seen(void) {
+    return compilers;
 }
 
 /* Whether the section is .comment. If so, sets `*is_18`. */
@@ -55,8 +55,9 @@ static bool read_comments(int fd, const ElfW(Shdr) * section, bool *is_18) {
     if (!may_be_comments(section) || !read_at(fd, comments, size, section->sh_offset)) return false;
     comments[size] = '\0';
     *is_18 = comments_name_llvm_18(comments, size);
-    has_seen_rustc = newest_version(comments, size, "rustc version ") != 0;
-    return has_seen_rustc || newest_version(comments, size, "clang version ");
+    compilers.has_rustc = newest_version(comments, size, "rustc version ") != 0;
+    compilers.has_clang = newest_version(comments, size, "clang version ") != 0;
+    return compilers.has_rustc || compilers.has_clang;
 }
 
 static bool file_names_llvm_18(int fd, const ElfW(Ehdr) * file) {

@@ -7,8 +7,13 @@
 #pragma GCC visibility push(hidden)
 
 bool pk_rt_compiler_is_llvm_18(void);
-/* Whether the answer to that has shown Rust code in the module. */
-bool pk_rt_compiler_is_rustc(void);
+
+struct pk_rt_compilers {
+    bool has_clang, has_rustc;
+};
+
+/* Those that answering that has shown; none if it was not asked. */
+struct pk_rt_compilers pk_rt_compilers_seen(void);
 
 #pragma GCC visibility pop
 #endif

@@ -3,9 +3,10 @@
  * from the state that the function had at the fork does nothing more. A later one adds the function's counts
  * up to the fork. It cannot tell which others were suspended with this one, so it adds theirs too.
  *
- * An optimised loop that is still running can look the same, with a callee's entries in a register. Where
- * that may be so, the addition is kept to the one function. rustc gives the code after each `await` a counter
- * of its own, so Rust needs none of this; nor does its first counter always count entries. */
+ * An optimised loop that is still running can look the same, with a callee's entries in a register. So can a
+ * Rust closure, whose first counter need not count its entries. Where either may be so, the addition is kept
+ * to the one function. Rust alone needs none of this, since rustc gives the code after each `await` a counter
+ * of its own. */
 #include "coroutines.h"
 
 #include "../compiler.h"
@@ -118,7 +119,7 @@ static void add_up_to_fork(size_t first, size_t end) {
 
 struct search {
     size_t examined_up_to;
-    bool has_gone_on, may_be_in_loop, must_add_all;
+    bool has_gone_on, may_be_mistaken, must_add_all;
 };
 
 /* For a counter that has changed since the fork. A function's first one counts its entries. */
@@ -132,8 +133,9 @@ static void examine_function_of(struct search *search, size_t changed) {
     if (is_entered || !mark_of(entry).total || pk_rt_frames_have_counter(at)) return;
     search->has_gone_on = true;
     if (take_ticket(entry, search->examined_up_to) || search->must_add_all) return;
-    if (!search->may_be_in_loop) search->may_be_in_loop = pk_rt_increments_may_be_unfinished();
-    if (search->may_be_in_loop)
+    if (!search->may_be_mistaken)
+        search->may_be_mistaken = pk_rt_compilers_seen().has_rustc || pk_rt_increments_may_be_unfinished();
+    if (search->may_be_mistaken)
         add_up_to_fork(entry, search->examined_up_to);
     else
         search->must_add_all = true;
@@ -171,7 +173,8 @@ void pk_rt_coroutines_notice(void) {
 }
 
 void pk_rt_coroutines_mark(void) {
-    if (!pk_rt_frames_are_followed() || !pk_rt_module.n_records || pk_rt_compiler_is_rustc()) return;
+    bool is_rust_alone = pk_rt_compilers_seen().has_rustc && !pk_rt_compilers_seen().has_clang;
+    if (!pk_rt_frames_are_followed() || !pk_rt_module.n_records || is_rust_alone) return;
     make_resumed_add_up();
     move_marks();
 }

@@ -7,7 +7,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from runtime.helpers import PROGRAMS, files, line_counts, marked_lines, play, read, runtime_flags
+from runtime.helpers import FRONT_END, PROGRAMS, build, files, line_counts, marked_lines, play, read, runtime_flags
 from support import run
 
 RUSTC = shutil.which("rustc", path=f"{os.environ['PATH']}:{Path.home()}/.cargo/bin")
@@ -59,6 +59,15 @@ def test_coverage_across_a_fork(name, mark, level, release):
     run(RUSTC, *flags, PROGRAMS / f"{name}.rs")
     play(f"./{name}")
     counts, expected = line_counts(name, release=release), marked_lines(f"{name}.rs", mark)
+    assert {line: counts[line] for line in expected} == expected
+
+
+def test_a_coroutine_in_a_program_that_has_rust_code_too(release):
+    Path("more.rs").write_text("#![no_std]\n#[no_mangle] pub fn more() {}")
+    run(RUSTC, "--crate-type=lib", "--emit=obj", "more.rs")
+    program = build("coroutines.cpp", (*FRONT_END, "-std=c++20"), link=("-lstdc++", Path("more.o").resolve()))
+    play(program)
+    counts, expected = line_counts(program, release=release), marked_lines("coroutines.cpp", "resumed")
     assert {line: counts[line] for line in expected} == expected
 
 
