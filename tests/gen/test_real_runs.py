@@ -56,10 +56,10 @@ def test_with_contexts(workshop, build):
         assert gen(binary, recording).out == profgen(binary, script)
 
 
-@pytest.mark.parametrize("build", ["rust", "c-static"])
-def test_a_caller_without_debug_information_loses_no_counts(workshop, build):
+@pytest.mark.parametrize(("build", "rounds"), [("rust", ROUNDS["rust"]), ("c-static", 2 * ROUNDS["c"])])
+def test_a_caller_without_debug_information_loses_no_counts(workshop, build, rounds):
     binary = workshop.binary(build)
-    run(BUILD / "profkit", "record", "--method=software", "-g", "-o", "recording", binary, ROUNDS["rust"])
+    run(BUILD / "profkit", "record", "--method=software", "-g", "-o", "recording", binary, rounds)
     flags = [f"--binary={binary}", "--perfdata=recording"]
     totals = re.findall(r"(?m)^(\S+):(\d+):\d+$", gen(*flags, "--ignore-stack-samples").out)
     hottest = max(totals, key=lambda function: int(function[1]))[0]
