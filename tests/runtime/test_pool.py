@@ -189,35 +189,43 @@ def test_a_file_size_limit_neither_kills_the_host_nor_leaves_a_stump():
     assert read().count() == 20
 
 
-def test_a_full_disk():
+def on_small_disk(script):
     Path("disk").mkdir()
     if run("unshare", "-rm", "mount", "-t", "tmpfs", "none", "disk", status=None).returncode != 0:
         pytest.skip("this system does not allow a private mount")
-    script = f"""set -e
-        mount -t tmpfs -o size=1m none disk
+    script = f"set -e; mount -t tmpfs -o size=1m none disk\n{script}\ncp -r disk/out ."
+    return run("unshare", "-rm", "sh", "-c", script, env={"LLVM_PROFILE_FILE": "disk/out/%m"})
+
+
+def test_a_full_disk():
+    script = f"""
         fill() {{ ! cat /dev/zero >disk/filler 2>/dev/null; }}
         fill; {build()} work 1
         rm disk/filler; {build()} work 10
         fill; {build()} work 100 call 0 100 1 fork work 1000 end wait
-        rm disk/filler; {build()} work 10000
-        cp -r disk/out ."""
-    result = run("unshare", "-rm", "sh", "-c", script, env={"LLVM_PROFILE_FILE": "disk/out/%m"})
+        rm disk/filler; {build()} work 10000"""
+    result = on_small_disk(script)
     assert result.err.count("No space left on device") == 1
     assert (read().count(), len(read().calls())) == (11110, 100)
 
 
-def test_runs_beside_a_live_one_on_a_full_disk():
+def test_a_program_that_execs_on_a_full_disk():
     program = build(flags=FRONT_END)
-    Path("disk").mkdir()
-    if run("unshare", "-rm", "mount", "-t", "tmpfs", "none", "disk", status=None).returncode != 0:
-        pytest.skip("this system does not allow a private mount")
-    script = f"""set -e
-        mount -t tmpfs -o size=1m none disk
+    script = f"""
         {program} work 1
         ! cat /dev/zero >disk/filler 2>/dev/null
-        {program} work 10 run {program} work 100
-        cp -r disk/out ."""
-    assert run("unshare", "-rm", "sh", "-c", script, env={"LLVM_PROFILE_FILE": "disk/out/%m"}).err == ""
+        {program} work 10 run {program} work 100"""
+    assert on_small_disk(script).err == ""
+    assert read().count() == 111
+
+
+def test_a_run_beside_a_live_one_on_a_full_disk():
+    program = build(flags=FRONT_END)
+    script = f"""
+        {program} work 1
+        ! cat /dev/zero >disk/filler 2>/dev/null
+        {program} work 10 fork run {program} work 100 end wait"""
+    assert "No space left on device; added the counters to" in on_small_disk(script).err
     assert read().count() == 111
 
 
