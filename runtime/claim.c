@@ -99,9 +99,9 @@ static enum content examine(const struct pk_rt_claim *claim) {
     struct pk_rt_profile profile;
     if (!view.size) return NOTHING;
     if (!pk_rt_profile_parse(&profile, view.start, view.size)) return DAMAGE;
+    uint64_t end = pk_rt_segment_extent(&profile, view.size);
+    if (!end) return DAMAGE;
     const struct pk_rt_note *note = pk_rt_segment_note(&profile);
-    uint64_t end = note ? note->size : pk_rt_profile_end(&profile, view.size);
-    if (end < profile.values_at || end > view.size) return DAMAGE;
     if (note && claim->is_on_overlay && has_user(note)) return USED_SEGMENT;
     // A kill leaves zeros at the end of a file that was growing, and an empty profile in one that was new.
     if (!is_zero_from(view, end)) return SEVERAL_PROFILES;

@@ -152,10 +152,6 @@ static bool is_only_added_to(const struct pk_rt_region *region) {
     return !region->is_flags && !region->is_exposed && !(pk_rt_module.version_word & PK_RT_TEMPORAL);
 }
 
-static bool must_keep_counts(const struct pk_rt_region *region) {
-    return is_only_added_to(region) && pk_rt_region_is_busy(region);
-}
-
 static void forget_left(struct pk_rt_region *region) {
     if (!region->left) return;
     if (!pk_rt_sandbox_is_announced()) pk_rt_pages_free(region->left, region->size);
@@ -302,8 +298,10 @@ static bool put_over_live(struct pk_rt_region *region, uint8_t *pages, const str
  * is still the caller's.
  *
  * A single thread switches first and then moves one counter at a time, so a kill never finds a count in
- * two files. A pending increment could overwrite such an addition, so then the bulk is sent ahead. */
-static bool replace_pages(struct pk_rt_region *region, uint8_t *pages, const struct pk_rt_backing *file) {
+ * two files. A pending increment could overwrite such an addition, so if `is_busy`, the bulk is sent ahead.
+ */
+static bool replace_pages(struct pk_rt_region *region, uint8_t *pages, const struct pk_rt_backing *file,
+                          bool is_busy) {
     if (region->is_borrowed) {
         if (!put_over_live(region, pages, file)) return false;
         clear(region, region->base);
@@ -311,8 +309,7 @@ static bool replace_pages(struct pk_rt_region *region, uint8_t *pages, const str
         return true;
     }
     find_others_flags(region);
-    size_t first =
-        !region->is_mapped || pk_rt_increments_may_be_pending() ? first_used(region) : region->size;
+    size_t first = !region->is_mapped || is_busy ? first_used(region) : region->size;
     uint8_t *sent = NULL;
     if (first < region->size) {
         sent = pk_rt_pages_new(region->size);
@@ -334,10 +331,10 @@ static bool replace_pages(struct pk_rt_region *region, uint8_t *pages, const str
 }
 
 /* These two put private `pages` in the file's place. The first leaves this process's own counts in them. */
-static bool move_own_counts(struct pk_rt_region *region, uint8_t *pages) {
+static bool move_own_counts(struct pk_rt_region *region, uint8_t *pages, bool is_busy) {
     if (region->blank) memset(pages, region->blank, region->size);
     add_saved(region, pages);
-    if (!replace_pages(region, pages, NULL)) return false;
+    if (!replace_pages(region, pages, NULL, is_busy)) return false;
     if (!region->has_saved) return true;
     FOR_EACH_USED(at, region, region->saved, 0) {
         set_plain(region, region->base + at, get_plain(region, region->saved + at));
@@ -361,14 +358,18 @@ static bool set_aside(struct pk_rt_region *region, uint8_t *pages) {
     return true;
 }
 
+static bool go_private(struct pk_rt_region *region, uint8_t *pages) {
+    bool is_busy = pk_rt_region_is_busy(region);
+    if (is_busy && is_only_added_to(region)) return set_aside(region, pages);
+    return move_own_counts(region, pages, is_busy);
+}
+
 /* Out of memory, the counts stay with the old file, which from then on is treated as someone else's. */
 static void stop_mapping(struct pk_rt_region *region) {
     if (!region->is_mapped) return;
     uint8_t *pages = pk_rt_pages_new(region->window_size);
     complete_base(region);
-    bool is_private =
-        pages && (must_keep_counts(region) ? set_aside(region, pages) : move_own_counts(region, pages));
-    if (is_private) {
+    if (pages && go_private(region, pages)) {
         region->is_mapped = false;
     } else {
         pk_rt_pages_free(pages, region->window_size);
@@ -398,7 +399,7 @@ static bool map_file(struct pk_rt_region *region, const struct pk_rt_backing *ba
 #endif
         pk_rt_sparse_pack(&region->history, pages, region->size, region->blank);
     }
-    if (replace_pages(region, pages, backing)) return true;
+    if (replace_pages(region, pages, backing, false)) return true;
     region->history.n_lines = 0;
     return false;
 }
@@ -576,7 +577,7 @@ void pk_rt_region_settle(struct pk_rt_region *region, const uint8_t *exported) {
 void pk_rt_region_import(struct pk_rt_region *region, const uint8_t *from, uint64_t size) {
     struct pk_rt_region theirs = *region;
     theirs.size = pk_rt_min(size, region->size);
-    bool keeps_counts = must_keep_counts(region);
+    bool keeps_counts = is_only_added_to(region) && pk_rt_region_is_busy(region);
     if (keeps_counts) stop_mapping(region);
     keeps_counts &= !region->is_mapped;
     region->has_shares |= keeps_counts;

@@ -72,7 +72,7 @@ static const char *add_pool(struct pk_rt_name *name, struct text *text, const ch
     enum {
         SLOTS_FOR_BARE_M = 16
     };
-    size_t n_digits = 0;
+    size_t n_digits = 0; // strspn would cost two page faults
     while ((*at)[n_digits] >= '0' && (*at)[n_digits] <= '9') n_digits++;
     if ((*at)[n_digits] != 'm') return NULL;
     if (name->has_pool) return "%m may appear only once";

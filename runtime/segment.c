@@ -38,6 +38,12 @@ const struct pk_rt_note *pk_rt_segment_note(const struct pk_rt_profile *profile)
     return has_room && pk_rt_load64(note) == NOTE_MAGIC ? (const void *)note : NULL;
 }
 
+uint64_t pk_rt_segment_extent(const struct pk_rt_profile *profile, uint64_t size) {
+    const struct pk_rt_note *note = pk_rt_segment_note(profile);
+    uint64_t end = note ? note->size : pk_rt_profile_end(profile, size);
+    return end >= profile->values_at && end <= size ? end : 0;
+}
+
 enum pk_rt_reservation pk_rt_segment_reserve(int fd, uint64_t offset, uint64_t size) {
     while (pk_rt_sys_fallocate(fd, offset, size) != 0) {
         if (errno == EOPNOTSUPP || errno == ENOSYS || errno == EPERM) return PK_RT_NO_WAY;

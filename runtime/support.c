@@ -171,7 +171,7 @@ bool pk_rt_lock_within(struct pk_rt_lock *lock, unsigned milliseconds) {
     };
     if (pk_rt_holds_lock(lock)) return false;
     for (uint64_t attempt = 0, slept_us = 0;; attempt++) {
-        if (!__atomic_load_n(&lock->owner, __ATOMIC_RELAXED) && pk_rt_try_lock(lock)) return true;
+        if (!pk_rt_is_locked(lock) && pk_rt_try_lock(lock)) return true;
         if (attempt <= SPINS + YIELDS) {
             if (attempt > SPINS) pk_rt_sys_yield();
             continue;

@@ -90,6 +90,10 @@ void pk_rt_give_back_lock(struct pk_rt_lock *lock);
 bool pk_rt_holds_lock(const struct pk_rt_lock *lock);
 void pk_rt_unlock(struct pk_rt_lock *lock);
 
+static inline bool pk_rt_is_locked(const struct pk_rt_lock *lock) {
+    return __atomic_load_n(&lock->owner, __ATOMIC_ACQUIRE) != 0;
+}
+
 /* Points at a byte that is non-zero only while the process has a single thread. */
 const char *pk_rt_single_thread_flag(void);
 

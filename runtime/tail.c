@@ -11,10 +11,9 @@ static uint64_t find_last(struct pk_rt_view view) {
     for (uint64_t at = 0; at < view.size;) {
         struct pk_rt_profile profile;
         if (!pk_rt_profile_parse(&profile, view.start + at, view.size - at)) return view.size;
-        const struct pk_rt_note *note = pk_rt_segment_note(&profile);
-        uint64_t size = note ? note->size : pk_rt_profile_end(&profile, view.size - at);
-        if (size < profile.values_at || size > view.size - at) return view.size;
-        last = note ? view.size : at;
+        uint64_t size = pk_rt_segment_extent(&profile, view.size - at);
+        if (!size) return view.size;
+        last = pk_rt_segment_note(&profile) ? view.size : at;
         at += size;
         while (at < view.size && !view.start[at]) at++; // readers skip zeros between profiles
         if (at % 8) return view.size;

@@ -170,7 +170,7 @@ static bool has_backlog(void) {
 
 /* If the lock is busy, the entry's next hit tries again. */
 __attribute__((noinline)) static void sync_entry(struct pk_rt_function *function, struct pk_rt_entry *entry) {
-    if (__atomic_load_n(&pk_rt_state_lock.owner, __ATOMIC_RELAXED)) return;
+    if (pk_rt_is_locked(&pk_rt_state_lock)) return;
     if (!__atomic_load_n(&entry->mirror, __ATOMIC_RELAXED) || has_backlog()) {
         int saved_errno = errno;
         run_locked(sync_locked, &(struct place){function, entry}, 0);

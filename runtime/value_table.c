@@ -216,16 +216,13 @@ static bool should_evict(uint64_t miss) {
     return miss <= ALWAYS_FOR || pk_rt_hash_slot(miss * miss, THEN_ONE_IN) == 0;
 }
 
-static bool is_lock_free(void) {
-    return !__atomic_load_n(&pk_rt_state_lock.owner, __ATOMIC_ACQUIRE);
-}
-
 struct pk_rt_entry *pk_rt_site_overflow(struct pk_rt_site *site, uint64_t value) {
     uint32_t miss = __atomic_load_n(&site->n_misses, __ATOMIC_RELAXED) + 1;
     if (should_evict(miss)) return NULL; // as for any site that has not been full for long
     // The lock's owner may be refilling the table.
     const struct pk_rt_table *table = __atomic_load_n(&site->table, __ATOMIC_ACQUIRE);
-    if (!table || !is_lock_free() || pk_rt_table_find(table, value) || !is_lock_free()) return NULL;
+    if (!table || pk_rt_is_locked(&pk_rt_state_lock)) return NULL;
+    if (pk_rt_table_find(table, value) || pk_rt_is_locked(&pk_rt_state_lock)) return NULL;
     __atomic_store_n(&site->n_misses, miss, __ATOMIC_RELAXED);
     return site->other;
 }

@@ -196,3 +196,9 @@ def marked_lines(source, *cases):
     expected = {number: int(mark[2]) for number, mark in enumerate(marks, 1) if mark and mark[1] in cases}
     assert expected
     return expected
+
+
+def check_marks(program, source, *cases, release=22):
+    counts, expected = line_counts(program, release=release), marked_lines(source, *cases)
+    assert {line: counts[line] for line in expected} == expected
+    assert max(counts.values()) < 2**32

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from runtime.helpers import ARCHIVE, FRONT_END, PROGRAMS, build, line_counts, marked_lines, play, read
+from runtime.helpers import ARCHIVE, FRONT_END, PROGRAMS, build, check_marks, line_counts, play, read
 from support import run
 
 LINES = (PROGRAMS / "coroutines.c").read_text().splitlines()
@@ -44,8 +44,7 @@ def test_a_callee_that_is_resumed_and_also_called_again_does_not_wrap(steps, nam
 def test_a_coroutine_without_a_stack(level):
     program = build("coroutines.cpp", (*FRONT_END, level, "-std=c++20"), link=("-lstdc++",))
     play(program)
-    counts, expected = line_counts(program), marked_lines("coroutines.cpp", "resumed")
-    assert {line: counts[line] for line in expected} == expected
+    check_marks(program, "coroutines.cpp", "resumed")
 
 
 def test_a_loop_that_has_a_callees_entries_in_a_register_is_no_coroutine():

@@ -7,7 +7,19 @@ import struct
 from pathlib import Path
 
 import pytest
-from runtime.helpers import ARCHIVE, FRONT_END, PROGRAMS, build, compiled, files, line_counts, marked_lines, play, read
+from runtime.helpers import (
+    ARCHIVE,
+    FRONT_END,
+    PROGRAMS,
+    build,
+    check_marks,
+    compiled,
+    files,
+    line_counts,
+    marked_lines,
+    play,
+    read,
+)
 from support import CLANG_RELEASES, run
 
 CASES = ["exec", "daemon", "wrapper", "inlined", "recursive", "signal", "longjmp", "values"]
@@ -19,12 +31,6 @@ BUILDS = {
     "large": (("-O2", "-mcmodel=large"), ()),
     "relocated": (("-O2", "-mllvm", "-runtime-counter-relocation"), ()),
 }
-
-
-def check_marks(program, source, *cases, release=22):
-    counts, expected = line_counts(program, release=release), marked_lines(source, *cases)
-    assert {line: counts[line] for line in expected} == expected
-    assert max(counts.values()) < 2**32
 
 
 @pytest.mark.parametrize("how", BUILDS)

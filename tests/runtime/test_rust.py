@@ -7,7 +7,18 @@ import shutil
 from pathlib import Path
 
 import pytest
-from runtime.helpers import FRONT_END, PROGRAMS, build, files, line_counts, marked_lines, play, read, runtime_flags
+from runtime.helpers import (
+    FRONT_END,
+    PROGRAMS,
+    build,
+    check_marks,
+    files,
+    line_counts,
+    marked_lines,
+    play,
+    read,
+    runtime_flags,
+)
 from support import run
 
 RUSTC = shutil.which("rustc", path=f"{os.environ['PATH']}:{Path.home()}/.cargo/bin")
@@ -67,8 +78,7 @@ def test_a_coroutine_in_a_program_that_has_rust_code_too(release):
     run(RUSTC, "--crate-type=lib", "--emit=obj", "more.rs")
     program = build("coroutines.cpp", (*FRONT_END, "-std=c++20"), link=("-lstdc++", Path("more.o").resolve()))
     play(program)
-    counts, expected = line_counts(program, release=release), marked_lines("coroutines.cpp", "resumed")
-    assert {line: counts[line] for line in expected} == expected
+    check_marks(program, "coroutines.cpp", "resumed", release=release)
 
 
 def test_a_closure_whose_first_counter_is_not_its_entry_is_no_coroutine(release):
