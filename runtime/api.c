@@ -37,6 +37,7 @@ void __llvm_profile_initialize_file(void) {
 
 int __llvm_profile_register_write_file_atexit(void) {
     run(pk_rt_session_automate);
+    pk_rt_expect_exit();
     return 0;
 }
 

@@ -365,8 +365,6 @@ static bool is_unused_since(const struct pk_rt_claim *claim, int fd) {
 }
 
 void pk_rt_claim_disown(struct pk_rt_claim *claim) {
-    if (claim->skips_children && !pk_rt_sandbox_is_announced())
-        pk_rt_pages_vacated(claim->view.start, claim->view.size);
     if (claim->skips_children || pk_rt_sandbox_is_announced())
         claim->view = (struct pk_rt_view){0};
     else

@@ -456,6 +456,32 @@ void pk_rt_region_commit(struct pk_rt_region *region, bool is_final) {
     region->has_history = true;
 }
 
+size_t pk_rt_region_next_unsaved(struct pk_rt_region *region, size_t at) {
+    complete_base(region);
+    at = next_used(region, region->live, region->blank, at);
+    while (at < region->size && !unsaved_at(region, region->live, at))
+        at = next_used(region, region->live, region->blank, at + cell_size(region));
+    return at;
+}
+
+void pk_rt_region_save_piece(struct pk_rt_region *region, size_t at, size_t size, uint8_t *piece) {
+    region->has_shares = region->has_saved = true;
+    for (size_t i = 0; i < size; i += cell_size(region)) {
+        uint64_t unsaved = unsaved_at(region, region->live, at + i);
+        add(region, piece + i, unsaved);
+        add_plain(region, region->base + at + i, unsaved);
+        add_plain(region, region->saved + at + i, unsaved);
+    }
+}
+
+void pk_rt_region_repeat_saved(struct pk_rt_region *region) {
+    if (!region->has_saved) return;
+    FOR_EACH_USED(at, region, region->saved, 0) {
+        add_atomically(region, region->live + at, get_plain(region, region->saved + at));
+    }
+    clear_saved(region);
+}
+
 static void drop_own_counts(struct pk_rt_region *region) {
     complete_base(region);
     if (!region->is_mapped) clear(region, region->base);

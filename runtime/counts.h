@@ -74,6 +74,12 @@ void pk_rt_region_leave(struct pk_rt_region *region);
 /* Makes the unsaved counts permanent in the attached file. With `is_final`, nobody will ask again which are.
  */
 void pk_rt_region_commit(struct pk_rt_region *region, bool is_final);
+/* The first cell from `at` on that has unsaved counts, or the region's size. */
+size_t pk_rt_region_next_unsaved(struct pk_rt_region *region, size_t at);
+/* Adds the unsaved counts of those cells to `piece`, which holds the same cells of a profile, for good. */
+void pk_rt_region_save_piece(struct pk_rt_region *region, size_t at, size_t size, uint8_t *piece);
+/* Makes all this process's own counts unsaved again, for a file that is to have them too. */
+void pk_rt_region_repeat_saved(struct pk_rt_region *region);
 /* Drops the unsaved counts and starts this process's own from zero. */
 void pk_rt_region_reset(struct pk_rt_region *region);
 /* In a forked child: everything counted so far is the parent's. */

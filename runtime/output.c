@@ -2,6 +2,7 @@
 #include "output.h"
 
 #include "process/bus_error.h"
+#include "process/sandbox.h"
 #include "snapshot.h"
 #include "values.h"
 
@@ -184,6 +185,23 @@ void pk_rt_output_resume(void) {
 void pk_rt_output_detach(bool keeps_file) {
     pk_rt_output_pause();
     release(keeps_file);
+}
+
+void pk_rt_output_evade_store(void) {
+    PK_RT_HOT static struct pk_rt_view scratch;
+    if (!pk_rt_values_call_off_store() || pk_rt_sandbox_is_announced()) return;
+    uint8_t *place = pk_rt_pages_new(claim.view.size);
+    if (!place || !pk_rt_pages_alias(claim.view.start, claim.view.size, place)) {
+        pk_rt_pages_free(place, claim.view.size);
+        return;
+    }
+    pk_rt_values_abandon();
+    pk_rt_pages_free(scratch.start, scratch.size);
+    scratch = claim.view;
+    pk_rt_pages_replace(scratch.start, scratch.size);
+    claim.view.start = place;
+    point_regions_at_view();
+    pk_rt_values_follow(claim.view);
 }
 
 static bool make_room_for_values(void) {

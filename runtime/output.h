@@ -46,6 +46,10 @@ void pk_rt_output_drop_spare(void);
 /* In a forked child: forgets the parent's counts and claim. Mapped counters stay shared with the parent. */
 void pk_rt_output_disown(void);
 
+/* If a signal has interrupted the store of a value's count, maps the file elsewhere, so that the store goes
+ * to scratch memory whatever happens to the file first. */
+void pk_rt_output_evade_store(void);
+
 /* For a signal handler: if the address is in a mapped file, puts private memory in place of all of that. */
 bool pk_rt_output_rescue(const void *address);
 /* Gives up a claim whose file was rescued. With `may_open_files`, first rescues one that was written over. */

@@ -143,7 +143,7 @@ static bool lock_for_appending(int fd, const struct pk_rt_name *name) {
     return !name->n_lasting_slots || pk_rt_try_file_lock(fd, PK_RT_IN_USE);
 }
 
-bool pk_rt_pool_append(const struct pk_rt_name *name) {
+bool pk_rt_pool_append(const struct pk_rt_name *name, uint64_t *offset) {
     if (!pk_rt_layout_is_consistent() || !pk_rt_name_expand(name, other.path)) return false;
     for (;;) {
         int fd = pk_rt_open(other.path, (name->is_packed ? O_WRONLY : O_RDWR) | O_CREAT | O_NONBLOCK);
@@ -152,7 +152,7 @@ bool pk_rt_pool_append(const struct pk_rt_name *name) {
         bool is_gone =
             is_locked && pk_rt_sys_fstat(fd, &other.file) == 0 && !pk_rt_names_file(other.path, &other.file);
         if (is_locked && !is_gone && !name->is_packed) pk_rt_tail_take(fd);
-        bool is_written = is_locked && !is_gone && pk_rt_snapshot_to_file(fd);
+        bool is_written = is_locked && !is_gone && pk_rt_snapshot_to_file(fd, offset);
         // A child that another thread has just made may share the descriptor.
         pk_rt_unlock_file(fd, PK_RT_APPENDING);
         if (name->n_lasting_slots) pk_rt_unlock_file(fd, PK_RT_IN_USE);

@@ -33,8 +33,8 @@ bool pk_rt_pool_is_held(const struct pk_rt_name *name, unsigned slot);
 /* Whether the directory of the slots exists. */
 bool pk_rt_pool_has_directory(const struct pk_rt_name *name);
 
-/* Adds the unsaved counts, as a compact profile, to the name's own file. */
-bool pk_rt_pool_append(const struct pk_rt_name *name);
+/* Adds the unsaved counts, as a compact profile, to the name's own file. `offset` gets its place there. */
+bool pk_rt_pool_append(const struct pk_rt_name *name, uint64_t *offset);
 
 #pragma GCC visibility pop
 #endif

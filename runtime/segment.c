@@ -138,7 +138,6 @@ void pk_rt_segment_seal(struct pk_rt_view view, const char *path) {
 /* The old mapping has the open file that holds the claim, so it must live on in either case. */
 static void *map_more(struct pk_rt_view view, int fd, uint64_t size) {
     void *moved = pk_rt_sys_mremap(view.start, view.size, size, NULL);
-    if (moved != MAP_FAILED && moved != view.start) pk_rt_pages_vacated(view.start, view.size);
     return pk_rt_sys_is_refusal((long)moved) ? pk_rt_sys_mmap(NULL, size, MAP_SHARED, fd, 0) : moved;
 }
 

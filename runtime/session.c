@@ -6,6 +6,7 @@
  * under PROFKIT_RT_AT_EXIT. */
 #include "session.h"
 
+#include "amend.h"
 #include "core/interface.h"
 #include "earlier.h"
 #include "fork/coroutines.h"
@@ -49,6 +50,10 @@ PK_RT_HOT static struct {
     bool is_at_exit;   /* ...and no file is to be claimed before then */
     bool is_suspended;
 
+    bool is_exiting, has_saved_for_exit;
+    bool can_amend; /* the exit has written a profile to the name's own file, at this offset */
+    uint64_t profile_offset;
+
     bool has_ancestor;    /* one that had a slot under this name when it forked */
     unsigned their_slot;  /* the oldest such ancestor's */
     uint64_t gatherer;    /* the identity of the first process that forked in a sandbox, or 0 */
@@ -58,6 +63,10 @@ PK_RT_HOT static struct {
 static char patterns[2][PATH_MAX];
 static struct pk_rt_name profile_name = {.pattern = patterns[0]};
 static struct pk_rt_name file_name = {.pattern = patterns[1]}; /* a way to open `session.file` again */
+
+static bool has_target(void) {
+    return session.source != PK_RT_UNNAMED || session.file;
+}
 
 static bool is_stream(void) {
     return session.file ? !session.file_is_shared : session.name_is_stream;
@@ -192,9 +201,17 @@ const char *pk_rt_session_path(bool absolute) {
     return (claim ? claim->path : expanded) + (absolute ? 0 : profile_name.directory_length);
 }
 
+/* A destructor that names a file expects the whole run in it, as with LLVM's runtime. */
+static void repeat_saved_counts(void) {
+    for (size_t i = 0; i < PK_RT_N_REGIONS; i++) pk_rt_region_repeat_saved(&pk_rt_regions[i]);
+    pk_rt_values_repeat_saved();
+}
+
 /* The module has no such file yet, and a child's may be read without its parent's. */
 static void prepare_for_new_target(void) {
     pk_rt_sys_insist(true);
+    if (session.has_saved_for_exit) repeat_saved_counts();
+    session.has_saved_for_exit = session.can_amend = false;
     pk_rt_inheritance_keep();
     pk_rt_frames_stand_alone();
     pk_rt_coroutines_stand_alone();
@@ -345,6 +362,13 @@ static bool can_leave_slot(void) {
     return has_opened(pk_rt_open(pk_rt_session_path(true), O_WRONLY | O_CREAT | O_NONBLOCK));
 }
 
+static bool add_to_own_file(void) {
+    if (session.can_amend && pk_rt_amend(pk_rt_session_path(true), session.profile_offset)) return true;
+    bool is_written = pk_rt_pool_append(&profile_name, &session.profile_offset);
+    session.can_amend = is_written && session.is_exiting && profile_name.is_packed;
+    return is_written;
+}
+
 /* Moves the counts from their slot to the name's own file. A child leaves the blank slot to the next child.
  */
 static bool save_packed(enum occasion occasion, bool has_ancestor) {
@@ -357,7 +381,7 @@ static bool save_packed(enum occasion occasion, bool has_ancestor) {
     pk_rt_output_detach(has_ancestor || occasion == WRITE);
     if (claim && sweeps) pk_rt_pool_absorb(&profile_name, slot, NULL);
 
-    bool is_written = pk_rt_pool_append(&profile_name);
+    bool is_written = add_to_own_file();
     int saved_errno = errno;
     if (is_written && occasion != WRITE) return true;
     follow_target();
@@ -368,7 +392,7 @@ static bool save_packed(enum occasion occasion, bool has_ancestor) {
 /* As on a full disk, when the files that exist are in use. */
 static bool save_without_slot(void) {
     int cause = errno;
-    if (pk_rt_pool_append(&profile_name)) return true;
+    if (add_to_own_file()) return true;
     if (!pk_rt_pool_intrude(&profile_name)) {
         errno = cause;
         return false;
@@ -446,27 +470,57 @@ static bool try_to_save(enum occasion occasion) {
     return save_by_name(occasion);
 }
 
-static bool save(enum occasion occasion) {
+static bool save_quietly(enum occasion occasion) {
     if (occasion == DUMP) pk_rt_frames_finish();
     if (occasion == WRITE) pk_rt_frames_notice_jumps();
     // The counts of a child that shares its parent's file are there already.
     if (session.is_suspended || pk_rt_regions[PK_RT_COUNTERS].is_borrowed) return true;
     pk_rt_coroutines_notice();
-    if (session.source == PK_RT_UNNAMED && !session.file) {
+    return has_target() && try_to_save(occasion);
+}
+
+static bool save(enum occasion occasion) {
+    if (save_quietly(occasion)) return true;
+    if (!has_target())
         pk_rt_warn("cannot write the profile: it has no name; call __llvm_profile_initialize_file first");
-        return false;
-    }
-    if (try_to_save(occasion)) return true;
-    if (pk_rt_layout_is_consistent())
+    else if (pk_rt_layout_is_consistent())
         pk_rt_warn("cannot write the profile to \"%s\": %s",
                    session.file ? "the program's FILE" : pk_rt_session_path(true), strerror(errno));
     return false;
 }
 
+/* Whether a sudden end now would leave all the counts where the user looks for them. */
+static bool are_counts_in_place(void) {
+    for (size_t i = 0; i < PK_RT_N_REGIONS; i++)
+        if (pk_rt_regions[i].size && !pk_rt_regions[i].is_mapped) return false;
+    return !profile_name.is_packed || profile_name.has_pid;
+}
+
+void pk_rt_session_begin_exit(void) {
+    if (!session.is_automatic || !has_target()) return;
+    session.is_exiting = true;
+    pk_rt_increments_overlook_handlers(true);
+    // A pipe takes only one profile, and a destructor may close the program's FILE.
+    if (session.file || session.name_is_stream) {
+        pk_rt_session_finish();
+        session.is_automatic = false;
+        session.has_saved_for_exit = true;
+    } else if (!are_counts_in_place()) {
+        session.has_saved_for_exit = save_quietly(pk_rt_output_claim() ? WRITE : DUMP);
+    }
+    pk_rt_increments_overlook_handlers(false);
+}
+
+static bool has_counts_to_save(void) {
+    struct pk_rt_region *counters = &pk_rt_regions[PK_RT_COUNTERS];
+    if (!session.has_saved_for_exit || pk_rt_output_claim()) return true;
+    return pk_rt_region_next_unsaved(counters, 0) < counters->size;
+}
+
 void pk_rt_session_finish(void) {
     pk_rt_increments_overlook_handlers(true);
     pk_rt_frames_finish();
-    if (session.is_automatic && (session.source != PK_RT_UNNAMED || session.file)) save(EXIT);
+    if (session.is_automatic && has_target() && has_counts_to_save()) save(EXIT);
 }
 
 bool pk_rt_session_write(void) {

@@ -40,6 +40,8 @@ void pk_rt_session_suspend(void);
 void pk_rt_session_reset(void);
 
 void pk_rt_session_start(void);
+/* When LLVM's runtime would write the profile. Destructors run after that, and may crash. */
+void pk_rt_session_begin_exit(void);
 void pk_rt_session_finish(void);
 /* These are the functions of struct pk_rt_member. */
 void pk_rt_session_before_sandbox(void);

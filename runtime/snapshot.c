@@ -91,12 +91,13 @@ bool pk_rt_snapshot_close_gap(struct pk_rt_file_sink *file, struct pk_rt_shape s
     return pk_rt_sink_flush(file);
 }
 
-bool pk_rt_snapshot_to_file(int fd) {
+bool pk_rt_snapshot_to_file(int fd, uint64_t *offset) {
     struct stat before;
     struct copy copy;
     if (pk_rt_sys_fstat(fd, &before) != 0) return false;
     if (!make_copy(&copy, PK_RT_UNSAVED, pk_rt_values_export_size(PK_RT_UNSAVED))) return false;
-    struct pk_rt_file_sink file = pk_rt_file_sink(fd, pk_rt_round_up((uint64_t)before.st_size, 8));
+    *offset = pk_rt_round_up((uint64_t)before.st_size, 8);
+    struct pk_rt_file_sink file = pk_rt_file_sink(fd, *offset);
     file.skips_zeros = true;
     bool is_written = pk_rt_snapshot_open_gap(&file, pk_rt_image_compact_size() + copy.values_size);
     if (is_written) {

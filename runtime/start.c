@@ -22,6 +22,20 @@ __attribute__((constructor(101))) static void before_constructors(void) {
     pk_rt_leave(visit);
 }
 
+/* Whether any of the program's code may run between an exit handler and the runtime's last destructor. A
+ * constructor can leave a handler, as for a C++ object. Some linkers give a library no such symbols. */
+static bool may_have_destructors(void) {
+    enum {
+        USUAL_CONSTRUCTORS = 4, // the runtime's, and one of the compiler's start file
+        USUAL_DESTRUCTORS = 3
+    };
+    extern const char __init_array_start[] PK_RT_OPTIONAL, __init_array_end[] PK_RT_OPTIONAL;
+    extern const char __fini_array_start[] PK_RT_OPTIONAL, __fini_array_end[] PK_RT_OPTIONAL;
+    size_t n_constructors = ((uintptr_t)__init_array_end - (uintptr_t)__init_array_start) / sizeof(void *);
+    size_t n_destructors = ((uintptr_t)__fini_array_end - (uintptr_t)__fini_array_start) / sizeof(void *);
+    return pk_rt_is_library() || n_constructors != USUAL_CONSTRUCTORS || n_destructors != USUAL_DESTRUCTORS;
+}
+
 /* LLVM's runtime starts at this point, so it sees an LLVM_PROFILE_FILE that a constructor has set. */
 __attribute__((constructor)) static void after_constructors(void) {
     struct pk_rt_visit visit = pk_rt_enter();
@@ -29,4 +43,5 @@ __attribute__((constructor)) static void after_constructors(void) {
     pk_rt_session_find_name();
     pk_rt_session_end_start_up();
     pk_rt_leave(visit);
+    if (may_have_destructors()) pk_rt_expect_exit();
 }

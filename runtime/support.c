@@ -89,25 +89,8 @@ void *pk_rt_pages_new(size_t size) {
     return pages == MAP_FAILED ? NULL : pages;
 }
 
-PK_RT_HOT static uint8_t *guarded_page;
-PK_RT_HOT static bool has_stand_in;
-
-void pk_rt_pages_guard(void *address) {
-    if (has_stand_in) pk_rt_sys_munmap(guarded_page, pk_rt_page_size());
-    has_stand_in = false;
-    guarded_page = (uint8_t *)address - (uintptr_t)address % pk_rt_page_size();
-}
-
-/* Another thread may have mapped something there by now, so the place is only a wish. */
-void pk_rt_pages_vacated(void *pages, size_t size) {
-    if (has_stand_in || (uintptr_t)guarded_page - (uintptr_t)pages >= size) return;
-    void *stand_in = pk_rt_sys_mmap(guarded_page, pk_rt_page_size(), PK_RT_MAP_NEW, -1, 0);
-    has_stand_in = stand_in != MAP_FAILED;
-    guarded_page = has_stand_in ? stand_in : NULL;
-}
-
 void pk_rt_pages_free(void *pages, size_t size) {
-    if (pages && pk_rt_sys_munmap(pages, size ? size : 1) == 0) pk_rt_pages_vacated(pages, size);
+    if (pages) pk_rt_sys_munmap(pages, size ? size : 1);
 }
 
 bool pk_rt_pages_replace(void *pages, size_t size) {

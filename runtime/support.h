@@ -58,10 +58,6 @@ size_t pk_rt_page_size(void);
 /* Zeroed memory that costs nothing until it is touched, or NULL. */
 void *pk_rt_pages_new(size_t size);
 void pk_rt_pages_free(void *pages, size_t size);
-/* From now on, until the next call, that address stays writable even if its pages are freed. */
-void pk_rt_pages_guard(void *address);
-/* Keeps that promise for pages that have gone in another way. */
-void pk_rt_pages_vacated(void *pages, size_t size);
 /* Puts zeroed memory in the place of whatever is there. */
 bool pk_rt_pages_replace(void *pages, size_t size);
 /* Maps the pages of a shared mapping a second time, at `place`. */

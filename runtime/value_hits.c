@@ -4,6 +4,7 @@
  * A signal's handler may write the profile or exit, and needs the lock for that. So a hit holds signals off
  * while it has the lock, unless it only copies a count to the file, which a visit can interrupt. */
 #include "core/interface.h"
+#include "output.h"
 #include "process/sandbox.h"
 #include "values.h"
 #include "visit.h"
@@ -111,6 +112,7 @@ static bool run_locked(void (*action)(const void *), const void *subject, unsign
     bool holds_signals = may_block && pk_rt_sys_hold_signals(&hosts_mask);
     bool is_locked = pk_rt_follow_handover() && lock_within(patience_ms); // a handler may just have forked
     if (is_locked) {
+        pk_rt_output_evade_store();
         action(subject);
         pk_rt_values_catch_up();
         pk_rt_unlock(&pk_rt_state_lock);
@@ -171,14 +173,15 @@ static bool has_backlog(void) {
 /* If the lock is busy, the entry's next hit tries again. */
 __attribute__((noinline)) static void sync_entry(struct pk_rt_function *function, struct pk_rt_entry *entry) {
     if (pk_rt_is_locked(&pk_rt_state_lock)) return;
-    if (!__atomic_load_n(&entry->mirror, __ATOMIC_RELAXED) || has_backlog()) {
-        int saved_errno = errno;
-        run_locked(sync_locked, &(struct place){function, entry}, 0);
-        errno = saved_errno;
-    } else if (pk_rt_try_lock_lightly(&pk_rt_state_lock)) {
+    bool has_mirror = __atomic_load_n(&entry->mirror, __ATOMIC_RELAXED) != 0;
+    if (has_mirror && pk_rt_try_lock_lightly(&pk_rt_state_lock)) {
         if (pk_rt_value_index.records_size) pk_rt_values_copy_count(entry);
         pk_rt_unlock(&pk_rt_state_lock);
     }
+    if (has_mirror && !has_backlog()) return;
+    int saved_errno = errno;
+    run_locked(sync_locked, &(struct place){function, entry}, 0);
+    errno = saved_errno;
 }
 
 #define likely(condition) __builtin_expect(!!(condition), 1)
@@ -202,9 +205,10 @@ __attribute__((always_inline)) static inline void count_in(struct pk_rt_function
                                                            struct pk_rt_entry *entry) {
     uint64_t count;
     if (likely(*pk_rt_value_index.is_single_threaded)) {
+        bool is_nested = pk_rt_store_begin();
         count = count_as_owner(entry);
-        __atomic_signal_fence(__ATOMIC_SEQ_CST); // for pk_rt_values_guard_store
         *pk_rt_mirror_of(entry) = count;
+        if (!likely(pk_rt_store_end(is_nested))) count = UINT64_MAX; // which is due for a sync
     } else if (likely(entry->owner == pk_rt_this_thread())) {
         count = count_as_owner(entry);
     } else {

@@ -58,9 +58,27 @@ struct pk_rt_value_index {
     uintptr_t records, records_size;
     struct pk_rt_function **functions;
     const char *is_single_threaded;
+    volatile bool is_storing;
 };
 
 extern struct pk_rt_value_index pk_rt_value_index;
+
+/* A signal may come between the reading of a mirror's address and the store to it. So these two enclose both,
+ * and a handler that needs the file moves it away from that address first: see pk_rt_output_evade_store. The
+ * second takes the result of the first, and is false if the count has to be stored again. */
+static inline bool pk_rt_store_begin(void) {
+    bool is_nested = pk_rt_value_index.is_storing;
+    pk_rt_value_index.is_storing = true;
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    return is_nested;
+}
+
+static inline bool pk_rt_store_end(bool is_nested) {
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    bool has_arrived = pk_rt_value_index.is_storing;
+    pk_rt_value_index.is_storing = is_nested;
+    return has_arrived;
+}
 
 bool pk_rt_tables_start(void);
 /* If not, a child's hits go into its parent's file until it has disowned the tables. */

@@ -121,14 +121,14 @@ static bool is_time_to_publish(struct pk_rt_function *function) {
     return (uint64_t)++function->n_postponed * STEPS_PER_REASON >= function->n_entries + function->n_sites;
 }
 
-PK_RT_HOT static struct pk_rt_entry *volatile last_copied;
-
 void pk_rt_values_copy_count(struct pk_rt_entry *entry) {
-    last_copied = entry;
-    __atomic_signal_fence(__ATOMIC_SEQ_CST);
-    uint64_t count = pk_rt_entry_count(entry);
-    schedule_sync(entry, count);
-    __atomic_store_n(pk_rt_mirror_of(entry), count, __ATOMIC_RELAXED);
+    bool is_nested;
+    do {
+        is_nested = pk_rt_store_begin();
+        uint64_t count = pk_rt_entry_count(entry);
+        schedule_sync(entry, count);
+        __atomic_store_n(pk_rt_mirror_of(entry), count, __ATOMIC_RELAXED);
+    } while (!pk_rt_store_end(is_nested));
 }
 
 void pk_rt_values_sync(struct pk_rt_function *function, struct pk_rt_entry *entry) {
@@ -138,24 +138,10 @@ void pk_rt_values_sync(struct pk_rt_function *function, struct pk_rt_entry *entr
     if (wants_place && is_time_to_publish(function)) publish(function, false);
 }
 
-/* A lone thread stores each count in its mirror, so one that is behind by 1 shows a hit that was interrupted.
- */
-static const struct pk_rt_entry *entry_that_is_behind(void) {
-    if (!*pk_rt_single_thread_flag()) return NULL;
-    FOR_EACH_FUNCTION(function) {
-        FOR_EACH_ENTRY(entry, function) {
-            if (is_mirrored(entry) && *pk_rt_mirror_of(entry) + 1 == pk_rt_entry_count(entry)) return entry;
-        }
-    }
-    return NULL;
-}
-
-bool pk_rt_values_guard_store(bool has_interrupted_copy) {
-    if (!view.start) return false;
-    const struct pk_rt_entry *entry = has_interrupted_copy ? last_copied : entry_that_is_behind();
-    if (has_interrupted_copy) last_copied = NULL; // the same handler's next visit finds another mirror there
-    if (entry) pk_rt_pages_guard(pk_rt_mirror_of(entry));
-    return entry != NULL;
+bool pk_rt_values_call_off_store(void) {
+    if (!pk_rt_value_index.is_storing) return false;
+    pk_rt_value_index.is_storing = false;
+    return view.start != NULL;
 }
 
 static void load_entry(void *context, unsigned kind, uint32_t site, uint64_t stable, uint64_t count) {
@@ -233,7 +219,7 @@ void pk_rt_values_follow(struct pk_rt_view moved) {
 
 void pk_rt_values_disown(void) {
     view = (struct pk_rt_view){0};
-    last_copied = NULL;
+    PK_RT_UPDATE(pk_rt_value_index.is_storing, false);
     pk_rt_tables_disown();
     pk_rt_values_drop_backlog();
 }
@@ -263,6 +249,15 @@ void pk_rt_values_commit(void) {
             __atomic_store_n(pk_rt_mirror_of(entry), count, __ATOMIC_RELAXED);
             entry->saved += count - entry->base;
             entry->base = count;
+        }
+    }
+}
+
+void pk_rt_values_repeat_saved(void) {
+    FOR_EACH_FUNCTION(function) {
+        FOR_EACH_ENTRY(entry, function) {
+            pk_rt_entry_add(entry, entry->saved);
+            entry->saved = 0;
         }
     }
 }

@@ -21,6 +21,8 @@ void pk_rt_values_disown(void);
 bool pk_rt_values_publish(void);
 /* Makes the values that are in the file permanent. */
 void pk_rt_values_commit(void);
+/* As pk_rt_region_repeat_saved. */
+void pk_rt_values_repeat_saved(void);
 void pk_rt_values_reset(void);
 /* The number of entries that a record's block should have room for. */
 size_t pk_rt_values_demand(size_t record);
@@ -31,9 +33,8 @@ void pk_rt_values_add(size_t record, uint32_t site, const uint64_t *value, uint6
 void pk_rt_values_sync(struct pk_rt_function *function, struct pk_rt_entry *entry);
 /* The same for an entry that has a mirror. The lock may be held lightly. */
 void pk_rt_values_copy_count(struct pk_rt_entry *entry);
-/* For a signal's handler: sees to it that a hit which it has interrupted can still store its count. False if
- * there is none. */
-bool pk_rt_values_guard_store(bool has_interrupted_copy);
+/* Whether this thread has interrupted a store to the file; see pk_rt_store_begin. It says so only once. */
+bool pk_rt_values_call_off_store(void);
 
 /* The size of all blocks without spare room. */
 uint64_t pk_rt_values_export_size(enum pk_rt_share share);

@@ -14,12 +14,14 @@
 #include "session.h"
 #include "values.h"
 
+#include <stdlib.h>
+
 PK_RT_HOT static enum {
     UNSTARTED,
     RUNNING,
     INERT
 } state;
-PK_RT_HOT static bool takes_part_in_fork, has_begun_destructors, is_ending;
+PK_RT_HOT static bool takes_part_in_fork, has_begun_destructors;
 
 static bool is_running(void) {
     return __atomic_load_n(&state, __ATOMIC_ACQUIRE) == RUNNING;
@@ -81,11 +83,16 @@ static bool is_inside(void) {
     return pk_rt_holds_lock(&pk_rt_state_lock);
 }
 
-/* Searching takes long, so it is done only where a blocked signal suggests a handler. */
-static bool has_interrupted_hit(void) {
-    if (pk_rt_holds_lock_lightly(&pk_rt_state_lock)) return pk_rt_values_guard_store(true);
-    bool may_have = *pk_rt_single_thread_flag() && pk_rt_functions() && !pk_rt_sandbox_is_announced();
-    return may_have && pk_rt_sys_blocks_signals() && pk_rt_values_guard_store(false);
+/* A child has none of the file's pages. If the lock is busy, the store is another thread's. */
+static void evade_store_before_fork(void) {
+    if (!pk_rt_value_index.is_storing) return;
+    if (pk_rt_borrow_lock(&pk_rt_state_lock)) {
+        pk_rt_output_evade_store();
+        pk_rt_give_back_lock(&pk_rt_state_lock);
+    } else if (pk_rt_try_lock(&pk_rt_state_lock)) {
+        pk_rt_output_evade_store();
+        release_state();
+    }
 }
 
 static void before_fork(struct pk_rt_fork *fork, struct pk_rt_seat *seat) {
@@ -94,8 +101,9 @@ static void before_fork(struct pk_rt_fork *fork, struct pk_rt_seat *seat) {
     bool is_ready = is_running() && !is_in_the_way && follow_fork();
     PK_RT_UPDATE(takes_part_in_fork, is_ready);
     seat->handover.user = NULL;
-    if (is_ready) pk_rt_session_before_fork(fork, seat);
-    if (is_ready && has_interrupted_hit()) seat->handover.user = NULL; // the child needs the guard at once
+    if (!is_ready) return;
+    evade_store_before_fork();
+    pk_rt_session_before_fork(fork, seat);
 }
 
 static void after_fork_in_parent(void) {
@@ -217,7 +225,7 @@ struct pk_rt_visit pk_rt_enter(void) {
     // If a fork is in progress, this visit may undo what was prepared for the child, or be cut in two.
     pk_rt_seat->handover.user = NULL;
     takes_part_in_fork = false;
-    if (!is_ending) pk_rt_values_guard_store(visit.is_borrowing);
+    pk_rt_output_evade_store();
     pk_rt_output_recover(false);
     choose_insistence();
     pk_rt_values_catch_up();
@@ -252,11 +260,30 @@ __attribute__((destructor)) static void before_unload(void) {
     pk_rt_host_restore(host);
 }
 
+/* A child that skipped the fork handlers has counted into its parent's file, if there is one. */
+static bool is_unannounced_guest(void) {
+    return !is_adopted() && !has_handover() && pk_rt_regions[PK_RT_COUNTERS].is_mapped;
+}
+
+static void before_destructors(void) {
+    if (!is_running()) return;
+    pk_rt_fork_catch_up();
+    struct pk_rt_visit visit = is_unannounced_guest() ? (struct pk_rt_visit){0} : pk_rt_enter();
+    if (!visit.is_open) return;
+    pk_rt_session_begin_exit();
+    pk_rt_leave(visit);
+}
+
+void pk_rt_expect_exit(void) {
+    PK_RT_HOT static bool is_expected;
+    if (is_running() && !__atomic_exchange_n(&is_expected, true, __ATOMIC_RELAXED))
+        atexit(before_destructors);
+}
+
 /* At exit a module keeps its mappings, so that whatever runs later is still counted. */
 static void finish(bool is_exiting) {
     if (!is_running()) return; // the child of a fork that came while another thread loaded this library
-    // A child that skipped the fork handlers has counted into its parent's file, if there is one.
-    if (!is_adopted() && !has_handover() && pk_rt_regions[PK_RT_COUNTERS].is_mapped) {
+    if (is_unannounced_guest()) {
         pk_rt_tables_ignore_hits();
         return;
     }
@@ -276,7 +303,6 @@ static void finish(bool is_exiting) {
 }
 
 static void end(void) {
-    is_ending = true;
     if (!pk_rt_seat) return;
     struct pk_rt_host_state host = pk_rt_host_save();
     bool is_exiting = pk_rt_process_is_exiting();
@@ -300,4 +326,5 @@ void __llvm_profile_initialize(void) {
     pk_rt_session_automate();
     pk_rt_session_find_name();
     pk_rt_leave(visit);
+    pk_rt_expect_exit();
 }

@@ -183,6 +183,11 @@ def read(*paths, release=22, flags=()):
     return profile
 
 
+def read_alone(path):
+    """Without the files beside it, which profkit would find by its name."""
+    return read(shutil.copy(path, "alone"))
+
+
 def line_counts(program, directory="out", release=22):
     """By line number, as llvm-cov shows them for a program of one source file."""
     profkit("merge", f"--llvm-version={release}", directory, "-o", "lines.profdata")

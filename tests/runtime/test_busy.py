@@ -89,3 +89,18 @@ def test_a_handler_that_changes_files_during_a_value_hit(threads):
 def test_a_child_that_returns_from_a_handler_into_a_value_hit(threads):
     assert [calls(f"4 fork {threads}", "out/%m") for _ in range(100)] == [0] * 100
     assert read().calls()
+
+
+def at_each_instruction(handler):
+    program, n_runs = build("stepped.c", (*IR, "-O2", "-mno-red-zone")), 80
+    for step in range(n_runs):
+        play(program, f"{step} {handler}", f"out/{step}-%m")
+    return [{name: count / n_runs for name, count in site.items()} for site in read()["dispatch"].sites[0]]
+
+
+def test_a_handler_that_gives_the_interrupted_function_new_targets():
+    assert at_each_instruction("12") == [{"target_1": 1, "target_2": 1}, {"target_0": 201}]
+
+
+def test_a_handler_that_repeats_the_interrupted_call_and_dumps():
+    assert 201 <= at_each_instruction("sd")[1]["target_0"] <= 202

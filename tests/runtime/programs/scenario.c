@@ -107,10 +107,6 @@ static void before_all(void) {
 __attribute__((used, section(".preinit_array"))) static void (*const early)(void) = before_all;
 #endif
 
-__attribute__((destructor)) static void after_main(void) {
-    late_work();
-}
-
 static void do_work(void) {
     for (long n = number(); n > 0; n--) work();
 }
@@ -294,6 +290,18 @@ static void do_at_fork(void) {
     if (strcmp(when, "child") == 0) child_words = next_word;
     if (strcmp(when, "elsewhere") == 0) elsewhere_words = next_word;
     require(pthread_atfork(before_fork, in_parent, in_child) == 0, "atfork");
+    skip_past_end();
+}
+
+static char **destructor_words;
+
+__attribute__((destructor)) static void after_main(void) {
+    late_work();
+    run_once((void *)&destructor_words);
+}
+
+static void do_in_destructor(void) {
+    destructor_words = next_word;
     skip_past_end();
 }
 
@@ -611,7 +619,8 @@ static const struct {
                 {"plain-fork", do_plain_fork},
                 {"clone-fork", do_clone_fork},
                 {"syscall-fork", do_syscall_fork},
-                {"at-fork", do_at_fork}, /* before|parent|child|elsewhere COMMANDS... end */
+                {"at-fork", do_at_fork},             /* before|parent|child|elsewhere COMMANDS... end */
+                {"in-destructor", do_in_destructor}, /* COMMANDS... end */
                 {"start-spawner", do_start_spawner},
                 {"end", do_end},
                 {"wait", do_wait},

@@ -1,0 +1,65 @@
+"""LLVM's runtime writes the profile before destructors run, so nothing that they do may cost any counts."""
+
+from pathlib import Path
+
+import pytest
+from runtime.helpers import API, FRONT_END, IR, MCDC, bare_host, build, files, library, play, read, read_alone, target
+
+PLAIN = "out/p.profraw"
+IN_MEMORY = {"PROFKIT_RT_AT_EXIT": "1"}
+
+
+@pytest.mark.parametrize(("end", "status"), [("abort", -6), ("_exit", 0), ("exec-true", 0)])
+@pytest.mark.parametrize("link", [(), ("-static",)])
+def test_a_sudden_end_leaves_the_plain_file(link, end, status):
+    play(build(link=link), f"work 10 call 0 1 5 in-destructor work 1 {end} end", status=status)
+    assert (read_alone(PLAIN).count(), read_alone(PLAIN).calls()) == (10, {target(0): 5})
+    assert read().count() == 11
+
+
+def test_a_static_object_whose_destructor_crashes():
+    Path("object.cpp").write_text("struct Object { ~Object() { __builtin_trap(); } } object;")
+    play(build(link=(Path("object.cpp").resolve(), "-lstdc++")), "work 10", status=-4)
+    assert read_alone(PLAIN).count() == 10
+
+
+def test_a_sudden_end_leaves_the_plain_file_of_a_plugin():
+    play(bare_host(), f"dlopen {library()} 10 in-destructor _exit end")
+    assert read_alone(PLAIN).count("library_work") == 10
+
+
+@pytest.mark.parametrize("name", [PLAIN, "out/%m", "out/%p"])
+@pytest.mark.parametrize(("end", "expected"), [("_exit", 10), ("", 11)])
+def test_counts_that_are_only_in_memory(name, end, expected):
+    play(build(), f"work 10 in-destructor work 1 {end} end", name, env=IN_MEMORY)
+    assert (read().count(), len(files())) == (expected, 1)
+
+
+def test_a_destructor_that_closes_the_file_object():
+    play(build(flags=IR + API), "object own 0 work 10 in-destructor close-all end")
+    assert read("own").count() == 10
+
+
+def test_late_counts_join_the_profile_that_is_there():
+    play(build(flags=MCDC), "work 10 decide 1 1 in-destructor work 1 decide 0 0 end")
+    play(build(flags=MCDC), "work 11 decide 1 1 decide 0 0", "early/p", env=IN_MEMORY)
+    assert (files(), Path(PLAIN).stat().st_size) == ([Path(PLAIN)], Path("early/p").stat().st_size)
+    assert (read().count(), read()["decide"]) == (11, read("early/p")["decide"])
+
+
+def test_late_call_targets():
+    play(build(), "call 0 1 5 in-destructor call 0 2 1 end")
+    assert read_alone(PLAIN).calls() == {target(0): 6, target(1): 1}
+
+
+@pytest.mark.parametrize("flags", [IR, FRONT_END])
+@pytest.mark.parametrize("end", ["", "_exit"])
+def test_a_destructor_that_forks(flags, end):
+    play(build(flags=flags), f"work 10 in-destructor work 100 fork work 1 {end} end wait end")
+    assert (files(), read().count()) == ([Path(PLAIN)], 111)
+
+
+@pytest.mark.parametrize("env", [{}, IN_MEMORY])
+def test_a_file_that_a_destructor_names_gets_the_whole_run(env):
+    play(build(flags=IR + API), "work 10 call 0 1 5 in-destructor work 1 name late write end", env=env)
+    assert (read("late").count(), read("late").calls()) == (11, {target(0): 5})
