@@ -6,6 +6,7 @@
 #define PK_RT_DEFINES_HOSTED
 #include "address.h"
 #include "core/interface.h"
+#include "save.h"
 #include "session.h"
 #include "snapshot.h"
 #include "values.h"
@@ -46,11 +47,11 @@ void __llvm_profile_set_dumped(void) {
 }
 
 int __llvm_profile_write_file(void) {
-    return try_to(pk_rt_session_write);
+    return try_to(pk_rt_save_write);
 }
 
 int __llvm_profile_dump(void) {
-    return try_to(pk_rt_session_dump);
+    return try_to(pk_rt_save_dump);
 }
 
 void __llvm_profile_set_filename(const char *pattern) {

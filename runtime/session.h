@@ -1,10 +1,8 @@
-/* The life of this module's profile: where it goes, and what happens at start, fork, write and exit. All
- * that is here is called during a visit. */
+/* Where this module's profile goes. fork/plan.h and save.h act on that. All that is here is for a visit. */
 #ifndef PK_RT_SESSION_H
 #define PK_RT_SESSION_H
 
-#include "name.h"
-#include "process/process.h"
+#include "pool.h"
 
 #include <stdio.h>
 
@@ -19,6 +17,32 @@ enum pk_rt_name_source {
     PK_RT_BY_CALL
 };
 
+struct pk_rt_session {
+    enum pk_rt_name_source source;
+    bool name_is_stream, may_truncate;
+    bool is_starting;         /* constructors are running */
+    bool is_before_allocator; /* which setenv needs */
+
+    FILE *file;          /* takes the place of the name */
+    bool file_is_shared; /* is a regular file that the program wants merged into */
+
+    bool is_automatic; /* the exit writes the profile */
+    bool is_at_exit;   /* ...and no file is to be claimed before then */
+    bool is_suspended;
+
+    bool is_exiting, has_saved_for_exit;
+    bool can_amend; /* the exit has written a profile to the name's own file, at this offset */
+    uint64_t profile_offset;
+
+    bool has_ancestor;   /* one that had a slot under this name when it forked */
+    unsigned their_slot; /* the oldest such ancestor's */
+    uint64_t gatherer;   /* the identity of the first process that forked in a sandbox, or 0 */
+};
+
+extern struct pk_rt_session pk_rt_session;
+extern struct pk_rt_name pk_rt_profile_name;
+
+void pk_rt_session_start(void);
 void pk_rt_session_set_name(const char *pattern, enum pk_rt_name_source source);
 /* Takes the name from the environment or the compiler's flag. */
 void pk_rt_session_find_name(void);
@@ -33,25 +57,20 @@ void pk_rt_session_automate(void);
 void pk_rt_session_begin_start_up(bool is_before_allocator);
 /* Constructors have run: a name set from now on no longer empties its file. */
 void pk_rt_session_end_start_up(void);
-bool pk_rt_session_write(void);
-bool pk_rt_session_dump(void);
 /* Writes nothing more until the next reset. */
 void pk_rt_session_suspend(void);
 void pk_rt_session_reset(void);
-
-void pk_rt_session_start(void);
-/* When LLVM's runtime would write the profile. Destructors run after that, and may crash. */
-void pk_rt_session_begin_exit(void);
-void pk_rt_session_finish(void);
-/* These are the functions of struct pk_rt_member. */
+/* For struct pk_rt_member. */
 void pk_rt_session_before_sandbox(void);
-void pk_rt_session_before_fork(struct pk_rt_fork *fork, struct pk_rt_seat *seat);
-void pk_rt_session_in_parent(void);
-void pk_rt_session_in_child(bool is_handed_over);
-/* For one that is forked after the profile was finished. Its counts are not kept. */
-void pk_rt_session_in_late_child(void);
-/* For a child that skipped the fork handlers, as after a raw clone, when it first calls the runtime. */
-void pk_rt_session_in_unannounced_child(void);
+
+/* Whether the process is meant to have a slot before it exits; and whether it is at present. */
+bool pk_rt_session_counts_into_file(void);
+bool pk_rt_session_should_be_attached(void);
+/* pk_rt_output_attach, for the name or the program's file. */
+bool pk_rt_session_attach(enum pk_rt_slot_choice choice, bool may_map);
+/* Moves the unsaved counts to a slot of those if it should and can, and else to memory. */
+void pk_rt_session_follow_target(void);
+bool pk_rt_session_may_make_files(enum pk_rt_confinement level);
 
 #pragma GCC visibility pop
 #endif

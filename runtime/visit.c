@@ -7,10 +7,12 @@
 #include "fork/frames.h"
 #include "fork/handlers.h"
 #include "fork/imports.h"
+#include "fork/plan.h"
 #include "output.h"
 #include "process/bus_error.h"
 #include "process/calls.h"
 #include "process/sandbox.h"
+#include "save.h"
 #include "session.h"
 #include "values.h"
 
@@ -58,9 +60,9 @@ static bool follow_fork(void) {
         struct pk_rt_host_state host = pk_rt_host_save();
         seize_state();
         if (has_handover())
-            pk_rt_session_in_child(true);
+            pk_rt_plan_in_child(true);
         else
-            pk_rt_session_in_unannounced_child();
+            pk_rt_plan_in_unannounced_child();
         __atomic_store_n(&presence->is_adopted, true, __ATOMIC_RELEASE);
         release_state();
         pk_rt_host_restore(host);
@@ -103,18 +105,18 @@ static void before_fork(struct pk_rt_fork *fork, struct pk_rt_seat *seat) {
     seat->handover.user = NULL;
     if (!is_ready) return;
     evade_store_before_fork();
-    pk_rt_session_before_fork(fork, seat);
+    pk_rt_plan_before_fork(fork, seat);
 }
 
 static void after_fork_in_parent(void) {
-    if (takes_part_in_fork) pk_rt_session_in_parent();
+    if (takes_part_in_fork) pk_rt_plan_in_parent();
 }
 
 static void after_fork_in_child(void) {
-    if (state == INERT) pk_rt_session_in_late_child();
+    if (state == INERT) pk_rt_plan_in_late_child();
     if (!takes_part_in_fork) return;
     seize_state();
-    pk_rt_session_in_child(false);
+    pk_rt_plan_in_child(false);
     pk_rt_presence()->is_adopted = true;
     release_state();
 }
@@ -270,7 +272,7 @@ static void before_destructors(void) {
     pk_rt_fork_catch_up();
     struct pk_rt_visit visit = is_unannounced_guest() ? (struct pk_rt_visit){0} : pk_rt_enter();
     if (!visit.is_open) return;
-    pk_rt_session_begin_exit();
+    pk_rt_save_before_destructors();
     pk_rt_leave(visit);
 }
 
@@ -289,7 +291,7 @@ static void finish(bool is_exiting) {
     }
     struct pk_rt_visit visit = pk_rt_enter();
     if (!visit.is_open) return;
-    pk_rt_session_finish();
+    pk_rt_save_at_end();
     __atomic_store_n(&state, INERT, __ATOMIC_RELEASE);
     if (!is_exiting) {
         pk_rt_frames_stop();
