@@ -158,7 +158,9 @@ static int merge(const uint8_t *bytes, uint64_t size) {
 
 static uint8_t *expose(size_t index) {
     struct pk_rt_region *region = &pk_rt_regions[index];
-    struct pk_rt_visit visit = region->is_exposed ? (struct pk_rt_visit){0} : pk_rt_enter();
+    // Under %c the counts stay in their file, and the program sees earlier runs' too, as with LLVM's runtime.
+    bool is_ready = region->is_exposed || __llvm_profile_is_continuous_mode_enabled();
+    struct pk_rt_visit visit = is_ready ? (struct pk_rt_visit){0} : pk_rt_enter();
     if (visit.is_open) {
         pk_rt_region_expose(region);
         pk_rt_leave(visit);

@@ -106,7 +106,7 @@ static enum content examine(const struct pk_rt_claim *claim) {
     // A kill leaves zeros at the end of a file that was growing, and an empty profile in one that was new.
     if (!is_zero_from(view, end)) return SEVERAL_PROFILES;
     if (!profile.n_records && !profile.shape.counters_size) return NOTHING;
-    return note && note->signature == pk_rt_image_signature() ? OWN_SEGMENT : ONE_PROFILE;
+    return pk_rt_segment_is_own(&profile) ? OWN_SEGMENT : ONE_PROFILE;
 }
 
 /* No tool could read the file, and it would fail every merge of its directory, under any name. */
@@ -364,6 +364,11 @@ static bool is_unused_since(const struct pk_rt_claim *claim, int fd) {
     return !has_grown && note.n_claims == claim->n_claims && !note.user && !pk_rt_claim_is_lost(claim);
 }
 
+static bool is_surely_unshared(const struct pk_rt_claim *claim) {
+    if (claim->is_lent || pk_rt_process->has_children) return false;
+    return !pk_rt_claim_is_lost(claim) && !pk_rt_claim_is_overwritten(claim);
+}
+
 void pk_rt_claim_disown(struct pk_rt_claim *claim) {
     if (claim->skips_children || pk_rt_sandbox_is_announced())
         claim->view = (struct pk_rt_view){0};
@@ -374,8 +379,10 @@ void pk_rt_claim_disown(struct pk_rt_claim *claim) {
 void pk_rt_claim_release(struct pk_rt_claim *claim, bool discard) {
     if (!claim->view.start) return;
     if (claim->is_on_overlay || claim->is_lent) pk_rt_note_of(claim->view)->user = 0;
-    unmap_file(claim);
     int fd = discard ? pk_rt_claim_reopen(claim) : -1;
+    // After setuid, a file that this user cannot read would fail the user's merge.
+    if (discard && fd < 0 && errno == EACCES && is_surely_unshared(claim)) pk_rt_sys_unlink(claim->path);
+    unmap_file(claim);
     if (fd < 0) return;
     if (is_unused_since(claim, fd)) pk_rt_sys_unlink(claim->path);
     pk_rt_sys_close(fd);

@@ -5,11 +5,10 @@
 
 #include "core/module.h"
 #include "files.h"
-#include "process/loading.h"
+#include "own_file.h"
 
 #include <link.h>
 #include <stdlib.h>
-#include <sys/auxv.h>
 
 /* The highest version that follows `words` in any of the section's strings, or 0. */
 static uint64_t newest_version(const char *comments, size_t size, const char *words) {
@@ -76,37 +75,10 @@ static bool file_names_llvm_18(int fd, const ElfW(Ehdr) * file) {
     return false;
 }
 
-static int find_own_path(struct dl_phdr_info *module, size_t size, void *path) {
-    (void)size;
-    if (!pk_rt_has_address(module, (uintptr_t)find_own_path)) return 0;
-    *(const char **)path = module->dlpi_name;
-    return 1;
-}
-
-/* The path may be a script's, or no longer the program's. */
-static int open_if_own(const char *path) {
-    ElfW(Ehdr) header;
-    int fd = path ? pk_rt_open(path, O_RDONLY | O_NONBLOCK) : -1;
-    if (fd < 0) return -1;
-    if (read_at(fd, &header, sizeof header, 0) &&
-        memcmp(&header, pk_rt_module.image.start, sizeof header) == 0)
-        return fd;
-    pk_rt_sys_close(fd);
-    return -1;
-}
-
-/* /proc comes last, since a process's first look there is slow. */
-static int open_own_file(void) {
-    const char *path = (const char *)getauxval(AT_EXECFN);
-    if (pk_rt_is_library()) dl_iterate_phdr(find_own_path, (void *)&path);
-    int fd = open_if_own(path);
-    return fd < 0 && !pk_rt_is_library() ? open_if_own("/proc/self/exe") : fd;
-}
-
 bool pk_rt_compiler_is_llvm_18(void) {
     uint64_t named = pk_rt_number(getenv("PROFKIT_LLVM_VERSION"));
     if (named) return named == 18;
-    int fd = pk_rt_module.image.start ? open_own_file() : -1;
+    int fd = pk_rt_own_file_open();
     if (fd < 0) return false;
     bool is_18 = file_names_llvm_18(fd, (const void *)pk_rt_module.image.start);
     pk_rt_sys_close(fd);

@@ -8,9 +8,24 @@
 
 static char path[PATH_MAX];
 PK_RT_HOT static struct pk_rt_view kept;
+PK_RT_HOT static mode_t deleted_mode; /* of the name's own file, for its successor; or 0 */
+PK_RT_HOT static bool has_dropped, has_made_file;
+
+static bool is_in_use(const char *slot) {
+    int fd = pk_rt_open(slot, O_RDWR | O_NONBLOCK);
+    if (fd < 0) return false;
+    bool is_locked = !pk_rt_try_file_lock(fd, PK_RT_IN_USE) && errno == EAGAIN;
+    pk_rt_sys_close(fd);
+    return is_locked;
+}
+
+static void delete_slot(const char *slot) {
+    if (pk_rt_sys_unlink(slot) != 0 && errno != ENOENT)
+        pk_rt_warn("cannot delete %s, which has an earlier run's counts: %s", slot, strerror(errno));
+}
 
 /* opendir would call malloc, which may be the program's own and instrumented. */
-static void delete_temporary_slots(void) {
+static void delete_temporary_slots(bool spares_those_in_use) {
     struct entry {
         uint64_t inode, offset;
         uint16_t size;
@@ -18,16 +33,19 @@ static void delete_temporary_slots(void) {
         char name[];
     };
     static uint64_t entries[2048];
-    char *slash = strrchr(path, '/');
-    const char *base_name = slash ? slash + 1 : path, *parent = slash == path ? "/" : path;
-    if (slash) *slash = '\0';
-    int directory = pk_rt_open(slash ? parent : ".", O_RDONLY | O_DIRECTORY);
+    static char slot[PATH_MAX + NAME_MAX + 1];
+    const char *slash = strrchr(path, '/'), *base_name = slash ? slash + 1 : path;
+    char *slots_name = mempcpy(slot, path, (size_t)(base_name - path));
+    memcpy(slots_name, ".", sizeof ".");
+    int directory = pk_rt_open(slot, O_RDONLY | O_DIRECTORY);
     if (directory < 0) return;
     for (long size; (size = pk_rt_sys_getdents(directory, entries, sizeof entries)) > 0;) {
         for (long at = 0; at < size;) {
             const struct entry *entry = (const void *)((const char *)entries + at);
-            if (pk_rt_name_is_slot(base_name, entry->name)) pk_rt_sys_unlinkat(directory, entry->name);
             at += entry->size;
+            if (!pk_rt_name_is_slot(base_name, entry->name)) continue;
+            memcpy(slots_name, entry->name, strlen(entry->name) + 1);
+            if (!spares_those_in_use || !is_in_use(slot)) delete_slot(slot);
         }
     }
     pk_rt_sys_close(directory);
@@ -47,6 +65,7 @@ static bool delete_own_file(void) {
     struct stat file;
     if (pk_rt_sys_lstat(path, &file) != 0 || !S_ISREG(file.st_mode) || file.st_nlink != 1) return false;
     if (file.st_uid != pk_rt_sys_geteuid() || (file.st_mode & S_IWOTH)) return false;
+    deleted_mode = file.st_mode;
     return pk_rt_sys_unlink(path) == 0;
 }
 
@@ -75,29 +94,72 @@ static void empty_file(bool is_tentative) {
     pk_rt_sys_close(fd);
 }
 
+/* A directory can be huge, so it is listed only for a program's first name, or if this module has a slot
+ * there.
+ */
+static bool is_worth_listing(const struct pk_rt_name *name, bool is_starting) {
+    return (is_starting && !name->has_pid) || (pk_rt_name_slot(name, 0, path) && pk_rt_exists(path));
+}
+
 void pk_rt_earlier_drop(const struct pk_rt_name *name, bool is_tentative) {
-    // A directory of %p files can be huge, and only a process with the same id could have left a slot.
-    bool may_have_slots = !name->has_pid || (pk_rt_name_slot(name, 0, path) && pk_rt_exists(path));
+    bool may_have_slots = is_worth_listing(name, true);
     if (!pk_rt_name_expand(name, path)) return;
     struct stat file;
     bool has_file = pk_rt_sys_stat(path, &file) == 0;
     if (has_file && S_ISREG(file.st_mode) && file.st_size) empty_file(is_tentative);
-    if (may_have_slots || has_file) delete_temporary_slots();
+    if (may_have_slots || has_file) delete_temporary_slots(false);
+    has_dropped = true;
+}
+
+void pk_rt_earlier_make_file(const struct pk_rt_name *name, bool is_starting) {
+    int fd = pk_rt_name_expand(name, path) ? pk_rt_open(path, O_WRONLY | O_CREAT | O_EXCL) : -1;
+    if (fd < 0) return;
+    has_made_file = true;
+    if (deleted_mode & S_IWUSR) pk_rt_sys_fchmod(fd, deleted_mode);
+    pk_rt_sys_close(fd);
+    if (!has_dropped && is_worth_listing(name, is_starting) && pk_rt_name_expand(name, path))
+        delete_temporary_slots(true);
+}
+
+bool pk_rt_earlier_has_made_file(void) {
+    return has_made_file;
+}
+
+void pk_rt_earlier_disown(void) {
+    PK_RT_UPDATE(has_made_file, false);
+}
+
+/* After setuid it cannot be opened, and so not locked either. */
+void pk_rt_earlier_unmake_file(const struct pk_rt_name *name) {
+    struct stat file;
+    if (!has_made_file || !pk_rt_name_expand(name, path)) return;
+    if (pk_rt_can_open(path, O_RDWR | O_NONBLOCK))
+        pk_rt_earlier_make_way(name, NULL);
+    else if (errno == EACCES && pk_rt_sys_lstat(path, &file) == 0 && !file.st_size)
+        pk_rt_sys_unlink(path);
 }
 
 void pk_rt_earlier_restore(const struct pk_rt_name *name) {
+    pk_rt_earlier_unmake_file(name);
     bool can_restore = kept.start && pk_rt_name_expand(name, path) && pk_rt_may_write_up_to(kept.size);
     int fd = can_restore ? pk_rt_open(path, O_WRONLY | O_CREAT | O_EXCL) : -1;
     if (fd >= 0) {
+        pk_rt_sys_fchmod(fd, deleted_mode);
         if (!pk_rt_write_at(fd, kept.start, kept.size, 0)) pk_rt_cut(fd, 0);
         pk_rt_sys_close(fd);
     }
     pk_rt_earlier_forget();
+    has_dropped = has_made_file = false;
+    deleted_mode = 0;
 }
 
 void pk_rt_earlier_forget(void) {
     pk_rt_pages_free(kept.start, kept.size);
     kept = (struct pk_rt_view){0};
+}
+
+static bool are_alike(const struct stat *a, const struct stat *b) {
+    return a->st_mode == b->st_mode && a->st_uid == b->st_uid && a->st_gid == b->st_gid;
 }
 
 void pk_rt_earlier_make_way(const struct pk_rt_name *name, const struct stat *slot) {
@@ -106,8 +168,6 @@ void pk_rt_earlier_make_way(const struct pk_rt_name *name, const struct stat *sl
     struct stat file;
     bool is_empty =
         pk_rt_try_file_lock(fd, PK_RT_APPENDING) && pk_rt_sys_fstat(fd, &file) == 0 && !file.st_size;
-    bool is_alike = is_empty && file.st_nlink == 1 && file.st_mode == slot->st_mode &&
-                    file.st_uid == slot->st_uid && file.st_gid == slot->st_gid;
-    if (is_alike) pk_rt_sys_unlink(path);
+    if (is_empty && file.st_nlink == 1 && (!slot || are_alike(&file, slot))) pk_rt_sys_unlink(path);
     pk_rt_sys_close(fd);
 }

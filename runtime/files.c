@@ -96,6 +96,12 @@ bool pk_rt_exists(const char *path) {
     return pk_rt_sys_stat(path, &file) == 0;
 }
 
+bool pk_rt_can_open(const char *path, int flags) {
+    int fd = pk_rt_open(path, flags);
+    if (fd >= 0) pk_rt_sys_close(fd);
+    return fd >= 0;
+}
+
 bool pk_rt_names_file(const char *path, const struct stat *file) {
     struct stat named;
     if (pk_rt_sys_stat(path, &named) != 0) return errno != ENOENT && errno != ENOTDIR;
@@ -130,8 +136,12 @@ void pk_rt_cut(int fd, uint64_t size) {
     errno = saved_errno;
 }
 
+static struct flock range_of(enum pk_rt_file_lock lock, short type) {
+    return (struct flock){.l_type = type, .l_whence = SEEK_SET, .l_start = lock == PK_RT_IN_USE, .l_len = 1};
+}
+
 static int change_lock(int fd, enum pk_rt_file_lock lock, short type) {
-    struct flock range = {.l_type = type, .l_whence = SEEK_SET, .l_start = lock == PK_RT_IN_USE, .l_len = 1};
+    struct flock range = range_of(lock, type);
     return pk_rt_sys_lock(fd, lock == PK_RT_APPENDING_AS_PROCESS ? F_SETLK : F_OFD_SETLK, &range);
 }
 
@@ -139,6 +149,12 @@ bool pk_rt_try_file_lock(int fd, enum pk_rt_file_lock lock) {
     if (change_lock(fd, lock, F_WRLCK) == 0) return true;
     if (errno == EACCES) errno = EAGAIN;
     return false;
+}
+
+/* A program may lock its profile around a write. That keeps others out just as well. */
+static bool is_locked_by_host(int fd, enum pk_rt_file_lock lock) {
+    struct flock range = range_of(lock, F_WRLCK);
+    return pk_rt_sys_lock(fd, F_OFD_GETLK, &range) == 0 && range.l_pid == pk_rt_sys_getpid();
 }
 
 /* Polls, so that a stopped process cannot hang the others for good. A file that grows shows that the holder
@@ -151,6 +167,7 @@ bool pk_rt_wait_for_file_lock(int fd, enum pk_rt_file_lock lock) {
     off_t last_size = 0;
     for (unsigned nap = 32, waited = 0; !pk_rt_try_file_lock(fd, lock); waited += nap) {
         if (errno != EAGAIN) return false;
+        if (!waited && is_locked_by_host(fd, lock)) return true;
         if (waited > PATIENCE_US) {
             struct stat file;
             if (pk_rt_sys_fstat(fd, &file) != 0 || file.st_size == last_size) return false;

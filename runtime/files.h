@@ -20,6 +20,7 @@ int pk_rt_open_unnamed(const char *path);
 /* For such a file. Fails with EEXIST if another has that path. */
 bool pk_rt_give_name(int fd, const char *path);
 bool pk_rt_exists(const char *path);
+bool pk_rt_can_open(const char *path, int flags);
 /* False if `path` is gone, or now names another file. */
 bool pk_rt_names_file(const char *path, const struct stat *file);
 /* False, with errno set, if a file of that size would bring the host a SIGXFSZ. */

@@ -2,6 +2,7 @@
 #include "name.h"
 
 #include "core/image.h"
+#include "files.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -120,10 +121,29 @@ static void make_absolute(struct pk_rt_name *name) {
     name->directory_inode = status.st_ino;
 }
 
+static bool is_its_directory(const struct pk_rt_name *name, const char *path) {
+    struct stat found;
+    if (pk_rt_sys_stat(path, &found) != 0) return false;
+    return found.st_dev == name->directory_device && found.st_ino == name->directory_inode;
+}
+
+static bool is_directory_gone(const struct pk_rt_name *name) {
+    char *path = pk_rt_scratch_path;
+    if (!pk_rt_name_expand(name, path)) return false;
+    path[name->directory_length] = '\0';
+    return !pk_rt_exists(path) && errno == ENOENT;
+}
+
 void pk_rt_name_follow_directory(struct pk_rt_name *name) {
-    struct stat here;
-    if (!name->prefix_length || pk_rt_sys_stat(".", &here) != 0) return;
-    if (here.st_dev == name->directory_device && here.st_ino == name->directory_inode) make_absolute(name);
+    if (name->prefix_length && (is_its_directory(name, ".") || is_directory_gone(name))) make_absolute(name);
+}
+
+bool pk_rt_name_move_here(struct pk_rt_name *name) {
+    int saved_errno = errno;
+    bool is_elsewhere = name->prefix_length && !is_its_directory(name, ".");
+    if (is_elsewhere) make_absolute(name);
+    errno = saved_errno;
+    return is_elsewhere;
 }
 
 const char *pk_rt_name_parse(struct pk_rt_name *name, const char *pattern, bool is_direct) {

@@ -34,8 +34,11 @@ struct pk_rt_name {
 
 /* Returns NULL, or why `pattern` cannot be used. `is_direct` has the effect of %c on the slots. */
 const char *pk_rt_name_parse(struct pk_rt_name *name, const char *pattern, bool is_direct);
-/* If the working directory has been renamed since, a relative name goes with it. */
+/* If a relative name's directory has been renamed or removed since, the name goes to the working directory.
+ */
 void pk_rt_name_follow_directory(struct pk_rt_name *name);
+/* The same in any case. False if it is absolute, or there already. Keeps errno. */
+bool pk_rt_name_move_here(struct pk_rt_name *name);
 /* The name's own file, or the first of them. These two fail if the name is empty or too long. */
 bool pk_rt_name_expand(const struct pk_rt_name *name, char path[PATH_MAX]);
 bool pk_rt_name_slot(const struct pk_rt_name *name, unsigned slot, char path[PATH_MAX]);

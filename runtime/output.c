@@ -1,6 +1,7 @@
 /* See output.h. */
 #include "output.h"
 
+#include "earlier.h"
 #include "process/bus_error.h"
 #include "process/sandbox.h"
 #include "snapshot.h"
@@ -281,7 +282,9 @@ bool pk_rt_output_hand_over(const struct pk_rt_name *name) {
     uint64_t limit = pk_rt_snapshot_size(PK_RT_UNSAVED) - pk_rt_page_size();
     struct pk_rt_span holes[MOST_HOLES];
     size_t n_holes = plan_holes(holes, MOST_HOLES, claim.view.size - pk_rt_min(limit, claim.view.size));
-    if (!n_holes || !pk_rt_values_publish() || !pk_rt_output_rename(name)) return false;
+    if (!n_holes || !pk_rt_values_publish()) return false;
+    if (pk_rt_earlier_has_made_file()) pk_rt_earlier_make_way(name, &claim.file);
+    if (!pk_rt_output_rename(name)) return false;
 
     // Others may truncate the file now, and other threads are still counting.
     FOR_EACH_REGION(region) pk_rt_region_leave(region);

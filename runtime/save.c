@@ -2,6 +2,7 @@
 #include "save.h"
 
 #include "amend.h"
+#include "earlier.h"
 #include "fork/coroutines.h"
 #include "fork/frames.h"
 #include "fork/inheritance.h"
@@ -45,31 +46,37 @@ static void tidy_slots(void) {
                      pk_rt_output_secure);
 }
 
+static bool can_reopen_slot(void) {
+    int fd = pk_rt_claim_reopen(pk_rt_output_claim());
+    if (fd >= 0) pk_rt_sys_close(fd);
+    return fd >= 0;
+}
+
+/* After setuid, the slot cannot grow, and the new user may be unable to read it. */
+static bool needs_file_of_new_user(void) {
+    const struct pk_rt_claim *claim = pk_rt_output_claim();
+    if (claim->file.st_uid == pk_rt_sys_geteuid() || can_reopen_slot()) return false;
+    return !(claim->file.st_mode & S_IROTH) || !pk_rt_values_publish();
+}
+
 /* False if no slot can be had. */
 static bool save_in_slot(enum occasion occasion, bool tidies) {
     bool stays = pk_rt_session_counts_into_file() && (pk_rt_output_claim() || occasion == WRITE);
     if (!pk_rt_output_claim() && !pk_rt_session_attach(PK_RT_ANY_SLOT, stays)) return false;
     if (tidies) tidy_slots();
+    if (needs_file_of_new_user()) pk_rt_session_attach(PK_RT_LASTING_SLOT, stays);
     pk_rt_output_commit(true, occasion == EXIT);
     if (!stays && occasion == EXIT) pk_rt_output_abandon();
     if (!stays && occasion != EXIT) pk_rt_output_detach(false);
     return true;
 }
 
-/* For a descriptor that was opened only to see whether it can be. */
-static bool has_opened(int fd) {
-    if (fd >= 0) pk_rt_sys_close(fd);
-    return fd >= 0;
-}
-
-static bool can_reopen_slot(void) {
-    return has_opened(pk_rt_claim_reopen(pk_rt_output_claim()));
-}
-
 /* After setuid, for one, counts that left their slot might have nowhere to go. */
-static bool can_leave_slot(void) {
-    if (can_reopen_slot()) return true;
-    return has_opened(pk_rt_open(pk_rt_session_path(true), O_WRONLY | O_CREAT | O_NONBLOCK));
+static bool can_write_own_file(void) {
+    const int flags = O_WRONLY | O_CREAT | O_NONBLOCK;
+    if (pk_rt_can_open(pk_rt_session_path(true), flags)) return true;
+    pk_rt_earlier_unmake_file(&pk_rt_profile_name);
+    return pk_rt_can_open(pk_rt_session_path(true), flags);
 }
 
 static bool add_to_own_file(void) {
@@ -84,12 +91,13 @@ static bool add_to_own_file(void) {
  */
 static bool save_packed(enum occasion occasion, bool has_ancestor) {
     const struct pk_rt_claim *claim = pk_rt_output_claim();
-    if (claim && !can_leave_slot()) return save_in_slot(occasion, false);
+    bool is_out_of_reach = claim && !can_reopen_slot();
+    if (is_out_of_reach && !can_write_own_file()) return save_in_slot(occasion, false);
     bool sweeps = occasion != WRITE && !has_ancestor;
     if (sweeps) pk_rt_pool_sweep(&pk_rt_profile_name, 0, NULL);
     if (claim && sweeps && occasion == EXIT && pk_rt_output_hand_over(&pk_rt_profile_name)) return true;
     unsigned slot = claim ? claim->slot : 0;
-    pk_rt_output_detach(has_ancestor || occasion == WRITE);
+    pk_rt_output_detach(!is_out_of_reach && (has_ancestor || occasion == WRITE));
     if (claim && sweeps) pk_rt_pool_absorb(&pk_rt_profile_name, slot, NULL);
 
     bool is_written = add_to_own_file();
@@ -194,7 +202,10 @@ static bool save_quietly(enum occasion occasion) {
     // The counts of a child that shares its parent's file are there already.
     if (pk_rt_session.is_suspended || pk_rt_regions[PK_RT_COUNTERS].is_borrowed) return true;
     pk_rt_coroutines_notice();
-    return has_target() && try_to_save(occasion);
+    if (!has_target()) return false;
+    if (try_to_save(occasion)) return true;
+    // The program may have moved to where it can write, which is where LLVM's runtime would.
+    return !pk_rt_session.file && pk_rt_name_move_here(&pk_rt_profile_name) && try_to_save(occasion);
 }
 
 static bool save(enum occasion occasion) {

@@ -7,6 +7,7 @@
 #include "segment.h"
 
 #include "counts.h"
+#include "own_file.h"
 #include "snapshot.h"
 
 #include <errno.h>
@@ -36,6 +37,19 @@ const struct pk_rt_note *pk_rt_segment_note(const struct pk_rt_profile *profile)
     const uint8_t *note = profile->start + note_at(profile->records_end);
     bool has_room = note_at(profile->records_end) + sizeof(struct pk_rt_note) <= profile->shape.counters_at;
     return has_room && pk_rt_load64(note) == NOTE_MAGIC ? (const void *)note : NULL;
+}
+
+/* A signature rests on the build id, and some builds give every version of a program the same one. */
+bool pk_rt_segment_is_own(const struct pk_rt_profile *profile) {
+    const struct pk_rt_note *note = pk_rt_segment_note(profile);
+    if (!note || note->signature != pk_rt_image_signature()) return false;
+    if (note->program_stamp && note->program_stamp == pk_rt_own_file_stamp()) return true;
+    if (profile->records_end != pk_rt_image_records_end()) return false;
+    struct pk_rt_sink sink = {.put = pk_rt_sink_to_comparison,
+                              .memory = (uint8_t *)profile->start,
+                              .position = pk_rt_module.format->header.size};
+    pk_rt_image_put_records(&sink);
+    return !sink.failed;
 }
 
 uint64_t pk_rt_segment_extent(const struct pk_rt_profile *profile, uint64_t size) {
@@ -76,7 +90,10 @@ uint64_t pk_rt_segment_create(int fd, pk_rt_demand *demand, bool is_named) {
     if (reservation == PK_RT_NO_ROOM) return 0;
 
     struct pk_rt_sink *sink = &file.sink;
-    struct pk_rt_note note = {.magic = NOTE_MAGIC, .signature = pk_rt_image_signature(), .size = size};
+    struct pk_rt_note note = {.magic = NOTE_MAGIC,
+                              .signature = pk_rt_image_signature(),
+                              .size = size,
+                              .program_stamp = pk_rt_own_file_stamp()};
     pk_rt_image_put_records(sink);
     pk_rt_sink_fill_to(sink, note_at(sink->position), 0);
     pk_rt_sink_put(sink, &note, sizeof note);
@@ -122,6 +139,7 @@ bool pk_rt_segment_open(struct pk_rt_view view, const struct stat *file, bool is
     bool is_check_due = (note->n_claims + 1) % CLAIMS_PER_FULL_CHECK == 0;
     if ((!is_sealed || is_check_due) && !pk_rt_segment_is_intact(view, is_check_due || !is_trusted))
         return false;
+    note->program_stamp = pk_rt_own_file_stamp();
     note->seal = 0;
     note->n_claims++;
     return true;

@@ -20,6 +20,8 @@ uint64_t pk_rt_segment_offset(size_t region);
 
 /* The note of any module's profile, or NULL if another runtime wrote it. */
 const struct pk_rt_note *pk_rt_segment_note(const struct pk_rt_profile *profile);
+/* Whether the profile is a segment that was made for this module. It may have been damaged since. */
+bool pk_rt_segment_is_own(const struct pk_rt_profile *profile);
 /* The size of any module's profile, segment or not, that was parsed from `size` bytes. 0 if it is damaged. */
 uint64_t pk_rt_segment_extent(const struct pk_rt_profile *profile, uint64_t size);
 

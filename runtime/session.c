@@ -52,7 +52,15 @@ bool pk_rt_session_should_be_attached(void) {
            pk_rt_session.source != PK_RT_UNNAMED && !is_stream();
 }
 
+/* A name with %p is found by a glob, for which the slot will do. */
+static void make_own_file(void) {
+    const struct pk_rt_name *name = &pk_rt_profile_name;
+    bool is_due = name->is_packed && !name->has_pid && pk_rt_session_should_be_attached();
+    if (is_due && pk_rt_layout_is_consistent()) pk_rt_earlier_make_file(name, pk_rt_session.is_starting);
+}
+
 void pk_rt_session_follow_target(void) {
+    if (!pk_rt_session.file) make_own_file();
     if (pk_rt_session_should_be_attached() && pk_rt_session_attach(PK_RT_ANY_SLOT, true)) return;
     if (pk_rt_session_should_be_attached())
         pk_rt_note("cannot count into %s: %s; will try again at exit", pk_rt_session_path(true),
@@ -160,6 +168,7 @@ void pk_rt_session_find_name(void) {
 void pk_rt_session_set_file(FILE *file, bool merge) {
     struct stat status;
     prepare_for_new_target();
+    if (file) pk_rt_earlier_restore(&pk_rt_profile_name);
     pk_rt_session.file = file;
     pk_rt_session.file_is_shared = file && merge && fflush(file) == 0 &&
                                    pk_rt_sys_fstat(fileno(file), &status) == 0 && S_ISREG(status.st_mode);

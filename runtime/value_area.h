@@ -20,7 +20,8 @@ struct pk_rt_note {
     uint64_t signature, size;
     uint64_t seal; /* the file's time of modification when its last user left it in good order, or 0 */
     uint64_t n_claims;
-    uint64_t user; /* the process that counts here, where a lock cannot say so; see claim.c */
+    uint64_t user;          /* the process that counts here, where a lock cannot say so; see claim.c */
+    uint64_t program_stamp; /* of the last program that had these very records; see own_file.h */
 };
 
 static inline struct pk_rt_note *pk_rt_note_of(struct pk_rt_view view) {

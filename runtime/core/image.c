@@ -179,7 +179,7 @@ uint64_t pk_rt_image_signature(void) {
     if (signature) return signature;
     const struct pk_rt_module *module = &pk_rt_module;
     // The seed keeps these files apart from those of a runtime that lays them out in another way.
-    struct pk_rt_sink sink = {.put = pk_rt_sink_to_hash, .hash = 2};
+    struct pk_rt_sink sink = {.put = pk_rt_sink_to_hash, .hash = 3};
     pk_rt_image_put_header(&sink, (struct pk_rt_shape){.counters_size = module->counters.size,
                                                        .bitmap_size = module->bitmap.size});
     pk_rt_sink_put(&sink, module->build_id.start, module->build_id.size);

@@ -107,11 +107,18 @@ static bool take_ticket(size_t first, size_t end) {
     return __atomic_exchange_n(place, ticket, __ATOMIC_RELAXED) != ticket;
 }
 
+/* Such a function has nothing that must add up. */
+static bool is_only_counter(size_t counter) {
+    const uint8_t *record = pk_rt_layout_guess_record(counter * sizeof(uint64_t));
+    return record && pk_rt_record_counters(record) == 1;
+}
+
 static void add_up_to_fork(size_t first, size_t end) {
     uint64_t *live = (uint64_t *)pk_rt_regions[PK_RT_COUNTERS].live;
     for (size_t counter = first; counter < end; counter++) {
         struct mark mark = mark_of(counter);
-        if (!mark.total || pk_rt_frames_have_counter(counter * sizeof *live)) continue;
+        if (!mark.total || pk_rt_frames_have_counter(counter * sizeof *live) || is_only_counter(counter))
+            continue;
         __atomic_fetch_add(&live[counter], mark.total, __ATOMIC_RELAXED);
         set_mark(counter, mark.total, mark.own + mark.total);
     }

@@ -2,6 +2,8 @@
 #include "plan.h"
 
 #include "../counts.h"
+#include "../earlier.h"
+#include "../files.h"
 #include "../output.h"
 #include "../process/sandbox.h"
 #include "../session.h"
@@ -23,17 +25,20 @@ enum child_plan {
 
 PK_RT_HOT static enum child_plan planned; /* during a fork */
 
-/* Whether a child is likely to fare better at its exit than its parent has just now. */
-static bool is_passing_failure(int error) {
-    return error == EAGAIN || error == EMFILE || error == ENFILE;
+/* Whether a child is likely to fare better at its exit than its parent has just now with a slot. */
+static bool can_write_at_exit(int error) {
+    if (error == EAGAIN || error == EMFILE || error == ENFILE) return true;
+    return pk_rt_profile_name.is_packed && pk_rt_can_open(pk_rt_session_path(true), O_WRONLY | O_NONBLOCK);
 }
 
 static enum child_plan plan_for_child(struct pk_rt_fork *fork, bool counts_add_up) {
     if (!pk_rt_session_may_make_files(pk_rt_sandbox_level_in(&fork->surroundings))) return SHARES_COUNTERS;
+    bool wants_slot = counts_add_up && pk_rt_session_should_be_attached() && !pk_rt_session.file;
+    if (wants_slot && pk_rt_output_prepare_spare(&pk_rt_profile_name, fork)) return TAKES_SPARE;
+    // Under %c, LLVM's runtime keeps the counts of any child however it ends.
+    if (pk_rt_profile_name.is_continuous && pk_rt_regions[PK_RT_COUNTERS].is_mapped) return SHARES_COUNTERS;
     if (!counts_add_up) return pk_rt_inheritance_prepare() ? INHERITS_EVERYTHING : SHARES_COUNTERS;
-    if (!pk_rt_session_should_be_attached() || pk_rt_session.file) return COUNTS_IN_MEMORY;
-    if (pk_rt_output_prepare_spare(&pk_rt_profile_name, fork)) return TAKES_SPARE;
-    return is_passing_failure(errno) ? COUNTS_IN_MEMORY : SHARES_COUNTERS;
+    return !wants_slot || can_write_at_exit(errno) ? COUNTS_IN_MEMORY : SHARES_COUNTERS;
 }
 
 static bool counts_from_zero(enum child_plan plan) {
@@ -45,6 +50,7 @@ static void become_child(enum child_plan plan, bool is_handed_over) {
         pk_rt_session.has_ancestor = true;
         pk_rt_session.their_slot = pk_rt_output_claim()->slot;
     }
+    pk_rt_earlier_disown();
     pk_rt_output_disown();
     if (plan == TAKES_SPARE) pk_rt_output_take_spare(is_handed_over);
     pk_rt_output_drop_spare();

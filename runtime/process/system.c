@@ -149,7 +149,7 @@ int pk_rt_sys_fstat(int fd, struct stat *status) {
                      CALL(SYS_fstat, fd, status));
 }
 
-int pk_rt_sys_lock(int fd, int command, const struct flock *range) {
+int pk_rt_sys_lock(int fd, int command, struct flock *range) {
     return (int)MAKE(fcntl(fd, command, range), CALL(SYS_fcntl, fd, command, range));
 }
 
@@ -245,10 +245,6 @@ int pk_rt_sys_rename(const char *from, const char *to) {
 
 int pk_rt_sys_unlink(const char *path) {
     return (int)MAKE(unlink(path), OLDER(SYS_unlink, path), CALL(SYS_unlinkat, AT_FDCWD, path));
-}
-
-int pk_rt_sys_unlinkat(int directory, const char *name) {
-    return (int)MAKE(unlinkat(directory, name, 0), CALL(SYS_unlinkat, directory, name));
 }
 
 int pk_rt_sys_utimensat(const char *path, const struct timespec times[2]) {

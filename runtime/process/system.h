@@ -35,7 +35,7 @@ int pk_rt_sys_open(const char *path, int flags, mode_t mode);
 int pk_rt_sys_close(int fd);
 int pk_rt_sys_stat(const char *path, struct stat *status);
 int pk_rt_sys_fstat(int fd, struct stat *status);
-int pk_rt_sys_lock(int fd, int command, const struct flock *range); /* fcntl */
+int pk_rt_sys_lock(int fd, int command, struct flock *range); /* fcntl */
 int pk_rt_sys_ftruncate(int fd, uint64_t size);
 ssize_t pk_rt_sys_write(int fd, const void *bytes, size_t size);
 ssize_t pk_rt_sys_pwrite(int fd, const void *bytes, size_t size, uint64_t offset);
@@ -63,7 +63,6 @@ int pk_rt_sys_chmod(const char *path, mode_t mode);
 int pk_rt_sys_link(int fd, const char *from, const char *to);
 int pk_rt_sys_rename(const char *from, const char *to); /* replaces nothing */
 int pk_rt_sys_unlink(const char *path);
-int pk_rt_sys_unlinkat(int directory, const char *name);
 int pk_rt_sys_utimensat(const char *path, const struct timespec times[2]);
 bool pk_rt_sys_getcwd(char *path, size_t size);
 

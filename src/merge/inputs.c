@@ -73,6 +73,12 @@ static bool add_stored_file(struct finder *f, const char *path, const struct pk_
     if (status->kind == PK_OS_REGULAR && pk_os_same_file(status->identity, f->loss_report.identity))
         return pk_fail(err, PK_ERR_ARGUMENT, "%s: the loss report would replace the input; name another file",
                        path);
+    if (status->kind == PK_OS_REGULAR && !status->size_bytes && !f->is_in_list) {
+        // Then nothing was lost: the counts are in those files.
+        uint64_t first_unfinished;
+        if (!pk_unfinished_find(f->unfinished, path, &first_unfinished, err)) return false;
+        if (first_unfinished) return true;
+    }
     if (pk_is_unfinished(path)) {
         // An input that came earlier may have brought it in already.
         if (pk_map_get(&f->unfinished->inputs, key_of(status)) == IMPLIED) {

@@ -256,6 +256,8 @@ def test_a_killed_runs_file_stands_for_the_name_that_it_would_have_got():
     for command in (["show", "--all-functions", "--counts"], ["top"], ["export", "--format=csv"]):
         assert "300" in profkit(*command, "d/app2.profraw").out
         assert "21" in profkit(*command, "d/app.profraw").out
+    Path("d/app.profraw").touch()
+    assert last_count("--max-loss=0", "d/app.profraw") == 21
     finished = save("d/app.profraw", "instr", f=4000)
     assert last_count(finished) == last_count(first, finished, second) == last_count(finished, f"./{first}") == 4021
     # The pieces of a directory's listing must add up to the directory.

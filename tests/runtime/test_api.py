@@ -139,6 +139,12 @@ def test_a_file_object_without_merging():
     assert (read("mine").count(), read("mine").calls(), files()) == (111, {"target_000": 1}, [])
 
 
+def test_a_look_at_the_counters_does_not_end_continuous_mode():
+    for _ in range(2):
+        play(program(), f"peek 0 work 10 {KILL}", "out/%m%c", -9)
+    assert read().count() == 20
+
+
 @pytest.mark.parametrize("name", ["out/p", "out/p%c"])
 def test_a_file_object_with_merging(name):
     play(program(), "work 1 object mine 1 work 10 write", name)

@@ -68,3 +68,9 @@ def test_a_loop_that_has_a_callees_entries_in_a_register_is_no_coroutine():
     run("clang-22", *FRONT_END, "-O2", "loop.c", ARCHIVE)
     play("./a.out")
     assert read().count("set_up") == 1
+
+
+def test_a_finished_function_without_branches_counts_once():
+    Path("more.c").write_text("__attribute__((constructor)) void set_up(void) {}")
+    play(build("coroutines.c", FRONT_END, link=(Path("more.c").resolve(),)), "(r)(r)r once")
+    assert read().count("set_up") == 1

@@ -140,7 +140,7 @@ def is_live(path):
 def test_a_running_server_can_be_merged(name):
     with paused(build(), "work 1000 call 0 1 5 pause work 1", name):
         assert (read().count(), read().calls()) == (1000, {"target_000": 5})
-        assert [is_live(path) for path in files()] == [True]
+        assert [is_live(path) for path in files() if path.stat().st_size] == [True]
     assert read().count() == 1001
     assert [is_live(path) for path in files()] == [False]
 

@@ -362,3 +362,8 @@ def test_random_programs_against_their_own_log(seed):
             assert (counts[line] > 0) == (logged[line] > 0), (name, line)
             most = logged[line] if line <= program.n_exact_lines else 2**32
             assert logged[line] <= counts[line] <= most, (name, line)
+
+
+def test_under_continuous_mode_a_killed_child_without_a_file_keeps_its_counts():
+    play(build(), "use-all-descriptors fork work 10 raise 9 end wait", "out/p%c")
+    assert read().count() == 10

@@ -11,7 +11,9 @@ from runtime.helpers import (
     ARCHIVE,
     FRONT_END,
     IR,
+    KILL,
     UNAVAILABLE,
+    Profile,
     bare_host,
     build,
     compiled,
@@ -23,7 +25,7 @@ from runtime.helpers import (
     read,
     size_of,
 )
-from support import overlay, run
+from support import overlay, profdata, profkit, run
 
 ALONE = ["unshare", "--pid", "--fork"]
 
@@ -69,7 +71,8 @@ def test_a_file_that_the_caller_holds_open_keeps_its_mode(is_large):
 
 
 def build_with(source):
-    declarations = "#include <stdlib.h>\n#include <unistd.h>\nvoid __llvm_profile_set_filename(const char *);"
+    headers = "".join(f"#include <{name}.h>\n" for name in ("fcntl", "stdlib", "unistd"))
+    declarations = headers + "void __llvm_profile_set_filename(const char *);"
     Path("more.c").write_text(declarations + source)
     run("clang-22", *FRONT_END, "more.c", compiled("scenario.c", FRONT_END), ARCHIVE)
     return "./a.out"
@@ -164,3 +167,59 @@ def test_a_crowd_is_merged_down_even_if_its_last_files_end_last():
         with paused(program, "work 1 pause", "out/%1m"):
             end_in_turn(late)
     assert (len(files()), read().count()) == (1, 25)
+
+
+@pytest.mark.parametrize("name", ["p", "p%m"])
+def test_a_first_directory_that_is_removed(name):
+    for directory in "scratch", "out":
+        Path(directory).mkdir()
+    with paused(bare_host(), f"chdir scratch run {build()} work 1 chdir ../out pause work 10", name):
+        shutil.rmtree("scratch")
+    assert (read().count(), Path("scratch").exists()) == (11, False)
+
+
+def test_a_script_can_name_the_profile_of_a_run_that_crashed():
+    play(build(), "work 1 abort", "a", status=-6)
+    play(build(), "work 10", "b")
+    assert Profile(profdata("merge", "--text", "a", "b").out).count() == 10
+    assert Profile(profkit("merge", "--text", "--max-loss=0", "a", "b").out).count() == 11
+
+
+@pytest.mark.parametrize(("is_removed", "expected"), [(True, 10), (False, 11)])
+def test_a_harness_that_removes_the_name_removes_a_crashed_runs_counts(is_removed, expected):
+    in_harness = {"__LLVM_PROFILE_RT_INIT_ONCE": "1"}
+    play(build(), "work 1 abort", status=-6, env=in_harness)
+    if is_removed:
+        Path("out/p.profraw").unlink()
+    play(build(), "work 10", env=in_harness)
+    assert read().count() == expected
+
+
+def test_removing_the_name_spares_a_running_process():
+    with paused(build(), f"work 1 pause {KILL}"):
+        Path("out/p.profraw").unlink()
+        play(build(), "work 10", env={"__LLVM_PROFILE_RT_INIT_ONCE": "1"})
+    assert read().count() == 11
+
+
+def test_the_default_file_keeps_its_mode():
+    play(build(flags=FRONT_END), "work 1", None)
+    Path("default.profraw").chmod(0o600)
+    play(build(flags=FRONT_END), "work 1", None)
+    assert Path("default.profraw").stat().st_mode & 0o777 == 0o600
+
+
+def test_a_program_that_locks_its_own_profile():
+    lock = '__attribute__((constructor)) static void start(void) { lockf(creat("p", 0666), F_LOCK, 0); }'
+    play(build_with(lock), "work 10", "p")
+    assert read("p").count() == 10
+
+
+def test_versions_of_a_program_with_one_build_id_keep_their_counts_apart():
+    functions = [f"void f{i}(void) {{}}" for i in range(100)]
+    for comparison in "<>":
+        functions[50] = f"int edited(int x) {{ if (x {comparison} 4) return 1; return 0; }}"
+        Path("all.c").write_text("\n".join([*functions, "int main(void) { edited(1); }"]))
+        run("clang-22", *FRONT_END, "-w", "all.c", ARCHIVE, "-Wl,--build-id=0x0123456789abcdef")
+        play("./a.out", "", "out/%m")
+    assert sorted(read(path)["edited"].counters for path in files()) == [[1, 0], [1, 1]]

@@ -297,7 +297,7 @@ static char **destructor_words;
 
 __attribute__((destructor)) static void after_main(void) {
     late_work();
-    run_once((void *)&destructor_words);
+    if (destructor_words) run_once((void *)&destructor_words);
 }
 
 static void do_in_destructor(void) {
