@@ -1,4 +1,5 @@
-/* The memory that instrumented code counts into: the counters, and the MC/DC bitmap. */
+/* The memory that instrumented code counts into: the counters, and the MC/DC bitmap. counts/shares.h says how
+ * it tells runs apart. */
 #ifndef PK_RT_COUNTS_H
 #define PK_RT_COUNTS_H
 
@@ -35,9 +36,10 @@ struct pk_rt_region {
     bool has_saved;   /* `saved` has */
     bool is_exposed;  /* `live` must hold nothing but this process's own counts */
 
-    uint8_t *base;  /* the part of `live` that is permanent: earlier runs', or already written */
-    uint8_t *saved; /* this process's own counts that are permanent, in whichever file */
-    uint8_t *left;  /* counts that were set aside; or, during a move or an export, flags that are others' */
+    uint8_t *base;               /* the part of `live` that is permanent: earlier runs', or already written */
+    uint8_t *saved;              /* this process's own counts that are permanent, in whichever file */
+    uint8_t *left;               /* counts that were set aside */
+    uint8_t *others;             /* during a move or an export: flags that only earlier runs have raised */
     struct pk_rt_sparse history; /* the file when it was mapped; goes into `base` if that is ever needed */
     struct pk_rt_sparse childs_history; /* the same for the file that the next child gets */
 };
@@ -67,7 +69,8 @@ bool pk_rt_region_is_busy(const struct pk_rt_region *region);
 void pk_rt_region_prepare_child(struct pk_rt_region *region, uint8_t *stored, bool is_fresh);
 /* Takes the unsaved counts out of the previous file, if any, and counts for the new one from now on. */
 void pk_rt_region_attach(struct pk_rt_region *region, const struct pk_rt_backing *backing);
-/* Takes the unsaved counts out of the file and counts in private memory. */
+/* Takes the unsaved counts out of the file and counts in private memory. The second also forgets the file. */
+void pk_rt_region_stop_mapping(struct pk_rt_region *region);
 void pk_rt_region_detach(struct pk_rt_region *region);
 /* The same, but leaves the counts in the file. */
 void pk_rt_region_leave(struct pk_rt_region *region);

@@ -20,7 +20,7 @@ struct pk_rt_entry {
     uintptr_t mirror;
     uint64_t next_sync;       /* the count at which a hit takes the slow path to bring the file up to date */
     struct pk_rt_entry *next; /* in order of first sight */
-    uint64_t base, saved;     /* as in counts.c */
+    uint64_t base, saved;     /* as in counts/shares.h */
     uint64_t exported;        /* what the last export held */
     uint64_t head_start;      /* added to the count when choosing whom to evict */
 };
