@@ -3,14 +3,15 @@
 #ifndef PK_RT_AMEND_H
 #define PK_RT_AMEND_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "core/image.h"
 
 #pragma GCC visibility push(hidden)
 
-/* Adds the unsaved counts to the compact profile that this module has just written at that offset. False,
- * with nothing changed, if that is gone, or if there are values, for which it has no room. */
-bool pk_rt_amend(const char *path, uint64_t offset);
+/* For a profile of that shape, which this module has just written at that offset. */
+void pk_rt_amend_remember(const char *path, uint64_t offset, struct pk_rt_shape shape);
+/* Adds the unsaved counters and bitmap to it, but no values, for which it has no room. False, with nothing
+ * done, if the path has another file, or one that has changed since. */
+bool pk_rt_amend(const char *path);
 
 #pragma GCC visibility pop
 #endif

@@ -24,8 +24,13 @@ static void delete_slot(const char *slot) {
         pk_rt_warn("cannot delete %s, which has an earlier run's counts: %s", slot, strerror(errno));
 }
 
-/* opendir would call malloc, which may be the program's own and instrumented. */
-static void delete_temporary_slots(bool spares_those_in_use) {
+static void delete_idle_slot(const char *slot) {
+    if (!is_in_use(slot)) delete_slot(slot);
+}
+
+/* Returns how many slots of any module stand for `path`. `visit` may be NULL. opendir would call malloc,
+ * which may be the program's own and instrumented. */
+static size_t list_slots(void (*visit)(const char *slot)) {
     struct entry {
         uint64_t inode, offset;
         uint16_t size;
@@ -38,17 +43,20 @@ static void delete_temporary_slots(bool spares_those_in_use) {
     char *slots_name = mempcpy(slot, path, (size_t)(base_name - path));
     memcpy(slots_name, ".", sizeof ".");
     int directory = pk_rt_open(slot, O_RDONLY | O_DIRECTORY);
-    if (directory < 0) return;
+    if (directory < 0) return 0;
+    size_t n_slots = 0;
     for (long size; (size = pk_rt_sys_getdents(directory, entries, sizeof entries)) > 0;) {
         for (long at = 0; at < size;) {
             const struct entry *entry = (const void *)((const char *)entries + at);
             at += entry->size;
             if (!pk_rt_name_is_slot(base_name, entry->name)) continue;
             memcpy(slots_name, entry->name, strlen(entry->name) + 1);
-            if (!spares_those_in_use || !is_in_use(slot)) delete_slot(slot);
+            if (visit) visit(slot);
+            n_slots++;
         }
     }
     pk_rt_sys_close(directory);
+    return n_slots;
 }
 
 /* Only a mapped profile has room for a note. This does not map the file, which anyone may truncate. */
@@ -107,7 +115,7 @@ void pk_rt_earlier_drop(const struct pk_rt_name *name, bool is_tentative) {
     struct stat file;
     bool has_file = pk_rt_sys_stat(path, &file) == 0;
     if (has_file && S_ISREG(file.st_mode) && file.st_size) empty_file(is_tentative);
-    if (may_have_slots || has_file) delete_temporary_slots(false);
+    if (may_have_slots || has_file) list_slots(delete_slot);
     has_dropped = true;
 }
 
@@ -118,7 +126,7 @@ void pk_rt_earlier_make_file(const struct pk_rt_name *name, bool is_starting) {
     if (deleted_mode & S_IWUSR) pk_rt_sys_fchmod(fd, deleted_mode);
     pk_rt_sys_close(fd);
     if (!has_dropped && is_worth_listing(name, is_starting) && pk_rt_name_expand(name, path))
-        delete_temporary_slots(true);
+        list_slots(delete_idle_slot);
 }
 
 bool pk_rt_earlier_has_made_file(void) {
@@ -129,18 +137,15 @@ void pk_rt_earlier_disown(void) {
     PK_RT_UPDATE(has_made_file, false);
 }
 
-/* After setuid it cannot be opened, and so not locked either. */
-void pk_rt_earlier_unmake_file(const struct pk_rt_name *name) {
+/* Other slots would look like strays without it. */
+static void unmake_file(const struct pk_rt_name *name, bool has_slot) {
     struct stat file;
-    if (!has_made_file || !pk_rt_name_expand(name, path)) return;
-    if (pk_rt_can_open(path, O_RDWR | O_NONBLOCK))
-        pk_rt_earlier_make_way(name, NULL);
-    else if (errno == EACCES && pk_rt_sys_lstat(path, &file) == 0 && !file.st_size)
-        pk_rt_sys_unlink(path);
+    if (!pk_rt_name_expand(name, path) || pk_rt_sys_stat(path, &file) != 0 || file.st_size) return;
+    if (list_slots(NULL) <= has_slot) pk_rt_earlier_make_way(name, &file);
 }
 
-void pk_rt_earlier_restore(const struct pk_rt_name *name) {
-    pk_rt_earlier_unmake_file(name);
+void pk_rt_earlier_restore(const struct pk_rt_name *name, bool has_slot) {
+    if (has_made_file) unmake_file(name, has_slot);
     bool can_restore = kept.start && pk_rt_name_expand(name, path) && pk_rt_may_write_up_to(kept.size);
     int fd = can_restore ? pk_rt_open(path, O_WRONLY | O_CREAT | O_EXCL) : -1;
     if (fd >= 0) {
@@ -162,12 +167,12 @@ static bool are_alike(const struct stat *a, const struct stat *b) {
     return a->st_mode == b->st_mode && a->st_uid == b->st_uid && a->st_gid == b->st_gid;
 }
 
-void pk_rt_earlier_make_way(const struct pk_rt_name *name, const struct stat *slot) {
+void pk_rt_earlier_make_way(const struct pk_rt_name *name, const struct stat *other) {
     int fd = pk_rt_name_expand(name, path) ? pk_rt_open(path, O_RDWR | O_NONBLOCK | O_NOFOLLOW) : -1;
     if (fd < 0) return;
     struct stat file;
     bool is_empty =
         pk_rt_try_file_lock(fd, PK_RT_APPENDING) && pk_rt_sys_fstat(fd, &file) == 0 && !file.st_size;
-    if (is_empty && file.st_nlink == 1 && (!slot || are_alike(&file, slot))) pk_rt_sys_unlink(path);
+    if (is_empty && file.st_nlink == 1 && are_alike(&file, other)) pk_rt_sys_unlink(path);
     pk_rt_sys_close(fd);
 }

@@ -270,7 +270,7 @@ static size_t plan_holes(struct pk_rt_span *holes, size_t most_holes, uint64_t n
     return freed >= needed ? n_holes : 0;
 }
 
-bool pk_rt_output_hand_over(const struct pk_rt_name *name) {
+bool pk_rt_output_hand_over(const struct pk_rt_name *name, bool is_final) {
     enum {
         MOST_HOLES = 16
     };
@@ -287,8 +287,13 @@ bool pk_rt_output_hand_over(const struct pk_rt_name *name) {
     if (!pk_rt_output_rename(name)) return false;
 
     // Others may truncate the file now, and other threads are still counting.
-    FOR_EACH_REGION(region) pk_rt_region_leave(region);
-    pk_rt_values_abandon();
+    if (is_final) {
+        FOR_EACH_REGION(region) pk_rt_region_leave(region);
+        pk_rt_values_abandon();
+    } else {
+        pk_rt_output_commit(false, false);
+        pk_rt_output_pause();
+    }
     for (size_t i = 0; i < n_holes; i++) pk_rt_sys_madvise(holes[i].start, holes[i].size, MADV_REMOVE);
     pk_rt_claim_release(&claim, false);
     return true;

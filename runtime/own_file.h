@@ -6,7 +6,7 @@
 
 #pragma GCC visibility push(hidden)
 
-/* -1 if it cannot be read, or has been replaced by another program. */
+/* -1 if it cannot be read, or no longer has this module's ELF header. */
 int pk_rt_own_file_open(void);
 /* A number that changes whenever the file does, or 0 if that is unknown. */
 uint64_t pk_rt_own_file_stamp(void);

@@ -2,7 +2,6 @@
 #include "save.h"
 
 #include "amend.h"
-#include "earlier.h"
 #include "fork/coroutines.h"
 #include "fork/frames.h"
 #include "fork/inheritance.h"
@@ -18,9 +17,9 @@
 #include <errno.h>
 
 enum occasion {
-    WRITE, /* counting goes on */
-    DUMP,
-    EXIT
+    WRITE, /* counting goes on, into a slot */
+    DUMP,  /* any later counts are in memory */
+    EXIT   /* nobody will ask for the counts again */
 };
 
 /* Such a process will sweep up its descendants' slots when it exits. */
@@ -71,20 +70,34 @@ static bool save_in_slot(enum occasion occasion, bool tidies) {
     return true;
 }
 
-/* After setuid, for one, counts that left their slot might have nowhere to go. */
+/* After setuid, the empty file that was made at the start may be in the way. */
 static bool can_write_own_file(void) {
     const int flags = O_WRONLY | O_CREAT | O_NONBLOCK;
-    if (pk_rt_can_open(pk_rt_session_path(true), flags)) return true;
-    pk_rt_earlier_unmake_file(&pk_rt_profile_name);
-    return pk_rt_can_open(pk_rt_session_path(true), flags);
+    const char *path = pk_rt_session_path(true);
+    if (pk_rt_can_open(path, flags)) return true;
+    struct stat file;
+    if (errno != EACCES || pk_rt_sys_lstat(path, &file) != 0 || !S_ISREG(file.st_mode) || file.st_size)
+        return false;
+    pk_rt_sys_unlink(path);
+    return pk_rt_can_open(path, flags);
 }
 
 static bool add_to_own_file(void) {
-    if (pk_rt_session.can_amend && pk_rt_amend(pk_rt_session_path(true), pk_rt_session.profile_offset))
-        return true;
-    bool is_written = pk_rt_pool_append(&pk_rt_profile_name, &pk_rt_session.profile_offset);
-    pk_rt_session.can_amend = is_written && pk_rt_session.is_exiting && pk_rt_profile_name.is_packed;
+    if (pk_rt_session.is_exiting && pk_rt_amend(pk_rt_session_path(true))) return true;
+    uint64_t offset;
+    bool is_written = pk_rt_pool_append(&pk_rt_profile_name, &offset);
+    if (!is_written && errno == EACCES && can_write_own_file())
+        is_written = pk_rt_pool_append(&pk_rt_profile_name, &offset);
+    if (is_written && pk_rt_session.is_exiting && pk_rt_profile_name.is_packed)
+        pk_rt_amend_remember(pk_rt_session_path(true), offset, pk_rt_image_compact_shape());
     return is_written;
+}
+
+static bool hand_over(enum occasion occasion) {
+    if (occasion != EXIT && !pk_rt_session.is_exiting) return false;
+    if (!pk_rt_output_hand_over(&pk_rt_profile_name, occasion == EXIT)) return false;
+    if (occasion != EXIT) pk_rt_amend_remember(pk_rt_session_path(true), 0, pk_rt_segment_shape());
+    return true;
 }
 
 /* Moves the counts from their slot to the name's own file. A child leaves the blank slot to the next child.
@@ -92,10 +105,11 @@ static bool add_to_own_file(void) {
 static bool save_packed(enum occasion occasion, bool has_ancestor) {
     const struct pk_rt_claim *claim = pk_rt_output_claim();
     bool is_out_of_reach = claim && !can_reopen_slot();
+    // Counts that left such a slot might have nowhere to go.
     if (is_out_of_reach && !can_write_own_file()) return save_in_slot(occasion, false);
     bool sweeps = occasion != WRITE && !has_ancestor;
     if (sweeps) pk_rt_pool_sweep(&pk_rt_profile_name, 0, NULL);
-    if (claim && sweeps && occasion == EXIT && pk_rt_output_hand_over(&pk_rt_profile_name)) return true;
+    if (claim && sweeps && hand_over(occasion)) return true;
     unsigned slot = claim ? claim->slot : 0;
     pk_rt_output_detach(!is_out_of_reach && (has_ancestor || occasion == WRITE));
     if (claim && sweeps) pk_rt_pool_absorb(&pk_rt_profile_name, slot, NULL);
@@ -137,6 +151,7 @@ static bool save_by_name(enum occasion occasion) {
 }
 
 static bool save_to_stream(void) {
+    if (pk_rt_session.has_saved_for_exit) return true; // a pipe's reader has gone
     int fd = pk_rt_open(pk_rt_session_path(true), O_WRONLY | O_CREAT | O_APPEND);
     if (fd < 0) return false;
     bool is_written = pk_rt_snapshot_to_stream(NULL, fd);
@@ -229,13 +244,13 @@ void pk_rt_save_before_destructors(void) {
     if (!pk_rt_session.is_automatic || !has_target()) return;
     pk_rt_session.is_exiting = true;
     pk_rt_increments_overlook_handlers(true);
-    // A pipe takes only one profile, and a destructor may close the program's FILE.
+    // A stream cannot be amended, and a destructor may close the program's FILE.
     if (pk_rt_session.file || pk_rt_session.name_is_stream) {
         pk_rt_save_at_end();
         pk_rt_session.is_automatic = false;
         pk_rt_session.has_saved_for_exit = true;
     } else if (!are_counts_in_place()) {
-        pk_rt_session.has_saved_for_exit = save_quietly(pk_rt_output_claim() ? WRITE : DUMP);
+        pk_rt_session.has_saved_for_exit = save_quietly(DUMP);
     }
     pk_rt_increments_overlook_handlers(false);
 }
@@ -243,7 +258,9 @@ void pk_rt_save_before_destructors(void) {
 static bool has_counts_to_save(void) {
     struct pk_rt_region *counters = &pk_rt_regions[PK_RT_COUNTERS];
     if (!pk_rt_session.has_saved_for_exit || pk_rt_output_claim()) return true;
-    return pk_rt_region_next_unsaved(counters, 0) < counters->size;
+    if (pk_rt_module.version_word & PK_RT_TEMPORAL)
+        return false; // a second part would be another run's trace
+    return pk_rt_process->has_children || pk_rt_region_next_unsaved(counters, 0) < counters->size;
 }
 
 void pk_rt_save_at_end(void) {
@@ -252,13 +269,23 @@ void pk_rt_save_at_end(void) {
     if (pk_rt_session.is_automatic && has_target() && has_counts_to_save()) save(EXIT);
 }
 
+/* A destructor that names a file and writes it expects the whole run there, as with LLVM's runtime. */
+static bool save_on_request(enum occasion occasion) {
+    if (pk_rt_session.has_left_exits_file) {
+        for (size_t i = 0; i < PK_RT_N_REGIONS; i++) pk_rt_region_repeat_saved(&pk_rt_regions[i]);
+        pk_rt_values_repeat_saved();
+        pk_rt_session.has_left_exits_file = false;
+    }
+    return save(occasion);
+}
+
 bool pk_rt_save_write(void) {
-    return save(WRITE);
+    return save_on_request(WRITE);
 }
 
 /* After a failure the counts stay due, and the exit tries again. */
 bool pk_rt_save_dump(void) {
-    if (!save(pk_rt_profile_name.is_continuous ? WRITE : DUMP)) return false;
+    if (!save_on_request(pk_rt_profile_name.is_continuous ? WRITE : DUMP)) return false;
     pk_rt_session_suspend();
     return true;
 }

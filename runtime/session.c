@@ -100,17 +100,11 @@ const char *pk_rt_session_path(bool absolute) {
     return (claim ? claim->path : expanded) + (absolute ? 0 : pk_rt_profile_name.directory_length);
 }
 
-/* A destructor that names a file expects the whole run in it, as with LLVM's runtime. */
-static void repeat_saved_counts(void) {
-    for (size_t i = 0; i < PK_RT_N_REGIONS; i++) pk_rt_region_repeat_saved(&pk_rt_regions[i]);
-    pk_rt_values_repeat_saved();
-}
-
 /* The module has no such file yet, and a child's may be read without its parent's. */
 static void prepare_for_new_target(void) {
     pk_rt_sys_insist(true);
-    if (pk_rt_session.has_saved_for_exit) repeat_saved_counts();
-    pk_rt_session.has_saved_for_exit = pk_rt_session.can_amend = false;
+    pk_rt_session.has_left_exits_file |= pk_rt_session.has_saved_for_exit;
+    pk_rt_session.has_saved_for_exit = false;
     pk_rt_inheritance_keep();
     pk_rt_frames_stand_alone();
     pk_rt_coroutines_stand_alone();
@@ -136,7 +130,7 @@ void pk_rt_session_set_name(const char *pattern, enum pk_rt_name_source source) 
     bool is_first_name = pk_rt_session.source == PK_RT_UNNAMED;
     pk_rt_session.source = source;
     if (is_same) return;
-    pk_rt_earlier_restore(&pk_rt_profile_name);
+    pk_rt_earlier_restore(&pk_rt_profile_name, pk_rt_output_claim() != NULL);
     name.pattern = memcpy(pk_rt_profile_name.pattern, name.pattern, strlen(name.pattern) + 1);
     pk_rt_profile_name = name;
 
@@ -168,7 +162,7 @@ void pk_rt_session_find_name(void) {
 void pk_rt_session_set_file(FILE *file, bool merge) {
     struct stat status;
     prepare_for_new_target();
-    if (file) pk_rt_earlier_restore(&pk_rt_profile_name);
+    if (file) pk_rt_earlier_restore(&pk_rt_profile_name, pk_rt_output_claim() != NULL);
     pk_rt_session.file = file;
     pk_rt_session.file_is_shared = file && merge && fflush(file) == 0 &&
                                    pk_rt_sys_fstat(fileno(file), &status) == 0 && S_ISREG(status.st_mode);

@@ -30,9 +30,9 @@ struct pk_rt_session {
     bool is_at_exit;   /* ...and no file is to be claimed before then */
     bool is_suspended;
 
-    bool is_exiting, has_saved_for_exit;
-    bool can_amend; /* the exit has written a profile to the name's own file, at this offset */
-    uint64_t profile_offset;
+    bool is_exiting;          /* destructors are running */
+    bool has_saved_for_exit;  /* before those began */
+    bool has_left_exits_file; /* one of them has named another */
 
     bool has_ancestor;   /* one that had a slot under this name when it forked */
     unsigned their_slot; /* the oldest such ancestor's */

@@ -25,8 +25,9 @@ __attribute__((constructor(101))) static void before_constructors(void) {
 /* Whether any of the program's code may run between an exit handler and the runtime's last destructor. A
  * constructor can leave a handler, as for a C++ object. Some linkers give a library no such symbols. */
 static bool may_have_destructors(void) {
+    // Those of this file and visit.c, and one each of the compiler's start file.
     enum {
-        USUAL_CONSTRUCTORS = 4, // the runtime's, and one of the compiler's start file
+        USUAL_CONSTRUCTORS = 4,
         USUAL_DESTRUCTORS = 3
     };
     extern const char __init_array_start[] PK_RT_OPTIONAL, __init_array_end[] PK_RT_OPTIONAL;

@@ -21,8 +21,8 @@ void pk_rt_leave(struct pk_rt_visit visit);
  * state is not this process's. */
 bool pk_rt_follow_handover(void);
 
-/* Registers an exit handler, in the place among the program's that LLVM's runtime has. Not during a visit,
- * since it may call the program's allocator. */
+/* Registers the exit handler. Call it when LLVM's runtime would register its own, since that decides what
+ * runs first; and not during a visit, since it may call the program's allocator. */
 void pk_rt_expect_exit(void);
 
 /* A symbol by which to pull in api.c. */

@@ -17,7 +17,7 @@
 enum child_plan {
     TAKES_SPARE = 0,  /* a slot of its own, which the parent has claimed */
     COUNTS_IN_MEMORY, /* from zero, as when it has too many living relatives to get a slot */
-    SHARES_COUNTERS,  /* with its parent: no file can be made, as in a sandbox */
+    SHARES_COUNTERS,  /* with its parent: it can have no file, as in a sandbox, or under %c no slot */
     /* What LLVM's runtime always does, for when returns cannot be diverted. The counters add up, but what ran
      * before the fork counts twice, and only a normal exit keeps anything. */
     INHERITS_EVERYTHING,

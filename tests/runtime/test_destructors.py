@@ -1,9 +1,26 @@
 """LLVM's runtime writes the profile before destructors run, so nothing that they do may cost any counts."""
 
+import os
+import subprocess
 from pathlib import Path
 
 import pytest
-from runtime.helpers import API, FRONT_END, IR, MCDC, bare_host, build, files, library, play, read, read_alone, target
+from runtime.helpers import (
+    API,
+    FRONT_END,
+    IR,
+    MCDC,
+    bare_host,
+    build,
+    files,
+    library,
+    many_functions,
+    paused,
+    play,
+    read,
+    read_alone,
+    target,
+)
 
 PLAIN = "out/p.profraw"
 IN_MEMORY = {"PROFKIT_RT_AT_EXIT": "1"}
@@ -13,8 +30,7 @@ IN_MEMORY = {"PROFKIT_RT_AT_EXIT": "1"}
 @pytest.mark.parametrize("link", [(), ("-static",)])
 def test_a_sudden_end_leaves_the_plain_file(link, end, status):
     play(build(link=link), f"work 10 call 0 1 5 in-destructor work 1 {end} end", status=status)
-    assert (read_alone(PLAIN).count(), read_alone(PLAIN).calls()) == (10, {target(0): 5})
-    assert read().count() == 11
+    assert (files(), read().count(), read().calls()) == ([Path(PLAIN)], 10, {target(0): 5})
 
 
 def test_a_static_object_whose_destructor_crashes():
@@ -47,9 +63,33 @@ def test_late_counts_join_the_profile_that_is_there():
     assert (read().count(), read()["decide"]) == (11, read("early/p")["decide"])
 
 
-def test_late_call_targets():
-    play(build(), "call 0 1 5 in-destructor call 0 2 1 end")
-    assert read_alone(PLAIN).calls() == {target(0): 6, target(1): 1}
+@pytest.mark.parametrize("is_large", [False, True])
+def test_late_calls_do_not_add_a_second_profile(is_large):
+    program = build(link=(many_functions(IR[0]),) if is_large else ())
+    play(program, "work 10 call 0 1 5 in-destructor end", "early")
+    play(program, "work 10 call 0 1 5 in-destructor work 1 call 0 1 1 end")
+    assert Path(PLAIN).stat().st_size == Path("early").stat().st_size
+    assert (files(), read().count(), read().count(target(0))) == ([Path(PLAIN)], 11, 6)
+
+
+def test_a_pool_keeps_what_destructors_count_however_they_end():
+    play(build(), "work 10 in-destructor work 1 call 0 1 5 abort end", "out/%m", -6)
+    assert (read().count(), read().calls()) == (11, {target(0): 5})
+
+
+def test_late_counts_stay_out_of_a_profile_that_has_replaced_their_own():
+    with paused(build(), "work 100 in-destructor pause work 10 end"):
+        play(build(), "work 1")
+        size = Path(PLAIN).stat().st_size
+    Path("first").write_bytes(Path(PLAIN).read_bytes()[:size])
+    assert (read("first").count(), read().count()) == (1, 11)
+
+
+def test_a_pipe_gets_one_profile():
+    os.mkfifo("pipe")
+    with Path("copy").open("wb") as copy, subprocess.Popen(["cat", "pipe"], stdout=copy):
+        play(build(flags=IR + API), "work 10 in-destructor dump end", "pipe")
+    assert read("copy").count() == 10
 
 
 @pytest.mark.parametrize("flags", [IR, FRONT_END])
@@ -59,7 +99,14 @@ def test_a_destructor_that_forks(flags, end):
     assert (files(), read().count()) == ([Path(PLAIN)], 111)
 
 
+def test_a_new_name_without_a_write_counts_nothing_twice():
+    play(build(flags=IR + API), "work 10 in-destructor work 1 name out/late end")
+    assert (len(files()), read().count()) == (2, 11)
+
+
+@pytest.mark.parametrize("is_large", [False, True])
 @pytest.mark.parametrize("env", [{}, IN_MEMORY])
-def test_a_file_that_a_destructor_names_gets_the_whole_run(env):
-    play(build(flags=IR + API), "work 10 call 0 1 5 in-destructor work 1 name late write end", env=env)
+def test_a_file_that_a_destructor_names_and_writes_gets_the_whole_run(env, is_large):
+    program = build(flags=IR + API, link=(many_functions(IR[0]),) if is_large else ())
+    play(program, "work 10 call 0 1 5 in-destructor work 1 name late write end", env=env)
     assert (read("late").count(), read("late").calls()) == (11, {target(0): 5})

@@ -223,3 +223,11 @@ def test_versions_of_a_program_with_one_build_id_keep_their_counts_apart():
         run("clang-22", *FRONT_END, "-w", "all.c", ARCHIVE, "-Wl,--build-id=0x0123456789abcdef")
         play("./a.out", "", "out/%m")
     assert sorted(read(path)["edited"].counters for path in files()) == [[1, 0], [1, 1]]
+
+
+def test_a_new_name_leaves_the_counts_of_a_crashed_program_under_the_old_one():
+    in_harness = {"__LLVM_PROFILE_RT_INIT_ONCE": "1"}
+    with paused(build(flags=IR + API), "pause name own"):
+        play(build(), "work 1 abort", status=-6, env=in_harness)
+    play(build(), "work 10", env=in_harness)
+    assert read().count() == 11

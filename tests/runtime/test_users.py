@@ -64,3 +64,12 @@ def test_a_program_that_moves_to_where_it_can_write(place, name):
     shutil.copy(build(), place)
     play(bare_host(), f"chdir {place} setuid {NOBODY} run ./program chdir open work 10", name)
     assert read(*files(place / "open")).count() == 10
+
+
+def test_the_empty_file_of_roots_crash_does_not_stop_the_directorys_owner(place):
+    os.chown(place, NOBODY, -1)
+    program = shutil.copy(build(), place)
+    play(program, "_exit", f"{place}/p")
+    script = f"setuid {NOBODY} run {program} work 10"
+    play(bare_host(), script, f"{place}/p", env={"__LLVM_PROFILE_RT_INIT_ONCE": "1"})
+    assert read_alone(place / "p").count() == 10
