@@ -28,10 +28,10 @@ static void identify_file_system(struct pk_rt_claim *claim) {
     // XFS shares blocks with a file's copies, and an overlay may lie on any of the others.
     claim->may_copy_on_write =
         type == BTRFS || type == ZFS || type == BCACHEFS || type == XFS || type == OVERLAYFS;
-    if (claim->may_copy_on_write) pk_rt_bus_errors_expect();
 }
 
 static bool map_file(struct pk_rt_claim *claim, uint64_t size) {
+    pk_rt_bus_errors_expect(); // a script may truncate any file that matches *.profraw
     void *start = pk_rt_sys_mmap(NULL, size, MAP_SHARED, claim->fd, 0);
     if (start != MAP_FAILED) claim->view = (struct pk_rt_view){start, size};
     return start != MAP_FAILED;

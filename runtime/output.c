@@ -2,7 +2,6 @@
 #include "output.h"
 
 #include "earlier.h"
-#include "process/bus_error.h"
 #include "process/sandbox.h"
 #include "snapshot.h"
 #include "values.h"
@@ -94,7 +93,6 @@ static bool take_file_along(const struct pk_rt_name *name) {
 bool pk_rt_output_attach(const struct pk_rt_name *name, enum pk_rt_slot_choice choice, bool may_map) {
     bool is_renamed = choice == PK_RT_ANY_SLOT && take_file_along(name);
     if (!is_renamed && !pk_rt_pool_claim(&next, name, choice, pk_rt_values_demand)) return false;
-    if (name->n_lasting_slots) pk_rt_bus_errors_expect(); // the user knows such a file by its name
     if (!is_renamed) switch_to(&next, may_map, false);
     if (may_map) explain_mode(&pk_rt_regions[PK_RT_COUNTERS], "counters");
     if (may_map) explain_mode(&pk_rt_regions[PK_RT_BITMAP], "MC/DC bitmaps");

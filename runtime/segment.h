@@ -9,8 +9,9 @@
 
 #pragma GCC visibility push(hidden)
 
+/* From about this size, reserving and freeing blocks costs less than writing zeros and copying the file. */
 enum {
-    PK_RT_LARGE_SEGMENT = 1 << 20
+    PK_RT_LARGE_SEGMENT = 128 * 1024
 };
 
 /* Where this module's segments have their counters and bitmap, and where their value areas begin. */

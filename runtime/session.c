@@ -12,7 +12,6 @@
 #include "fork/frames.h"
 #include "fork/inheritance.h"
 #include "output.h"
-#include "process/bus_error.h"
 #include "process/sandbox.h"
 #include "values.h"
 
@@ -82,7 +81,7 @@ void pk_rt_session_before_sandbox(void) {
     bool is_temporary = pk_rt_output_claim() && !pk_rt_session.file && !pk_rt_profile_name.n_lasting_slots;
     if (!is_temporary || pk_rt_is_library() || is_in_sandbox()) return;
     pk_rt_earlier_make_way(&pk_rt_profile_name, &pk_rt_output_claim()->file);
-    if (pk_rt_output_rename(&pk_rt_profile_name)) pk_rt_bus_errors_expect();
+    pk_rt_output_rename(&pk_rt_profile_name);
 }
 
 void pk_rt_session_start(void) {

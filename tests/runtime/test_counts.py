@@ -28,7 +28,7 @@ from runtime.helpers import (
     runtime_flags,
     size_of,
 )
-from support import CLANG_RELEASES, file_system, profdata, profkit, run
+from support import CLANG_RELEASES, profdata, profkit, run
 
 ENDINGS = {"": 0, KILL: -9, "raise 15": -15, "crash": -11, "abort": -6, "_exit": 0, "quick_exit": 0, "exec": 0}
 NAMES = ["out/p.profraw", "out/%p.profraw", "out/%m.profraw", "out/%2m.profraw", "out/p%c.profraw", "out/%h-%p-%m"]
@@ -207,9 +207,9 @@ def test_a_dump_and_exit_keeps_the_libraries_too():
 
 
 def test_no_descriptor_is_left_for_the_host_to_find_and_no_needless_signal_handler():
-    assert play(build(), "census", "out/%m").out.split()[1:] == ["3", "1"]
-    n_handlers = "1" if file_system() in ("overlayfs", "xfs", "btrfs", "zfs") else "0"
-    assert play(build(), "census").out.split()[1:] == ["3", n_handlers]
+    for name in "out/%m", "out/p":
+        assert play(build(), "census", name).out.split()[1:] == ["3", "1"]
+    assert play(build(), "census", env={"PROFKIT_RT_AT_EXIT": "1"}).out.split()[1:] == ["3", "0"]
 
 
 def test_changing_directory_and_closing_descriptors():

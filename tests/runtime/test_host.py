@@ -53,11 +53,11 @@ def test_nothing_done_to_a_plain_name_costs_a_count(assault):
     assert (host.returncode, own_work()) == (0, (110, {"target_000": 2}))
 
 
-@pytest.mark.parametrize("name", [POOL, "out/%p-%m", "out/p%c"])
+@pytest.mark.parametrize("name", [POOL, "out/%p-%m", "out/p%c", "out/%p", "out/p"])
 @pytest.mark.parametrize("assault", ASSAULTS)
 def test_the_host_outlives_the_very_file_that_it_counts_into(assault, name):
     with paused(build(), "work 10 call 0 1 1 start-churn pause work 100 call 0 1 1", name) as host:
-        ASSAULTS[assault](*files())
+        ASSAULTS[assault](*(path for path in files() if path.stat().st_size))
     assert (host.returncode, own_work()) == (0, (100, {"target_000": 2}))
 
 
@@ -302,6 +302,13 @@ def test_a_umask_that_allows_nothing(name):
 
 def blocks(directory):
     return sum(path.stat().st_blocks for path in files(directory))
+
+
+def test_a_short_run_of_a_medium_program_takes_less_disk_than_with_the_stock_runtime():
+    Path("more.c").write_text("".join(f"int f{i}(int x) {{ return x ? x > 9 ? 1 : 2 : 3; }}" for i in range(4000)))
+    for who, runtime in ("ours", (ARCHIVE,)), ("stock", ()):
+        play(build("small.c", FRONT_END, link=(Path("more.c").resolve(),), runtime=runtime), name=f"{who}/%p")
+    assert blocks("ours") < 0.9 * blocks("stock")
 
 
 def test_a_run_takes_no_more_disk_than_with_the_stock_runtime():
