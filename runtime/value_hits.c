@@ -187,35 +187,48 @@ __attribute__((noinline)) static void sync_entry(struct pk_rt_function *function
 #define likely(condition) __builtin_expect(!!(condition), 1)
 
 /* Most sites only ever see one value, so the first is tried before the hash table. */
-static inline struct pk_rt_entry *find_entry(const struct pk_rt_site *site, uint64_t value) {
-    struct pk_rt_entry *first = __atomic_load_n(&site->first, __ATOMIC_ACQUIRE);
-    if (likely(first && __atomic_load_n(&first->value, __ATOMIC_RELAXED) == value)) return first;
+static inline struct pk_rt_entry *find_entry(struct pk_rt_site *site, uint64_t value) {
+    struct pk_rt_entry *first = &site->room_for_first;
+    bool has_first = __atomic_load_n(&site->first, __ATOMIC_ACQUIRE) != NULL;
+    if (likely(has_first && __atomic_load_n(&first->value, __ATOMIC_RELAXED) == value)) return first;
     const struct pk_rt_table *table = __atomic_load_n(&site->table, __ATOMIC_ACQUIRE);
     return table ? pk_rt_table_find(table, value) : NULL;
 }
 
-/* Returns the entry's new count. */
-static inline uint64_t count_as_owner(struct pk_rt_entry *entry) {
+static inline void sync_if_due(struct pk_rt_function *function, struct pk_rt_entry *entry, uint64_t count) {
+    if (!likely(count < __atomic_load_n(&entry->next_sync, __ATOMIC_RELAXED))) sync_entry(function, entry);
+}
+
+/* Out of line, since it would cost the other paths their short instructions. */
+__attribute__((noinline)) static void count_as_guest(struct pk_rt_function *function,
+                                                     struct pk_rt_entry *entry) {
+    uint64_t count = __atomic_add_fetch(&entry->by_others, 1, __ATOMIC_RELAXED);
+    sync_if_due(function, entry, count + __atomic_load_n(&entry->by_owner, __ATOMIC_RELAXED));
+}
+
+static inline void count_as_owner(struct pk_rt_function *function, struct pk_rt_entry *entry) {
     uint64_t count = entry->by_owner + 1;
     __atomic_store_n(&entry->by_owner, count, __ATOMIC_RELAXED);
-    return count + __atomic_load_n(&entry->by_others, __ATOMIC_RELAXED);
+    sync_if_due(function, entry, count + __atomic_load_n(&entry->by_others, __ATOMIC_RELAXED));
+}
+
+static inline void count_as_only_thread(struct pk_rt_function *function, struct pk_rt_entry *entry) {
+    entry->by_owner++; // first, so that a handler that moves the file takes this hit along
+    uintptr_t mirror = pk_rt_store_begin(entry);
+    uint64_t count = entry->by_owner + entry->by_others;
+    *pk_rt_mirror_at(mirror) = count;
+    pk_rt_store_end(false);
+    if (!likely(mirror)) sync_if_due(function, entry, count);
 }
 
 __attribute__((always_inline)) static inline void count_in(struct pk_rt_function *function,
                                                            struct pk_rt_entry *entry) {
-    uint64_t count;
-    if (likely(*pk_rt_value_index.is_single_threaded)) {
-        bool is_nested = pk_rt_store_begin();
-        count = count_as_owner(entry);
-        *pk_rt_mirror_of(entry) = count;
-        if (!likely(pk_rt_store_end(is_nested))) count = UINT64_MAX; // which is due for a sync
-    } else if (likely(entry->owner == pk_rt_this_thread())) {
-        count = count_as_owner(entry);
-    } else {
-        count = __atomic_add_fetch(&entry->by_others, 1, __ATOMIC_RELAXED);
-        count += __atomic_load_n(&entry->by_owner, __ATOMIC_RELAXED);
-    }
-    if (!likely(count < __atomic_load_n(&entry->next_sync, __ATOMIC_RELAXED))) sync_entry(function, entry);
+    if (likely(*pk_rt_value_index.is_single_threaded) && likely(!pk_rt_value_index.is_storing))
+        count_as_only_thread(function, entry);
+    else if (likely(entry->owner == pk_rt_this_thread()))
+        count_as_owner(function, entry);
+    else
+        count_as_guest(function, entry);
 }
 
 static inline struct pk_rt_function *find_function(const void *record) {

@@ -140,7 +140,7 @@ struct pk_rt_function *pk_rt_function_new(size_t record) {
 
 static struct pk_rt_entry *append_entry(struct pk_rt_function *function, struct pk_rt_site *site,
                                         uint64_t value) {
-    struct pk_rt_entry *entry = allocate(sizeof *entry);
+    struct pk_rt_entry *entry = site->first ? allocate(sizeof *entry) : &site->room_for_first;
     if (!entry) return NULL;
     entry->value = value;
     entry->owner = pk_rt_this_thread();

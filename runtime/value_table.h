@@ -32,10 +32,12 @@ struct pk_rt_table {
 };
 
 struct pk_rt_site {
+    struct pk_rt_entry room_for_first; /* which spares most hits one load that all else must wait for */
     struct pk_rt_table *table;
     struct pk_rt_entry *first;
     struct pk_rt_entry *other; /* hits on targets without an entry; listed, but not in the table */
     uint32_t n_values, n_misses;
+    uint64_t padding; /* to a power of two, for quick indexing */
 };
 
 struct pk_rt_function {
@@ -58,27 +60,12 @@ struct pk_rt_value_index {
     uintptr_t records, records_size;
     struct pk_rt_function **functions;
     const char *is_single_threaded;
-    volatile bool is_storing;
+    /* Set from before the reading of a mirror's address until after the store to it. A signal's handler that
+     * finds it set moves the file away from that address; see pk_rt_output_evade_store. */
+    unsigned is_storing; /* a whole word is quicker */
 };
 
 extern struct pk_rt_value_index pk_rt_value_index;
-
-/* A signal may come between the reading of a mirror's address and the store to it. So these two enclose both,
- * and a handler that needs the file moves it away from that address first: see pk_rt_output_evade_store. The
- * second takes the result of the first, and is false if the count has to be stored again. */
-static inline bool pk_rt_store_begin(void) {
-    bool is_nested = pk_rt_value_index.is_storing;
-    pk_rt_value_index.is_storing = true;
-    __atomic_signal_fence(__ATOMIC_SEQ_CST);
-    return is_nested;
-}
-
-static inline bool pk_rt_store_end(bool is_nested) {
-    __atomic_signal_fence(__ATOMIC_SEQ_CST);
-    bool has_arrived = pk_rt_value_index.is_storing;
-    pk_rt_value_index.is_storing = is_nested;
-    return has_arrived;
-}
 
 bool pk_rt_tables_start(void);
 /* If not, a child's hits go into its parent's file until it has disowned the tables. */
@@ -109,8 +96,27 @@ struct pk_rt_entry *pk_rt_site_entry(struct pk_rt_function *function, uint32_t i
 struct pk_rt_entry *pk_rt_site_overflow(struct pk_rt_site *site, uint64_t value);
 struct pk_rt_entry *pk_rt_site_other(struct pk_rt_function *function, uint32_t index);
 
+static inline uint64_t *pk_rt_mirror_at(uintptr_t distance) {
+    return (uint64_t *)((uintptr_t)&pk_rt_no_mirror + distance);
+}
+
 static inline uint64_t *pk_rt_mirror_of(const struct pk_rt_entry *entry) {
-    return (uint64_t *)((uintptr_t)&pk_rt_no_mirror + entry->mirror);
+    return pk_rt_mirror_at(entry->mirror);
+}
+
+/* Returns the entry's `mirror`. The caller stores the count there, and then calls the second. */
+static inline uintptr_t pk_rt_store_begin(const struct pk_rt_entry *entry) {
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    pk_rt_value_index.is_storing = true;
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    uintptr_t mirror = entry->mirror;
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    return mirror;
+}
+
+static inline void pk_rt_store_end(bool has_interrupted_another) {
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    pk_rt_value_index.is_storing = has_interrupted_another;
 }
 
 static inline uint64_t pk_rt_entry_count(const struct pk_rt_entry *entry) {

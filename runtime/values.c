@@ -122,13 +122,12 @@ static bool is_time_to_publish(struct pk_rt_function *function) {
 }
 
 void pk_rt_values_copy_count(struct pk_rt_entry *entry) {
-    bool is_nested;
-    do {
-        is_nested = pk_rt_store_begin();
-        uint64_t count = pk_rt_entry_count(entry);
-        schedule_sync(entry, count);
-        __atomic_store_n(pk_rt_mirror_of(entry), count, __ATOMIC_RELAXED);
-    } while (!pk_rt_store_end(is_nested));
+    bool has_interrupted_another = pk_rt_value_index.is_storing;
+    uint64_t *mirror = pk_rt_mirror_at(pk_rt_store_begin(entry));
+    uint64_t count = pk_rt_entry_count(entry);
+    schedule_sync(entry, count);
+    __atomic_store_n(mirror, count, __ATOMIC_RELAXED);
+    pk_rt_store_end(has_interrupted_another);
 }
 
 void pk_rt_values_sync(struct pk_rt_function *function, struct pk_rt_entry *entry) {

@@ -33,7 +33,7 @@ void pk_rt_values_add(size_t record, uint32_t site, const uint64_t *value, uint6
 void pk_rt_values_sync(struct pk_rt_function *function, struct pk_rt_entry *entry);
 /* The same for an entry that has a mirror. The lock may be held lightly. */
 void pk_rt_values_copy_count(struct pk_rt_entry *entry);
-/* Whether this thread has interrupted a store to the file; see pk_rt_store_begin. It says so only once. */
+/* Whether this thread has interrupted a store to the file. It says so only once. */
 bool pk_rt_values_call_off_store(void);
 
 /* The size of all blocks without spare room. */

@@ -97,8 +97,3 @@ def overlay():
     for folder in ("lower", "upper", "work"):
         Path(folder).mkdir()
     return mounted("-t", "overlay", "-o", "lowerdir=lower,upperdir=upper,workdir=work", "overlay")
-
-
-def file_system():
-    """That of the current directory, as `stat` names it."""
-    return run("stat", "--file-system", "--format=%T", ".").out.strip()
