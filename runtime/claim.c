@@ -143,16 +143,37 @@ static enum pk_rt_outcome fill_empty_file(struct pk_rt_claim *claim, pk_rt_deman
     return PK_RT_DONE;
 }
 
-/* Makes a file that nobody sees until it is whole. PK_RT_ABSENT if the system has no way to. */
-static enum pk_rt_outcome make_file_unseen(struct pk_rt_claim *claim, pk_rt_demand *demand) {
+/* A new file whose name another process has taken first. Many that start at once would otherwise each write a
+ * file for each slot. */
+PK_RT_HOT static struct pk_rt_claim nameless;
+
+static enum pk_rt_outcome make_nameless_file(struct pk_rt_claim *claim, pk_rt_demand *demand) {
+    if (nameless.view.start) {
+        nameless.slot = claim->slot;
+        *claim = nameless;
+        nameless.view.start = NULL;
+        return PK_RT_DONE;
+    }
     claim->fd = pk_rt_open_unnamed(claim->path);
     if (claim->fd < 0) return PK_RT_ABSENT;
     if (!pk_rt_try_file_lock(claim->fd, PK_RT_IN_USE) || pk_rt_sys_fstat(claim->fd, &claim->file) != 0)
         return give_up(claim, PK_RT_FAILED);
     identify_file_system(claim);
-    if (fill_empty_file(claim, demand, false) != PK_RT_DONE) return PK_RT_FAILED;
-    if (pk_rt_give_name(claim->fd, claim->path)) return PK_RT_DONE;
-    return give_up(claim, errno == EEXIST ? PK_RT_UNAVAILABLE : PK_RT_ABSENT);
+    return fill_empty_file(claim, demand, false);
+}
+
+/* Makes a file that nobody sees until it is whole. PK_RT_ABSENT if the system has no way to. */
+static enum pk_rt_outcome make_file_unseen(struct pk_rt_claim *claim, pk_rt_demand *demand) {
+    enum pk_rt_outcome outcome = make_nameless_file(claim, demand);
+    if (outcome != PK_RT_DONE || pk_rt_give_name(claim->fd, claim->path)) return outcome;
+    if (errno != EEXIST) return give_up(claim, PK_RT_ABSENT);
+    nameless = *claim;
+    claim->view = (struct pk_rt_view){0};
+    return PK_RT_UNAVAILABLE;
+}
+
+void pk_rt_claim_end_search(void) {
+    if (nameless.view.start) give_up(&nameless, PK_RT_DONE);
 }
 
 static enum pk_rt_outcome make_file(struct pk_rt_claim *claim, pk_rt_demand *demand) {

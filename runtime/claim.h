@@ -31,10 +31,12 @@ enum pk_rt_outcome {
     PK_RT_FAILED,      /* see errno; other slots would fail too */
 };
 
-/* These four act on `claim->path`. The first claims the file, and makes it if it is absent or damaged. */
+/* Claims the file at `claim->path`, and makes it if it is absent or damaged. */
 enum pk_rt_outcome pk_rt_claim_take(struct pk_rt_claim *claim, pk_rt_demand *demand, bool is_trusted);
-/* Adds the counts of an idle file to this process's, and deletes it. A kill loses those that are only in
- * memory, so `secure`, if not NULL, is called at once. */
+/* Must follow the last of a row of those calls, which are all for one claim. */
+void pk_rt_claim_end_search(void);
+/* The next four act on `claim->path` too. The first adds the counts of an idle file to this process's, and
+ * deletes it. A kill loses those that are only in memory, so `secure`, if not NULL, is called at once. */
 enum pk_rt_outcome pk_rt_claim_absorb(struct pk_rt_claim *claim, void (*secure)(void));
 bool pk_rt_claim_is_held(struct pk_rt_claim *claim);
 /* For when no file can be had: adds this process's counters and bitmap to those of a file that another has.

@@ -64,8 +64,8 @@ static bool choose_slot(const struct pk_rt_name *name, enum pk_rt_slot_choice ch
     return true;
 }
 
-bool pk_rt_pool_claim(struct pk_rt_claim *claim, const struct pk_rt_name *name, enum pk_rt_slot_choice choice,
-                      pk_rt_demand *demand) {
+static bool search(struct pk_rt_claim *claim, const struct pk_rt_name *name, enum pk_rt_slot_choice choice,
+                   pk_rt_demand *demand) {
     n_children += choice == PK_RT_CHILD_SLOT;
     for (unsigned attempt = 0; choose_slot(name, choice, attempt, &claim->slot); attempt++) {
         if (!pk_rt_name_slot(name, claim->slot, claim->path)) return false;
@@ -77,6 +77,13 @@ bool pk_rt_pool_claim(struct pk_rt_claim *claim, const struct pk_rt_name *name, 
     is_crowded |= choice == PK_RT_CHILD_SLOT;
     errno = EAGAIN;
     return false;
+}
+
+bool pk_rt_pool_claim(struct pk_rt_claim *claim, const struct pk_rt_name *name, enum pk_rt_slot_choice choice,
+                      pk_rt_demand *demand) {
+    bool is_claimed = search(claim, name, choice, demand);
+    pk_rt_claim_end_search();
+    return is_claimed;
 }
 
 bool pk_rt_pool_adopt(struct pk_rt_claim *claim, const struct pk_rt_name *name) {
