@@ -32,8 +32,8 @@ struct pk_rt_region {
     bool is_mapped;   /* `live` is a file's pages */
     bool is_borrowed; /* ...and that file is the parent process's */
     bool has_history; /* `base` may not be zero */
-    bool has_shares;  /* `base` or `saved` has been written to */
-    bool has_saved;   /* `saved` has */
+    bool has_shares;  /* `base` or `saved` may not be zero */
+    bool has_saved;   /* `saved` may not be */
     bool is_exposed;  /* `live` must hold nothing but this process's own counts */
 
     uint8_t *base;               /* the part of `live` that is permanent: earlier runs', or already written */

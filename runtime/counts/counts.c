@@ -47,7 +47,7 @@ void pk_rt_region_repeat_saved(struct pk_rt_region *region) {
 
 static void drop_own_counts(struct pk_rt_region *region) {
     complete_base(region);
-    if (!region->is_mapped) clear(region, region->base);
+    if (!region->is_mapped) clear_base(region);
     clear_saved(region);
     forget(region, &region->left);
     FOR_EACH_USED(at, region, region->live, region->blank) {

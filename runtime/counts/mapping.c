@@ -57,7 +57,7 @@ static bool replace_pages(struct pk_rt_region *region, uint8_t *pages, const str
                           bool is_busy) {
     if (region->is_borrowed) {
         if (!put_over_live(region, pages, file)) return false;
-        clear(region, region->base);
+        clear_base(region);
         region->is_borrowed = false;
         return true;
     }
@@ -69,7 +69,7 @@ static bool replace_pages(struct pk_rt_region *region, uint8_t *pages, const str
     bool is_replaced = put_over_live(region, pages, file);
     if (is_replaced) {
         if (region->is_mapped) withdraw(region, sent);
-        clear(region, region->base);
+        clear_base(region);
     } else if (sent && !region->is_flags) {
         FOR_EACH_USED(at, region, sent, 0) {
             add(region, pages + at, -get_plain(region, sent + at));
@@ -132,7 +132,7 @@ void pk_rt_region_stop_mapping(struct pk_rt_region *region) {
 static bool map_prepared_file(struct pk_rt_region *region, const struct pk_rt_backing *backing) {
     if (!backing->is_in_place && !pk_rt_pages_alias(backing->stored, region->window_size, region->live))
         return false;
-    clear(region, region->base);
+    clear_base(region);
     struct pk_rt_sparse unused = region->history;
     region->history = region->childs_history;
     region->childs_history = unused;
@@ -196,7 +196,7 @@ void pk_rt_region_rescue(struct pk_rt_region *region, bool is_file_whole) {
     if (is_file_whole) pk_rt_sys_copy_readable(pages, region->live, region->size);
     // What has reached the file is not due any more.
     region->history.n_lines = 0;
-    clear(region, region->base);
+    clear_base(region);
     region->has_shares = true;
     FOR_EACH_USED(at, region, pages, region->blank) {
         set_plain(region, region->base + at, get(region, pages + at));

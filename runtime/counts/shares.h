@@ -59,6 +59,12 @@ static inline void clear(const struct pk_rt_region *region, uint8_t *plain) {
         memset(plain, 0, region->size);
 }
 
+/* Even reading a cleared array takes a fault for each page. */
+static inline void clear_base(struct pk_rt_region *region) {
+    clear(region, region->base);
+    PK_RT_UPDATE(region->has_shares, region->has_saved);
+}
+
 static inline void clear_saved(struct pk_rt_region *region) {
     if (region->has_saved) clear(region, region->saved);
     region->has_saved = false;
