@@ -3,15 +3,13 @@
 #ifndef PK_RT_AMEND_H
 #define PK_RT_AMEND_H
 
-#include "core/image.h"
+#include "files.h"
 
 #pragma GCC visibility push(hidden)
 
-/* For a profile of that shape, which this module has just written at that offset. */
-void pk_rt_amend_remember(const char *path, uint64_t offset, struct pk_rt_shape shape);
-/* Adds the unsaved counters and bitmap to it, but no values, for which it has no room. False, with nothing
- * done, if the path has another file, or one that has changed since. */
-bool pk_rt_amend(const char *path);
+/* Adds the unsaved counters and bitmap to a profile that this module has written, but no values, for which it
+ * has no room. False, with nothing done, if the path has another file, or one that has changed since. */
+bool pk_rt_amend(const char *path, struct pk_rt_written *written);
 
 #pragma GCC visibility pop
 #endif

@@ -44,6 +44,12 @@ bool pk_rt_try_file_lock(int fd, enum pk_rt_file_lock lock);
 bool pk_rt_wait_for_file_lock(int fd, enum pk_rt_file_lock lock);
 void pk_rt_unlock_file(int fd, enum pk_rt_file_lock lock);
 
+/* Where a finished profile is, and its file as the writer left it. All zeros stand for none. */
+struct pk_rt_written {
+    uint64_t offset;
+    struct stat file;
+};
+
 /* Writes to a descriptor or a FILE. All such sinks share a buffer, so use one at a time. */
 struct pk_rt_file_sink {
     struct pk_rt_sink sink;

@@ -268,7 +268,7 @@ static size_t plan_holes(struct pk_rt_span *holes, size_t most_holes, uint64_t n
     return freed >= needed ? n_holes : 0;
 }
 
-bool pk_rt_output_hand_over(const struct pk_rt_name *name, bool is_final) {
+bool pk_rt_output_hand_over(const struct pk_rt_name *name, struct pk_rt_written *written) {
     enum {
         MOST_HOLES = 16
     };
@@ -285,14 +285,22 @@ bool pk_rt_output_hand_over(const struct pk_rt_name *name, bool is_final) {
     if (!pk_rt_output_rename(name)) return false;
 
     // Others may truncate the file now, and other threads are still counting.
-    if (is_final) {
+    if (!written) {
         FOR_EACH_REGION(region) pk_rt_region_leave(region);
         pk_rt_values_abandon();
     } else {
         pk_rt_output_commit(false, false);
         pk_rt_output_pause();
     }
-    for (size_t i = 0; i < n_holes; i++) pk_rt_sys_madvise(holes[i].start, holes[i].size, MADV_REMOVE);
+    for (const struct pk_rt_span *hole = holes; hole < holes + n_holes; hole++) {
+        bool is_still_blank =
+            pk_rt_is_blank(hole->start, hole->size, 0); // another thread may have counted there
+        if (is_still_blank) pk_rt_sys_madvise(hole->start, hole->size, MADV_REMOVE);
+    }
+    // The mapping keeps the inode from being used again, so this tells whether the file is still the claim's.
+    struct stat file;
+    if (written && pk_rt_sys_stat(claim.path, &file) == 0 && file.st_ino == claim.file.st_ino)
+        *written = (struct pk_rt_written){.file = file};
     pk_rt_claim_release(&claim, false);
     return true;
 }

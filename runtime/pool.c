@@ -108,19 +108,22 @@ enum pk_rt_outcome pk_rt_pool_absorb(const struct pk_rt_name *name, unsigned slo
 
 /* Listing the directory would cost as much as it is large, so this stops at a run of absent slots. A file
  * that is missed is still a valid profile. */
-void pk_rt_pool_sweep(const struct pk_rt_name *name, unsigned first, void (*secure)(void)) {
+bool pk_rt_pool_sweep(const struct pk_rt_name *name, unsigned first, void (*secure)(void)) {
     enum {
         LONGEST_GAP = 2,
         LONGEST_GAP_AMONG_CHILDREN = 512
     };
     unsigned longest_gap =
         (unsigned)pk_rt_min(LONGEST_GAP + (uint64_t)n_children, LONGEST_GAP_AMONG_CHILDREN);
+    bool has_found_any = false;
     for (unsigned slot = first, gap = 0; gap < longest_gap; slot++) {
         enum pk_rt_outcome outcome = pk_rt_pool_absorb(name, slot, secure);
-        if (outcome == PK_RT_FAILED) return;
+        if (outcome == PK_RT_FAILED) break;
+        has_found_any |= outcome == PK_RT_DONE;
         gap = outcome == PK_RT_ABSENT ? gap + 1 : 0;
         if (slot >= FIRST_SLOTS && !gap) longest_gap = (unsigned)pk_rt_max(longest_gap, FIRST_SLOTS);
     }
+    return has_found_any;
 }
 
 void pk_rt_pool_succeed(const struct pk_rt_name *name, unsigned slot, uint64_t n_claims,
@@ -150,7 +153,7 @@ static bool lock_for_appending(int fd, const struct pk_rt_name *name) {
     return !name->n_lasting_slots || pk_rt_try_file_lock(fd, PK_RT_IN_USE);
 }
 
-bool pk_rt_pool_append(const struct pk_rt_name *name, uint64_t *offset) {
+bool pk_rt_pool_append(const struct pk_rt_name *name, struct pk_rt_written *written) {
     if (!pk_rt_layout_is_consistent() || !pk_rt_name_expand(name, other.path)) return false;
     for (;;) {
         int fd = pk_rt_open(other.path, (name->is_packed ? O_WRONLY : O_RDWR) | O_CREAT | O_NONBLOCK);
@@ -159,7 +162,7 @@ bool pk_rt_pool_append(const struct pk_rt_name *name, uint64_t *offset) {
         bool is_gone =
             is_locked && pk_rt_sys_fstat(fd, &other.file) == 0 && !pk_rt_names_file(other.path, &other.file);
         if (is_locked && !is_gone && !name->is_packed) pk_rt_tail_take(fd);
-        bool is_written = is_locked && !is_gone && pk_rt_snapshot_to_file(fd, offset);
+        bool is_written = is_locked && !is_gone && pk_rt_snapshot_to_file(fd, written);
         // A child that another thread has just made may share the descriptor.
         pk_rt_unlock_file(fd, PK_RT_APPENDING);
         if (name->n_lasting_slots) pk_rt_unlock_file(fd, PK_RT_IN_USE);

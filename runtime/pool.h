@@ -3,6 +3,7 @@
 #define PK_RT_POOL_H
 
 #include "claim.h"
+#include "files.h"
 #include "name.h"
 
 #pragma GCC visibility push(hidden)
@@ -21,8 +22,8 @@ bool pk_rt_pool_adopt(struct pk_rt_claim *claim, const struct pk_rt_name *name);
 /* For a child that will choose its slot only when it exits. */
 void pk_rt_pool_expect_child(void);
 /* Adds the counts of the idle slots from `first` on to this process's, and deletes their files. For `secure`,
- * see pk_rt_claim_absorb. */
-void pk_rt_pool_sweep(const struct pk_rt_name *name, unsigned first, void (*secure)(void));
+ * see pk_rt_claim_absorb. False if there were none. */
+bool pk_rt_pool_sweep(const struct pk_rt_name *name, unsigned first, void (*secure)(void));
 enum pk_rt_outcome pk_rt_pool_absorb(const struct pk_rt_name *name, unsigned slot, void (*secure)(void));
 /* pk_rt_claim_succeed for that slot. */
 void pk_rt_pool_succeed(const struct pk_rt_name *name, unsigned slot, uint64_t n_claims,
@@ -33,8 +34,8 @@ bool pk_rt_pool_is_held(const struct pk_rt_name *name, unsigned slot);
 /* Whether the directory of the slots exists. */
 bool pk_rt_pool_has_directory(const struct pk_rt_name *name);
 
-/* Adds the unsaved counts, as a compact profile, to the name's own file. `offset` gets its place there. */
-bool pk_rt_pool_append(const struct pk_rt_name *name, uint64_t *offset);
+/* Adds the unsaved counts, as a compact profile, to the name's own file. `written` is set on success. */
+bool pk_rt_pool_append(const struct pk_rt_name *name, struct pk_rt_written *written);
 
 #pragma GCC visibility pop
 #endif

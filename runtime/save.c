@@ -82,22 +82,22 @@ static bool can_write_own_file(void) {
     return pk_rt_can_open(path, flags);
 }
 
-static bool add_to_own_file(void) {
-    if (pk_rt_session.is_exiting && pk_rt_amend(pk_rt_session_path(true))) return true;
-    uint64_t offset;
-    bool is_written = pk_rt_pool_append(&pk_rt_profile_name, &offset);
+/* What an exit has written before the destructors. */
+static struct pk_rt_written exits_profile;
+
+static bool add_to_own_file(bool may_amend) {
+    if (may_amend && pk_rt_amend(pk_rt_session_path(true), &exits_profile)) return true;
+    struct pk_rt_written written = {0};
+    bool is_written = pk_rt_pool_append(&pk_rt_profile_name, &written);
     if (!is_written && errno == EACCES && can_write_own_file())
-        is_written = pk_rt_pool_append(&pk_rt_profile_name, &offset);
-    if (is_written && pk_rt_session.is_exiting && pk_rt_profile_name.is_packed)
-        pk_rt_amend_remember(pk_rt_session_path(true), offset, pk_rt_image_compact_shape());
+        is_written = pk_rt_pool_append(&pk_rt_profile_name, &written);
+    if (pk_rt_session.is_exiting) exits_profile = written;
     return is_written;
 }
 
 static bool hand_over(enum occasion occasion) {
-    if (occasion != EXIT && !pk_rt_session.is_exiting) return false;
-    if (!pk_rt_output_hand_over(&pk_rt_profile_name, occasion == EXIT)) return false;
-    if (occasion != EXIT) pk_rt_amend_remember(pk_rt_session_path(true), 0, pk_rt_segment_shape());
-    return true;
+    if (occasion == EXIT) return pk_rt_output_hand_over(&pk_rt_profile_name, NULL);
+    return pk_rt_session.is_exiting && pk_rt_output_hand_over(&pk_rt_profile_name, &exits_profile);
 }
 
 /* Moves the counts from their slot to the name's own file. A child leaves the blank slot to the next child.
@@ -108,13 +108,14 @@ static bool save_packed(enum occasion occasion, bool has_ancestor) {
     // Counts that left such a slot might have nowhere to go.
     if (is_out_of_reach && !can_write_own_file()) return save_in_slot(occasion, false);
     bool sweeps = occasion != WRITE && !has_ancestor;
-    if (sweeps) pk_rt_pool_sweep(&pk_rt_profile_name, 0, NULL);
+    bool has_gathered = sweeps && pk_rt_pool_sweep(&pk_rt_profile_name, 0, NULL);
     if (claim && sweeps && hand_over(occasion)) return true;
     unsigned slot = claim ? claim->slot : 0;
     pk_rt_output_detach(!is_out_of_reach && (has_ancestor || occasion == WRITE));
     if (claim && sweeps) pk_rt_pool_absorb(&pk_rt_profile_name, slot, NULL);
 
-    bool is_written = add_to_own_file();
+    // An amendment would drop the values of another process's whole run.
+    bool is_written = add_to_own_file(pk_rt_session.is_exiting && !has_gathered);
     int saved_errno = errno;
     if (is_written && occasion != WRITE) return true;
     pk_rt_session_follow_target();
@@ -125,7 +126,7 @@ static bool save_packed(enum occasion occasion, bool has_ancestor) {
 /* As on a full disk, when the files that exist are in use. */
 static bool save_without_slot(void) {
     int cause = errno;
-    if (add_to_own_file()) return true;
+    if (add_to_own_file(false)) return true;
     if (!pk_rt_pool_intrude(&pk_rt_profile_name)) {
         errno = cause;
         return false;
@@ -266,7 +267,11 @@ static bool has_counts_to_save(void) {
 void pk_rt_save_at_end(void) {
     pk_rt_increments_overlook_handlers(true);
     pk_rt_frames_finish();
-    if (pk_rt_session.is_automatic && has_target() && has_counts_to_save()) save(EXIT);
+    if (!pk_rt_session.is_automatic || !has_target() || !has_counts_to_save()) return;
+    if (!pk_rt_session.has_saved_for_exit)
+        save(EXIT);
+    else if (!save_quietly(EXIT))
+        pk_rt_note("cannot add the counts of destructors: %s", strerror(errno));
 }
 
 /* A destructor that names a file and writes it expects the whole run there, as with LLVM's runtime. */

@@ -91,13 +91,12 @@ bool pk_rt_snapshot_close_gap(struct pk_rt_file_sink *file, struct pk_rt_shape s
     return pk_rt_sink_flush(file);
 }
 
-bool pk_rt_snapshot_to_file(int fd, uint64_t *offset) {
+bool pk_rt_snapshot_to_file(int fd, struct pk_rt_written *written) {
     struct stat before;
     struct copy copy;
     if (pk_rt_sys_fstat(fd, &before) != 0) return false;
     if (!make_copy(&copy, PK_RT_UNSAVED, pk_rt_values_export_size(PK_RT_UNSAVED))) return false;
-    *offset = pk_rt_round_up((uint64_t)before.st_size, 8);
-    struct pk_rt_file_sink file = pk_rt_file_sink(fd, *offset);
+    struct pk_rt_file_sink file = pk_rt_file_sink(fd, pk_rt_round_up((uint64_t)before.st_size, 8));
     file.skips_zeros = true;
     bool is_written = pk_rt_snapshot_open_gap(&file, pk_rt_image_compact_size() + copy.values_size);
     if (is_written) {
@@ -105,6 +104,7 @@ bool pk_rt_snapshot_to_file(int fd, uint64_t *offset) {
         is_written = pk_rt_snapshot_close_gap(&file, pk_rt_image_compact_shape());
     }
     if (!is_written) pk_rt_cut(fd, (uint64_t)before.st_size);
+    if (is_written && pk_rt_sys_fstat(fd, &written->file) == 0) written->offset = file.offset;
     drop_copy(&copy, is_written);
     return is_written;
 }

@@ -15,7 +15,7 @@ bool pk_rt_snapshot_to_memory(uint8_t *out, uint64_t size);
 /* These write the unsaved counts, which are then permanent. The second adds them to the end of a regular
  * file, whole or not at all, and says where; the caller holds PK_RT_APPENDING. */
 bool pk_rt_snapshot_to_stream(FILE *file, int fd);
-bool pk_rt_snapshot_to_file(int fd, uint64_t *offset);
+bool pk_rt_snapshot_to_file(int fd, struct pk_rt_written *written);
 
 /* Adds a profile from pk_rt_profile_parse_own to this process's counts. */
 void pk_rt_snapshot_merge(const struct pk_rt_profile *profile, uint64_t size);

@@ -14,8 +14,10 @@ static bool rescue(const void *address) {
 static void act_as_host_would(int number, siginfo_t *info, void *context) {
     const struct sigaction *hosts = &pk_rt_process->hosts_bus_action;
     if (hosts->sa_handler == SIG_DFL) {
-        if (pk_rt_sys_sigaction(number, hosts, NULL) != 0) __builtin_trap(); // which ends it as well
-        if (info->si_code <= 0) raise(number);                               // a fault comes again by itself
+        struct sigaction current;
+        if (pk_rt_sys_sigaction(number, hosts, &current) != 0) __builtin_trap(); // which ends it as well
+        // A fault comes again by itself. If signal() has put this handler back, there is no telling.
+        if (!(current.sa_flags & SA_SIGINFO) || info->si_code <= 0) raise(number);
     } else if (hosts->sa_flags & SA_SIGINFO) {
         hosts->sa_sigaction(number, info, context);
     } else {

@@ -1,12 +1,14 @@
-"""LLVM's runtime writes the profile before destructors run, so nothing that they do may cost any counts."""
+"""LLVM's runtime writes the profile before destructors run, so nothing that they do may cost the earlier counts."""
 
 import os
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
 from runtime.helpers import (
     API,
+    ARCHIVE,
     FRONT_END,
     IR,
     MCDC,
@@ -21,6 +23,7 @@ from runtime.helpers import (
     read_alone,
     target,
 )
+from support import run
 
 PLAIN = "out/p.profraw"
 IN_MEMORY = {"PROFKIT_RT_AT_EXIT": "1"}
@@ -110,3 +113,35 @@ def test_a_file_that_a_destructor_names_and_writes_gets_the_whole_run(env, is_la
     program = build(flags=IR + API, link=(many_functions(IR[0]),) if is_large else ())
     play(program, "work 10 call 0 1 5 in-destructor work 1 name late write end", env=env)
     assert (read("late").count(), read("late").calls()) == (11, {target(0): 5})
+
+
+def test_a_thread_that_counts_into_blank_pages_while_the_exit_writes():
+    names = [f"f{i}" for i in range(12000)]
+    functions = "".join(f"void {name}(int x) {{ if (x & 1) sink++; if (x & 2) sink--; }}\n" for name in names)
+    Path("all.c").write_text(f"""#include <pthread.h>
+        volatile int sink, has_begun; pthread_t thread;
+        {functions}
+        void (*all[])(int) = {{{", ".join(names)}, 0}};
+        void *call_all(void *nothing) {{
+            has_begun = 1;
+            for (int i = 0; all[i]; i++) {{ all[i](0); for (volatile int k = 0; k < 300; k++); }}
+            return nothing;
+        }}
+        __attribute__((destructor)) void join(void) {{ pthread_join(thread, 0); }}
+        int main(void) {{ pthread_create(&thread, 0, call_all, 0); while (!has_begun); }}""")
+    run("clang-22", *FRONT_END, "all.c", ARCHIVE)
+    for i in range(20):
+        play("./a.out", "", f"out/{i}")
+    profile = read()
+    assert {profile.count(name) for name in names} == {20}
+
+
+def test_a_child_that_a_destructor_waits_for_keeps_its_call_targets():
+    with paused(build(), "fork call 0 1 5 pause _exit end in-destructor wait end"):
+        time.sleep(0.2)  # for the parent to get that far
+    assert (files(), read().calls()) == ([Path(PLAIN)], {target(0): 5})
+
+
+def test_a_destructor_that_leaves_no_way_to_add_its_counts_brings_no_warning():
+    play(build(), "work 10 in-destructor use-all-descriptors work 1 end")
+    assert read().count() == 10

@@ -85,6 +85,19 @@ def test_a_host_under_a_sanitizer_outlives_its_pool_file_and_reports_its_own_bus
     assert "AddressSanitizer: BUS" in play(program, "bus-error", POOL, status=None, quiet=False).err
 
 
+def test_a_handler_that_signal_has_put_back_still_lets_the_signal_end_the_host():
+    Path("main.c").write_text("""#include <signal.h>
+        static void fill_stack(int number, siginfo_t *info, void *context) { info->si_code = 1; }
+        int main(void) {
+            sigaction(SIGUSR1, &(struct sigaction){.sa_sigaction = fill_stack, .sa_flags = SA_SIGINFO}, 0);
+            signal(SIGBUS, signal(SIGBUS, SIG_IGN));
+            raise(SIGUSR1);
+            raise(SIGBUS);
+        }""")
+    run("clang-22", *FRONT_END, "main.c", ARCHIVE)
+    play("./a.out", status=-signal.SIGBUS)
+
+
 @pytest.mark.parametrize("loading", ["linked", "dlopen", "dlclose"])
 def test_the_hosts_chain_of_bus_error_handlers_stays_whole(loading):
     Path("first.c").write_text("""#include <signal.h>
