@@ -102,9 +102,7 @@ static void empty_file(bool is_tentative) {
     pk_rt_sys_close(fd);
 }
 
-/* A directory can be huge, so it is listed only for a program's first name, or if this module has a slot
- * there.
- */
+/* A directory can be huge, so it is listed only at the start, or if this module has a slot there. */
 static bool is_worth_listing(const struct pk_rt_name *name, bool is_starting) {
     return (is_starting && !name->has_pid) || (pk_rt_name_slot(name, 0, path) && pk_rt_exists(path));
 }

@@ -268,6 +268,11 @@ static size_t plan_holes(struct pk_rt_span *holes, size_t most_holes, uint64_t n
     return freed >= needed ? n_holes : 0;
 }
 
+/* Another thread may have counted there since the plan was made. */
+static void punch(struct pk_rt_span hole) {
+    if (pk_rt_is_blank(hole.start, hole.size, 0)) pk_rt_sys_madvise(hole.start, hole.size, MADV_REMOVE);
+}
+
 bool pk_rt_output_hand_over(const struct pk_rt_name *name, struct pk_rt_written *written) {
     enum {
         MOST_HOLES = 16
@@ -292,11 +297,7 @@ bool pk_rt_output_hand_over(const struct pk_rt_name *name, struct pk_rt_written 
         pk_rt_output_commit(false, false);
         pk_rt_output_pause();
     }
-    for (const struct pk_rt_span *hole = holes; hole < holes + n_holes; hole++) {
-        bool is_still_blank =
-            pk_rt_is_blank(hole->start, hole->size, 0); // another thread may have counted there
-        if (is_still_blank) pk_rt_sys_madvise(hole->start, hole->size, MADV_REMOVE);
-    }
+    for (size_t i = 0; i < n_holes; i++) punch(holes[i]);
     // The mapping keeps the inode from being used again, so this tells whether the file is still the claim's.
     struct stat file;
     if (written && pk_rt_sys_stat(claim.path, &file) == 0 && file.st_ino == claim.file.st_ino)

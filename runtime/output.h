@@ -28,7 +28,8 @@ bool pk_rt_output_rename(const struct pk_rt_name *name);
 /* Renames the claimed file to the first absent slot, where the next sweep is sure to look. */
 void pk_rt_output_move_up(const struct pk_rt_name *name);
 /* At exit: makes the claimed file itself the name's finished file, if that takes no more room than a compact
- * copy. False if the claim stays as it was. Without `written` to set, it is final, as a commit can be. */
+ * copy. False if the claim stays as it was. Pass `written` if the process may count or ask for its counts
+ * afterwards. */
 bool pk_rt_output_hand_over(const struct pk_rt_name *name, struct pk_rt_written *written);
 /* Gives up the claim and leaves the file as it is. */
 void pk_rt_output_abandon(void);

@@ -25,8 +25,8 @@ enum occasion {
 /* Such a process will sweep up its descendants' slots when it exits. */
 static bool has_living_ancestor(void) {
     const struct pk_rt_claim *claim = pk_rt_output_claim();
-    if (claim && claim->slot == pk_rt_session.their_slot)
-        return false; // it has ended, and left the slot free
+    bool has_left_slot_free = claim && claim->slot == pk_rt_session.their_slot;
+    if (has_left_slot_free) return false;
     return pk_rt_session.has_ancestor && pk_rt_pool_is_held(&pk_rt_profile_name, pk_rt_session.their_slot);
 }
 
@@ -40,9 +40,8 @@ static void tidy_slots(void) {
         }
         pk_rt_pool_absorb(&pk_rt_profile_name, slot, pk_rt_output_secure);
     }
-    pk_rt_pool_sweep(&pk_rt_profile_name,
-                     pk_rt_profile_name.is_packed ? 0 : pk_rt_profile_name.n_lasting_slots,
-                     pk_rt_output_secure);
+    unsigned first = pk_rt_profile_name.is_packed ? 0 : pk_rt_profile_name.n_lasting_slots;
+    pk_rt_pool_sweep(&pk_rt_profile_name, first, pk_rt_output_secure);
 }
 
 static bool can_reopen_slot(void) {
@@ -83,7 +82,7 @@ static bool can_write_own_file(void) {
 }
 
 /* What an exit has written before the destructors. */
-static struct pk_rt_written exits_profile;
+PK_RT_HOT static struct pk_rt_written exits_profile;
 
 static bool add_to_own_file(bool may_amend) {
     if (may_amend && pk_rt_amend(pk_rt_session_path(true), &exits_profile)) return true;
@@ -259,8 +258,8 @@ void pk_rt_save_before_destructors(void) {
 static bool has_counts_to_save(void) {
     struct pk_rt_region *counters = &pk_rt_regions[PK_RT_COUNTERS];
     if (!pk_rt_session.has_saved_for_exit || pk_rt_output_claim()) return true;
-    if (pk_rt_module.version_word & PK_RT_TEMPORAL)
-        return false; // a second part would be another run's trace
+    // A second part would be taken for another run's trace.
+    if (pk_rt_module.version_word & PK_RT_TEMPORAL) return false;
     return pk_rt_process->has_children || pk_rt_region_next_unsaved(counters, 0) < counters->size;
 }
 

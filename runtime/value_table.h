@@ -32,7 +32,7 @@ struct pk_rt_table {
 };
 
 struct pk_rt_site {
-    struct pk_rt_entry room_for_first; /* which spares most hits one load that all else must wait for */
+    struct pk_rt_entry room_for_first; /* most hits are on the first, and find it without a further load */
     struct pk_rt_table *table;
     struct pk_rt_entry *first;
     struct pk_rt_entry *other; /* hits on targets without an entry; listed, but not in the table */
