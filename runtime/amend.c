@@ -55,7 +55,9 @@ bool pk_rt_amend(const char *path, struct pk_rt_written *written) {
     int fd = pk_rt_open(path, O_RDWR | O_NONBLOCK);
     if (fd < 0) return false;
     struct pk_rt_shape shape;
-    bool is_there = pk_rt_wait_for_file_lock(fd, PK_RT_APPENDING) && read_shape(fd, written, &shape);
+    bool is_locked = pk_rt_wait_for_file_lock(fd, PK_RT_APPENDING);
+    // `merge --watch` may have taken the file away since it was opened.
+    bool is_there = is_locked && pk_rt_names_file(path, &written->file) && read_shape(fd, written, &shape);
     if (is_there && !amend_regions(fd, written->offset, shape))
         pk_rt_warn("cannot add the counts of destructors to %s: %s", path, strerror(errno));
     if (is_there) pk_rt_sys_fstat(fd, &written->file);

@@ -243,7 +243,7 @@ def test_where_no_lease_is_to_be_had_files_stay_and_locks_decide():
         pytest.skip("capabilities cannot be dropped here")
     play(build(), "work 5", name="in/ended.profraw")
     with paused(build(), "work 10 pause", name="in/live.profraw"):
-        (live,) = Path("in").glob("live.*")
+        (live,) = Path("in").glob("live.profkit-*")
         for path in Path("in").iterdir():
             os.chown(path, 12345, 12345)
         done = watch(REMOVE, prefix=without_leases)
