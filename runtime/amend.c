@@ -14,7 +14,7 @@ static bool is_unchanged(int fd, const struct stat *then) {
     struct stat now;
     if (pk_rt_sys_fstat(fd, &now) != 0 || now.st_ino != then->st_ino || now.st_size != then->st_size)
         return false;
-    return now.st_ctim.tv_sec == then->st_ctim.tv_sec && now.st_ctim.tv_nsec == then->st_ctim.tv_nsec;
+    return pk_rt_nanoseconds(now.st_ctim) == pk_rt_nanoseconds(then->st_ctim);
 }
 
 /* A file's time may be too coarse to show that another run has replaced it, so the header has to fit too. */

@@ -267,8 +267,10 @@ static bool can_write_counts(struct pk_rt_claim *claim) {
 static bool is_own_segment(const struct pk_rt_claim *claim) {
     enum content content = examine(claim);
     if (content != OWN_SEGMENT && content != USED_SEGMENT) return false;
+    struct pk_rt_profile profile;
     return claim->view.size > pk_rt_segment_shape().symbols_at &&
-           pk_rt_note_of(claim->view)->signature == pk_rt_image_signature();
+           pk_rt_profile_parse(&profile, claim->view.start, claim->view.size) &&
+           pk_rt_segment_is_own(&profile);
 }
 
 bool pk_rt_claim_intrude(struct pk_rt_claim *claim) {

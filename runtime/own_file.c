@@ -27,7 +27,7 @@ static int open_if_own(const char *path) {
 }
 
 /* /proc comes last, since a process's first look there is slow. */
-int pk_rt_own_file_open(void) {
+static int find_and_open(void) {
     if (!pk_rt_module.image.start) return -1;
     const char *path = (const char *)getauxval(AT_EXECFN);
     if (pk_rt_is_library()) dl_iterate_phdr(find_own_path, (void *)&path);
@@ -35,16 +35,21 @@ int pk_rt_own_file_open(void) {
     return fd < 0 && !pk_rt_is_library() ? open_if_own("/proc/self/exe") : fd;
 }
 
-uint64_t pk_rt_own_file_stamp(void) {
-    PK_RT_HOT static uint64_t stamp;
-    PK_RT_HOT static bool is_known;
-    if (is_known) return stamp;
+/* The first opening takes the stamp, so that a start-up which reads the file need not open it again. */
+PK_RT_HOT static bool has_tried;
+PK_RT_HOT static uint64_t stamp;
+
+int pk_rt_own_file_open(void) {
     struct stat file;
-    int fd = pk_rt_own_file_open();
-    if (fd >= 0 && pk_rt_sys_fstat(fd, &file) == 0)
-        stamp =
-            pk_rt_mix(pk_rt_mix(file.st_ino, (uint64_t)file.st_ctim.tv_sec), (uint64_t)file.st_ctim.tv_nsec);
+    int fd = find_and_open();
+    if (!has_tried && fd >= 0 && pk_rt_sys_fstat(fd, &file) == 0)
+        stamp = pk_rt_mix(file.st_ino, pk_rt_nanoseconds(file.st_ctim));
+    has_tried = true;
+    return fd;
+}
+
+uint64_t pk_rt_own_file_stamp(void) {
+    int fd = has_tried ? -1 : pk_rt_own_file_open();
     if (fd >= 0) pk_rt_sys_close(fd);
-    is_known = true;
     return stamp;
 }

@@ -122,10 +122,6 @@ bool pk_rt_segment_is_intact(struct pk_rt_view view, bool checks_records) {
     return !sink.failed && pk_rt_area_verify(view, front);
 }
 
-static uint64_t nanoseconds(struct timespec time) {
-    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
-}
-
 /* Comparing every record would cost more than all the rest of a short run. Any write changes a file's
  * time, so an unbroken seal shows that nobody has touched it. Decay leaves no such trace, hence the
  * occasional full check. */
@@ -135,7 +131,7 @@ bool pk_rt_segment_open(struct pk_rt_view view, const struct stat *file, bool is
     };
     if (view.size <= pk_rt_segment_shape().symbols_at) return false;
     struct pk_rt_note *note = pk_rt_note_of(view);
-    bool is_sealed = note->seal && note->seal == nanoseconds(file->st_mtim);
+    bool is_sealed = note->seal && note->seal == pk_rt_nanoseconds(file->st_mtim);
     bool is_check_due = (note->n_claims + 1) % CLAIMS_PER_FULL_CHECK == 0;
     if ((!is_sealed || is_check_due) && !pk_rt_segment_is_intact(view, is_check_due || !is_trusted))
         return false;
@@ -149,7 +145,7 @@ void pk_rt_segment_seal(struct pk_rt_view view, const char *path) {
     struct timespec times[2];
     if (pk_rt_sys_now(&times[0]) != 0) return;
     times[1] = times[0];
-    pk_rt_note_of(view)->seal = nanoseconds(times[0]);
+    pk_rt_note_of(view)->seal = pk_rt_nanoseconds(times[0]);
     pk_rt_sys_utimensat(path, times);
 }
 

@@ -54,6 +54,10 @@ static inline uint64_t pk_rt_mix(uint64_t hash, uint64_t word) {
     return hash ^ hash >> 32;
 }
 
+static inline uint64_t pk_rt_nanoseconds(struct timespec time) {
+    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+}
+
 size_t pk_rt_page_size(void);
 /* Zeroed memory that costs nothing until it is touched, or NULL. */
 void *pk_rt_pages_new(size_t size);

@@ -1,6 +1,11 @@
 /* Saving, dropping, reading and adding to the counts of a region. */
 #include "shares.h"
 
+static void make_permanent(const struct pk_rt_region *region, size_t at, uint64_t count) {
+    add_plain(region, region->base + at, count);
+    add_plain(region, region->saved + at, count);
+}
+
 void pk_rt_region_commit(struct pk_rt_region *region, bool is_final) {
     if (!region->stored || region->is_borrowed || (is_final && region->is_mapped)) return;
     complete_base(region);
@@ -10,9 +15,7 @@ void pk_rt_region_commit(struct pk_rt_region *region, bool is_final) {
         uint64_t unsaved = unsaved_at(region, region->live, at);
         // A page that is read before it is written takes two faults.
         if (!region->is_mapped) add_atomically(region, region->stored + at, unsaved);
-        if (is_final) continue;
-        add_plain(region, region->base + at, unsaved);
-        add_plain(region, region->saved + at, unsaved);
+        if (!is_final) make_permanent(region, at, unsaved);
     }
     // A saved flag may have been raised again since, for this file.
     if (region->is_flags && !region->is_mapped) add_saved(region, region->stored);
@@ -32,8 +35,7 @@ void pk_rt_region_save_piece(struct pk_rt_region *region, size_t at, size_t size
     for (size_t i = 0; i < size; i += cell_size(region)) {
         uint64_t unsaved = unsaved_at(region, region->live, at + i);
         add(region, piece + i, unsaved);
-        add_plain(region, region->base + at + i, unsaved);
-        add_plain(region, region->saved + at + i, unsaved);
+        make_permanent(region, at + i, unsaved);
     }
 }
 
@@ -143,8 +145,7 @@ void pk_rt_region_export(struct pk_rt_region *region, enum pk_rt_share share, ui
 void pk_rt_region_settle(struct pk_rt_region *region, const uint8_t *exported) {
     region->has_shares = region->has_saved = true;
     FOR_EACH_USED(at, region, exported, region->blank) {
-        add_plain(region, region->base + at, get(region, exported + at));
-        add_plain(region, region->saved + at, get(region, exported + at));
+        make_permanent(region, at, get(region, exported + at));
     }
 }
 

@@ -28,6 +28,7 @@ from runtime.helpers import (
 from support import overlay, profdata, profkit, run
 
 ALONE = ["unshare", "--pid", "--fork"]
+IN_HARNESS = {"__LLVM_PROFILE_RT_INIT_ONCE": "1"}  # as if an instrumented program had started this one
 
 
 @pytest.fixture
@@ -187,18 +188,17 @@ def test_a_script_can_name_the_profile_of_a_run_that_crashed():
 
 @pytest.mark.parametrize(("is_removed", "expected"), [(True, 10), (False, 11)])
 def test_a_harness_that_removes_the_name_removes_a_crashed_runs_counts(is_removed, expected):
-    in_harness = {"__LLVM_PROFILE_RT_INIT_ONCE": "1"}
-    play(build(), "work 1 abort", status=-6, env=in_harness)
+    play(build(), "work 1 abort", status=-6, env=IN_HARNESS)
     if is_removed:
         Path("out/p.profraw").unlink()
-    play(build(), "work 10", env=in_harness)
+    play(build(), "work 10", env=IN_HARNESS)
     assert read().count() == expected
 
 
 def test_removing_the_name_spares_a_running_process():
     with paused(build(), f"work 1 pause {KILL}"):
         Path("out/p.profraw").unlink()
-        play(build(), "work 10", env={"__LLVM_PROFILE_RT_INIT_ONCE": "1"})
+        play(build(), "work 10", env=IN_HARNESS)
     assert read().count() == 11
 
 
@@ -226,8 +226,7 @@ def test_versions_of_a_program_with_one_build_id_keep_their_counts_apart():
 
 
 def test_a_new_name_leaves_the_counts_of_a_crashed_program_under_the_old_one():
-    in_harness = {"__LLVM_PROFILE_RT_INIT_ONCE": "1"}
     with paused(build(flags=IR + API), "pause name own"):
-        play(build(), "work 1 abort", status=-6, env=in_harness)
-    play(build(), "work 10", env=in_harness)
+        play(build(), "work 1 abort", status=-6, env=IN_HARNESS)
+    play(build(), "work 10", env=IN_HARNESS)
     assert read().count() == 11
